@@ -7,6 +7,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/record"
+	"k8s.io/client-go/util/flowcontrol"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/act"
@@ -44,6 +45,33 @@ func newEvents(client *act.Client) *events {
 func (e *events) start() (stop func()) {
 	e.broadcaster.StartRecordingToSink(e.sink)
 	return e.broadcaster.Shutdown
+}
+
+// routineEvents thins out one DaemonSet's events of pods created and deleted. Past a burst the broadcaster sends only
+// one in five minutes, but it works out a patch for each that it drops, which costs a tenth of a rollout's CPU.
+type routineEvents struct {
+	created, deleted flowcontrol.PassiveRateLimiter
+}
+
+func newRoutineEvents() routineEvents {
+	// The burst is the broadcaster's and the rate is above its own, so that as many events are sent as without this.
+	const perSecond, burst = 1.0 / 30, 25
+	return routineEvents{
+		created: flowcontrol.NewTokenBucketPassiveRateLimiter(perSecond, burst),
+		deleted: flowcontrol.NewTokenBucketPassiveRateLimiter(perSecond, burst),
+	}
+}
+
+// admit reports whether an action that has landed is to have its events.
+func (r routineEvents) admit(action plan.Action) bool {
+	switch {
+	case action.Cause == plan.CausePodFailed || action.Cause == plan.CausePodSucceeded:
+		return true
+	case action.Op == plan.Create:
+		return r.created.TryAccept()
+	default:
+		return action.Op == plan.Delete && r.deleted.TryAccept()
+	}
 }
 
 func reference(ds *cluster.DaemonSet) *corev1.ObjectReference {

@@ -67,7 +67,11 @@ func (m *mirror[O, T]) watched(untyped any, reduce func(O) *T) error {
 	if !ok {
 		return fmt.Errorf("a watch delivered an unexpected %T", untyped)
 	}
-	key, value := m.key(object), reduce(object)
+	key := m.key(object)
+	if m.takeEcho(key, object) {
+		return nil
+	}
+	value := reduce(object)
 	m.lock.Lock()
 	defer m.lock.Unlock()
 	m.version = object.GetResourceVersion()
@@ -77,6 +81,18 @@ func (m *mirror[O, T]) watched(untyped any, reduce func(O) *T) error {
 	delete(m.ahead, key)
 	m.put(key, value)
 	return nil
+}
+
+// takeEcho reports whether the watch has brought a write of ours that is in items already, and so is no change.
+func (m *mirror[O, T]) takeEcho(key string, object O) bool {
+	m.lock.Lock()
+	defer m.lock.Unlock()
+	if ours, ok := m.ahead[key]; !ok || ours != (written{object.GetUID(), object.GetResourceVersion()}) {
+		return false
+	}
+	delete(m.ahead, key)
+	m.version = object.GetResourceVersion()
+	return true
 }
 
 // Transformer lets the reflector reduce the objects of a streamed list as they arrive.
@@ -145,6 +161,15 @@ func (m *mirror[O, T]) put(key string, value *T) {
 }
 
 func (m *mirror[O, T]) isFilled() bool { return !stillOpen(m.filled) }
+
+func stillOpen(signal chan struct{}) bool {
+	select {
+	case <-signal:
+		return false
+	default:
+		return true
+	}
+}
 
 // older reports whether one resource version is known to come before another of the same resource.
 func older(a, b string) bool {

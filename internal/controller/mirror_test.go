@@ -68,6 +68,10 @@ func TestMirror(t *testing.T) {
 			[]step{wrote(note("a", "u", "10", "ours")), watch(note("a", "u", "9", "stale")), watch(note("a", "u", "11", "later"))},
 			[]string{"old>ours", "ours>later"},
 		},
+		"the echo of our write is no change": {
+			[]step{wrote(note("a", "u", "10", "ours")), watch(note("a", "u", "10", "ours")), gone(note("a", "u", "11", "ours"))},
+			[]string{"old>ours", "ours>"},
+		},
 		"a list that began before our write does not undo it": {
 			[]step{wrote(note("a", "u", "10", "ours")), list("9", note("a", "u", "8", "old")), watch(note("a", "u", "11", "later"))},
 			[]string{"old>ours", "ours>ours", "ours>later"},

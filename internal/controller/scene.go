@@ -1,13 +1,10 @@
 package controller
 
 import (
-	"context"
 	"slices"
 	"time"
 
-	"rollcall.dev/rollcall/internal/cluster"
 	"rollcall.dev/rollcall/internal/ledger"
-	"rollcall.dev/rollcall/internal/plan"
 )
 
 // scene returns what surrounds a pod now, for the deletion record. The caller holds the lock.
@@ -38,23 +35,4 @@ func (w *world) scene(pod *ledger.Pod) ledger.Scene {
 		scene.Desired, scene.Unavailable = counts.Desired, counts.Desired-counts.Available
 	}
 	return scene
-}
-
-func stillOpen(signal chan struct{}) bool {
-	select {
-	case <-signal:
-		return false
-	default:
-		return true
-	}
-}
-
-// do carries out an action, once the witness knows whose it is.
-func (p *pass) do(ctx context.Context, ds *cluster.DaemonSet, action plan.Action) error {
-	if action.Op == plan.Delete {
-		p.world.Lock()
-		p.world.witness.Began(action, time.Now())
-		p.world.Unlock()
-	}
-	return p.client.Do(ctx, ds, action)
 }

@@ -11,7 +11,7 @@ import (
 )
 
 // statusInterval spaces a DaemonSet's status writes while its pods are changing. The last one is not put off.
-const statusInterval = 250 * time.Millisecond
+const statusInterval = time.Second
 
 // due reports whether interval has passed since last, and if so resets it. If not, it queues the DaemonSet for then.
 func (p *pass) due(last *time.Time, interval time.Duration) bool {

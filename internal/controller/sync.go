@@ -1,23 +1,19 @@
 package controller
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
 	"golang.org/x/sync/errgroup"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/act"
-	"rollcall.dev/rollcall/internal/cluster"
 	"rollcall.dev/rollcall/internal/metrics"
 	"rollcall.dev/rollcall/internal/plan"
 )
@@ -28,8 +24,6 @@ const (
 	lastRetry  = 15 * time.Second
 	// syncTimeout bounds one sync, so that a request that hangs is given up.
 	syncTimeout = time.Minute
-	// parallelWrites is how many writes one DaemonSet may have in line for the rate limit that all share.
-	parallelWrites = 16
 	// pollInterval is the pause before looking again at something that no event may announce.
 	pollInterval = time.Second
 )
@@ -40,6 +34,7 @@ type daemon struct {
 	name    cache.ObjectName
 	planner *plan.Planner
 	tally   metrics.Tally
+	routine routineEvents
 
 	// policyConfirmed is the DaemonSet's generation for which the cached policy, or its absence, is known to be current.
 	policyConfirmed int64
@@ -175,61 +170,4 @@ func (p *pass) answer(ctx context.Context, question plan.Question) {
 	p.tally.Answered(question.Topic, answer.Result)
 	p.world.Unlock()
 	p.queue.Add(p.name)
-}
-
-// act carries out the actions, and tells the planner what became of each.
-func (p *pass) act(ctx context.Context) {
-	if len(p.Actions) == 0 {
-		return
-	}
-	ds := p.seen.ds
-	mayAdopt := sync.OnceValues(func() (bool, error) { return p.client.MayAdopt(ctx, ds) })
-	var writes errgroup.Group
-	writes.SetLimit(parallelWrites)
-	for _, action := range p.Actions {
-		writes.Go(func() error {
-			if action.Op == plan.Adopt {
-				if ok, err := mayAdopt(); !ok {
-					p.finish(ds, action, cmp.Or(err, errDaemonSetGone))
-					return nil
-				}
-			}
-			p.finish(ds, action, p.do(ctx, ds, action))
-			return nil
-		})
-	}
-	_ = writes.Wait()
-	// There may be another batch.
-	p.queue.Add(p.name)
-}
-
-var errDaemonSetGone = errors.New("the DaemonSet is being deleted")
-
-func (p *pass) finish(ds *cluster.DaemonSet, action plan.Action, err error) {
-	pod, why := action.PodName, ""
-	if action.Pod != nil {
-		pod = action.Pod.Name
-	}
-	log := p.log.WithValues("action", action.Op, "pod", pod, "node", action.Node, "cause", action.Cause, "detail", action.Detail)
-	switch {
-	case err == nil:
-		log.Info("Wrote pod")
-		p.events.acted(ds, action, nil)
-	case errors.Is(err, act.ErrGone):
-		log.Info("Pod was gone already")
-	case namespaceTerminating(err) || errors.Is(err, errDaemonSetGone) || errors.Is(err, context.Canceled):
-		why = err.Error()
-	default:
-		why = err.Error()
-		log.Error(err, "Could not write pod")
-		p.events.acted(ds, action, err)
-	}
-	p.world.Lock()
-	defer p.world.Unlock()
-	p.world.witness.Finished(action, act.OutcomeOf(err), time.Now())
-	p.planner.Finished(action, act.OutcomeOf(err), why, time.Now())
-}
-
-func namespaceTerminating(err error) bool {
-	return apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)
 }

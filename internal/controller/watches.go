@@ -43,12 +43,12 @@ func (c *Controller) startWatches(ctx context.Context) {
 			}, rewatchInterval, 0.2, false)
 		})
 	}
-	follow("nodes", reflect(typed.CoreV1().Nodes(), &corev1.Node{}, w.nodes))
-	follow("pods", reflect(typed.CoreV1().Pods(metav1.NamespaceAll), &corev1.Pod{}, w.podStore()))
-	follow("controllerrevisions", reflect(typed.AppsV1().ControllerRevisions(metav1.NamespaceAll), &appsv1.ControllerRevision{}, w.revisions))
-	follow("daemonsets", reflect(dynamic.Resource(cluster.Resource), &unstructured.Unstructured{}, w.daemonSets))
+	follow("nodes", reflector(typed.CoreV1().Nodes(), &corev1.Node{}, w.nodes))
+	follow("pods", reflector(typed.CoreV1().Pods(metav1.NamespaceAll), &corev1.Pod{}, w.podStore()))
+	follow("controllerrevisions", reflector(typed.AppsV1().ControllerRevisions(metav1.NamespaceAll), &appsv1.ControllerRevision{}, w.revisions))
+	follow("daemonsets", reflector(dynamic.Resource(cluster.Resource), &unstructured.Unstructured{}, w.daemonSets))
 
-	policies := reflect(dynamic.Resource(v1alpha1.PolicyResource), &unstructured.Unstructured{}, w.policies)
+	policies := reflector(dynamic.Resource(v1alpha1.PolicyResource), &unstructured.Unstructured{}, w.policies)
 	absences := 0
 	follow("daemonsetpolicies", func(ctx context.Context) error {
 		switch served, err := policiesServed(ctx, c.client); {
@@ -66,8 +66,8 @@ func (c *Controller) startWatches(ctx context.Context) {
 	})
 }
 
-// reflect returns a function that lists a resource into a store and follows its changes until the watch breaks.
-func reflect[L runtime.Object](from source[L], example runtime.Object, store cache.ReflectorStore) func(context.Context) error {
+// reflector returns a function that lists a resource into a store and follows its changes until the watch breaks.
+func reflector[L runtime.Object](from source[L], example runtime.Object, store cache.ReflectorStore) func(context.Context) error {
 	lister := &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 			// Never from a server's cache, which may lack our own writes.

@@ -7,7 +7,6 @@ import (
 	"github.com/go-logr/logr"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
@@ -17,7 +16,6 @@ import (
 	"rollcall.dev/rollcall/internal/ledger"
 	"rollcall.dev/rollcall/internal/metrics"
 	"rollcall.dev/rollcall/internal/plan"
-	"rollcall.dev/rollcall/internal/policy"
 	"rollcall.dev/rollcall/internal/revision"
 )
 
@@ -49,29 +47,6 @@ type world struct {
 	log     logr.Logger
 }
 
-// podRecord is what is kept of any pod.
-type podRecord struct {
-	// pod is nil if it is controlled by something other than a DaemonSet.
-	pod *cluster.Pod
-	// daemon is nil unless a DaemonSet controls it.
-	daemon *ledger.Pod
-	// workloadOn is the pod's node if it is a workload.
-	workloadOn  string
-	madeByStock bool
-}
-
-type daemonSetRecord struct {
-	object *unstructured.Unstructured
-	ds     *cluster.DaemonSet
-	// stockWrote is when the stock controller last wrote the status; zero if it never did.
-	stockWrote time.Time
-}
-
-type policyRecord struct {
-	object *unstructured.Unstructured
-	policy *v1alpha1.DaemonSetPolicy
-}
-
 func newWorld(options plan.Options, enqueue func(cache.ObjectName), log logr.Logger) *world {
 	w := &world{
 		daemons: map[string]map[string]*daemon{}, byOwner: map[types.UID]*daemon{}, workloads: map[string]int{},
@@ -89,49 +64,6 @@ func newWorld(options plan.Options, enqueue func(cache.ObjectName), log logr.Log
 // filled returns a channel for each mirror, closed once its first list is in.
 func (w *world) filled() []chan struct{} {
 	return []chan struct{}{w.nodes.filled, w.pods.filled, w.revisions.filled, w.daemonSets.filled, w.policies.filled}
-}
-
-func reducePod(pod *corev1.Pod) *podRecord {
-	var record podRecord
-	if cluster.IsClaimable(pod) {
-		record.pod, record.madeByStock = sharePod(cluster.NewPod(pod)), cluster.IsDaemon(pod) && madeByStock(pod)
-		record.daemon = ledger.NewPod(pod, record.pod)
-	}
-	if cluster.IsWorkload(pod) {
-		record.workloadOn = pod.Spec.NodeName
-	}
-	if record == (podRecord{}) {
-		return nil
-	}
-	return &record
-}
-
-func reduceRevision(object *appsv1.ControllerRevision) *revision.Stored {
-	if owner := metav1.GetControllerOfNoCopy(object); owner != nil && owner.Kind != cluster.Kind.Kind && owner.Kind != v1alpha1.PolicyKind.Kind {
-		return nil
-	}
-	return revision.NewStored(object)
-}
-
-func (w *world) reduceDaemonSet(object *unstructured.Unstructured) *daemonSetRecord {
-	stockWrote := stockWroteStatus(object.GetManagedFields())
-	// A write that leaves out managedFields leaves them as they are.
-	object.SetManagedFields(nil)
-	ds, err := cluster.NewDaemonSet(object)
-	if err != nil {
-		w.log.Error(err, "Leaving a DaemonSet alone that cannot be read")
-		return nil
-	}
-	return &daemonSetRecord{object: object, ds: ds, stockWrote: stockWrote}
-}
-
-func (w *world) reducePolicy(object *unstructured.Unstructured) *policyRecord {
-	object.SetManagedFields(nil)
-	decoded, err := policy.Decode(object)
-	if err != nil {
-		w.log.Error(err, "Holding the rollout of a policy that cannot be read")
-	}
-	return &policyRecord{object: object, policy: decoded}
 }
 
 func (w *world) nodeChanged(before, after *cluster.Node) {
@@ -248,7 +180,7 @@ func (w *world) daemonSetChanged(before, after *daemonSetRecord) {
 
 // summon starts a daemon for a new DaemonSet, and tells it all that is known.
 func (w *world) summon(ds *cluster.DaemonSet) *daemon {
-	d := &daemon{name: cache.NewObjectName(ds.Namespace, ds.Name), planner: plan.New(ds, w.options)}
+	d := &daemon{name: cache.NewObjectName(ds.Namespace, ds.Name), planner: plan.New(ds, w.options), routine: newRoutineEvents()}
 	if !w.daemonSets.isFilled() {
 		// Nothing is planned before the policies are listed too.
 		d.policyConfirmed = ds.Generation
