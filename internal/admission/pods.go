@@ -38,7 +38,8 @@ type pin struct {
 }
 
 func (p pinner) review(ctx context.Context, request *admission.Request) (admission.Response, error) {
-	switch purpose := purposeOf(request); {
+	purpose := purposeOf(request)
+	switch {
 	case request.Operation != admissionv1.Create || request.SubResource != "" || purpose == asItIs:
 		return unchanged(), nil
 	case purpose == echo:
@@ -52,7 +53,7 @@ func (p pinner) review(ctx context.Context, request *admission.Request) (admissi
 	switch {
 	case err != nil:
 		return admission.Response{}, err
-	case decision.stable == nil && purposeOf(request) == asStockWould:
+	case decision.stable == nil && purpose == asStockWould:
 		return unchanged().WithWarnings(sparedWarning + decision.spared), nil
 	case decision.stable == nil:
 		return unchanged(), nil
@@ -77,12 +78,12 @@ func (p pinner) decide(ctx context.Context, request *admission.Request, pod *cor
 	}
 	owner := metav1.GetControllerOfNoCopy(pod)
 	name := types.NamespacedName{Namespace: request.Namespace, Name: owner.Name}
-	rules, err := p.policy(ctx, name)
-	if rules == nil || err != nil {
+	stored, err := p.policy(ctx, name)
+	if stored == nil || err != nil {
 		return pin{spared: "its DaemonSet has no policy"}, err
 	}
-	hash, pinned := policy.PinTo(rules, node, pod.Labels[appsv1.ControllerRevisionHashLabelKey])
-	if !pinned || rules.Status.DaemonSetUID != owner.UID {
+	hash, pinned := policy.PinTo(stored, node, pod.Labels[appsv1.ControllerRevisionHashLabelKey])
+	if !pinned || stored.Status.DaemonSetUID != owner.UID {
 		return pin{spared: "the policy's status does not hold its node at the stable revision"}, nil
 	}
 
@@ -95,7 +96,7 @@ func (p pinner) decide(ctx context.Context, request *admission.Request, pod *cor
 	)
 	reads.Go(func() (err error) {
 		if ds, err = p.daemonSet(ctx, name); err == nil {
-			stable, err = p.find(ctx, ds, rules, hash)
+			stable, err = p.find(ctx, ds, stored, hash)
 		}
 		return err
 	})
@@ -125,17 +126,17 @@ func (p pinner) decide(ctx context.Context, request *admission.Request, pod *cor
 
 // find looks for a revision in the DaemonSet's history, and then among those without a hash label, as the policy's
 // copy is. Nothing that another owns, or that nobody does, is considered.
-func (p pinner) find(ctx context.Context, ds *cluster.DaemonSet, rules *v1alpha1.DaemonSetPolicy, hash string) (*revision.Revision, error) {
+func (p pinner) find(ctx context.Context, ds *cluster.DaemonSet, stored *v1alpha1.DaemonSetPolicy, hash string) (*revision.Revision, error) {
 	for _, selector := range []string{appsv1.ControllerRevisionHashLabelKey + "=" + hash, "!" + appsv1.ControllerRevisionHashLabelKey} {
 		listed, err := p.revisions(ctx, ds.Namespace, selector)
 		if err != nil {
 			return nil, err
 		}
 		byOwner := map[types.UID][]*revision.Stored{}
-		for _, stored := range listed {
-			byOwner[stored.Owner] = append(byOwner[stored.Owner], stored)
+		for _, r := range listed {
+			byOwner[r.Owner] = append(byOwner[r.Owner], r)
 		}
-		if found := revision.NewHistory(ds, byOwner[ds.UID], byOwner[rules.UID]).Find(hash); found != nil {
+		if found := revision.NewHistory(ds, byOwner[ds.UID], byOwner[stored.UID]).Find(hash); found != nil {
 			return found, nil
 		}
 	}

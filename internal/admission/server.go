@@ -19,11 +19,11 @@ import (
 	"rollcall.dev/rollcall/internal/act"
 )
 
-// The names of the objects that the webhooks keep their certificates in.
 const (
 	// ConfigurationName names both webhook configurations. It sorts first, so that other webhooks see the final pod.
 	ConfigurationName = "00-rollcall"
-	SecretName        = "rollcall-webhook"
+	// SecretName names the Secret that holds their certificate.
+	SecretName = "rollcall-webhook"
 )
 
 // Options say where the webhooks listen.

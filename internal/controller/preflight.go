@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -60,27 +58,10 @@ func checkRights(ctx context.Context, client *act.Client, options Options) (err 
 		_, err := client.Typed.CoreV1().Secrets(setup.WebhookNamespace).Get(ctx, admission.SecretName, metav1.GetOptions{})
 		setup.SecretExists = err == nil
 	}
-	missing, err := missingRights(ctx, rights.OfSelf(client.Typed), rights.Controller(setup))
+	missing, err := rights.OfSelf(client.Typed).Missing(ctx, rights.Controller(setup))
 	if len(missing) == 0 {
 		return err
 	}
 	user := cmp.Or(rights.WhoAmI(ctx, client.Typed).Name, "this user")
 	return fmt.Errorf("%s lacks rights that the controller needs; grant it: %s", user, rights.Join(missing))
-}
-
-// missingRights asks about all rights at once. One after another, an API server that is short of breath would not answer
-// them in time, just when a replica has to take over.
-func missingRights(ctx context.Context, judge rights.Judge, needed []rights.Right) ([]rights.Right, error) {
-	missing := make([][]rights.Right, len(needed))
-	var reviews errgroup.Group
-	for i := range needed {
-		reviews.Go(func() (err error) {
-			missing[i], err = judge.Missing(ctx, needed[i:i+1])
-			return err
-		})
-	}
-	if err := reviews.Wait(); err != nil {
-		return nil, err
-	}
-	return slices.Concat(missing...), nil
 }

@@ -8,12 +8,12 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/api"
 	promv1 "github.com/prometheus/client_golang/api/prometheus/v1"
 	"github.com/prometheus/common/model"
-	"golang.org/x/sync/errgroup"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/plan"
@@ -39,14 +39,11 @@ func (p *Prometheus) Evaluate(ctx context.Context, gates []v1alpha1.PrometheusGa
 	pattern := nodePattern(nodes)
 	answers := make([]plan.Answer, len(gates))
 	// At once, so that a slow query cannot use up the time of one that would fail.
-	var queries errgroup.Group
+	var queries sync.WaitGroup
 	for i, gate := range gates {
-		queries.Go(func() error {
-			answers[i] = p.evaluate(ctx, gate, strings.ReplaceAll(gate.Query, "$nodes", pattern))
-			return nil
-		})
+		queries.Go(func() { answers[i] = p.evaluate(ctx, gate, strings.ReplaceAll(gate.Query, "$nodes", pattern)) })
 	}
-	_ = queries.Wait()
+	queries.Wait()
 	for _, result := range []plan.Result{plan.Fail, plan.Unknown} {
 		for _, answer := range answers {
 			if answer.Result == result {

@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
@@ -75,11 +73,9 @@ type inquest struct {
 }
 
 func newInquest(s Sighting, scene Scene) *inquest {
-	pod := s.Pod
-	return &inquest{s, scene, v1alpha1.Deletion{
-		Time: stamp(s.Time), DaemonSet: pod.DaemonSet, Pod: pod.Name, PodUID: pod.UID, PodCreated: stamp(pod.Created),
-		Node: pod.Node, Revision: pod.Hash(), Inferred: true,
-	}}
+	record := s.Pod.blankRecord()
+	record.Time, record.Inferred = stamp(s.Time), true
+	return &inquest{s, scene, record}
 }
 
 func (q *inquest) find(cause plan.Cause, detail string) bool {
@@ -356,6 +352,3 @@ func join(first, second string) string {
 	}
 	return first + "; " + second
 }
-
-// stamp rounds a time as storing it does.
-func stamp(at time.Time) metav1.Time { return metav1.NewTime(at.Truncate(time.Second)) }

@@ -16,6 +16,7 @@ import (
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/cluster"
+	"rollcall.dev/rollcall/internal/plan"
 )
 
 var noon = time.Date(2026, 3, 6, 12, 0, 0, 0, time.UTC)
@@ -64,8 +65,10 @@ func marked(reason, message string) podEdit {
 	}
 }
 
-func claiming(cause string) podEdit {
-	return func(pod *corev1.Pod) { pod.Annotations = map[string]string{cluster.DeletionCauseAnnotation: cause} }
+func claiming(cause plan.Cause, ago time.Duration) podEdit {
+	return func(pod *corev1.Pod) {
+		pod.Annotations = map[string]string{cluster.DeletionCauseAnnotation: Claim(cause, noon.Add(-ago))}
+	}
 }
 
 func rev(number int64, version string, spec corev1.PodSpec) *Revision {
@@ -199,9 +202,13 @@ func TestDeduce(t *testing.T) {
 		{"the elder of two", "External", []edit{beside("v1", 0)}},
 		{"evicted in a rollout", "Evicted", []edit{updated, pod(marked(byEvictionAPI, ""))}},
 		{"preempted", "Preempted", []edit{pod(marked(corev1.PodReasonPreemptionByScheduler, ""))}},
-		{"restart", "Restart known", []edit{updated, pod(claiming("Restart"))}},
-		{"roll", "Rollout v2 known", []edit{updated, replaceMode, pod(claiming("Rollout"))}},
-		{"a claim that no command makes", "External", []edit{pod(claiming("Taint"))}},
+		{"restart", "Restart known", []edit{updated, pod(claiming("Restart", time.Second))}},
+		{"roll", "Rollout v2 known", []edit{updated, replaceMode, pod(claiming("Rollout", time.Second))}},
+		{"a claim from a clock that is ahead", "Restart known", []edit{pod(claiming("Restart", -time.Hour))}},
+		{"a claim at the end of its life", "Restart known", []edit{pod(claiming("Restart", claimLife))}},
+		{"a claim that a killed command left behind", "External", []edit{pod(claiming("Restart", claimLife+time.Second))}},
+		{"a claim on a pod that vanished", "Restart known", []edit{missed, func(s *Sighting, _ *Scene) { s.Pod = daemonPod("p", claiming("Restart", time.Hour)) }}},
+		{"a claim that no command makes", "External", []edit{pod(claiming("Taint", time.Second))}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			s, scene := Sighting{Pod: daemonPod("p", deleted)}, calm()

@@ -59,13 +59,18 @@ func NewPod(pod *corev1.Pod, reduced *cluster.Pod) *Pod {
 			p.end.disruption, p.end.message = c.Reason, c.Message
 		}
 	}
-	if claimed := plan.Cause(pod.Annotations[cluster.DeletionCauseAnnotation]); claimed == plan.CauseRollout || claimed == CauseRestart {
-		p.end.claimed = claimed
+	if claim, ok := pod.Annotations[cluster.DeletionCauseAnnotation]; ok {
+		p.end.claimed = claimedCause(claim, p.end.requested)
 	}
 	if pod.Status.Phase == corev1.PodFailed {
 		p.end.exit = lastExit(&pod.Status)
 	}
 	return p
+}
+
+// blankRecord names the pod, and says nothing of a deletion.
+func (p *Pod) blankRecord() v1alpha1.Deletion {
+	return v1alpha1.Deletion{DaemonSet: p.DaemonSet, Pod: p.Name, PodUID: p.UID, PodCreated: stamp(p.Created), Node: p.Node, Revision: p.Hash()}
 }
 
 // lastExit leaves out the termination message, in which a container may have put anything.

@@ -75,6 +75,9 @@ func ownPages(pages []*v1alpha1.DeletionLog) []*v1alpha1.DeletionLog {
 	return own
 }
 
+// stamp rounds a time as storing it does.
+func stamp(at time.Time) metav1.Time { return metav1.NewTime(at.Truncate(time.Second)) }
+
 // seen is a set of pods.
 type seen map[types.UID]struct{}
 

@@ -8,6 +8,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/snapshot"
@@ -30,6 +31,19 @@ type Record struct {
 	// written is, by namespace, the time of the last write.
 	written    map[string]time.Time
 	checkpoint *v1alpha1.Checkpoint
+}
+
+// Entry is a record with its namespace.
+type Entry struct {
+	Namespace         string `json:"namespace"`
+	v1alpha1.Deletion `json:",inline"`
+
+	// Partial is set for a deletion that is not in the record, and was pieced together from events and present state.
+	Partial bool `json:"partial,omitempty"`
+}
+
+func (e *Entry) key() types.NamespacedName {
+	return types.NamespacedName{Namespace: e.Namespace, Name: e.Pod}
 }
 
 // Gap is a time when no controller is known to have been watching a namespace. To is zero while it lasts.
@@ -128,10 +142,10 @@ func (r *Record) sort() {
 func (r *Record) Complete(s *snapshot.Snapshot, namespace string) {
 	recorded := map[types.NamespacedName]bool{}
 	for _, entry := range r.Deletions {
-		recorded[types.NamespacedName{Namespace: entry.Namespace, Name: entry.Pod}] = true
+		recorded[entry.key()] = true
 	}
 	for _, entry := range pieceTogether(s, namespace) {
-		if !recorded[types.NamespacedName{Namespace: entry.Namespace, Name: entry.Pod}] && !r.covers(entry, s.Time) {
+		if !recorded[entry.key()] && !r.covers(entry, s.Time) {
 			r.Deletions = append(r.Deletions, entry)
 		}
 	}
@@ -152,51 +166,23 @@ func (r *Record) covers(entry Entry, now time.Time) bool {
 	})
 }
 
-// Filter chooses among deletions. Its zero value keeps all.
-type Filter struct {
-	// DaemonSet reports whether a DaemonSet is wanted; nil for all.
-	DaemonSet func(namespace, name string) bool
-	Nodes     []string
-	Causes    []string
-	Since     time.Time
-	// Unexpected leaves out the causes that follow from a deliberate change.
-	Unexpected bool
+// Unrecorded returns, sorted, the namespaces in question that have no record at all: the given one or, if that is empty,
+// those with a DaemonSet or a deletion. Call it after Complete.
+func (r *Record) Unrecorded(s *snapshot.Snapshot, namespace string) []string {
+	namespaces := sets.New(namespace)
+	if namespace == "" {
+		namespaces.Clear()
+		for _, ds := range s.DaemonSets {
+			namespaces.Insert(ds.GetNamespace())
+		}
+		for _, entry := range r.Deletions {
+			namespaces.Insert(entry.Namespace)
+		}
+	}
+	return sets.List(namespaces.Difference(sets.KeySet(r.Began)))
 }
 
-// Only returns the part of the record that a filter keeps, with the gaps and notices that bear on that part.
-func (r *Record) Only(f Filter) *Record {
-	about := func(namespace, daemonSet, node string) bool {
-		return (f.DaemonSet == nil || f.DaemonSet(namespace, daemonSet)) && (len(f.Nodes) == 0 || slices.Contains(f.Nodes, node))
-	}
-	part := *r
-	part.Deletions = slices.DeleteFunc(slices.Clone(r.Deletions), func(e Entry) bool {
-		return !about(e.Namespace, e.DaemonSet, e.Node) || e.Time.Time.Before(f.Since) ||
-			(len(f.Causes) > 0 && !slices.Contains(f.Causes, e.Cause)) || (f.Unexpected && Expected(e.Cause))
-	})
-	part.Gaps = slices.DeleteFunc(slices.Clone(r.Gaps), func(gap Gap) bool { return !gap.To.IsZero() && gap.To.Time.Before(f.Since) })
-	part.Dropped = slices.DeleteFunc(slices.Clone(r.Dropped), func(d Dropped) bool {
-		return d.Newest.Time.Before(f.Since) || (d.DaemonSet != "" && !about(d.Namespace, d.DaemonSet, d.Node))
-	})
-	return &part
-}
-
-// Tally is how many deletions have one cause.
-type Tally struct {
-	Cause    string `json:"cause"`
-	Count    int    `json:"count"`
-	Expected bool   `json:"expected"`
-}
-
-// Summary counts the deletions by cause, the most common first.
-func (r *Record) Summary() []Tally {
-	counts := map[string]int{}
-	for _, entry := range r.Deletions {
-		counts[entry.Cause]++
-	}
-	tallies := []Tally{}
-	for cause, count := range counts {
-		tallies = append(tallies, Tally{cause, count, Expected(cause)})
-	}
-	slices.SortFunc(tallies, func(a, b Tally) int { return cmp.Or(b.Count-a.Count, cmp.Compare(a.Cause, b.Cause)) })
-	return tallies
+// Lossy reports whether a deletion may have been dropped, or missed in a gap.
+func (r *Record) Lossy() bool {
+	return len(r.Dropped) > 0 || slices.ContainsFunc(r.Gaps, func(gap Gap) bool { return gap.Recovery != v1alpha1.RecoveryFull })
 }

@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"rollcall.dev/rollcall/internal/cluster"
 	"rollcall.dev/rollcall/internal/snapshot"
@@ -41,30 +42,33 @@ type Neighbour struct {
 // if it is empty) that have not been deleted. Their neighbours are left to Tell.
 func (r *Record) Lives(s *snapshot.Snapshot, namespace string) []Story {
 	lives := make([]Story, len(r.Deletions))
-	index := map[[2]string]int{}
+	index := map[types.NamespacedName]int{}
 	for i, entry := range r.Deletions {
-		lives[i], index[[2]string{entry.Namespace, entry.Pod}] = Story{Entry: entry, Expected: Expected(entry.Cause)}, i
+		lives[i], index[entry.key()] = Story{Entry: entry, Expected: Expected(entry.Cause)}, i
 	}
 	for _, object := range s.Pods {
 		if !cluster.IsDaemon(object) || (namespace != "" && object.Namespace != namespace) {
 			continue
 		}
 		pod := NewPod(object, cluster.NewPod(object))
-		if i, ok := index[[2]string{pod.Namespace, pod.Name}]; ok && lives[i].PodUID == pod.UID {
+		if i, ok := index[types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}]; ok && lives[i].PodUID == pod.UID {
 			lives[i].State = stateOf(pod.Pod)
 			continue
 		}
-		life := Story{Entry: Entry{Namespace: pod.Namespace, Deletion: newInquest(Sighting{Pod: pod}, Scene{}).record}, State: stateOf(pod.Pod)}
-		life.Inferred = false
-		lives = append(lives, life)
+		lives = append(lives, Story{Entry: Entry{Namespace: pod.Namespace, Deletion: pod.blankRecord()}, State: stateOf(pod.Pod)})
 	}
 	return lives
 }
 
+const stateTerminating = "terminating"
+
+// Terminating reports whether the pod is on its way out, and still exists.
+func (s *Story) Terminating() bool { return s.State == stateTerminating }
+
 func stateOf(pod *cluster.Pod) string {
 	switch {
 	case pod.Terminating:
-		return "terminating"
+		return stateTerminating
 	case pod.Ready:
 		return "ready"
 	case pod.Trouble != nil && pod.Trouble.From.IsZero():

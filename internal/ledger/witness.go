@@ -25,15 +25,6 @@ const (
 	echoTime  = 15 * time.Minute
 )
 
-// Entry is a record with its namespace.
-type Entry struct {
-	Namespace         string `json:"namespace"`
-	v1alpha1.Deletion `json:",inline"`
-
-	// Partial is set for a deletion that is not in the record, and was pieced together from events and present state.
-	Partial bool `json:"partial,omitempty"`
-}
-
 // Witness turns changes to pods into records. It is not safe for concurrent use.
 type Witness struct {
 	// look returns the present scene around a pod.
@@ -239,7 +230,7 @@ func (w *Witness) conclude(s waiting, now time.Time) v1alpha1.Deletion {
 		return record
 	}
 	first := Deduce(s.Sighting, s.scene)
-	if cause := plan.Cause(first.Cause); s.Unwatched || (cause != CauseExternal && cause != CauseUnknown && !lacksTaint(first)) {
+	if s.Unwatched || (explained(first) && !lacksTaint(first)) {
 		return first
 	}
 	// Another watch may have been behind that of the pods.
@@ -254,11 +245,10 @@ func (w *Witness) conclude(s waiting, now time.Time) v1alpha1.Deletion {
 		// A pod that was replaced did not go for what has happened to its node since.
 		later.Node, later.FormerNode = s.scene.Node, s.scene.FormerNode
 	}
-	second := Deduce(s.Sighting, later)
-	if cause := plan.Cause(second.Cause); cause == CauseUnknown || cause == CauseExternal {
-		return first
+	if second := Deduce(s.Sighting, later); explained(second) {
+		return second
 	}
-	return second
+	return first
 }
 
 // mayLag reports whether another watch may be yet to show a controller's motive. A later word on DaemonSets rules that
@@ -269,6 +259,12 @@ func (w *Witness) mayLag(s waiting, now time.Time) bool {
 		return other.UID != s.Pod.UID && slices.ContainsFunc(scene.Revisions, func(r *Revision) bool { return r.Hash == other.Hash() })
 	}
 	return scene.Version != "" && (before(scene.Version, s.Pod.end.version) || !slices.ContainsFunc(w.pods[spotOf(s.Pod.Pod)], succeeds))
+}
+
+// explained reports whether a motive was found.
+func explained(record v1alpha1.Deletion) bool {
+	cause := plan.Cause(record.Cause)
+	return cause != CauseExternal && cause != CauseUnknown
 }
 
 func lacksTaint(record v1alpha1.Deletion) bool {

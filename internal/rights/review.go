@@ -3,7 +3,9 @@ package rights
 import (
 	"context"
 	"fmt"
+	"slices"
 
+	"golang.org/x/sync/errgroup"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -48,25 +50,34 @@ func Of(client kubernetes.Interface, user User) Judge {
 	}
 }
 
-// Missing returns those of the rights that are denied, each with only its denied verbs.
+// Missing returns those of the rights that are denied, each with only its denied verbs. It asks about all rights at
+// once: one after another, a busy API server would not answer in time, just when a replica has to take over.
 func (allowed Judge) Missing(ctx context.Context, rights []Right) ([]Right, error) {
-	var missing []Right
-	for _, r := range rights {
-		var denied []string
-		for _, verb := range r.Verbs {
-			ok, err := allowed(ctx, &authorizationv1.ResourceAttributes{
-				Group: r.Group, Resource: r.Resource, Subresource: r.Subresource, Namespace: r.Namespace, Name: r.Name, Verb: verb,
-			})
-			if err != nil {
-				return nil, fmt.Errorf("review the rights: %w", err)
-			}
-			if !ok {
-				denied = append(denied, verb)
-			}
+	missing := slices.Clone(rights)
+	var reviews errgroup.Group
+	for i, r := range rights {
+		reviews.Go(func() (err error) {
+			missing[i].Verbs, err = allowed.denied(ctx, r)
+			return err
+		})
+	}
+	if err := reviews.Wait(); err != nil {
+		return nil, fmt.Errorf("review the rights: %w", err)
+	}
+	return slices.DeleteFunc(missing, func(r Right) bool { return len(r.Verbs) == 0 }), nil
+}
+
+func (allowed Judge) denied(ctx context.Context, r Right) (verbs []string, err error) {
+	for _, verb := range r.Verbs {
+		ok, err := allowed(ctx, &authorizationv1.ResourceAttributes{
+			Group: r.Group, Resource: r.Resource, Subresource: r.Subresource, Namespace: r.Namespace, Name: r.Name, Verb: verb,
+		})
+		if err != nil {
+			return nil, err
 		}
-		if r.Verbs = denied; len(denied) > 0 {
-			missing = append(missing, r)
+		if !ok {
+			verbs = append(verbs, verb)
 		}
 	}
-	return missing, nil
+	return verbs, nil
 }

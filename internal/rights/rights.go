@@ -61,14 +61,7 @@ type Setup struct {
 // Controller returns the rights without which a controller does not start. In replace mode they are within the stock
 // controller's role, but for the Lease and for policies.
 func Controller(setup Setup) []Right {
-	rights := []Right{
-		{Group: appsv1.GroupName, Resource: "daemonsets", Verbs: []string{"get", "list", "watch"}},
-		{Group: appsv1.GroupName, Resource: "daemonsets", Subresource: "status", Verbs: []string{"update"}},
-		{Group: appsv1.GroupName, Resource: "controllerrevisions", Verbs: []string{"get", "list", "watch", "create", "patch", "delete"}},
-		{Resource: "nodes", Verbs: []string{"list", "watch"}},
-		{Resource: "pods", Verbs: []string{"list", "watch", "create", "patch", "delete"}},
-		{Resource: "events", Verbs: []string{"create", "patch"}},
-	}
+	rights := replace()
 	if setup.Mode == leader.Companion {
 		rights = companion()
 	}
@@ -86,6 +79,17 @@ func Controller(setup Setup) []Right {
 		rights = append(rights, webhooks(setup)...)
 	}
 	return rights
+}
+
+func replace() []Right {
+	return []Right{
+		{Group: appsv1.GroupName, Resource: "daemonsets", Verbs: []string{"get", "list", "watch"}},
+		{Group: appsv1.GroupName, Resource: "daemonsets", Subresource: "status", Verbs: []string{"update"}},
+		{Group: appsv1.GroupName, Resource: "controllerrevisions", Verbs: []string{"get", "list", "watch", "create", "patch", "delete"}},
+		{Resource: "nodes", Verbs: []string{"list", "watch"}},
+		{Resource: "pods", Verbs: []string{"list", "watch", "create", "patch", "delete"}},
+		{Resource: "events", Verbs: []string{"create", "patch"}},
+	}
 }
 
 // companion includes creating pods only for dry runs, which RBAC cannot tell from the real thing.

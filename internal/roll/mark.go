@@ -10,6 +10,7 @@ import (
 
 	"rollcall.dev/rollcall/internal/act"
 	"rollcall.dev/rollcall/internal/cluster"
+	"rollcall.dev/rollcall/internal/ledger"
 	"rollcall.dev/rollcall/internal/plan"
 )
 
@@ -21,7 +22,7 @@ const partingTimeout = 3 * time.Second
 func mark(ctx context.Context, client *act.Client, pod *cluster.Pod, cause plan.Cause) string {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	return annotate(ctx, client, pod, &cause)
+	return annotate(ctx, client, pod, new(ledger.Claim(cause, time.Now())))
 }
 
 // unmark takes the cause off a pod that stays after all, so that its later deletion is not put down to us.
@@ -31,12 +32,12 @@ func unmark(ctx context.Context, client *act.Client, pod *cluster.Pod) {
 	annotate(ctx, client, pod, nil)
 }
 
-func annotate(ctx context.Context, client *act.Client, pod *cluster.Pod, cause *plan.Cause) (version string) {
+func annotate(ctx context.Context, client *act.Client, pod *cluster.Pod, claim *string) (version string) {
 	type metadata struct {
-		UID         types.UID              `json:"uid"`
-		Annotations map[string]*plan.Cause `json:"annotations"`
+		UID         types.UID          `json:"uid"`
+		Annotations map[string]*string `json:"annotations"`
 	}
-	patch, err := json.Marshal(map[string]metadata{"metadata": {pod.UID, map[string]*plan.Cause{cluster.DeletionCauseAnnotation: cause}}})
+	patch, err := json.Marshal(map[string]metadata{"metadata": {pod.UID, map[string]*string{cluster.DeletionCauseAnnotation: claim}}})
 	if err != nil {
 		return ""
 	}

@@ -10,15 +10,13 @@ import (
 	"rollcall.dev/rollcall/internal/act"
 	"rollcall.dev/rollcall/internal/cluster"
 	"rollcall.dev/rollcall/internal/gates"
+	"rollcall.dev/rollcall/internal/ledger"
 	"rollcall.dev/rollcall/internal/placement"
 	"rollcall.dev/rollcall/internal/plan"
 	"rollcall.dev/rollcall/internal/policy"
 	"rollcall.dev/rollcall/internal/revision"
 	"rollcall.dev/rollcall/internal/snapshot"
 )
-
-// causeRestart is the cause that the record of deletions gives a restart.
-const causeRestart plan.Cause = "Restart"
 
 // Restart is the replacement of one node's pod.
 type Restart struct {
@@ -160,7 +158,7 @@ func (r *Restart) deletePod(ctx context.Context, client *act.Client, screen Scre
 		screen.Log(Note, r.Node+": pod "+r.Pod.Name+" is terminating already")
 		return nil
 	}
-	mark(ctx, client, r.Pod, causeRestart)
+	mark(ctx, client, r.Pod, ledger.CauseRestart)
 	timed, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	if err := client.Do(timed, r.DaemonSet, plan.Action{Op: plan.Delete, Pod: r.Pod}); err != nil {

@@ -110,7 +110,8 @@ func (r *rig) wantPeak(nodes int) {
 func (r *rig) wantCause(cause string) {
 	r.t.Helper()
 	for _, deletion := range r.observer.History().Deletions() {
-		harness.Equal(r.t, "the cause on "+deletion.Pod.Name, deletion.Pod.Annotations[cluster.DeletionCauseAnnotation], cause)
+		claimed, _, _ := strings.Cut(deletion.Pod.Annotations[cluster.DeletionCauseAnnotation], " ")
+		harness.Equal(r.t, "the cause on "+deletion.Pod.Name, claimed, cause)
 	}
 }
 
