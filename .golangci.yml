@@ -30,7 +30,7 @@ linters:
       rules:
         pure:
           files:
-            - "**/internal/{cluster,placement,revision,fleet,plan,policy,sim,explain,ledger,preview}/**"
+            - "**/internal/{cluster,placement,revision,fleet,plan,policy,sim,explain,ledger,preview,capacity}/**"
             - "!$test"
           deny:
             - {pkg: k8s.io/client-go, desc: this package decides and does no I/O}

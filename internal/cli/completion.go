@@ -137,3 +137,23 @@ func commandLine(program string, args []string) []string {
 	}
 	return args
 }
+
+// completePods offers the daemon pods that are or were.
+func (a *app) completePods(in *input) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+		kind, prefix := typedKind(args, typed)
+		namespace, err := a.namespace(in)
+		if err != nil || slices.Contains(in.from, "-") || (kind != "" && !slices.Contains(podKinds, kind)) {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		ctx, cancel := context.WithTimeout(cmd.Context(), lookupTimeout)
+		defer cancel()
+		var names []types.NamespacedName
+		if t, err := a.readTestimony(ctx, in, namespace); err == nil {
+			for _, life := range t.record.Lives(t.snapshot, namespace) {
+				names = append(names, types.NamespacedName{Name: life.Pod})
+			}
+		}
+		return completions(names, prefix, typed)
+	}
+}

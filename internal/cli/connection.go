@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"net/url"
+	"regexp"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -80,4 +81,22 @@ func (c *connection) explain(err error) error {
 	default:
 		return err
 	}
+}
+
+var shellSafe = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+// whereFlags are the flags that aim a suggested command where this one was aimed. Credentials are not repeated.
+func (c *connection) whereFlags(namespace string) string {
+	words, flags := []string{"-n", namespace}, c.flags
+	for _, flag := range [][2]string{
+		{"kubeconfig", c.rules.ExplicitPath}, {"context", flags.CurrentContext}, {"cluster", flags.Context.Cluster}, {"server", flags.ClusterInfo.Server},
+	} {
+		if value := flag[1]; value != "" {
+			if !shellSafe.MatchString(value) {
+				value = "'" + strings.ReplaceAll(value, "'", `'\''`) + "'"
+			}
+			words = append(words, "--"+flag[0]+"="+value)
+		}
+	}
+	return strings.Join(words, " ")
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"math"
 	"time"
@@ -16,13 +17,14 @@ import (
 
 	"rollcall.dev/rollcall/internal/controller"
 	"rollcall.dev/rollcall/internal/gates"
+	"rollcall.dev/rollcall/internal/leader"
 	"rollcall.dev/rollcall/internal/ledger"
 )
 
 type controllerFlags struct {
 	controller.Options
 
-	mode          string
+	mode          leader.Mode
 	qps           float32
 	burst         int
 	prometheusURL string
@@ -47,7 +49,7 @@ must be off: add -daemonset-controller to what kube-controller-manager's
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.runController(cmd.Context(), &f) },
 	}
 	flags, lease := cmd.Flags(), &f.LeaderElection
-	flags.StringVar(&f.mode, "mode", "companion", "How to work with the stock controller: replace or companion")
+	flags.StringVar((*string)(&f.mode), "mode", string(leader.Companion), "How to work with the stock controller: replace or companion")
 	flags.BoolVar(&lease.Enabled, "leader-elect", true, "Act only while holding the Lease named rollcall")
 	flags.StringVar(&lease.Namespace, "leader-elect-resource-namespace", metav1.NamespaceSystem, "Namespace of the Lease")
 	flags.DurationVar(&lease.LeaseDuration, "leader-elect-lease-duration", 15*time.Second, "How long a standby waits for a silent leader")
@@ -71,11 +73,11 @@ must be off: add -daemonset-controller to what kube-controller-manager's
 
 func (f *controllerFlags) validate() (err error) {
 	switch lease := f.LeaderElection; {
-	case f.mode != "replace" && f.mode != "companion":
+	case f.mode != leader.Replace && f.mode != leader.Companion:
 		return fmt.Errorf("--mode must be replace or companion, not %q", f.mode)
 	case f.Webhooks.Port < 0 || f.Webhooks.Port > math.MaxUint16:
 		return fmt.Errorf("--webhook-port must be from 1 to 65535, or 0 for no webhooks, not %d", f.Webhooks.Port)
-	case f.Webhooks.Enabled() && f.mode == "replace":
+	case f.Webhooks.Enabled() && f.mode == leader.Replace:
 		return errors.New("replace mode creates the pods itself and has no webhooks; leave out --webhook-port")
 	case f.Webhooks.Enabled() && f.Webhooks.Namespace == "":
 		return errors.New("--webhook-namespace must name the namespace of the certificate's Secret")
@@ -107,21 +109,24 @@ func (a *app) runController(ctx context.Context, f *controllerFlags) error {
 		return err
 	}
 	config.QPS, config.Burst = f.qps, f.burst
-	f.Companion = f.mode == "companion"
+	f.Companion = f.mode == leader.Companion
+	err = controller.Run(ctx, config, f.Options, f.setUpLogging(a.ErrOut))
+	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
+		return nil
+	}
+	return err
+}
 
+// setUpLogging returns the controller's log, and has every library write to it.
+func (f *controllerFlags) setUpLogging(out io.Writer) logr.Logger {
 	options := &slog.HandlerOptions{Level: slog.Level(-f.verbosity)}
-	log := logr.FromSlogHandler(slog.NewTextHandler(a.ErrOut, options))
+	log := logr.FromSlogHandler(slog.NewTextHandler(out, options))
 	if f.logFormat == "json" {
-		log = logr.FromSlogHandler(slog.NewJSONHandler(a.ErrOut, options))
+		log = logr.FromSlogHandler(slog.NewJSONHandler(out, options))
 	}
 	klog.SetLoggerWithOptions(log, klog.ContextualLogger(true))
 	runtimelog.SetLogger(log)
 	// net/http reports failed handshakes through the standard logger.
 	slog.SetDefault(slog.New(logr.ToSlogHandler(log)))
-
-	err = controller.Run(ctx, config, f.Options, log)
-	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
-		return nil
-	}
-	return err
+	return log
 }

@@ -15,9 +15,8 @@ import (
 
 	"rollcall.dev/rollcall/internal/explain"
 	"rollcall.dev/rollcall/internal/ledger"
-	"rollcall.dev/rollcall/internal/manifest"
 	"rollcall.dev/rollcall/internal/snapshot"
-	"rollcall.dev/rollcall/internal/terminal"
+	"rollcall.dev/rollcall/internal/terminal/view"
 )
 
 type deletionsFlags struct {
@@ -68,30 +67,34 @@ func causeNames() (names []string) {
 	return names
 }
 
-// filter checks the flags. The start of --since is left to the caller, as a dump has a time of its own.
-func (f *deletionsFlags) filter() (filter ledger.Filter, since func(now time.Time) time.Time, err error) {
-	filter = ledger.Filter{Nodes: f.nodes, Unexpected: f.unexpected}
-	known := causeNames()
+// filter checks the flags, but for --since.
+func (f *deletionsFlags) filter() (ledger.Filter, error) {
+	filter, known := ledger.Filter{Nodes: f.nodes, Unexpected: f.unexpected}, causeNames()
 	for _, name := range f.causes {
 		i := slices.IndexFunc(known, func(cause string) bool { return strings.EqualFold(cause, strings.TrimSpace(name)) })
 		if i < 0 {
-			return filter, nil, fmt.Errorf("--cause %q is not one of %s", name, strings.Join(known, ", "))
+			return filter, fmt.Errorf("--cause %q is not one of %s", name, strings.Join(known, ", "))
 		}
 		filter.Causes = append(filter.Causes, known[i])
 	}
-	if at, err := time.Parse(time.RFC3339, f.since); err == nil || f.since == "" {
-		return filter, func(time.Time) time.Time { return at }, nil
+	return filter, nil
+}
+
+// parseSince reads --since. The result takes the present, as a dump has a time of its own.
+func parseSince(text string) (func(now time.Time) time.Time, error) {
+	if at, err := time.Parse(time.RFC3339, text); err == nil || text == "" {
+		return func(time.Time) time.Time { return at }, nil
 	}
-	back, err := time.ParseDuration(f.since)
-	if digits, ok := strings.CutSuffix(f.since, "d"); ok {
+	back, err := time.ParseDuration(text)
+	if digits, ok := strings.CutSuffix(text, "d"); ok {
 		var days uint64
 		days, err = strconv.ParseUint(digits, 10, 16)
 		back = time.Duration(days) * 24 * time.Hour
 	}
 	if err != nil || back <= 0 {
-		return filter, nil, fmt.Errorf("--since %q is neither a duration above zero, such as 90m or 2d, nor a time such as 2026-03-06T12:00:00Z", f.since)
+		return nil, fmt.Errorf("--since %q is neither a duration above zero, such as 90m or 2d, nor a time such as 2026-03-06T12:00:00Z", text)
 	}
-	return filter, func(now time.Time) time.Time { return now.Add(-back) }, nil
+	return func(now time.Time) time.Time { return now.Add(-back) }, nil
 }
 
 func (a *app) runDeletions(ctx context.Context, f *deletionsFlags, args []string) error {
@@ -99,7 +102,11 @@ func (a *app) runDeletions(ctx context.Context, f *deletionsFlags, args []string
 	if err != nil {
 		return err
 	}
-	filter, since, err := f.filter()
+	filter, err := f.filter()
+	if err != nil {
+		return err
+	}
+	since, err := parseSince(f.since)
 	if err != nil {
 		return err
 	}
@@ -120,16 +127,17 @@ func (a *app) runDeletions(ctx context.Context, f *deletionsFlags, args []string
 	if len(part.Deletions) == 0 {
 		a.say(t.noneFound(sel, filter))
 	}
-	if t.summary = part.Summary(); f.summary {
+	summary := part.Summary()
+	if f.summary {
 		part.Deletions = nil
 	}
 	if f.format.structured() {
-		return printTestimony(a, f.format, part.Deletions, part, t)
+		l := newListing(t, part.Deletions)
+		l.Summary, l.Gaps, l.Dropped = summary, part.Gaps, part.Dropped
+		return printData(a, f.format, l)
 	}
 	page := a.page()
-	listDeletions(page, part.Deletions, sel.namespace == "", f.format == formatWide)
-	sumUpDeletions(page, t.summary)
-	noteOmissions(page, part, sel.namespace == "")
+	view.Deletions(page, part, summary, sel.namespace == "", f.format == formatWide)
 	return page.Print(a.Out)
 }
 
@@ -160,132 +168,13 @@ func (a *app) chooseDaemonSets(ctx context.Context, t *testimony, sel selection)
 	}, nil
 }
 
-// testimony is what could be learned of the deletions in a namespace, or in all.
-type testimony struct {
-	snapshot *snapshot.Snapshot
-	record   *ledger.Record
-	summary  []ledger.Tally
-	// unrecorded are the namespaces that were pieced together for want of any record.
-	unrecorded []string
-	dumped     bool
-	// unseen are the snapshot's gaps that bear on the answer.
-	unseen snapshot.Unseen
-}
-
-func (a *app) readTestimony(ctx context.Context, in *input, namespace string) (*testimony, error) {
-	s, err := a.readAboutDeletions(ctx, in, namespace)
-	if err != nil {
-		return nil, err
-	}
-	t := &testimony{snapshot: s, record: ledger.Read(s, namespace), dumped: in.dumped()}
-	blind := func(part snapshot.Part) bool { return s.Unseen.Has(part, namespace) }
-	if len(t.record.Began)+len(t.record.Unreadable) == 0 && blind(snapshot.Events) && blind(snapshot.Pods) && (t.dumped || blind(snapshot.DeletionLogs)) {
-		if t.dumped {
-			return nil, errors.New("the dump has no deletion record, events or pods; take one with: " + deletionsDump)
-		}
-		return nil, fmt.Errorf("nothing about deletions can be read: %s; ask for it, or read a dump with --from", reasonFor(s.Unseen, snapshot.DeletionLogs))
-	}
-	t.record.Complete(s, namespace)
-	namespaces := sets.New[string]()
-	for _, ds := range s.DaemonSets {
-		namespaces.Insert(ds.GetNamespace())
-	}
-	for _, entry := range t.record.Deletions {
-		namespaces.Insert(entry.Namespace)
-	}
-	if namespace != "" {
-		namespaces = sets.New(namespace)
-	}
-	t.unrecorded = sets.List(namespaces.Difference(sets.KeySet(t.record.Began)))
-	t.unseen = slices.DeleteFunc(unseenIn(s, namespace), func(gap snapshot.Gap) bool {
-		return gap.Part != snapshot.DeletionLogs && (len(t.unrecorded) == 0 || (gap.Part != snapshot.Events && gap.Part != snapshot.Pods))
-	})
-	return t, nil
-}
-
-const deletionsDump = "kubectl get deletionlogs,ds,pods,events -A -o json"
-
-func reasonFor(unseen snapshot.Unseen, part snapshot.Part) string {
-	return unseen[slices.IndexFunc(unseen, func(gap snapshot.Gap) bool { return gap.Part == part })].Reason
-}
-
-func (a *app) readAboutDeletions(ctx context.Context, in *input, namespace string) (*snapshot.Snapshot, error) {
-	if in.dumped() && !slices.Contains(in.from, "") {
-		return snapshot.Dump(manifest.Input{Paths: in.from, Stdin: a.In}, snapshot.Scope{AboutDeletions: true})
-	}
-	return a.read(ctx, in, snapshot.Scope{Namespace: namespace, NamespacePodsOnly: namespace != "", AboutDeletions: true})
-}
-
-func (t *testimony) partial() bool {
-	return len(t.unrecorded) > 0 || slices.ContainsFunc(t.record.Deletions, func(e ledger.Entry) bool { return e.Partial })
-}
-
-// recentDeletions returns the deletions that explain mentions.
-func (a *app) recentDeletions(s *snapshot.Snapshot, namespace string) []ledger.Entry {
-	record := ledger.Read(s, namespace)
-	a.warnUnreadable(record)
-	record.Complete(s, namespace)
-	return record.Only(ledger.Filter{Since: s.Time.Add(-explain.RecentTime)}).Deletions
-}
-
-func (a *app) warnUnreadable(record *ledger.Record) {
-	for _, err := range record.Unreadable {
-		a.warn("skipped a page: " + err.Error())
-	}
-}
-
-func (a *app) warnOf(t *testimony) {
-	a.warnUnreadable(t.record)
-	for _, gap := range t.unseen {
-		a.warn(gap.String())
-	}
-	if len(t.unrecorded) == 0 {
-		return
-	}
-	const source = "this is partial, pieced together from present state and from events, which expire within the hour"
-	where := "namespace " + terminal.Names(t.unrecorded, 60)
-	switch {
-	case t.snapshot.Unseen.Has(snapshot.DeletionLogs, ""):
-		a.warn(source)
-	case t.dumped:
-		a.warn(source + ": the dump has no deletion record of " + where)
-	default:
-		a.warn(source + ": no rollcall controller has kept a record of " + where)
-	}
-}
-
 func (t *testimony) noneFound(sel selection, filter ledger.Filter) string {
 	text := "No deletions found " + sel.where()
 	if len(t.record.Deletions) > 0 {
 		text = "No deletion " + sel.where() + " matches"
 	}
 	if began := t.record.Began[sel.namespace]; began.After(filter.Since) {
-		text += "; the record began at " + moment(began) + " UTC"
+		text += "; the record began at " + explain.Clock(began)
 	}
 	return text + "."
-}
-
-// printTestimony prints items, and beside them what the record lacks.
-func printTestimony[T any](a *app, f format, items []T, r *ledger.Record, t *testimony) error {
-	encode := terminal.JSON
-	if f == formatYAML {
-		encode = terminal.YAML
-	}
-	var unreadable []string
-	for _, err := range r.Unreadable {
-		unreadable = append(unreadable, err.Error())
-	}
-	data, err := encode(struct {
-		Items      []T              `json:"items"`
-		Summary    []ledger.Tally   `json:"summary,omitzero"`
-		Partial    bool             `json:"partial"`
-		Gaps       []ledger.Gap     `json:"gaps,omitempty"`
-		Dropped    []ledger.Dropped `json:"dropped,omitempty"`
-		Unreadable []string         `json:"unreadable,omitempty"`
-		Unseen     snapshot.Unseen  `json:"unseen,omitempty"`
-	}{append([]T{}, items...), t.summary, t.partial(), r.Gaps, r.Dropped, unreadable, t.unseen})
-	if err == nil {
-		_, err = a.Out.Write(data)
-	}
-	return err
 }

@@ -2,7 +2,6 @@ package cli_test
 
 import (
 	"encoding/json"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -54,12 +53,7 @@ func TestDeletionsAndWhyPages(t *testing.T) {
 			"why", "why ds/agent", "why agent-x7k2q", "why nothing",
 		}},
 	} {
-		var got strings.Builder
-		for _, line := range c.commands {
-			output, code := runOn(t, c.dump, line)
-			fmt.Fprintf(&got, ">>> rollcall %s\n%s[exit %d]\n\n", line, output, code)
-		}
-		matchGolden(t, filepath.Join("testdata", "deletions", name+".golden"), got.String())
+		matchGolden(t, filepath.Join("testdata", "deletions", name+".golden"), transcript(t, c.dump, c.commands))
 	}
 }
 

@@ -1,16 +1,14 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"rollcall.dev/rollcall/internal/doctor"
-	"rollcall.dev/rollcall/internal/terminal"
+	"rollcall.dev/rollcall/internal/terminal/view"
 )
 
 func (a *app) doctorCommand() *cobra.Command {
@@ -52,7 +50,9 @@ func (a *app) runDoctor(ctx context.Context, f format) error {
 	if f.structured() {
 		err = printData(a, f, report)
 	} else {
-		err = doctorPage(a.page(), report).Print(a.Out)
+		page := a.page()
+		view.Doctor(page, report)
+		err = page.Print(a.Out)
 	}
 	switch {
 	case err != nil:
@@ -64,40 +64,4 @@ func (a *app) runDoctor(ctx context.Context, f format) error {
 	default:
 		return nil
 	}
-}
-
-var (
-	actingTitles = map[doctor.Acting]string{
-		doctor.Stock:     "the stock controller alone",
-		doctor.Replace:   "rollcall, in place of the stock controller",
-		doctor.Companion: "the stock controller, with rollcall as its companion",
-		doctor.Both:      "the stock controller, though rollcall is set to replace it",
-		doctor.None:      "no controller",
-		doctor.Unknown:   "cannot be told",
-	}
-	checkTitles = map[doctor.Check]string{doctor.CheckControllerRights: "The controller's rights", doctor.CheckUserRights: "Your rights"}
-	resultLooks = map[doctor.Result]terminal.Style{
-		doctor.OK: terminal.Good, doctor.Warning: terminal.Warn, doctor.Problem: terminal.Bad, doctor.Unchecked: terminal.Busy,
-	}
-)
-
-func doctorPage(page *terminal.Page, report *doctor.Report) *terminal.Page {
-	const margin = len("  unchecked  ")
-	page.Wrap(terminal.Bold.Text("Acting: "), terminal.Plain.Text(actingTitles[report.Acting]))
-	var check doctor.Check
-	for _, finding := range report.Findings {
-		if finding.Check != check {
-			check = finding.Check
-			page.Gap()
-			page.Line(terminal.Bold.Text(cmp.Or(checkTitles[check], string(check))))
-		}
-		page.Hang(resultLooks[finding.Result].Text("  "+strings.ToLower(string(finding.Result))).Pad(margin), terminal.Plain.Text(finding.Message))
-		if finding.Fix != "" {
-			page.Hang(terminal.Span{}.Pad(margin), terminal.Faint.Text("fix: "), terminal.Plain.Text(finding.Fix))
-		}
-	}
-	page.Gap()
-	page.Wrap(terminal.Plain.Textf("%s, %s, %d unchecked",
-		terminal.Count(report.Count(doctor.Problem), "problem"), terminal.Count(report.Count(doctor.Warning), "warning"), report.Count(doctor.Unchecked)))
-	return page
 }

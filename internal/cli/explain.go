@@ -159,16 +159,3 @@ func (a *app) readToExplain(ctx context.Context, f *explainFlags, name string, f
 	r, err := a.report(ctx, &f.input, sel)
 	return sel, r, err
 }
-
-func checkNodes(s *snapshot.Snapshot, wanted []string) error {
-	names := make([]string, len(s.Nodes))
-	for i, node := range s.Nodes {
-		names[i] = node.Name
-	}
-	for _, name := range wanted {
-		if !slices.Contains(names, name) {
-			return fmt.Errorf("node %q not found%s", name, didYouMean(nearNames(name, names)))
-		}
-	}
-	return nil
-}

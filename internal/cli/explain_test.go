@@ -2,13 +2,11 @@ package cli_test
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -256,26 +254,8 @@ func TestStatusAndExplainPages(t *testing.T) {
 	t.Setenv("COLUMNS", "80")
 	for name, page := range pages {
 		t.Run(name, func(t *testing.T) {
-			dump := page.build(t).write()
-			var got strings.Builder
-			for _, line := range page.commands {
-				output, code := runOn(t, dump, line)
-				fmt.Fprintf(&got, ">>> rollcall %s\n%s[exit %d]\n\n", line, output, code)
-			}
-			matchGolden(t, filepath.Join("testdata", "explain", name+".golden"), got.String())
+			matchGolden(t, filepath.Join("testdata", "explain", name+".golden"), transcript(t, page.build(t).write(), page.commands))
 		})
-	}
-}
-
-func matchGolden(t *testing.T, path, got string) {
-	t.Helper()
-	if *update {
-		harness.Must(t, os.WriteFile(path, []byte(got), 0o600))
-	}
-	want, err := os.ReadFile(path)
-	harness.Must(t, err)
-	if diff := cmp.Diff(string(want), got); diff != "" {
-		t.Errorf("%s differs; if that is meant, run with -update (-want +got):\n%s", path, diff)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 
 	"rollcall.dev/rollcall/internal/manifest"
 	"rollcall.dev/rollcall/internal/snapshot"
@@ -64,7 +65,7 @@ func (a *app) read(ctx context.Context, in *input, scope snapshot.Scope) (*snaps
 	if slices.Contains(in.from, "") {
 		return nil, errors.New("--from needs a file, a folder, or - for stdin")
 	}
-	return snapshot.Dump(manifest.Input{Paths: in.from, Stdin: a.In}, snapshot.Scope{})
+	return snapshot.Dump(manifest.Input{Paths: in.from, Stdin: a.In}, snapshot.Scope{AboutDeletions: scope.AboutDeletions})
 }
 
 // warnUnseen says on stderr what could not be seen of a namespace ("" for all), and returns those gaps.
@@ -102,6 +103,11 @@ func (a *app) selection(in *input, name string) (selection, error) {
 	}
 	namespace, err := a.namespace(in)
 	return selection{namespace: namespace, name: name, labels: selector, dumped: in.dumped()}, err
+}
+
+// key names the DaemonSet of a selection that has one.
+func (sel selection) key() types.NamespacedName {
+	return types.NamespacedName{Namespace: sel.namespace, Name: sel.name}
 }
 
 func (sel selection) of(s *snapshot.Snapshot) []*unstructured.Unstructured {

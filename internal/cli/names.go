@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -21,6 +22,7 @@ import (
 // The spellings of kinds that kubectl takes.
 var (
 	daemonSetKinds = []string{"ds", "daemonset", "daemonsets", "daemonset.apps", "daemonsets.apps", "ds.apps"}
+	podKinds       = []string{"pod", "pods", "po"}
 	nodeKinds      = []string{"node", "nodes", "no"}
 )
 
@@ -48,6 +50,30 @@ func daemonSetName(args []string) (string, error) {
 		return "", fmt.Errorf("%q is not a DaemonSet: give NAME or ds/NAME, and the namespace with -n", strings.Join(args, " "))
 	}
 	return name, err
+}
+
+// podName reads NAME or pod/NAME.
+func podName(args []string) (string, error) {
+	if len(args) == 0 {
+		return "", errors.New("name a pod: why pod/NAME; `rollcall deletions` lists those that were deleted")
+	}
+	kind, name, err := splitName(args)
+	if err != nil || (kind != "" && !slices.Contains(podKinds, kind)) {
+		return "", fmt.Errorf("%q is not a pod: give NAME or pod/NAME, and the namespace with -n", strings.Join(args, " "))
+	}
+	return name, nil
+}
+
+// oneDaemonSet selects the DaemonSet that the arguments must name, in the live cluster.
+func (a *app) oneDaemonSet(verb string, args []string) (selection, error) {
+	name, err := daemonSetName(args)
+	if err != nil {
+		return selection{}, err
+	}
+	if name == "" {
+		return selection{}, fmt.Errorf("name the DaemonSet, as in: rollcall %s ds/NAME", verb)
+	}
+	return a.selection(&input{}, name)
 }
 
 // lookupTimeout bounds a look-up that only improves a message or a completion.
@@ -128,4 +154,18 @@ func didYouMean(guesses []string) string {
 		return ""
 	}
 	return "; did you mean " + strings.Join(guesses[:min(3, len(guesses))], " or ") + "?"
+}
+
+// checkNodes refuses a node that does not exist, and suggests others.
+func checkNodes(s *snapshot.Snapshot, wanted []string) error {
+	names := make([]string, len(s.Nodes))
+	for i, node := range s.Nodes {
+		names[i] = node.Name
+	}
+	for _, name := range wanted {
+		if !slices.Contains(names, name) {
+			return fmt.Errorf("node %q not found%s", name, didYouMean(nearNames(name, names)))
+		}
+	}
+	return nil
 }

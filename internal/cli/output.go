@@ -55,6 +55,8 @@ func (a *app) note(label terminal.Span, text string) {
 	_ = page.Print(a.ErrOut) // There is nowhere left to complain.
 }
 
+func (a *app) say(text string) { a.note(terminal.Plain.Text(""), text) }
+
 func (a *app) warn(text string) { a.note(terminal.Warn.Text("warning: "), text) }
 
 // printItems prints {"items": [...]} in a structured format, with "unseen" if there are gaps.

@@ -13,14 +13,16 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"rollcall.dev/rollcall/internal/cluster"
+	"rollcall.dev/rollcall/internal/dryrun"
 	"rollcall.dev/rollcall/internal/manifest"
 	"rollcall.dev/rollcall/internal/preview"
 	"rollcall.dev/rollcall/internal/preview/apply"
 	"rollcall.dev/rollcall/internal/snapshot"
 	"rollcall.dev/rollcall/internal/terminal"
+	"rollcall.dev/rollcall/internal/terminal/view"
 )
 
-type planOptions struct {
+type planFlags struct {
 	input
 
 	files       []string
@@ -31,7 +33,7 @@ type planOptions struct {
 }
 
 func (a *app) planCommand() *cobra.Command {
-	var o planOptions
+	var o planFlags
 	cmd := &cobra.Command{
 		Use:   "plan -f FILE",
 		Short: "Show what applying a DaemonSet or a policy would do",
@@ -51,7 +53,7 @@ and with 2 if the files cannot be planned.`,
 		},
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			o.limited = cmd.Flags().Changed("max-removals")
-			return a.plan(cmd.Context(), &o)
+			return a.runPlan(cmd.Context(), &o)
 		},
 	}
 	cmd.Flags().StringArrayVarP(&o.files, "filename", "f", nil, "Manifests to plan: a file, a folder, or - for stdin; may be repeated")
@@ -61,7 +63,7 @@ and with 2 if the files cannot be planned.`,
 	return cmd
 }
 
-func (o *planOptions) check() error {
+func (o *planFlags) validate() error {
 	switch {
 	case len(o.files) == 0 || slices.Contains(o.files, ""):
 		return errors.New("give the manifests to plan with -f: a file, a folder, or - for stdin")
@@ -73,8 +75,8 @@ func (o *planOptions) check() error {
 	return nil
 }
 
-func (a *app) plan(ctx context.Context, o *planOptions) error {
-	if err := o.check(); err != nil {
+func (a *app) runPlan(ctx context.Context, o *planFlags) error {
+	if err := o.validate(); err != nil {
 		return err
 	}
 	manifests, err := a.loadManifests(o)
@@ -90,11 +92,11 @@ func (a *app) plan(ctx context.Context, o *planOptions) error {
 	if o.dumped() {
 		a.checkDumpedNamespaces(manifests, s)
 	}
-	server, err := a.newDryRunner(o)
+	runner, err := a.dryRunner(&o.input)
 	if err != nil {
 		return err
 	}
-	results, err := planAll(ctx, server, s, manifests)
+	results, err := runner.Preview(ctx, s, manifests)
 	if err != nil {
 		return err
 	}
@@ -108,13 +110,24 @@ func (a *app) plan(ctx context.Context, o *planOptions) error {
 		err = printItems(a, o.format, results, unseen)
 	} else {
 		page := a.page()
-		planPage{page, o.format == formatWide}.all(results)
+		view.Plans(page, results, o.format == formatWide)
 		err = page.Print(a.Out)
 	}
 	return cmp.Or(err, o.verdict(results))
 }
 
-func (a *app) loadManifests(o *planOptions) (*manifest.Manifests, error) {
+func (a *app) dryRunner(in *input) (*dryrun.Runner, error) {
+	if in.dumped() {
+		return &dryrun.Runner{}, nil
+	}
+	config, err := a.connection.config()
+	if err != nil {
+		return nil, err
+	}
+	return dryrun.New(config)
+}
+
+func (a *app) loadManifests(o *planFlags) (*manifest.Manifests, error) {
 	// A file's own faults come before the lack of a cluster.
 	namespace, noCluster := a.namespace(&o.input)
 	manifests, err := manifest.Load(manifest.Input{Paths: o.files, Stdin: a.In}, cmp.Or(namespace, metav1.NamespaceDefault))
@@ -126,7 +139,7 @@ func (a *app) loadManifests(o *planOptions) (*manifest.Manifests, error) {
 			return nil, err
 		}
 	}
-	for _, doc := range documentsOf(manifests) {
+	for _, doc := range manifests.All() {
 		if flag := a.connection.namespaceFlag(); flag != "" && doc.Object.GetNamespace() != flag {
 			return nil, doc.Refuse(manifest.Fault{Path: manifest.Path{"metadata", "namespace"},
 				Cause: fmt.Sprintf("it is %q, but -n is %q", doc.Object.GetNamespace(), flag), Fix: "leave out -n, or make them agree"})
@@ -135,17 +148,9 @@ func (a *app) loadManifests(o *planOptions) (*manifest.Manifests, error) {
 	return manifests, noCluster
 }
 
-func documentsOf(m *manifest.Manifests) []manifest.Document {
-	return slices.Concat(m.DaemonSets, m.Policies)
-}
-
-func nameOf(doc manifest.Document) types.NamespacedName {
-	return types.NamespacedName{Namespace: doc.Object.GetNamespace(), Name: doc.Object.GetName()}
-}
-
 // scopeOf reads one namespace where that will do, as a user may have rights in no other.
 func scopeOf(m *manifest.Manifests) snapshot.Scope {
-	docs := documentsOf(m)
+	docs := m.All()
 	namespace := docs[0].Object.GetNamespace()
 	if slices.ContainsFunc(docs, func(doc manifest.Document) bool { return doc.Object.GetNamespace() != namespace }) {
 		return snapshot.Scope{}
@@ -154,9 +159,9 @@ func scopeOf(m *manifest.Manifests) snapshot.Scope {
 }
 
 // checkAssumedNamespaces catches a forgotten -n, which would plan a change as a harmless first install.
-func (a *app) checkAssumedNamespaces(ctx context.Context, o *planOptions, m *manifest.Manifests, s *snapshot.Snapshot) {
+func (a *app) checkAssumedNamespaces(ctx context.Context, o *planFlags, m *manifest.Manifests, s *snapshot.Snapshot) {
 	for _, doc := range m.DaemonSets {
-		if !doc.NamespaceAssumed || a.connection.namespaceFlag() != "" || preview.Find(s.DaemonSets, nameOf(doc)) != nil {
+		if !doc.NamespaceAssumed || a.connection.namespaceFlag() != "" || preview.Find(s.DaemonSets, doc.Name()) != nil {
 			continue
 		}
 		known := daemonSetsOf(s)
@@ -164,7 +169,7 @@ func (a *app) checkAssumedNamespaces(ctx context.Context, o *planOptions, m *man
 			known = a.liveNames(ctx, cluster.Resource, "")
 		}
 		if i := slices.IndexFunc(known, func(ds types.NamespacedName) bool { return ds.Name == doc.Object.GetName() }); i >= 0 {
-			a.warn(fmt.Sprintf("%s names no namespace, so %s is planned as new; to plan a change of %s, add -n %s", doc.Place(), nameOf(doc), known[i], known[i].Namespace))
+			a.warn(fmt.Sprintf("%s names no namespace, so %s is planned as new; to plan a change of %s, add -n %s", doc.Place(), doc.Name(), known[i], known[i].Namespace))
 		}
 	}
 }
@@ -179,42 +184,13 @@ func (a *app) checkDumpedNamespaces(m *manifest.Manifests, s *snapshot.Snapshot)
 		dumped.Insert(ds.GetNamespace())
 	}
 	for _, doc := range m.DaemonSets {
-		if name := nameOf(doc); len(dumped) > 0 && !dumped.Has(name.Namespace) {
+		if name := doc.Name(); len(dumped) > 0 && !dumped.Has(name.Namespace) {
 			a.warn(fmt.Sprintf("the dump has nothing of namespace %s, so %s is planned as new; if it exists, dump with -A", name.Namespace, name))
 		}
 	}
 }
 
-// planAll returns a result for each DaemonSet that the manifests concern, in their order.
-func planAll(ctx context.Context, server *dryRunner, s *snapshot.Snapshot, m *manifest.Manifests) ([]*preview.Result, error) {
-	var names []types.NamespacedName
-	changes := map[types.NamespacedName]*stagedChange{}
-	for _, doc := range documentsOf(m) {
-		name := nameOf(doc)
-		if changes[name] == nil {
-			names, changes[name] = append(names, name), &stagedChange{Change: preview.Change{NamespacedName: name}}
-		}
-		if err := server.stage(ctx, s, doc, changes[name]); err != nil {
-			return nil, err
-		}
-	}
-	previews := preview.New(s)
-	var results []*preview.Result
-	for _, name := range names {
-		change := changes[name]
-		result, err := previews.Preview(change.Change)
-		if err != nil {
-			return nil, err
-		}
-		result.Approximate = change.approximate != ""
-		result.ApproximateBecause = change.approximate
-		result.Warnings = append(append(append([]preview.Finding{}, change.warnings...), server.tryPod(ctx, change, result)...), result.Warnings...)
-		results = append(results, result)
-	}
-	return results, nil
-}
-
-func (o *planOptions) verdict(results []*preview.Result) error {
+func (o *planFlags) verdict(results []*preview.Result) error {
 	losses, held := 0, 0
 	for _, r := range results {
 		losses, held = losses+r.Losses(), held+len(r.Held)

@@ -1,32 +1,25 @@
 package cli_test
 
 import (
-	"flag"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
 	"rollcall.dev/rollcall/internal/cli"
 	pt "rollcall.dev/rollcall/internal/preview/previewtest"
+	"rollcall.dev/rollcall/test/harness"
 )
-
-var update = flag.Bool("update", false, "rewrite the golden files")
 
 // planOffline plans manifests against a fleet at 80 columns, and returns all that the user sees.
 func planOffline(t *testing.T, f *pt.Fleet, manifests string, args ...string) string {
 	t.Helper()
 	t.Setenv("COLUMNS", "80")
-	dump := filepath.Join(t.TempDir(), "dump.json")
-	if err := os.WriteFile(dump, f.Dump(), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	dump := harness.TempFile(t, "dump.json", string(f.Dump()))
 	var out strings.Builder
 	streams := genericiooptions.IOStreams{In: strings.NewReader(manifests), Out: &out, ErrOut: &out}
 	code := cli.Main(t.Context(), append([]string{"rollcall", "plan", "-f", "-", "--from", dump}, args...), streams)
@@ -71,19 +64,7 @@ func TestPlanPages(t *testing.T) {
 			if c.setUp != nil {
 				c.setUp(f)
 			}
-			got, path := planOffline(t, f, pt.Manifests(t, c.manifest, c.policy), c.args...), filepath.Join("testdata", "plan", name+".golden")
-			if *update {
-				if err := os.WriteFile(path, []byte(got), 0o600); err != nil {
-					t.Fatal(err)
-				}
-			}
-			want, err := os.ReadFile(path)
-			if err != nil {
-				t.Fatal(err)
-			}
-			if diff := cmp.Diff(string(want), got); diff != "" {
-				t.Errorf("%s differs; if that is meant, run with -update (-want +got):\n%s", path, diff)
-			}
+			matchGolden(t, filepath.Join("testdata", "plan", name+".golden"), planOffline(t, f, pt.Manifests(t, c.manifest, c.policy), c.args...))
 		})
 	}
 }
@@ -125,10 +106,7 @@ func TestPlanRefusesADumpWithThePodsButNotTheirDaemonSet(t *testing.T) {
 				s.neighbour()
 			}
 			s.DaemonSet = nil
-			typo := filepath.Join(t.TempDir(), "typo.yaml")
-			if err := os.WriteFile(typo, []byte(pt.Manifests(t, pt.Agent(pt.Selector("zome", "a")), "")), 0o600); err != nil {
-				t.Fatal(err)
-			}
+			typo := harness.TempFile(t, "typo.yaml", pt.Manifests(t, pt.Agent(pt.Selector("zome", "a")), ""))
 			const want = "plan ops/agent: the dump has its pods, but not the DaemonSet"
 			if got, code := runOn(t, s.write(), "plan --max-removals 0 -f "+typo); code != 2 || !strings.Contains(got, want) {
 				t.Errorf("want exit 2 and %q, got %d:\n%s", want, code, got)

@@ -9,7 +9,6 @@ import (
 
 	"rollcall.dev/rollcall/internal/explain"
 	"rollcall.dev/rollcall/internal/snapshot"
-	"rollcall.dev/rollcall/internal/terminal"
 )
 
 // reading is the selected DaemonSets at one time.
@@ -60,8 +59,6 @@ func (a *app) report(ctx context.Context, in *input, sel selection) (reading, er
 		}
 	}
 }
-
-func (a *app) say(text string) { a.note(terminal.Plain.Text(""), text) }
 
 func (a *app) sayNoneFound(sel selection) {
 	hint := ""

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"rollcall.dev/rollcall/internal/explain"
-	"rollcall.dev/rollcall/internal/policy"
 	"rollcall.dev/rollcall/internal/roll"
+	"rollcall.dev/rollcall/internal/roll/console"
 	"rollcall.dev/rollcall/internal/terminal"
 )
 
@@ -34,25 +34,25 @@ revision it warns, and on a terminal it asks.
 Exits with 1 if it refuses or the new pod fails.`,
 		Example:           "  rollcall restart ds/agent --node node-07 -n kube-system",
 		ValidArgsFunction: a.completeDaemonSets(&input{}),
-		RunE:              func(cmd *cobra.Command, args []string) error { return a.restart(quietly(cmd.Context()), &f, args) },
+		RunE:              func(cmd *cobra.Command, args []string) error { return a.runRestart(quietly(cmd.Context()), &f, args) },
 	}
 	flags := cmd.Flags()
 	flags.StringSliceVar(&f.nodes, "node", nil, "The node whose daemon is restarted")
 	flags.DurationVar(&f.timeout, "timeout", 5*time.Minute, "How long to wait for the new pod; 0 for no limit")
-	flags.Int32Var(&f.maxRestarts, "max-restarts", defaultMaxRestarts, "Fail when the new pod restarts more often than this")
+	flags.Int32Var(&f.maxRestarts, "max-restarts", defaultPace.MaxRestarts, "Fail when the new pod restarts more often than this")
 	flags.BoolVarP(&f.yes, "yes", "y", false, "Do not ask when the revision would change")
 	completeFlag(cmd, "node", a.completeNodes(&input{}))
 	return cmd
 }
 
-func (a *app) restart(ctx context.Context, f *restartFlags, args []string) error {
+func (a *app) runRestart(ctx context.Context, f *restartFlags, args []string) error {
 	switch {
 	case len(f.nodes) != 1:
 		return errors.New("give one node with --node; to restart the daemon everywhere, run `kubectl rollout restart` and, under OnDelete, `rollcall roll`")
 	case f.timeout < 0 || f.maxRestarts < 0:
 		return errors.New("--timeout and --max-restarts cannot be negative")
 	}
-	sel, err := a.oneDaemonSet(args)
+	sel, err := a.oneDaemonSet("restart", args)
 	if err != nil {
 		return err
 	}
@@ -63,8 +63,8 @@ func (a *app) restart(ctx context.Context, f *restartFlags, args []string) error
 	if err := checkNodes(s, f.nodes); err != nil {
 		return err
 	}
-	screen := a.rollScreen(sel.namespace, sel.name)
-	defer screen.close()
+	screen := console.NewScreen(a.In, a.ErrOut, sel.key())
+	defer screen.Close()
 	r, err := roll.NewRestart(d, f.nodes[0], s.Time)
 	if err == nil {
 		err = r.Rehearse(ctx, client, screen)
@@ -73,22 +73,31 @@ func (a *app) restart(ctx context.Context, f *restartFlags, args []string) error
 		return asAnswer(ctx, err, "nothing was changed")
 	}
 	if r.Changes() {
-		a.warnOfRevision(r)
-		if d.Policy != nil && policy.FailureOf(&d.Policy.Status.Memory, r.Gets.Hash) != nil && !f.yes {
-			return refusal{fmt.Sprintf("the pod on %s stays, because revision %s has failed; undo the template, or give --yes", r.Node, r.Gets.Hash)}
-		}
-		if a.attended() && !f.yes {
-			if err := screen.agree(ctx, "Restart it all the same?"); err != nil {
-				return err
-			}
+		if err := a.confirmRevision(ctx, r, screen, f.yes); err != nil {
+			return err
 		}
 	}
 	pod, err := r.Run(ctx, client, screen, f.timeout, f.maxRestarts)
 	if err != nil {
 		return asAnswer(ctx, err, "a deleted pod still comes back")
 	}
-	_, err = fmt.Fprintln(a.Out, terminal.Safe(fmt.Sprintf("%s/%s restarted on %s: pod %s is available", sel.namespace, sel.name, r.Node, pod.Name)))
+	_, err = fmt.Fprintln(a.Out, terminal.Safe(fmt.Sprintf("%s restarted on %s: pod %s is available", sel.key(), r.Node, pod.Name)))
 	return err
+}
+
+// confirmRevision lets a restart change the node's revision. Only --yes lets it change to one that has failed.
+func (a *app) confirmRevision(ctx context.Context, r *roll.Restart, screen roll.Screen, yes bool) error {
+	a.warnOfRevision(r)
+	switch {
+	case yes:
+		return nil
+	case r.GetsFailed():
+		return refusal{fmt.Sprintf("the pod on %s stays, because revision %s has failed; undo the template, or give --yes", r.Node, r.Gets.Hash)}
+	case a.attended():
+		return agree(ctx, screen, "Restart it all the same?")
+	default:
+		return nil
+	}
 }
 
 func (a *app) warnOfRevision(r *roll.Restart) {
@@ -96,11 +105,12 @@ func (a *app) warnOfRevision(r *roll.Restart) {
 	if r.Has == nil {
 		return
 	}
+	const listed = 8
 	differences := explain.Diff(r.Has.Template, r.Gets.Template)
-	for _, difference := range differences[:min(len(differences), planListed)] {
+	for _, difference := range differences[:min(len(differences), listed)] {
 		a.note(terminal.Faint.Text("  ~ "), difference.String())
 	}
-	if rest := len(differences) - planListed; rest > 0 {
+	if rest := len(differences) - listed; rest > 0 {
 		a.note(terminal.Faint.Text("  "), "and "+terminal.Count(rest, "more change"))
 	}
 }

@@ -5,25 +5,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"os"
-	"os/user"
-	"regexp"
-	"slices"
-	"strings"
 	"time"
 
-	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/rand"
-	"k8s.io/client-go/rest"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
-	"rollcall.dev/rollcall/internal/act"
-	"rollcall.dev/rollcall/internal/explain"
+	"rollcall.dev/rollcall/internal/cluster"
 	"rollcall.dev/rollcall/internal/gates"
+	"rollcall.dev/rollcall/internal/manifest"
+	"rollcall.dev/rollcall/internal/preview"
 	"rollcall.dev/rollcall/internal/roll"
+	"rollcall.dev/rollcall/internal/roll/console"
 	"rollcall.dev/rollcall/internal/snapshot"
 	"rollcall.dev/rollcall/internal/terminal"
 )
@@ -55,7 +47,7 @@ Exits with 1 if it fails or is stopped, and with 2 if it cannot roll.`,
   rollcall roll ds/agent --each-value-of topology.kubernetes.io/zone --confirm wave
   rollcall roll ds/agent --policy policy.yaml --dry-run`,
 		ValidArgsFunction: a.completeDaemonSets(&input{}),
-		RunE:              func(cmd *cobra.Command, args []string) error { return a.roll(quietly(cmd.Context()), &f, args) },
+		RunE:              func(cmd *cobra.Command, args []string) error { return a.runRoll(quietly(cmd.Context()), &f, args) },
 	}
 	f.addTo(cmd)
 	flags := cmd.Flags()
@@ -70,11 +62,8 @@ Exits with 1 if it fails or is stopped, and with 2 if it cannot roll.`,
 	return cmd
 }
 
-// quietly keeps client-go's log off the screen. What matters of it comes back as errors.
-func quietly(ctx context.Context) context.Context { return logr.NewContext(ctx, logr.Discard()) }
-
-func (a *app) roll(ctx context.Context, f *rollFlags, args []string) error {
-	sel, err := a.oneDaemonSet(args)
+func (a *app) runRoll(ctx context.Context, f *rollFlags, args []string) error {
+	sel, err := a.oneDaemonSet("roll", args)
 	if err != nil {
 		return err
 	}
@@ -91,59 +80,41 @@ func (a *app) roll(ctx context.Context, f *rollFlags, args []string) error {
 	}
 	survey := d.Planner().Survey(s.Time)
 	start := roll.NewStart(d.DaemonSet, survey, d.Revisions, o.Rollout, f.excused, s.Time)
-	if start.Finished() && !f.format.structured() {
-		_, err := fmt.Fprintf(a.Out, "%s/%s: no pod is outdated; %d of %s run revision %s\n", sel.namespace, sel.name,
+	switch {
+	case start.Finished() && !f.format.structured():
+		_, err := fmt.Fprintf(a.Out, "%s: no pod is outdated; %d of %s run revision %s\n", sel.key(),
 			survey.Counts.Updated, terminal.Count(survey.Counts.Desired, "node"), survey.History.Current.Hash)
 		return err
-	}
-
-	screen := a.rollScreen(sel.namespace, sel.name)
-	defer screen.close()
-	o.Client, o.DaemonSet, o.Screen = client, d.DaemonSet, screen
-	showPlan := func() error {
-		planned, err := previewRoll(s, d.DaemonSet, start)
-		if err != nil {
-			return err
-		}
-		return a.printRollPlan(f.format, planned, start)
-	}
-	if f.dryRun {
-		return showPlan()
+	case f.dryRun:
+		return a.printRollPlan(f.format, start, s, d.DaemonSet)
 	}
 	if err := a.checkTerminal(f, o.Rollout); err != nil {
 		return err
 	}
+
+	screen := console.NewScreen(a.In, a.ErrOut, sel.key())
+	defer screen.Close()
+	o.Client, o.DaemonSet, o.Screen = client, d.DaemonSet, screen
 	r, err := roll.Claim(ctx, o)
 	if err != nil {
 		return asAnswer(ctx, err, "nothing was changed")
 	}
 	defer r.Close()
-	if err := showPlan(); err != nil {
+	if err := a.printRollPlan(f.format, start, s, d.DaemonSet); err != nil {
 		return err
 	}
 	if !f.yes {
-		if err := screen.agree(ctx, "Begin?"); err != nil {
+		if err := agree(ctx, screen, "Begin?"); err != nil {
 			return err
 		}
 	}
-	return a.runRoll(ctx, r, f, screen)
-}
-
-func (a *app) oneDaemonSet(args []string) (selection, error) {
-	name, err := daemonSetName(args)
-	if err != nil {
-		return selection{}, err
-	}
-	if name == "" {
-		return selection{}, errors.New("name the DaemonSet, as ds/NAME")
-	}
-	return a.selection(&input{}, name)
+	return a.rollToTheEnd(ctx, r, screen, sel, f.timeout)
 }
 
 // rollOptions checks the flags and the policy file, before the cluster is asked anything.
 func (a *app) rollOptions(f *rollFlags, sel selection) (o roll.Options, err error) {
-	o = roll.Options{Rollout: &v1alpha1.Rollout{}, Excused: f.excused, Holder: holder(), Attended: a.attended() && !f.yes}
-	switch err := f.check(f.set.Changed("policy")); {
+	o = roll.Options{Rollout: &v1alpha1.Rollout{}, Excused: f.excused, Attended: a.attended() && !f.yes}
+	switch err := f.validate(f.set.Changed("policy")); {
 	case err != nil:
 		return o, err
 	case f.format.structured() && !f.dryRun:
@@ -151,7 +122,7 @@ func (a *app) rollOptions(f *rollFlags, sel selection) (o roll.Options, err erro
 	case f.set.Changed("policy") && f.policyFile == "":
 		return o, errors.New("--policy needs a file, or - for stdin")
 	case f.policyFile != "":
-		if o.Rollout, err = a.loadRollout(f.policyFile, types.NamespacedName{Namespace: sel.namespace, Name: sel.name}); err != nil {
+		if o.Rollout, err = roll.LoadRollout(manifest.Input{Paths: []string{f.policyFile}, Stdin: a.In}, sel.key(), a.warn); err != nil {
 			return o, err
 		}
 	}
@@ -177,7 +148,7 @@ func (a *app) checkTerminal(f *rollFlags, rollout *v1alpha1.Rollout) error {
 		return nil
 	case f.confirm != "":
 		return errors.New("--confirm asks, and stdin is not a terminal; run it from one, or use --soak in its place")
-	case needsApprovals(rollout):
+	case roll.NeedsApprovals(rollout):
 		return errors.New("a wave of the policy needs approval, and stdin is not a terminal; run it from one, or set approval: Auto")
 	case !f.yes:
 		return errors.New("roll asks before it begins, and stdin is not a terminal; add --yes, or --dry-run to see the plan")
@@ -186,131 +157,37 @@ func (a *app) checkTerminal(f *rollFlags, rollout *v1alpha1.Rollout) error {
 	}
 }
 
-// holder names this process to whoever finds its Lease.
-func holder() string {
-	name := "someone"
-	if current, err := user.Current(); err == nil {
-		name = current.Username
-	}
-	host, _ := os.Hostname() // It only helps people.
-	return fmt.Sprintf("%s@%s (pid %d, %s)", name, host, os.Getpid(), rand.String(5))
-}
-
-// readDaemon connects, and reads one DaemonSet with all that its planner needs.
-func (a *app) readDaemon(ctx context.Context, sel selection, deletes bool) (*act.Client, *snapshot.Snapshot, *snapshot.Daemon, error) {
-	config, err := a.connection.config()
+func (a *app) printRollPlan(f format, start roll.Start, s *snapshot.Snapshot, ds *cluster.DaemonSet) error {
+	planned, err := start.Preview(s, ds)
 	if err != nil {
-		return nil, nil, nil, err
-	}
-	config.QPS, config.Burst, config.WarningHandler = 100, 200, rest.NoWarnings{}
-	client, err := act.NewClient(config)
-	if err != nil {
-		return nil, nil, nil, err
-	}
-	if err := roll.CheckRights(ctx, client, sel.namespace, deletes); err != nil {
-		return nil, nil, nil, err
-	}
-	s, err := snapshot.Live(ctx, config, snapshot.Scope{Namespace: sel.namespace, NamespacePodsOnly: true})
-	if err != nil {
-		return nil, nil, nil, err
-	}
-	found, err := a.find(ctx, s, sel)
-	if err != nil {
-		return nil, nil, nil, err
-	}
-	if s.Unseen.Has(snapshot.Policies, sel.namespace) {
-		a.warn("no right to list daemonsetpolicies in namespace " + sel.namespace + ", so ds/" + sel.name + " is taken to have none")
-	}
-	d, err := s.Reduce().Daemon(found[0])
-	return client, s, d, err
-}
-
-// asAnswer turns an interrupt or a stop into the answer no. After an interrupt, state says how things are left.
-func asAnswer(ctx context.Context, err error, state string) error {
-	if stop, ok := errors.AsType[*roll.Stop](err); ok {
-		return refusal{stop.Error()}
-	}
-	switch {
-	case errors.Is(ctx.Err(), context.DeadlineExceeded):
-		return refusal{"timed out; " + state}
-	case ctx.Err() != nil:
-		return refusal{"interrupted; " + state}
-	default:
 		return err
 	}
+	if f.structured() {
+		return printItems(a, f, []*preview.Result{planned}, nil)
+	}
+	page := a.page()
+	console.Plan(page, planned, start, f == formatWide)
+	return page.Print(a.Out)
 }
 
-func (a *app) runRoll(ctx context.Context, r *roll.Roll, f *rollFlags, screen *rollScreen) error {
-	if f.timeout > 0 {
+func (a *app) rollToTheEnd(ctx context.Context, r *roll.Roll, screen *console.Screen, sel selection, timeout time.Duration) error {
+	if timeout > 0 {
 		var cancel func()
-		ctx, cancel = context.WithTimeout(ctx, f.timeout)
+		ctx, cancel = context.WithTimeout(ctx, timeout)
 		defer cancel()
 	}
-	began, name := time.Now(), r.DaemonSet.Namespace+"/"+r.DaemonSet.Name
+	began := time.Now()
 	result, err := r.Run(ctx)
-	screen.close()
+	screen.Close()
 	if failed, ok := errors.AsType[*roll.Failed](err); ok {
-		return cmp.Or(a.printFailure(failed, r.DaemonSet.Namespace, r.DaemonSet.Name), error(refusal{}))
+		page := terminal.Detect(a.ErrOut).Page()
+		console.Failure(page, failed, sel.name, a.connection.whereFlags(sel.namespace))
+		return cmp.Or(page.Print(a.ErrOut), error(refusal{}))
 	}
 	if err != nil {
 		return asAnswer(ctx, err, "deleted pods still come back, and the same command carries on")
 	}
 	page := a.page()
-	page.Wrap(terminal.Good.Textf("%s: revision %s is rolled out", name, result.Revision), terminal.Plain.Textf(" to %d of %s; %s replaced in %s",
-		result.Counts.Updated, terminal.Count(int(result.Counts.Desired), "node"), terminal.Count(result.Replaced, "pod"), explain.Duration(time.Since(began).Round(time.Second))))
-	for _, why := range slices.Sorted(maps.Keys(result.PassedOver)) {
-		page.Hang(terminal.Warn.Text("Passed over: "), terminal.Plain.Textf("%s: %s", terminal.Names(result.PassedOver[why], page.Width), why))
-	}
-	if len(result.PassedOver) > 0 {
-		page.Wrap(terminal.Plain.Text("An outdated pod stays until the next roll."))
-	}
+	console.Success(page, result, sel.key(), time.Since(began))
 	return page.Print(a.Out)
-}
-
-func (a *app) printFailure(failed *roll.Failed, namespace, name string) error {
-	page, where := terminal.Detect(a.ErrOut).Page(), a.whereFlags(namespace)
-	command := func(format string, args ...any) { page.Line(terminal.Bold.Textf("  "+format, args...)) }
-	if cause := terminal.Plain.Text(failed.Error()); page.Interactive {
-		page.Line()
-		page.Hang(terminal.Bad.Text("error: "), cause)
-	} else {
-		page.Line(terminal.Bad.Text("error: "), cause)
-	}
-	page.Gap()
-	page.Wrap(terminal.Plain.Textf("Stopped with %d of %s updated. Until the template is changed, any new pod gets the failed revision.",
-		failed.Counts.Updated, terminal.Count(int(failed.Counts.Desired), "node")))
-	page.Gap()
-	if failed.Former == nil {
-		page.Wrap(terminal.Plain.Text("No earlier revision is stored. To go back, apply the earlier manifest, and then:"))
-	} else {
-		page.Line(terminal.Plain.Text("To go back:"))
-		command("kubectl rollout undo ds/%s %s --to-revision=%d", name, where, failed.Former.Number)
-	}
-	command("rollcall roll ds/%s %s", name, where)
-	if failed.Reason != v1alpha1.ReasonMetricOutOfRange && len(failed.Nodes) > 0 {
-		page.Gap()
-		page.Line(terminal.Plain.Text("To look closer:"))
-		command("rollcall explain ds/%s %s --node %s", name, where, failed.Nodes[0])
-		page.Gap()
-		page.Wrap(terminal.Plain.Textf("If the node is at fault, roll again with --excuse=%s, or repair it and give it a new pod with `rollcall restart`.", strings.Join(failed.Nodes, ",")))
-	}
-	return page.Print(a.ErrOut)
-}
-
-var shellSafe = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
-
-// whereFlags are the flags that aim a suggested command where this one was aimed. Credentials are not repeated.
-func (a *app) whereFlags(namespace string) string {
-	words, flags := []string{"-n", namespace}, a.connection.flags
-	for _, flag := range [][2]string{
-		{"kubeconfig", a.connection.rules.ExplicitPath}, {"context", flags.CurrentContext}, {"cluster", flags.Context.Cluster}, {"server", flags.ClusterInfo.Server},
-	} {
-		if value := flag[1]; value != "" {
-			if !shellSafe.MatchString(value) {
-				value = "'" + strings.ReplaceAll(value, "'", `'\''`) + "'"
-			}
-			words = append(words, "--"+flag[0]+"="+value)
-		}
-	}
-	return strings.Join(words, " ")
 }

@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/policy"
 )
 
 // amount is a flag that takes a count or a percentage, of no less than least.
@@ -58,7 +59,8 @@ type paceFlags struct {
 	maxRestarts                         int32
 }
 
-const defaultMaxRestarts = 2
+// defaultPace is that of a policy with an empty spec.rollout.
+var defaultPace = policy.Compile(&v1alpha1.DaemonSetPolicy{Spec: v1alpha1.DaemonSetPolicySpec{Rollout: &v1alpha1.Rollout{}}}).Rollout
 
 var confirmations = map[string]v1alpha1.Approval{"": v1alpha1.ApprovalAuto, "wave": v1alpha1.ApprovalManual, "node": v1alpha1.ApprovalEachNode}
 
@@ -73,15 +75,15 @@ func (f *paceFlags) addTo(cmd *cobra.Command) {
 	f.set.StringVar(&f.eachValueOf, "each-value-of", "", "Then one wave for each value of this node label, in sorted order")
 	f.set.DurationVar(&f.soak, "soak", 0, "How long each wave must stay healthy before it passes")
 	f.set.StringVar(&f.confirm, "confirm", "", "Ask before going on after each node or wave: node or wave")
-	f.set.Int32Var(&f.maxRestarts, "max-restarts", defaultMaxRestarts, "Fail when a new pod restarts more often than this")
-	f.set.DurationVar(&f.progressDeadline, "progress-deadline", 10*time.Minute, "Fail when a node has no available pod for this long")
+	f.set.Int32Var(&f.maxRestarts, "max-restarts", defaultPace.MaxRestarts, "Fail when a new pod restarts more often than this")
+	f.set.DurationVar(&f.progressDeadline, "progress-deadline", defaultPace.Deadline, "Fail when a node has no available pod for this long")
 	completeFlag(cmd, "confirm", cobra.FixedCompletions([]string{"node", "wave"}, cobra.ShellCompDirectiveNoFileComp))
 }
 
 // waveFlags shape the waves, which a policy file does alone if there is one.
 var waveFlags = []string{"canary", "spread-by", "wave", "each-value-of", "soak", "confirm"}
 
-func (f *paceFlags) check(withFile bool) error {
+func (f *paceFlags) validate(withFile bool) error {
 	for _, name := range []string{"min-interval", "soak", "progress-deadline", "max-restarts", "timeout"} {
 		if value := f.set.Lookup(name).Value.String(); strings.HasPrefix(value, "-") {
 			return fmt.Errorf("--%s is %s; it cannot be negative", name, value)

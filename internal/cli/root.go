@@ -1,4 +1,5 @@
-// Package cli is rollcall's command line, one file a command.
+// Package cli is rollcall's command line. A command checks its flags, calls the package that does its work, prints the
+// result and chooses the exit code.
 package cli
 
 import (

@@ -1,11 +1,17 @@
 package cli
 
 import (
+	"context"
+	"errors"
+	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"rollcall.dev/rollcall/internal/act"
 	"rollcall.dev/rollcall/internal/policy"
+	"rollcall.dev/rollcall/internal/steer"
+	"rollcall.dev/rollcall/internal/terminal"
 )
 
 // steerCommands are the commands that steer a policy's rollout.
@@ -14,7 +20,7 @@ func (a *app) steerCommands() []*cobra.Command {
 }
 
 func (a *app) pauseCommand() *cobra.Command {
-	return a.steerCommand(&steering{command: policy.Pause, subject: policy.TheDaemonSet, brake: true}, &cobra.Command{
+	return a.steerCommand(&steer.Request{Command: policy.Pause, Subject: policy.TheDaemonSet, Brake: true}, &cobra.Command{
 		Use:   "pause ds/NAME",
 		Short: "Stop a policy's rollout from updating more nodes",
 		Long: `Stop a policy's rollout from updating more nodes, until resume.
@@ -25,7 +31,7 @@ rollback still runs. A pause outlasts changes to the template.`,
 }
 
 func (a *app) resumeCommand() *cobra.Command {
-	return a.steerCommand(&steering{command: policy.Resume, subject: policy.TheDaemonSet}, &cobra.Command{
+	return a.steerCommand(&steer.Request{Command: policy.Resume, Subject: policy.TheDaemonSet}, &cobra.Command{
 		Use:   "resume ds/NAME",
 		Short: "Let a paused rollout go on",
 	})
@@ -33,7 +39,7 @@ func (a *app) resumeCommand() *cobra.Command {
 
 func (a *app) promoteCommand() *cobra.Command {
 	var full, removals bool
-	s := &steering{command: policy.Promote, subject: policy.TheStep}
+	s := &steer.Request{Command: policy.Promote, Subject: policy.TheStep}
 	cmd := a.steerCommand(s, &cobra.Command{
 		Use:   "promote ds/NAME [--full | --removals]",
 		Short: "Approve what a policy's rollout waits for",
@@ -49,9 +55,9 @@ failing gates still apply.`,
 		PreRun: func(*cobra.Command, []string) {
 			switch {
 			case full:
-				s.command, s.subject = policy.PromoteFull, policy.TheRevision
+				s.Command, s.Subject = policy.PromoteFull, policy.TheRevision
 			case removals:
-				s.command, s.subject = policy.PromoteRemovals, policy.TheRemovals
+				s.Command, s.Subject = policy.PromoteRemovals, policy.TheRemovals
 			}
 		},
 	})
@@ -62,7 +68,7 @@ failing gates still apply.`,
 }
 
 func (a *app) abortCommand() *cobra.Command {
-	return a.steerCommand(&steering{command: policy.Abort, subject: policy.TheRevision}, &cobra.Command{
+	return a.steerCommand(&steer.Request{Command: policy.Abort, Subject: policy.TheRevision}, &cobra.Command{
 		Use:   "abort ds/NAME",
 		Short: "Give up a release and return its nodes to the stable revision",
 		Long: `Give up the release that is rolling out or halted, and return its nodes to the
@@ -72,18 +78,50 @@ until retry, or until the template changes.`,
 }
 
 func (a *app) retryCommand() *cobra.Command {
-	return a.steerCommand(&steering{command: policy.Retry, subject: policy.TheRevision}, &cobra.Command{
+	return a.steerCommand(&steer.Request{Command: policy.Retry, Subject: policy.TheRevision}, &cobra.Command{
 		Use:   "retry ds/NAME",
 		Short: "Try a failed or aborted release again, from the first wave",
 	})
 }
 
-func (a *app) steerCommand(s *steering, cmd *cobra.Command) *cobra.Command {
+func (a *app) steerCommand(s *steer.Request, cmd *cobra.Command) *cobra.Command {
 	cmd.ValidArgsFunction = a.completeDaemonSets(&input{})
-	cmd.Flags().DurationVar(&s.timeout, "timeout", 10*time.Second, "How long to wait for the controller to see the latest changes")
+	cmd.Flags().DurationVar(&s.Timeout, "timeout", 10*time.Second, "How long to wait for the controller to see the latest changes")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		s.verb = cmd.Name()
-		return a.steer(cmd.Context(), s, args)
+		s.Verb = cmd.Name()
+		return a.runSteer(cmd.Context(), s, args)
 	}
 	return cmd
+}
+
+func (a *app) runSteer(ctx context.Context, s *steer.Request, args []string) error {
+	sel, err := a.oneDaemonSet(s.Verb, args)
+	if err != nil {
+		return err
+	}
+	if s.Timeout < 0 {
+		return errors.New("--timeout cannot be negative")
+	}
+	config, err := a.connection.config()
+	if err != nil {
+		return err
+	}
+	// The pauses between tries are the only pacing needed.
+	config.QPS = -1
+	client, err := act.NewClient(config)
+	if err != nil {
+		return err
+	}
+	s.DaemonSet = sel.key()
+	done, err := s.Run(ctx, client)
+	switch _, refused := errors.AsType[*steer.Refusal](err); {
+	case refused:
+		return refusal{err.Error()}
+	case errors.Is(err, steer.ErrNoDaemonSet):
+		return a.notFound(ctx, sel, nil)
+	case err != nil:
+		return err
+	}
+	_, err = fmt.Fprintln(a.Out, terminal.Safe("ds/"+sel.name+": "+done))
+	return err
 }

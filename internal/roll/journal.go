@@ -126,11 +126,11 @@ func doing(status *v1alpha1.DaemonSetPolicyStatus) string {
 	if limited := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionLimited); limited != nil {
 		report = strings.TrimSuffix(report, " ("+limited.Message+")")
 	}
-	return Plain(report)
+	return withoutSteering(report)
 }
 
-// Plain takes the advice to run a steering command out of the planner's words. Those commands need a stored policy.
-func Plain(report string) string {
+// withoutSteering takes the advice to run a steering command out of the planner's words. Those commands need a stored policy.
+func withoutSteering(report string) string {
 	clauses := slices.DeleteFunc(strings.Split(report, "; "), func(clause string) bool { return strings.Contains(clause, "`rollcall ") })
 	return strings.Join(clauses, "; ")
 }

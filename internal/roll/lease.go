@@ -3,6 +3,8 @@ package roll
 import (
 	"context"
 	"fmt"
+	"os"
+	"os/user"
 	"strings"
 	"sync"
 	"time"
@@ -10,6 +12,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/apimachinery/pkg/util/validation"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/utils/ptr"
@@ -176,4 +179,14 @@ func (l *lease) keep(ctx context.Context) {
 		object.Spec.HolderIdentity = nil
 		_, _ = l.client.Update(ctx, object, metav1.UpdateOptions{FieldManager: act.FieldManager})
 	}
+}
+
+// newHolder names this process to whoever finds its Lease. No two rolls get the same name.
+func newHolder() string {
+	name := "someone"
+	if current, err := user.Current(); err == nil {
+		name = current.Username
+	}
+	host, _ := os.Hostname() // It only helps people.
+	return fmt.Sprintf("%s@%s (pid %d, %s)", name, host, os.Getpid(), rand.String(5))
 }

@@ -28,6 +28,8 @@ type Restart struct {
 
 	// unpinned is the revision that the pod would be of without the webhook; nil unless Gets depends on that.
 	unpinned *revision.Revision
+	// stored is nil if the DaemonSet has no policy.
+	stored *v1alpha1.DaemonSetPolicy
 }
 
 // NewRestart works out what a restart would do, and refuses one whose pod would not be replaced.
@@ -38,7 +40,7 @@ func NewRestart(d *snapshot.Daemon, node string, now time.Time) (*Restart, error
 		return nil, fmt.Errorf("node %q not found", node)
 	}
 	standing := survey.Nodes[i]
-	r := &Restart{DaemonSet: ds, Node: node, Pod: standing.Pod()}
+	r := &Restart{DaemonSet: ds, Node: node, Pod: standing.Pod(), stored: d.Policy}
 	verdict := r.aim(d.Policy, standing, survey.History)
 	switch {
 	case ds.Terminating:
@@ -71,6 +73,11 @@ func (r *Restart) aim(stored *v1alpha1.DaemonSetPolicy, standing plan.Standing, 
 
 // Changes reports whether the new pod will be of another revision than the old.
 func (r *Restart) Changes() bool { return !r.Gets.Runs(r.Pod) }
+
+// GetsFailed reports whether the new pod will be of a revision that the DaemonSet's policy has given up.
+func (r *Restart) GetsFailed() bool {
+	return r.stored != nil && policy.FailureOf(&r.stored.Status.Memory, r.Gets.Hash) != nil
+}
 
 // Rehearse refuses a restart whose new pod the server would not create, and corrects Gets if the webhook is away.
 func (r *Restart) Rehearse(ctx context.Context, client *act.Client, screen Screen) error {

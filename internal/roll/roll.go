@@ -4,7 +4,6 @@ package roll
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -14,9 +13,7 @@ import (
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/act"
 	"rollcall.dev/rollcall/internal/cluster"
-	"rollcall.dev/rollcall/internal/fleet"
 	"rollcall.dev/rollcall/internal/gates"
-	"rollcall.dev/rollcall/internal/placement"
 	"rollcall.dev/rollcall/internal/plan"
 	"rollcall.dev/rollcall/internal/policy"
 	"rollcall.dev/rollcall/internal/revision"
@@ -40,32 +37,9 @@ type Options struct {
 	Excused []string
 	// Prometheus is nil when there is none.
 	Prometheus *gates.Prometheus
-	// Holder tells others who is rolling. No two rolls may have the same.
-	Holder string
-	Screen Screen
+	Screen     Screen
 	// Attended is set when a person can be asked whether to skip an empty wave.
 	Attended bool
-}
-
-// Failed is the end of a roll whose revision failed a gate.
-type Failed struct {
-	v1alpha1.Failure
-
-	// Former is the revision to undo to; nil if none is stored.
-	Former *revision.Stored
-	Counts v1alpha1.NodeCounts
-}
-
-func (f *Failed) Error() string { return "revision " + f.Revision + " failed: " + f.Message }
-
-// Result is a roll that came to its end.
-type Result struct {
-	Revision string
-	Counts   v1alpha1.NodeCounts
-	// Replaced counts the pods that this roll deleted.
-	Replaced int
-	// PassedOver are the nodes that are left without an available pod of the revision, by the reason.
-	PassedOver map[string][]string
 }
 
 // Roll is one paced rollout. Make it with Claim, and Close it.
@@ -101,7 +75,7 @@ func Claim(ctx context.Context, o Options) (*Roll, error) {
 			return nil, fmt.Errorf("WaitForDrain must see every workload: %w", err)
 		}
 	}
-	l := &lease{client: o.Client.Typed.CoordinationV1().Leases(ds.Namespace), ds: ds, holder: o.Holder}
+	l := &lease{client: o.Client.Typed.CoordinationV1().Leases(ds.Namespace), ds: ds, holder: newHolder()}
 	held, err := l.take(ctx, o.Client, o.Screen)
 	if held {
 		keeping, stop := context.WithCancel(context.WithoutCancel(ctx))
@@ -216,26 +190,6 @@ func (r *Roll) steer(command policy.Command) error {
 	return err
 }
 
-// verdict ends a roll that has failed, or that waits for what only another command can bring about.
-func (r *Roll) verdict() error {
-	status := &r.policy.Status
-	if failure := policy.FailureOf(&status.Memory, status.TargetRevision); failure != nil {
-		return &Failed{Failure: *failure, Former: r.start.Former, Counts: status.Nodes}
-	}
-	switch reason := policy.ReasonOf(status); {
-	case reason == v1alpha1.ReasonInvalidPolicy:
-		return errors.New(doing(status))
-	case status.Phase == v1alpha1.PhaseHalted, reason == v1alpha1.ReasonNoMatchingNode:
-		return stopf("%s", doing(status))
-	case reason == v1alpha1.ReasonEmptyWave && !r.Attended:
-		return stopf("%s; fix the wave or its nodes, or roll from a terminal without --yes to be asked whether to skip it", doing(status))
-	case reason == v1alpha1.ReasonCreationRefused && r.refusals > 1 && len(status.Slots) == 0:
-		// One refusal may be a quota that has not yet been credited with the last old pod.
-		return stopf("%s", doing(status))
-	}
-	return nil
-}
-
 type answered struct {
 	plan.Question
 	plan.Answer
@@ -315,28 +269,4 @@ func (r *Roll) question() string {
 
 func tally(nodes v1alpha1.NodeCounts) string {
 	return fmt.Sprintf("%d of %d nodes updated", nodes.Updated, nodes.Desired)
-}
-
-func (r *Roll) result() *Result {
-	status := &r.policy.Status
-	result := &Result{Revision: status.TargetRevision, Counts: status.Nodes, Replaced: r.journal.deleted, PassedOver: map[string][]string{}}
-	for _, node := range r.view.planner.Survey(time.Now()).Nodes {
-		var why string
-		switch pod := node.Pod(); {
-		case node.Verdict.Outcome == placement.Remove || node.State == fleet.Ineligible:
-			continue
-		case node.Node.Down():
-			why = "the node is down"
-		case node.Updated && node.Available(pod):
-			continue
-		case node.Node.Leaving:
-			why = "the node is being removed"
-		case node.Verdict.Outcome != placement.Run:
-			why = "it could get no new pod: " + node.Verdict.String()
-		default:
-			why = describePod(pod, time.Now())
-		}
-		result.PassedOver[why] = append(result.PassedOver[why], node.Name)
-	}
-	return result
 }

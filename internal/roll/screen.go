@@ -1,7 +1,6 @@
 package roll
 
 import (
-	"fmt"
 	"time"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
@@ -42,10 +41,3 @@ type Replacement struct {
 	Node, State string
 	Since       time.Time
 }
-
-// Stop is an end before the work is done that is no malfunction: the answer is no.
-type Stop struct{ message string }
-
-func (s *Stop) Error() string { return s.message }
-
-func stopf(format string, args ...any) *Stop { return &Stop{fmt.Sprintf(format, args...)} }

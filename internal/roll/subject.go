@@ -2,7 +2,6 @@ package roll
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -81,9 +80,4 @@ func still(agreed, latest *cluster.DaemonSet, stored *v1alpha1.DaemonSetPolicy) 
 		return stopf("stopped, because now %v", err)
 	}
 	return nil
-}
-
-func isStop(err error) bool {
-	_, is := errors.AsType[*Stop](err)
-	return is
 }

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -56,7 +56,7 @@ type view struct {
 	// live ends when the view stops following the cluster, and its cause says why.
 	live      context.Context
 	lose      context.CancelCauseFunc
-	following *errgroup.Group
+	following sync.WaitGroup
 }
 
 // newView follows a DaemonSet on one node, or on all if node is empty.
@@ -186,17 +186,16 @@ func (v *view) open(ctx context.Context) error {
 		}
 	}
 	live, lose := context.WithCancelCause(ctx)
-	v.live, v.lose, v.following, v.news = live, lose, &errgroup.Group{}, make(chan func(), newsBuffer)
+	v.live, v.lose, v.news = live, lose, make(chan func(), newsBuffer)
 	for _, s := range v.sources {
-		v.following.Go(func() error { lose(s.follow(live, v.news)); return nil })
+		v.following.Go(func() { lose(s.follow(live, v.news)) })
 	}
-	v.following.Go(func() error {
+	v.following.Go(func() {
 		for sleep(live, pulseInterval) == nil {
 			if err := v.pulse(live); err != nil {
 				lose(err)
 			}
 		}
-		return nil
 	})
 	return nil
 }
@@ -204,7 +203,7 @@ func (v *view) open(ctx context.Context) error {
 func (v *view) close() {
 	if v.lose != nil {
 		v.lose(nil)
-		_ = v.following.Wait()
+		v.following.Wait()
 	}
 }
 

@@ -1,4 +1,4 @@
-package cli
+package view
 
 import (
 	"cmp"
@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/explain"
 	"rollcall.dev/rollcall/internal/ledger"
 	"rollcall.dev/rollcall/internal/terminal"
 )
@@ -19,9 +20,22 @@ func moment(at time.Time) string { return at.UTC().Format(time.DateTime) }
 
 func causeStyle(cause string) terminal.Style {
 	if ledger.Expected(cause) {
-		return terminal.Plain
+		return plain
 	}
 	return terminal.Warn
+}
+
+// The sources of a cause that rollcall does not know at first hand.
+const (
+	sourceInferred = "inferred from the pod, its node and its DaemonSet"
+	sourcePartial  = "not recorded; inferred from events and present state"
+)
+
+// Deletions lists a record's deletions, sums up by cause, and tells what the record lacks.
+func Deletions(p *terminal.Page, r *ledger.Record, summary []ledger.Tally, namespaces, wide bool) {
+	listDeletions(p, r.Deletions, namespaces, wide)
+	sumUpDeletions(p, summary)
+	noteOmissions(p, r, namespaces)
 }
 
 func listDeletions(p *terminal.Page, entries []ledger.Entry, namespaces, wide bool) {
@@ -50,7 +64,7 @@ func listDeletions(p *terminal.Page, entries []ledger.Entry, namespaces, wide bo
 	for i := range entries {
 		e := &entries[i]
 		for _, c := range columns {
-			rows[i] = append(rows[i], terminal.Plain.Text(cmp.Or(c.value(e), "-")))
+			rows[i] = append(rows[i], plain.Text(cmp.Or(c.value(e), "-")))
 		}
 		mark := ""
 		if e.Partial {
@@ -59,7 +73,7 @@ func listDeletions(p *terminal.Page, entries []ledger.Entry, namespaces, wide bo
 			mark = "*"
 		}
 		marks[mark] = true
-		rows[i] = append(rows[i], causeStyle(e.Cause).Text(e.Cause+mark), terminal.Plain.Text(e.Detail))
+		rows[i] = append(rows[i], causeStyle(e.Cause).Text(e.Cause+mark), plain.Text(e.Detail))
 	}
 	bounded := p.Bounded
 	p.Bounded = bounded && !wide
@@ -67,10 +81,10 @@ func listDeletions(p *terminal.Page, entries []ledger.Entry, namespaces, wide bo
 	p.Bounded = bounded
 	p.Gap()
 	if marks["*"] {
-		p.Hang(terminal.Faint.Text("* "), terminal.Faint.Text("inferred from the pod, its node and its DaemonSet"))
+		p.Hang(faint.Text("* "), faint.Text(sourceInferred))
 	}
 	if marks["?"] {
-		p.Hang(terminal.Faint.Text("? "), terminal.Faint.Text("not recorded; inferred from events and present state"))
+		p.Hang(faint.Text("? "), faint.Text(sourcePartial))
 	}
 }
 
@@ -84,17 +98,17 @@ func sumUpDeletions(p *terminal.Page, tallies []ledger.Tally) {
 			unexpected += tally.Count
 		}
 	}
-	verdict := terminal.Plain.Text(", none unexpected")
+	verdict := plain.Text(", none unexpected")
 	if unexpected > 0 {
 		verdict = terminal.Warn.Textf(", %d unexpected", unexpected)
 	}
 	p.Gap()
-	p.Line(terminal.Bold.Text(terminal.Count(total, "deletion")), verdict)
+	p.Line(bold.Text(terminal.Count(total, "deletion")), verdict)
 	var rows [][]terminal.Span
 	for _, tally := range tallies {
-		row := []terminal.Span{terminal.Plain.Textf("%*d", len(fmt.Sprint(total)), tally.Count), causeStyle(tally.Cause).Text(tally.Cause)}
+		row := []terminal.Span{plain.Textf("%*d", len(fmt.Sprint(total)), tally.Count), causeStyle(tally.Cause).Text(tally.Cause)}
 		if !tally.Expected {
-			row = append(row, terminal.Faint.Text("unexpected"))
+			row = append(row, faint.Text("unexpected"))
 		}
 		rows = append(rows, row)
 	}
@@ -106,7 +120,7 @@ func noteOmissions(p *terminal.Page, r *ledger.Record, namespaces bool) {
 	var gaps []string
 	where := map[string][]string{}
 	for _, gap := range r.Gaps {
-		text := describeGap(gap.Gap)
+		text := DescribeGap(gap.Gap)
 		if where[text] = append(where[text], gap.Namespace); len(where[text]) == 1 {
 			gaps = append(gaps, text)
 		}
@@ -118,7 +132,7 @@ func noteOmissions(p *terminal.Page, r *ledger.Record, namespaces bool) {
 		if namespaces && len(in) > 0 {
 			text += " (" + terminal.Names(in, 40) + ")"
 		}
-		p.Hang(terminal.Bold.Text(label).Pad(len("Dropped  ")), terminal.Plain.Text(text))
+		p.Hang(bold.Text(label).Pad(len("Dropped  ")), plain.Text(text))
 	}
 	if hidden := len(gaps) - shownGaps; hidden > 0 {
 		note("Gap", terminal.Count(hidden, "earlier gap")+"; -o json lists all")
@@ -128,11 +142,12 @@ func noteOmissions(p *terminal.Page, r *ledger.Record, namespaces bool) {
 		note("Gap", text, where[text]...)
 	}
 	for _, dropped := range r.Dropped {
-		note("Dropped", describeDrop(dropped.Dropped), dropped.Namespace)
+		note("Dropped", DescribeDrop(dropped.Dropped), dropped.Namespace)
 	}
 }
 
-func describeGap(gap v1alpha1.Gap) string {
+// DescribeGap says when nothing was recording, and what that cost.
+func DescribeGap(gap v1alpha1.Gap) string {
 	from := moment(gap.From.Time)
 	if gap.To.IsZero() {
 		return "since " + from + " UTC no controller has been keeping the record"
@@ -153,12 +168,13 @@ func describeGap(gap v1alpha1.Gap) string {
 	return fmt.Sprintf("from %s to %s UTC no controller is known to have been recording; %s", from, to, outcome)
 }
 
-func describeDrop(d v1alpha1.Dropped) string {
+// DescribeDrop says which records are no longer kept, and why.
+func DescribeDrop(d v1alpha1.Dropped) string {
 	what := terminal.Count(int(d.Count), "record")
 	if d.DaemonSet != "" {
 		what += " of " + d.DaemonSet + " on " + d.Node
 	}
-	what += " up to " + moment(d.Newest.Time) + " UTC, "
+	what += " up to " + explain.Clock(d.Newest.Time) + ", "
 	switch d.Reason {
 	case v1alpha1.DroppedForAge:
 		return what + "for being older than --deletions-max-age"

@@ -1,4 +1,4 @@
-package cli
+package view
 
 import (
 	"fmt"
@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/explain"
 	"rollcall.dev/rollcall/internal/preview"
 	"rollcall.dev/rollcall/internal/terminal"
 )
@@ -14,14 +15,15 @@ import (
 // planListed is how many changes, reasons or waves a plan lists without -o wide.
 const planListed = 8
 
-// planPage writes plans for people: what is lost first, then the warnings, then the course of the rollout.
 type planPage struct {
 	*terminal.Page
 
 	wide bool
 }
 
-func (p planPage) all(results []*preview.Result) {
+// Plans lays out each plan: what is lost first, then the warnings, then the course of the rollout. Several get a total.
+func Plans(page *terminal.Page, results []*preview.Result, wide bool) {
+	p := planPage{page, wide}
 	var total preview.Result
 	for _, r := range results {
 		p.Gap()
@@ -33,20 +35,25 @@ func (p planPage) all(results []*preview.Result) {
 	}
 	if len(results) > 1 {
 		p.Gap()
-		p.Wrap(append([]terminal.Span{terminal.Bold.Textf("All %d: ", len(results))}, planCounts(&total)...)...)
+		p.Wrap(append([]terminal.Span{bold.Textf("All %d: ", len(results))}, planCounts(&total)...)...)
 	}
 }
 
+// NodeList adds a section with a title and nodes, as a plan has them; nothing if there are none.
+func NodeList(page *terminal.Page, title terminal.Span, nodes []string, wide bool) {
+	planPage{page, wide}.section(title, nodes)
+}
+
 func (p planPage) one(r *preview.Result) {
-	p.Wrap(slices.Concat([]terminal.Span{terminal.Bold.Textf("%s/%s", r.Namespace, r.Name), terminal.Plain.Text(planEdits(r) + ": ")}, planCounts(r))...)
+	p.Wrap(slices.Concat([]terminal.Span{bold.Textf("%s/%s", r.Namespace, r.Name), plain.Text(planEdits(r) + ": ")}, planCounts(r))...)
 	p.listed(len(r.Changes), "change", func(i int) {
 		change := r.Changes[i]
 		change.Path = strings.TrimPrefix(change.Path, "spec.")
-		line := terminal.Plain.Text(change.String())
+		line := plain.Text(change.String())
 		if !p.wide {
 			line = line.Clip(2 * (p.Width - 8))
 		}
-		p.Hang(terminal.Faint.Text("  ~ "), line)
+		p.Hang(faint.Text("  ~ "), line)
 	})
 
 	p.reasons(terminal.Bad.Textf("REMOVE the pod from %d of %s", len(r.Remove), terminal.Count(r.Running, "node")), r.Removals)
@@ -62,7 +69,7 @@ func (p planPage) one(r *preview.Result) {
 	p.timing(r)
 	if r.Approximate {
 		p.Gap()
-		p.Wrap(terminal.Faint.Textf("Approximate (%s): the defaults are rollcall's, and admission control had no say.", r.ApproximateBecause))
+		p.Wrap(faint.Textf("Approximate (%s): the defaults are rollcall's, and admission control had no say.", r.ApproximateBecause))
 	}
 }
 
@@ -90,7 +97,7 @@ func planEdits(r *preview.Result) string {
 func planCounts(r *preview.Result) (spans []terminal.Span) {
 	add := func(style terminal.Style, text string) {
 		if len(spans) > 0 {
-			spans = append(spans, terminal.Plain.Text(", "))
+			spans = append(spans, plain.Text(", "))
 		}
 		spans = append(spans, style.Text(text))
 	}
@@ -128,7 +135,7 @@ func (p planPage) listed(n int, noun string, show func(i int)) {
 		show(i)
 	}
 	if rest := n - p.shown(n); rest > 0 {
-		p.Line(terminal.Faint.Textf("  and %s; -o wide lists all", terminal.Count(rest, "more "+noun)))
+		p.Line(faint.Textf("  and %s; -o wide lists all", terminal.Count(rest, "more "+noun)))
 	}
 }
 
@@ -136,14 +143,14 @@ func (p planPage) names(nodes []string, width int) terminal.Span {
 	if p.wide {
 		width = 0
 	}
-	return terminal.Plain.Text(terminal.Names(nodes, width))
+	return plain.Text(terminal.Names(nodes, width))
 }
 
 func (p planPage) section(title terminal.Span, nodes []string) {
 	if len(nodes) > 0 {
 		p.Gap()
 		p.Wrap(title)
-		p.Hang(terminal.Plain.Text("  "), p.names(nodes, 3*(p.Width-12)))
+		p.Hang(plain.Text("  "), p.names(nodes, 3*(p.Width-12)))
 	}
 }
 
@@ -154,21 +161,21 @@ func (p planPage) reasons(title terminal.Span, findings []preview.Finding) {
 	p.Gap()
 	p.Wrap(title)
 	p.listed(len(findings), "reason", func(i int) {
-		p.Hang(terminal.Plain.Text("  "), terminal.Plain.Text(findings[i].Message))
-		prefix := terminal.Faint.Textf("    %s: ", terminal.Count(len(findings[i].Nodes), "node"))
+		p.Hang(plain.Text("  "), plain.Text(findings[i].Message))
+		prefix := faint.Textf("    %s: ", terminal.Count(len(findings[i].Nodes), "node"))
 		p.Hang(prefix, p.names(findings[i].Nodes, 2*(p.Width-terminal.Width(prefix)-8)))
 	})
 }
 
 func (p planPage) warning(w preview.Finding) {
 	p.Gap()
-	p.Hang(terminal.Warn.Text("Warning: "), terminal.Plain.Text(w.Message))
+	p.Hang(terminal.Warn.Text("Warning: "), plain.Text(w.Message))
 	// The nodes that a narrower selector drops are listed with the removals.
 	if len(w.Nodes) > 0 && w.Code != preview.SelectorNarrowed {
-		p.Hang(terminal.Faint.Text("  nodes: "), p.names(w.Nodes, p.Width-9))
+		p.Hang(faint.Text("  nodes: "), p.names(w.Nodes, p.Width-9))
 	}
 	if w.Fix != "" {
-		p.Hang(terminal.Faint.Text("    fix: "), terminal.Plain.Text(w.Fix))
+		p.Hang(faint.Text("    fix: "), plain.Text(w.Fix))
 	}
 }
 
@@ -177,7 +184,7 @@ func (p planPage) replacements(r *preview.Result) {
 	if len(r.Waves) == 0 {
 		p.section(title, r.Replace)
 		if len(r.Replace)+len(r.Blocked) > 1 && len(r.Replace) > 0 && !r.Paced {
-			p.Hang(terminal.Plain.Text("  "), terminal.Faint.Text("That is rollcall's order; the stock controller's is not fixed."))
+			p.Hang(plain.Text("  "), faint.Text("That is rollcall's order; the stock controller's is not fixed."))
 		}
 		return
 	}
@@ -190,8 +197,8 @@ func (p planPage) replacements(r *preview.Result) {
 	var rows [][]terminal.Span
 	widths := []int{len(header[0]), len(header[1]), len(header[2]), len(header[3])}
 	for _, wave := range r.Waves[:p.shown(len(r.Waves))] {
-		row := []terminal.Span{terminal.Plain.Text(wave.Name), terminal.Plain.Textf("%d", len(wave.Nodes)),
-			terminal.Plain.Text("+" + planSpan(wave.Start)), terminal.Plain.Text(afterWave(wave))}
+		row := []terminal.Span{plain.Text(wave.Name), plain.Textf("%d", len(wave.Nodes)),
+			plain.Text("+" + planSpan(wave.Start)), plain.Text(afterWave(wave))}
 		for i, cell := range row {
 			widths[i] = max(widths[i], terminal.Width(cell))
 		}
@@ -208,8 +215,8 @@ func (p planPage) replacements(r *preview.Result) {
 	p.listed(len(r.Waves), "wave", func(int) {})
 	if len(r.Stops) > 0 {
 		p.Gap()
-		p.Line(terminal.Bold.Text("Stops on the way, taken to pass at once"))
-		p.listed(len(r.Stops), "stop", func(i int) { p.Hang(terminal.Plain.Text("  - "), terminal.Plain.Text(r.Stops[i].Message)) })
+		p.Line(bold.Text("Stops on the way, taken to pass at once"))
+		p.listed(len(r.Stops), "stop", func(i int) { p.Hang(plain.Text("  - "), plain.Text(r.Stops[i].Message)) })
 	}
 }
 
@@ -239,18 +246,18 @@ func (p planPage) timing(r *preview.Result) {
 	}
 	p.Gap()
 	if r.Stalls || slices.ContainsFunc(r.Sizing, func(row preview.Sizing) bool { return row.Planned && row.Stalls }) {
-		p.Wrap(terminal.Bold.Text("Another budget gets through"), terminal.Plain.Text("; "+basis))
+		p.Wrap(bold.Text("Another budget gets through"), plain.Text("; "+basis))
 	} else {
-		p.Wrap(terminal.Bold.Text("Takes about "+planSpan(r.Estimate.Duration)), terminal.Plain.Text("; "+basis))
+		p.Wrap(bold.Text("Takes about "+planSpan(r.Estimate.Duration)), plain.Text("; "+basis))
 	}
 	if !table {
 		return
 	}
 	var rows [][]terminal.Span
 	for _, row := range r.Sizing {
-		style, mark, duration, gap := terminal.Plain, "", planSpan(row.Duration), "none"
+		style, mark, duration, gap := plain, "", planSpan(row.Duration), "none"
 		if row.Planned {
-			style, mark = terminal.Bold, "<- this plan"
+			style, mark = bold, "<- this plan"
 		}
 		if row.GapNodes > 0 {
 			gap = fmt.Sprintf("%s without a pod, %s each", terminal.Count(row.GapNodes, "node"), planSpan(row.Gap))
@@ -269,12 +276,5 @@ func planSpan(s preview.Seconds) string {
 	if d >= time.Hour {
 		d = d.Round(time.Minute)
 	}
-	text := d.String()
-	if d >= time.Minute && d%time.Minute == 0 {
-		text = strings.TrimSuffix(text, "0s")
-	}
-	if d >= time.Hour && d%time.Hour == 0 {
-		text = strings.TrimSuffix(text, "0m")
-	}
-	return text
+	return explain.Duration(d)
 }

@@ -1,4 +1,4 @@
-package cli
+package roll
 
 import (
 	"fmt"
@@ -11,14 +11,13 @@ import (
 	"rollcall.dev/rollcall/internal/preview/apply"
 )
 
-// loadRollout reads --policy, and warns of all in it that a roll does not do.
-func (a *app) loadRollout(path string, ds types.NamespacedName) (*v1alpha1.Rollout, error) {
-	in := manifest.Input{Paths: []string{path}, Stdin: a.In}
+// LoadRollout reads the pace for a DaemonSet from a policy's file, and warns of all in it that a roll does not do.
+func LoadRollout(in manifest.Input, ds types.NamespacedName, warn func(string)) (*v1alpha1.Rollout, error) {
 	manifests, err := manifest.Load(in, ds.Namespace)
 	if err != nil {
 		return nil, err
 	}
-	chosen := slices.IndexFunc(manifests.Policies, func(doc manifest.Document) bool { return nameOf(doc) == ds })
+	chosen := slices.IndexFunc(manifests.Policies, func(doc manifest.Document) bool { return doc.Name() == ds })
 	switch n := len(manifests.Policies); {
 	case n == 0:
 		return nil, fmt.Errorf("%s has no DaemonSetPolicy; to roll out a DaemonSet's manifest, apply it and then roll", in)
@@ -41,16 +40,21 @@ func (a *app) loadRollout(path string, ds types.NamespacedName) (*v1alpha1.Rollo
 		applies bool
 		text    string
 	}{
-		{chosen < 0, fmt.Sprintf("the policy in %s was written for %s, and is used for %s", in, nameOf(doc), ds)},
+		{chosen < 0, fmt.Sprintf("the policy in %s was written for %s, and is used for %s", in, doc.Name(), ds)},
 		{len(manifests.DaemonSets) > 0, fmt.Sprintf("the DaemonSet in %s is not applied: roll rolls out the template that the cluster has", in)},
 		{spec.Rollout.OnFailure == v1alpha1.OnFailureRollback, "onFailure: Rollback needs rollcall's controller; roll stops at a failure and prints the way back"},
 		{spec.Eligibility != nil, "spec.eligibility needs rollcall's controller, and is ignored"},
 		{spec.Removal != nil, "spec.removal needs rollcall's controller, and is ignored"},
 	} {
 		if caveat.applies {
-			a.warn(caveat.text)
+			warn(caveat.text)
 		}
 	}
 	spec.Rollout.OnFailure = v1alpha1.OnFailureHalt
 	return spec.Rollout, nil
+}
+
+// NeedsApprovals reports whether a roll would have to ask a person on its way.
+func NeedsApprovals(rollout *v1alpha1.Rollout) bool {
+	return slices.ContainsFunc(rollout.Waves, func(w v1alpha1.Wave) bool { return w.Approval != "" && w.Approval != v1alpha1.ApprovalAuto })
 }

@@ -1,17 +1,16 @@
-package cli
+// Package console shows a roll or a restart to a person: its plan, its progress, its questions and its end.
+package console
 
 import (
 	"bufio"
-	"context"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/charmbracelet/x/ansi"
-	"golang.org/x/term"
+	"k8s.io/apimachinery/pkg/types"
 
 	"rollcall.dev/rollcall/internal/explain"
 	"rollcall.dev/rollcall/internal/roll"
@@ -26,11 +25,11 @@ const (
 	redrawInterval = 100 * time.Millisecond
 )
 
-// rollScreen writes a log to stderr that stays in the scrollback. On a terminal, a live footer follows it.
-type rollScreen struct {
-	out             io.Writer
-	in              *bufio.Reader
-	namespace, name string
+// Screen is a roll.Screen that writes a log which stays in the scrollback. On a terminal, a live footer follows it.
+type Screen struct {
+	out io.Writer
+	in  *bufio.Reader
+	ds  types.NamespacedName
 
 	mutex  sync.Mutex
 	latest *roll.Progress
@@ -41,17 +40,13 @@ type rollScreen struct {
 	question string
 }
 
-func (a *app) rollScreen(namespace, name string) *rollScreen {
-	return &rollScreen{out: a.ErrOut, in: bufio.NewReader(a.In), namespace: namespace, name: name}
+// NewScreen returns a screen that takes its answers from in. Close it before writing anything else to out.
+func NewScreen(in io.Reader, out io.Writer, ds types.NamespacedName) *Screen {
+	return &Screen{out: out, in: bufio.NewReader(in), ds: ds}
 }
 
-// attended reports whether a person can be asked.
-func (a *app) attended() bool {
-	file, ok := a.In.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd()))
-}
-
-func (s *rollScreen) Log(tone roll.Tone, text string) {
+// Log implements roll.Screen.
+func (s *Screen) Log(tone roll.Tone, text string) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	page := terminal.Detect(s.out).Page()
@@ -74,7 +69,8 @@ func (s *rollScreen) Log(tone roll.Tone, text string) {
 	s.write(page.String())
 }
 
-func (s *rollScreen) Show(progress roll.Progress) {
+// Show implements roll.Screen.
+func (s *Screen) Show(progress roll.Progress) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	if s.latest = &progress; s.question == "" && time.Since(s.drawn) >= redrawInterval {
@@ -83,7 +79,7 @@ func (s *rollScreen) Show(progress roll.Progress) {
 }
 
 // write puts text in the footer's place, and then the open question or the footer.
-func (s *rollScreen) write(text string) {
+func (s *Screen) write(text string) {
 	if s.footer > 0 {
 		text = "\r" + ansi.CursorUp(s.footer) + ansi.EraseScreenBelow + text
 	}
@@ -102,11 +98,11 @@ func (s *rollScreen) write(text string) {
 	_, _ = io.WriteString(s.out, text) // A roll does not stop for want of a reader.
 }
 
-func (s *rollScreen) layOut(page *terminal.Page) {
+func (s *Screen) layOut(page *terminal.Page) {
 	p := s.latest
 	page.Line()
 	view.Live(page, &explain.Report{
-		Namespace: s.namespace, Name: s.name, Phase: p.Phase, Healthy: true, Awaits: p.Doing,
+		Namespace: s.ds.Namespace, Name: s.ds.Name, Phase: p.Phase, Healthy: true, Awaits: p.Doing,
 		Desired: int(p.Nodes.Desired), Available: int(p.Nodes.Available), Updated: int(p.Nodes.Updated),
 	})
 	var rows [][]terminal.Span
@@ -120,7 +116,7 @@ func (s *rollScreen) layOut(page *terminal.Page) {
 }
 
 // Ask takes only y or yes for a yes, and asks again after what is neither that nor a no.
-func (s *rollScreen) Ask(question string) <-chan bool {
+func (s *Screen) Ask(question string) <-chan bool {
 	s.setQuestion(question)
 	reply := make(chan bool, 1)
 	go func() {
@@ -140,27 +136,15 @@ func (s *rollScreen) Ask(question string) <-chan bool {
 	return reply
 }
 
-func (s *rollScreen) setQuestion(question string) {
+func (s *Screen) setQuestion(question string) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	s.question = question
 	s.write("")
 }
 
-// agree asks whether to begin.
-func (s *rollScreen) agree(ctx context.Context, question string) error {
-	select {
-	case yes := <-s.Ask(question):
-		if yes {
-			return nil
-		}
-	case <-ctx.Done():
-	}
-	return refusal{"not confirmed; nothing was changed"}
-}
-
-// close leaves the cursor on an empty line under the log.
-func (s *rollScreen) close() {
+// Close leaves the cursor on an empty line under the log.
+func (s *Screen) Close() {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	if s.question != "" {

@@ -1,4 +1,4 @@
-package cli
+package dryrun
 
 import (
 	"cmp"
@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -17,21 +16,14 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	appsconfig "k8s.io/client-go/applyconfigurations/apps/v1"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/rest"
 
-	"rollcall.dev/rollcall/internal/act"
+	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/cluster"
-	"rollcall.dev/rollcall/internal/gates"
 	"rollcall.dev/rollcall/internal/manifest"
-	"rollcall.dev/rollcall/internal/plan"
 	"rollcall.dev/rollcall/internal/preview"
 	"rollcall.dev/rollcall/internal/preview/apply"
-	"rollcall.dev/rollcall/internal/revision"
 	"rollcall.dev/rollcall/internal/snapshot"
 )
-
-// dryRunTimeout outlasts the longest that an admission webhook may take.
-const dryRunTimeout = 45 * time.Second
 
 // stagedChange is a change, with what was learnt in working out what the server would store.
 type stagedChange struct {
@@ -44,35 +36,8 @@ type stagedChange struct {
 	warnings    []preview.Finding
 }
 
-// dryRunner finds what a manifest would become, by a dry run where it may. It writes nothing.
-type dryRunner struct {
-	// client is nil for a dump.
-	client *act.Client
-	// warnings are those that the server has sent since they were last taken.
-	warnings []string
-}
-
-func (a *app) newDryRunner(o *planOptions) (*dryRunner, error) {
-	d := &dryRunner{}
-	if o.dumped() {
-		return d, nil
-	}
-	config, err := a.connection.config()
-	if err != nil {
-		return nil, err
-	}
-	config = rest.CopyConfig(config)
-	config.QPS, config.Timeout = -1, cmp.Or(config.Timeout, dryRunTimeout)
-	config.WarningHandler, config.WarningHandlerWithContext = d, nil
-	d.client, err = act.NewClient(config)
-	return d, err
-}
-
-// HandleWarningHeader implements rest.WarningHandler.
-func (d *dryRunner) HandleWarningHeader(_ int, _, text string) { d.warnings = append(d.warnings, text) }
-
 // stage adds one manifest's object to a change.
-func (d *dryRunner) stage(ctx context.Context, s *snapshot.Snapshot, doc manifest.Document, change *stagedChange) error {
+func (d *Runner) stage(ctx context.Context, s *snapshot.Snapshot, doc manifest.Document, change *stagedChange) error {
 	live, stored := preview.Find(s.Policies, change.NamespacedName), &change.Policy
 	if doc.Object.GetKind() == cluster.Kind.Kind {
 		live, stored = preview.Find(s.DaemonSets, change.NamespacedName), &change.DaemonSet
@@ -107,7 +72,7 @@ func (d *dryRunner) stage(ctx context.Context, s *snapshot.Snapshot, doc manifes
 
 // earlier is apply.Earlier, but for a DaemonSet that the server has the ownership of fields for. There, what others
 // than the installer have set is left out, and so stays.
-func (d *dryRunner) earlier(ctx context.Context, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+func (d *Runner) earlier(ctx context.Context, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	if d.client != nil && live.GetKind() == cluster.Kind.Kind && !apply.Recorded(live) {
 		// Without the right to get it, the guess from the listed object will do.
 		if ds, err := d.client.Typed.AppsV1().DaemonSets(live.GetNamespace()).Get(ctx, live.GetName(), metav1.GetOptions{}); err == nil {
@@ -140,10 +105,10 @@ func installerFields(ds *appsv1.DaemonSet) (*unstructured.Unstructured, error) {
 }
 
 // ask makes the dry run. With neither an object nor an error, the server could not say, and the change tells why.
-func (d *dryRunner) ask(ctx context.Context, doc manifest.Document, live *unstructured.Unstructured, patch []byte, change *stagedChange) (*unstructured.Unstructured, error) {
+func (d *Runner) ask(ctx context.Context, doc manifest.Document, live *unstructured.Unstructured, patch []byte, change *stagedChange) (*unstructured.Unstructured, error) {
 	resource, patchType := cluster.Resource, types.StrategicMergePatchType
-	if doc.Object.GetKind() == manifest.PolicyKind.Kind {
-		resource, patchType = manifest.PolicyKind.GroupVersion().WithResource("daemonsetpolicies"), types.MergePatchType
+	if doc.Object.GetKind() == v1alpha1.PolicyKind.Kind {
+		resource, patchType = v1alpha1.PolicyResource, types.MergePatchType
 	}
 	d.warnings = nil
 	stored, err := dryRun(ctx, d.client.Dynamic.Resource(resource).Namespace(change.Namespace), doc, live != nil, patchType, patch)
@@ -208,32 +173,4 @@ func droppedFields(doc manifest.Document, live, stored *unstructured.Unstructure
 	}
 	return []preview.Finding{{Code: preview.FieldsDropped, Message: "the plan drops what the manifest lacks, as Helm, `kubectl replace` and a server-side " +
 		"apply do; `kubectl apply` has no record of this DaemonSet, and would keep " + strings.Join(fields, ", ")}}
-}
-
-// tryPod asks whether the server would create the new pod. A first install is not tried: it loses nothing, and what
-// its pods need, such as a service account, is likely yet to be applied.
-func (d *dryRunner) tryPod(ctx context.Context, change *stagedChange, result *preview.Result) []preview.Finding {
-	nodes := slices.Concat(result.Replace, result.Outdated, result.Create)
-	if d.client == nil || change.live == nil || len(nodes) == 0 {
-		return nil
-	}
-	before, errBefore := cluster.NewDaemonSet(change.live)
-	after, errAfter := cluster.NewDaemonSet(change.DaemonSet)
-	if errBefore != nil || errAfter != nil {
-		return nil // The preview has read both.
-	}
-	q := plan.Question{Topic: plan.Admission, Node: nodes[0], Revision: revision.NewHistory(after, nil, nil).Current}
-	if !after.Strategy.Surge && len(nodes) > len(result.Create) {
-		q.Replaces = &revision.Revision{Template: before.Template}
-	}
-	answer := (&gates.Keeper{Client: d.client}).Answer(ctx, after, q)
-	if answer.Result != plan.Fail || strings.Contains(answer.Detail, " cannot create resource ") || strings.Contains(answer.Detail, "cannot set blockOwnerDeletion") {
-		return nil
-	}
-	consequence := "a pod that is deleted cannot be replaced"
-	if result.Paced || after.Strategy.Surge {
-		consequence = "the rollout cannot start"
-	}
-	return []preview.Finding{{Code: preview.PodRefused, Fix: "correct the template, or first apply what the pod needs",
-		Message: "the API server refuses the new pod today, so " + consequence + ": " + answer.Detail}}
 }

@@ -1,4 +1,4 @@
-package cli
+package roll
 
 import (
 	"bytes"
@@ -9,7 +9,6 @@ import (
 	"rollcall.dev/rollcall/internal/manifest"
 	"rollcall.dev/rollcall/internal/preview"
 	"rollcall.dev/rollcall/internal/preview/previewtest"
-	"rollcall.dev/rollcall/internal/roll"
 	"rollcall.dev/rollcall/internal/snapshot"
 )
 
@@ -28,7 +27,7 @@ func rollPreviewer(t testing.TB, nodes int) func() *preview.Result {
 			t.Fatal(err)
 		}
 		rollout := &v1alpha1.Rollout{Waves: []v1alpha1.Wave{{Name: "zone", EachValueOf: "zone"}}}
-		r, err := previewRoll(s, d.DaemonSet, roll.NewStart(d.DaemonSet, d.Planner().Survey(s.Time), d.Revisions, rollout, nil, s.Time))
+		r, err := NewStart(d.DaemonSet, d.Planner().Survey(s.Time), d.Revisions, rollout, nil, s.Time).Preview(s, d.DaemonSet)
 		if err != nil {
 			t.Fatal(err)
 		}
