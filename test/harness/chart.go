@@ -13,8 +13,6 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/yaml"
 
 	"rollcall.dev/rollcall/deploy"
@@ -90,14 +88,6 @@ func (s *Sandbox) ChartKubeconfig(t testing.TB, release Release) string {
 	path, err := s.chartKubeconfig(t.Context(), release, metav1.NamespaceSystem)
 	Must(t, err)
 	return path
-}
-
-// ChartConfig is ChartKubeconfig for a proxy that a test puts in front of the API server.
-func (s *Sandbox) ChartConfig(t testing.TB, release Release) *rest.Config {
-	t.Helper()
-	config, err := clientcmd.BuildConfigFromFlags("", s.ChartKubeconfig(t, release))
-	Must(t, err)
-	return config
 }
 
 // chartKubeconfig grants what a release in the namespace would.

@@ -37,6 +37,20 @@ func Output(t testing.TB, cmd *exec.Cmd) string {
 	return result.Stdout
 }
 
+// WithStdin gives cmd a text to read, and returns it.
+func WithStdin(cmd *exec.Cmd, text string) *exec.Cmd {
+	cmd.Stdin = strings.NewReader(text)
+	return cmd
+}
+
+// TempFile writes a text to a file of that name, which lasts until the test ends, and returns its path.
+func TempFile(t testing.TB, name, text string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), name)
+	Must(t, os.WriteFile(path, []byte(text), 0o600))
+	return path
+}
+
 // Kubectl runs the real kubectl as the administrator, and returns its stdout. It must succeed.
 func (s *Sandbox) Kubectl(t testing.TB, args ...string) string {
 	t.Helper()

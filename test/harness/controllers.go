@@ -68,6 +68,15 @@ func (s *Sandbox) Stock(t testing.TB, args ...string) *process.Process {
 	return p
 }
 
+// Spawn runs any command until the test ends, and shows its log if the test fails.
+func (s *Sandbox) Spawn(t testing.TB, name string, cmd *exec.Cmd) *process.Process {
+	t.Helper()
+	p, err := s.start(name, cmd)
+	Must(t, err)
+	endWithTest(t, p)
+	return p
+}
+
 func endWithTest(t testing.TB, p *process.Process) {
 	t.Cleanup(func() {
 		_ = p.Stop() // The test may have killed it, or expected it to fail.

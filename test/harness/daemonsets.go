@@ -86,6 +86,21 @@ func (sc *Scope) WaitRolledOut(name string, nodes int) {
 	})
 }
 
+// Settle returns once the controller has made its decisions on all that its watches have shown, and acted on them. A
+// DaemonSet's syncs do not overlap, so the second observed generation proves that the first one's writes are done.
+func (sc *Scope) Settle(name string) {
+	sc.t.Helper()
+	for range 2 {
+		sc.UpdateDaemonSet(name, func(ds *appsv1.DaemonSet) { *ds.Spec.RevisionHistoryLimit++ })
+		Eventually(sc.t, "the generation to be observed", func() error {
+			if ds := sc.GetDaemonSet(name); ds.Status.ObservedGeneration != ds.Generation {
+				return fmt.Errorf("observed %d of %d", ds.Status.ObservedGeneration, ds.Generation)
+			}
+			return nil
+		})
+	}
+}
+
 // Revisions lists the ControllerRevisions with the label app=app, or all of the namespace if app is empty, lowest
 // number first.
 func (sc *Scope) Revisions(app string) []appsv1.ControllerRevision {

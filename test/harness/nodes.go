@@ -63,6 +63,13 @@ func (sc *Scope) UpdateNode(name string, edit func(*corev1.Node)) {
 	}))
 }
 
+// NoSchedule is an edit that gives a node a taint of that effect, with no value.
+func NoSchedule(key string) func(*corev1.Node) {
+	return func(node *corev1.Node) {
+		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: key, Effect: corev1.TaintEffectNoSchedule})
+	}
+}
+
 // LabelNode sets a label, or removes it if value is empty.
 func (sc *Scope) LabelNode(name, key, value string) {
 	sc.t.Helper()

@@ -100,6 +100,13 @@ func (o *Observer) History() History {
 	return slices.Clone(o.history)
 }
 
+// HistoryAfter is History after a period in which nothing more should happen, for which there is no condition to wait.
+func (o *Observer) HistoryAfter(period time.Duration) History {
+	o.t.Helper()
+	time.Sleep(period)
+	return o.History()
+}
+
 func (o *Observer) lagBehind(list *corev1.PodList) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()

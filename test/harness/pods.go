@@ -74,6 +74,21 @@ func NodeOf(pod *corev1.Pod) string {
 	return pod.Spec.NodeName
 }
 
+// WaitPod waits until a pod of the app with that image is bound or pinned to the node, and is not terminating.
+func (sc *Scope) WaitPod(app, node, image string) (found *corev1.Pod) {
+	sc.t.Helper()
+	Eventually(sc.t, image+" on "+node, func() error {
+		pods := sc.Pods(app)
+		for i := range pods {
+			if found = &pods[i]; NodeOf(found) == node && found.Spec.Containers[0].Image == image && found.DeletionTimestamp == nil {
+				return nil
+			}
+		}
+		return fmt.Errorf("pods:\n%s", DescribePods(pods))
+	})
+	return found
+}
+
 // WaitImages waits until the app's pods are exactly one for each node of want, with that image and not terminating.
 // It returns them by node.
 func (sc *Scope) WaitImages(app string, want map[string]string) map[string]*corev1.Pod {

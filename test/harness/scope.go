@@ -51,6 +51,12 @@ func (sc *Scope) Kubectl(args ...string) string {
 	return sc.Sandbox.Kubectl(sc.t, append([]string{"--namespace=" + sc.Namespace}, args...)...)
 }
 
+// Create has kubectl create a manifest's objects, in the scope's namespace if they have one. It must succeed.
+func (sc *Scope) Create(manifest string) {
+	sc.t.Helper()
+	Output(sc.t, WithStdin(sc.Sandbox.KubectlCommand(sc.t, "create", "--namespace="+sc.Namespace, "--filename=-"), manifest))
+}
+
 func (sc *Scope) cleanUp() {
 	if sc.t.Failed() {
 		sc.logControllers()

@@ -3,9 +3,6 @@ package harness
 import (
 	"testing"
 	"time"
-
-	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
 )
 
 // Timeout bounds Eventually. It is generous because only a failing test waits that long.
@@ -15,14 +12,6 @@ const (
 	firstPoll   = 10 * time.Millisecond
 	slowestPoll = 250 * time.Millisecond
 )
-
-// Must ends the test if err is not nil.
-func Must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // Eventually waits until check returns nil. Its error should describe what it saw: the last one is reported.
 func Eventually(t testing.TB, what string, check func() error) {
@@ -57,13 +46,5 @@ func Consistently(t testing.TB, period time.Duration, what string, check func() 
 		if elapsed >= period {
 			return
 		}
-	}
-}
-
-// Equal fails the test, but lets it go on, unless got equals want. An empty slice or map equals nil.
-func Equal[T any](t testing.TB, what string, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
-		t.Errorf("%s (-want +got):\n%s", what, diff)
 	}
 }

@@ -54,9 +54,7 @@ func TestTheChartBringsUpANetworkAndRollsBackABrokenRelease(t *testing.T) {
 
 		sc.CreateDaemonSet("agent", firstImage, onRealNode, func(ds *appsv1.DaemonSet) { ds.Spec.MinReadySeconds = 5 })
 		c.waitRunning(sc, firstImage, "agent v1")
-		apply := c.KubectlCommand(t, "apply", "--namespace="+sc.Namespace, "--filename=-")
-		apply.Stdin = strings.NewReader(policy)
-		harness.Output(t, apply)
+		sc.Create(policy)
 		waitPhase(t, sc, "Stable")
 
 		sc.SetImage("agent", secondImage)
@@ -94,9 +92,7 @@ func TestTheStaticPodBringsUpANetwork(t *testing.T) {
 	isolated(t, func(t *testing.T) {
 		c := newCluster(t)
 		c.load(packaged(t, "*_image.oci.tar"))
-		root, err := harness.Root()
-		harness.Must(t, err)
-		c.Kubectl(t, "apply", "--filename="+filepath.Join(root, "deploy/static/rbac.yaml"))
+		c.Kubectl(t, "apply", "--filename="+harness.InCheckout(t, "deploy/static/rbac.yaml"))
 
 		// The sandbox knows only tokens, so the administrator's stands in for a certificate of the user rollcall.
 		config, err := clientcmd.LoadFromFile(c.Kubeconfig)
@@ -108,7 +104,7 @@ func TestTheStaticPodBringsUpANetwork(t *testing.T) {
 		harness.Must(t, clientcmd.WriteToFile(*config, kubeconfig))
 		harness.Must(t, os.Chown(kubeconfig, 65532, 65532))
 
-		manifest, err := os.ReadFile(filepath.Join(root, "deploy/static/pod.yaml"))
+		manifest, err := os.ReadFile(harness.InCheckout(t, "deploy/static/pod.yaml"))
 		harness.Must(t, err)
 		filled := strings.NewReplacer("image: REPOSITORY", "image: "+repository, "{path: /etc/kubernetes/rollcall.conf", "{path: "+kubeconfig).Replace(string(manifest))
 		harness.Must(t, os.WriteFile(filepath.Join(staticPodDir, "rollcall.yaml"), []byte(filled), 0o600))

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -34,9 +33,7 @@ func (c *cluster) deploy(name string, edits ...func(*appsv1.DaemonSet)) {
 
 func (c *cluster) applyPolicy(name, rollout string) {
 	c.t.Helper()
-	apply := c.Sandbox.KubectlCommand(c.t, "apply", "--namespace="+c.Namespace, "-f", "-")
-	apply.Stdin = strings.NewReader(fmt.Sprintf("apiVersion: rollcall.dev/v1alpha1\nkind: DaemonSetPolicy\nmetadata: {name: %s}\nspec: {rollout: %s}", name, rollout))
-	harness.Output(c.t, apply)
+	c.ApplyPolicy(name, "rollout: "+rollout)
 }
 
 // guard gives a DaemonSet a policy, and waits until that has a stable revision.
@@ -56,7 +53,7 @@ func (c *cluster) fail(name, image string) {
 
 func (c *cluster) policy(name string) *unstructured.Unstructured {
 	c.t.Helper()
-	object, err := c.Sandbox.Dynamic.Resource(v1alpha1.PolicyResource).Namespace(c.Namespace).Get(c.t.Context(), name, metav1.GetOptions{})
+	object, err := c.Policies().Get(c.t.Context(), name, metav1.GetOptions{})
 	harness.Must(c.t, err)
 	return object
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/http"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -154,15 +153,8 @@ func (c *cluster) runContainer(container corev1.Container, identity ...string) *
 	harness.WaitLog(c.t, p, "Managing DaemonSets")
 	for _, probe := range []*corev1.Probe{container.StartupProbe, container.LivenessProbe, container.ReadinessProbe} {
 		harness.Eventually(c.t, probe.HTTPGet.Path, func() error {
-			response, err := http.Get("http://" + health + probe.HTTPGet.Path)
-			if err != nil {
-				return err
-			}
-			defer response.Body.Close()
-			if response.StatusCode != http.StatusOK {
-				return errors.New(response.Status)
-			}
-			return nil
+			_, err := harness.Fetch("http://" + health + probe.HTTPGet.Path)
+			return err
 		})
 	}
 	if slices.ContainsFunc(container.Args, func(arg string) bool { return strings.HasPrefix(arg, "--webhook-port") }) {

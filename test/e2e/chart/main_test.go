@@ -67,9 +67,7 @@ func rewrite(t *testing.T, path string, pairs ...string) {
 
 func wantText(t *testing.T, what, text string, parts ...string) {
 	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%s lacks %q:\n%s", what, part, text)
-		}
+	if err := harness.Contains(text, parts...); err != nil {
+		t.Errorf("%s: %v", what, err)
 	}
 }

@@ -2,7 +2,6 @@ package commands_test
 
 import (
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -18,11 +17,7 @@ import (
 func TestPlanListsTheWavesThatTheControllerThenTakes(t *testing.T) {
 	t.Parallel()
 	own := harness.New(t, harness.Options{})
-	root, err := harness.Root()
-	harness.Must(t, err)
-	crds := filepath.Join(root, "deploy", "chart", "crds")
-	own.Kubectl(t, "apply", "-f", crds)
-	harness.Eventually(t, "the CRD to be served", func() error { return own.KubectlCommand(t, "get", "daemonsetpolicies").Run() })
+	own.InstallCRDs(t)
 	own.Controller(t, "--mode=replace")
 	sc := own.Scope(t, 6)
 	policyFile := func(spec string) string {

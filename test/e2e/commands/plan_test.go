@@ -4,8 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -22,10 +20,7 @@ import (
 )
 
 func manifestFile(t *testing.T, text string) string {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), "manifest.yaml")
-	harness.Must(t, os.WriteFile(path, []byte(text), 0o600))
-	return path
+	return harness.TempFile(t, "manifest.yaml", text)
 }
 
 // agentFile writes the manifest of the scope's DaemonSet "agent".

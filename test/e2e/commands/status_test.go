@@ -23,14 +23,13 @@ import (
 
 // outputIs checks the exit code, and that stdout or stderr has each phrase, wherever lines were broken.
 func outputIs(result harness.Result, code int, phrases ...string) error {
-	flat := func(text string) string { return strings.Join(strings.Fields(text), " ") }
 	output := result.Stdout + result.Stderr
 	if result.ExitCode != code {
 		return fmt.Errorf("exit code %d, want %d:\n%s", result.ExitCode, code, output)
 	}
 	for _, phrase := range phrases {
-		if !strings.Contains(flat(output), flat(phrase)) {
-			return fmt.Errorf("%q is not in:\n%s", phrase, output)
+		if err := harness.Contains(harness.Unwrapped(output), harness.Unwrapped(phrase)); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -169,17 +168,11 @@ func TestStatusWaitsUnderOnDeleteAndExplainShowsWhatIsOutdated(t *testing.T) {
 func TestStatusWaitsForAPolicysCurrentStatusAndEndsAtAHalt(t *testing.T) {
 	t.Parallel()
 	own := harness.New(t, harness.Options{Stock: true})
-	root, err := harness.Root()
-	harness.Must(t, err)
-	own.Kubectl(t, "apply", "-f", filepath.Join(root, "deploy", "chart", "crds"))
+	own.InstallCRDs(t)
 	sc := own.Scope(t, 1)
 	sc.CreateDaemonSet("agent", "agent:v1")
 	sc.WaitRolledOut("agent", 1)
-	harness.Eventually(t, "the policy to be accepted", func() error {
-		apply := own.KubectlCommand(t, "apply", "-n", sc.Namespace, "-f", "-")
-		apply.Stdin = strings.NewReader("{apiVersion: rollcall.dev/v1alpha1, kind: DaemonSetPolicy, metadata: {name: agent}, spec: {rollout: {}}}")
-		return outputIs(harness.Run(t, apply), 0)
-	})
+	sc.ApplyPolicy("agent", "{rollout: {}}")
 	report := func(status string) {
 		sc.Kubectl("patch", "daemonsetpolicy", "agent", "--subresource=status", "--type=merge", "-p", "status: "+status)
 	}

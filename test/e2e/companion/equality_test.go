@@ -186,7 +186,7 @@ func (r *rig) surround() {
 		if err != nil {
 			return err
 		}
-		return says(fmt.Sprint(pod.Annotations, pod.Spec.Volumes), "policy-saw", "limit-ranger", "0-earlier", "later")
+		return harness.Contains(fmt.Sprint(pod.Annotations, pod.Spec.Volumes), "policy-saw", "limit-ranger", "0-earlier", "later")
 	})
 }
 

@@ -26,7 +26,7 @@ func prepare(t *testing.T) {
 	t.Helper()
 	prepared.Do(func() {
 		sandbox.InstallCRDs(t)
-		restricted = "--kubeconfig=" + sandbox.CompanionKubeconfig(t)
+		restricted = "--kubeconfig=" + sandbox.ChartKubeconfig(t, harness.Companion)
 	})
 }
 

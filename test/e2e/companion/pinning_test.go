@@ -77,9 +77,7 @@ func nodeThatStableDoesNotAdmit(r *rig) {
 	r.start(canary)
 	r.UpdateDaemonSet(agent, r.running(v2, `spec: {tolerations: [{key: gpu, operator: Exists}]}`))
 	r.await(v1alpha1.ReasonAwaitingApproval)
-	tainted := r.AddNode(func(node *corev1.Node) {
-		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: "gpu", Effect: corev1.TaintEffectNoSchedule})
-	})
+	tainted := r.AddNode(harness.NoSchedule("gpu"))
 	r.WaitImages(agent, r.v1But(v2, r.Nodes[0], tainted))
 	r.keepsDeletions(quiet, r.Nodes[0])
 }
@@ -92,7 +90,7 @@ func (r *rig) dropAccount(name string) {
 		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "probe"}, Spec: r.DaemonSet(agent, v1).Spec.Template.Spec}
 		pod.Spec.ServiceAccountName = name
 		_, err := sandbox.Client.CoreV1().Pods(r.Namespace).Create(r.t.Context(), pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-		return says(fmt.Sprint(err), "not found")
+		return harness.Contains(fmt.Sprint(err), "not found")
 	})
 }
 
@@ -179,7 +177,7 @@ func statusNamesTheLimits(r *rig) {
 	r.Kubectl("cordon", r.Nodes[0])
 	r.keepsDeletions(quiet)
 
-	r.setPolicy(`{rollout: {onFailure: Rollback}, removal: {limit: 1}}`)
+	r.ApplyPolicy(agent, `{rollout: {onFailure: Rollback}, removal: {limit: 1}}`)
 	if limited := meta.FindStatusCondition(r.await(v1alpha1.ReasonUpToDate).Conditions, v1alpha1.ConditionLimited); limited != nil {
 		r.t.Errorf("a policy within the mode's means is Limited: %s", limited.Message)
 	}

@@ -37,7 +37,7 @@ func TestRemovalLimit(t *testing.T) {
 	})
 
 	refusal := r.selectPool("mian")
-	harness.Must(t, says(refusal, "5 of 5 nodes", "removal.limit (30%)", "on "+n[0]+", nodeSelector wants pool=mian, but the node has pool=main"))
+	harness.Must(t, harness.Contains(refusal, "5 of 5 nodes", "removal.limit (30%)", "on "+n[0]+", nodeSelector wants pool=mian, but the node has pool=main"))
 	r.SetImage(agent, v2)
 	r.keepsDeletions(quiet)
 
@@ -45,15 +45,15 @@ func TestRemovalLimit(t *testing.T) {
 	r.LabelNode(n[2], "pool", "")
 	harness.Eventually(t, "an edit one past the limit to be refused", func() error {
 		refusal = r.selectPool("main", "--dry-run=server")
-		return says(refusal, "3 of 5 nodes", "on "+n[2])
+		return harness.Contains(refusal, "3 of 5 nodes", "on "+n[2])
 	})
 	r.Kubectl("annotate", "ds/"+agent, override.FindString(refusal))
-	harness.Must(t, says(r.selectPool("mian"), "5 of 5 nodes"))
+	harness.Must(t, harness.Contains(r.selectPool("mian"), "5 of 5 nodes"))
 	harness.Equal(t, "the refusal of the approved edit", r.selectPool("main"), "")
 	r.WaitImages(agent, harness.Everywhere(v1, n[:2]...))
 
 	// The annotation is still there, and approves nothing else.
-	harness.Eventually(t, "the next mistake to be refused", func() error { return says(r.selectPool("mian", "--dry-run=server"), "2 of 2 nodes") })
+	harness.Eventually(t, "the next mistake to be refused", func() error { return harness.Contains(r.selectPool("mian", "--dry-run=server"), "2 of 2 nodes") })
 	in.standby.Kill()
 	harness.Equal(t, "the refusal while the webhook is down", r.selectPool("mian"), "")
 }

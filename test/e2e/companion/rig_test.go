@@ -3,7 +3,6 @@ package companion_test
 import (
 	"fmt"
 	"maps"
-	"strings"
 	"testing"
 	"time"
 
@@ -38,8 +37,7 @@ func newRig(t *testing.T, nodes int) *rig { return &rig{Scope: sandbox.Scope(t, 
 func (r *rig) apply(manifest string) {
 	r.t.Helper()
 	cmd := sandbox.KubectlCommand(r.t, "apply", "--server-side", "--validate=false", "--namespace="+r.Namespace, "-f", "-")
-	cmd.Stdin = strings.NewReader(manifest)
-	harness.Output(r.t, cmd)
+	harness.Output(r.t, harness.WithStdin(cmd, manifest))
 }
 
 // start covers the nodes with v1 under a policy, and observes from there.
@@ -47,17 +45,9 @@ func (r *rig) start(spec string, edits ...func(*appsv1.DaemonSet)) {
 	r.t.Helper()
 	r.CreateDaemonSet(agent, v1, append([]func(*appsv1.DaemonSet){harness.OnDelete}, edits...)...)
 	r.WaitRolledOut(agent, len(r.Nodes))
-	r.setPolicy(spec)
+	r.ApplyPolicy(agent, spec)
 	r.await(v1alpha1.ReasonUpToDate)
 	r.observer = r.Observe(agent)
-}
-
-func (r *rig) setPolicy(spec string) {
-	r.t.Helper()
-	r.apply(`apiVersion: rollcall.dev/v1alpha1
-kind: DaemonSetPolicy
-metadata: {name: ` + agent + `}
-spec: ` + spec)
 }
 
 // midCanary starts, and takes v2 as far as the first node.
@@ -72,11 +62,8 @@ func (r *rig) midCanary() {
 func (r *rig) await(reason v1alpha1.Reason, phrases ...string) (status *v1alpha1.DaemonSetPolicyStatus) {
 	r.t.Helper()
 	harness.Eventually(r.t, fmt.Sprintf("the reason %s with %q", reason, phrases), func() error {
-		object, err := sandbox.Dynamic.Resource(v1alpha1.PolicyResource).Namespace(r.Namespace).Get(r.t.Context(), agent, metav1.GetOptions{})
-		harness.Must(r.t, err)
-		p, err := policy.Decode(object)
-		harness.Must(r.t, err)
-		if status = &p.Status; policy.Lag(p, r.GetDaemonSet(agent)) == nil && policy.ReasonOf(status) == reason && says(status.Reason, phrases...) == nil {
+		p := r.GetPolicy(agent)
+		if status = &p.Status; policy.Lag(p, r.GetDaemonSet(agent)) == nil && policy.ReasonOf(status) == reason && harness.Contains(status.Reason, phrases...) == nil {
 			return nil
 		}
 		text, _ := yaml.Marshal(status)
@@ -85,22 +72,13 @@ func (r *rig) await(reason v1alpha1.Reason, phrases ...string) (status *v1alpha1
 	return status
 }
 
-func says(text string, phrases ...string) error {
-	for _, phrase := range phrases {
-		if !strings.Contains(text, phrase) {
-			return fmt.Errorf("%q is missing from %q", phrase, text)
-		}
-	}
-	return nil
-}
-
 func (r *rig) wantLimited(status *v1alpha1.DaemonSetPolicyStatus, phrases ...string) {
 	r.t.Helper()
 	limited := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionLimited)
 	if limited == nil || limited.Status != metav1.ConditionTrue {
 		r.t.Fatalf("the policy is not Limited: %v", status.Conditions)
 	}
-	harness.Must(r.t, says(limited.Message, phrases...))
+	harness.Must(r.t, harness.Contains(limited.Message, phrases...))
 }
 
 // v1But returns the images of a fleet that runs v1, but for the given nodes.
@@ -127,6 +105,5 @@ func (r *rig) steer(command string) {
 // keepsDeletions checks that the nodes that lost a pod stay exactly these, in order, for a period.
 func (r *rig) keepsDeletions(period time.Duration, nodes ...string) {
 	r.t.Helper()
-	time.Sleep(period) // The observer misses nothing meanwhile.
-	harness.Equal(r.t, "the nodes that lost a pod", r.observer.History().Deletions().Nodes(), nodes)
+	harness.Equal(r.t, "the nodes that lost a pod", r.observer.HistoryAfter(period).Deletions().Nodes(), nodes)
 }

@@ -138,7 +138,7 @@ func TestWebhooksSeeOnlyWhatTheyMust(t *testing.T) {
 		return err
 	}
 	harness.Eventually(t, "both webhooks to be called", func() error {
-		return says(fmt.Sprint(create("DaemonSet"), edit(`{"spec": {"template": {"spec": {"nodeSelector": {"a": "b"}}}}}`)),
+		return harness.Contains(fmt.Sprint(create("DaemonSet"), edit(`{"spec": {"template": {"spec": {"nodeSelector": {"a": "b"}}}}}`)),
 			`failed calling webhook "pods.rollcall.dev"`, `failed calling webhook "daemonsets.rollcall.dev"`)
 	})
 	harness.Must(t, errors.Join(
@@ -170,7 +170,7 @@ func TestStartIsRefused(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			result := sandbox.Rollcall(t, append([]string{"controller", "--metrics-bind-address=0", "--health-probe-bind-address=0"}, c.args...)...)
 			harness.Equal(t, "the exit code", result.ExitCode, 2)
-			harness.Must(t, says(result.Stderr, c.want...))
+			harness.Must(t, harness.Contains(result.Stderr, c.want...))
 			if slices.ContainsFunc(c.unwanted, func(right string) bool { return strings.Contains(result.Stderr, right) }) {
 				t.Errorf("it asks for one of %q: %s", c.unwanted, result.Stderr)
 			}

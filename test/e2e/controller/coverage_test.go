@@ -40,7 +40,7 @@ func TestUnboundPodGoesWithItsNode(t *testing.T) {
 	both := s.Nodes
 	s.DeleteNode(both[0])
 	s.waitStatus(counts{desired: 1, current: 1, unavailable: 1, updated: 1})
-	s.settle()
+	s.Settle(app)
 	s.checkChanges(observer, both, both[:1])
 }
 
@@ -96,7 +96,7 @@ func TestPodGoesWhenItsNodeStopsMatching(t *testing.T) {
 		s.setTaint(s.Nodes[1], corev1.TaintEffectNoExecute)
 		s.waitStatus(counts{desired: 1, current: 1, ready: 1, available: 1, updated: 1, misscheduled: 2})
 		s.waitEvent(corev1.EventTypeNormal, "SuccessfulDelete", "Deleted pod: "+pods[s.Nodes[0]].Name)
-		s.settle()
+		s.Settle(app)
 		s.checkChanges(observer, nil, s.Nodes[:2])
 
 		for _, node := range s.Nodes[:2] {

@@ -22,7 +22,7 @@ func TestSucceededAndFailedPodsAreReplacedOnce(t *testing.T) {
 
 		s.waitCreations(observer, 2)
 		s.waitRunning(v1, s.Nodes...)
-		s.settle()
+		s.Settle(app)
 		s.checkChanges(observer, s.Nodes[:2], s.Nodes[:2])
 		s.waitEvent(corev1.EventTypeNormal, "SucceededDaemonPod",
 			fmt.Sprintf("Found succeeded daemon pod %s/%s on node %s, will try to delete it", s.Namespace, succeeded.Name, s.Nodes[0]))

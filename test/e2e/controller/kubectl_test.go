@@ -84,7 +84,7 @@ func TestKubectlDrainLeavesDaemonsRunning(t *testing.T) {
 		t.Errorf("drain without --ignore-daemonsets: %+v", refused)
 	}
 	s.Kubectl("drain", node, "--force", "--ignore-daemonsets")
-	s.settle()
+	s.Settle(app)
 	s.checkChanges(observer, nil, []string{node})
 	harness.Equal(t, "the daemon", s.waitRunning(v1, s.Nodes...)[node].UID, daemon.UID)
 }

@@ -127,7 +127,7 @@ func TestOrphanedPodsAndRevisionsAreAdoptedAgainWithoutRestarts(t *testing.T) {
 		}
 		return nil
 	})
-	s.settle()
+	s.Settle(app)
 	harness.Equal(t, "revisions", names(s.Revisions(app)), revisions)
 	s.checkChanges(observer, nil, nil)
 }

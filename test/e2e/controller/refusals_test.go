@@ -101,9 +101,7 @@ func TestRefusedDeletionIsBackedOffFromAndReported(t *testing.T) {
 	const user = "system:serviceaccount:kube-system:" + account
 	s := newScene(t, 1)
 	pod := s.install()[s.Nodes[0]]
-	create := sandbox.KubectlCommand(t, "create", "--filename=-")
-	create.Stdin = strings.NewReader(fmt.Sprintf(keepPods, s.Namespace, user))
-	harness.Output(t, create)
+	s.Create(fmt.Sprintf(keepPods, s.Namespace, user))
 	s.waitRefused("these pods stay", "delete", "pod", pod.Name, "--as="+user)
 
 	s.SetImage(app, v2)

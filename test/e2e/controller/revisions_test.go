@@ -71,7 +71,7 @@ func TestDeletedRevisionIsStoredAgainWithoutRestarts(t *testing.T) {
 
 	s.Kubectl("delete", "controllerrevision", before[0], "--wait=false")
 	s.waitRevisions("1 " + v1)
-	s.settle()
+	s.Settle(app)
 	harness.Equal(t, "revisions", names(s.Revisions(app)), before)
 	s.checkChanges(observer, nil, nil)
 }
@@ -141,7 +141,7 @@ func TestRevisionFromAnOlderKubernetesRestartsNoPod(t *testing.T) {
 	observer := s.Observe(app)
 
 	s.install()
-	s.settle()
+	s.Settle(app)
 	s.checkChanges(observer, nil, nil)
 	harness.Equal(t, "revisions", names(s.Revisions(app)), []string{app + "-older"})
 }

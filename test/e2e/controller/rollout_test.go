@@ -31,7 +31,7 @@ func TestRollingUpdateFillsItsBudgetAndKeepsToIt(t *testing.T) {
 
 			s.SetImage(app, held)
 			s.waitCreations(observer, budget)
-			s.settle()
+			s.Settle(app)
 			s.checkChanges(observer, s.Nodes[:budget], s.Nodes[:c.unavailable])
 
 			for _, node := range s.Nodes {
@@ -72,12 +72,12 @@ func TestPercentageFollowsTheNumberOfDesiredNodes(t *testing.T) {
 	// A quarter of five nodes rounds up to two. The new node uses the second place until it is available.
 	joined := s.AddNode()
 	pod := s.waitPod(joined, held)
-	s.settle()
+	s.Settle(app)
 	s.checkChanges(observer, []string{s.Nodes[0], joined}, s.Nodes[:1])
 
 	s.SetPodBehavior(pod.Name, simulate.Healthy)
 	s.waitPod(s.Nodes[1], held)
-	s.settle()
+	s.Settle(app)
 	s.checkChanges(observer, []string{s.Nodes[0], s.Nodes[1], joined}, s.Nodes[:2])
 }
 
@@ -134,7 +134,7 @@ func TestUnavailableOldPodsGoFirstAndUseTheBudget(t *testing.T) {
 
 	s.SetImage(app, held)
 	s.waitCreations(observer, 2)
-	s.settle()
+	s.Settle(app)
 	s.checkChanges(observer, s.Nodes[2:], s.Nodes[2:])
 }
 
@@ -161,12 +161,12 @@ func TestOnDeleteWaitsForDeletionsUntilSwitchedToRollingUpdate(t *testing.T) {
 	observer := s.Observe(app)
 
 	s.SetImage(app, v2)
-	s.settle()
+	s.Settle(app)
 	s.checkChanges(observer, nil, nil)
 
 	s.DeletePod(pods[s.Nodes[2]].Name)
 	s.waitStatus(counts{desired: 4, current: 4, ready: 4, available: 4, updated: 1})
-	s.settle()
+	s.Settle(app)
 	s.checkChanges(observer, s.Nodes[2:3], s.Nodes[2:3])
 
 	s.UpdateDaemonSet(app, harness.MaxUnavailable("1"))
@@ -183,10 +183,10 @@ func TestSwitchingToOnDeleteStopsARollout(t *testing.T) {
 	first := s.waitPod(s.Nodes[0], held)
 
 	s.UpdateDaemonSet(app, harness.OnDelete)
-	s.settle()
+	s.Settle(app)
 	s.SetPodBehavior(first.Name, simulate.Healthy)
 	s.waitStatus(counts{desired: 3, current: 3, ready: 3, available: 3, updated: 1})
-	s.settle()
+	s.Settle(app)
 	s.checkChanges(observer, s.Nodes[:1], s.Nodes[:1])
 }
 

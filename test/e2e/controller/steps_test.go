@@ -60,21 +60,6 @@ func (s scene) waitRunning(image string, nodes ...string) map[string]*corev1.Pod
 	return s.WaitImages(app, harness.Everywhere(image, nodes...))
 }
 
-// settle returns once the controller has made its decisions on all that its watches have shown, and acted on them.
-// A DaemonSet's syncs do not overlap, so the second observed generation proves that the first one's writes are done.
-func (s scene) settle() {
-	s.t.Helper()
-	for range 2 {
-		s.UpdateDaemonSet(app, func(ds *appsv1.DaemonSet) { *ds.Spec.RevisionHistoryLimit++ })
-		harness.Eventually(s.t, "the generation to be observed", func() error {
-			if ds := s.GetDaemonSet(app); ds.Status.ObservedGeneration != ds.Generation {
-				return fmt.Errorf("observed %d of %d", ds.Status.ObservedGeneration, ds.Generation)
-			}
-			return nil
-		})
-	}
-}
-
 // counts are the numbers in a DaemonSet's status.
 type counts struct{ desired, current, ready, available, unavailable, updated, misscheduled int32 }
 
@@ -110,7 +95,7 @@ func (s scene) waitEvent(kind, reason, text string) {
 	})
 }
 
-// waitPod waits until the node has a pod of the image that is not terminating.
+// waitPod waits until a pod of the image that is not terminating is bound to the node, not just pinned to it.
 func (s scene) waitPod(node, image string) *corev1.Pod {
 	s.t.Helper()
 	var found *corev1.Pod

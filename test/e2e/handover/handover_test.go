@@ -68,7 +68,7 @@ func (r *relay) start(d driver) {
 // handOver changes controllers, and checks that the new one has synced the DaemonSet and found nothing to change.
 func (r *relay) handOver(to driver) {
 	r.t.Helper()
-	r.settle()
+	r.Settle(app)
 	observer, revisions := r.Observe(app), r.revisions()
 	err := r.running.Stop()
 	if r.driver == rollcall {
@@ -78,25 +78,11 @@ func (r *relay) handOver(to driver) {
 		}
 	}
 	r.start(to)
-	r.settle()
+	r.Settle(app)
 	history := observer.History()
 	harness.Equal(r.t, "pods that "+string(to)+" deleted", history.Deletions().Nodes(), nil)
 	harness.Equal(r.t, "pods that "+string(to)+" created", history.Creations().Nodes(), nil)
 	harness.Equal(r.t, "revisions under "+string(to), r.revisions(), revisions)
-}
-
-// settle returns once the controller has finished a whole sync: that is, once it has begun the next.
-func (r *relay) settle() {
-	r.t.Helper()
-	for range 2 {
-		r.UpdateDaemonSet(app, func(ds *appsv1.DaemonSet) { *ds.Spec.RevisionHistoryLimit++ })
-		harness.Eventually(r.t, string(r.driver)+" to observe the DaemonSet", func() error {
-			if ds := r.GetDaemonSet(app); ds.Status.ObservedGeneration != ds.Generation {
-				return fmt.Errorf("generation %d of %d", ds.Status.ObservedGeneration, ds.Generation)
-			}
-			return nil
-		})
-	}
 }
 
 func (r *relay) revisions() []string {

@@ -13,9 +13,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/yaml"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/ledger"
@@ -63,18 +61,10 @@ func (s *stage) install(edits ...func(*appsv1.DaemonSet)) *corev1.Pod {
 
 // policy creates a policy, and waits until the controller follows it.
 func (s *stage) policy(spec string) {
-	var policy unstructured.Unstructured
-	harness.Must(s.t, yaml.Unmarshal([]byte("{apiVersion: rollcall.dev/v1alpha1, kind: DaemonSetPolicy, metadata: {name: agent}, spec: "+spec+"}"), &policy))
-	policies := sandbox.Dynamic.Resource(v1alpha1.PolicyResource).Namespace(s.Namespace)
-	_, err := policies.Create(s.t.Context(), &policy, metav1.CreateOptions{})
-	harness.Must(s.t, err)
+	s.ApplyPolicy("agent", spec)
 	harness.Eventually(s.t, "the policy to be stable", func() error {
-		got, err := policies.Get(s.t.Context(), "agent", metav1.GetOptions{})
-		if err != nil {
-			return err
-		}
-		if phase, _, _ := unstructured.NestedString(got.Object, "status", "phase"); phase != string(v1alpha1.PhaseStable) {
-			return fmt.Errorf("status %v", got.Object["status"])
+		if status := s.GetPolicy("agent").Status; status.Phase != v1alpha1.PhaseStable {
+			return fmt.Errorf("%s: %s", status.Phase, status.Reason)
 		}
 		return nil
 	})

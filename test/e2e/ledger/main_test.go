@@ -5,9 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -24,13 +22,6 @@ var sandbox *harness.Sandbox
 
 func TestMain(m *testing.M) { harness.Main(m, &sandbox, harness.Options{}, 24) }
 
-func inCheckout(t *testing.T, path string) string {
-	t.Helper()
-	root, err := harness.Root()
-	harness.Must(t, err)
-	return filepath.Join(root, path)
-}
-
 // installCRDs leaves the cluster with both CRDs and no record.
 func installCRDs(t *testing.T) {
 	t.Helper()
@@ -40,7 +31,7 @@ func installCRDs(t *testing.T) {
 		return errors.Join(err, logs.DeleteCollection(t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))
 	}
 	if clearRecord() != nil {
-		sandbox.Kubectl(t, "apply", "-f", inCheckout(t, "deploy/chart/crds"))
+		sandbox.Kubectl(t, "apply", "-f", harness.InCheckout(t, "deploy/chart/crds"))
 		harness.Eventually(t, "the CRDs to be served", clearRecord)
 	}
 }
@@ -144,18 +135,8 @@ func deletions(t *testing.T, sc *harness.Scope, args ...string) (l listing) {
 	return l
 }
 
+// wantText checks that a text has each part, wherever its lines were broken.
 func wantText(t *testing.T, text string, parts ...string) {
 	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(strings.Join(strings.Fields(text), " "), part) {
-			t.Errorf("%q is missing from:\n%s", part, text)
-		}
-	}
-}
-
-func apply(t *testing.T, sc *harness.Scope, manifest string) {
-	t.Helper()
-	cmd := sandbox.KubectlCommand(t, "create", "-n", sc.Namespace, "-f", "-")
-	cmd.Stdin = strings.NewReader(manifest)
-	harness.Output(t, cmd)
+	harness.Must(t, harness.Contains(harness.Unwrapped(text), parts...))
 }

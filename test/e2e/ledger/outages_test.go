@@ -1,48 +1,31 @@
 package ledger_test
 
 import (
-	"fmt"
 	"net/http"
-	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
-	"os"
-	"path/filepath"
 	"slices"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/rest"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/test/harness"
+	"rollcall.dev/rollcall/test/harness/proxy"
 )
 
 // forgetful returns a flag that sends a controller through a proxy, for which some of the history of pods has expired.
 // The real server takes minutes to forget.
 func forgetful(t *testing.T, expired func(url.Values) bool) string {
-	server, err := url.Parse(sandbox.Config.Host)
-	harness.Must(t, err)
-	proxy := httputil.NewSingleHostReverseProxy(server)
-	proxy.Transport, err = rest.TransportFor(sandbox.ChartConfig(t, harness.Replace))
-	harness.Must(t, err)
-	// A controller that stops breaks off its requests.
-	proxy.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
-	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return "--kubeconfig=" + proxy.New(t, sandbox.ChartKubeconfig(t, harness.Replace), func(w http.ResponseWriter, r *http.Request, server *httputil.ReverseProxy) {
 		if r.URL.Path == "/api/v1/pods" && expired(r.URL.Query()) {
-			w.Header().Set("Content-Type", "application/json")
-			w.WriteHeader(http.StatusGone)
-			_, _ = fmt.Fprint(w, `{"apiVersion": "v1", "kind": "Status", "status": "Failure", "reason": "Expired", "code": 410}`)
+			proxy.Refuse(w, apierrors.NewResourceExpired("too old resource version"))
 			return
 		}
-		proxy.ServeHTTP(w, r)
-	}))
-	t.Cleanup(front.Close)
-	path := filepath.Join(t.TempDir(), "kubeconfig")
-	harness.Must(t, os.WriteFile(path, fmt.Appendf(nil, `{"apiVersion": "v1", "kind": "Config", "current-context": "c",
-		"clusters": [{"name": "c", "cluster": {"server": %q}}], "contexts": [{"name": "c", "context": {"cluster": "c"}}]}`, front.URL), 0o600))
-	return "--kubeconfig=" + path
+		server.ServeHTTP(w, r)
+	}).Kubeconfig
 }
 
 func TestOutages(t *testing.T) {

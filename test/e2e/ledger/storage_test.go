@@ -3,8 +3,6 @@ package ledger_test
 import (
 	"errors"
 	"fmt"
-	"io"
-	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -25,7 +23,7 @@ import (
 
 func TestTheServerKeepsAllThatReleasesHaveStored(t *testing.T) {
 	installCRDs(t)
-	paths, err := filepath.Glob(inCheckout(t, "api/v1alpha1/testdata/stored/*.yaml"))
+	paths, err := filepath.Glob(harness.InCheckout(t, "api/v1alpha1/testdata/stored/*.yaml"))
 	if err != nil || len(paths) < 2 {
 		t.Fatalf("fixtures %v: %v", paths, err)
 	}
@@ -56,7 +54,7 @@ func TestTheServerKeepsAllThatReleasesHaveStored(t *testing.T) {
 }
 
 func TestWithoutTheCRDAndThenWithIt(t *testing.T) {
-	sandbox.Kubectl(t, "delete", "--ignore-not-found", "-f", inCheckout(t, "deploy/chart/crds"))
+	sandbox.Kubectl(t, "delete", "--ignore-not-found", "-f", harness.InCheckout(t, "deploy/chart/crds"))
 	const saying = "Keeping no record of deletions"
 	controller := start(t)
 	sc := sandbox.Scope(t, 1)
@@ -84,12 +82,9 @@ func TestWithoutTheCRDAndThenWithIt(t *testing.T) {
 }
 
 func metric(t *testing.T, address, name string) string {
-	response, err := http.Get("http://" + address + "/metrics")
+	text, err := harness.Fetch("http://" + address + "/metrics")
 	harness.Must(t, err)
-	defer response.Body.Close()
-	text, err := io.ReadAll(response.Body)
-	harness.Must(t, err)
-	return strings.TrimPrefix(regexp.MustCompile(`(?m)^`+regexp.QuoteMeta(name)+` .*`).FindString(string(text)), name+" ")
+	return strings.TrimPrefix(regexp.MustCompile(`(?m)^`+regexp.QuoteMeta(name)+` .*`).FindString(text), name+" ")
 }
 
 // writePage stores a page as an earlier controller would have.
@@ -98,7 +93,7 @@ func writePage(t *testing.T, sc *harness.Scope, name string, records ...v1alpha1
 	page.Deletions, page.Written = records, metav1.Now()
 	text, err := yaml.Marshal(page)
 	harness.Must(t, err)
-	apply(t, sc, string(text))
+	sc.Create(string(text))
 }
 
 func past(n int, age time.Duration, node func(int) string) (records []v1alpha1.Deletion) {
@@ -164,8 +159,8 @@ func TestStorage(t *testing.T) {
 		sc.Kubectl("create", "quota", "none", "--hard=count/deletionlogs.rollcall.dev=0")
 		harness.Eventually(t, "the quota to hold", func() error {
 			cmd := sandbox.KubectlCommand(t, "create", "-n", sc.Namespace, "--dry-run=server", "-f", "-")
-			cmd.Stdin = strings.NewReader("{apiVersion: rollcall.dev/v1alpha1, kind: DeletionLog, metadata: {name: probe}, format: 1}")
-			if result := harness.Run(t, cmd); !strings.Contains(result.Stderr, "quota") {
+			const probe = "{apiVersion: rollcall.dev/v1alpha1, kind: DeletionLog, metadata: {name: probe}, format: 1}"
+			if result := harness.Run(t, harness.WithStdin(cmd, probe)); !strings.Contains(result.Stderr, "quota") {
 				return errors.New(result.Stdout + result.Stderr)
 			}
 			return nil
@@ -188,7 +183,7 @@ func TestStorage(t *testing.T) {
 	t.Run("readers", func(t *testing.T) {
 		t.Parallel()
 		sc := sandbox.Scope(t, 1)
-		apply(t, sc, "{apiVersion: rollcall.dev/v1alpha1, kind: DeletionLog, metadata: {name: page-000001}, format: 2}")
+		sc.Create("{apiVersion: rollcall.dev/v1alpha1, kind: DeletionLog, metadata: {name: page-000001}, format: 2}")
 		pod := (&stage{sc, t}).install()
 		sc.DeletePod(pod.Name)
 		want := []ledger.Entry{{Namespace: sc.Namespace, Deletion: recordOf(t, sc, pod)}}

@@ -76,6 +76,33 @@ func TestTemplateFieldUnknownToOurLibrariesReachesPodsAndRevisions(t *testing.T)
 	}
 }
 
+// Today's API server refuses an empty selector, but may still hold one from extensions/v1beta1. The proxy plays that.
+func TestDaemonSetThatSelectsAllPodsIsReportedAndLeftAlone(t *testing.T) {
+	sc := sandbox.Scope(t, 1)
+	interpose(t, func(w http.ResponseWriter, r *http.Request, server *httputil.ReverseProxy) {
+		if strings.Contains(r.URL.Path, "/daemonsets") {
+			server.ModifyResponse = func(response *http.Response) error {
+				response.Body = replacing(response.Body, `"matchLabels":{"app":"greedy"}`, `"matchLabels":{              }`)
+				return nil
+			}
+		}
+		server.ServeHTTP(w, r)
+	})
+	sc.Kubectl("run", "bystander", "--image=web:v1")
+	sc.CreateDaemonSet("greedy", v1)
+	harness.Eventually(t, "the event", func() error {
+		return harness.Contains(sc.Kubectl("get", "events", "--field-selector=involvedObject.name=greedy",
+			`--output=jsonpath={range .items[*]}{.source.component} {.type} {.reason}: {.message}{end}`),
+			"daemonset-controller Warning SelectingAll: This daemon set is selecting all pods. A non-empty selector is required.")
+	})
+	// The controller has had its chance to do harm once it has served a later DaemonSet.
+	sc.CreateDaemonSet(app, v1)
+	sc.WaitRolledOut(app, 1)
+	harness.Equal(t, "its pods", len(sc.Pods("greedy")), 0)
+	harness.Equal(t, "its revisions", len(sc.Revisions("greedy")), 0)
+	harness.Equal(t, "the bystander's owners", sc.Kubectl("get", "pod/bystander", "--output=jsonpath={.metadata.ownerReferences}"), "")
+}
+
 func TestCreationsStartSlowly(t *testing.T) {
 	var waiting atomic.Int64
 	release := make(chan struct{})

@@ -5,7 +5,6 @@ import (
 	"context"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -32,11 +31,6 @@ func editedKubeconfig(t *testing.T, edit func(*clientcmdapi.Cluster, *clientcmda
 
 func TestAFailedStartSaysWhyInOneLine(t *testing.T) {
 	dir := t.TempDir()
-	file := func(name, content string) string {
-		path := filepath.Join(dir, name)
-		harness.Must(t, os.WriteFile(path, []byte(content), 0o600))
-		return path
-	}
 	absent, closed := filepath.Join(dir, "absent"), harness.FreeAddress(t)
 	server := func(url string) string {
 		return editedKubeconfig(t, func(c *clientcmdapi.Cluster, _ *clientcmdapi.AuthInfo) { c.Server = url })
@@ -58,9 +52,9 @@ func TestAFailedStartSaysWhyInOneLine(t *testing.T) {
 		args, want []string
 	}{
 		"no kubeconfig":      {kubeconfig: absent, want: []string{"no cluster is configured", absent, "--kubeconfig"}},
-		"empty kubeconfig":   {kubeconfig: file("empty", ""), want: []string{"no cluster is configured"}},
+		"empty kubeconfig":   {kubeconfig: harness.TempFile(t, "empty", ""), want: []string{"no cluster is configured"}},
 		"missing kubeconfig": {args: []string{"--kubeconfig=" + absent}, want: []string{"cannot read kubeconfig", absent}},
-		"garbled kubeconfig": {kubeconfig: file("garbled", "clusters: [\n\t}"), want: []string{"kubeconfig cannot be used", "garbled"}},
+		"garbled kubeconfig": {kubeconfig: harness.TempFile(t, "garbled", "clusters: [\n\t}"), want: []string{"kubeconfig cannot be used", "garbled"}},
 		"unknown context":    {args: []string{"--context=elsewhere"}, want: []string{"kubeconfig cannot be used", "elsewhere"}},
 		"closed port":        {kubeconfig: server("https://" + closed), want: []string{"cannot reach the API server", closed, "connection refused"}},
 		"untrusted server":   {kubeconfig: server(stranger.URL), want: []string{"not the one that the kubeconfig trusts", stranger.URL}},
@@ -95,11 +89,7 @@ func TestAFailedStartSaysWhyInOneLine(t *testing.T) {
 			if result.ExitCode != 2 || result.Stdout != "" || strings.Count(result.Stderr, "\n") != 1 {
 				t.Errorf("want exit code 2 and one line on stderr, got %+v", result)
 			}
-			for _, want := range c.want {
-				if !strings.Contains(result.Stderr, want) {
-					t.Errorf("%q lacks %q", result.Stderr, want)
-				}
-			}
+			harness.Must(t, harness.Contains(result.Stderr, c.want...))
 		})
 	}
 }

@@ -75,13 +75,13 @@ func TestDoctorThroughATakeover(t *testing.T) {
 	_ = stock.Stop() // SIGTERM may end it with a non-zero status.
 	harness.Must(t, early.Stop())
 	startController(t, "--mode=replace")
-	r.setPolicy(agent, "{rollout: {}}")
+	r.ApplyPolicy(agent, "{rollout: {}}")
 	r.awaitDoctor(verdict{doctor.Replace, 0, []string{"OK ControllerRights: " + string(harness.Replace), "OK Policies: " + r.Namespace + "/agent"}})
 	if page := sandbox.Rollcall(t, "doctor").Stdout; !strings.HasPrefix(page, "Acting: rollcall, in place of") || !strings.HasSuffix(page, "0 problems, 0 warnings, 0 unchecked\n") {
 		t.Errorf("the page for people:\n%s", page)
 	}
 
-	r.setPolicy("agnet", "{rollout: {}}")
+	r.ApplyPolicy("agnet", "{rollout: {}}")
 	r.editRole(harness.Replace, func(rule *rbacv1.PolicyRule) {
 		if slices.Contains(rule.Resources, "controllerrevisions") {
 			rule.Verbs = []string{"get", "list", "watch"}
@@ -124,7 +124,7 @@ func TestDoctorTriesTheWebhooks(t *testing.T) {
 	r := newRig(t, 2)
 	r.CreateDaemonSet(agent, "agent:v1", harness.OnDelete)
 	r.WaitRolledOut(agent, 2)
-	r.setPolicy(agent, "{rollout: {}, removal: {limit: 1}}")
+	r.ApplyPolicy(agent, "{rollout: {}, removal: {limit: 1}}")
 	webhooks := sandbox.Webhooks(t).Register()
 	r.awaitDoctor(verdict{doctor.Stock, 1, []string{"Problem Webhooks: no certificate", "Problem Webhooks: does not reach", "Problem Policies: nothing follows"}})
 
@@ -161,7 +161,7 @@ func TestDoctorChecksADeploymentThatDoesNotStart(t *testing.T) {
 	defer sandbox.Kubectl(t, "delete", "pod/manager", "--namespace=kube-system", "--force")
 	result := sandbox.Rollcall(t, "doctor")
 	t.Log(result.Stdout)
-	page := strings.Join(strings.Fields(result.Stdout), " ")
+	page := harness.Unwrapped(result.Stdout)
 	for _, words := range []string{
 		"Acting: no controller", "flags turn the stock controller off",
 		"problem Deployment " + r.Namespace + "/rollcall has 0 of 1 replicas ready, and none leads",

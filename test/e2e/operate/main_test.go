@@ -3,14 +3,11 @@ package operate_test
 
 import (
 	"context"
-	"fmt"
-	"strings"
 	"testing"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/test/harness"
 	"rollcall.dev/rollcall/test/harness/process"
 )
@@ -41,19 +38,11 @@ func newRig(t *testing.T, nodes int) *rig {
 	r := &rig{sandbox.Scope(t, nodes), t}
 	// The namespace takes a while to go, and the next test must not see its policies.
 	t.Cleanup(func() {
-		policies := sandbox.Dynamic.Resource(v1alpha1.PolicyResource).Namespace(r.Namespace)
-		if err := policies.DeleteCollection(context.WithoutCancel(t.Context()), metav1.DeleteOptions{}, metav1.ListOptions{}); !apierrors.IsNotFound(err) {
+		if err := r.Policies().DeleteCollection(context.WithoutCancel(t.Context()), metav1.DeleteOptions{}, metav1.ListOptions{}); !apierrors.IsNotFound(err) {
 			harness.Must(t, err)
 		}
 	})
 	return r
-}
-
-func (r *rig) setPolicy(name, spec string) {
-	r.t.Helper()
-	apply := sandbox.KubectlCommand(r.t, "apply", "--namespace="+r.Namespace, "-f", "-")
-	apply.Stdin = strings.NewReader(fmt.Sprintf("{apiVersion: rollcall.dev/v1alpha1, kind: DaemonSetPolicy, metadata: {name: %s}, spec: %s}", name, spec))
-	harness.Output(r.t, apply)
 }
 
 // rollcall runs a command on the agent, which must succeed.

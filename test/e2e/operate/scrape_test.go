@@ -2,8 +2,6 @@ package operate_test
 
 import (
 	"fmt"
-	"io"
-	"net/http"
 	"os"
 	"os/exec"
 	"regexp"
@@ -31,18 +29,7 @@ func newExporter(t *testing.T) exporter {
 
 func (e exporter) flag() string { return "--metrics-bind-address=" + e.address }
 
-func (e exporter) scrape() (string, error) {
-	response, err := http.Get("http://" + e.address + "/metrics")
-	if err != nil {
-		return "", err
-	}
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	if response.StatusCode != http.StatusOK {
-		return "", fmt.Errorf("%s: %s", response.Status, body)
-	}
-	return string(body), err
-}
+func (e exporter) scrape() (string, error) { return harness.Fetch("http://" + e.address + "/metrics") }
 
 func (e exporter) text() string {
 	e.t.Helper()
@@ -99,9 +86,7 @@ func wantConventional(t *testing.T, text string) {
 	harness.Equal(t, "departures from the conventions", problems, nil)
 	harness.Equal(t, "series with a label that a scrape sets, or that grows with the fleet", targetLabel.FindAllString(text, -1), nil)
 	if promtool := os.Getenv(envPromtool); promtool != "" {
-		check := exec.CommandContext(t.Context(), promtool, "check", "metrics")
-		check.Stdin = strings.NewReader(text)
-		harness.Output(t, check)
+		harness.Output(t, harness.WithStdin(exec.CommandContext(t.Context(), promtool, "check", "metrics"), text))
 	}
 
 	rules, manual := read(t, "deploy/chart/files/alerts.yaml"), read(t, "docs/monitoring.md")

@@ -86,8 +86,7 @@ func TestValidationAgreesWithTheServer(t *testing.T) {
 	} {
 		text := "---\n" + fmt.Sprintf(form, tc.spec, tc.pod, tc.container)
 		_, err := manifest.Load(stdin(text), "default")
-		create := sandbox.KubectlCommand(t, "create", "--dry-run=server", "-f", "-")
-		create.Stdin = strings.NewReader(text)
+		create := harness.WithStdin(sandbox.KubectlCommand(t, "create", "--dry-run=server", "-f", "-"), text)
 		if server := harness.Run(t, create); (err == nil) != tc.valid || (server.ExitCode == 0) != tc.valid {
 			t.Errorf("%+v\noffline: %v\nserver: %s", tc, err, server.Stderr)
 		}

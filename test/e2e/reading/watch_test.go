@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -123,15 +122,10 @@ func TestWatchPicksUpPoliciesInstalledLater(t *testing.T) {
 	scope := snapshot.Scope{Namespace: sc.Namespace}
 	latest := follow(t, sandbox.Config, scope)
 	const crd = "crd/daemonsetpolicies.rollcall.dev"
-	create := func(text string) {
-		cmd := sandbox.KubectlCommand(t, "create", "-n", sc.Namespace, "-f", "-")
-		cmd.Stdin = strings.NewReader(text)
-		harness.Output(t, cmd)
-	}
 	sandbox.Kubectl(t, "create", "-f", "testdata/policy-crd.yaml")
 	defer sandbox.Kubectl(t, "delete", crd)
 	sandbox.Kubectl(t, "wait", "--for=condition=Established", crd)
-	create("apiVersion: rollcall.dev/v1alpha1\nkind: DaemonSetPolicy\nmetadata: {name: agent}\nspec: {}\n")
+	sc.Create("apiVersion: rollcall.dev/v1alpha1\nkind: DaemonSetPolicy\nmetadata: {name: agent}\nspec: {}\n")
 
 	dumped, err := snapshot.Dump(stdin(sc.Kubectl("get", "nodes,daemonsetpolicies", "-o", "yaml")), scope)
 	harness.Must(t, err)

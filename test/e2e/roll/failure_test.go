@@ -53,7 +53,7 @@ func TestTheWayBackRepairsAPodThatDoesNotFit(t *testing.T) {
 func TestABadNodeCanBeExcused(t *testing.T) {
 	r := newRig(t, 3)
 	bad := r.Nodes[0]
-	r.SetPodBehavior(r.podOn(bad, v1).Name, simulate.Healthy)
+	r.SetPodBehavior(r.WaitPod(app, bad, v1).Name, simulate.Healthy)
 	r.SetNodeBehavior(bad, simulate.Crash)
 	r.SetImage(app, v2)
 	r.roll().ends(1, "--excuse="+bad)
@@ -88,7 +88,7 @@ func TestInterruptedRollCarriesOnAfterThePodUnderWay(t *testing.T) {
 
 func TestKilledRollCarriesOnThoughTheOldPodIsStillTerminating(t *testing.T) {
 	r := newRig(t, 3, func(ds *appsv1.DaemonSet) { ds.Spec.Template.Spec.TerminationGracePeriodSeconds = new(int64(3600)) })
-	old := r.podOn(r.Nodes[0], v1).Name
+	old := r.WaitPod(app, r.Nodes[0], v1).Name
 	r.Kubectl("annotate", "pod", old, simulate.StopDelay+"=1h")
 	r.SetImage(app, v2)
 	first := r.roll().await("deleted pod")
@@ -116,7 +116,7 @@ func TestRollStopsWhenItsSubjectChanges(t *testing.T) {
 			r := newRig(t, 2)
 			r.setHeldV2()
 			p := r.roll()
-			r.podOn(r.Nodes[0], v2)
+			r.WaitPod(app, r.Nodes[0], v2)
 			c.change(r)
 			p.ends(1, c.want)
 			r.wantDeleted(r.Nodes[0])

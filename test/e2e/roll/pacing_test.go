@@ -4,12 +4,14 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -66,11 +68,11 @@ func TestPolicyFileGivesTheWavesAndAFlagTheBudget(t *testing.T) {
   rollout: {maxUnavailable: 100%, onFailure: Rollback, waves: [{name: first, count: 1}]}
   eligibility: {cordoned: Hold}
   removal: {limit: 1}`)))
-	r.podOn(r.Nodes[0], v2)
+	r.WaitPod(app, r.Nodes[0], v2)
 	r.wantNoMoreDeletedThan(1)
 	r.letGo(r.Nodes[0])
-	r.podOn(r.Nodes[1], v2)
-	r.podOn(r.Nodes[2], v2)
+	r.WaitPod(app, r.Nodes[1], v2)
+	r.WaitPod(app, r.Nodes[2], v2)
 	r.wantNoMoreDeletedThan(3)
 	r.letGo(r.Nodes[1:]...)
 	p.ends(0, "onFailure: Rollback needs rollcall's controller", "spec.eligibility needs", "spec.removal needs", "wave first begins")
@@ -80,9 +82,7 @@ func TestPolicyFileGivesTheWavesAndAFlagTheBudget(t *testing.T) {
 func TestNodesThatCanGetNoPodArePassedOver(t *testing.T) {
 	r := newRig(t, 3)
 	r.NodeDown(r.Nodes[0])
-	r.UpdateNode(r.Nodes[1], func(node *corev1.Node) {
-		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: "dedicated", Effect: corev1.TaintEffectNoSchedule})
-	})
+	r.UpdateNode(r.Nodes[1], harness.NoSchedule("dedicated"))
 	r.SetImage(app, v2)
 	r.roll().ends(0, "Passed over: "+r.Nodes[0]+": the node is down", "Passed over: "+r.Nodes[1]+": it could get no new pod", "dedicated")
 	r.wantDeleted(r.Nodes[2])
@@ -102,13 +102,54 @@ func TestPrometheusGateHoldsAndThenFails(t *testing.T) {
 	r.roll("--policy", file).ends(2, "--prometheus-url")
 
 	p := r.roll("--policy", file, "--prometheus-url", prometheus.URL)
-	r.podOn(r.Nodes[0], v2)
+	r.WaitPod(app, r.Nodes[0], v2)
 	r.wantNoMoreDeletedThan(1)
 	result.Store(`{"metric":{},"value":[1,"9"]}`)
 	p.ends(1, "failed: ", "drops", "rollout undo")
 	r.roll("--policy", file, "--prometheus-url", prometheus.URL).ends(1, "failed: ")
 	r.wantDeleted(r.Nodes[0])
 	harness.Equal(t, "the query", query.Load(), any(`drops{node=~"(?:`+r.Nodes[0]+`)"}`))
+}
+
+func TestPodsAreReplacedOnlyInAWindow(t *testing.T) {
+	r := newRig(t, 2)
+	window := func(opens time.Time) string {
+		opens = opens.UTC()
+		return r.file(policyOf(fmt.Sprintf(`  rollout: {windows: [{cron: "%d %d * * *", duration: 1h, timeZone: UTC}]}`, opens.Minute(), opens.Hour())))
+	}
+	r.SetImage(app, v2)
+	later := time.Now().Add(2 * time.Hour).UTC()
+	p := r.roll("--policy", window(later)).await("the next window opens at")
+	r.wantNoMoreDeletedThan(0)
+	p.signal(os.Interrupt).ends(1, "interrupted", later.Format("15:04"))
+
+	r.roll("--policy", window(time.Now().Add(-10*time.Minute))).ends(0, "2 pods replaced")
+	r.wantDeleted(r.Nodes...)
+}
+
+func TestRollWaitsForItsPairedDeployment(t *testing.T) {
+	r := newRig(t, 2)
+	releaseOperator := func(image, version string) {
+		r.Kubectl("patch", "deployment", "operator", "--patch", fmt.Sprintf(
+			`{"spec": {"template": {"metadata": {"labels": {"version": %q}}, "spec": {"containers": [{"name": "main", "image": %q}]}}}}`, version, image))
+	}
+	r.UpdateDaemonSet(app, func(ds *appsv1.DaemonSet) { ds.Spec.Template.Labels["version"] = "2" })
+	p := r.roll("--policy", r.file(policyOf("  rollout: {waitFor: [{kind: Deployment, name: operator, sameLabel: version}]}")))
+	p.await("Deployment operator does not exist")
+
+	like := r.DaemonSet("operator", "operator:v1")
+	like.Spec.Template.Labels["version"] = "1"
+	operator := &appsv1.Deployment{ObjectMeta: like.ObjectMeta, Spec: appsv1.DeploymentSpec{Selector: like.Spec.Selector, Template: like.Spec.Template}}
+	_, err := sandbox.Client.AppsV1().Deployments(r.Namespace).Create(t.Context(), operator, metav1.CreateOptions{})
+	harness.Must(t, err)
+	p.await("has version=1; it needs 2")
+	releaseOperator("operator:v2-unready", "2")
+	p.await("is still rolling out")
+	r.wantNoMoreDeletedThan(0)
+
+	releaseOperator("operator:v2", "2")
+	p.ends(0, "2 pods replaced")
+	r.wantDeleted(r.Nodes...)
 }
 
 func TestWaitForDrain(t *testing.T) {
@@ -147,7 +188,7 @@ func TestGatesAreWatchedWhileAQuestionIsOpen(t *testing.T) {
 	r := newRig(t, 3)
 	r.SetImage(app, v2)
 	p := r.attend("roll", "--canary", "1", "--confirm", "wave", "--yes").await("Go on? [y/N]")
-	r.SetPodBehavior(r.podOn(r.Nodes[0], v2).Name, "crash")
+	r.SetPodBehavior(r.WaitPod(app, r.Nodes[0], v2).Name, "crash")
 	p.ends(1, "restarted more than 2 times")
 	r.wantDeleted(r.Nodes[0])
 }

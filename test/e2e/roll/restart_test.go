@@ -3,17 +3,15 @@ package roll_test
 import (
 	"testing"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"rollcall.dev/rollcall/test/harness"
 )
 
 func TestRestartWaitsForTheReplacement(t *testing.T) {
 	r := newRig(t, 3, harness.MaxUnavailable("1"))
 	node := r.Nodes[1]
-	old := r.podOn(node, v1)
+	old := r.WaitPod(app, node, v1)
 	p := r.start("restart", "--node", node).ends(0, "deleted pod "+old.Name)
-	if pod := r.podOn(node, v1); pod.UID == old.UID || !harness.PodReady(&pod) || !p.said("pod "+pod.Name+" is available") || p.said("warning") {
+	if pod := r.WaitPod(app, node, v1); pod.UID == old.UID || !harness.PodReady(pod) || !p.said("pod "+pod.Name+" is available") || p.said("warning") {
 		t.Errorf("want a new, ready pod and no warning; got %s and:\n%s", pod.Name, p.output())
 	}
 	r.wantDeleted(node)
@@ -41,9 +39,7 @@ func TestRestartFailsWithTheCause(t *testing.T) {
 func TestRestartRefusesAPodThatWouldNotBeReplaced(t *testing.T) {
 	r := newRig(t, 2)
 	r.NodeDown(r.Nodes[0])
-	taint := func(node *corev1.Node) {
-		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: "dedicated", Effect: corev1.TaintEffectNoSchedule})
-	}
+	taint := harness.NoSchedule("dedicated")
 	r.UpdateNode(r.Nodes[1], taint)
 	r.start("restart", "--node", r.Nodes[0]).ends(1, "is down")
 	r.start("restart", "--node", r.Nodes[1]).ends(1, "would not be replaced", "dedicated")

@@ -5,7 +5,6 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -16,7 +15,6 @@ import (
 	"github.com/charmbracelet/x/ansi"
 	"github.com/creack/pty"
 	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 
 	"rollcall.dev/rollcall/internal/cluster"
 	"rollcall.dev/rollcall/test/harness"
@@ -61,25 +59,10 @@ func (r *rig) setHeldV2() {
 	})
 }
 
-// podOn waits for a node's pod of an image.
-func (r *rig) podOn(node, image string) (found corev1.Pod) {
-	r.t.Helper()
-	harness.Eventually(r.t, image+" on "+node, func() error {
-		pods := r.Pods(app)
-		for _, found = range pods {
-			if harness.NodeOf(&found) == node && found.Spec.Containers[0].Image == image && found.DeletionTimestamp == nil {
-				return nil
-			}
-		}
-		return fmt.Errorf("pods:\n%s", harness.DescribePods(pods))
-	})
-	return found
-}
-
 func (r *rig) letGo(nodes ...string) {
 	r.t.Helper()
 	for _, node := range nodes {
-		r.SetPodBehavior(r.podOn(node, v2).Name, simulate.Healthy)
+		r.SetPodBehavior(r.WaitPod(app, node, v2).Name, simulate.Healthy)
 	}
 }
 
@@ -115,11 +98,7 @@ func (r *rig) wantCause(cause string) {
 	}
 }
 
-func (r *rig) file(text string) string {
-	path := filepath.Join(r.t.TempDir(), "policy.yaml")
-	harness.Must(r.t, os.WriteFile(path, []byte(text), 0o600))
-	return path
-}
+func (r *rig) file(text string) string { return harness.TempFile(r.t, "policy.yaml", text) }
 
 func policyOf(spec string) string {
 	return "apiVersion: rollcall.dev/v1alpha1\nkind: DaemonSetPolicy\nmetadata: {name: " + app + "}\nspec:\n" + spec + "\n"

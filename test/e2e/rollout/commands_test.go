@@ -2,20 +2,14 @@ package rollout_test
 
 import (
 	"net/http"
-	"net/http/httptest"
 	"net/http/httputil"
-	"net/url"
-	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
 
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
-	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
-
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/test/harness"
+	"rollcall.dev/rollcall/test/harness/proxy"
 )
 
 func TestCommandsSayWhatIsWrong(t *testing.T) {
@@ -30,9 +24,9 @@ func TestCommandsSayWhatIsWrong(t *testing.T) {
 	wantExit(t, run("pause", "agent"), 2, "has no policy", r.Namespace)
 	wantExit(t, run("promote", "agent", "--full", "--removals"), 2, "full", "removals")
 
-	r.setPolicy(`removal: {limit: 1}`)
+	r.ApplyPolicy(agent, `removal: {limit: 1}`)
 	wantExit(t, r.rollcall("pause"), 1, "no spec.rollout")
-	r.setPolicy(`rollout: {}`)
+	r.ApplyPolicy(agent, `rollout: {}`)
 	wantExit(t, r.rollcall("promote"), 1, "no rollout is in progress")
 	wantExit(t, r.rollcall("abort"), 1, "no rollout is in progress")
 	wantExit(t, r.rollcall("resume"), 0, "was not paused")
@@ -63,7 +57,7 @@ func TestCommandsNeverActOnAStaleStatus(t *testing.T) {
 	wantExit(t, r.rollcall("promote", "--timeout=300ms"), 2, "latest change to the DaemonSet", "controller` is running")
 	r.patchPolicy(`rollout: {maxDown: 1}`)
 	wantExit(t, r.rollcall("abort", "--timeout=0"), 2, "latest change to its policy")
-	if status := r.policy().Status; status.Progress.Wave.Approved || len(status.FailedRevisions) > 0 {
+	if status := r.GetPolicy(agent).Status; status.Progress.Wave.Approved || len(status.FailedRevisions) > 0 {
 		t.Fatalf("a refused command changed the status: %+v", status)
 	}
 	wantExit(t, r.rollcall("pause", "--timeout=0"), 0, "ds/agent: paused")
@@ -117,31 +111,18 @@ func TestCommandsAfterAConflict(t *testing.T) {
 // rollcallInterrupted runs a command through a proxy, which holds its first write back until between has run.
 func (r *rig) rollcallInterrupted(args []string, between func(*rig)) harness.Result {
 	r.t.Helper()
-	server, err := url.Parse(r.Sandbox.Config.Host)
-	harness.Must(r.t, err)
-	forward := httputil.NewSingleHostReverseProxy(server)
-	forward.Transport, err = rest.TransportFor(r.Sandbox.Config)
-	harness.Must(r.t, err)
 	writing, released := make(chan struct{}), make(chan struct{})
 	announce, release := sync.OnceFunc(func() { close(writing) }), sync.OnceFunc(func() { close(released) })
-	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+	front := proxy.New(r.t, r.Sandbox.Kubeconfig, func(w http.ResponseWriter, request *http.Request, server *httputil.ReverseProxy) {
 		if request.Method == http.MethodPut {
 			announce()
 			<-released
 		}
-		forward.ServeHTTP(w, request)
-	}))
-	defer proxy.Close()
+		server.ServeHTTP(w, request)
+	})
 	defer release()
-
-	kubeconfig := filepath.Join(r.t.TempDir(), "kubeconfig")
-	harness.Must(r.t, clientcmd.WriteToFile(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{"proxy": {Server: proxy.URL}},
-		Contexts:       map[string]*clientcmdapi.Context{"proxy": {Cluster: "proxy"}},
-		CurrentContext: "proxy",
-	}, kubeconfig))
 	var stdout, stderr strings.Builder
-	cmd := r.Sandbox.RollcallCommand(r.t, append(r.commandLine(args), "--kubeconfig="+kubeconfig)...)
+	cmd := r.Sandbox.RollcallCommand(r.t, append(r.commandLine(args), "--kubeconfig="+front.Kubeconfig)...)
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	harness.Must(r.t, cmd.Start())
 	ended := make(chan struct{})

@@ -2,7 +2,6 @@ package rollout_test
 
 import (
 	"encoding/json"
-	"fmt"
 	"reflect"
 	"strings"
 	"testing"
@@ -75,7 +74,7 @@ func TestCRDAcceptsPoliciesAndDefaultsAsRollcallDoes(t *testing.T) {
 		`removal: {limit: 0%}`,
 		everyField,
 	} {
-		written := policyObject(t, spec)
+		written := harness.PolicyObject(t, agent, spec)
 		stored, err := submit(t, written)
 		if err != nil {
 			t.Errorf("%s\nwas refused: %v", spec, err)
@@ -142,8 +141,8 @@ func TestCRDRefusesBadPoliciesByField(t *testing.T) {
 		{"removal: {grace: soon}", "removal.grace", "such as 30s"},
 		{"removal: {limit: 200%}", "removal.limit", "should match"},
 	} {
-		_, err := submit(t, policyObject(t, c.spec))
-		if !apierrors.IsInvalid(err) && !apierrors.IsBadRequest(err) || len(missing(err.Error(), []string{"spec." + c.field, c.says})) > 0 {
+		_, err := submit(t, harness.PolicyObject(t, agent, c.spec))
+		if !apierrors.IsInvalid(err) && !apierrors.IsBadRequest(err) || harness.Contains(err.Error(), "spec."+c.field, c.says) != nil {
 			t.Errorf("%s\ngot %v\nwant a refusal of spec.%s with %q", c.spec, err, c.field, c.says)
 		}
 	}
@@ -153,10 +152,7 @@ func TestCRDIsExplained(t *testing.T) {
 	needCRD(t)
 	harness.Eventually(t, "kubectl explain to know the policy", func() error {
 		result := harness.Run(t, sandbox.KubectlCommand(t, "explain", "dsp.spec.rollout.waves"))
-		if lacks := missing(result.Stdout, []string{"updated in order", "eachValueOf", "rollcall promote", "Auto, Manual, EachNode"}); len(lacks) > 0 {
-			return fmt.Errorf("no %q in:\n%s%s", lacks, result.Stdout, result.Stderr)
-		}
-		return nil
+		return harness.Contains(result.Stdout+result.Stderr, "updated in order", "eachValueOf", "rollcall promote", "Auto, Manual, EachNode")
 	})
 
 	var check func(path string, schema map[string]any)

@@ -27,7 +27,7 @@ func (r *rig) applyExample(file string) {
 	harness.Must(r.t, yaml.UnmarshalStrict(text, &object))
 	object.SetName(agent)
 	object.SetNamespace(r.Namespace)
-	_, err = r.policies().Create(r.t.Context(), &object, metav1.CreateOptions{FieldValidation: metav1.FieldValidationStrict})
+	_, err = r.Policies().Create(r.t.Context(), &object, metav1.CreateOptions{FieldValidation: metav1.FieldValidationStrict})
 	harness.Must(r.t, err)
 	r.await(v1alpha1.ReasonUpToDate)
 }
@@ -60,7 +60,7 @@ func TestExamples(t *testing.T) {
 // skipSoaks takes the soaks out of the policy, and leaves the rest.
 func (r *rig) skipSoaks() {
 	r.t.Helper()
-	spec := r.policy().Spec
+	spec := r.GetPolicy(agent).Spec
 	for i := range spec.Rollout.Waves {
 		spec.Rollout.Waves[i].Soak = ""
 	}

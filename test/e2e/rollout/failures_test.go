@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/test/harness"
 	"rollcall.dev/rollcall/test/harness/simulate"
 )
 
@@ -137,7 +138,7 @@ func rollsBackWithNoHistory(r *rig) {
 }
 
 func rollbackUnderSurgeKeepsTheStablePod(r *rig) {
-	r.start(guardedCanary, surge)
+	r.start(guardedCanary, harness.MaxSurge("1"))
 	stable := r.awaitPod("v1", r.Nodes[0])
 	r.release("v2-crash")
 	r.awaitRolledBack("v2-crash", v1alpha1.ReasonTooManyRestarts)

@@ -14,7 +14,7 @@ import (
 func (r *rig) awaitCounts(what string, holds func(v1alpha1.NodeCounts) bool) {
 	r.t.Helper()
 	harness.Eventually(r.t, what, func() error {
-		if !holds(r.policy().Status.Nodes) {
+		if !holds(r.GetPolicy(agent).Status.Nodes) {
 			return r.situation()
 		}
 		return nil

@@ -11,13 +11,13 @@ import (
 func (r *rig) holdsUntilFixed(spec string, words ...string) {
 	r.t.Helper()
 	r.install()
-	r.setPolicy(spec)
+	r.ApplyPolicy(agent, spec)
 	r.await(v1alpha1.ReasonInvalidPolicy, words...)
 	r.release("v2")
 	r.awaitPhase(v1alpha1.PhaseWaiting, v1alpha1.ReasonInvalidPolicy, words...)
 	r.coverageGoesOn(r.Nodes[0])
 	r.staysAt(r.Nodes[0])
-	r.setPolicy(`rollout: {}`)
+	r.ApplyPolicy(agent, `rollout: {}`)
 	r.awaitStable("v2")
 }
 
@@ -31,7 +31,7 @@ func gateWithoutPrometheusHoldsTheRollout(r *rig) {
 }
 
 func policyWaitsForItsDaemonSet(r *rig) {
-	r.setPolicy(manualCanary)
+	r.ApplyPolicy(agent, manualCanary)
 	r.awaitPhase(v1alpha1.PhaseWaiting, v1alpha1.ReasonNoDaemonSet, "no DaemonSet named "+agent)
 	// A first install covers all nodes, and asks for no approval.
 	r.install()
@@ -44,7 +44,7 @@ func policyWaitsForItsDaemonSet(r *rig) {
 	r.Kubectl("delete", "ds/"+agent)
 	r.await(v1alpha1.ReasonNoDaemonSet)
 	r.awaitNoPod(r.Nodes...)
-	r.CreateDaemonSet(agent, "agent:v2", onDelete)
+	r.CreateDaemonSet(agent, "agent:v2", harness.OnDelete)
 	r.awaitStable("v2")
 }
 
@@ -56,7 +56,7 @@ func TestCRDInstalledAfterTheControllerStarted(t *testing.T) {
 	wantExit(t, r.rollcall("pause"), 2, "CRD", "not installed")
 
 	bare.InstallCRDs(t)
-	r.setPolicy(manualCanary)
+	r.ApplyPolicy(agent, manualCanary)
 	r.await(v1alpha1.ReasonUpToDate)
 	r.release("v2")
 	r.await(v1alpha1.ReasonAwaitingApproval)

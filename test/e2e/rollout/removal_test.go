@@ -13,13 +13,6 @@ import (
 	"rollcall.dev/rollcall/test/harness/simulate"
 )
 
-func (r *rig) taint(node string) {
-	r.t.Helper()
-	r.UpdateNode(node, func(n *corev1.Node) {
-		n.Spec.Taints = append(n.Spec.Taints, corev1.Taint{Key: "dedicated", Effect: corev1.TaintEffectNoSchedule})
-	})
-}
-
 // troubleNodes cordons the first node, puts the second under pressure, taints the third and takes the fourth down.
 // It returns once the controller has seen the last of these, and so all.
 func (r *rig) troubleNodes() (cordoned, pressured, tainted, down string) {
@@ -28,10 +21,10 @@ func (r *rig) troubleNodes() (cordoned, pressured, tainted, down string) {
 	r.cordon(n[0])
 	r.AnnotateNode(n[1], simulate.Pressure, "memory")
 	r.Kubectl("wait", "node/"+n[1], "--for=condition=MemoryPressure", "--timeout=90s")
-	r.taint(n[2])
+	r.UpdateNode(n[2], harness.NoSchedule("dedicated"))
 	r.NodeDown(n[3])
 	harness.Eventually(r.t, "the fourth node to count as down or misscheduled", func() error {
-		if c := r.policy().Status.Nodes; c.NodeDown == 0 && c.Desired > 0 {
+		if c := r.GetPolicy(agent).Status.Nodes; c.NodeDown == 0 && c.Desired > 0 {
 			return r.situation()
 		}
 		return nil

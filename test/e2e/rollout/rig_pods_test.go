@@ -26,18 +26,9 @@ func (r *rig) podsOn(node string) []corev1.Pod {
 }
 
 // awaitPod waits until the node has a pod of the release, in whatever state, and returns its name.
-func (r *rig) awaitPod(tag, node string) (name string) {
+func (r *rig) awaitPod(tag, node string) string {
 	r.t.Helper()
-	harness.Eventually(r.t, "a pod of "+tag+" on "+node, func() error {
-		for _, pod := range r.podsOn(node) {
-			if tagOf(&pod) == tag && pod.DeletionTimestamp == nil {
-				name = pod.Name
-				return nil
-			}
-		}
-		return r.situation()
-	})
-	return name
+	return r.WaitPod(agent, node, "agent:"+tag).Name
 }
 
 // awaitPods waits until each of the nodes has just one pod, Ready and of the release.
@@ -71,7 +62,7 @@ func (r *rig) awaitNoPod(nodes ...string) {
 
 func (r *rig) situation() error {
 	said := "the policy cannot be read"
-	if object, err := r.policies().Get(r.t.Context(), agent, metav1.GetOptions{}); err == nil {
+	if object, err := r.Policies().Get(r.t.Context(), agent, metav1.GetOptions{}); err == nil {
 		status, _ := object.Object["status"].(map[string]any)
 		said = fmt.Sprintf("%v: %v", status["phase"], status["reason"])
 	}
@@ -81,7 +72,7 @@ func (r *rig) situation() error {
 // deletePod deletes the node's pod, as a person might.
 func (r *rig) deletePod(node string) {
 	r.t.Helper()
-	harness.Must(r.t, r.Sandbox.Client.CoreV1().Pods(r.Namespace).Delete(r.t.Context(), r.podsOn(node)[0].Name, metav1.DeleteOptions{}))
+	r.DeletePod(r.podsOn(node)[0].Name)
 }
 
 // observeAfresh forgets what has been observed so far.
@@ -93,9 +84,7 @@ func (r *rig) observeAfresh() {
 // wantDeleted checks which nodes have lost a pod, in order.
 func (r *rig) wantDeleted(nodes ...string) {
 	r.t.Helper()
-	if got := r.observer.History().Deletions().Nodes(); !slices.Equal(got, nodes) {
-		r.t.Fatalf("pods were deleted on %v, want %v\n%v", got, nodes, r.situation())
-	}
+	r.staysAtFor(0, nodes...)
 }
 
 // reached returns the nodes that have been given a pod of the release, in order.
@@ -119,8 +108,9 @@ func (r *rig) staysAt(deleted ...string) {
 
 func (r *rig) staysAtFor(period time.Duration, deleted ...string) {
 	r.t.Helper()
-	time.Sleep(period) // The observer misses nothing meanwhile.
-	r.wantDeleted(deleted...)
+	if got := r.observer.HistoryAfter(period).Deletions().Nodes(); !slices.Equal(got, deleted) {
+		r.t.Fatalf("pods were deleted on %v, want %v\n%v", got, deleted, r.situation())
+	}
 }
 
 // wantPeakUnavailable checks how many of the nodes had no Ready pod at once, at worst.

@@ -4,15 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/dynamic"
 	"sigs.k8s.io/yaml"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
@@ -39,7 +36,7 @@ var (
 func (m mode) startController(t *testing.T, s *harness.Sandbox, args ...string) *process.Process {
 	t.Helper()
 	if m.besideStock {
-		args = slices.Concat(args, s.Webhooks(t).Flags(), []string{"--kubeconfig=" + s.CompanionKubeconfig(t)})
+		args = slices.Concat(args, s.Webhooks(t).Flags())
 	}
 	return s.Controller(t, append([]string{"--mode=" + m.name, "--leader-elect=false", "--kube-api-qps=500", "--kube-api-burst=1000"}, args...)...)
 }
@@ -65,22 +62,18 @@ func newRig(t *testing.T, s *harness.Sandbox, m mode, nodes int) *rig {
 func (r *rig) install(edits ...func(*appsv1.DaemonSet)) {
 	r.t.Helper()
 	if r.mode.besideStock {
-		edits = append(edits, onDelete)
+		edits = append(edits, harness.OnDelete)
 	}
 	r.CreateDaemonSet(agent, "agent:v1", edits...)
 	r.WaitRolledOut(agent, len(r.Nodes))
 	r.observeAfresh()
 }
 
-func onDelete(ds *appsv1.DaemonSet) {
-	ds.Spec.UpdateStrategy = appsv1.DaemonSetUpdateStrategy{Type: appsv1.OnDeleteDaemonSetStrategyType}
-}
-
 // start installs v1 and puts it under a policy.
 func (r *rig) start(spec string, edits ...func(*appsv1.DaemonSet)) {
 	r.t.Helper()
 	r.install(edits...)
-	r.setPolicy(spec)
+	r.ApplyPolicy(agent, spec)
 	r.await(v1alpha1.ReasonUpToDate)
 }
 
@@ -94,44 +87,13 @@ func (r *rig) release(tag string, edits ...func(*corev1.PodTemplateSpec)) {
 	})
 }
 
-func (r *rig) policies() dynamic.ResourceInterface {
-	return r.Sandbox.Dynamic.Resource(v1alpha1.PolicyResource).Namespace(r.Namespace)
-}
-
-// policyObject builds the agent's policy from its spec in YAML.
-func policyObject(t *testing.T, spec string) *unstructured.Unstructured {
-	t.Helper()
-	var fields map[string]any
-	harness.Must(t, yaml.Unmarshal([]byte(spec), &fields))
-	object := &unstructured.Unstructured{Object: map[string]any{"spec": fields}}
-	object.SetGroupVersionKind(v1alpha1.PolicyKind)
-	object.SetName(agent)
-	return object
-}
-
-// setPolicy creates the policy, or replaces its spec.
-func (r *rig) setPolicy(spec string) {
-	r.t.Helper()
-	_, err := r.policies().Apply(r.t.Context(), agent, policyObject(r.t, spec), metav1.ApplyOptions{FieldManager: "test", Force: true})
-	harness.Must(r.t, err)
-}
-
 // patchPolicy merges YAML into the policy's spec.
 func (r *rig) patchPolicy(spec string) {
 	r.t.Helper()
-	patch, err := policyObject(r.t, spec).MarshalJSON()
+	patch, err := harness.PolicyObject(r.t, agent, spec).MarshalJSON()
 	harness.Must(r.t, err)
-	_, err = r.policies().Patch(r.t.Context(), agent, types.MergePatchType, patch, metav1.PatchOptions{FieldValidation: metav1.FieldValidationStrict})
+	_, err = r.Policies().Patch(r.t.Context(), agent, types.MergePatchType, patch, metav1.PatchOptions{FieldValidation: metav1.FieldValidationStrict})
 	harness.Must(r.t, err)
-}
-
-func (r *rig) policy() *v1alpha1.DaemonSetPolicy {
-	r.t.Helper()
-	object, err := r.policies().Get(r.t.Context(), agent, metav1.GetOptions{})
-	harness.Must(r.t, err)
-	p, err := policy.Decode(object)
-	harness.Must(r.t, err)
-	return p
 }
 
 // await waits for a current status that has the reason, and whose message has each of the words.
@@ -143,10 +105,10 @@ func (r *rig) await(reason v1alpha1.Reason, words ...string) *v1alpha1.DaemonSet
 	}
 	var status *v1alpha1.DaemonSetPolicyStatus
 	harness.Eventually(r.t, fmt.Sprintf("the reason %s with %q", reason, words), func() error {
-		p := r.policy()
+		p := r.GetPolicy(agent)
 		status = &p.Status
 		if status.ObservedGeneration == p.Generation && status.ObservedDaemonSetGeneration >= generation &&
-			policy.ReasonOf(status) == reason && len(missing(status.Reason, words)) == 0 {
+			policy.ReasonOf(status) == reason && harness.Contains(status.Reason, words...) == nil {
 			return nil
 		}
 		text, _ := yaml.Marshal(status)
@@ -198,13 +160,9 @@ func wantExit(t *testing.T, result harness.Result, code int, words ...string) {
 	if code == 0 {
 		output = result.Stdout
 	}
-	if lacks := missing(output, words); result.ExitCode != code || len(lacks) > 0 {
-		t.Fatalf("exit code %d, want %d; the output lacks %q:\n%s", result.ExitCode, code, lacks, cmp.Or(result.Stdout+result.Stderr, "(none)"))
+	if result.ExitCode != code || harness.Contains(output, words...) != nil {
+		t.Fatalf("exit code %d, want %d and %q:\n%s", result.ExitCode, code, words, cmp.Or(result.Stdout+result.Stderr, "(none)"))
 	}
-}
-
-func missing(text string, words []string) []string {
-	return slices.DeleteFunc(slices.Clone(words), func(word string) bool { return strings.Contains(text, word) })
 }
 
 func (r *rig) cordon(nodes ...string) {

@@ -79,7 +79,7 @@ func runScenarios(t *testing.T, m mode) {
 	if m.besideStock {
 		sandbox.Stock(t)
 		// The API server calls a standby, so the webhooks outlive each scenario's leader, as with two replicas.
-		sandbox.Webhooks(t).Register().Standby("--kubeconfig=" + sandbox.CompanionKubeconfig(t))
+		sandbox.Webhooks(t).Register().Standby()
 	}
 	for _, s := range scenarios {
 		if s.replaceOnly && m.besideStock {

@@ -3,10 +3,8 @@ package rollout_test
 import (
 	"slices"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/test/harness"
@@ -14,10 +12,6 @@ import (
 
 // manualCanary updates the first node, and then waits for approval.
 const manualCanary = `rollout: {waves: [{name: canary, count: 1, approval: Manual}]}`
-
-func surge(ds *appsv1.DaemonSet) {
-	ds.Spec.UpdateStrategy.RollingUpdate = &appsv1.RollingUpdateDaemonSet{MaxSurge: new(intstr.FromInt32(1)), MaxUnavailable: new(intstr.FromInt32(0))}
-}
 
 func canaryThenZoneByZone(r *rig) {
 	// The nodes are dealt over three zones, so 3 and 6 share one.
@@ -53,7 +47,7 @@ rollout:
 }
 
 func onDeleteGoesNodeByNodeWithApproval(r *rig) {
-	r.start(`rollout: {maxUnavailable: 3, waves: [{name: all, approval: EachNode}]}`, onDelete)
+	r.start(`rollout: {maxUnavailable: 3, waves: [{name: all, approval: EachNode}]}`, harness.OnDelete)
 	r.release("v2")
 	for done := 1; done < len(r.Nodes); done++ {
 		r.await(v1alpha1.ReasonAwaitingApproval, r.Nodes[done]+" is next")
@@ -109,7 +103,7 @@ func newTemplateStartsAgainAtTheFirstWave(r *rig) {
 }
 
 func surgeLosesNoCoverage(r *rig) {
-	r.start(manualCanary, surge)
+	r.start(manualCanary, harness.MaxSurge("1"))
 	r.release("v2")
 	r.await(v1alpha1.ReasonAwaitingApproval)
 	r.staysAt(r.Nodes[0])
@@ -127,7 +121,7 @@ func deletingThePolicyHandsTheDaemonSetBack(r *rig) {
 	r.await(v1alpha1.ReasonAwaitingApproval)
 	r.steer("abort")
 	r.await(v1alpha1.ReasonAborted, "rolled back")
-	harness.Must(r.t, r.policies().Delete(r.t.Context(), agent, metav1.DeleteOptions{}))
+	harness.Must(r.t, r.Policies().Delete(r.t.Context(), agent, metav1.DeleteOptions{}))
 	if r.mode.besideStock {
 		// The DaemonSet's own strategy is OnDelete, until someone changes it.
 		r.staysAt(r.Nodes[0], r.Nodes[0])

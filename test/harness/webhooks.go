@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -26,32 +25,6 @@ const (
 	WebhookConfiguration = "00-rollcall"
 	WebhookSecret        = "rollcall-webhook"
 )
-
-// CompanionKubeconfig returns the path of a kubeconfig with the rights of companion mode and its webhooks, and no more.
-func (s *Sandbox) CompanionKubeconfig(t testing.TB) string {
-	t.Helper()
-	return s.ChartKubeconfig(t, Companion)
-}
-
-// InstallCRDs applies the chart's CRDs, and waits until policies are served.
-func (s *Sandbox) InstallCRDs(t testing.TB) {
-	t.Helper()
-	s.Kubectl(t, "apply", "-f", InCheckout(t, "deploy/chart/crds"))
-	Eventually(t, "policies to be served", func() error {
-		if result := Run(t, s.KubectlCommand(t, "get", "daemonsetpolicies")); result.ExitCode != 0 {
-			return errors.New(result.Stderr)
-		}
-		return nil
-	})
-}
-
-// InCheckout returns the absolute form of a path that starts at the top of the checkout.
-func InCheckout(t testing.TB, path string) string {
-	t.Helper()
-	root, err := Root()
-	Must(t, err)
-	return filepath.Join(root, path)
-}
 
 // Webhooks is an address on loopback for a controller's webhooks.
 type Webhooks struct {
@@ -94,9 +67,7 @@ func (w *Webhooks) Register() *Webhooks {
 	if !w.ShippedTimeouts {
 		local = webhookTimeout.ReplaceAllString(local, "timeoutSeconds: 30")
 	}
-	apply := w.sandbox.KubectlCommand(w.t, "create", "-f", "-")
-	apply.Stdin = strings.NewReader(local)
-	Output(w.t, apply)
+	Output(w.t, WithStdin(w.sandbox.KubectlCommand(w.t, "create", "-f", "-"), local))
 	w.t.Cleanup(w.Unregister)
 	return w
 }

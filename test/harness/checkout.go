@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"testing"
 )
 
 // Environment variables that the harness reads.
@@ -50,4 +51,12 @@ func Root() (string, error) {
 		}
 	}
 	return "", errors.New("the working directory is outside the rollcall checkout")
+}
+
+// InCheckout returns the absolute form of a path that starts at the top of the checkout.
+func InCheckout(t testing.TB, path string) string {
+	t.Helper()
+	root, err := Root()
+	Must(t, err)
+	return filepath.Join(root, path)
 }

@@ -1,0 +1,59 @@
+package harness
+
+import (
+	"errors"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/dynamic"
+	"sigs.k8s.io/yaml"
+
+	"rollcall.dev/rollcall/api/v1alpha1"
+)
+
+// InstallCRDs applies the chart's CRDs, and waits until both are served.
+func (s *Sandbox) InstallCRDs(t testing.TB) {
+	t.Helper()
+	s.Kubectl(t, "apply", "-f", InCheckout(t, "deploy/chart/crds"))
+	Eventually(t, "the CRDs to be served", func() error {
+		if result := Run(t, s.KubectlCommand(t, "get", "daemonsetpolicies,deletionlogs")); result.ExitCode != 0 {
+			return errors.New(result.Stderr)
+		}
+		return nil
+	})
+}
+
+// PolicyObject builds a DaemonSetPolicy from its spec in YAML.
+func PolicyObject(t testing.TB, name, spec string) *unstructured.Unstructured {
+	t.Helper()
+	var fields map[string]any
+	Must(t, yaml.Unmarshal([]byte(spec), &fields))
+	object := &unstructured.Unstructured{Object: map[string]any{"spec": fields}}
+	object.SetGroupVersionKind(v1alpha1.PolicyKind)
+	object.SetName(name)
+	return object
+}
+
+// Policies returns a client for the namespace's policies.
+func (sc *Scope) Policies() dynamic.ResourceInterface {
+	return sc.Sandbox.Dynamic.Resource(v1alpha1.PolicyResource).Namespace(sc.Namespace)
+}
+
+// ApplyPolicy creates a policy, or replaces its spec, which is in YAML.
+func (sc *Scope) ApplyPolicy(name, spec string) {
+	sc.t.Helper()
+	_, err := sc.Policies().Apply(sc.t.Context(), name, PolicyObject(sc.t, name, spec), metav1.ApplyOptions{FieldManager: "test", Force: true})
+	Must(sc.t, err)
+}
+
+// GetPolicy reads a policy.
+func (sc *Scope) GetPolicy(name string) *v1alpha1.DaemonSetPolicy {
+	sc.t.Helper()
+	object, err := sc.Policies().Get(sc.t.Context(), name, metav1.GetOptions{})
+	Must(sc.t, err)
+	var p v1alpha1.DaemonSetPolicy
+	Must(sc.t, runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &p))
+	return &p
+}
