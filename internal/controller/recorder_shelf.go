@@ -31,7 +31,7 @@ const (
 
 var (
 	deletionsRecorded = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
-		Name: "rollcall_deletions_recorded_total", Help: "Deletions of daemon pods that were written to the record.",
+		Name: "rollcall_deletion_records_written_total", Help: "Deletions of daemon pods that were written to the record.",
 	}, []string{"cause"})
 	recordsPending = promauto.With(metrics.Registry).NewGauge(prometheus.GaugeOpts{
 		Name: "rollcall_deletion_records_pending", Help: "Deletion records that wait to be written.",

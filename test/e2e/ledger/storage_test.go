@@ -178,7 +178,7 @@ func TestStorage(t *testing.T) {
 		sc.Kubectl("delete", "quota", "none")
 		d := recordOf(t, sc, old)
 		harness.Equal(t, "cause", fmt.Sprint(d.Cause, " ", d.Inferred), "Rollout false")
-		harness.Equal(t, "recorded rollouts", metric(t, address, `rollcall_deletions_recorded_total{cause="Rollout"}`), "1")
+		harness.Equal(t, "recorded rollouts", metric(t, address, `rollcall_deletion_records_written_total{cause="Rollout"}`), "1")
 	})
 	t.Run("readers", func(t *testing.T) {
 		t.Parallel()

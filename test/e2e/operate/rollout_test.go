@@ -98,7 +98,7 @@ func followRollout(t *testing.T, mode string, flags ...string) {
 	r.SetImage(agent, "agent:crash")
 	r.awaitSteps(&told, "RolloutStarted WaveStarted GateFailed RollingBack RolledBack")
 	second.await(r.of("rollout_phase", `phase="RolledBack"`, 1), r.of("rollout_failures_total", `reason="TooManyRestarts"`, 1), r.of("rollout_slots", "", 0),
-		r.deletions("Rollout", 3), r.deletions("Rollback", 1), `rollcall_deletions_recorded_total{cause="Rollout"} *`,
+		r.deletions("Rollout", 3), r.deletions("Rollback", 1), `rollcall_deletion_records_written_total{cause="Rollout"} *`,
 		`workqueue_queue_duration_seconds_count{controller="daemonset",name="daemonset"} *`, `workqueue_work_duration_seconds_count{*`, `workqueue_depth{*`,
 		`rest_client_request_duration_seconds_count{*,verb="DELETE"} *`, `rest_client_rate_limiter_duration_seconds_count{*`, "go_goroutines *")
 	wantConventional(t, second.text())
