@@ -112,11 +112,12 @@ test-real: $(REAL_KUBERNETES)/.installed $(HELM) ## Run the chart and image on a
 	$(MAKE) build dist DIST=bin/dist PLATFORMS=linux/$$(go env GOHOSTARCH)
 	ROLLCALL_DIST="$(CURDIR)/bin/dist" ROLLCALL_HELM_BINARY="$(abspath $(HELM))" $(GO_TEST) -v ./test/real
 
-generate: bin/.controller-gen-$(CONTROLLER_GEN_VERSION) ## Generate the CRDs and deep-copy code from api/
+generate: bin/.controller-gen-$(CONTROLLER_GEN_VERSION) ## Generate the CRDs and deep-copy code from api/, and docs/reference
 	bin/controller-gen object paths=./api/... crd output:crd:dir=deploy/chart/crds
+	go run ./internal/reference
 
 check-generated: generate ## Fail if the committed generated files are not current
-	@! git status --porcelain -- "api/*/zz_generated.*" deploy/chart/crds | grep . || { echo "these differ from the last commit: commit what make generate wrote" >&2; exit 1; }
+	@! git status --porcelain -- "api/*/zz_generated.*" deploy/chart/crds docs/reference | grep . || { echo "these differ from the last commit: commit what make generate wrote" >&2; exit 1; }
 
 bin/.controller-gen-$(CONTROLLER_GEN_VERSION):
 	GOBIN="$(CURDIR)/bin" go install sigs.k8s.io/controller-tools/cmd/controller-gen@$(CONTROLLER_GEN_VERSION)

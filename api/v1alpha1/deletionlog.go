@@ -38,7 +38,7 @@ type DeletionLog struct {
 	// Gaps are times when no controller is known to have been watching.
 	// +listType=atomic
 	Gaps []Gap `json:"gaps,omitempty"`
-	// Dropped accounts for records that are no longer kept.
+	// Dropped accounts for the records that are no longer kept.
 	// +listType=atomic
 	Dropped []Dropped `json:"dropped,omitempty"`
 	// Checkpoint is set only in the one DeletionLog named "checkpoint", in the namespace of the controller's Lease.
@@ -142,13 +142,13 @@ type DropReason string
 
 // The values of DropReason.
 const (
-	// DroppedForAge records were older than the controller keeps.
+	// DroppedForAge means that the records were older than the controller keeps.
 	DroppedForAge DropReason = "Age"
-	// DroppedForCount records were the oldest of a namespace that had too many.
+	// DroppedForCount means that the records were the oldest of a namespace that had too many.
 	DroppedForCount DropReason = "Count"
-	// DroppedForFlapping records were the oldest of a node that had far more than its share.
+	// DroppedForFlapping means that the records were the oldest of a node that had far more than its share.
 	DroppedForFlapping DropReason = "Flapping"
-	// DroppedUnwritten records were given up after too many had piled up that could not be written.
+	// DroppedUnwritten means that the records were given up, after too many had piled up that could not be written.
 	DroppedUnwritten DropReason = "Unwritten"
 )
 

@@ -18,7 +18,7 @@ const (
 
 // NameSet is a set of object names. A large one is packed, to keep a status small.
 type NameSet struct {
-	// Names is the set, sorted, while it is small.
+	// Names holds the set, sorted, while it has at most 50 names.
 	// +listType=atomic
 	Names []string `json:"names,omitempty"`
 	// Packed is the set when it is large: the sorted names, one a line, compressed with gzip.

@@ -25,7 +25,7 @@ type DaemonSetPolicy struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// Spec is what the policy's author asks for.
+	// Spec holds the rules for the DaemonSet's rollouts, nodes and removals.
 	// +optional
 	Spec DaemonSetPolicySpec `json:"spec,omitzero"`
 	// Status is the state of the rollout, and its memory. Steer it with rollcall's commands; do not edit it.
@@ -44,15 +44,16 @@ type DaemonSetPolicyList struct {
 	Items []DaemonSetPolicy `json:"items"`
 }
 
-// DaemonSetPolicySpec is what the policy's author asks for.
+// DaemonSetPolicySpec has three parts, each of which works without the others.
 //
 // +kubebuilder:validation:XValidation:rule="!has(self.rollout) || !has(self.eligibility) || self.rollout.nodePreparation != 'WaitForDrain' || self.eligibility.cordoned == 'Ignore'",fieldPath=".eligibility.cordoned",message="must be Ignore with rollout.nodePreparation: WaitForDrain, which updates only cordoned nodes"
 type DaemonSetPolicySpec struct {
-	// Rollout, when present, makes rollcall pace template changes, under either update strategy.
+	// Rollout, when present, makes rollcall pace changes to the pod template. Replace mode does so under either update
+	// strategy; companion mode needs OnDelete.
 	Rollout *Rollout `json:"rollout,omitempty"`
-	// Eligibility leaves out nodes that Kubernetes would keep.
+	// Eligibility leaves out nodes that Kubernetes would give a pod. It works only in replace mode.
 	Eligibility *Eligibility `json:"eligibility,omitempty"`
-	// Removal slows the removal of pods whose node stopped being eligible.
+	// Removal slows the removal of pods whose node is no longer eligible.
 	Removal *Removal `json:"removal,omitempty"`
 }
 
@@ -71,32 +72,35 @@ type LabelKey string
 // The API server prices a rule on an int-or-string as if the value filled a request. So percentages are checked by a
 // pattern, and 30 waves are the most that fit its budget.
 
-// Rollout describes a paced rollout.
+// Rollout describes a paced rollout: one in which rollcall decides which node gets the new template, and when.
 type Rollout struct {
-	// MaxUnavailable caps the nodes being updated at once: a count, or a percentage of the nodes, rounded up. It
-	// defaults to the DaemonSet's own maxUnavailable or maxSurge, else 1. A DaemonSet with maxSurge still surges.
+	// MaxUnavailable is how many nodes may be updating at once: a count, or a percentage of the nodes, rounded up. It
+	// defaults to the DaemonSet's own maxUnavailable or maxSurge, or else to 1. A DaemonSet with maxSurge still surges,
+	// within this cap.
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:Pattern=`^(100|[1-9][0-9]?)%$`
 	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 1 && self <= 1000000 : true",message="must be a count from 1 to 1000000, or a percentage from 1% to 100%"
 	MaxUnavailable *intstr.IntOrString `json:"maxUnavailable,omitempty"`
-	// MaxDown is how many nodes may be unavailable for reasons of their own. Beyond it, no Ready pod is replaced.
+	// MaxDown is how many nodes may be unavailable for reasons other than the rollout: a count, or a percentage,
+	// rounded up. While more are, no Ready pod is replaced.
 	// +kubebuilder:default="10%"
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:Pattern=`^(100|[1-9]?[0-9])%$`
 	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 0 && self <= 1000000 : true",message="must be a count from 0 to 1000000, or a percentage from 0% to 100%"
 	MaxDown *intstr.IntOrString `json:"maxDown,omitempty"`
-	// MinInterval is the least time between two replacements. It defaults to 0.
+	// MinInterval is the least time between the starts of two replacements. It defaults to 0.
 	MinInterval Duration `json:"minInterval,omitempty"`
-	// Waves are groups of nodes, updated in order. Nodes that no wave takes form a last one, named rest.
+	// Waves are groups of nodes that are updated one group after another. The nodes that no wave takes form a last one,
+	// named rest.
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=30
 	// +kubebuilder:validation:XValidation:rule="self.all(a, !has(a.name) || self.exists_one(b, has(b.name) && b.name == a.name))",message="each wave needs a name of its own"
 	Waves []Wave `json:"waves,omitempty"`
-	// OnFailure is what follows a failed gate: Halt stops; Rollback returns the updated nodes to the stable revision
-	// without editing the DaemonSet.
+	// OnFailure is what follows a failed gate. Halt stops the rollout where it is. Rollback returns the updated nodes
+	// to the stable revision, without editing the DaemonSet.
 	// +kubebuilder:default=Halt
 	OnFailure FailureResponse `json:"onFailure,omitempty"`
-	// Gates decide whether the new revision is healthy.
+	// Gates are the checks that decide whether the new revision is healthy.
 	// +kubebuilder:default={}
 	Gates *Gates `json:"gates,omitempty"`
 	// WaitFor lists workloads in this namespace that must finish their own rollout before this one starts.
@@ -107,7 +111,8 @@ type Rollout struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=16
 	Windows []Window `json:"windows,omitempty"`
-	// NodePreparation WaitForDrain updates only nodes that are cordoned and empty of other workloads.
+	// NodePreparation is what a node must undergo before its pod is replaced. WaitForDrain updates only nodes that are
+	// cordoned and run nothing but daemons and static pods. rollcall itself neither drains nor uncordons.
 	// +kubebuilder:default=None
 	NodePreparation NodePreparation `json:"nodePreparation,omitempty"`
 }
@@ -117,35 +122,42 @@ type Rollout struct {
 // +kubebuilder:validation:XValidation:rule="!has(self.count) || !has(self.eachValueOf)",fieldPath=".count",message="cannot be combined with eachValueOf; to take nodes from every value of a label, use spreadBy"
 // +kubebuilder:validation:XValidation:rule="!has(self.spreadBy) || has(self.count)",fieldPath=".spreadBy",message="needs count; for one wave a value, use eachValueOf"
 type Wave struct {
-	// Name identifies the wave in status and in approvals. It defaults to wave-1, wave-2 and so on.
+	// Name identifies the wave in the status and in approvals. It defaults to wave-1, wave-2 and so on.
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:XValidation:rule="self.matches('^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$')",message="must consist of letters, digits, '-', '_' and '.'"
 	Name string `json:"name,omitempty"`
-	// Selector limits the wave to nodes with these labels. It defaults to any node not in an earlier wave.
+	// Selector limits the wave to nodes with these labels. Without one, the wave may take any node that is not in an
+	// earlier wave.
 	Selector *NodeSelector `json:"selector,omitempty"`
-	// Count takes only so many of the matching nodes: a count, or a percentage of them, rounded up.
+	// Count limits the wave to so many of the matching nodes: a count, or a percentage of them, rounded up. By default
+	// the wave takes them all.
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:Pattern=`^(100|[1-9][0-9]?)%$`
 	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 1 && self <= 1000000 : true",message="must be a count from 1 to 1000000, or a percentage from 1% to 100%"
 	Count *intstr.IntOrString `json:"count,omitempty"`
-	// SpreadBy takes the counted nodes evenly from the values of this label.
+	// SpreadBy takes the counted nodes evenly from the values of this node label.
 	SpreadBy LabelKey `json:"spreadBy,omitempty"`
-	// EachValueOf makes one wave for each value of this label, in sorted order.
+	// EachValueOf makes one wave for each value of this node label, in sorted order.
 	EachValueOf LabelKey `json:"eachValueOf,omitempty"`
-	// MaxUnavailable replaces the rollout's cap during this wave. A percentage is of this wave's nodes.
+	// MaxUnavailable replaces the rollout's cap during this wave, and may be higher or lower. A percentage is of this
+	// wave's nodes.
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:Pattern=`^(100|[1-9][0-9]?)%$`
 	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 1 && self <= 1000000 : true",message="must be a count from 1 to 1000000, or a percentage from 1% to 100%"
 	MaxUnavailable *intstr.IntOrString `json:"maxUnavailable,omitempty"`
-	// Soak is how long the wave's nodes must run the new revision before the wave passes. It defaults to 0.
+	// Soak is how long the wave's nodes must run the new revision before the wave passes. It starts when they are all
+	// available, and starts again if more than a tenth of them stop being so. It defaults to 0.
 	Soak Duration `json:"soak,omitempty"`
-	// Approval Manual waits for `rollcall promote` after this wave; EachNode waits for it after every node.
+	// Approval says when the rollout waits for `rollcall promote`: Auto never does, Manual does after this wave, and
+	// EachNode does after every node but the rollout's last.
 	// +kubebuilder:default=Auto
 	Approval Approval `json:"approval,omitempty"`
 }
 
-// NodeSelector is a label selector. It converts to and from metav1.LabelSelector, and differs only in having the
-// bounds that the API server needs in order to check it.
+// NodeSelector is a label selector, as elsewhere in Kubernetes.
+//
+// It converts to and from metav1.LabelSelector, and differs only in having the bounds that the API server needs in
+// order to check it.
 //
 // +structType=atomic
 type NodeSelector struct {
@@ -191,17 +203,21 @@ const (
 	PreparationWaitForDrain NodePreparation = "WaitForDrain"
 )
 
-// Gates decide whether a new revision is healthy.
+// Gates are the checks that decide whether a new revision is healthy. One that fails ends the rollout as onFailure
+// says.
 type Gates struct {
-	// MaxRestarts is how often the containers of one new pod may restart. One more fails the rollout.
+	// MaxRestarts is how often one new pod may restart, over all its containers. One more restart fails the rollout.
+	// The same bound holds for new pods that fail or are evicted on one node.
 	// +kubebuilder:default=2
 	// +kubebuilder:validation:Minimum=0
 	MaxRestarts *int32 `json:"maxRestarts,omitempty"`
-	// ProgressDeadline is how long one updated node may stay unavailable before the rollout fails.
+	// ProgressDeadline is how long one updated node may stay unavailable before the rollout fails, whether it is the
+	// pod or the node that is down.
 	// +kubebuilder:default="10m"
 	// +kubebuilder:validation:XValidation:rule="self.matches('[1-9]')",message="must be longer than 0"
 	ProgressDeadline Duration `json:"progressDeadline,omitempty"`
-	// Prometheus lists queries to the server that the controller's --prometheus-url names.
+	// Prometheus lists queries whose values must stay within bounds. They go to the server that the controller's
+	// --prometheus-url names.
 	// +listType=map
 	// +listMapKey=name
 	// +kubebuilder:validation:MaxItems=16
@@ -214,22 +230,23 @@ type Gates struct {
 // +kubebuilder:validation:XValidation:rule="self.matches('^-?[0-9]+([.][0-9]+)?([eE][-+]?[0-9]{1,2})?$')",message="must be a decimal number such as 5 or 0.99"
 type Number string
 
-// PrometheusGate fails the rollout when any value of a query is out of bounds. With no value it waits.
+// PrometheusGate fails the rollout when any value of a query is out of bounds. While the query has no value, the
+// rollout waits.
 //
 // +kubebuilder:validation:XValidation:rule="has(self.min) || has(self.max)",fieldPath=".max",message="give min, max or both"
 // +kubebuilder:validation:XValidation:rule="!has(self.min) || !has(self.max) || double(self.min) <= double(self.max)",fieldPath=".min",message="must not be above max"
 type PrometheusGate struct {
-	// Name identifies the gate in status.
+	// Name identifies the gate in the status.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=63
 	Name string `json:"name"`
-	// Query is an instant query. $nodes stands for a regular expression of the nodes updated so far.
+	// Query is an instant query in PromQL. In it, $nodes stands for a regular expression of the nodes updated so far.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=4096
 	Query string `json:"query"`
-	// Min is the lowest value that passes.
+	// Min is the lowest value that passes, written as a string.
 	Min Number `json:"min,omitempty"`
-	// Max is the highest value that passes.
+	// Max is the highest value that passes, written as a string.
 	Max Number `json:"max,omitempty"`
 }
 
@@ -282,14 +299,15 @@ const (
 	TreatmentRemove Treatment = "Remove"
 )
 
-// Eligibility leaves out nodes that Kubernetes would keep. The defaults are Kubernetes' behaviour.
+// Eligibility leaves out nodes that Kubernetes would give a pod. Ignore treats a node like any other, Hold creates no
+// pod there but keeps a running one, and Remove deletes a running one too. The defaults are Kubernetes' behaviour.
 type Eligibility struct {
 	// Cordoned is the treatment of cordoned nodes. Hold creates no pod and keeps a running one; Remove removes it too.
 	// +kubebuilder:validation:Enum=Ignore;Hold;Remove
 	// +kubebuilder:default=Ignore
 	Cordoned Treatment `json:"cordoned,omitempty"`
-	// NotReady is the treatment of nodes that are not Ready. A hostNetwork pod is never held from a node that lacks
-	// its network.
+	// NotReady is the treatment of nodes that are not Ready. A hostNetwork pod is never held back from a node that
+	// lacks its network, since it may be what provides one.
 	// +kubebuilder:validation:Enum=Ignore;Hold
 	// +kubebuilder:default=Ignore
 	NotReady Treatment `json:"notReady,omitempty"`
@@ -297,19 +315,21 @@ type Eligibility struct {
 	// +kubebuilder:validation:Enum=Ignore;Hold
 	// +kubebuilder:default=Ignore
 	Pressure Treatment `json:"pressure,omitempty"`
-	// NoScheduleTaint is the treatment of nodes with a NoSchedule taint that the pod does not tolerate. Remove leaves
-	// out node.kubernetes.io/* taints, which still hold.
+	// NoScheduleTaint is the treatment of nodes with a NoSchedule taint that the pod does not tolerate. Kubernetes' own
+	// node.kubernetes.io/* taints only ever hold.
 	// +kubebuilder:validation:Enum=Hold;Remove
 	// +kubebuilder:default=Hold
 	NoScheduleTaint Treatment `json:"noScheduleTaint,omitempty"`
 }
 
-// Removal slows the removal of pods whose node stopped being eligible.
+// Removal slows the removal of pods whose node is no longer eligible.
 type Removal struct {
-	// Grace is how long a node must stay ineligible before its pod is removed. It defaults to 0.
+	// Grace is how long a node must stay ineligible before its pod is removed. It defaults to 0. It works only in
+	// replace mode.
 	Grace Duration `json:"grace,omitempty"`
 	// Limit caps the removals in 10 minutes: a count, or a percentage of the nodes that have a pod, rounded up. Past
-	// it, all pending removals wait for `rollcall promote --removals`. By default there is no limit.
+	// it, all pending removals wait for `rollcall promote --removals`. In companion mode it refuses the edit of the
+	// DaemonSet instead. By default there is no limit.
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:Pattern=`^(100|[1-9]?[0-9])%$`
 	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 0 && self <= 1000000 : true",message="must be a count from 0 to 1000000, or a percentage from 0% to 100%"

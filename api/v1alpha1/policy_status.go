@@ -10,12 +10,23 @@ type Phase string
 
 // The values of Phase.
 const (
-	PhaseStable      Phase = "Stable"
+	// PhaseStable means that the template is the stable revision, and every node that can run it does. The condition
+	// Ready is true.
+	PhaseStable Phase = "Stable"
+	// PhaseProgressing means that the rollout is updating nodes, soaking or rolling back. The condition Reconciling is
+	// true.
 	PhaseProgressing Phase = "Progressing"
-	PhaseWaiting     Phase = "Waiting"
-	PhasePaused      Phase = "Paused"
-	PhaseHalted      Phase = "Halted"
-	PhaseRolledBack  Phase = "RolledBack"
+	// PhaseWaiting means that the rollout waits for what the reason names, such as an approval or a window. The
+	// condition Reconciling is true, or Stalled if the policy cannot be followed.
+	PhaseWaiting Phase = "Waiting"
+	// PhasePaused means that someone ran `rollcall pause`. The condition Reconciling is true.
+	PhasePaused Phase = "Paused"
+	// PhaseHalted means that a gate failed and the rollout has stopped where it was, or a rollback cannot go on.
+	// The condition Stalled is true.
+	PhaseHalted Phase = "Halted"
+	// PhaseRolledBack means that the target failed or was aborted, and its nodes are back on the stable revision. The
+	// condition Stalled is true.
+	PhaseRolledBack Phase = "RolledBack"
 )
 
 // Mode is how the controller that follows a policy works with the stock controller.
@@ -37,63 +48,98 @@ const (
 	ConditionStalled     = "Stalled"
 )
 
-// Reason is the reason of a policy's conditions: why the rollout is in its phase, for programs.
+// Reason says why a rollout is in its phase, for programs. Conditions and failed revisions carry one. Later releases
+// may add more.
 type Reason string
 
-// The values of Reason. Later releases may add more.
+// The values of Reason.
 const (
-	ReasonUpToDate         Reason = "UpToDate"
-	ReasonInstalling       Reason = "Installing"
-	ReasonUpdating         Reason = "Updating"
-	ReasonSoaking          Reason = "Soaking"
-	ReasonRollingBack      Reason = "RollingBack"
-	ReasonRetrying         Reason = "Retrying"
-	ReasonPaused           Reason = "Paused"
+	// ReasonUpToDate means that there is nothing to roll out.
+	ReasonUpToDate Reason = "UpToDate"
+	// ReasonInstalling means that the DaemonSet is new, and none of its pods is available yet.
+	ReasonInstalling Reason = "Installing"
+	// ReasonUpdating means that pods are being replaced or removed.
+	ReasonUpdating Reason = "Updating"
+	// ReasonSoaking means that a wave is soaking, or its gates are being checked.
+	ReasonSoaking Reason = "Soaking"
+	// ReasonRollingBack means that nodes are returning to the stable revision.
+	ReasonRollingBack Reason = "RollingBack"
+	// ReasonRetrying means that someone ran `rollcall retry`, and the controller has yet to act on it.
+	ReasonRetrying Reason = "Retrying"
+	// ReasonPaused means that someone ran `rollcall pause`.
+	ReasonPaused Reason = "Paused"
+	// ReasonAwaitingApproval means that the rollout needs `rollcall promote`.
 	ReasonAwaitingApproval Reason = "AwaitingApproval"
-	ReasonAwaitingDrain    Reason = "AwaitingDrain"
+	// ReasonAwaitingDrain means that the nodes that are left have yet to be drained.
+	ReasonAwaitingDrain Reason = "AwaitingDrain"
+	// ReasonAwaitingWorkload means that a workload in waitFor has yet to finish its rollout.
 	ReasonAwaitingWorkload Reason = "AwaitingWorkload"
-	ReasonOutsideWindow    Reason = "OutsideWindow"
-	ReasonEmptyWave        Reason = "EmptyWave"
-	ReasonNoMatchingNode   Reason = "NoMatchingNode"
-	ReasonTooManyDown      Reason = "TooManyDown"
-	ReasonCreationRefused  Reason = "CreationRefused"
-	ReasonGateUnknown      Reason = "GateUnknown"
-	ReasonRemovalsHeld     Reason = "RemovalsHeld"
-	ReasonInvalidPolicy    Reason = "InvalidPolicy"
-	ReasonNoDaemonSet      Reason = "NoDaemonSet"
-	ReasonTooManyRestarts  Reason = "TooManyRestarts"
+	// ReasonOutsideWindow means that no window is open.
+	ReasonOutsideWindow Reason = "OutsideWindow"
+	// ReasonEmptyWave means that the wave has no node on which to try the target.
+	ReasonEmptyWave Reason = "EmptyWave"
+	// ReasonNoMatchingNode means that the target matches no node.
+	ReasonNoMatchingNode Reason = "NoMatchingNode"
+	// ReasonTooManyDown means that more nodes are unavailable than maxDown allows.
+	ReasonTooManyDown Reason = "TooManyDown"
+	// ReasonCreationRefused means that the API server would refuse the new pod, so the old one stays.
+	ReasonCreationRefused Reason = "CreationRefused"
+	// ReasonGateUnknown means that a Prometheus gate cannot be evaluated.
+	ReasonGateUnknown Reason = "GateUnknown"
+	// ReasonRemovalsHeld means that removals are past removal.limit.
+	ReasonRemovalsHeld Reason = "RemovalsHeld"
+	// ReasonInvalidPolicy means that the policy cannot be followed, as with an unknown time zone or no Prometheus
+	// address.
+	ReasonInvalidPolicy Reason = "InvalidPolicy"
+	// ReasonNoDaemonSet means that the policy's namespace has no DaemonSet of its name.
+	ReasonNoDaemonSet Reason = "NoDaemonSet"
+	// ReasonTooManyRestarts means that the target failed the gate maxRestarts.
+	ReasonTooManyRestarts Reason = "TooManyRestarts"
+	// ReasonDeadlineExceeded means that a node had no available pod within progressDeadline.
 	ReasonDeadlineExceeded Reason = "DeadlineExceeded"
-	ReasonNodeWentDown     Reason = "NodeWentDown"
+	// ReasonNodeWentDown means that a node went down after it got the target, and did not come back.
+	ReasonNodeWentDown Reason = "NodeWentDown"
+	// ReasonMetricOutOfRange means that the target failed a Prometheus gate.
 	ReasonMetricOutOfRange Reason = "MetricOutOfRange"
-	ReasonAborted          Reason = "Aborted"
-	ReasonStableFailing    Reason = "StableFailing"
+	// ReasonAborted means that someone ran `rollcall abort`.
+	ReasonAborted Reason = "Aborted"
+	// ReasonStableFailing means that a rollback has halted because the stable revision no longer starts.
+	ReasonStableFailing Reason = "StableFailing"
 
-	// These arise only in companion mode.
-	ReasonAwaitingStock      Reason = "AwaitingStockController"
+	// ReasonAwaitingStock means that, in companion mode, the stock controller has yet to see the latest change to the
+	// DaemonSet.
+	ReasonAwaitingStock Reason = "AwaitingStockController"
+	// ReasonWebhookUnavailable means that, in companion mode, a pod stays because the webhook would not make its
+	// replacement stable.
 	ReasonWebhookUnavailable Reason = "WebhookUnavailable"
-	ReasonCompanionMode      Reason = "CompanionMode"
+	// ReasonCompanionMode means that the policy asks for more than companion mode can do. Only the condition Limited
+	// has it.
+	ReasonCompanionMode Reason = "CompanionMode"
 )
 
-// DaemonSetPolicyStatus is the state of a rollout, and its memory.
+// DaemonSetPolicyStatus says where a rollout stands. It also holds all that the controller must remember across a
+// restart, in the fields from daemonSetUID on.
 type DaemonSetPolicyStatus struct {
 	// ObservedGeneration is the policy's generation that this status describes; 0 until a controller has seen it.
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 	// ObservedDaemonSetGeneration is the DaemonSet's generation that this status describes.
 	ObservedDaemonSetGeneration int64 `json:"observedDaemonSetGeneration,omitempty"`
-	// Phase is Stable, Progressing, Waiting, Paused, Halted or RolledBack.
+	// Phase sums up the rollout in one word: Stable, Progressing, Waiting, Paused, Halted or RolledBack.
 	Phase Phase `json:"phase,omitempty"`
-	// Reason says why, and names the nodes concerned.
+	// Reason is a sentence for people that says why the rollout is in its phase, and names the nodes concerned.
+	// Programs should read the reason of a condition.
 	Reason string `json:"reason,omitempty"`
-	// Wave is the wave in progress; with eachValueOf, its name, a slash and the value.
+	// Wave is the name of the wave in progress. With eachValueOf, a slash and the label's value follow.
 	Wave string `json:"wave,omitempty"`
-	// Mode is that of the controller that wrote this: Replace or Companion.
+	// Mode is the mode of the controller that wrote this status: Replace or Companion.
 	Mode Mode `json:"mode,omitempty"`
 	// Webhook is set when, in companion mode, the pod webhook gives nodes the stable revision.
 	Webhook bool `json:"webhook,omitempty"`
 	// Nodes counts the nodes by state.
 	// +optional
 	Nodes NodeCounts `json:"nodes,omitzero"`
-	// Conditions are Ready, Reconciling and Stalled, and Limited if the mode cannot do all that is asked.
+	// Conditions are Ready, Reconciling and Stalled, as kstatus reads them. Limited is added when the controller's mode
+	// cannot do all that the policy asks.
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
@@ -103,36 +149,37 @@ type DaemonSetPolicyStatus struct {
 
 // NodeCounts counts a DaemonSet's nodes.
 type NodeCounts struct {
-	// Desired nodes should run a pod of the DaemonSet's template.
+	// Desired is how many nodes should run a pod of the DaemonSet's template.
 	// +optional
 	Desired int32 `json:"desired"`
-	// Updated nodes are the desired ones that run that template.
+	// Updated is how many of the desired nodes run that template.
 	// +optional
 	Updated int32 `json:"updated"`
-	// Available nodes have a pod that has been Ready for minReadySeconds.
+	// Available is how many nodes have a pod that has been Ready for minReadySeconds.
 	// +optional
 	Available int32 `json:"available"`
-	// Starting nodes have a pod that is on its way to being available.
+	// Starting is how many nodes have a pod that is on its way to being available.
 	Starting int32 `json:"starting,omitempty"`
-	// Failing nodes have a pod that crashes, lacks its image, fails its probe or was evicted.
+	// Failing is how many nodes have a pod that crashes, lacks its image, fails its probe or was evicted.
 	Failing int32 `json:"failing,omitempty"`
-	// Unschedulable nodes have a pod that does not fit.
+	// Unschedulable is how many nodes have a pod that does not fit.
 	Unschedulable int32 `json:"unschedulable,omitempty"`
-	// NodeDown nodes are not Ready.
+	// NodeDown is how many nodes are not Ready.
 	NodeDown int32 `json:"nodeDown,omitempty"`
-	// Terminating nodes have only a pod that is shutting down.
+	// Terminating is how many nodes have only a pod that is shutting down.
 	Terminating int32 `json:"terminating,omitempty"`
-	// Missing nodes are eligible and have no pod.
+	// Missing is how many nodes are eligible and have no pod.
 	Missing int32 `json:"missing,omitempty"`
-	// Misscheduled nodes are ineligible and have a pod.
+	// Misscheduled is how many nodes are ineligible and have a pod.
 	Misscheduled int32 `json:"misscheduled,omitempty"`
-	// Ineligible nodes are ineligible and have no pod.
+	// Ineligible is how many nodes are ineligible and have no pod.
 	Ineligible int32 `json:"ineligible,omitempty"`
 }
 
 // Memory is what a rollout must not forget. The controller stores a change to it before acting on that change.
 type Memory struct {
-	// DaemonSetUID is the DaemonSet that the rest is about. A new one resets it all.
+	// DaemonSetUID identifies the DaemonSet that the fields below are about. A new DaemonSet of the same name resets
+	// them.
 	DaemonSetUID types.UID `json:"daemonSetUID,omitempty"`
 	// StableRevision is the hash of the last revision that passed every wave.
 	StableRevision string `json:"stableRevision,omitempty"`
@@ -142,12 +189,12 @@ type Memory struct {
 	Paused bool `json:"paused,omitempty"`
 	// Progress is how far the rollout of the target has come.
 	Progress *Progress `json:"progress,omitempty"`
-	// Slots are the nodes whose pod is being replaced.
+	// Slots are the nodes whose pod is being replaced. Each counts against maxUnavailable.
 	// +listType=atomic
 	Slots []Slot `json:"slots,omitempty"`
 	// LastSlotTime is when a slot was last given, for minInterval.
 	LastSlotTime *metav1.MicroTime `json:"lastSlotTime,omitempty"`
-	// Excused are nodes that were unavailable before the rollout reached them, and so fail no gate.
+	// Excused lists the nodes that were unavailable before the rollout reached them, and so fail no gate.
 	// +optional
 	Excused NameSet `json:"excused,omitzero"`
 	// FailedRevisions are the latest revisions that failed. They are not tried again until `rollcall retry`.
@@ -177,14 +224,14 @@ const (
 type Progress struct {
 	// Wave is the wave in progress. It is absent until waitFor is met.
 	Wave *WaveProgress `json:"wave,omitempty"`
-	// Members are the nodes chosen for counted waves.
+	// Members are the nodes chosen for the waves that have a count.
 	// +listType=atomic
 	Members []WaveMembers `json:"members,omitempty"`
 	// AdmitsNewNodes is set once the first wave has passed: nodes that only the target admits then get their pod.
 	AdmitsNewNodes bool `json:"admitsNewNodes,omitempty"`
 	// Promoted is set by `rollcall promote --full`.
 	Promoted bool `json:"promoted,omitempty"`
-	// Reached are the nodes that have got the target through a slot. Only the pod webhook needs it, and so it is kept
+	// Reached lists the nodes that have got the target through a slot. Only the pod webhook needs it, and so it is kept
 	// only in companion mode.
 	// +optional
 	Reached NameSet `json:"reached,omitzero"`
@@ -213,7 +260,7 @@ type WaveProgress struct {
 type WaveMembers struct {
 	// Wave is the wave's name.
 	Wave string `json:"wave"`
-	// Nodes are its members.
+	// Nodes are the wave's members.
 	// +optional
 	Nodes NameSet `json:"nodes,omitzero"`
 }
@@ -232,7 +279,7 @@ type Slot struct {
 
 // Failure records why a revision was given up.
 type Failure struct {
-	// Revision is its hash.
+	// Revision is the hash of the revision that failed.
 	Revision string `json:"revision"`
 	// Reason is the gate that failed, or Aborted.
 	Reason Reason `json:"reason"`
@@ -251,12 +298,12 @@ type Failure struct {
 type Removals struct {
 	// Held is how many removals wait for `rollcall promote --removals`.
 	Held int32 `json:"held,omitempty"`
-	// Approved is how many held removals that command has allowed and are yet to be made.
+	// Approved is how many removals `rollcall promote --removals` has allowed that are yet to be made.
 	Approved int32 `json:"approved,omitempty"`
-	// Cleared are the nodes whose pod may be removed now.
+	// Cleared lists the nodes whose pod may be removed now.
 	// +optional
 	Cleared NameSet `json:"cleared,omitzero"`
-	// Recent are the removals that count against the limit.
+	// Recent lists the removals that count against the limit.
 	// +listType=atomic
 	Recent []RemovalBatch `json:"recent,omitempty"`
 }

@@ -37,35 +37,43 @@ func (a *app) controllerCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "controller [--mode=companion|replace]",
 		Short: "Run the DaemonSet controller",
-		Long: `Run the DaemonSet controller, for every namespace.
+		Long: `Run the DaemonSet controller, for every namespace. In a pod, it uses the pod's
+service account. It logs each write to a pod as one line, with the node and the
+cause.
 
-With --mode=companion, rollcall works beside the stock controller and paces the
-OnDelete DaemonSets that have a DaemonSetPolicy.
+With --mode=companion, rollcall works beside Kubernetes' own controller, and
+paces the OnDelete DaemonSets that have a DaemonSetPolicy.
 
-With --mode=replace, rollcall does the whole job of the stock controller, which
-must be off: add -daemonset-controller to what kube-controller-manager's
---controllers lists, as in --controllers=*,-daemonset-controller.`,
+With --mode=replace, rollcall does the whole job of that controller, which must
+be off: add -daemonset-controller to what kube-controller-manager's
+--controllers lists, as in --controllers=*,-daemonset-controller.
+
+Exit codes:
+  0  It was told to stop, and has released its Lease.
+  2  It could not start, or it lost the Lease or failed to renew it in time.`,
+		Example: `  rollcall controller --mode=replace
+  rollcall controller --webhook-port=10250 --prometheus-url=http://prometheus.monitoring.svc:9090`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.runController(cmd.Context(), &f) },
 	}
 	flags, lease := cmd.Flags(), &f.LeaderElection
 	flags.StringVar((*string)(&f.mode), "mode", string(leader.Companion), "How to work with the stock controller: replace or companion")
 	flags.BoolVar(&lease.Enabled, "leader-elect", true, "Act only while holding the Lease named rollcall")
-	flags.StringVar(&lease.Namespace, "leader-elect-resource-namespace", metav1.NamespaceSystem, "Namespace of the Lease")
+	flags.StringVar(&lease.Namespace, "leader-elect-resource-namespace", metav1.NamespaceSystem, "Namespace of the Lease; use the same for all replicas and both modes")
 	flags.DurationVar(&lease.LeaseDuration, "leader-elect-lease-duration", 15*time.Second, "How long a standby waits for a silent leader")
 	flags.DurationVar(&lease.RenewDeadline, "leader-elect-renew-deadline", 10*time.Second, "How long the leader tries to renew before it exits")
 	flags.DurationVar(&lease.RetryPeriod, "leader-elect-retry-period", 2*time.Second, "Pause between attempts to take or renew the Lease")
-	flags.Float32Var(&f.qps, "kube-api-qps", 50, "Requests a second to the API server")
+	flags.Float32Var(&f.qps, "kube-api-qps", 50, "Requests a second to the API server, shared by all DaemonSets; events have another limit of the same size")
 	flags.IntVar(&f.burst, "kube-api-burst", 100, "Requests to the API server in a burst")
 	flags.StringVar(&f.MetricsAddress, "metrics-bind-address", ":8080", "Address of /metrics; 0 turns it off")
-	flags.StringVar(&f.HealthAddress, "health-probe-bind-address", ":8081", "Address of /healthz and /readyz; 0 turns them off")
-	flags.StringVar(&f.ProfileAddress, "pprof-bind-address", "0", "Address of /debug/pprof, which asks for no credentials; 0 turns it off")
+	flags.StringVar(&f.HealthAddress, "health-probe-bind-address", ":8081", "Address of /healthz and /readyz, by which a standby is ready too; 0 turns them off")
+	flags.StringVar(&f.ProfileAddress, "pprof-bind-address", "0", "Address of /debug/pprof, which asks for no credentials and so belongs on loopback; 0 turns it off")
 	flags.IntVar(&f.Webhooks.Port, "webhook-port", 0, "Port of companion mode's webhooks; 0 turns them off")
 	flags.StringVar(&f.Webhooks.Host, "webhook-host", "", "Address that the webhooks listen on (default every interface)")
 	flags.StringVar(&f.Webhooks.Namespace, "webhook-namespace", metav1.NamespaceSystem, "Namespace of the Secret that holds the webhooks' certificate")
 	flags.StringVar(&f.prometheusURL, "prometheus-url", "", "Address of the Prometheus that policies' gates query")
 	flags.DurationVar(&f.Retention.Age, "deletions-max-age", ledger.DefaultLimits.Age, "How long the record of a deletion is kept")
-	flags.IntVar(&f.Retention.Count, "deletions-max-count", ledger.DefaultLimits.Count, "Most records of deletions that a namespace keeps")
+	flags.IntVar(&f.Retention.Count, "deletions-max-count", ledger.DefaultLimits.Count, "How many records of deletions each namespace keeps")
 	flags.StringVar(&f.logFormat, "log-format", "text", "Format of the log on stderr: text or json")
 	flags.IntVarP(&f.verbosity, "v", "v", 0, "Log verbosity; above 0 adds detail from the Kubernetes libraries")
 	return cmd

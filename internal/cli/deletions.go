@@ -38,8 +38,12 @@ func (a *app) deletionsCommand() *cobra.Command {
 		Long: `List the daemon pods that were deleted, oldest first, each with its node and
 cause, and sum them up by cause. The DaemonSet need not exist any more.
 
-The controller keeps the record. Without one, the list is pieced together from
-events and present state, and is partial.`,
+rollcall's controller keeps the record. Without it, the list is pieced together
+from events and the present state, and is partial.
+
+Exit codes:
+  0  There is a list, even an empty one.
+  2  A name was not found, or the cluster or dump could not be read.`,
 		Example: `  rollcall deletions -n kube-system ds/cni-agent --since 2h
   rollcall deletions -A --unexpected
   rollcall deletions -A --node worker-7 --cause Evicted,PodFailed -o json`,

@@ -19,10 +19,14 @@ func (a *app) doctorCommand() *cobra.Command {
 		Long: `Say which DaemonSet controller is acting, whether the CRDs, rights, webhooks and
 policies are in order, and what to do about each problem.
 
-It looks at the whole cluster, and changes nothing: it makes only reads, dry runs
+It looks at the whole cluster and changes nothing: it makes only reads, dry runs
 and access reviews. Your own rights are checked in the current namespace.
 
-Exit code 0: no problem was found. 1: there is a problem. 2: could not answer.`,
+Exit codes:
+  0  No problem was found.
+  1  There is a problem.
+  2  The API server does not answer, or no problem was found but rollcall's
+     Lease cannot be read.`,
 		Example: `  rollcall doctor
   rollcall doctor -n kube-system -o json`,
 		Args:              cobra.NoArgs,

@@ -31,10 +31,14 @@ func (a *app) explainCommand() *cobra.Command {
 		Use:   "explain [NAME | ds/NAME | node/NAME]",
 		Short: "Say why each node has, or lacks, a working daemon",
 		Long: `Give each node's state for a DaemonSet, with every reason and its fix. Nodes
-with the same story are grouped; -o wide gives each a line.
+with the same reasons are grouped; -o wide gives each a line.
 
 With node/NAME, explain every DaemonSet on that node, in all namespaces unless
--n names one. With no name, explain every DaemonSet of the namespace.`,
+-n names one. With no name, explain every DaemonSet of the namespace.
+
+Exit codes:
+  0  There is an answer, whether or not the nodes are healthy.
+  2  A name was not found, or the cluster or dump could not be read.`,
 		Example: `  rollcall explain -n kube-system ds/cni-agent
   rollcall explain -n kube-system ds/cni-agent --state Failing,Missing
   rollcall explain -n kube-system ds/cni-agent --outdated

@@ -38,10 +38,18 @@ func (a *app) planCommand() *cobra.Command {
 		Use:   "plan -f FILE",
 		Short: "Show what applying a DaemonSet or a policy would do",
 		Long: `Show which nodes would get, replace or lose a pod if the files were applied, in
-what order and for how long, and warn of what would go wrong. Nothing is changed.
+what order and for how long, and warn of what would go wrong. Nothing is
+changed. Objects other than DaemonSets and policies are skipped.
 
-Exits with 1 past --max-removals or if admission control would refuse the apply,
-and with 2 if the files cannot be planned.`,
+A manifest that names no namespace gets that of -n or else the kubeconfig; with
+--from, that of -n or else "default".
+
+Exit codes:
+  0  There is a plan, with or without warnings.
+  1  More pods would be removed than --max-removals allows, or admission control
+     would refuse the files.
+  2  There is no plan: a manifest is invalid or changes spec.selector, pods
+     cannot be seen, or a dump has the pods but not their DaemonSet.`,
 		Example: `  rollcall plan -f agent.yaml
   helm template agent ./chart | rollcall plan -f - --max-removals 0
   rollcall plan -f agent.yaml -f policy.yaml --from dump.json -o json`,
@@ -57,7 +65,7 @@ and with 2 if the files cannot be planned.`,
 		},
 	}
 	cmd.Flags().StringArrayVarP(&o.files, "filename", "f", nil, "Manifests to plan: a file, a folder, or - for stdin; may be repeated")
-	cmd.Flags().IntVar(&o.maxRemovals, "max-removals", 0, "Exit with 1 if more than this many pods are to be removed and not replaced (default: no limit)")
+	cmd.Flags().IntVar(&o.maxRemovals, "max-removals", 0, "Exit with 1 if more pods than this would be removed and not replaced, over all DaemonSets and counting held removals (default: no limit)")
 	o.addFromFlag(cmd)
 	o.format.addFlag(cmd)
 	return cmd

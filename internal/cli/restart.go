@@ -26,12 +26,17 @@ func (a *app) restartCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "restart ds/NAME --node NODE",
 		Short: "Restart the daemon on one node, and wait for its new pod",
-		Long: `Delete a DaemonSet's pod on one node, and wait until its replacement is available.
+		Long: `Delete a DaemonSet's pod on one node, and wait until its replacement is
+available. It works under either update strategy.
 
-It refuses if the pod could not be replaced. If the new pod would be of another
-revision it warns, and on a terminal it asks.
+It refuses if the pod would not be replaced: the node is down or no longer
+eligible, or a dry run of the new pod fails. If the new pod would be of another
+revision, it shows the differences, and on a terminal it asks.
 
-Exits with 1 if it refuses or the new pod fails.`,
+Exit codes:
+  0  The new pod is available.
+  1  The restart was refused or declined, or the new pod failed or timed out.
+  2  A name was not found, a right is missing, or the cluster is out of reach.`,
 		Example:           "  rollcall restart ds/agent --node node-07 -n kube-system",
 		ValidArgsFunction: a.completeDaemonSets(&input{}),
 		RunE:              func(cmd *cobra.Command, args []string) error { return a.runRestart(quietly(cmd.Context()), &f, args) },
@@ -40,7 +45,7 @@ Exits with 1 if it refuses or the new pod fails.`,
 	flags.StringSliceVar(&f.nodes, "node", nil, "The node whose daemon is restarted")
 	flags.DurationVar(&f.timeout, "timeout", 5*time.Minute, "How long to wait for the new pod; 0 for no limit")
 	flags.Int32Var(&f.maxRestarts, "max-restarts", defaultPace.MaxRestarts, "Fail when the new pod restarts more often than this")
-	flags.BoolVarP(&f.yes, "yes", "y", false, "Do not ask when the revision would change")
+	flags.BoolVarP(&f.yes, "yes", "y", false, "Do not ask when the revision would change, and allow one that the policy has recorded as failed")
 	completeFlag(cmd, "node", a.completeNodes(&input{}))
 	return cmd
 }

@@ -35,13 +35,23 @@ func (a *app) rollCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "roll ds/NAME",
 		Short: "Roll out an OnDelete DaemonSet from this terminal, checking each node",
-		Long: `Replace the outdated pods of a DaemonSet that is on OnDelete, at a set pace, and
-stop at the first failure. Nothing needs to be installed in the cluster.
+		Long: `Replace the outdated pods of a DaemonSet whose update strategy is OnDelete, at a
+set pace, and stop at the first failure. Nothing needs to be installed in the
+cluster.
 
-Change the template first; roll shows its plan and asks. Ctrl-C is safe, and
-running the command again carries on.
+Change the template first; roll shows its plan and asks before it begins. Ctrl-C
+is safe, and running the command again carries on.
 
-Exits with 1 if it fails or is stopped, and with 2 if it cannot roll.`,
+The waves come in this order: --canary, each --wave, --each-value-of, and then
+all other nodes.
+
+Exit codes:
+  0  The template is rolled out, or no pod was outdated. Any nodes that were
+     passed over are listed.
+  1  The revision failed, or the roll was declined, interrupted, timed out or
+     stopped.
+  2  It could not roll: the input is wrong, a right is missing, the DaemonSet is
+     not one that roll may pace, or the cluster was lost for 5 minutes.`,
 		Example: `  rollcall roll ds/agent -n kube-system
   rollcall roll ds/agent --canary 2 --soak 5m --max-unavailable 10% --yes
   rollcall roll ds/agent --each-value-of topology.kubernetes.io/zone --confirm wave
@@ -53,9 +63,9 @@ Exits with 1 if it fails or is stopped, and with 2 if it cannot roll.`,
 	flags := cmd.Flags()
 	flags.StringVar(&f.policyFile, "policy", "", "Take the pace from the DaemonSetPolicy in this file, or - for stdin; it is not applied")
 	flags.StringVar(&f.prometheusURL, "prometheus-url", "", "Address of the Prometheus that the policy's gates query")
-	flags.StringSliceVar(&f.excused, "excuse", nil, "Go on although the daemon is failing on these nodes")
-	flags.BoolVarP(&f.yes, "yes", "y", false, "Begin without asking")
-	flags.BoolVar(&f.dryRun, "dry-run", false, "Only show the plan")
+	flags.StringSliceVar(&f.excused, "excuse", nil, "Let these nodes fail no gate, although the daemon is failing there")
+	flags.BoolVarP(&f.yes, "yes", "y", false, "Begin without asking; the questions of --confirm are still asked")
+	flags.BoolVar(&f.dryRun, "dry-run", false, "Only show the plan, in the format of the plan command")
 	flags.DurationVar(&f.timeout, "timeout", 0, "Stop after this long (default: no limit)")
 	f.format.addFlag(cmd)
 	completeFlag(cmd, "excuse", a.completeNodes(&input{}))

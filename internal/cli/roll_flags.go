@@ -66,15 +66,15 @@ var confirmations = map[string]v1alpha1.Approval{"": v1alpha1.ApprovalAuto, "wav
 
 func (f *paceFlags) addTo(cmd *cobra.Command) {
 	f.set, f.maxUnavailable.least, f.canary.least = cmd.Flags(), 1, 1
-	f.set.Var(&f.maxUnavailable, "max-unavailable", "Nodes whose pod is replaced at once (default 1)")
+	f.set.Var(&f.maxUnavailable, "max-unavailable", "How many nodes have their pod replaced at once, in every wave (default 1)")
 	f.set.Var(&f.maxDown, "max-down", "Wait while more nodes than this are unavailable for reasons of their own (default 10%)")
-	f.set.DurationVar(&f.minInterval, "min-interval", 0, "Pause between nodes: the least time from one deletion to the next")
+	f.set.DurationVar(&f.minInterval, "min-interval", 0, "The least time from one deletion to the next")
 	f.set.Var(&f.canary, "canary", "Begin with a wave of so many nodes")
 	f.set.StringVar(&f.spreadBy, "spread-by", "", "Take the canary's nodes evenly from the values of this node label")
-	f.set.StringArrayVar(&f.waves, "wave", nil, "Then a wave of the nodes with these labels, such as pool=staging; repeat it to give the order")
-	f.set.StringVar(&f.eachValueOf, "each-value-of", "", "Then one wave for each value of this node label, in sorted order")
-	f.set.DurationVar(&f.soak, "soak", 0, "How long each wave must stay healthy before it passes")
-	f.set.StringVar(&f.confirm, "confirm", "", "Ask before going on after each node or wave: node or wave")
+	f.set.StringArrayVar(&f.waves, "wave", nil, "Add a wave of the nodes with these labels, such as pool=staging; repeat it to give the order")
+	f.set.StringVar(&f.eachValueOf, "each-value-of", "", "Add one wave for each value of this node label, in sorted order")
+	f.set.DurationVar(&f.soak, "soak", 0, "How long each wave, the last included, must stay healthy before it passes")
+	f.set.StringVar(&f.confirm, "confirm", "", "Ask before each next \"node\" or \"wave\"; the gates are still watched meanwhile")
 	f.set.Int32Var(&f.maxRestarts, "max-restarts", defaultPace.MaxRestarts, "Fail when a new pod restarts more often than this")
 	f.set.DurationVar(&f.progressDeadline, "progress-deadline", defaultPace.Deadline, "Fail when a node has no available pod for this long")
 	completeFlag(cmd, "confirm", cobra.FixedCompletions([]string{"node", "wave"}, cobra.ShellCompDirectiveNoFileComp))

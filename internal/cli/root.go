@@ -67,8 +67,19 @@ func faults(err error) []error {
 
 func (a *app) rootCommand(program string) *cobra.Command {
 	root := &cobra.Command{
-		Use:           "rollcall",
-		Short:         "Run, explain and safely roll out Kubernetes DaemonSets",
+		Use:   "rollcall",
+		Short: "Run, explain and safely roll out Kubernetes DaemonSets",
+		Long: `rollcall runs Kubernetes DaemonSets. It keeps one daemon pod on every node that
+should have one, rolls changes out safely, and says why each node is as it is.
+
+It finds the cluster as kubectl does. A DaemonSet is named as NAME, ds/NAME or
+daemonset/NAME. Answers go to stdout, and progress and warnings to stderr.
+NO_COLOR turns colour off, and COLUMNS sets the width of piped output.
+
+Exit codes:
+  0  The command did its job, or all is well.
+  1  The answer is no: something has failed, timed out or passed a limit.
+  2  There is no answer, as with a wrong flag or a cluster out of reach.`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}

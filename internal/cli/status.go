@@ -26,10 +26,14 @@ func (a *app) statusCommand() *cobra.Command {
 		Use:   "status [NAME | ds/NAME]",
 		Short: "Show DaemonSets' coverage and rollout progress",
 		Long: `Show how many nodes have a working daemon, how far a rollout has come, and what
-is wrong: a line for each DaemonSet, or the detail of one.
+is wrong. Without a name, each DaemonSet gets a line; with one, it is shown in
+detail. Nothing needs to be installed in the cluster.
 
-Exit code 0: healthy, or with --wait, rolled out. 1: a node has a fault, the
-rollout has failed, or --wait timed out. 2: could not answer.`,
+Exit codes:
+  0  All is well, even if a rollout is under way; with --wait, it is complete.
+  1  A node has a fault, the rollout has failed, the policy is invalid, or
+     removals are held; with --wait, the rollout failed or the time ran out.
+  2  The DaemonSet was not found, or the cluster or dump could not be read.`,
 		Example: `  rollcall status -A
   rollcall status -n kube-system ds/cni-agent --watch
   rollcall status -n kube-system ds/cni-agent --wait --timeout 30m

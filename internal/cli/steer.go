@@ -23,10 +23,19 @@ func (a *app) pauseCommand() *cobra.Command {
 	return a.steerCommand(&steer.Request{Command: policy.Pause, Subject: policy.TheDaemonSet, Brake: true}, &cobra.Command{
 		Use:   "pause ds/NAME",
 		Short: "Stop a policy's rollout from updating more nodes",
-		Long: `Stop a policy's rollout from updating more nodes, until resume.
+		Long: `Stop a policy's rollout from updating more nodes, until it is resumed. This
+works even while the controller is away.
 
-Nodes that lack a pod still get one, gates still fail the release, and a
-rollback still runs. A pause outlasts changes to the template.`,
+Replacements that are under way finish. Nodes that lack a pod still get one,
+gates can still fail the release, and a rollback still runs. A pause outlasts
+changes to the template.
+
+Exit codes:
+  0  The rollout is paused, or already was.
+  1  The policy has no spec.rollout.
+  2  There is no such policy, no controller has ever seen it, or a right is
+     missing.`,
+		Example: `  rollcall pause ds/cni-agent -n kube-system`,
 	})
 }
 
@@ -34,6 +43,13 @@ func (a *app) resumeCommand() *cobra.Command {
 	return a.steerCommand(&steer.Request{Command: policy.Resume, Subject: policy.TheDaemonSet}, &cobra.Command{
 		Use:   "resume ds/NAME",
 		Short: "Let a paused rollout go on",
+		Long: `Let a paused rollout go on from where it stopped.
+
+Exit codes:
+  0  The rollout is not paused any more, or never was.
+  2  There is no such policy, a right is missing, or no controller saw the
+     latest changes within --timeout.`,
+		Example: `  rollcall resume ds/cni-agent -n kube-system`,
 	})
 }
 
@@ -43,13 +59,19 @@ func (a *app) promoteCommand() *cobra.Command {
 	cmd := a.steerCommand(s, &cobra.Command{
 		Use:   "promote ds/NAME [--full | --removals]",
 		Short: "Approve what a policy's rollout waits for",
-		Long: `Approve the wave in progress, or under approval: EachNode its next node, or
-skip a wave that is empty. An approval is for this revision and wave alone, and
-cuts no soak short.
+		Long: `Approve the wave in progress, or its next node if it has "approval: EachNode",
+or skip a wave that is empty. An approval is for this revision and wave alone,
+and cuts no soak short.
 
 --full waives this revision's remaining soaks, approvals and empty waves, and
-gates that cannot be evaluated. The order, the budget, windows, waitFor and
-failing gates still apply.`,
+gates that cannot be evaluated. The order of the waves, maxUnavailable, windows,
+waitFor and failing gates still apply.
+
+Exit codes:
+  0  The approval is stored.
+  1  There is nothing to approve, or the rollout moved on meanwhile.
+  2  There is no such policy, a right is missing, or no controller saw the
+     latest changes within --timeout.`,
 		Example: `  rollcall promote ds/cni-agent -n kube-system
   rollcall promote ds/cni-agent -n kube-system --removals`,
 		PreRun: func(*cobra.Command, []string) {
@@ -62,7 +84,7 @@ failing gates still apply.`,
 		},
 	})
 	cmd.Flags().BoolVar(&full, "full", false, "Waive all remaining soaks and approvals of this revision")
-	cmd.Flags().BoolVar(&removals, "removals", false, "Allow the removals that removal.limit holds now")
+	cmd.Flags().BoolVar(&removals, "removals", false, "Allow as many removals as removal.limit holds now")
 	cmd.MarkFlagsMutuallyExclusive("full", "removals")
 	return cmd
 }
@@ -72,8 +94,15 @@ func (a *app) abortCommand() *cobra.Command {
 		Use:   "abort ds/NAME",
 		Short: "Give up a release and return its nodes to the stable revision",
 		Long: `Give up the release that is rolling out or halted, and return its nodes to the
-stable revision. The DaemonSet is not edited. The release is not tried again
-until retry, or until the template changes.`,
+stable revision, whatever the policy's onFailure says. The DaemonSet is not
+edited. The release is not tried again until you run "rollcall retry".
+
+Exit codes:
+  0  The release is given up. The command does not wait for the rollback.
+  1  No rollout is in progress or halted.
+  2  There is no such policy, a right is missing, or no controller saw the
+     latest changes within --timeout.`,
+		Example: `  rollcall abort ds/cni-agent -n kube-system`,
 	})
 }
 
@@ -81,6 +110,15 @@ func (a *app) retryCommand() *cobra.Command {
 	return a.steerCommand(&steer.Request{Command: policy.Retry, Subject: policy.TheRevision}, &cobra.Command{
 		Use:   "retry ds/NAME",
 		Short: "Try a failed or aborted release again, from the first wave",
+		Long: `Forget that the DaemonSet's template failed or was aborted, and roll it out
+again from the first wave. The pods that failed are replaced with fresh ones.
+
+Exit codes:
+  0  The release will be tried again.
+  1  The template has not failed.
+  2  There is no such policy, a right is missing, or no controller saw the
+     latest changes within --timeout.`,
+		Example: `  rollcall retry ds/cni-agent -n kube-system`,
 	})
 }
 

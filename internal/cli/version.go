@@ -20,8 +20,16 @@ func (a *app) addVersion(root *cobra.Command) {
 
 	var f format
 	cmd := &cobra.Command{
-		Use:               "version",
-		Short:             "Print this program's version and build, without contacting a cluster",
+		Use:   "version",
+		Short: "Print this program's version and build, without contacting a cluster",
+		Long: `Print the version, the commit and its date, the Go release and the platform. No
+cluster is contacted.
+
+Exit codes:
+  0  The version was printed.
+  2  The command line is wrong.`,
+		Example: `  rollcall version
+  rollcall version -o json`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(*cobra.Command, []string) error {

@@ -21,8 +21,12 @@ func (a *app) whyCommand() *cobra.Command {
 		Long: `Tell one daemon pod's story: which pod it replaced, when and why it was deleted,
 and what took its place.
 
-The controller keeps the record. Without one, the story is pieced together from
-events and present state, and is partial.`,
+rollcall's controller keeps the record. Without it, the story is pieced together
+from events and the present state, and is partial.
+
+Exit codes:
+  0  The pod is known.
+  2  Nothing is known of the pod, or the cluster or dump could not be read.`,
 		Example:           `  rollcall why -n kube-system pod/cni-agent-x7k2p`,
 		ValidArgsFunction: a.completePods(&in),
 		RunE:              func(cmd *cobra.Command, args []string) error { return a.runWhy(cmd.Context(), &in, f, args) },

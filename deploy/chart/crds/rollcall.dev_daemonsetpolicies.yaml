@@ -71,10 +71,12 @@ spec:
           metadata:
             type: object
           spec:
-            description: Spec is what the policy's author asks for.
+            description: Spec holds the rules for the DaemonSet's rollouts, nodes
+              and removals.
             properties:
               eligibility:
-                description: Eligibility leaves out nodes that Kubernetes would keep.
+                description: Eligibility leaves out nodes that Kubernetes would give
+                  a pod. It works only in replace mode.
                 properties:
                   cordoned:
                     default: Ignore
@@ -88,8 +90,8 @@ spec:
                   noScheduleTaint:
                     default: Hold
                     description: |-
-                      NoScheduleTaint is the treatment of nodes with a NoSchedule taint that the pod does not tolerate. Remove leaves
-                      out node.kubernetes.io/* taints, which still hold.
+                      NoScheduleTaint is the treatment of nodes with a NoSchedule taint that the pod does not tolerate. Kubernetes' own
+                      node.kubernetes.io/* taints only ever hold.
                     enum:
                     - Hold
                     - Remove
@@ -97,8 +99,8 @@ spec:
                   notReady:
                     default: Ignore
                     description: |-
-                      NotReady is the treatment of nodes that are not Ready. A hostNetwork pod is never held from a node that lacks
-                      its network.
+                      NotReady is the treatment of nodes that are not Ready. A hostNetwork pod is never held back from a node that
+                      lacks its network, since it may be what provides one.
                     enum:
                     - Ignore
                     - Hold
@@ -113,12 +115,13 @@ spec:
                     type: string
                 type: object
               removal:
-                description: Removal slows the removal of pods whose node stopped
-                  being eligible.
+                description: Removal slows the removal of pods whose node is no longer
+                  eligible.
                 properties:
                   grace:
-                    description: Grace is how long a node must stay ineligible before
-                      its pod is removed. It defaults to 0.
+                    description: |-
+                      Grace is how long a node must stay ineligible before its pod is removed. It defaults to 0. It works only in
+                      replace mode.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -130,7 +133,8 @@ spec:
                     - type: string
                     description: |-
                       Limit caps the removals in 10 minutes: a count, or a percentage of the nodes that have a pod, rounded up. Past
-                      it, all pending removals wait for `rollcall promote --removals`. By default there is no limit.
+                      it, all pending removals wait for `rollcall promote --removals`. In companion mode it refuses the edit of the
+                      DaemonSet instead. By default there is no limit.
                     pattern: ^(100|[1-9]?[0-9])%$
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
@@ -139,24 +143,28 @@ spec:
                       rule: 'type(self) == int ? self >= 0 && self <= 1000000 : true'
                 type: object
               rollout:
-                description: Rollout, when present, makes rollcall pace template changes,
-                  under either update strategy.
+                description: |-
+                  Rollout, when present, makes rollcall pace changes to the pod template. Replace mode does so under either update
+                  strategy; companion mode needs OnDelete.
                 properties:
                   gates:
                     default: {}
-                    description: Gates decide whether the new revision is healthy.
+                    description: Gates are the checks that decide whether the new
+                      revision is healthy.
                     properties:
                       maxRestarts:
                         default: 2
-                        description: MaxRestarts is how often the containers of one
-                          new pod may restart. One more fails the rollout.
+                        description: |-
+                          MaxRestarts is how often one new pod may restart, over all its containers. One more restart fails the rollout.
+                          The same bound holds for new pods that fail or are evicted on one node.
                         format: int32
                         minimum: 0
                         type: integer
                       progressDeadline:
                         default: 10m
-                        description: ProgressDeadline is how long one updated node
-                          may stay unavailable before the rollout fails.
+                        description: |-
+                          ProgressDeadline is how long one updated node may stay unavailable before the rollout fails, whether it is the
+                          pod or the node that is down.
                         maxLength: 32
                         type: string
                         x-kubernetes-validations:
@@ -165,34 +173,39 @@ spec:
                         - message: must be a duration such as 30s, 10m or 1h30m
                           rule: self.matches('^(0|([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h))+)$')
                       prometheus:
-                        description: Prometheus lists queries to the server that the
-                          controller's --prometheus-url names.
+                        description: |-
+                          Prometheus lists queries whose values must stay within bounds. They go to the server that the controller's
+                          --prometheus-url names.
                         items:
-                          description: PrometheusGate fails the rollout when any value
-                            of a query is out of bounds. With no value it waits.
+                          description: |-
+                            PrometheusGate fails the rollout when any value of a query is out of bounds. While the query has no value, the
+                            rollout waits.
                           properties:
                             max:
-                              description: Max is the highest value that passes.
+                              description: Max is the highest value that passes, written
+                                as a string.
                               maxLength: 32
                               type: string
                               x-kubernetes-validations:
                               - message: must be a decimal number such as 5 or 0.99
                                 rule: self.matches('^-?[0-9]+([.][0-9]+)?([eE][-+]?[0-9]{1,2})?$')
                             min:
-                              description: Min is the lowest value that passes.
+                              description: Min is the lowest value that passes, written
+                                as a string.
                               maxLength: 32
                               type: string
                               x-kubernetes-validations:
                               - message: must be a decimal number such as 5 or 0.99
                                 rule: self.matches('^-?[0-9]+([.][0-9]+)?([eE][-+]?[0-9]{1,2})?$')
                             name:
-                              description: Name identifies the gate in status.
+                              description: Name identifies the gate in the status.
                               maxLength: 63
                               minLength: 1
                               type: string
                             query:
-                              description: Query is an instant query. $nodes stands
-                                for a regular expression of the nodes updated so far.
+                              description: Query is an instant query in PromQL. In
+                                it, $nodes stands for a regular expression of the
+                                nodes updated so far.
                               maxLength: 4096
                               minLength: 1
                               type: string
@@ -219,8 +232,9 @@ spec:
                     - type: integer
                     - type: string
                     default: 10%
-                    description: MaxDown is how many nodes may be unavailable for
-                      reasons of their own. Beyond it, no Ready pod is replaced.
+                    description: |-
+                      MaxDown is how many nodes may be unavailable for reasons other than the rollout: a count, or a percentage,
+                      rounded up. While more are, no Ready pod is replaced.
                     pattern: ^(100|[1-9]?[0-9])%$
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
@@ -232,8 +246,9 @@ spec:
                     - type: integer
                     - type: string
                     description: |-
-                      MaxUnavailable caps the nodes being updated at once: a count, or a percentage of the nodes, rounded up. It
-                      defaults to the DaemonSet's own maxUnavailable or maxSurge, else 1. A DaemonSet with maxSurge still surges.
+                      MaxUnavailable is how many nodes may be updating at once: a count, or a percentage of the nodes, rounded up. It
+                      defaults to the DaemonSet's own maxUnavailable or maxSurge, or else to 1. A DaemonSet with maxSurge still surges,
+                      within this cap.
                     pattern: ^(100|[1-9][0-9]?)%$
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
@@ -241,8 +256,8 @@ spec:
                         from 1% to 100%
                       rule: 'type(self) == int ? self >= 1 && self <= 1000000 : true'
                   minInterval:
-                    description: MinInterval is the least time between two replacements.
-                      It defaults to 0.
+                    description: MinInterval is the least time between the starts
+                      of two replacements. It defaults to 0.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -250,8 +265,9 @@ spec:
                       rule: self.matches('^(0|([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h))+)$')
                   nodePreparation:
                     default: None
-                    description: NodePreparation WaitForDrain updates only nodes that
-                      are cordoned and empty of other workloads.
+                    description: |-
+                      NodePreparation is what a node must undergo before its pod is replaced. WaitForDrain updates only nodes that are
+                      cordoned and run nothing but daemons and static pods. rollcall itself neither drains nor uncordons.
                     enum:
                     - None
                     - WaitForDrain
@@ -259,8 +275,8 @@ spec:
                   onFailure:
                     default: Halt
                     description: |-
-                      OnFailure is what follows a failed gate: Halt stops; Rollback returns the updated nodes to the stable revision
-                      without editing the DaemonSet.
+                      OnFailure is what follows a failed gate. Halt stops the rollout where it is. Rollback returns the updated nodes
+                      to the stable revision, without editing the DaemonSet.
                     enum:
                     - Halt
                     - Rollback
@@ -300,16 +316,18 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                   waves:
-                    description: Waves are groups of nodes, updated in order. Nodes
-                      that no wave takes form a last one, named rest.
+                    description: |-
+                      Waves are groups of nodes that are updated one group after another. The nodes that no wave takes form a last one,
+                      named rest.
                     items:
                       description: Wave is a group of nodes that is updated, soaked
                         and judged together.
                       properties:
                         approval:
                           default: Auto
-                          description: Approval Manual waits for `rollcall promote`
-                            after this wave; EachNode waits for it after every node.
+                          description: |-
+                            Approval says when the rollout waits for `rollcall promote`: Auto never does, Manual does after this wave, and
+                            EachNode does after every node but the rollout's last.
                           enum:
                           - Auto
                           - Manual
@@ -319,8 +337,9 @@ spec:
                           anyOf:
                           - type: integer
                           - type: string
-                          description: 'Count takes only so many of the matching nodes:
-                            a count, or a percentage of them, rounded up.'
+                          description: |-
+                            Count limits the wave to so many of the matching nodes: a count, or a percentage of them, rounded up. By default
+                            the wave takes them all.
                           pattern: ^(100|[1-9][0-9]?)%$
                           x-kubernetes-int-or-string: true
                           x-kubernetes-validations:
@@ -330,7 +349,7 @@ spec:
                               : true'
                         eachValueOf:
                           description: EachValueOf makes one wave for each value of
-                            this label, in sorted order.
+                            this node label, in sorted order.
                           maxLength: 317
                           type: string
                           x-kubernetes-validations:
@@ -340,8 +359,9 @@ spec:
                           anyOf:
                           - type: integer
                           - type: string
-                          description: MaxUnavailable replaces the rollout's cap during
-                            this wave. A percentage is of this wave's nodes.
+                          description: |-
+                            MaxUnavailable replaces the rollout's cap during this wave, and may be higher or lower. A percentage is of this
+                            wave's nodes.
                           pattern: ^(100|[1-9][0-9]?)%$
                           x-kubernetes-int-or-string: true
                           x-kubernetes-validations:
@@ -350,8 +370,8 @@ spec:
                             rule: 'type(self) == int ? self >= 1 && self <= 1000000
                               : true'
                         name:
-                          description: Name identifies the wave in status and in approvals.
-                            It defaults to wave-1, wave-2 and so on.
+                          description: Name identifies the wave in the status and
+                            in approvals. It defaults to wave-1, wave-2 and so on.
                           maxLength: 63
                           type: string
                           x-kubernetes-validations:
@@ -359,8 +379,9 @@ spec:
                               '.'
                             rule: self.matches('^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$')
                         selector:
-                          description: Selector limits the wave to nodes with these
-                            labels. It defaults to any node not in an earlier wave.
+                          description: |-
+                            Selector limits the wave to nodes with these labels. Without one, the wave may take any node that is not in an
+                            earlier wave.
                           properties:
                             matchExpressions:
                               description: MatchExpressions are requirements that
@@ -418,9 +439,9 @@ spec:
                           type: object
                           x-kubernetes-map-type: atomic
                         soak:
-                          description: Soak is how long the wave's nodes must run
-                            the new revision before the wave passes. It defaults to
-                            0.
+                          description: |-
+                            Soak is how long the wave's nodes must run the new revision before the wave passes. It starts when they are all
+                            available, and starts again if more than a tenth of them stop being so. It defaults to 0.
                           maxLength: 32
                           type: string
                           x-kubernetes-validations:
@@ -428,7 +449,7 @@ spec:
                             rule: self.matches('^(0|([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h))+)$')
                         spreadBy:
                           description: SpreadBy takes the counted nodes evenly from
-                            the values of this label.
+                            the values of this node label.
                           maxLength: 317
                           type: string
                           x-kubernetes-validations:
@@ -508,8 +529,9 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               conditions:
-                description: Conditions are Ready, Reconciling and Stalled, and Limited
-                  if the mode cannot do all that is asked.
+                description: |-
+                  Conditions are Ready, Reconciling and Stalled, as kstatus reads them. Limited is added when the controller's mode
+                  cannot do all that the policy asks.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -569,15 +591,17 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               daemonSetUID:
-                description: DaemonSetUID is the DaemonSet that the rest is about.
-                  A new one resets it all.
+                description: |-
+                  DaemonSetUID identifies the DaemonSet that the fields below are about. A new DaemonSet of the same name resets
+                  them.
                 type: string
               excused:
-                description: Excused are nodes that were unavailable before the rollout
-                  reached them, and so fail no gate.
+                description: Excused lists the nodes that were unavailable before
+                  the rollout reached them, and so fail no gate.
                 properties:
                   names:
-                    description: Names is the set, sorted, while it is small.
+                    description: Names holds the set, sorted, while it has at most
+                      50 names.
                     items:
                       type: string
                     type: array
@@ -611,7 +635,7 @@ spec:
                       description: Reason is the gate that failed, or Aborted.
                       type: string
                     revision:
-                      description: Revision is its hash.
+                      description: Revision is the hash of the revision that failed.
                       type: string
                     time:
                       description: Time is when it failed.
@@ -629,59 +653,63 @@ spec:
                 format: date-time
                 type: string
               mode:
-                description: 'Mode is that of the controller that wrote this: Replace
-                  or Companion.'
+                description: 'Mode is the mode of the controller that wrote this status:
+                  Replace or Companion.'
                 type: string
               nodes:
                 description: Nodes counts the nodes by state.
                 properties:
                   available:
-                    description: Available nodes have a pod that has been Ready for
-                      minReadySeconds.
+                    description: Available is how many nodes have a pod that has been
+                      Ready for minReadySeconds.
                     format: int32
                     type: integer
                   desired:
-                    description: Desired nodes should run a pod of the DaemonSet's
-                      template.
+                    description: Desired is how many nodes should run a pod of the
+                      DaemonSet's template.
                     format: int32
                     type: integer
                   failing:
-                    description: Failing nodes have a pod that crashes, lacks its
-                      image, fails its probe or was evicted.
+                    description: Failing is how many nodes have a pod that crashes,
+                      lacks its image, fails its probe or was evicted.
                     format: int32
                     type: integer
                   ineligible:
-                    description: Ineligible nodes are ineligible and have no pod.
+                    description: Ineligible is how many nodes are ineligible and have
+                      no pod.
                     format: int32
                     type: integer
                   misscheduled:
-                    description: Misscheduled nodes are ineligible and have a pod.
+                    description: Misscheduled is how many nodes are ineligible and
+                      have a pod.
                     format: int32
                     type: integer
                   missing:
-                    description: Missing nodes are eligible and have no pod.
+                    description: Missing is how many nodes are eligible and have no
+                      pod.
                     format: int32
                     type: integer
                   nodeDown:
-                    description: NodeDown nodes are not Ready.
+                    description: NodeDown is how many nodes are not Ready.
                     format: int32
                     type: integer
                   starting:
-                    description: Starting nodes have a pod that is on its way to being
-                      available.
+                    description: Starting is how many nodes have a pod that is on
+                      its way to being available.
                     format: int32
                     type: integer
                   terminating:
-                    description: Terminating nodes have only a pod that is shutting
-                      down.
+                    description: Terminating is how many nodes have only a pod that
+                      is shutting down.
                     format: int32
                     type: integer
                   unschedulable:
-                    description: Unschedulable nodes have a pod that does not fit.
+                    description: Unschedulable is how many nodes have a pod that does
+                      not fit.
                     format: int32
                     type: integer
                   updated:
-                    description: Updated nodes are the desired ones that run that
+                    description: Updated is how many of the desired nodes run that
                       template.
                     format: int32
                     type: integer
@@ -700,8 +728,8 @@ spec:
                 description: Paused is set by `rollcall pause`.
                 type: boolean
               phase:
-                description: Phase is Stable, Progressing, Waiting, Paused, Halted
-                  or RolledBack.
+                description: 'Phase sums up the rollout in one word: Stable, Progressing,
+                  Waiting, Paused, Halted or RolledBack.'
                 type: string
               progress:
                 description: Progress is how far the rollout of the target has come.
@@ -711,15 +739,17 @@ spec:
                       nodes that only the target admits then get their pod.'
                     type: boolean
                   members:
-                    description: Members are the nodes chosen for counted waves.
+                    description: Members are the nodes chosen for the waves that have
+                      a count.
                     items:
                       description: WaveMembers are the nodes of one counted wave.
                       properties:
                         nodes:
-                          description: Nodes are its members.
+                          description: Nodes are the wave's members.
                           properties:
                             names:
-                              description: Names is the set, sorted, while it is small.
+                              description: Names holds the set, sorted, while it has
+                                at most 50 names.
                               items:
                                 type: string
                               type: array
@@ -743,11 +773,12 @@ spec:
                     type: boolean
                   reached:
                     description: |-
-                      Reached are the nodes that have got the target through a slot. Only the pod webhook needs it, and so it is kept
+                      Reached lists the nodes that have got the target through a slot. Only the pod webhook needs it, and so it is kept
                       only in companion mode.
                     properties:
                       names:
-                        description: Names is the set, sorted, while it is small.
+                        description: Names holds the set, sorted, while it has at
+                          most 50 names.
                         items:
                           type: string
                         type: array
@@ -763,7 +794,8 @@ spec:
                       before this attempt. They are replaced, not judged.
                     properties:
                       names:
-                        description: Names is the set, sorted, while it is small.
+                        description: Names holds the set, sorted, while it has at
+                          most 50 names.
                         items:
                           type: string
                         type: array
@@ -807,21 +839,25 @@ spec:
                     type: object
                 type: object
               reason:
-                description: Reason says why, and names the nodes concerned.
+                description: |-
+                  Reason is a sentence for people that says why the rollout is in its phase, and names the nodes concerned.
+                  Programs should read the reason of a condition.
                 type: string
               removals:
                 description: Removals is the account of spec.removal.limit.
                 properties:
                   approved:
-                    description: Approved is how many held removals that command has
-                      allowed and are yet to be made.
+                    description: Approved is how many removals `rollcall promote --removals`
+                      has allowed that are yet to be made.
                     format: int32
                     type: integer
                   cleared:
-                    description: Cleared are the nodes whose pod may be removed now.
+                    description: Cleared lists the nodes whose pod may be removed
+                      now.
                     properties:
                       names:
-                        description: Names is the set, sorted, while it is small.
+                        description: Names holds the set, sorted, while it has at
+                          most 50 names.
                         items:
                           type: string
                         type: array
@@ -838,7 +874,8 @@ spec:
                     format: int32
                     type: integer
                   recent:
-                    description: Recent are the removals that count against the limit.
+                    description: Recent lists the removals that count against the
+                      limit.
                     items:
                       description: RemovalBatch counts removals made close together.
                       properties:
@@ -858,7 +895,8 @@ spec:
                     x-kubernetes-list-type: atomic
                 type: object
               slots:
-                description: Slots are the nodes whose pod is being replaced.
+                description: Slots are the nodes whose pod is being replaced. Each
+                  counts against maxUnavailable.
                 items:
                   description: Slot is one node's permission to have its pod replaced.
                   properties:
@@ -896,8 +934,8 @@ spec:
                 description: TargetRevision is the hash of the DaemonSet's template.
                 type: string
               wave:
-                description: Wave is the wave in progress; with eachValueOf, its name,
-                  a slash and the value.
+                description: Wave is the name of the wave in progress. With eachValueOf,
+                  a slash and the label's value follow.
                 type: string
               webhook:
                 description: Webhook is set when, in companion mode, the pod webhook

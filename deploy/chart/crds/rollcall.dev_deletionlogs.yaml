@@ -134,7 +134,7 @@ spec:
             type: array
             x-kubernetes-list-type: atomic
           dropped:
-            description: Dropped accounts for records that are no longer kept.
+            description: Dropped accounts for the records that are no longer kept.
             items:
               description: Dropped counts records that were dropped for one reason.
               properties:

@@ -1,0 +1,42 @@
+// Command reference writes docs/reference from the command tree, the CRDs and the comments in api/. `make generate`
+// runs it in the root of the checkout, after it has generated the CRDs.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+
+	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/deploy"
+	"rollcall.dev/rollcall/internal/cli"
+)
+
+func main() {
+	if err := run(); err != nil {
+		fmt.Fprintln(os.Stderr, "error:", err)
+		os.Exit(1)
+	}
+}
+
+func run() error {
+	types, err := readTypes(filepath.Join("api", "v1alpha1"))
+	if err != nil {
+		return err
+	}
+	commands, errCommands := commandsPage(cli.Tree())
+	policy, errPolicy := kindPage(deploy.PolicyCRD, reflect.TypeFor[v1alpha1.DaemonSetPolicy](), types,
+		"[Rolling out a change](../rollouts.md) shows policies at work, and [the rules of a paced rollout](../rollout-rules.md) "+
+			"define the stable and target revisions.")
+	log, errLog := kindPage(deploy.DeletionLogCRD, reflect.TypeFor[v1alpha1.DeletionLog](), types,
+		"[Why a pod went away](../deletions.md) lists the causes, and says how the pages are written and kept.")
+	if err := errors.Join(errCommands, errPolicy, errLog); err != nil {
+		return err
+	}
+	write := func(name string, p *page) error {
+		return os.WriteFile(filepath.Join("docs", "reference", name), []byte(p.String()), 0o644)
+	}
+	return errors.Join(write("commands.md", commands), write("daemonsetpolicy.md", policy), write("deletionlog.md", log))
+}
