@@ -75,7 +75,7 @@ type LabelKey string
 // Rollout describes a paced rollout: one in which rollcall decides which node gets the new template, and when.
 type Rollout struct {
 	// MaxUnavailable is how many nodes may be updating at once: a count, or a percentage of the nodes, rounded up. It
-	// defaults to the DaemonSet's own maxUnavailable or maxSurge, or else to 1. A DaemonSet with maxSurge still surges,
+	// defaults to the DaemonSet's own maxUnavailable or maxSurge, or else 1. A DaemonSet with maxSurge still surges,
 	// within this cap.
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:Pattern=`^(100|[1-9][0-9]?)%$`

@@ -247,7 +247,7 @@ spec:
                     - type: string
                     description: |-
                       MaxUnavailable is how many nodes may be updating at once: a count, or a percentage of the nodes, rounded up. It
-                      defaults to the DaemonSet's own maxUnavailable or maxSurge, or else to 1. A DaemonSet with maxSurge still surges,
+                      defaults to the DaemonSet's own maxUnavailable or maxSurge, or else 1. A DaemonSet with maxSurge still surges,
                       within this cap.
                     pattern: ^(100|[1-9][0-9]?)%$
                     x-kubernetes-int-or-string: true
