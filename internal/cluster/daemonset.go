@@ -51,6 +51,14 @@ type Strategy struct {
 	Budget intstr.IntOrString
 }
 
+// Pace gives the budget under its field's name, as in "maxSurge 10%".
+func (s Strategy) Pace() string {
+	if s.Surge {
+		return "maxSurge " + s.Budget.String()
+	}
+	return "maxUnavailable " + s.Budget.String()
+}
+
 // DaemonSet is a DaemonSet.
 type DaemonSet struct {
 	Namespace   string

@@ -47,7 +47,7 @@ func NewPod(pod *corev1.Pod) *Pod {
 		p.Ready = ready.Status == corev1.ConditionTrue
 		p.ReadySince = onServerClock(pod, ready.LastTransitionTime.Time)
 	}
-	for _, status := range containerStatuses(pod) {
+	for _, status := range ContainerStatuses(pod) {
 		p.Restarts += status.RestartCount
 	}
 	if troubles := Troubles(pod); len(troubles) > 0 {
@@ -108,11 +108,13 @@ func IsClaimable(pod *corev1.Pod) bool {
 	return IsDaemon(pod) || metav1.GetControllerOfNoCopy(pod) == nil
 }
 
-// IsWorkload reports whether the pod is one that draining its node must move: bound, not finished, and neither a
-// daemon nor a static pod.
+// IsTenant reports whether the pod takes up room on a node: it is bound and not finished.
+func IsTenant(pod *corev1.Pod) bool { return pod.Spec.NodeName != "" && !finished(pod.Status.Phase) }
+
+// IsWorkload reports whether the pod is a tenant that draining its node must move: neither a daemon nor a static pod.
 func IsWorkload(pod *corev1.Pod) bool {
 	_, static := pod.Annotations[corev1.MirrorPodAnnotationKey]
-	return pod.Spec.NodeName != "" && !finished(pod.Status.Phase) && !static && !IsDaemon(pod)
+	return IsTenant(pod) && !static && !IsDaemon(pod)
 }
 
 // Hash returns the hash of the revision that the pod was made from.
@@ -123,6 +125,11 @@ func (p *Pod) Finished() bool { return finished(p.Phase) }
 
 // Live reports whether the pod is running or may yet run.
 func (p *Pod) Live() bool { return !p.Terminating && !p.Finished() }
+
+// Unschedulable reports whether the scheduler has found no room for the pod, which may be nil.
+func (p *Pod) Unschedulable() bool {
+	return p != nil && p.Trouble != nil && p.Trouble.Kind == Unschedulable
+}
 
 // AvailableAt returns when the pod will have been Ready for minReady; ok is false if it is not on its way there.
 func (p *Pod) AvailableAt(minReady time.Duration) (at time.Time, ok bool) {
@@ -156,7 +163,8 @@ func condition(pod *corev1.Pod, kind corev1.PodConditionType) *corev1.PodConditi
 	return nil
 }
 
-func containerStatuses(pod *corev1.Pod) []corev1.ContainerStatus {
+// ContainerStatuses returns those of the init containers, then the others. The caller must not change them.
+func ContainerStatuses(pod *corev1.Pod) []corev1.ContainerStatus {
 	if len(pod.Status.InitContainerStatuses) == 0 {
 		return pod.Status.ContainerStatuses
 	}

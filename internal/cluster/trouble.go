@@ -80,7 +80,7 @@ func Troubles(pod *corev1.Pod) []Trouble {
 		return nil
 	}
 	var troubles []Trouble
-	for _, status := range containerStatuses(pod) {
+	for _, status := range ContainerStatuses(pod) {
 		if trouble, ok := containerTrouble(pod, &status); ok {
 			trouble.Container = status.Name
 			troubles = append(troubles, trouble)

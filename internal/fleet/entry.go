@@ -131,7 +131,7 @@ func (e *Entry) state(pod *cluster.Pod) State {
 		return Missing
 	case pod.Terminating:
 		return Terminating
-	case e.Troubled(pod) && pod.Trouble.Kind == cluster.Unschedulable:
+	case e.Troubled(pod) && pod.Unschedulable():
 		return Unschedulable
 	case e.Troubled(pod):
 		return Failing

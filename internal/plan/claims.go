@@ -9,16 +9,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"rollcall.dev/rollcall/internal/cluster"
-	"rollcall.dev/rollcall/internal/revision"
 )
 
-const (
-	// patchRetry is how long to wait for a patch to show before sending it again.
-	patchRetry = 10 * time.Second
-	// duplicateGrace is how long a duplicate revision is left alone. It does no harm, and whoever made it may be about
-	// to delete the other.
-	duplicateGrace = 10 * time.Second
-)
+// patchRetry is how long to wait for a patch to show before sending it again.
+const patchRetry = 10 * time.Second
 
 // claims are the changes due to pods' metadata.
 type claims struct {
@@ -57,51 +51,4 @@ func (s *step) sendPatches(actions []Action) {
 	})
 	slices.SortFunc(actions, func(a, b Action) int { return cmp.Compare(a.Pod.Name, b.Pod.Name) })
 	s.Actions = append(s.Actions, actions[:min(len(actions), batch)]...)
-}
-
-func (s *step) tidyHistory() {
-	s.mergeDuplicates()
-	stable := s.stance.proven()
-	s.Cleanup = append(s.Cleanup, s.history.Prune(func(hash string) bool {
-		return s.fleet.Carries(hash) || (stable != nil && stable.Hash == hash)
-	})...)
-	s.keepStable()
-}
-
-func (s *step) keepStable() {
-	if s.policy != nil {
-		s.Cleanup = append(s.Cleanup, s.history.Keep(s.stance.proven(), &s.policy.ObjectMeta)...)
-	}
-}
-
-// mergeDuplicates deletes revisions that repeat the current one, once their pods carry its hash.
-func (s *step) mergeDuplicates() {
-	if len(s.history.Duplicates) == 0 {
-		s.duplicatesSince = time.Time{}
-		return
-	}
-	if s.duplicatesSince.IsZero() {
-		s.duplicatesSince = s.now
-	}
-	if !s.reached(s.duplicatesSince.Add(duplicateGrace)) {
-		return
-	}
-	current := s.history.Current
-	var actions []Action
-	for _, duplicate := range s.history.Duplicates {
-		hash := duplicate.Hash()
-		if hash == current.Hash || !s.fleet.Carries(hash) {
-			s.Cleanup = append(s.Cleanup, revision.Change{Op: revision.Delete, Stored: duplicate})
-			continue
-		}
-		for pod := range s.fleet.Pods() {
-			if pod.Hash() == hash {
-				actions = append(actions, Action{
-					Op: Relabel, Node: pod.Node, Pod: pod, Revision: current,
-					Cause: CauseDuplicate, Detail: "revision " + hash + " repeats " + current.Hash,
-				})
-			}
-		}
-	}
-	s.sendPatches(actions)
 }

@@ -24,11 +24,7 @@ func (p *Planner) limitToCompanion() {
 		rules.Reject("spec.rollout", errors.New("in companion mode the DaemonSet's updateStrategy must be OnDelete; as it is, the stock controller rolls it out unguarded"))
 		limit(p.ds.Strategy.Surge, "companion mode cannot surge")
 	}
-	asks := func(t, stock v1alpha1.Treatment) bool { return t != "" && t != stock }
-	e := rules.Eligibility
-	limit(asks(e.Cordoned, v1alpha1.TreatmentIgnore) || asks(e.NotReady, v1alpha1.TreatmentIgnore) ||
-		asks(e.Pressure, v1alpha1.TreatmentIgnore) || asks(e.NoScheduleTaint, v1alpha1.TreatmentHold),
-		"spec.eligibility has no effect in companion mode")
+	limit(rules.ChangesEligibility(), "spec.eligibility has no effect in companion mode")
 	limit(rules.RemovalGrace > 0, "spec.removal.grace has no effect in companion mode")
 	limit(rules.RemovalLimit != nil && !p.options.Pins, "without the webhooks, spec.removal.limit has no effect")
 	limit(rules.Rollout != nil && !p.options.Pins, "without the webhooks, rollcall cannot pin new pods to the stable revision or roll back")

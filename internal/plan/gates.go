@@ -42,8 +42,10 @@ func (a *assessor) applyGates(pod *cluster.Pod, start spell) *breach {
 	if a.healthy(pod) {
 		return nil
 	}
-	if a.unwell = a.earlier.unwell; a.unwell.since.IsZero() || !a.unwell.slot.Equal(start.slot) {
-		if a.unwell = start; start.since.IsZero() || start.since.After(a.now) {
+	a.unwell = a.earlier.unwell
+	if a.unwell.since.IsZero() || !a.unwell.slot.Equal(start.slot) {
+		a.unwell = start
+		if start.since.IsZero() || start.since.After(a.now) {
 			a.unwell.since = a.now
 		}
 	}
@@ -77,13 +79,6 @@ func (p *Planner) noteCasualty(t *track, node *cluster.Node) {
 	if t.downWithTarget && p.stance.mode == advancing && t.want == p.stance.target && (node == nil || node.UID != t.nodeUID || node.Leaving) {
 		p.casualties = append(p.casualties, t.name())
 	}
-}
-
-func times(n int32) string {
-	if n == 1 {
-		return "once"
-	}
-	return fmt.Sprintf("%d times", n)
 }
 
 // symptom returns what is visibly wrong with the node's pod as a clause to append, or nothing.

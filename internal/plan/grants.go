@@ -2,8 +2,6 @@ package plan
 
 import (
 	"iter"
-	"maps"
-	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -28,11 +26,7 @@ func (s *step) room(budget int) int {
 
 // budget returns the cap on slots for the rollout as a whole.
 func (s *step) budget() int {
-	amount := s.ds.Strategy.Budget
-	if own := s.rules.Rollout.MaxUnavailable; own != nil {
-		amount = *own
-	}
-	return cluster.Scale(amount, s.index.size(covered))
+	return cluster.Scale(s.rules.Rollout.Strategy(s.ds.Strategy).Budget, s.index.size(covered))
 }
 
 // offer is a run of slots to be given in one step.
@@ -51,9 +45,9 @@ func (s *step) grant(o offer) (given int, stopped report) {
 	if o.revision == s.stance.stable && !s.canGiveStable() {
 		return 0, report{}
 	}
-	var excused map[string]bool
+	var reached []*track
 	for t := range o.nodes {
-		if given >= o.room {
+		if len(reached) >= o.room {
 			break
 		}
 		if _, held := s.findSlot(t.name()); held {
@@ -64,31 +58,13 @@ func (s *step) grant(o offer) (given int, stopped report) {
 			break
 		}
 		s.give(t, o.revision)
-		given++
+		reached = append(reached, t)
 		if s.rules.Rollout.MinInterval > 0 {
 			s.next.LastSlotTime = &metav1.MicroTime{Time: s.now}
 		}
-		// A node that an earlier revision broke keeps the excuse that it had then, or the lack of one.
-		if unwell := t.unwellAlready(); !t.sets.has(broken) && unwell != s.memory.excused[t.name()] {
-			if excused == nil {
-				excused = unpack(s.next.Excused)
-			}
-			if excused[t.name()] = true; !unwell {
-				delete(excused, t.name())
-			}
-		}
 	}
-	if excused != nil {
-		s.next.Excused = v1alpha1.NewNameSet(slices.Collect(maps.Keys(excused))...)
-	}
-	return given, stopped
-}
-
-// unwellAlready reports whether a node shows a trouble of its own. A container that runs and is not Ready
-// counts even while it may be warming up: to the second, timestamps cannot tell it from one that has just turned unready.
-func (t *track) unwellAlready() bool {
-	pod := t.entry.Pod()
-	return !slices.ContainsFunc(t.entry.Pods, t.healthy) && (pod == nil || pod.Trouble != nil || !t.entry.Node.Ready)
+	s.settleExcuses(reached)
+	return len(reached), stopped
 }
 
 func (s *step) mayReplace(t *track, o offer) (bool, report) {

@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"iter"
+	"slices"
 
 	"github.com/google/btree"
 
@@ -68,8 +69,14 @@ const (
 	setCount
 )
 
+// inLine are the sets of nodes that wait only for a slot, in the order in which they get one.
+var inLine = []set{broken, abandoned, unready, ready}
+
 // sets is a set of sets.
 type sets uint32
+
+// This stops compiling when there are more sets than bits.
+const _ sets = 1 << (setCount - 1)
 
 func (m *sets) add(all ...set) {
 	for _, s := range all {
@@ -202,4 +209,26 @@ func first(nodes iter.Seq[*track]) *track {
 		return t
 	}
 	return nil
+}
+
+func filter(nodes iter.Seq[*track], keep func(*track) bool) iter.Seq[*track] {
+	return func(yield func(*track) bool) {
+		for t := range nodes {
+			if keep(t) && !yield(t) {
+				return
+			}
+		}
+	}
+}
+
+// names returns the names of the first few nodes of a sequence.
+func names(nodes iter.Seq[*track], most int) []string {
+	var list []string
+	for t := range nodes {
+		if len(list) == most {
+			break
+		}
+		list = append(list, t.name())
+	}
+	return slices.Clip(list)
 }

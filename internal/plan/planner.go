@@ -8,7 +8,6 @@ package plan
 
 import (
 	"errors"
-	"maps"
 	"slices"
 	"time"
 
@@ -117,21 +116,6 @@ func (p *Planner) SetPolicy(object *v1alpha1.DaemonSetPolicy) {
 	}
 }
 
-// compileRules returns the policy's rules, less those that the caller cannot follow.
-func (p *Planner) compileRules() {
-	p.rules, p.limits = &policy.Rules{}, nil
-	if p.policy == nil {
-		return
-	}
-	p.rules = policy.Compile(p.policy)
-	if p.options.NoPrometheus && p.rules.Rollout != nil && len(p.rules.Rollout.Metrics) > 0 {
-		p.rules.Reject("spec.rollout.gates.prometheus", errors.New("the controller has no Prometheus address; start it with --prometheus-url"))
-	}
-	if p.options.Companion {
-		p.limitToCompanion()
-	}
-}
-
 // SetRevision takes a ControllerRevision of the DaemonSet's namespace. Those of other owners do no harm.
 func (p *Planner) SetRevision(stored *revision.Stored) {
 	p.revisions[stored.UID], p.stale.history = stored, true
@@ -215,13 +199,17 @@ func (p *Planner) prepare(now time.Time) {
 	}
 }
 
-func (p *Planner) readHistory() *revision.History {
-	stored := slices.Collect(maps.Values(p.revisions))
-	var copies []*revision.Stored
-	for _, s := range stored {
-		if p.policy != nil && s.Owner != "" && s.Owner == p.policy.UID {
-			copies = append(copies, s)
-		}
+// compileRules derives the policy's rules, less those that the caller cannot follow.
+func (p *Planner) compileRules() {
+	p.rules, p.limits = &policy.Rules{}, nil
+	if p.policy == nil {
+		return
 	}
-	return revision.NewHistory(p.ds, stored, copies)
+	p.rules = policy.Compile(p.policy)
+	if p.options.NoPrometheus && p.rules.Rollout != nil && len(p.rules.Rollout.Metrics) > 0 {
+		p.rules.Reject("spec.rollout.gates.prometheus", errors.New("the controller has no Prometheus address; start it with --prometheus-url"))
+	}
+	if p.options.Companion {
+		p.limitToCompanion()
+	}
 }

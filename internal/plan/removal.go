@@ -52,7 +52,8 @@ func (a *assessor) removalAllowed() bool {
 	if a.memory.cleared[a.name()] {
 		return true
 	}
-	if a.ineligibleSince = a.earlier.ineligibleSince; a.ineligibleSince.IsZero() {
+	a.ineligibleSince = a.earlier.ineligibleSince
+	if a.ineligibleSince.IsZero() {
 		a.ineligibleSince = a.now
 	}
 	if end := a.ineligibleSince.Add(a.rules.RemovalGrace); !a.passed(end) {
@@ -82,11 +83,6 @@ func (s *step) rationRemovals() {
 	account.Recent = slices.DeleteFunc(account.Recent, func(b v1alpha1.RemovalBatch) bool {
 		return s.reached(b.Time.Add(policy.RemovalWindow))
 	})
-	cleared := slices.DeleteFunc(slices.Collect(maps.Keys(s.memory.cleared)), func(name string) bool {
-		t, ok := s.tracks[name]
-		return !ok || t.keep || !t.sets.has(populated)
-	})
-	changed := len(cleared) != len(s.memory.cleared)
 
 	pending, due := s.index.size(removable, inGrace)+s.upcoming, s.index.size(removable)
 	allowed := 0
@@ -103,14 +99,17 @@ func (s *step) rationRemovals() {
 		allowed = due
 		s.countRemovals(due)
 	}
-	for t := range s.index.all(removable) {
-		if allowed--; allowed < 0 {
-			break
-		}
-		cleared, changed = append(cleared, t.name()), true
-	}
-	if changed {
-		account.Cleared = v1alpha1.NewNameSet(cleared...)
+	s.clearRemovals(allowed)
+}
+
+// clearRemovals lets the first n removable nodes lose their pod, and forgets cleared ones that need that no longer.
+func (s *step) clearRemovals(n int) {
+	kept := slices.DeleteFunc(slices.Collect(maps.Keys(s.memory.cleared)), func(name string) bool {
+		t, ok := s.tracks[name]
+		return !ok || t.keep || !t.sets.has(populated)
+	})
+	if added := names(s.index.all(removable), n); len(added) > 0 || len(kept) != len(s.memory.cleared) {
+		s.next.Removals.Cleared = v1alpha1.NewNameSet(append(kept, added...)...)
 	}
 }
 

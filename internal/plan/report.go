@@ -3,7 +3,6 @@ package plan
 import (
 	"fmt"
 	"iter"
-	"slices"
 	"strings"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
@@ -49,7 +48,7 @@ func (s *step) outsideWindow() report {
 		return report{}
 	}
 	s.wakeAt(next)
-	return waiting(v1alpha1.ReasonOutsideWindow, "the next window opens at %s", clock(next))
+	return waiting(v1alpha1.ReasonOutsideWindow, "the next window opens at %s", Clock(next))
 }
 
 func (s *step) awaitingDrain(nodes iter.Seq[*track], total int) report {
@@ -123,51 +122,4 @@ func (s *step) followingStrategy() report {
 		return progressing(v1alpha1.ReasonUpdating, "%d of %d nodes are updated, by the DaemonSet's own strategy", c.Updated, c.Desired)
 	}
 	return report{v1alpha1.PhaseStable, v1alpha1.ReasonUpToDate, "updates follow the DaemonSet's own strategy"}
-}
-
-// namedNodes is how many nodes a sentence names.
-const namedNodes = 3
-
-// nameNodes names the first few of total nodes.
-func nameNodes(nodes iter.Seq[*track], total int) string {
-	list := names(nodes, namedNodes)
-	switch {
-	case len(list) == 0:
-		return "its nodes"
-	case total > len(list):
-		return fmt.Sprintf("%s and %d more", strings.Join(list, ", "), total-len(list))
-	default:
-		return strings.Join(list, ", ")
-	}
-}
-
-func names(nodes iter.Seq[*track], most int) []string {
-	var list []string
-	for t := range nodes {
-		if len(list) == most {
-			break
-		}
-		list = append(list, t.name())
-	}
-	return slices.Clip(list)
-}
-
-func filter(nodes iter.Seq[*track], keep func(*track) bool) iter.Seq[*track] {
-	return func(yield func(*track) bool) {
-		for t := range nodes {
-			if keep(t) && !yield(t) {
-				return
-			}
-		}
-	}
-}
-
-// maxMessage bounds text that goes into a status, some of which other programs wrote.
-const maxMessage = 1500
-
-func clip(message string) string {
-	if len(message) > maxMessage {
-		message = message[:maxMessage] + "..."
-	}
-	return strings.ToValidUTF8(message, "")
 }

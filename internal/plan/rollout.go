@@ -2,7 +2,6 @@ package plan
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -105,18 +104,7 @@ func (s *step) begin(again bool) {
 	for i := range s.next.Slots {
 		s.next.Slots[i].Since = metav1.NewMicroTime(s.now)
 	}
-	s.pardonOnly(func(t *track) bool { return len(t.entry.Pods) > 0 && !slices.ContainsFunc(t.entry.Pods, t.healthy) })
-}
-
-// pardonOnly ends the excuse of every node but those that still merit it.
-func (s *step) pardonOnly(merits func(*track) bool) {
-	kept := slices.DeleteFunc(slices.Collect(maps.Keys(s.memory.excused)), func(name string) bool {
-		t, ok := s.tracks[name]
-		return !ok || !merits(t)
-	})
-	if len(kept) != len(s.memory.excused) {
-		s.next.Excused = v1alpha1.NewNameSet(kept...)
-	}
+	s.keepExcuses(func(t *track) bool { return len(t.entry.Pods) > 0 && !slices.ContainsFunc(t.entry.Pods, t.healthy) })
 }
 
 // settle tends a DaemonSet whose template is the stable revision: an undone rollout is rolled back, and nodes that
@@ -125,7 +113,7 @@ func (s *step) settle() {
 	stable := s.stance.stable
 	s.next.Progress = nil
 	s.next.FailedRevisions = slices.DeleteFunc(s.next.FailedRevisions, func(f v1alpha1.Failure) bool { return stable.Is(f.Revision) })
-	s.pardonOnly(func(t *track) bool {
+	s.keepExcuses(func(t *track) bool {
 		_, holdsSlot := s.findSlot(t.name())
 		return holdsSlot || slices.ContainsFunc(t.entry.Pods, s.stance.gaveUp)
 	})

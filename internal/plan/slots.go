@@ -47,7 +47,8 @@ func (a *assessor) workSlot(slot v1alpha1.Slot) {
 	case !a.keep || (node.Down() && a.stance.mode != halted && (!forward || !begun)):
 		a.slot = slotVoid
 	case !a.want.Is(slot.Revision) || (!forward && !a.canGiveStable()):
-		if a.slot = slotStale; !a.busy && len(a.live) == 1 && a.healthy(a.live[0]) {
+		a.slot = slotStale
+		if !a.busy && len(a.live) == 1 && a.healthy(a.live[0]) {
 			a.slot = slotVoid
 		}
 	case a.heldEmpty() || (!begun && a.verdict.Outcome != placement.Run):
@@ -82,7 +83,7 @@ func (a *assessor) judgeSlot(pod *cluster.Pod, start spell, forward bool) {
 		a.sets.add(failing)
 	case a.healthy(pod) && len(a.live) == 1:
 		a.slot = slotDone
-	case a.healthy(pod) || (breach == nil && (!excused || !a.full(pod))):
+	case a.healthy(pod) || (breach == nil && (!excused || !pod.Unschedulable())):
 		a.slot = slotWorking
 	case excused || a.stance.mode == advancing:
 		// The node was bad before, or the way forward is the target: either way it must not keep others waiting.

@@ -42,8 +42,8 @@ type stance struct {
 	spentPods map[string]bool
 }
 
-// proven returns the stable revision; nil unless a policy paces the DaemonSet and has one.
-func (s *stance) proven() *revision.Revision {
+// knownStable returns the stable revision; nil unless a policy paces the DaemonSet and has one.
+func (s *stance) knownStable() *revision.Revision {
 	if s.mode == unpaced || s.installing {
 		return nil
 	}

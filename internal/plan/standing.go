@@ -87,7 +87,7 @@ func (p *Planner) Find(hash string) *revision.Revision {
 // Survey returns how every node stands, and why. It decides nothing, and visits every node.
 func (p *Planner) Survey(now time.Time) Survey {
 	p.prepare(now.Truncate(Resolution))
-	survey := Survey{Counts: p.fleet.Counts(), History: p.history, Stable: p.stance.proven()}
+	survey := Survey{Counts: p.fleet.Counts(), History: p.history, Stable: p.stance.knownStable()}
 	queued := p.queueWait()
 	for _, t := range p.tracks {
 		if t.entry.Node == nil {
@@ -144,7 +144,7 @@ var noReplacement = &Wait{WaitNoReplacement, "the outdated pod stays, because th
 
 func (p *Planner) pacedWait(t *track, queued *Wait) *Wait {
 	e, status := t.entry, &p.policy.Status
-	waitsForSlot := t.sets.has(broken) || t.sets.has(abandoned) || t.sets.has(unready) || t.sets.has(ready)
+	waitsForSlot := slices.ContainsFunc(inLine, t.sets.has)
 	held := &Wait{WaitRolloutHeld, fmt.Sprintf("the rollout is %s: %s", status.Phase, status.Reason)}
 	switch slot, holdsSlot := p.memory.slots[e.Name]; {
 	case holdsSlot && t.slot != slotVoid && t.slot != slotDone && p.stance.mode != halted:

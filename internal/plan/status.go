@@ -35,11 +35,13 @@ func (s *step) writeStatus() {
 func (s *step) writePolicyStatus() {
 	stored := &s.policy.Status
 	status := describe(s.policy, s.report, slices.Concat(s.limits, s.impaired), s.now)
-	if status.ObservedDaemonSetGeneration = s.ds.Generation; s.report.reason == v1alpha1.ReasonAwaitingStock {
+	status.ObservedDaemonSetGeneration = s.ds.Generation
+	if s.report.reason == v1alpha1.ReasonAwaitingStock {
 		// The memory is still about an earlier template.
 		status.ObservedDaemonSetGeneration = stored.ObservedDaemonSetGeneration
 	}
-	if status.Mode, status.Webhook = v1alpha1.ModeReplace, s.options.Pins; s.options.Companion {
+	status.Mode, status.Webhook = v1alpha1.ModeReplace, s.options.Pins
+	if s.options.Companion {
 		status.Mode = v1alpha1.ModeCompanion
 	}
 	status.Nodes = nodeCounts(s.fleet.Counts())

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -59,7 +58,7 @@ func (a *assessor) clearFinished() (found bool) {
 			cause = CausePodFailed
 			// Another revision may well do better, and need not wait.
 			if retry := a.failures.resumesAt(failedPods); a.want.Runs(pod) && !a.passed(retry) {
-				a.wait = &Wait{Code: WaitBackOff, Message: "pods keep failing here; the next try is at " + clock(retry)}
+				a.wait = &Wait{Code: WaitBackOff, Message: "pods keep failing here; the next try is at " + Clock(retry)}
 				continue
 			}
 		}
@@ -104,6 +103,3 @@ func (a *assessor) wantedPod() *cluster.Pod {
 	}
 	return nil
 }
-
-// clock prints a time the same way wherever it is read.
-func clock(at time.Time) string { return at.UTC().Format("2006-01-02 15:04:05 MST") }

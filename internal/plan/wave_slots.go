@@ -38,14 +38,15 @@ func (w *waveStep) update() (stopped report) {
 		o.room = w.room(w.waveBudget())
 		o.nodes = w.ableToRun(o.revision, o.nodes)
 		n, stop := w.grant(o)
-		if stopped = cmp.Or(stopped, stop); o.revision == target {
+		stopped = cmp.Or(stopped, stop)
+		if o.revision == target {
 			given += n
 		}
 	}
 	if given > 0 {
 		w.progress.Begun = true
 		w.progress.Approved = w.progress.Approved && !oneByOne
-		w.report = w.updating(w.rules.Rollout.Waves.Title(w.id))
+		w.report = w.updating(w.title())
 	}
 	return stopped
 }
@@ -90,9 +91,9 @@ func (w *waveStep) awaitsNodeApproval() report {
 	if !w.oneByOne() || !w.progress.Begun || w.progress.Approved || w.room(1) <= 0 {
 		return report{}
 	}
-	next := first(w.index.through(w.id, broken, abandoned, unready, ready))
+	next := first(w.index.through(w.id, inLine...))
 	if next == nil {
 		return report{}
 	}
-	return waiting(v1alpha1.ReasonAwaitingApproval, "%s is next in wave %s; run `rollcall promote` to update it", next.name(), w.rules.Rollout.Waves.Title(w.id))
+	return waiting(v1alpha1.ReasonAwaitingApproval, "%s is next in wave %s; run `rollcall promote` to update it", next.name(), w.title())
 }

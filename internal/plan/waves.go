@@ -22,20 +22,23 @@ type waveStep struct {
 	metrics  Answer
 }
 
+func (w *waveStep) title() string { return w.rules.Rollout.Waves.Title(w.id) }
+
 // advance takes the target through its waves.
 func (s *step) advance() {
 	if s.failOnNodes() {
 		return
 	}
 	waves := s.rules.Rollout.Waves
-	w := &waveStep{step: s, progress: s.next.Progress.Wave, promoted: s.next.Progress.Promoted}
-	var started bool
-	var soaked time.Time
-	if w.id, started = waves.At(s.next.Progress); !started && w.progress != nil {
+	id, started := waves.At(s.next.Progress)
+	w := &waveStep{step: s, id: id, progress: s.next.Progress.Wave, promoted: s.next.Progress.Promoted}
+	if !started && w.progress != nil {
 		s.next.Progress = nil
 		s.report = progressing(v1alpha1.ReasonUpdating, "the policy no longer has wave %s; starting again", w.progress.Name)
 		return
-	} else if started {
+	}
+	var soaked time.Time
+	if started {
 		w.spec = &waves[w.id.Index]
 		if end, soaking := w.soakEnd(); soaking && !end.After(s.now) {
 			soaked = end
@@ -106,10 +109,11 @@ func (w *waveStep) soakEnd() (end time.Time, soaking bool) {
 func (w *waveStep) work() {
 	w.heedBudget(w.waveBudget())
 	var hold bool
-	if w.report, hold = w.judge(); w.next.Progress == nil || w.next.Progress.Wave != w.progress {
+	w.report, hold = w.judge()
+	if left := w.next.Progress == nil || w.next.Progress.Wave != w.progress; left {
 		return
 	}
-	waitsForSlot := first(w.index.through(w.id, broken, abandoned, unready, ready)) != nil ||
+	waitsForSlot := first(w.index.through(w.id, inLine...)) != nil ||
 		first(filter(w.slotHolders(), func(t *track) bool { return t.slot == slotStale || t.slot == slotUnused })) != nil
 	if !hold && waitsForSlot {
 		if stop := cmp.Or(w.outsideWindow(), w.awaitsNodeApproval(), w.metricsUnknown()); stop.phase != "" {
@@ -128,7 +132,6 @@ func (w *waveStep) work() {
 // judge starts the wave's soak or passes the wave when it is time. It reports where the wave stands, and whether no
 // node may be updated meanwhile.
 func (w *waveStep) judge() (r report, hold bool) {
-	title := w.rules.Rollout.Waves.Title(w.id)
 	unsettled := len(w.next.Slots) > 0 || w.voided || w.index.size(relapsed) > 0
 	if (!unsettled && !w.hasProof()) || w.soakBroken() {
 		w.progress.SoakStart = nil
@@ -136,12 +139,12 @@ func (w *waveStep) judge() (r report, hold bool) {
 	if w.progress.SoakStart == nil {
 		undrainedNodes, undrainedCount := w.undrained()
 		switch {
-		case unsettled || w.index.sizeIn(w.id, broken, abandoned, unready, ready) > 0:
-			return w.updating(title), false
+		case unsettled || w.index.sizeIn(w.id, inLine...) > 0:
+			return w.updating(w.title()), false
 		case undrainedCount > 0:
 			return w.awaitingDrain(undrainedNodes, undrainedCount), false
 		case !w.hasProof():
-			return w.judgeEmpty(title), false
+			return w.judgeEmpty(), false
 		}
 		w.progress.SoakStart = &metav1.MicroTime{Time: w.now}
 		// What was asked before the last node was available says nothing about that node.
@@ -151,18 +154,18 @@ func (w *waveStep) judge() (r report, hold bool) {
 	}
 	switch end, _ := w.soakEnd(); {
 	case !w.reached(end):
-		return progressing(v1alpha1.ReasonSoaking, "wave %s soaks until %s on %s", title, clock(end),
+		return progressing(v1alpha1.ReasonSoaking, "wave %s soaks until %s on %s", w.title(), Clock(end),
 			w.updatedNodes()), false
 	case unsettled:
-		return w.updating(title), false
+		return w.updating(w.title()), false
 	case w.metrics.Result != Pass && !w.promoted:
-		return cmp.Or(w.metricsUnknown(), progressing(v1alpha1.ReasonSoaking, "checking the gates of wave %s", title)), true
+		return cmp.Or(w.metricsUnknown(), progressing(v1alpha1.ReasonSoaking, "checking the gates of wave %s", w.title())), true
 	case w.needsApproval():
-		return waiting(v1alpha1.ReasonAwaitingApproval, "wave %s is done on %s; run `rollcall promote` to go on", title,
+		return waiting(v1alpha1.ReasonAwaitingApproval, "wave %s is done on %s; run `rollcall promote` to go on", w.title(),
 			w.updatedNodes()), true
 	}
 	w.next.Progress.AdmitsNewNodes = true
-	return w.leave(title), false
+	return w.leave(), false
 }
 
 // soakBroken reports whether the wave's nodes are not running the target through its soak. Up to a tenth may be
@@ -190,7 +193,7 @@ func (w *waveStep) hasProof() bool {
 }
 
 // judgeEmpty deals with a wave that has no node left to try the target on, and none that runs it.
-func (w *waveStep) judgeEmpty(title string) report {
+func (w *waveStep) judgeEmpty() report {
 	members := w.index.sizeIn(w.id, member)
 	provenElsewhere := w.index.size(proven) > 0
 	last := w.waveAfter(w.id).Index == len(w.rules.Rollout.Waves)
@@ -201,12 +204,12 @@ func (w *waveStep) judgeEmpty(title string) report {
 	}
 	switch {
 	case skippable || w.promoted || w.progress.Approved:
-		return w.leave(title)
+		return w.leave()
 	case members == 0:
-		return waiting(v1alpha1.ReasonEmptyWave, "no available node matches wave %s; label one, fix the wave, or skip it with `rollcall promote`", title)
+		return waiting(v1alpha1.ReasonEmptyWave, "no available node matches wave %s; label one, fix the wave, or skip it with `rollcall promote`", w.title())
 	default:
 		return waiting(v1alpha1.ReasonEmptyWave, "no node of wave %s can try the new revision, as none of %s is in working order; repair one, or skip the wave with `rollcall promote`",
-			title, nameNodes(w.index.in(w.id, member), members))
+			w.title(), nameNodes(w.index.in(w.id, member), members))
 	}
 }
 
@@ -215,11 +218,11 @@ func (w *waveStep) needsApproval() bool {
 		return false
 	}
 	// EachNode stands between nodes, so it asks nothing after the very last.
-	return w.spec.Approval == v1alpha1.ApprovalManual || w.index.size(broken, abandoned, unready, ready, undrained, unadmitted) > 0
+	return w.spec.Approval == v1alpha1.ApprovalManual || w.index.size(inLine...)+w.index.size(undrained, unadmitted) > 0
 }
 
 // leave moves on from a wave that has passed or is skipped. After the last, the target becomes stable.
-func (w *waveStep) leave(title string) report {
+func (w *waveStep) leave() report {
 	next := w.waveAfter(w.id)
 	switch {
 	case next.Index < len(w.rules.Rollout.Waves):
@@ -231,7 +234,7 @@ func (w *waveStep) leave(title string) report {
 	case w.mayExclude():
 		w.next.StableRevision, w.next.Progress = w.next.TargetRevision, nil
 	}
-	return progressing(v1alpha1.ReasonUpdating, "wave %s is done", title)
+	return progressing(v1alpha1.ReasonUpdating, "wave %s is done", w.title())
 }
 
 func (w *waveStep) metricsUnknown() report {

@@ -1,10 +1,12 @@
-// Package policy reads a DaemonSetPolicy: its defaults, its waves and windows, and what the steering commands do to it.
+// Package policy reads a DaemonSetPolicy: its defaults, waves and windows, what its status says, and what the steering
+// commands do to it.
 package policy
 
 import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -13,6 +15,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/cluster"
 )
 
 // The defaults that the CRD declares, for policies that have not been through an API server.
@@ -28,13 +31,22 @@ const RemovalWindow = 10 * time.Minute
 // Rules are a policy's spec, parsed and with defaults.
 type Rules struct {
 	// Rollout is nil when the DaemonSet's own strategy applies.
-	Rollout      *Rollout
+	Rollout *Rollout
+	// Eligibility is as written. An empty treatment is Kubernetes' own.
 	Eligibility  v1alpha1.Eligibility
 	RemovalGrace time.Duration
 	// RemovalLimit is nil when there is none.
 	RemovalLimit *intstr.IntOrString
 	// Problem names the first field that cannot be used. The other rules still hold, but no replacement may start.
 	Problem error
+}
+
+// ChangesEligibility reports whether the rules treat some kind of node otherwise than Kubernetes does.
+func (r *Rules) ChangesEligibility() bool {
+	e := r.Eligibility
+	return e.NoScheduleTaint == v1alpha1.TreatmentRemove || slices.ContainsFunc(
+		[]v1alpha1.Treatment{e.Cordoned, e.NotReady, e.Pressure},
+		func(t v1alpha1.Treatment) bool { return t == v1alpha1.TreatmentHold || t == v1alpha1.TreatmentRemove })
 }
 
 // Rollout is spec.rollout, parsed and with defaults.
@@ -52,6 +64,12 @@ type Rollout struct {
 	WaitFor      []v1alpha1.Dependency
 	Windows      Windows
 	WaitForDrain bool
+}
+
+// Strategy returns how a DaemonSet's pods are replaced under the rollout: by its own strategy, though never OnDelete,
+// and within the policy's budget if that has one.
+func (r *Rollout) Strategy(own cluster.Strategy) cluster.Strategy {
+	return cluster.Strategy{Surge: own.Surge, Budget: ptr.Deref(r.MaxUnavailable, own.Budget)}
 }
 
 // Decode converts a policy from the server's JSON. With an error it returns a stand-in that holds the DaemonSet still,
@@ -79,13 +97,7 @@ const unreadable v1alpha1.Duration = "unreadable"
 // Compile parses a policy's spec.
 func Compile(policy *v1alpha1.DaemonSetPolicy) *Rules {
 	spec := &policy.Spec
-	eligibility := ptr.Deref(spec.Eligibility, v1alpha1.Eligibility{})
-	r := &Rules{Eligibility: v1alpha1.Eligibility{
-		Cordoned:        cmp.Or(eligibility.Cordoned, v1alpha1.TreatmentIgnore),
-		NotReady:        cmp.Or(eligibility.NotReady, v1alpha1.TreatmentIgnore),
-		Pressure:        cmp.Or(eligibility.Pressure, v1alpha1.TreatmentIgnore),
-		NoScheduleTaint: cmp.Or(eligibility.NoScheduleTaint, v1alpha1.TreatmentHold),
-	}}
+	r := &Rules{Eligibility: ptr.Deref(spec.Eligibility, v1alpha1.Eligibility{})}
 	if spec.Removal != nil {
 		r.RemovalGrace = r.duration("spec.removal.grace", spec.Removal.Grace)
 		r.RemovalLimit = spec.Removal.Limit

@@ -115,16 +115,17 @@ func Retry(policy *v1alpha1.DaemonSetPolicy, now time.Time) (string, error) {
 	status.Progress = nil
 	// Whoever asks next, such as `rollcall status --wait`, must not take the old failure for the result of this try.
 	status.Phase, status.Reason = v1alpha1.PhaseProgressing, "about to try revision "+status.TargetRevision+" again"
-	for i := range status.Conditions {
-		c := &status.Conditions[i]
-		holds := metav1.ConditionFalse
-		if c.Type == v1alpha1.ConditionReconciling {
-			holds = metav1.ConditionTrue
+	for _, c := range status.Conditions {
+		if c.Type == v1alpha1.ConditionLimited {
+			continue
 		}
-		meta.SetStatusCondition(&status.Conditions, metav1.Condition{
-			Type: c.Type, Status: holds, Reason: string(v1alpha1.ReasonRetrying), Message: status.Reason,
-			ObservedGeneration: c.ObservedGeneration, LastTransitionTime: metav1.NewTime(now.Truncate(time.Second)),
-		})
+		c.Status = metav1.ConditionFalse
+		if c.Type == v1alpha1.ConditionReconciling {
+			c.Status = metav1.ConditionTrue
+		}
+		c.Reason, c.Message = string(v1alpha1.ReasonRetrying), status.Reason
+		c.LastTransitionTime = metav1.NewTime(now.Truncate(time.Second))
+		meta.SetStatusCondition(&status.Conditions, c)
 	}
 	return fmt.Sprintf("revision %s will be tried again from the first wave", status.TargetRevision) + pausedNote(status), nil
 }
@@ -135,8 +136,8 @@ func inProgress(policy *v1alpha1.DaemonSetPolicy) error {
 		return errors.New("no rollout is in progress; to allow the held removals, use `rollcall promote --removals`")
 	case policy.Spec.Rollout == nil:
 		return errNotPaced
-	case status.Phase == "":
-		return errors.New("no rollcall controller has seen its policy yet")
+	case !Observed(status):
+		return errUnobserved
 	case FailureOf(&status.Memory, status.TargetRevision) != nil:
 		return fmt.Errorf("revision %s has failed; use `rollcall retry`, or change the template", status.TargetRevision)
 	case status.Progress == nil:
@@ -148,14 +149,6 @@ func inProgress(policy *v1alpha1.DaemonSetPolicy) error {
 func pausedNote(status *v1alpha1.DaemonSetPolicyStatus) string {
 	if status.Paused {
 		return "; the rollout stays paused until `rollcall resume`"
-	}
-	return ""
-}
-
-// ReasonOf returns why a policy is in its phase; empty if no controller has said.
-func ReasonOf(status *v1alpha1.DaemonSetPolicyStatus) v1alpha1.Reason {
-	if ready := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady); ready != nil {
-		return v1alpha1.Reason(ready.Reason)
 	}
 	return ""
 }

@@ -66,7 +66,7 @@ func TestCommandsThatDoNotApplyChangeNothing(t *testing.T) {
 		{policy.Pause, parse(t, "spec: {}"), "no spec.rollout"},
 		{policy.Promote, parse(t, "spec: {}"), "no spec.rollout"},
 		{policy.Promote, parse(t, "{spec: {}, status: {removals: {held: 2}}}"), "promote --removals"},
-		{policy.Promote, withStatus(t, ""), "no rollcall controller"},
+		{policy.Promote, withStatus(t, ""), "no controller"},
 		{policy.Promote, withStatus(t, "phase: Stable"), "no rollout is in progress"},
 		{policy.Promote, withStatus(t, "phase: Waiting, removals: {held: 2}"), "promote --removals"},
 		{policy.Promote, withStatus(t, rolling+"progress: {}"), "no wave has started"},
@@ -89,7 +89,7 @@ func TestCommandsThatDoNotApplyChangeNothing(t *testing.T) {
 
 func TestRetryLeavesNoSignOfTheFailure(t *testing.T) {
 	p := withStatus(t, "observedGeneration: 1, phase: Halted, targetRevision: new, "+failed+
-		`, conditions: [{type: Ready, status: "False"}, {type: Reconciling, status: "False"}, {type: Stalled, status: "True"}]`)
+		`, conditions: [{type: Ready, status: "False"}, {type: Reconciling, status: "False"}, {type: Stalled, status: "True"}, {type: Limited, status: "True"}]`)
 	if _, err := policy.Retry(p, time.Unix(1, 0)); err != nil {
 		t.Fatal(err)
 	}
@@ -97,7 +97,7 @@ func TestRetryLeavesNoSignOfTheFailure(t *testing.T) {
 	for _, c := range p.Status.Conditions {
 		got += fmt.Sprintf(" %s=%s", c.Type, c.Status)
 	}
-	if want := "Progressing Ready=False Reconciling=True Stalled=False"; got != want {
+	if want := "Progressing Ready=False Reconciling=True Stalled=False Limited=True"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 	if policy.Lag(p, &metav1.ObjectMeta{}) == nil {
@@ -108,7 +108,7 @@ func TestRetryLeavesNoSignOfTheFailure(t *testing.T) {
 func TestLag(t *testing.T) {
 	for status, want := range map[string]string{
 		``: "no controller",
-		`observedGeneration: 1, observedDaemonSetGeneration: 5, daemonSetUID: a`: "change to its policy",
+		`observedGeneration: 1, observedDaemonSetGeneration: 5, daemonSetUID: a`: "change to the policy",
 		`observedGeneration: 2, observedDaemonSetGeneration: 4, daemonSetUID: a`: "change to the DaemonSet",
 		`observedGeneration: 2, observedDaemonSetGeneration: 9, daemonSetUID: b`: "change to the DaemonSet",
 		`observedGeneration: 2, observedDaemonSetGeneration: 5, daemonSetUID: a`: "<nil>",

@@ -2,7 +2,6 @@ package policy
 
 import (
 	"fmt"
-	"slices"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 )
@@ -34,13 +33,6 @@ type Step struct {
 	Message string
 	// Gate is the one that failed, for GateFailed.
 	Gate v1alpha1.Reason
-}
-
-// PlannedWait reports whether a reason for waiting is one that the policy asks for.
-func PlannedWait(reason v1alpha1.Reason) bool {
-	return slices.Contains([]v1alpha1.Reason{
-		v1alpha1.ReasonAwaitingApproval, v1alpha1.ReasonAwaitingDrain, v1alpha1.ReasonAwaitingWorkload, v1alpha1.ReasonOutsideWindow,
-	}, reason)
 }
 
 // Steps returns, in order, what happened between a policy's stored status and the one that the controller wrote over

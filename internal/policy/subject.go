@@ -1,30 +1,10 @@
 package policy
 
 import (
-	"errors"
 	"fmt"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 )
-
-// Lag says how a policy's status is behind the policy or its DaemonSet; nil if it is not. A command must not act on a
-// status that lags: it would steer a rollout that is about to be replaced.
-func Lag(policy *v1alpha1.DaemonSetPolicy, ds metav1.Object) error {
-	switch status := &policy.Status; {
-	case status.ObservedGeneration == 0:
-		return errors.New("no controller has seen its policy")
-	case status.ObservedGeneration < policy.Generation:
-		return errors.New("the controller has not seen the latest change to its policy")
-	case status.DaemonSetUID != ds.GetUID() || status.ObservedDaemonSetGeneration < ds.GetGeneration():
-		return errors.New("the controller has not seen the latest change to the DaemonSet")
-	case ReasonOf(status) == v1alpha1.ReasonRetrying:
-		return errors.New("the controller has not seen the last retry")
-	default:
-		return nil
-	}
-}
 
 // Subject names what a command acts on. A command that has to read the policy again may go on only if its subject is
 // still the same, or it would decide about something that nobody has looked at.

@@ -221,9 +221,3 @@ func (h *History) Keep(stable *Revision, policy *metav1.ObjectMeta) []Change {
 		Revision: 1,
 	}})
 }
-
-// Serves reports whether a stored revision can be the DaemonSet's current one.
-func (s *Stored) Serves(ds *cluster.DaemonSet) bool {
-	claim := ds.Claim(&s.Meta)
-	return (claim == cluster.Owned || claim == cluster.Adoptable) && s.meaning == meaning(ds.Template.Raw)
-}

@@ -95,6 +95,12 @@ func (s *Stored) Template() (*cluster.Template, error) {
 	return cluster.NewTemplate(raw)
 }
 
+// Serves reports whether a stored revision can be the DaemonSet's current one.
+func (s *Stored) Serves(ds *cluster.DaemonSet) bool {
+	claim := ds.Claim(&s.Meta)
+	return (claim == cluster.Owned || claim == cluster.Adoptable) && s.meaning == meaning(ds.Template.Raw)
+}
+
 // envelope is the shape of a revision's data.
 type envelope struct {
 	Spec struct {

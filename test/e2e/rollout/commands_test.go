@@ -54,9 +54,9 @@ func TestCommandsNeverActOnAStaleStatus(t *testing.T) {
 	controller.Kill()
 
 	r.release("v3")
-	wantExit(t, r.rollcall("promote", "--timeout=300ms"), 2, "latest change to the DaemonSet", "controller` is running")
+	wantExit(t, r.rollcall("promote", "--timeout=300ms"), 2, "not yet seen the change to the DaemonSet", "controller` is running")
 	r.patchPolicy(`rollout: {maxDown: 1}`)
-	wantExit(t, r.rollcall("abort", "--timeout=0"), 2, "latest change to its policy")
+	wantExit(t, r.rollcall("abort", "--timeout=0"), 2, "not yet seen the change to the policy")
 	if status := r.GetPolicy(agent).Status; status.Progress.Wave.Approved || len(status.FailedRevisions) > 0 {
 		t.Fatalf("a refused command changed the status: %+v", status)
 	}

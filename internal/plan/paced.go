@@ -59,10 +59,6 @@ func (t *track) healthy(pod *cluster.Pod) bool {
 	return pod != nil && pod.Live() && t.entry.Node != nil && t.entry.Node.Ready && t.entry.Available(pod)
 }
 
-func (t *track) full(pod *cluster.Pod) bool {
-	return pod != nil && pod.Trouble != nil && pod.Trouble.Kind == cluster.Unschedulable
-}
-
 // followRollout files a node for a paced rollout.
 func (a *assessor) followRollout() {
 	if a.entry.Node.Leaving {
@@ -127,7 +123,7 @@ func (a *assessor) joinWave(newcomer bool) {
 // watchReached files a node that has the target and no longer holds a slot.
 func (a *assessor) watchReached(newcomer bool) {
 	pod := a.wantedPod()
-	excused := a.memory.excused[a.name()] || (newcomer && (!a.entry.Node.Ready || a.full(pod)))
+	excused := a.memory.excused[a.name()] || (newcomer && (!a.entry.Node.Ready || pod.Unschedulable()))
 	if !excused && !a.heldEmpty() {
 		if a.breach = a.applyGates(pod, spell{}); a.breach != nil {
 			a.sets.add(failing)
@@ -167,7 +163,8 @@ func (a *assessor) fileUnreached() {
 	case a.options.Companion && a.stance.mode != starting && a.entry.Updated && a.onStable.Outcome != placement.Run:
 		a.sets.add(marooned)
 	case a.stance.mode == halted && a.options.Pins && a.entry.Updated && !a.memory.reached[a.name()]:
-		if a.sets.add(slipped); a.verdict.Outcome != placement.Run || a.entry.Node.Down() {
+		a.sets.add(slipped)
+		if a.verdict.Outcome != placement.Run || a.entry.Node.Down() {
 			a.sets.add(deferred)
 		}
 	case a.stance.frozen():
@@ -188,7 +185,7 @@ func (a *assessor) queueForTarget(pod *cluster.Pod) {
 	gaveUp := pod != nil && (a.stance.gaveUp(pod) || a.sets.has(slipped))
 	// A node without a pod gets the stable one first, unless that is just what the server refuses.
 	replaceable := pod != nil || (len(a.entry.Pods) == 0 && a.refusals > 0)
-	able := replaceable && !a.entry.Node.Down() && (gaveUp || !a.full(pod))
+	able := replaceable && !a.entry.Node.Down() && (gaveUp || !pod.Unschedulable())
 	switch {
 	case able && a.entry.Verdict.Outcome == placement.Run:
 		a.queue(pod, gaveUp)

@@ -1,0 +1,51 @@
+package policy
+
+import (
+	"errors"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"rollcall.dev/rollcall/api/v1alpha1"
+)
+
+var errUnobserved = errors.New("no controller has seen the policy")
+
+// Observed reports whether a controller has ever seen the policy. Until one has, it guards nothing.
+func Observed(status *v1alpha1.DaemonSetPolicyStatus) bool {
+	return status.ObservedGeneration > 0 || status.Phase != ""
+}
+
+// Lag says how a policy's status is behind the policy or its DaemonSet; nil if it is not. A status that lags is about a
+// rollout that is about to be replaced: no command may steer by it, and no report may trust it.
+func Lag(policy *v1alpha1.DaemonSetPolicy, ds metav1.Object) error {
+	switch status := &policy.Status; {
+	case !Observed(status):
+		return errUnobserved
+	case status.ObservedGeneration < policy.Generation:
+		return errors.New("the controller has not yet seen the change to the policy")
+	case status.ObservedDaemonSetGeneration < ds.GetGeneration() || (status.DaemonSetUID != "" && status.DaemonSetUID != ds.GetUID()):
+		return errors.New("the controller has not yet seen the change to the DaemonSet")
+	case ReasonOf(status) == v1alpha1.ReasonRetrying:
+		// A retry edits the status, and so raises no generation.
+		return errors.New("the controller has not yet seen the retry")
+	default:
+		return nil
+	}
+}
+
+// ReasonOf returns why a policy is in its phase; empty if no controller has said.
+func ReasonOf(status *v1alpha1.DaemonSetPolicyStatus) v1alpha1.Reason {
+	if ready := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady); ready != nil {
+		return v1alpha1.Reason(ready.Reason)
+	}
+	return ""
+}
+
+// PlannedWait reports whether a reason for waiting is one that the policy asks for.
+func PlannedWait(reason v1alpha1.Reason) bool {
+	return slices.Contains([]v1alpha1.Reason{
+		v1alpha1.ReasonAwaitingApproval, v1alpha1.ReasonAwaitingDrain, v1alpha1.ReasonAwaitingWorkload, v1alpha1.ReasonOutsideWindow,
+	}, reason)
+}
