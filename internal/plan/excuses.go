@@ -9,7 +9,7 @@ import (
 
 // settleExcuses decides, for nodes that have just been given a slot, whether they were in trouble before it.
 //
-// An excuse outlasts the node's recovery, or a node that flaps would fail every release. That lets no bad one through:
+// An excuse outlasts the node's recovery, or a node that flaps would fail every release. The harm is bounded:
 // while an excused node is unavailable, it proves nothing for its wave and counts towards maxDown.
 func (s *step) settleExcuses(nodes []*track) {
 	var excused map[string]bool

@@ -100,20 +100,26 @@ func (p *Planner) takeStance(historyChanged, specChanged bool) bool {
 		!slices.Equal(s.abandoned, old.abandoned) || !maps.Equal(s.spentPods, old.spentPods)
 }
 
-// findStable returns the remembered stable revision; failing that, the outdated one that most available pods run;
-// failing that, the current one once it has been available.
+// findStable returns the remembered stable revision; failing that, the outdated one that most available pods run,
+// unless those are mere stragglers; failing that, the current one once it has been available.
 func (p *Planner) findStable() *revision.Revision {
 	if hash := p.memory.StableRevision; hash != "" {
 		if stable := p.history.Find(hash); stable != nil {
 			return stable
 		}
 	}
+	// What works on nine nodes in ten has had its trial. If a straggler's revision were stable instead, one sick node
+	// could roll the whole fleet back to it.
+	counts := p.fleet.Counts()
+	if counts.Proven > 0 && 10*counts.Proven >= 9*(counts.Desired+counts.Misscheduled) {
+		return p.history.Current
+	}
 	for _, hash := range p.fleet.OutdatedHashes() {
 		if stable := p.history.Find(hash); stable != nil {
 			return stable
 		}
 	}
-	if p.fleet.Counts().Available > 0 {
+	if counts.Available > 0 {
 		return p.history.Current
 	}
 	return nil
