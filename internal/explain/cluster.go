@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
+	"rollcall.dev/rollcall/internal/capacity"
 	"rollcall.dev/rollcall/internal/cluster"
 	"rollcall.dev/rollcall/internal/plan"
 	"rollcall.dev/rollcall/internal/snapshot"
@@ -16,12 +17,12 @@ import (
 
 // Cluster reports on the DaemonSets of one snapshot. It is not safe for concurrent use.
 type Cluster struct {
-	now      time.Time
-	unseen   snapshot.Unseen
-	reduced  *snapshot.Reduced
-	capacity *Capacity
-	nodes    map[string]*corev1.Node
-	pods     map[types.NamespacedName]*corev1.Pod
+	now     time.Time
+	unseen  snapshot.Unseen
+	reduced *snapshot.Reduced
+	room    *capacity.Index
+	nodes   map[string]*corev1.Node
+	pods    map[types.NamespacedName]*corev1.Pod
 	// warnings are events, the latest first.
 	warnings map[subject][]*corev1.Event
 	// health is, by owner, the pods that work less those in trouble. It is nil until needed.
@@ -37,7 +38,7 @@ func NewCluster(s *snapshot.Snapshot, now time.Time) *Cluster {
 		now:      now,
 		unseen:   s.Unseen,
 		reduced:  s.Reduce(),
-		capacity: NewCapacity(s),
+		room:     capacity.NewIndex(s.Nodes, s.Pods),
 		nodes:    make(map[string]*corev1.Node, len(s.Nodes)),
 		pods:     map[types.NamespacedName]*corev1.Pod{},
 		warnings: map[subject][]*corev1.Event{},

@@ -30,7 +30,7 @@ func (q *inquiry) findRefusal() *Reason {
 	reason := &Reason{Code: CreationRefused, Severity: Fault, brief: "creation refused", Message: quoting("the API server refuses to create the pod", said)}
 	// Timestamps are in whole seconds.
 	if slices.ContainsFunc(q.daemon.Pods, func(pod *cluster.Pod) bool { return pod.Created.After(event.LastTimestamp.Add(time.Second)) }) {
-		reason.Severity, reason.Message = Cause, quoting("other pods have been created since, but at "+Clock(event.LastTimestamp.Time)+" the API server refused one", said)
+		reason.Severity, reason.Message = Cause, quoting("other pods have been created since, but at "+plan.Clock(event.LastTimestamp.Time)+" the API server refused one", said)
 	}
 	switch lower := strings.ToLower(said); {
 	case strings.Contains(lower, "quota"):

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"rollcall.dev/rollcall/internal/ledger"
+	"rollcall.dev/rollcall/internal/plan"
 	"rollcall.dev/rollcall/internal/terminal"
 )
 
@@ -28,31 +29,45 @@ func (r *Report) Recall(recent []ledger.Entry, all bool) {
 		node := &r.Nodes[i]
 		// The other reasons tell of a pod that is still terminating.
 		lost := slices.DeleteFunc(byNode[node.Name], func(e *ledger.Entry) bool { return e.Partial && e.Pod == node.Pod })
-		unexpected := slices.DeleteFunc(slices.Clone(lost), func(e *ledger.Entry) bool { return ledger.Expected(e.Cause) })
-		if len(unexpected) > 0 || (all && len(lost) > 0) {
-			node.Reasons = append(node.Reasons, deletionsNote(lost, unexpected))
+		notable := slices.DeleteFunc(slices.Clone(lost), func(e *ledger.Entry) bool { return ledger.Expected(e.Cause) })
+		if len(notable) > 0 || (all && len(lost) > 0) {
+			node.Reasons = append(node.Reasons, deletionsNote(lost, notable))
 		}
 	}
 }
 
-func deletionsNote(lost, unexpected []*ledger.Entry) Reason {
+// deletionsNote counts a node's deletions, and tells of the last notable one, or else of the last.
+func deletionsNote(lost, notable []*ledger.Entry) Reason {
 	last, count := lost[len(lost)-1], terminal.Count(len(lost), "pod")+" deleted in the last day"
-	if len(unexpected) > 0 {
-		last = unexpected[len(unexpected)-1]
+	if len(notable) > 0 {
+		last, count = notable[len(notable)-1], count+", "+countNotable(notable)
 	}
 	cause := last.Cause
 	if last.Inferred {
 		cause += ", inferred"
 	}
-	what := fmt.Sprintf("at %s (%s)", Clock(last.Time.Time), cause)
-	var message string
-	switch {
-	case len(lost) == 1:
+	what := fmt.Sprintf("at %s (%s)", plan.Clock(last.Time.Time), cause)
+	message := count + ", most recently " + last.Pod + " " + what
+	if len(lost) == 1 {
 		message = "pod " + last.Pod + " was deleted " + what
-	case len(unexpected) == 0:
-		message = count + ", most recently " + last.Pod + " " + what
-	default:
-		message = fmt.Sprintf("%s, %d of them unexpectedly, most recently %s %s", count, len(unexpected), last.Pod, what)
 	}
 	return Reason{Code: RecentDeletions, Severity: Note, Message: quoting(message, last.Detail)}
+}
+
+// countNotable names rollbacks apart. One is worth a look, as a release was given up, but it is the policy at work.
+func countNotable(notable []*ledger.Entry) string {
+	rollbacks := 0
+	for _, e := range notable {
+		if plan.Cause(e.Cause) == plan.CauseRollback {
+			rollbacks++
+		}
+	}
+	switch others := len(notable) - rollbacks; {
+	case others == 0:
+		return fmt.Sprintf("%d of them by a rollback", rollbacks)
+	case rollbacks == 0:
+		return fmt.Sprintf("%d of them unexpectedly", others)
+	default:
+		return fmt.Sprintf("%d of them by a rollback and %d unexpectedly", rollbacks, others)
+	}
 }

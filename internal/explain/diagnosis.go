@@ -11,9 +11,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/capacity"
 	"rollcall.dev/rollcall/internal/cluster"
 	"rollcall.dev/rollcall/internal/fleet"
 	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/revision"
 	"rollcall.dev/rollcall/internal/terminal"
 )
 
@@ -84,7 +86,7 @@ func (q *inquiry) gatherEvidence() evidence {
 // ownFault says what about a node would make any pod fail there, if anything does.
 func (q *inquiry) ownFault(s *plan.Standing, pod *cluster.Pod, fitsElsewhere bool) string {
 	switch {
-	case pod.Trouble != nil && pod.Trouble.Kind == cluster.Unschedulable:
+	case pod.Unschedulable():
 		if fitsElsewhere {
 			return "unable to take the pod"
 		}
@@ -101,7 +103,7 @@ func (q *inquiry) ownFault(s *plan.Standing, pod *cluster.Pod, fitsElsewhere boo
 // othersFailOn reports whether most other daemons on a node are in trouble, though they work on most nodes.
 func (q *inquiry) othersFailOn(node string) bool {
 	balance := 0
-	for _, pod := range q.capacity.tenants[node] {
+	for _, pod := range q.room.Tenants(node) {
 		if !cluster.IsDaemon(pod) || q.owns(pod) || pod.DeletionTimestamp != nil {
 			continue
 		}
@@ -117,12 +119,12 @@ func (q *inquiry) othersFailOn(node string) bool {
 // templateFitsMostNodes returns a function that tells, once asked, whether the template's pod has room on most nodes.
 func (q *inquiry) templateFitsMostNodes() func() bool {
 	return sync.OnceValue(func() bool {
-		demand, balance := NewDemand(&q.ds.Template.Typed.Spec), 0
+		demand, balance := capacity.NewDemand(&q.ds.Template.Typed.Spec), 0
 		for i, s := range q.survey.Nodes {
 			gone := func(pod *corev1.Pod) bool { return q.owns(pod) && (s.Updated || !q.ds.Strategy.Surge) }
 			switch node := &q.report.Nodes[i]; {
 			case !node.Desired:
-			case node.State == fleet.Unschedulable || len(q.capacity.Shortages(demand, s.Name, gone)) > 0:
+			case node.State == fleet.Unschedulable || len(q.room.Shortages(demand, s.Name, gone)) > 0:
 				balance--
 			default:
 				balance++
@@ -155,34 +157,29 @@ func (q *inquiry) diagnose() {
 		d.Message += "; also, " + own
 	}
 	if d != nil && d.Verdict == BadRelease && len(e.old.good) > 0 && !q.paced() {
-		d.Command = kubectl("rollout", "undo", "-n", q.ds.Namespace, "ds/"+q.ds.Name)
-		if number := q.revisionNumber(q.mostAvailableOldRevision()); number > 0 {
-			// A plain undo goes back one revision, which may be another bad one.
-			d.Command += fmt.Sprintf(" --to-revision=%d", number)
-		}
+		d.Command = q.undo(q.fallback())
 	}
 	q.report.Diagnosis = d
 }
 
-func (q *inquiry) mostAvailableOldRevision() (best string) {
-	available := map[string]int{}
-	for i := range q.report.Nodes {
-		if node := &q.report.Nodes[i]; node.Outdated() && node.State == fleet.Available {
-			if available[node.Revision]++; available[node.Revision] > available[best] {
-				best = node.Revision
-			}
+// fallback returns the older revision that most available pods run; nil if there is none, or it is not stored.
+func (q *inquiry) fallback() *revision.Stored {
+	for _, stored := range q.daemon.Revisions {
+		if hashes := q.survey.OutdatedHashes; len(hashes) > 0 && stored.Hash() == hashes[0] {
+			return stored
 		}
 	}
-	return best
+	return nil
 }
 
-func (q *inquiry) revisionNumber(hash string) int64 {
-	for _, stored := range q.daemon.Revisions {
-		if stored.Hash() == hash {
-			return stored.Number
-		}
+// undo writes the command that returns to a revision, which may be nil. A plain undo goes back just one, and that may be
+// another bad one.
+func (q *inquiry) undo(to *revision.Stored) string {
+	args := []string{"rollout", "undo", "-n", q.ds.Namespace, "ds/" + q.ds.Name}
+	if to != nil {
+		args = append(args, fmt.Sprintf("--to-revision=%d", to.Number))
 	}
-	return 0
+	return kubectl(args...)
 }
 
 // judge compares the template's pods with each other and with the older ones. It is nil when none fails.

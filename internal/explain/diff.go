@@ -1,5 +1,3 @@
-// Package explain turns a snapshot into reports for people: how each DaemonSet stands, and why each node is as it is.
-// States and waits come from the planner's survey; this package adds the evidence, the wording and the fix.
 package explain
 
 import (

@@ -1,8 +1,6 @@
 package explain
 
 import (
-	"fmt"
-
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/placement"
 	"rollcall.dev/rollcall/internal/policy"
@@ -22,7 +20,7 @@ func (q *inquiry) noEligibleNode() Reason {
 	return Reason{
 		Code: AllNodesDropped, Severity: Fault, brief: message, Message: message,
 		Fix:     "correct its nodeSelector, affinity or tolerations, or undo the change",
-		Command: kubectl("rollout", "undo", "-n", q.ds.Namespace, "ds/"+q.ds.Name, fmt.Sprintf("--to-revision=%d", previous.Number)),
+		Command: q.undo(previous),
 	}
 }
 

@@ -80,7 +80,7 @@ func (q *inquiry) notReady(s *plan.Standing) Reason {
 		}
 		message := fmt.Sprintf("the node's Ready condition is %s", c.Status)
 		if !c.LastTransitionTime.IsZero() {
-			message += " since " + Clock(c.LastTransitionTime.Time)
+			message += " since " + plan.Clock(c.LastTransitionTime.Time)
 		}
 		reason.Message, reason.topic = quoting(message, cmp.Or(c.Message, c.Reason)), string(c.Status)
 	}

@@ -11,7 +11,6 @@ import (
 
 	"rollcall.dev/rollcall/internal/cluster"
 	"rollcall.dev/rollcall/internal/plan"
-	"rollcall.dev/rollcall/internal/snapshot"
 )
 
 // patience is how long a step that takes seconds may last before it is called a fault.
@@ -77,7 +76,7 @@ func (q *inquiry) terminating(pod *corev1.Pod, node *cluster.Node) Reason {
 		return reason
 	}
 	reason.Severity, reason.brief, reason.topic = Fault, "stuck terminating", "overdue"
-	reason.Message = "the pod should have gone at " + Clock(pod.DeletionTimestamp.Time)
+	reason.Message = "the pod should have gone at " + plan.Clock(pod.DeletionTimestamp.Time)
 	switch {
 	case len(pod.Finalizers) > 0:
 		reason.Message += ", but has the finalizers " + strings.Join(pod.Finalizers, ", ")
@@ -105,50 +104,63 @@ func unscheduled(pod *corev1.Pod) Reason {
 // setupFailures are the events by which alone a kubelet tells why a pod stays in ContainerCreating.
 var setupFailures = []string{"FailedMount", "FailedAttachVolume", "FailedCreatePodSandBox", "NetworkNotReady"}
 
+// starting tells how far a bound pod that shows no trouble has come.
 func (q *inquiry) starting(whole *corev1.Pod, pod *cluster.Pod) Reason {
-	reason := Reason{Code: PodStarting, Severity: Cause, Message: "the pod's containers are being created"}
-	for _, status := range slices.Concat(whole.Status.InitContainerStatuses, whole.Status.ContainerStatuses) {
+	for _, status := range cluster.ContainerStatuses(whole) {
 		if status.State.Running != nil && !status.Ready {
-			reason.topic = status.Name
-			reason.Message = quoting("container "+status.Name+" has started and is not ready yet", q.probeSaid(whole, status.Name, ""))
-			if since := status.State.Running.StartedAt.Time; isPlainInit(whole, status.Name) && q.stuckSince(since) {
-				return Reason{
-					Code: SetupFailing, Severity: Fault, brief: "stuck initializing", topic: status.Name,
-					Message: "init container " + status.Name + " has been running since " + Clock(since),
-					Fix:     "read in its log what it waits for", Command: kubectl("logs", "-n", pod.Namespace, pod.Name, "-c", status.Name),
-				}
-			}
-			return reason
+			return q.warmingUp(whole, status.Name, status.State.Running.StartedAt.Time)
 		}
 	}
 	if pod.Phase == corev1.PodRunning {
-		for _, gate := range whole.Spec.ReadinessGates {
-			if !slices.ContainsFunc(whole.Status.Conditions, func(c corev1.PodCondition) bool {
-				return c.Type == gate.ConditionType && c.Status == corev1.ConditionTrue
-			}) {
-				return q.overdue(Reason{
-					Code: ReadinessGate, Severity: Cause, topic: string(gate.ConditionType),
-					Message: fmt.Sprintf("readiness gate %s is not True", gate.ConditionType), Fix: "check the controller that sets that condition",
-				}, pod, "readiness gate")
-			}
-		}
-		reason.topic, reason.Message = "running", "the pod is running and is not Ready yet"
-		return reason
+		return q.awaitingReadiness(whole, pod)
 	}
-	event := q.latestWarning(subject{"Pod", pod.Namespace, pod.Name}, func(e *corev1.Event) bool { return slices.Contains(setupFailures, e.Reason) })
-	if since := lastStep(whole); event == nil && q.stuckSince(since) {
+	return q.settingUp(whole, pod)
+}
+
+func (q *inquiry) warmingUp(pod *corev1.Pod, container string, since time.Time) Reason {
+	if isPlainInit(pod, container) && q.stuckSince(since) {
 		return Reason{
-			Code: SetupFailing, Severity: Fault, brief: "stuck creating", Message: "the pod's containers have been waiting to start since " + Clock(since),
+			Code: SetupFailing, Severity: Fault, brief: "stuck initializing", topic: container,
+			Message: "init container " + container + " has been running since " + plan.Clock(since),
+			Fix:     "read in its log what it waits for", Command: kubectl("logs", "-n", pod.Namespace, pod.Name, "-c", container),
+		}
+	}
+	return Reason{
+		Code: PodStarting, Severity: Cause, topic: container,
+		Message: quoting("container "+container+" has started and is not ready yet", q.probeSaid(pod, container, "")),
+	}
+}
+
+func (q *inquiry) awaitingReadiness(whole *corev1.Pod, pod *cluster.Pod) Reason {
+	for _, gate := range whole.Spec.ReadinessGates {
+		if !slices.ContainsFunc(whole.Status.Conditions, func(c corev1.PodCondition) bool {
+			return c.Type == gate.ConditionType && c.Status == corev1.ConditionTrue
+		}) {
+			return q.overdue(Reason{
+				Code: ReadinessGate, Severity: Cause, topic: string(gate.ConditionType),
+				Message: fmt.Sprintf("readiness gate %s is not True", gate.ConditionType), Fix: "check the controller that sets that condition",
+			}, pod, "readiness gate")
+		}
+	}
+	return Reason{Code: PodStarting, Severity: Cause, topic: "running", Message: "the pod is running and is not Ready yet"}
+}
+
+func (q *inquiry) settingUp(whole *corev1.Pod, pod *cluster.Pod) Reason {
+	event := q.latestWarning(subject{"Pod", pod.Namespace, pod.Name}, func(e *corev1.Event) bool { return slices.Contains(setupFailures, e.Reason) })
+	switch since := lastStep(whole); {
+	case event != nil:
+		return q.overdue(Reason{
+			Code: SetupFailing, Severity: Cause, topic: event.Reason, Message: quoting("the kubelet cannot set the pod up", event.Message),
+			Fix: "supply what the message names; the kubelet tries again by itself", Command: describe(whole),
+		}, pod, "cannot be set up")
+	case q.stuckSince(since):
+		return Reason{
+			Code: SetupFailing, Severity: Fault, brief: "stuck creating", Message: "the pod's containers have been waiting to start since " + plan.Clock(since),
 			Fix: "check the pod's volumes and image pull, and the node's kubelet", Command: describe(whole),
 		}
+	default:
+		return Reason{Code: PodStarting, Severity: Cause, Message: "the pod's containers are being created"}
 	}
-	if event == nil {
-		return reason
-	}
-	return q.overdue(Reason{
-		Code: SetupFailing, Severity: Cause, topic: event.Reason, Message: quoting("the kubelet cannot set the pod up", event.Message),
-		Fix: "supply what the message names; the kubelet tries again by itself", Command: describe(whole),
-	}, pod, "cannot be set up")
 }
 
 // isPlainInit reports whether a container is meant to end before the others start. A sidecar is not.
@@ -181,102 +193,4 @@ func (q *inquiry) probeSaid(pod *corev1.Pod, container, prefix string) string {
 		return ""
 	}
 	return event.Message
-}
-
-func containerStatus(pod *corev1.Pod, name string) corev1.ContainerStatus {
-	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-		if status.Name == name {
-			return status
-		}
-	}
-	return corev1.ContainerStatus{}
-}
-
-func (q *inquiry) troubleReasons(pod *corev1.Pod, trouble cluster.Trouble, node string) []Reason {
-	reason := Reason{Code: Code(trouble.Kind), Severity: Fault, Message: trouble.String(), topic: trouble.Container}
-	bare := cluster.Trouble{Kind: trouble.Kind, Container: trouble.Container}.String()
-	status := containerStatus(pod, trouble.Container)
-	logs := []string{"logs", "-n", pod.Namespace, pod.Name, "-c", trouble.Container}
-	switch trouble.Kind {
-	case cluster.Unschedulable:
-		return q.unschedulable(pod, trouble, node)
-	case cluster.ImagePull:
-		reason.brief, reason.Fix = "image pull", "check the image's name and tag, the pull secrets, and that the node reaches the registry"
-		// While it backs off, only an event still has the registry's answer.
-		event := q.latestWarning(subject{"Pod", pod.Namespace, pod.Name}, func(e *corev1.Event) bool {
-			return strings.HasPrefix(e.Message, fmt.Sprintf("Failed to pull image %q: ", status.Image))
-		})
-		if event != nil {
-			_, said, _ := strings.Cut(event.Message, `": `)
-			reason.Message = quoting(reason.Message, said)
-		} else if said := status.State.Waiting.Message; said != trouble.Detail && said != fmt.Sprintf("Back-off pulling image %q", status.Image) {
-			reason.Message = quoting(reason.Message, said)
-		}
-	case cluster.CrashLoop:
-		reason.brief, reason.topic, reason.Fix = "crash loop", trouble.String(), "read the log of its last run"
-		if status.State.Terminated == nil {
-			logs = append(logs, "--previous")
-		}
-		reason.Command = kubectl(logs...)
-		exit := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated, &corev1.ContainerStateTerminated{})
-		reason.Message = quoting(reason.Message, cmp.Or(exit.Message, q.probeSaid(pod, trouble.Container, "Liveness"), q.probeSaid(pod, trouble.Container, "Startup")))
-		if exit.Reason == "OOMKilled" {
-			reason.brief, reason.Fix, reason.Command = "out of memory", "raise the container's memory limit, or find what uses the memory", ""
-		}
-	case cluster.ContainerConfig:
-		reason.brief, reason.Message = "bad container config", quoting(bare, trouble.Detail)
-		reason.Fix = "supply or correct what the message names; the kubelet tries again by itself"
-	case cluster.ProbeFailing:
-		reason.brief, reason.Message = "probe failing", quoting(bare, q.probeSaid(pod, trouble.Container, "Readiness"))
-		reason.Fix, reason.Command = "check the readiness probe against the container's log", kubectl(logs...)
-	case cluster.Evicted:
-		reason.brief, reason.Message = "evicted", quoting(bare, trouble.Detail)
-		reason.Fix = "relieve the node, or give the pod priorityClassName system-node-critical; it is replaced after a back-off"
-	case cluster.PodFailed:
-		reason.brief, reason.Message = "pod failed", quoting(bare, trouble.Detail)
-		reason.Fix, reason.Command = "see why; the pod is replaced after a back-off", describe(pod)
-	case cluster.PodSucceeded:
-		reason.brief, reason.Fix = "pod ended", "nothing, if the node was shut down: the pod is replaced"
-	}
-	return []Reason{reason}
-}
-
-// unschedulable gives the values behind the scheduler's verdict, and its own words where those may not be all.
-func (q *inquiry) unschedulable(pod *corev1.Pod, trouble cluster.Trouble, node string) []Reason {
-	reasons := q.shortageReasons(&pod.Spec, node)
-	if len(reasons) > 0 && !q.unseen.Has(snapshot.OtherPods, "") && len(pod.Spec.SchedulingGates) == 0 {
-		return reasons
-	}
-	said, _, _ := strings.Cut(trouble.Detail, " preemption: ")
-	said = strings.TrimSuffix(said, " no new claims to deallocate,")
-	return append(reasons, Reason{
-		Code: Code(trouble.Kind), Severity: Fault, brief: "unschedulable", Message: quoting("the pod cannot be scheduled", said),
-		Fix: "remove what the scheduler names; it tries again by itself", Command: describe(pod),
-	})
-}
-
-const surgeFix = "set maxSurge to 0 and use maxUnavailable, or give up the host port"
-
-func (q *inquiry) shortageReasons(spec *corev1.PodSpec, node string) (reasons []Reason) {
-	for _, shortage := range q.capacity.Shortages(NewDemand(spec), node, nil) {
-		reason := Reason{Code: InsufficientResource, Severity: Fault, Message: shortage.String(), topic: string(shortage.Resource)}
-		switch {
-		case shortage.Holder != nil && q.ds.Strategy.Surge && q.owns(shortage.Holder):
-			reason.Code, reason.brief, reason.topic, reason.Fix = HostPortWithSurge, "hostPort with surge", shortage.Port.String(), surgeFix
-			reason.Message = fmt.Sprintf("host port %s is held by the old pod, which maxSurge keeps until the new one is available", shortage.Port)
-		case shortage.Holder != nil:
-			reason.Code, reason.brief, reason.topic = HostPortInUse, "host port in use", shortage.Port.String()
-			reason.Fix = "move that pod off the node, or give one of the two another port"
-		case shortage.Resource == corev1.ResourcePods:
-			reason.brief, reason.Fix = "too many pods", "move a pod off the node, or give the daemon a priorityClassName that preempts one"
-		case shortage.Allocatable.IsZero():
-			reason.brief, reason.topic = "no "+string(shortage.Resource), reason.topic+" none"
-			reason.Fix = "select only nodes that have it, or check the device plugin on this one"
-		default:
-			reason.brief = "not enough " + string(shortage.Resource)
-			reason.Fix = "lower the request, move pods off the node, or give the daemon a priorityClassName that preempts them"
-		}
-		reasons = append(reasons, reason)
-	}
-	return reasons
 }

@@ -2,10 +2,10 @@ package explain
 
 import (
 	"fmt"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/policy"
@@ -57,8 +57,9 @@ func describePolicy(d *snapshot.Daemon) *Policy {
 	}
 	status := &d.Policy.Status
 	p := &Policy{
-		Observed:       status.ObservedGeneration > 0 || status.Phase != "",
+		Observed:       policy.Observed(status),
 		Phase:          status.Phase,
+		Code:           policy.ReasonOf(status),
 		Reason:         status.Reason,
 		Mode:           status.Mode,
 		Paused:         status.Paused,
@@ -70,25 +71,13 @@ func describePolicy(d *snapshot.Daemon) *Policy {
 		stalled:        meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionStalled),
 		rollout:        policy.Compile(d.Policy).Rollout,
 	}
-	if ready := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady); ready != nil {
-		p.Code = v1alpha1.Reason(ready.Reason)
-	}
 	if limited := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionLimited); limited != nil {
 		p.Limits = limited.Message
 	}
-	gaveUp := p.Phase == v1alpha1.PhaseHalted || p.Phase == v1alpha1.PhaseRolledBack
-	switch {
-	case !p.Observed:
-		p.lag = "no controller has seen the policy"
-	case status.ObservedGeneration < d.Policy.Generation:
-		p.lag = "the controller has not yet seen the change to the policy"
-	case status.ObservedDaemonSetGeneration < d.DaemonSet.Generation || (status.DaemonSetUID != "" && status.DaemonSetUID != d.DaemonSet.UID):
-		p.lag = "the controller has not yet seen the change to the DaemonSet"
-	case status.ObservedDaemonSetGeneration > d.DaemonSet.Generation:
+	if lag := policy.Lag(d.Policy, &metav1.ObjectMeta{UID: d.DaemonSet.UID, Generation: d.DaemonSet.Generation}); lag != nil {
+		p.lag = lag.Error()
+	} else if status.ObservedDaemonSetGeneration > d.DaemonSet.Generation {
 		p.lag = "the policy's status is newer than the DaemonSet that was read"
-	case gaveUp && p.Failure == nil && p.Code != v1alpha1.ReasonStableFailing:
-		// A retry edits the status, and so raises no generation.
-		p.lag = "the controller has not yet seen the retry"
 	}
 	p.Current = p.lag == ""
 	if p.Paced = p.rollout != nil; p.Paced {
@@ -120,16 +109,4 @@ func (p *Policy) describeRollout(progress *v1alpha1.Progress) {
 		}
 		p.Gates = append(p.Gates, phrase)
 	}
-}
-
-// Duration writes a duration without the zero units at its end: 10m, 1h30m.
-func Duration(d time.Duration) string {
-	text := d.String()
-	if strings.HasSuffix(text, "m0s") {
-		text = strings.TrimSuffix(text, "0s")
-	}
-	if strings.HasSuffix(text, "h0m") {
-		text = strings.TrimSuffix(text, "0m")
-	}
-	return text
 }

@@ -2,10 +2,7 @@ package explain
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
-	"strings"
-	"time"
 )
 
 // Code is the kind of a reason: a placement.Code, a cluster.TroubleKind, a plan.WaitCode or one of these.
@@ -67,35 +64,4 @@ type Reason struct {
 func compareSeverity(a, b Reason) int {
 	order := []Severity{Fault, Cause, Note}
 	return cmp.Compare(slices.Index(order, a.Severity), slices.Index(order, b.Severity))
-}
-
-var shellWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
-
-// kubectl writes a command that is safe to paste, whatever the names in it.
-func kubectl(args ...string) string {
-	words := []string{"kubectl"}
-	for _, arg := range args {
-		if !shellWord.MatchString(arg) {
-			arg = "'" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
-		}
-		words = append(words, arg)
-	}
-	return strings.Join(words, " ")
-}
-
-// Clock writes a moment. Reports give moments and not ages, so that they stay true when pasted into a ticket.
-func Clock(at time.Time) string { return at.UTC().Format("2006-01-02 15:04:05 MST") }
-
-// maxQuote bounds what other programs wrote: a probe's output can be 10 kB.
-const maxQuote = 400
-
-// quoting appends what another program said, if anything.
-func quoting(message, said string) string {
-	if said = strings.TrimSpace(said); said == "" {
-		return message
-	}
-	if len(said) > maxQuote {
-		said = strings.ToValidUTF8(said[:maxQuote], "") + "..."
-	}
-	return message + ": " + said
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/capacity"
 	"rollcall.dev/rollcall/internal/fleet"
 	"rollcall.dev/rollcall/internal/placement"
 	"rollcall.dev/rollcall/internal/plan"
@@ -56,7 +57,7 @@ func (q *inquiry) warn() {
 	if r.Desired == 0 {
 		r.Warnings = append(r.Warnings, q.noEligibleNode())
 	}
-	ports := HostPorts(&q.ds.Template.Typed.Spec)
+	ports := capacity.HostPorts(&q.ds.Template.Typed.Spec)
 	if q.ds.Strategy.Surge && len(ports) > 0 && !slices.ContainsFunc(r.Nodes, func(n Node) bool { return n.Has(HostPortWithSurge) }) {
 		add(HostPortWithSurge, "hostPort with surge", fmt.Sprintf("under maxSurge, a new pod cannot start while the old one holds host port %s", ports[0]), surgeFix)
 	}
@@ -132,19 +133,25 @@ func (c census) describeFaults() string {
 // sumUp sets the phase, its reason, and whether the DaemonSet is done and healthy.
 func (q *inquiry) sumUp() {
 	r, c := q.report, q.takeCensus()
-	faults := c.describeFaults()
-	if d := r.Diagnosis; d != nil && d.Verdict == BadRelease && faults != "" {
-		faults = "bad release: " + faults
-	}
 	rolledOut := r.Updated >= r.Desired && r.Available >= r.Desired
 	if q.paced() && !q.blind {
 		rolledOut = c.behind == 0
 	}
 	r.Phase, r.Reason = q.phaseByPods(c, rolledOut)
 	r.Done = rolledOut && c.leaving == 0 && q.observed() && !q.ds.Terminating
-
+	q.deferToControllers(len(c.faults) > 0)
+	if r.Done && r.Failed() {
+		r.Phase, r.Done = Degraded, false
+	}
 	p := r.Policy
-	switch {
+	policyNeedsHelp := p != nil && p.Current && (p.stalled || p.Failure != nil || p.HeldRemovals > 0)
+	r.Healthy = len(c.faults) == 0 && !r.Failed() && !policyNeedsHelp
+	r.completeReason(c.describeFaults())
+}
+
+// deferToControllers overrides what the pods suggest with what the policy reports, or with the lack of any report.
+func (q *inquiry) deferToControllers(faulty bool) {
+	switch r, p := q.report, q.report.Policy; {
 	case q.ds.Terminating:
 		r.Phase, r.Reason = Deleting, ""
 	case p != nil && p.Current && p.Phase != v1alpha1.PhaseStable && (p.Paced || p.Phase != v1alpha1.PhaseProgressing):
@@ -153,17 +160,19 @@ func (q *inquiry) sumUp() {
 		r.Phase, r.Reason, r.Done = Pending, "", false
 	case (p != nil && !p.Observed) || !q.observed():
 		r.Done = false
-		if r.Phase == v1alpha1.PhaseStable || !q.observed() && faults == "" {
+		if r.Phase == v1alpha1.PhaseStable || (!q.observed() && !faulty) {
 			r.Phase, r.Reason = Pending, ""
 		}
 	}
-	if r.Done && r.Failed() {
-		r.Phase, r.Done = Degraded, false
-	}
-	r.Healthy = len(c.faults) == 0 && !r.Failed() && (p == nil || !p.Current || (!p.stalled && p.Failure == nil && p.HeldRemovals == 0))
+}
 
-	if p == nil || r.Reason != p.Reason {
+// completeReason adds the faults and the warnings to the reason of the phase.
+func (r *Report) completeReason(faults string) {
+	if r.Policy == nil || r.Reason != r.Policy.Reason {
 		r.Awaits = r.Reason
+	}
+	if d := r.Diagnosis; d != nil && d.Verdict == BadRelease && faults != "" {
+		faults = "bad release: " + faults
 	}
 	parts := []string{r.Reason}
 	if !r.GaveUp() {

@@ -2,7 +2,6 @@ package explain
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -41,21 +40,14 @@ func (q *inquiry) describeTemplate() {
 }
 
 func (q *inquiry) strategy() string {
-	strategy := q.ds.Strategy
-	kind, field := "RollingUpdate", "maxUnavailable"
-	if strategy.Surge {
-		field = "maxSurge"
-	}
-	switch {
+	switch own := q.ds.Strategy; {
 	case q.paced():
-		kind = "paced by the policy"
-		if own := q.report.Policy.rollout.MaxUnavailable; own != nil && !strategy.Surge {
-			strategy.Budget = *own
-		}
-	case strategy.OnDelete:
+		return "paced by the policy, " + q.report.Policy.rollout.Strategy(own).Pace()
+	case own.OnDelete:
 		return "OnDelete"
+	default:
+		return "RollingUpdate, " + own.Pace()
 	}
-	return fmt.Sprintf("%s, %s %s", kind, field, &strategy.Budget)
 }
 
 func (q *inquiry) compare(pod *cluster.Pod) OldRevision {

@@ -68,6 +68,8 @@ type Survey struct {
 	History *revision.History
 	// Stable is nil unless a policy paces the DaemonSet and has a stable revision.
 	Stable *revision.Revision
+	// OutdatedHashes are the revisions of available pods that are not updated, the most common first.
+	OutdatedHashes []string
 }
 
 // Counts returns the fleet's counts. It decides nothing.
@@ -87,7 +89,7 @@ func (p *Planner) Find(hash string) *revision.Revision {
 // Survey returns how every node stands, and why. It decides nothing, and visits every node.
 func (p *Planner) Survey(now time.Time) Survey {
 	p.prepare(now.Truncate(Resolution))
-	survey := Survey{Counts: p.fleet.Counts(), History: p.history, Stable: p.stance.knownStable()}
+	survey := Survey{Counts: p.fleet.Counts(), History: p.history, Stable: p.stance.knownStable(), OutdatedHashes: p.fleet.OutdatedHashes()}
 	queued := p.queueWait()
 	for _, t := range p.tracks {
 		if t.entry.Node == nil {

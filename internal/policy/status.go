@@ -27,12 +27,19 @@ func Lag(policy *v1alpha1.DaemonSetPolicy, ds metav1.Object) error {
 		return errors.New("the controller has not yet seen the change to the policy")
 	case status.ObservedDaemonSetGeneration < ds.GetGeneration() || (status.DaemonSetUID != "" && status.DaemonSetUID != ds.GetUID()):
 		return errors.New("the controller has not yet seen the change to the DaemonSet")
-	case ReasonOf(status) == v1alpha1.ReasonRetrying:
-		// A retry edits the status, and so raises no generation.
+	case retried(status):
 		return errors.New("the controller has not yet seen the retry")
 	default:
 		return nil
 	}
+}
+
+// retried reports whether a failure has been struck from the status since the controller wrote it, which raises no
+// generation. Retry says so; an edit by hand leaves a rollout that gave up for no reason.
+func retried(status *v1alpha1.DaemonSetPolicyStatus) bool {
+	reason := ReasonOf(status)
+	gaveUp := (status.Phase == v1alpha1.PhaseHalted || status.Phase == v1alpha1.PhaseRolledBack) && reason != v1alpha1.ReasonStableFailing
+	return reason == v1alpha1.ReasonRetrying || (gaveUp && FailureOf(&status.Memory, status.TargetRevision) == nil)
 }
 
 // ReasonOf returns why a policy is in its phase; empty if no controller has said.

@@ -8,8 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"rollcall.dev/rollcall/internal/capacity"
 	"rollcall.dev/rollcall/internal/cluster"
-	"rollcall.dev/rollcall/internal/explain"
 	"rollcall.dev/rollcall/internal/revision"
 	"rollcall.dev/rollcall/internal/sim"
 )
@@ -104,7 +104,7 @@ func (k *kubelet) stop(pod *cluster.Pod) {
 	})
 }
 
-func describeShortages(shortages []explain.Shortage) string {
+func describeShortages(shortages []capacity.Shortage) string {
 	var phrases []string
 	for _, shortage := range shortages {
 		phrases = append(phrases, shortage.String())

@@ -33,7 +33,16 @@ func (r *run) stuck(s *story) bool {
 
 // report sorts the nodes by what happened to them, and the rest by why nothing did.
 func (r *run) report(result *Result) {
-	var removals, holds, blocks grouping
+	r.reportTouched(result)
+	r.reportLeft(result)
+	result.Stalls, result.Waves = r.stalls(), r.waves
+	if len(r.waves) > 0 {
+		result.Stops = append(result.Stops, r.stops.findings...)
+	}
+}
+
+func (r *run) reportTouched(result *Result) {
+	var removals grouping
 	for _, s := range r.stories {
 		switch {
 		case r.lostPod(s):
@@ -52,6 +61,11 @@ func (r *run) report(result *Result) {
 			result.Stuck = append(result.Stuck, s.node)
 		}
 	}
+	result.Removals = removals.largestFirst()
+}
+
+func (r *run) reportLeft(result *Result) {
+	var holds, blocks grouping
 	for i := range r.end.Nodes {
 		end := &r.end.Nodes[i]
 		wait, hasPod := end.Wait, len(end.Live()) > 0
@@ -67,18 +81,15 @@ func (r *run) report(result *Result) {
 			holds.add(NotReplaceable, "the outdated pod is to be deleted and cannot be replaced: "+whyHeld(end), end.Name)
 		default:
 			result.Blocked = append(result.Blocked, end.Name)
+			message := wait.Message
 			if wait.Code == plan.WaitRolloutHeld {
 				// The policy's own words for it are a warning.
-				wait = &plan.Wait{Code: wait.Code, Message: "the rollout stops before it gets there"}
+				message = "the rollout stops before it gets there"
 			}
-			blocks.addWait(wait, end.Name)
+			blocks.add(Code(wait.Code), message, end.Name)
 		}
 	}
-	result.Removals, result.Holds, result.Blocks = removals.largestFirst(), holds.largestFirst(), blocks.largestFirst()
-	result.Stalls, result.Waves = r.stalls(), r.waves
-	if len(r.waves) > 0 {
-		result.Stops = append(result.Stops, r.stops.findings...)
-	}
+	result.Holds, result.Blocks = holds.largestFirst(), blocks.largestFirst()
 }
 
 func whyHeld(s *plan.Standing) string {

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
+	"rollcall.dev/rollcall/internal/capacity"
 	"rollcall.dev/rollcall/internal/cluster"
 	"rollcall.dev/rollcall/internal/explain"
 	"rollcall.dev/rollcall/internal/plan"
@@ -35,15 +36,15 @@ type Change struct {
 type Cluster struct {
 	snapshot *snapshot.Snapshot
 	reduced  *snapshot.Reduced
-	capacity *explain.Capacity
+	capacity *capacity.Index
 	now      time.Time
 }
 
 // New prepares a snapshot.
 func New(s *snapshot.Snapshot) *Cluster {
-	// The planner tells time to the microsecond, and would never reach a moment in between.
-	now := cmp.Or(s.Time, time.Unix(0, 0)).Truncate(time.Microsecond)
-	return &Cluster{snapshot: s, reduced: s.Reduce(), capacity: explain.NewCapacity(s), now: now}
+	// The planner would never reach a moment between two of its ticks.
+	now := cmp.Or(s.Time, time.Unix(0, 0)).Truncate(plan.Resolution)
+	return &Cluster{snapshot: s, reduced: s.Reduce(), capacity: capacity.NewIndex(s.Nodes, s.Pods), now: now}
 }
 
 // Find returns the object of a name, or nil.
@@ -72,13 +73,8 @@ type subject struct {
 // Preview returns what a change would do. One that changes no spec does nothing, whatever is under way.
 func (c *Cluster) Preview(change Change) (*Result, error) {
 	live, livePolicy := Find(c.snapshot.DaemonSets, change.NamespacedName), Find(c.snapshot.Policies, change.NamespacedName)
-	r := &Result{
-		Namespace: change.Namespace, Name: change.Name,
-		DaemonSet: editOf(live, change.DaemonSet), Policy: editOf(livePolicy, change.Policy),
-		Create: []string{}, Replace: []string{}, Remove: []string{}, Held: []string{}, Outdated: []string{}, Blocked: []string{}, Stuck: []string{},
-		Removals: []Finding{}, Holds: []Finding{}, Blocks: []Finding{}, Warnings: []Finding{}, Stops: []Finding{},
-		Changes: []explain.Difference{}, Waves: []Wave{}, Sizing: []Sizing{},
-	}
+	r := newResult(change.NamespacedName)
+	r.DaemonSet, r.Policy = editOf(live, change.DaemonSet), editOf(livePolicy, change.Policy)
 	if live == nil && c.snapshot.Unseen.Has(snapshot.DaemonSets, change.Namespace) && slices.ContainsFunc(c.snapshot.Pods, func(pod *corev1.Pod) bool {
 		return pod.Namespace == change.Namespace && snapshot.DaemonSetOf(pod) == change.Name
 	}) {
@@ -158,7 +154,7 @@ func withCurrentRevision(d *snapshot.Daemon) []*revision.Stored {
 
 func (s *subject) preview(r *Result, policyGiven bool) error {
 	ds := s.after.DaemonSet
-	r.Paced, r.Pace = s.rules.Rollout != nil, s.pace()
+	r.Paced, r.Pace = s.rules.Rollout != nil, describeStrategy(s.strategy())
 	for _, standing := range s.applied.Nodes {
 		if len(standing.Live()) > 0 {
 			r.Running++
@@ -192,8 +188,6 @@ func (s *subject) preview(r *Result, policyGiven bool) error {
 	return nil
 }
 
-func (r *Result) warn(findings ...Finding) { r.Warnings = append(r.Warnings, findings...) }
-
 // rehearse shows how a policy would take the next template through the fleet.
 func (s *subject) rehearse(r *Result) error {
 	ds, next := *s.after.DaemonSet, *s.after
@@ -225,20 +219,16 @@ func strategyChanges(from, to *cluster.DaemonSet) (changes []explain.Difference)
 }
 
 func describeStrategy(strategy cluster.Strategy) string {
-	switch {
-	case strategy.OnDelete:
+	if strategy.OnDelete {
 		return "OnDelete"
-	case strategy.Surge:
-		return "maxSurge " + strategy.Budget.String()
-	default:
-		return "maxUnavailable " + strategy.Budget.String()
 	}
+	return strategy.Pace()
 }
 
-func (s *subject) pace() string {
-	strategy := s.after.DaemonSet.Strategy
-	if s.rules.Rollout != nil {
-		strategy.OnDelete, strategy.Budget = false, s.budget()
+// strategy returns how pods are replaced after the change.
+func (s *subject) strategy() cluster.Strategy {
+	if rollout := s.rules.Rollout; rollout != nil {
+		return rollout.Strategy(s.after.DaemonSet.Strategy)
 	}
-	return describeStrategy(strategy)
+	return s.after.DaemonSet.Strategy
 }

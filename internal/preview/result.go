@@ -5,9 +5,10 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/explain"
-	"rollcall.dev/rollcall/internal/plan"
 )
 
 // Result is what applying a change would do to one DaemonSet. Its JSON is public, and its lists are never null.
@@ -61,6 +62,17 @@ type Result struct {
 	// Running is how many nodes have a pod now.
 	Running int `json:"running"`
 }
+
+func newResult(name types.NamespacedName) *Result {
+	return &Result{
+		Namespace: name.Namespace, Name: name.Name,
+		Create: []string{}, Replace: []string{}, Remove: []string{}, Held: []string{}, Outdated: []string{}, Blocked: []string{}, Stuck: []string{},
+		Removals: []Finding{}, Holds: []Finding{}, Blocks: []Finding{}, Warnings: []Finding{}, Stops: []Finding{},
+		Changes: []explain.Difference{}, Waves: []Wave{}, Sizing: []Sizing{},
+	}
+}
+
+func (r *Result) warn(findings ...Finding) { r.Warnings = append(r.Warnings, findings...) }
 
 // Losses counts the nodes that are to lose their pod, now or once a hold ends.
 func (r *Result) Losses() int { return len(r.Remove) + len(r.Held) }
@@ -171,8 +183,6 @@ func (g *grouping) add(code Code, message, node string) {
 		g.findings[i].Nodes = append(g.findings[i].Nodes, node)
 	}
 }
-
-func (g *grouping) addWait(wait *plan.Wait, node string) { g.add(Code(wait.Code), wait.Message, node) }
 
 func (g *grouping) largestFirst() []Finding {
 	sorted := append([]Finding{}, g.findings...)

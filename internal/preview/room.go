@@ -7,8 +7,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
+	"rollcall.dev/rollcall/internal/capacity"
 	"rollcall.dev/rollcall/internal/cluster"
-	"rollcall.dev/rollcall/internal/explain"
 	"rollcall.dev/rollcall/internal/snapshot"
 )
 
@@ -28,7 +28,7 @@ type room struct {
 }
 
 type need struct {
-	explain.Demand
+	capacity.Demand
 
 	priority int32
 }
@@ -42,7 +42,7 @@ type fitQuestion struct {
 
 type fit struct {
 	// shortages are what the node lacks, even after preemption.
-	shortages []explain.Shortage
+	shortages []capacity.Shortage
 	// preempts is set when the pod fits only once others have been evicted.
 	preempts bool
 }
@@ -82,7 +82,7 @@ func (r *room) fit(q fitQuestion) fit {
 func (r *room) need(template *cluster.Template) need {
 	n, known := r.needs[template]
 	if !known {
-		n = need{explain.NewDemand(&template.Typed.Spec), r.priority(template.Typed.Spec.PriorityClassName)}
+		n = need{capacity.NewDemand(&template.Typed.Spec), r.priority(template.Typed.Spec.PriorityClassName)}
 		r.needs[template] = n
 	}
 	return n

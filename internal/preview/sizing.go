@@ -23,13 +23,6 @@ func budgets(nodes int) []string {
 	return []string{"1", "5%", "10%", "25%", "50%"}
 }
 
-func (s *subject) budget() intstr.IntOrString {
-	if rollout := s.rules.Rollout; rollout != nil && rollout.MaxUnavailable != nil {
-		return *rollout.MaxUnavailable
-	}
-	return s.after.DaemonSet.Strategy.Budget
-}
-
 // estimate says what a run cost, and what it would with other budgets.
 func (s *subject) estimate(result *Result, planned *run) error {
 	startsPods := slices.ContainsFunc(planned.stories, func(s *story) bool { return s.created })
@@ -41,7 +34,7 @@ func (s *subject) estimate(result *Result, planned *run) error {
 	if len(result.Replace)+len(result.Blocked) < 2 && !result.Rehearsal {
 		return nil
 	}
-	own, desired := s.budget(), s.applied.Counts.Desired
+	own, desired := s.strategy().Budget, s.applied.Counts.Desired
 	rows := []Sizing{{Budget: own.String(), Nodes: cluster.Scale(own, desired), Planned: true, Stalls: planned.stalls(), Estimate: estimate}}
 	for _, budget := range budgets(desired) {
 		nodes := cluster.Scale(intstr.Parse(budget), desired)

@@ -11,7 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
-	"rollcall.dev/rollcall/internal/explain"
+	"rollcall.dev/rollcall/internal/capacity"
 	"rollcall.dev/rollcall/internal/fleet"
 	"rollcall.dev/rollcall/internal/placement"
 	"rollcall.dev/rollcall/internal/plan"
@@ -110,7 +110,7 @@ func (s *subject) notReplaceable(r *Result) []Finding {
 func (s *subject) hostPortWithSurge() []Finding {
 	ds := s.after.DaemonSet
 	var ports []string
-	for _, port := range explain.HostPorts(&ds.Template.Typed.Spec) {
+	for _, port := range capacity.HostPorts(&ds.Template.Typed.Spec) {
 		ports = append(ports, port.String())
 	}
 	if !ds.Strategy.Surge || len(ports) == 0 {
@@ -146,7 +146,7 @@ func (s *subject) misfits() []Finding {
 		}
 		actual := s.room.fit(fitQuestion{ds.Template, standing.Name, ds.Strategy.Surge})
 		// A port that only the old pod holds has a warning of its own.
-		lacks := slices.DeleteFunc(slices.Clone(actual.shortages), func(lack explain.Shortage) bool { return lack.Holder != nil })
+		lacks := slices.DeleteFunc(slices.Clone(actual.shortages), func(lack capacity.Shortage) bool { return lack.Holder != nil })
 		if len(lacks) > 0 {
 			if crowded = append(crowded, standing.Name); len(crowded) == 1 {
 				crowdedExample = describeShortages(lacks)
@@ -257,7 +257,7 @@ func (s *subject) noReadinessProbe(r *Result) []Finding {
 
 // needsController warns of a plan that rests on a policy which nothing may be following.
 func (s *subject) needsController(r *Result) []Finding {
-	if s.after.Policy == nil || s.after.Policy.Status.ObservedGeneration > 0 {
+	if s.after.Policy == nil || policy.Observed(&s.after.Policy.Status) {
 		return nil
 	}
 	finding := Finding{Code: NeedsController, Message: "no rollcall controller has seen this policy yet, and the stock controller ignores it"}

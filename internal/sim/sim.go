@@ -85,7 +85,8 @@ func New(ds *cluster.DaemonSet, now time.Time) *Cluster {
 
 // SetOptions restarts the planner with other options. In companion mode, a stock controller then runs beside it.
 func (c *Cluster) SetOptions(options plan.Options) {
-	if c.options, c.stock = options, nil; options.Companion {
+	c.options, c.stock = options, nil
+	if options.Companion {
 		c.stock = c.load(plan.Options{})
 	}
 	c.Restart()
@@ -100,7 +101,8 @@ func (c *Cluster) NewPlanner() *plan.Planner {
 
 // announce tells every planner of a change at once.
 func (c *Cluster) announce(news func(*plan.Planner)) {
-	if news(c.Planner); c.stock != nil {
+	news(c.Planner)
+	if c.stock != nil {
 		news(c.stock)
 	}
 	c.due = true

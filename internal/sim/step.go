@@ -3,6 +3,7 @@ package sim
 import (
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -23,7 +24,8 @@ func (c *Cluster) Step() {
 	if c.stock != nil {
 		c.carryOut(c.stock)
 	}
-	if decision := c.carryOut(c.Planner); c.Stepped != nil {
+	decision := c.carryOut(c.Planner)
+	if c.Stepped != nil {
 		c.Stepped(decision)
 	}
 }
@@ -42,7 +44,26 @@ func (c *Cluster) carryOut(planner *plan.Planner) plan.Decision {
 		}
 		planner.Began(*action, c.Now)
 	}
-	for _, change := range append(decision.Prerequisites, decision.Cleanup...) {
+	c.store(&decision)
+	for _, action := range decision.Actions {
+		lands, told := true, plan.Landed
+		if c.Admit != nil {
+			lands, told = c.Admit(action)
+		}
+		if lands {
+			c.act(action)
+		}
+		planner.Finished(action, told, "the server said no", c.Now)
+	}
+	for _, question := range decision.Questions {
+		planner.Answered(question, c.answer(question), c.Now)
+	}
+	return decision
+}
+
+// store makes a decision's writes to the history and the statuses, which always land.
+func (c *Cluster) store(decision *plan.Decision) {
+	for _, change := range slices.Concat(decision.Prerequisites, decision.Cleanup) {
 		c.revise(change)
 	}
 	if decision.Status != nil {
@@ -55,26 +76,17 @@ func (c *Cluster) carryOut(planner *plan.Planner) plan.Decision {
 		stored.Status = *decision.PolicyStatus
 		c.SetPolicy(&stored)
 	}
-	for _, action := range decision.Actions {
-		lands, told := true, plan.Landed
-		if c.Admit != nil {
-			lands, told = c.Admit(action)
-		}
-		if lands {
-			c.act(action)
-		}
-		planner.Finished(action, told, "the server said no", c.Now)
+}
+
+func (c *Cluster) answer(question plan.Question) plan.Answer {
+	switch {
+	case question.Topic == plan.Pinning && c.pinned(question.Node, question.Revision) == question.Revision:
+		return plan.Answer{Result: plan.Fail, Detail: "the pod came back unchanged"}
+	case c.Answer != nil:
+		return c.Answer(question)
+	default:
+		return plan.Answer{Result: plan.Pass}
 	}
-	for _, question := range decision.Questions {
-		answer := plan.Answer{Result: plan.Pass}
-		if question.Topic == plan.Pinning && c.pinned(question.Node, question.Revision) == question.Revision {
-			answer = plan.Answer{Result: plan.Fail, Detail: "the pod came back unchanged"}
-		} else if c.Answer != nil {
-			answer = c.Answer(question)
-		}
-		planner.Answered(question, answer, c.Now)
-	}
-	return decision
 }
 
 // pinned is the pod webhook: it returns the revision that a pod of the given one would be created with.

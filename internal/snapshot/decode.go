@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/cluster"
 	"rollcall.dev/rollcall/internal/manifest"
 )
 
@@ -23,8 +24,8 @@ var dumpKinds = []struct {
 	{corev1.SchemeGroupVersion.WithKind("Event"), typed[corev1.Event]},
 	{eventsv1.SchemeGroupVersion.WithKind("Event"), newerEvent},
 	{appsv1.SchemeGroupVersion.WithKind("ControllerRevision"), typed[appsv1.ControllerRevision]},
-	{manifest.DaemonSetKind, daemonSet},
-	{manifest.PolicyKind, decodePolicy},
+	{cluster.Kind, daemonSet},
+	{v1alpha1.PolicyKind, decodePolicy},
 	{v1alpha1.DeletionLogKind, decodeDeletionLog},
 	{coordinationv1.SchemeGroupVersion.WithKind("Lease"), typed[coordinationv1.Lease]}, // for the dump's time alone
 }

@@ -15,17 +15,9 @@ import (
 	"rollcall.dev/rollcall/internal/manifest"
 )
 
-// The parts that only a scope with deletions can lack.
-const (
-	Nodes        Part = "nodes"
-	DeletionLogs Part = "the deletion record"
-	// Checkpoint tells whether a controller is watching. It is in another namespace than most readers may see.
-	Checkpoint Part = "the deletion record's checkpoint"
-)
-
 // withDeletions adds the feeds of the deletion record that a scope asks for.
 func withDeletions(feeds []*feed, scope Scope, untyped dynamic.Interface, api rest.Interface) []*feed {
-	logs, absent := untyped.Resource(v1alpha1.DeletionLogResource), policiesAbsent(api)
+	logs, absent := untyped.Resource(v1alpha1.DeletionLogResource), crdsAbsent(api)
 	if scope.Deletions || scope.AboutDeletions {
 		feeds = append(feeds, &feed{part: DeletionLogs, source: collect("deletionlogs", scope.Namespace, logs.Namespace(scope.Namespace)), absent: absent})
 	}

@@ -125,21 +125,24 @@ func (d *dump) gaps(s *Snapshot, scope Scope) (unseen Unseen) {
 			unseen = append(unseen, Gap{Part: want.part, Reason: "the dump has none; add kubectl get " + want.resource + " -A -o json"})
 		}
 	}
-	for _, ds := range s.DaemonSets {
-		namespace := ds.GetNamespace()
-		scheduled, _, _ := unstructured.NestedInt64(ds.Object, "status", "currentNumberScheduled")
-		if scheduled > 0 && !unseen.Has(Pods, namespace) && !slices.ContainsFunc(s.Pods, func(pod *corev1.Pod) bool { return pod.Namespace == namespace }) {
-			unseen = append(unseen, Gap{Pods, namespace, "the dump has none, though DaemonSet " + ds.GetName() + " reports some; add kubectl get pods -A -o json"})
-		}
-	}
+	return unseen.withHalves(s, scope)
+}
+
+// withHalves adds the namespaces of which a dump has the DaemonSets and not their pods, or the other way round.
+func (u Unseen) withHalves(s *Snapshot, scope Scope) Unseen {
 	withDaemonSets := sets.New[string]()
 	for _, ds := range s.DaemonSets {
-		withDaemonSets.Insert(ds.GetNamespace())
-	}
-	for _, pod := range s.Pods {
-		if name := DaemonSetOf(pod); name != "" && !withDaemonSets.Has(pod.Namespace) && !unseen.Has(DaemonSets, pod.Namespace) && scope.has(pod.Namespace) {
-			unseen = append(unseen, Gap{DaemonSets, pod.Namespace, "the dump has none, though it has pods of " + name + "; add kubectl get ds -A -o json"})
+		namespace := ds.GetNamespace()
+		withDaemonSets.Insert(namespace)
+		scheduled, _, _ := unstructured.NestedInt64(ds.Object, "status", "currentNumberScheduled")
+		if scheduled > 0 && !u.Has(Pods, namespace) && !slices.ContainsFunc(s.Pods, func(pod *corev1.Pod) bool { return pod.Namespace == namespace }) {
+			u = append(u, Gap{Pods, namespace, "the dump has none, though DaemonSet " + ds.GetName() + " reports some; add kubectl get pods -A -o json"})
 		}
 	}
-	return unseen
+	for _, pod := range s.Pods {
+		if name := DaemonSetOf(pod); name != "" && !withDaemonSets.Has(pod.Namespace) && !u.Has(DaemonSets, pod.Namespace) && scope.has(pod.Namespace) {
+			u = append(u, Gap{DaemonSets, pod.Namespace, "the dump has none, though it has pods of " + name + "; add kubectl get ds -A -o json"})
+		}
+	}
+	return u
 }

@@ -14,7 +14,8 @@ import (
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
-	"rollcall.dev/rollcall/internal/manifest"
+	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/cluster"
 )
 
 // Live reads a cluster once. It needs the right to list nodes and DaemonSets;
@@ -78,14 +79,14 @@ func newFeeds(config *rest.Config, scope Scope) ([]*feed, error) {
 	if namespace != "" && !scope.NamespacePodsOnly {
 		pods.source, pods.narrower = collect("pods", "", core.Pods("")), pods.source
 	}
-	daemonSets := untyped.Resource(manifest.DaemonSetKind.GroupVersion().WithResource("daemonsets"))
-	policies := untyped.Resource(manifest.PolicyKind.GroupVersion().WithResource("daemonsetpolicies"))
+	daemonSets := untyped.Resource(cluster.Resource)
+	policies := untyped.Resource(v1alpha1.PolicyResource)
 	feeds := []*feed{
 		{source: collect("nodes", "", core.Nodes())},
 		{source: collect("daemonsets", namespace, daemonSets.Namespace(namespace))},
 		pods,
 		{part: Revisions, source: collect("controllerrevisions", namespace, apps.ControllerRevisions(namespace))},
-		{part: Policies, source: collect("daemonsetpolicies", namespace, policies.Namespace(namespace)), absent: policiesAbsent(core.RESTClient())},
+		{part: Policies, source: collect("daemonsetpolicies", namespace, policies.Namespace(namespace)), absent: crdsAbsent(core.RESTClient())},
 		{part: Events, source: collect("events", namespace, core.Events(namespace))},
 	}
 	if !scope.has(nodeEventNamespace) {
@@ -96,11 +97,11 @@ func newFeeds(config *rest.Config, scope Scope) ([]*feed, error) {
 	return withDeletions(feeds, scope, untyped, core.RESTClient()), nil
 }
 
-// policiesAbsent asks discovery, which every user may: a list of a resource
+// crdsAbsent asks discovery, which every user may: a list of a resource
 // that does not exist is forbidden to most users, rather than not found.
-func policiesAbsent(api rest.Interface) func(context.Context) bool {
+func crdsAbsent(api rest.Interface) func(context.Context) bool {
 	return func(ctx context.Context) bool {
-		err := api.Get().AbsPath("/apis", manifest.PolicyKind.Group, manifest.PolicyKind.Version).Timeout(pageTimeout).Do(ctx).Error()
+		err := api.Get().AbsPath("/apis", v1alpha1.GroupVersion.String()).Timeout(pageTimeout).Do(ctx).Error()
 		return apierrors.IsNotFound(err)
 	}
 }

@@ -11,12 +11,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
-	"rollcall.dev/rollcall/internal/manifest"
-	"rollcall.dev/rollcall/internal/terminal"
+	"rollcall.dev/rollcall/internal/cluster"
 )
 
 // Snapshot is a cluster at one time. Each list is sorted by namespace and
@@ -57,55 +55,12 @@ type Scope struct {
 
 func (s Scope) has(namespace string) bool { return s.Namespace == "" || s.Namespace == namespace }
 
-// Part is a part of a snapshot that may be unseen.
-type Part string
-
-// The parts. OtherPods are those outside the scope's namespace.
-const (
-	DaemonSets Part = "DaemonSets"
-	Pods       Part = "pods"
-	OtherPods  Part = "pods of other namespaces"
-	Revisions  Part = "revisions"
-	Policies   Part = "policies"
-	Events     Part = "events"
-	NodeEvents Part = "events about nodes"
-)
-
-// Gap is something that could not be read: its absence proves nothing.
-type Gap struct {
-	Part Part `json:"part"`
-	// Namespace is set when only that namespace is affected.
-	Namespace string `json:"namespace,omitempty"`
-	// Reason gives the cause and the fix.
-	Reason string `json:"reason"`
-}
-
-// String is one line, safe for a terminal.
-func (g Gap) String() string {
-	where := ""
-	if g.Namespace != "" {
-		where = " in namespace " + g.Namespace
-	}
-	return terminal.Safe("could not see " + string(g.Part) + where + ": " + g.Reason)
-}
-
-// Unseen lists a snapshot's gaps.
-type Unseen []Gap
-
-// Has reports whether a part is unseen in a namespace; "" means in any.
-func (u Unseen) Has(part Part, namespace string) bool {
-	return slices.ContainsFunc(u, func(g Gap) bool {
-		return g.Part == part && (g.Namespace == "" || namespace == "" || g.Namespace == namespace)
-	})
-}
-
 // DaemonSetOf names the apps/v1 DaemonSet that keeps a pod; it is empty for other pods, and for those that are leaving.
 func DaemonSetOf(pod *corev1.Pod) string {
-	owner := metav1.GetControllerOfNoCopy(pod)
-	if owner == nil || pod.DeletionTimestamp != nil || schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind) != manifest.DaemonSetKind {
+	if !cluster.IsDaemon(pod) || pod.DeletionTimestamp != nil {
 		return ""
 	}
-	return owner.Name
+	return metav1.GetControllerOfNoCopy(pod).Name
 }
 
 func keyOf(object metav1.Object) types.NamespacedName {
@@ -134,7 +89,7 @@ func (s *Snapshot) add(object metav1.Object, scope Scope) {
 		switch kind := object.GetKind(); {
 		case kind == v1alpha1.DeletionLogKind.Kind:
 			s.DeletionLogs = append(s.DeletionLogs, object)
-		case inScope && kind == manifest.DaemonSetKind.Kind:
+		case inScope && kind == cluster.Kind.Kind:
 			s.DaemonSets = append(s.DaemonSets, object)
 		case inScope:
 			s.Policies = append(s.Policies, object)
@@ -158,7 +113,7 @@ func (s *Snapshot) finish(scope Scope) {
 	sortByName(s.Revisions)
 	daemons := map[types.NamespacedName]types.UID{}
 	for _, pod := range s.Pods {
-		if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && owner.Kind == manifest.DaemonSetKind.Kind {
+		if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && owner.Kind == cluster.Kind.Kind {
 			daemons[keyOf(pod)] = pod.UID
 		}
 	}

@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
+	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/cluster"
-	"rollcall.dev/rollcall/internal/manifest"
 )
 
 // trim cuts an object down, in place, to what decisions and explanations read,
@@ -122,7 +122,7 @@ func trimStatuses(statuses []corev1.ContainerStatus) []corev1.ContainerStatus {
 }
 
 func trimRevision(revision *appsv1.ControllerRevision) bool {
-	if owner := metav1.GetControllerOfNoCopy(revision); owner != nil && owner.Kind != manifest.DaemonSetKind.Kind && owner.Kind != manifest.PolicyKind.Kind {
+	if owner := metav1.GetControllerOfNoCopy(revision); owner != nil && owner.Kind != cluster.Kind.Kind && owner.Kind != v1alpha1.PolicyKind.Kind {
 		return false
 	}
 	revision.TypeMeta, revision.ManagedFields = metav1.TypeMeta{}, nil
@@ -138,7 +138,7 @@ func trimRevision(revision *appsv1.ControllerRevision) bool {
 }
 
 func trimEvent(event *corev1.Event) bool {
-	if kind := event.InvolvedObject.Kind; kind != manifest.DaemonSetKind.Kind && kind != "Pod" && kind != "Node" {
+	if kind := event.InvolvedObject.Kind; kind != cluster.Kind.Kind && kind != "Pod" && kind != "Node" {
 		return false
 	}
 	first := cmp.Or(event.FirstTimestamp, metav1.Time(event.EventTime), event.CreationTimestamp)

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/jsonmergepatch"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 
+	"rollcall.dev/rollcall/internal/cluster"
 	"rollcall.dev/rollcall/internal/manifest"
 )
 
@@ -66,7 +67,7 @@ func Earlier(live *unstructured.Unstructured) (*unstructured.Unstructured, error
 }
 
 func isDaemonSet(object *unstructured.Unstructured) bool {
-	return object.GetKind() == manifest.DaemonSetKind.Kind
+	return object.GetKind() == cluster.Kind.Kind
 }
 
 // Patch returns what takes a live object from its earlier manifest to the wanted one, and leaves the fields that

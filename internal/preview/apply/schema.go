@@ -38,11 +38,11 @@ var policySchema = sync.OnceValues(func() (*spec.Schema, error) {
 		return nil, fmt.Errorf("read the built-in CRD: %w", err)
 	}
 	for _, version := range crd.Spec.Versions {
-		if schema, ok := version.Schema.OpenAPIV3Schema.Properties["spec"]; ok && version.Name == manifest.PolicyKind.Version {
+		if schema, ok := version.Schema.OpenAPIV3Schema.Properties["spec"]; ok && version.Name == v1alpha1.PolicyKind.Version {
 			return &schema, nil
 		}
 	}
-	return nil, errors.New("the built-in CRD lacks version " + manifest.PolicyKind.Version)
+	return nil, errors.New("the built-in CRD lacks version " + v1alpha1.PolicyKind.Version)
 })
 
 // CheckPolicy refuses a policy that the CRD would, or that the controller could not follow.

@@ -35,8 +35,7 @@ type Options struct {
 // Nodes explains a DaemonSet's nodes, grouped by their stories.
 func Nodes(p *terminal.Page, r *explain.Report, options Options) {
 	p.Gap()
-	p.Wrap(bold.Text(r.Namespace+"/"+r.Name), plain.Text(": "), phase(r),
-		plain.Textf(", %d/%d available, %d/%d updated", r.Available, r.Desired, r.Updated, r.Desired))
+	p.Wrap(bold.Text(r.Namespace+"/"+r.Name), plain.Text(": "), phase(r), plain.Text(", "+coverage(r)))
 	if r.Awaits != "" {
 		field(p, "Now", plain.Text(r.Awaits))
 	}

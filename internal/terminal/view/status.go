@@ -11,6 +11,7 @@ import (
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/explain"
 	"rollcall.dev/rollcall/internal/fleet"
+	"rollcall.dev/rollcall/internal/plan"
 	"rollcall.dev/rollcall/internal/terminal"
 )
 
@@ -68,9 +69,13 @@ func note(r *explain.Report) string {
 	return strings.TrimPrefix(r.Reason+Remaining(r), "; ")
 }
 
+func coverage(r *explain.Report) string {
+	return fmt.Sprintf("%d/%d available, %d/%d updated", r.Available, r.Desired, r.Updated, r.Desired)
+}
+
 // Progress is one line of a log. It leaves out the estimate, so that it changes only when the DaemonSet does.
 func Progress(r *explain.Report) string {
-	line := fmt.Sprintf("%s/%s %s: %d/%d available, %d/%d updated", r.Namespace, r.Name, r.Phase, r.Available, r.Desired, r.Updated, r.Desired)
+	line := fmt.Sprintf("%s/%s %s: %s", r.Namespace, r.Name, r.Phase, coverage(r))
 	if r.Reason != "" {
 		line += "; " + r.Reason
 	}
@@ -207,7 +212,7 @@ func policy(p *terminal.Page, r *explain.Report, withGates bool) {
 	if policy.WaveNumber > 0 {
 		wave := fmt.Sprintf("%s, %d of %d (%s)", policy.Wave, policy.WaveNumber, len(policy.Waves), strings.Join(policy.Waves, ", "))
 		if !policy.SoakEnd.IsZero() && policy.Phase == v1alpha1.PhasePaused {
-			wave += "; its soak ends at " + explain.Clock(policy.SoakEnd)
+			wave += "; its soak ends at " + plan.Clock(policy.SoakEnd)
 		}
 		field(p, "Wave", plain.Text(wave))
 	}
@@ -219,7 +224,7 @@ func policy(p *terminal.Page, r *explain.Report, withGates bool) {
 		field(p, "Gates", plain.Text(strings.Join(policy.Gates, ", ")+"; else "+otherwise))
 	}
 	if failure := policy.Failure; failure != nil {
-		detail := " at " + explain.Clock(failure.Time.Time)
+		detail := " at " + plan.Clock(failure.Time.Time)
 		if len(failure.Nodes) > 0 {
 			detail += ", on " + terminal.Names(failure.Nodes, 0)
 		}

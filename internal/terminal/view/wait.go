@@ -19,7 +19,7 @@ func Failure(p *terminal.Page, r *explain.Report) {
 func Success(p *terminal.Page, r *explain.Report) {
 	spans := []terminal.Span{
 		bold.Text(r.Namespace + "/" + r.Name), plain.Text(" is "), terminal.Good.Text("rolled out"),
-		plain.Textf(": %d/%d available, %d/%d updated", r.Available, r.Desired, r.Updated, r.Desired),
+		plain.Text(": " + coverage(r)),
 	}
 	if r.Reason != "" {
 		spans = append(spans, terminal.Warn.Text("; but "+r.Reason))

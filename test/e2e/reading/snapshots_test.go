@@ -129,7 +129,7 @@ func TestLiveSaysWhatItMayNotRead(t *testing.T) {
 			if err == nil {
 				got = fmt.Sprintf("%d pods; unseen", len(s.Pods))
 				for _, gap := range s.Unseen {
-					got += ": " + string(gap.Part)
+					got += ": " + gap.Part.String()
 				}
 				got += "."
 			}

@@ -1,4 +1,4 @@
-package explain_test
+package capacity_test
 
 import (
 	"fmt"
@@ -7,8 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
-	"rollcall.dev/rollcall/internal/explain"
-	"rollcall.dev/rollcall/internal/snapshot"
+	"rollcall.dev/rollcall/internal/capacity"
 )
 
 func decode[T any](t *testing.T, text string) (value T) {
@@ -20,14 +19,14 @@ func decode[T any](t *testing.T, text string) (value T) {
 }
 
 func TestShortages(t *testing.T) {
-	capacity := explain.NewCapacity(&snapshot.Snapshot{
-		Nodes: decode[[]*corev1.Node](t, `[{metadata: {name: node}, status: {allocatable: {cpu: "2", memory: 3999999Ki, pods: "9"}}}]`),
-		Pods: decode[[]*corev1.Pod](t, `
+	index := capacity.NewIndex(
+		decode[[]*corev1.Node](t, `[{metadata: {name: node}, status: {allocatable: {cpu: "2", memory: 3999999Ki, pods: "9"}}}]`),
+		decode[[]*corev1.Pod](t, `
 - metadata: {namespace: shop, name: web}
   spec: {nodeName: node, containers: [{resources: {requests: {cpu: "1"}}, ports: [{hostPort: 80}, {hostPort: 53, hostIP: 10.0.0.1}]}]}
 - spec: {nodeName: node, containers: [{resources: {requests: {cpu: "1"}}, ports: [{hostPort: 81}]}]}
   status: {phase: Succeeded}`),
-	})
+	)
 	const noCPU = "[the pod requests 1500m cpu, but the node has 1 free of 2]"
 	for spec, want := range map[string]string{
 		`containers: [{resources: {requests: {cpu: "1"}}, ports: [{hostPort: 81}]}]`:  "[]",
@@ -44,13 +43,13 @@ func TestShortages(t *testing.T) {
 		`initContainers: [{ports: [{hostPort: 80}]}]`:                                 "[]",
 		`initContainers: [{restartPolicy: Always, ports: [{hostPort: 80}]}]`:          "[host port 80/TCP is held by pod shop/web]",
 	} {
-		demand := explain.NewDemand(decode[*corev1.PodSpec](t, spec))
-		if got := fmt.Sprint(capacity.Shortages(demand, "node", nil)); got != want {
+		demand := capacity.NewDemand(decode[*corev1.PodSpec](t, spec))
+		if got := fmt.Sprint(index.Shortages(demand, "node", nil)); got != want {
 			t.Errorf("%s:\n got %s\nwant %s", spec, got, want)
 		}
 	}
-	demand := explain.NewDemand(decode[*corev1.PodSpec](t, `containers: [{resources: {requests: {cpu: "2"}}, ports: [{hostPort: 80}]}]`))
-	if got := capacity.Shortages(demand, "node", func(pod *corev1.Pod) bool { return pod.Name == "web" }); got != nil {
+	demand := capacity.NewDemand(decode[*corev1.PodSpec](t, `containers: [{resources: {requests: {cpu: "2"}}, ports: [{hostPort: 80}]}]`))
+	if got := index.Shortages(demand, "node", func(pod *corev1.Pod) bool { return pod.Name == "web" }); got != nil {
 		t.Errorf("with the other pod gone, got %s", got)
 	}
 }

@@ -1,0 +1,47 @@
+package explain
+
+import (
+	"regexp"
+	"strings"
+	"time"
+)
+
+var shellWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+// kubectl writes a command that is safe to paste, whatever the names in it.
+func kubectl(args ...string) string {
+	words := []string{"kubectl"}
+	for _, arg := range args {
+		if !shellWord.MatchString(arg) {
+			arg = "'" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
+		}
+		words = append(words, arg)
+	}
+	return strings.Join(words, " ")
+}
+
+// maxQuote bounds what other programs wrote: a probe's output can be 10 kB.
+const maxQuote = 400
+
+// quoting appends what another program said, if anything.
+func quoting(message, said string) string {
+	if said = strings.TrimSpace(said); said == "" {
+		return message
+	}
+	if len(said) > maxQuote {
+		said = strings.ToValidUTF8(said[:maxQuote], "") + "..."
+	}
+	return message + ": " + said
+}
+
+// Duration writes a duration without the zero units at its end: 10m, 1h30m.
+func Duration(d time.Duration) string {
+	text := d.String()
+	if strings.HasSuffix(text, "m0s") {
+		text = strings.TrimSuffix(text, "0s")
+	}
+	if strings.HasSuffix(text, "h0m") {
+		text = strings.TrimSuffix(text, "0m")
+	}
+	return text
+}

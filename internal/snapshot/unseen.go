@@ -1,0 +1,70 @@
+package snapshot
+
+import (
+	"slices"
+
+	"rollcall.dev/rollcall/internal/terminal"
+)
+
+// Part is a part of a snapshot that may be unseen. Its values appear in JSON output.
+type Part string
+
+// The values of Part. Only a scope with deletions can lack the last three.
+const (
+	DaemonSets Part = "DaemonSets"
+	Pods       Part = "Pods"
+	// OtherPods are those outside the scope's namespace.
+	OtherPods    Part = "OtherPods"
+	Revisions    Part = "Revisions"
+	Policies     Part = "Policies"
+	Events       Part = "Events"
+	NodeEvents   Part = "NodeEvents"
+	Nodes        Part = "Nodes"
+	DeletionLogs Part = "DeletionLogs"
+	// Checkpoint tells whether a controller is watching. It is in another namespace than most readers may see.
+	Checkpoint Part = "Checkpoint"
+)
+
+var partNames = map[Part]string{
+	DaemonSets:   "DaemonSets",
+	Pods:         "pods",
+	OtherPods:    "pods of other namespaces",
+	Revisions:    "revisions",
+	Policies:     "policies",
+	Events:       "events",
+	NodeEvents:   "events about nodes",
+	Nodes:        "nodes",
+	DeletionLogs: "the deletion record",
+	Checkpoint:   "the deletion record's checkpoint",
+}
+
+// String names the part for people.
+func (p Part) String() string { return partNames[p] }
+
+// Gap is something that could not be read: its absence proves nothing.
+type Gap struct {
+	Part Part `json:"part"`
+	// Namespace is set when only that namespace is affected.
+	Namespace string `json:"namespace,omitempty"`
+	// Reason gives the cause and the fix.
+	Reason string `json:"reason"`
+}
+
+// String is one line, safe for a terminal.
+func (g Gap) String() string {
+	where := ""
+	if g.Namespace != "" {
+		where = " in namespace " + g.Namespace
+	}
+	return terminal.Safe("could not see " + g.Part.String() + where + ": " + g.Reason)
+}
+
+// Unseen lists a snapshot's gaps.
+type Unseen []Gap
+
+// Has reports whether a part is unseen in a namespace; "" means in any.
+func (u Unseen) Has(part Part, namespace string) bool {
+	return slices.ContainsFunc(u, func(g Gap) bool {
+		return g.Part == part && (g.Namespace == "" || namespace == "" || g.Namespace == namespace)
+	})
+}
