@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"rollcall.dev/rollcall/internal/explain"
 	"rollcall.dev/rollcall/internal/ledger"
+	"rollcall.dev/rollcall/internal/plan"
 	"rollcall.dev/rollcall/internal/snapshot"
 	"rollcall.dev/rollcall/internal/terminal/view"
 )
@@ -178,7 +178,7 @@ func (t *testimony) noneFound(sel selection, filter ledger.Filter) string {
 		text = "No deletion " + sel.where() + " matches"
 	}
 	if began := t.record.Began[sel.namespace]; began.After(filter.Since) {
-		text += "; the record began at " + explain.Clock(began)
+		text += "; the record began at " + plan.Clock(began)
 	}
 	return text + "."
 }

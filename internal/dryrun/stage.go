@@ -160,7 +160,7 @@ func invalidManifest(doc manifest.Document, causes []metav1.StatusCause) error {
 		if cause.Field == "spec.selector" && strings.Contains(cause.Message, "immutable") {
 			return apply.SelectorChanged(doc)
 		}
-		faults = append(faults, manifest.Fault{Path: apply.ParsePath(cause.Field), Cause: "the API server refuses it: " + cause.Message})
+		faults = append(faults, manifest.Fault{Path: manifest.ParsePath(cause.Field), Cause: "the API server refuses it: " + cause.Message})
 	}
 	return doc.Refuse(faults...)
 }

@@ -45,6 +45,11 @@ func (e *Error) Unwrap() error { return e.Err }
 // Path leads from an object to a field: keys, and list indexes in decimal.
 type Path []string
 
+// ParsePath splits a field's name as the API server writes it, such as spec.containers[0].name.
+func ParsePath(field string) Path {
+	return strings.FieldsFunc(field, func(r rune) bool { return r == '.' || r == '[' || r == ']' })
+}
+
 func (p Path) with(steps ...string) Path {
 	return append(slices.Clip(p), steps...)
 }

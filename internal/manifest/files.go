@@ -1,8 +1,3 @@
-// Package manifest reads Kubernetes objects from files as people have them,
-// and refuses, with place, cause and fix, what it might otherwise misread.
-//
-// Walk visits every object of any kind. Load reads manifests that are to be
-// applied, strictly. Default adds what the API server would.
 package manifest
 
 import (

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
+	"rollcall.dev/rollcall/internal/cluster"
 	"rollcall.dev/rollcall/internal/manifest"
 	"rollcall.dev/rollcall/internal/terminal"
 )
@@ -67,7 +68,7 @@ func FuzzLoad(f *testing.F) {
 // leadingDaemonSet returns the text's first document, if kubectl's converter makes a DaemonSet of it.
 func leadingDaemonSet(text string) *unstructured.Unstructured {
 	var object unstructured.Unstructured
-	if data, err := yaml.YAMLToJSON([]byte(text)); err != nil || object.UnmarshalJSON(data) != nil || object.GroupVersionKind() != manifest.DaemonSetKind {
+	if data, err := yaml.YAMLToJSON([]byte(text)); err != nil || object.UnmarshalJSON(data) != nil || object.GroupVersionKind() != cluster.Kind {
 		return nil
 	}
 	return &object

@@ -1,3 +1,8 @@
+// Package manifest reads Kubernetes objects from files as people have them,
+// and refuses, with place, cause and fix, what it might otherwise misread.
+//
+// Walk visits every object of any kind. Load reads manifests that are to be
+// applied, strictly. Default adds what the API server would.
 package manifest
 
 import (
@@ -7,15 +12,10 @@ import (
 	"slices"
 	"strings"
 
-	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-)
 
-// The kinds that Load returns.
-var (
-	DaemonSetKind = appsv1.SchemeGroupVersion.WithKind("DaemonSet")
-	PolicyKind    = schema.GroupVersionKind{Group: "rollcall.dev", Version: "v1alpha1", Kind: "DaemonSetPolicy"}
+	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/cluster"
 )
 
 // Manifests is what some files would apply, in their order. Objects are as
@@ -29,17 +29,20 @@ type Manifests struct {
 	Others map[string]int
 }
 
+// All returns the DaemonSets, and then the policies.
+func (m *Manifests) All() []Document { return slices.Concat(m.DaemonSets, m.Policies) }
+
 // Load reads manifests that are to be applied. Objects without a namespace get
 // the given one. Input with neither a DaemonSet nor a policy is refused.
 func Load(in Input, namespace string) (*Manifests, error) {
 	loaded := &Manifests{Others: map[string]int{}}
 	err := Walk(in, func(o *Object) error {
-		if is, err := o.Is(DaemonSetKind); err != nil {
+		if is, err := o.Is(cluster.Kind); err != nil {
 			return err
 		} else if is {
 			return add(&loaded.DaemonSets, o, namespace, Validate)
 		}
-		if is, err := o.Is(PolicyKind); err != nil {
+		if is, err := o.Is(v1alpha1.PolicyKind); err != nil {
 			return err
 		} else if is {
 			return add(&loaded.Policies, o, namespace, validateMetadata)
@@ -75,7 +78,7 @@ func add(to *[]Document, o *Object, namespace string, validate func(Document) er
 		doc.Object.SetNamespace(namespace)
 	}
 	for _, earlier := range *to {
-		if earlier.Object.GetName() != doc.Object.GetName() || earlier.Object.GetNamespace() != doc.Object.GetNamespace() {
+		if earlier.Name() != doc.Name() {
 			continue
 		}
 		if reflect.DeepEqual(earlier.Object, doc.Object) {

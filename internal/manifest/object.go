@@ -15,7 +15,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"rollcall.dev/rollcall/internal/cluster"
 )
 
 // Object is one object of the input, not yet decoded. Its type is filled in
@@ -54,7 +57,7 @@ func (o *Object) Is(want schema.GroupVersionKind) (bool, error) {
 		return false, nil // a namesake, such as OpenKruise's DaemonSet
 	case misspelt:
 		fault = Fault{Path{"kind"}, "unknown kind " + excerpt(o.Kind), fmt.Sprintf("did you mean %q?", want.Kind)}
-	case want == DaemonSetKind && (o.APIVersion == "extensions/v1beta1" || o.APIVersion == "apps/v1beta2"):
+	case want == cluster.Kind && (o.APIVersion == "extensions/v1beta1" || o.APIVersion == "apps/v1beta2"):
 		fault = Fault{Path{"apiVersion"}, "the " + o.APIVersion + " DaemonSet was removed in Kubernetes 1.16", "use apps/v1, which also needs spec.selector"}
 	default:
 		fault = Fault{Path{"apiVersion"}, fmt.Sprintf("there is no %s in API version %s", want.Kind, excerpt(o.APIVersion)), "use " + version}
@@ -128,6 +131,11 @@ type Document struct {
 
 	document *document
 	start    int
+}
+
+// Name returns the object's namespace and name, which a DaemonSet and its policy share.
+func (d Document) Name() types.NamespacedName {
+	return types.NamespacedName{Namespace: d.Object.GetNamespace(), Name: d.Object.GetName()}
 }
 
 // Place is where the object starts.

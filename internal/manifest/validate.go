@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/labels"
@@ -77,8 +76,7 @@ func (v *validator) syntax(path Path, value string, complaints []string) {
 // fieldErrors records errors whose own paths lie under path.
 func (v *validator) fieldErrors(path Path, errs ...*field.Error) {
 	for _, err := range errs {
-		steps := strings.FieldsFunc(err.Field, func(r rune) bool { return strings.ContainsRune(".[]", r) })
-		v.add(path.with(steps...), err.ErrorBody(), "")
+		v.add(path.with(ParsePath(err.Field)...), err.ErrorBody(), "")
 	}
 }
 
@@ -168,13 +166,4 @@ func (v *validator) budget(path Path, value *intstr.IntOrString) int {
 	}
 	v.add(path, "invalid value "+excerpt(value.String()), "use a count without quotes, or a percentage from 0% to 100%")
 	return -1
-}
-
-func (v *validator) pod(path Path, spec *corev1.PodSpec) {
-	oneOf(v, path.with("restartPolicy"), spec.RestartPolicy, corev1.RestartPolicyAlways)
-	if spec.ActiveDeadlineSeconds != nil {
-		v.add(path.with("activeDeadlineSeconds"), "not allowed in a DaemonSet", "remove it")
-	}
-	v.placement(path, spec)
-	v.containers(path, spec)
 }

@@ -15,6 +15,15 @@ import (
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 )
 
+func (v *validator) pod(path Path, spec *corev1.PodSpec) {
+	oneOf(v, path.with("restartPolicy"), spec.RestartPolicy, corev1.RestartPolicyAlways)
+	if spec.ActiveDeadlineSeconds != nil {
+		v.add(path.with("activeDeadlineSeconds"), "not allowed in a DaemonSet", "remove it")
+	}
+	v.placement(path, spec)
+	v.containers(path, spec)
+}
+
 func (v *validator) placement(path Path, spec *corev1.PodSpec) {
 	v.labels(path.with("nodeSelector"), spec.NodeSelector)
 	for i, toleration := range spec.Tolerations {

@@ -56,14 +56,9 @@ func CheckPolicy(wanted manifest.Document) error {
 	}
 	if problem := policy.Compile(typed).Problem; problem != nil {
 		field, cause, _ := strings.Cut(problem.Error(), ": ")
-		return wanted.Refuse(manifest.Fault{Path: ParsePath(field), Cause: cause})
+		return wanted.Refuse(manifest.Fault{Path: manifest.ParsePath(field), Cause: cause})
 	}
 	return nil
-}
-
-// ParsePath splits a field's name as the API server writes it, such as spec.containers[0].name.
-func ParsePath(field string) manifest.Path {
-	return strings.FieldsFunc(field, func(r rune) bool { return r == '.' || r == '[' || r == ']' })
 }
 
 // admitPolicy gives a policy the CRD's defaults, in place, and checks it against the CRD's schema and then its rules.
@@ -84,7 +79,7 @@ func admitPolicy(wanted manifest.Document, object *unstructured.Unstructured) er
 	for _, err := range validate.NewSchemaValidator(schema, nil, "spec", strfmt.Default).Validate(value).Errors {
 		fault := manifest.Fault{Path: root, Cause: err.Error()}
 		if invalid, ok := errors.AsType[*openapierrors.Validation](err); ok {
-			fault = manifest.Fault{Path: ParsePath(invalid.Name), Cause: strings.TrimPrefix(err.Error(), invalid.Name+" in body ")}
+			fault = manifest.Fault{Path: manifest.ParsePath(invalid.Name), Cause: strings.TrimPrefix(err.Error(), invalid.Name+" in body ")}
 		}
 		faults = append(faults, fault)
 	}
@@ -152,7 +147,7 @@ func brokenRules(env *cel.Env, schema *spec.Schema, value any, path manifest.Pat
 	for _, rule := range rules {
 		// A rule that cannot be evaluated is broken too, as on the server.
 		if holds, err := evaluate(env, rule.Rule, value); err != nil || !holds {
-			faults = append(faults, manifest.Fault{Path: slices.Concat(path, ParsePath(rule.FieldPath)), Cause: rule.Message})
+			faults = append(faults, manifest.Fault{Path: slices.Concat(path, manifest.ParsePath(rule.FieldPath)), Cause: rule.Message})
 		}
 	}
 	return faults

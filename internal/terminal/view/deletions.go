@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
-	"rollcall.dev/rollcall/internal/explain"
 	"rollcall.dev/rollcall/internal/ledger"
+	"rollcall.dev/rollcall/internal/plan"
 	"rollcall.dev/rollcall/internal/terminal"
 )
 
@@ -174,7 +174,7 @@ func DescribeDrop(d v1alpha1.Dropped) string {
 	if d.DaemonSet != "" {
 		what += " of " + d.DaemonSet + " on " + d.Node
 	}
-	what += " up to " + explain.Clock(d.Newest.Time) + ", "
+	what += " up to " + plan.Clock(d.Newest.Time) + ", "
 	switch d.Reason {
 	case v1alpha1.DroppedForAge:
 		return what + "for being older than --deletions-max-age"

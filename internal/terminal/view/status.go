@@ -1,4 +1,4 @@
-// Package view lays out the reports of package explain on a page.
+// Package view lays out the commands' reports on a page. It decides only what to show, and how much of it.
 package view
 
 import (

@@ -5,8 +5,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/duration"
 
-	"rollcall.dev/rollcall/internal/explain"
 	"rollcall.dev/rollcall/internal/ledger"
+	"rollcall.dev/rollcall/internal/plan"
 	"rollcall.dev/rollcall/internal/terminal"
 )
 
@@ -37,10 +37,10 @@ func Story(p *terminal.Page, s *ledger.Story) {
 		row("Replaced", plain.Text(describeNeighbour(before)))
 	}
 	if !s.PodCreated.IsZero() {
-		row("Created", plain.Text(explain.Clock(s.PodCreated.Time)))
+		row("Created", plain.Text(plan.Clock(s.PodCreated.Time)))
 	}
 	if s.Cause != "" {
-		when := explain.Clock(s.Time.Time)
+		when := plan.Clock(s.Time.Time)
 		if !s.PodCreated.IsZero() {
 			when += ", after " + duration.HumanDuration(max(0, s.Time.Sub(s.PodCreated.Time)))
 		}
@@ -82,5 +82,5 @@ func describeNeighbour(n *ledger.Neighbour) string {
 	if n.Cause == "" {
 		return text + ": " + n.State
 	}
-	return text + ": deleted at " + explain.Clock(n.Deleted.Time) + " (" + n.Cause + ")"
+	return text + ": deleted at " + plan.Clock(n.Deleted.Time) + " (" + n.Cause + ")"
 }

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"rollcall.dev/rollcall/internal/cluster"
 	"rollcall.dev/rollcall/internal/manifest"
 	"rollcall.dev/rollcall/test/harness"
 )
@@ -104,7 +105,7 @@ func TestFolderOfManifests(t *testing.T) {
 	if err != nil || len(files) == 0 {
 		t.Fatalf("no manifests in %s: %v", dir, err)
 	}
-	daemonSets := sandbox.Dynamic.Resource(manifest.DaemonSetKind.GroupVersion().WithResource("daemonsets")).Namespace("default")
+	daemonSets := sandbox.Dynamic.Resource(cluster.Resource).Namespace("default")
 	for _, file := range files {
 		t.Run(filepath.Base(file), func(t *testing.T) {
 			loaded, err := manifest.Load(manifest.Input{Paths: []string{file}}, "default")
