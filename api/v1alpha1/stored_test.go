@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	appsv1 "k8s.io/api/apps/v1"
 	"sigs.k8s.io/yaml"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
@@ -16,9 +17,16 @@ import (
 // readStored reads what releases have stored, and checks that writing it back changes nothing.
 func readStored[T any](t *testing.T, pattern string) (objects []T) {
 	t.Helper()
-	paths, err := filepath.Glob(filepath.Join("testdata", "stored", pattern))
-	if err != nil || len(paths) == 0 {
-		t.Fatalf("no file matches %s: %v", pattern, err)
+	var paths []string
+	for _, folder := range []string{"format-*", "format-*/rollout"} {
+		found, err := filepath.Glob(filepath.Join("testdata/stored", folder, pattern))
+		if err != nil {
+			t.Fatal(err)
+		}
+		paths = append(paths, found...)
+	}
+	if len(paths) == 0 {
+		t.Fatalf("no file matches %s", pattern)
 	}
 	for _, path := range paths {
 		var object T
@@ -73,11 +81,12 @@ func TestStoredObjectsStayReadableAndCoverEveryField(t *testing.T) {
 	set := map[string]bool{}
 	noteFields(reflect.ValueOf(readStored[v1alpha1.DeletionLog](t, "deletionlog-*.yaml")), set)
 	for _, policy := range readStored[v1alpha1.DaemonSetPolicy](t, "daemonsetpolicy-*.yaml") {
-		noteFields(reflect.ValueOf(policy.Status), set)
+		noteFields(reflect.ValueOf(policy), set)
 		if names, err := policy.Status.Excused.List(); len(policy.Status.Excused.Packed) > 0 && (err != nil || !cmp.Equal(names, []string{"node-1", "node-2"})) {
 			t.Errorf("packed names read as %q, %v", names, err)
 		}
 	}
+	readStored[appsv1.ControllerRevision](t, "controllerrevision-*.yaml")
 	for field, ok := range set {
 		if !ok {
 			t.Errorf("no file in testdata/stored sets %s; add one that does", field)

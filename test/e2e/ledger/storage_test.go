@@ -23,7 +23,7 @@ import (
 
 func TestTheServerKeepsAllThatReleasesHaveStored(t *testing.T) {
 	installCRDs(t)
-	paths, err := filepath.Glob(harness.InCheckout(t, "api/v1alpha1/testdata/stored/*.yaml"))
+	paths, err := filepath.Glob(harness.InCheckout(t, "api/v1alpha1/testdata/stored/*/*.yaml"))
 	if err != nil || len(paths) < 2 {
 		t.Fatalf("fixtures %v: %v", paths, err)
 	}
