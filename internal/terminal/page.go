@@ -65,6 +65,15 @@ const minLastColumn = 24
 // Table adds aligned rows under a header, which may be nil, after indent spaces. On a bounded screen the last column
 // wraps, or goes under its row where it has too little room.
 func (p *Page) Table(indent int, header []string, rows [][]Span) {
+	p.table(indent, header, rows, p.Bounded)
+}
+
+// Listing is a Table at the margin. If wide is set, as for -o wide, each row stays on one line however long it is.
+func (p *Page) Listing(header []string, rows [][]Span, wide bool) {
+	p.table(0, header, rows, p.Bounded && !wide)
+}
+
+func (p *Page) table(indent int, header []string, rows [][]Span, wraps bool) {
 	if header != nil {
 		titles := make([]Span, len(header))
 		for i, title := range header {
@@ -90,7 +99,7 @@ func (p *Page) Table(indent int, header []string, rows [][]Span) {
 			}
 		}
 		switch room := p.Width - Width(cells...); {
-		case !p.Bounded || Width(last) <= max(room, 0):
+		case !wraps || Width(last) <= max(room, 0):
 			p.Line(append(cells, last)...)
 		case room >= minLastColumn:
 			p.hang(cells, []Span{last})

@@ -75,10 +75,7 @@ func listDeletions(p *terminal.Page, entries []ledger.Entry, namespaces, wide bo
 		marks[mark] = true
 		rows[i] = append(rows[i], causeStyle(e.Cause).Text(e.Cause+mark), plain.Text(e.Detail))
 	}
-	bounded := p.Bounded
-	p.Bounded = bounded && !wide
-	p.Table(0, append(header, "CAUSE", "DETAIL"), rows)
-	p.Bounded = bounded
+	p.Listing(append(header, "CAUSE", "DETAIL"), rows, wide)
 	p.Gap()
 	if marks["*"] {
 		p.Hang(faint.Text("* "), faint.Text(sourceInferred))
@@ -94,7 +91,8 @@ func sumUpDeletions(p *terminal.Page, tallies []ledger.Tally) {
 	}
 	total, unexpected := 0, 0
 	for _, tally := range tallies {
-		if total += tally.Count; !tally.Expected {
+		total += tally.Count
+		if !tally.Expected {
 			unexpected += tally.Count
 		}
 	}

@@ -108,10 +108,7 @@ func nodeTable(p *terminal.Page, first string, nodes []explain.Node, name func(i
 			cell(n.Pod), cell(restarts), cell(n.Wave), plain.Text(strings.Join(messages, "; ")),
 		}
 	}
-	bounded := p.Bounded
-	p.Bounded = false
-	p.Table(0, []string{first, "STATE", "UPDATED", "REVISION", "POD", "RESTARTS", "WAVE", "REASONS"}, rows)
-	p.Bounded = bounded
+	p.Listing([]string{first, "STATE", "UPDATED", "REVISION", "POD", "RESTARTS", "WAVE", "REASONS"}, rows, true)
 }
 
 func outdated(p *terminal.Page, r *explain.Report, whole bool) {

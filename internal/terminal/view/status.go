@@ -49,13 +49,10 @@ func List(p *terminal.Page, reports []*explain.Report, namespaces, wide bool) {
 		}
 		rows = append(rows, append(row, plain.Text(note(r)))[from:])
 	}
-	if wide {
-		p.Bounded = false
-	}
 	if !slices.ContainsFunc(reports, func(r *explain.Report) bool { return note(r) != "" }) {
 		header[len(header)-1] = ""
 	}
-	p.Table(0, header[from:], rows)
+	p.Listing(header[from:], rows, wide)
 }
 
 func cell(text string) terminal.Span {
