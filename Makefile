@@ -1,6 +1,7 @@
 GOLANGCI_LINT_VERSION := v2.15.0
 CONTROLLER_GEN_VERSION := v0.23.0
 PROMETHEUS ?= prometheus
+CHROMIUM ?= $(or $(shell command -v chromium || command -v chromium-browser || command -v google-chrome),chromium)
 NODES := 500,5000
 FUZZTIME ?= 1m
 SKEW_VERSIONS := 1.32.3 1.34.3
@@ -20,7 +21,7 @@ SANDBOX_LDFLAGS := -s -w $(foreach p,$(VERSION_PACKAGES),-X $(p).gitVersion=$(KU
 GO_TEST := go test -count=1 -timeout=30m
 
 .PHONY: help build demo test simulate bench soak conformance test-skew test-chart lint vet generate check-generated test-crashes test-prometheus fuzz FORCE
-.PHONY: chaos dist test-dist test-real
+.PHONY: test-browser picture chaos dist test-dist test-real
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -89,6 +90,15 @@ test-prometheus: build ## Check the gate, metrics and alerts with a real Prometh
 	@command -v "$(PROMETHEUS)" >/dev/null || { echo "$(PROMETHEUS) was not found: install Prometheus, or give its path in PROMETHEUS" >&2; exit 1; }
 	ROLLCALL_PROMETHEUS_BINARY="$$(realpath "$$(command -v "$(PROMETHEUS)")")" $(GO_TEST) -race -run RealPrometheus ./test/e2e/rollout
 	ROLLCALL_PROMTOOL_BINARY="$$(dirname "$$(realpath "$$(command -v "$(PROMETHEUS)")")")/promtool" $(GO_TEST) -race -run 'Alerts|Metrics' ./test/e2e/operate
+
+WITH_CHROMIUM = command -v "$(CHROMIUM)" >/dev/null || { echo "$(CHROMIUM) was not found: install Chromium, or give its path in CHROMIUM" >&2; exit 1; }; \
+	ROLLCALL_CHROMIUM_BINARY="$$(command -v "$(CHROMIUM)")"
+
+test-browser: build ## Test the dashboard in headless Chromium (on PATH, or CHROMIUM=FILE)
+	@$(WITH_CHROMIUM) $(GO_TEST) -race -run Browser ./test/e2e/dashboard
+
+picture: build ## Take the README's picture of a rollout anew (needs Chromium)
+	@$(WITH_CHROMIUM) $(GO_TEST) -run Picture ./test/e2e/dashboard -args -picture="$(CURDIR)/docs/images/rollout.png"
 
 # Go's default of a minute for minimizing each new input would use up the time.
 fuzz: ## Run each fuzz target for FUZZTIME (1m)

@@ -94,7 +94,7 @@ Exit codes:
 	})
 	a.connection.addFlags(root.PersistentFlags())
 	a.completeConnection(root)
-	root.AddCommand(a.statusCommand(), a.explainCommand())
+	root.AddCommand(a.statusCommand(), a.explainCommand(), a.dashboardCommand())
 	root.AddCommand(a.deletionsCommand(), a.whyCommand())
 	root.AddCommand(a.controllerCommand(), a.doctorCommand())
 	root.AddCommand(a.planCommand())

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -39,7 +40,7 @@ func TestDemoTellsItsStoryAndLeavesNothingBehind(t *testing.T) {
 		return nil
 	})
 	rest := demo.Log()
-	for _, words := range []string{"agent:v2", "canary", "zone-a", "zone-b", "zone-c", "agent:v3-crash", "$ rollcall explain", "TooManyRestarts"} {
+	for _, words := range []string{"in a browser: http://", "agent:v2", "canary", "zone-a", "zone-b", "zone-c", "agent:v3-crash", "$ rollcall explain", "TooManyRestarts"} {
 		var found bool
 		if _, rest, found = strings.Cut(rest, words); !found {
 			t.Fatalf("the story lacks %q in its place:\n%s", words, demo.Log())
@@ -51,8 +52,15 @@ func TestDemoTellsItsStoryAndLeavesNothingBehind(t *testing.T) {
 		t.Errorf("the pods run %s, want v2 on 12 nodes", images)
 	}
 
+	address := regexp.MustCompile(`in a browser: (http://[^/]+)/ds/default/agent`).FindStringSubmatch(demo.Log())[1]
+	node, err := harness.Fetch(address + "/-/node?ds=default/agent&node=node-01")
+	harness.Must(t, errors.Join(err, harness.Contains(node, `"state":"Available"`, "agent:v3-crash")))
+
 	demo.Signal(os.Interrupt)
 	harness.Must(t, demo.Wait())
+	if _, err := harness.Fetch(address); err == nil {
+		t.Error("the dashboard outlives the demo")
+	}
 	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("%s is left behind (%v)", dir, err)
 	}

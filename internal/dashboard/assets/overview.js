@@ -1,0 +1,122 @@
+// What `rollcall status` says of one DaemonSet.
+
+import { h } from "./dom.js";
+import { advice, badge, command, count, differences, facts, meter, moment, nodeLink, notice, number, prose, swatch } from "./parts.js";
+import { addressWith, currentRoute } from "./route.js";
+
+export function summaryView(ds) {
+  const share = (label, n, mark) => h("div.figure.card",
+    h("h2", label), h("p", h("b", number(n)), h("span.soft", ` of ${count(ds.desired, "node")}`)), meter(ds.desired, [mark, n]));
+  const waves = ds.waves ?? [];
+  const at = waves.findIndex((wave) => wave.title === ds.policy?.wave);
+  return [
+    h("div.title", h("h1", ds.name), badge(ds.tone, ds.phase), h("span.reason", prose(ds.reason))),
+    h("div.figures",
+      share("Available", ds.available, "updated"),
+      share("Updated", ds.updated, "changing"),
+      h("div.figure.card", h("h2", "Time remaining"),
+        h("p", ds.remaining ? h("b", ds.remaining) : h("b.soft", "–")),
+        h("p.soft", at >= 0 ? `wave ${at + 1} of ${waves.length}: ${waves[at].title}` : !ds.remaining && "no estimate")),
+      h("div.figure.card", h("h2", "Template"),
+        h("p.images", ds.images?.map((image) => h("code", image))),
+        h("p.soft", "revision ", h("code", ds.revision || "unknown"))),
+    ),
+  ];
+}
+
+// Findings come and go in a rollout. They stand beside the grid, so that no cell moves from under the pointer.
+export function findingsView({ reason = "", policy = {}, diagnosis, verdict, warnings = [] }) {
+  const { failure } = policy;
+  return [
+    failure && notice("bad", failure.reason, `at ${moment(failure.time)}${reason.includes(failure.message ?? "") ? "" : `: ${failure.message}`}`,
+      failure.nodes && h("p.names", failure.nodes.map(nodeLink))),
+    diagnosis && notice("bad", `Diagnosis, ${verdict}:`, diagnosis.message, command(diagnosis.command)),
+    policy.heldRemovals > 0 && notice("bad", "Removals:", `${number(policy.heldRemovals)} held by removal.limit`),
+    policy.paused && notice("warn", "Paused:", "no pod is replaced until `rollcall resume`"),
+    policy.limits && notice("warn", "Limited:", policy.limits),
+    warnings.map((warning) => notice("warn", "Warning:", warning.message, advice(warning))),
+  ];
+}
+
+// formerRevision is the old revision that is drawn hollow. Any other is hatched.
+export function formerRevision({ oldRevisions = [], policy }) {
+  return (oldRevisions.find((old) => old.revision === policy?.stableRevision) ?? oldRevisions[0])?.revision;
+}
+
+// legendView's entries are links to a search for their nodes.
+export function legendView(ds, grid) {
+  const entry = (search, look, text, nodes) => {
+    const on = currentRoute().q === search;
+    return h("a.chip", { "data-key": search, href: addressWith({ q: on ? "" : search }), "aria-current": on && "true" },
+      look, h("span", text), " ", h("b", number(nodes)));
+  };
+  const role = (revision, otherwise) => (revision === ds.policy?.stableRevision ? "stable" : otherwise);
+  return [
+    h("div.key", { role: "group", "aria-label": "States" }, h("span.soft", "State"), (ds.states ?? []).map(({ state, nodes }) =>
+      entry(`state:${state}`, swatch(state, ...grid.lookOf(state)), state, nodes))),
+    h("div.key", { role: "group", "aria-label": "Revisions" }, h("span.soft", "Revision"),
+      entry("is:updated", swatch("", "updated", "template"), [h("code", ds.revision), " template"], grid.updated),
+      (ds.oldRevisions ?? []).map(({ revision, nodes }) =>
+        entry(`revision:${revision}`, swatch("", "outdated", revision === formerRevision(ds) ? "former" : "older"),
+          [h("code", revision), ` ${role(revision, "outdated")}`], nodes))),
+  ];
+}
+
+export const faultsView = (ds) => [
+  h("div.heading", h("h2", "Faults")),
+  h("ul.stories", ds.faults.map((story) => h("li",
+    h("p.names", h("b", `${story.state} on ${count(story.nodes, "node")}:`), story.names.map(nodeLink),
+      story.nodes > story.names.length && h("span.soft", `and ${number(story.nodes - story.names.length)} more`)),
+    h("p", prose(story.reason.message)),
+    advice(story.reason),
+  ))),
+];
+
+export const revisionsView = (ds) => [
+  h("div.heading", h("h2", "What the template changes")),
+  ds.oldRevisions.map((old, i) => h("details", { "data-key": old.revision, open: i === 0 && "open" },
+    h("summary", "From revision ", h("code", old.revision), `, on ${count(old.nodes, "node")}`), differences(old))),
+];
+
+export function rolloutView(ds, now) {
+  const { policy } = ds;
+  const heading = h("div.heading", h("h2", ds.waves ? "Waves" : "Rollout"), h("span.soft.end", ds.strategy));
+  if (!policy?.paced) return [heading, h("p.soft", "No DaemonSetPolicy paces this DaemonSet, so it has no waves or gates.")];
+  return [
+    heading,
+    !policy.current && h("p.soft", "The policy's status is out of date."),
+    h("ol.waves", ds.waves?.map((wave) => waveView(wave, policy, now))),
+    h("div.heading", h("h2", "Gates"), h("span.soft.end", `on failure: ${policy.rollsBack ? "roll back" : "halt"}`)),
+    h("ul.gates", ds.gates.map((gate) => h("li", h("code", gate.rule), gate.failed && badge("bad", "Failed"), gate.unknown && badge("warn", "No answer")))),
+    policy.stableRevision !== policy.targetRevision &&
+      facts(["Stable", policy.stableRevision && h("code", policy.stableRevision)], ["Target", h("code", policy.targetRevision)]),
+  ];
+}
+
+const stageTones = { Passed: "good", Active: "busy", Soaking: "busy", Stopped: "bad" };
+const approvals = { Manual: "approval after it", EachNode: "approval after each node" };
+
+function waveView(wave, policy, now) {
+  const here = wave.title === policy.wave;
+  const held = here && ["Waiting", "Paused"].includes(policy.phase);
+  const notes = [
+    held ? policy.phase : wave.stage !== "Ahead" && wave.stage,
+    wave.stage === "Soaking" ? `${countdown(new Date(policy.soakEnd) - new Date(now))} left of ${wave.soak}` : wave.soak && `soak ${wave.soak}`,
+    approvals[wave.approval],
+  ];
+  const size = wave.nodes === 0 && wave.takes ? `takes ${wave.takes}` : wave.stage ? `${number(wave.done)} / ${number(wave.nodes)}` : count(wave.nodes, "node");
+  return h("li", { "data-key": wave.title, "data-stage": wave.stage, "data-tone": held ? "warn" : stageTones[wave.stage], "aria-current": here && "step" },
+    h("i.sign", { "aria-hidden": "true" }),
+    h("a.name", { href: addressWith({ q: `wave:${wave.title}` }) }, wave.title),
+    h("span.size", size),
+    wave.stage && meter(wave.nodes, [wave.stage === "Passed" ? "updated" : "changing", wave.done]),
+    h("span.soft", notes.filter(Boolean).join(" · ")),
+  );
+}
+
+function countdown(milliseconds) {
+  const seconds = Math.max(0, Math.ceil(milliseconds / 1000));
+  const [hours, minutes] = [Math.floor(seconds / 3600), Math.floor(seconds / 60) % 60];
+  if (hours > 0) return `${hours}h${minutes}m`;
+  return minutes > 0 ? `${minutes}m${seconds % 60}s` : `${seconds}s`;
+}

@@ -1,0 +1,298 @@
+package dashboard
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/ledger"
+	"rollcall.dev/rollcall/internal/manifest"
+	"rollcall.dev/rollcall/internal/preview/previewtest"
+	"rollcall.dev/rollcall/internal/snapshot"
+	"rollcall.dev/rollcall/test/harness"
+)
+
+const agent = "ops/agent"
+
+func stateOf(t testing.TB, fleet *previewtest.Fleet) State {
+	t.Helper()
+	s, err := snapshot.Dump(manifest.Input{Paths: []string{"-"}, Stdin: bytes.NewReader(fleet.Dump())}, snapshot.Scope{AboutDeletions: true})
+	harness.Must(t, err)
+	return State{Snapshot: s, DaemonSets: s.DaemonSets}
+}
+
+func dumped(t testing.TB, fleet *previewtest.Fleet) *Dashboard {
+	return New(Source{Dump: true, Where: "in the dump"}, stateOf(t, fleet))
+}
+
+func (f *feed) poll(d *Dashboard) message {
+	m, _ := d.present()
+	return f.next(m)
+}
+
+// ask answers a request as if it had come to 192.0.2.7, which the user knows as ops.example. No socket is opened.
+func ask(d *Dashboard, method, host, path string) *httptest.ResponseRecorder {
+	ctx := context.WithValue(context.Background(), http.LocalAddrContextKey, &net.TCPAddr{IP: net.ParseIP("192.0.2.7"), Port: 7655})
+	request, response := httptest.NewRequestWithContext(ctx, method, path, nil), httptest.NewRecorder()
+	request.Host = host
+	d.Handler("ops.example").ServeHTTP(response, request)
+	return response
+}
+
+var routes = []string{"/", "/ds/ops/agent", "/-/assets/main.js", "/-/feed", "/-/node?ds=ops/agent&node=node-1"}
+
+func TestAnswersOnlyToItsOwnNames(t *testing.T) {
+	d := dumped(t, previewtest.NewFleet(t, 1))
+	for status, hosts := range map[int][]string{
+		http.StatusOK:        {"localhost", "LocalHost:9000", "127.0.0.1:7655", "[::1]:7655", "192.0.2.7:7655", "ops.example:7655"},
+		http.StatusForbidden: {"", "other.example:7655", "localhost.other.example", "127.0.0.1.other.example", "other.example:localhost", "192.0.2.8:7655"},
+	} {
+		for _, host := range hosts {
+			for _, route := range routes {
+				harness.Equal(t, host+route, ask(d, http.MethodHead, host, route).Code, status)
+			}
+		}
+	}
+}
+
+func TestIsReadOnly(t *testing.T) {
+	d := dumped(t, previewtest.NewFleet(t, 1))
+	for _, method := range []string{http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete, http.MethodOptions} {
+		for _, route := range routes {
+			response := ask(d, method, "localhost", route)
+			harness.Equal(t, method+" "+route, fmt.Sprint(response.Code, response.Header()["Allow"]), "405 [GET, HEAD]")
+		}
+	}
+}
+
+func TestEveryAnswerHasThePolicy(t *testing.T) {
+	d := dumped(t, previewtest.NewFleet(t, 1))
+	for _, route := range append([]string{"/absent", "/-/assets/absent.js"}, routes...) {
+		response := ask(d, http.MethodHead, "localhost", route)
+		harness.Equal(t, route+" is missing", response.Code == http.StatusNotFound, strings.Contains(route, "absent"))
+		policy := response.Header().Get("Content-Security-Policy")
+		harness.Must(t, harness.Contains(policy, "default-src 'none';", "script-src 'self';", "style-src 'self';", "frame-ancestors 'none'", "require-trusted-types-for 'script'"))
+		harness.Equal(t, route, response.Header().Get("X-Content-Type-Options"), "nosniff")
+	}
+}
+
+func TestPageNeedsOnlyItsOwnFiles(t *testing.T) {
+	d := dumped(t, previewtest.NewFleet(t, 1))
+	reference := regexp.MustCompile(`(?:href="|src="|\} from "|url\("?)([^")]{2,})`)
+	files, err := fs.ReadDir(assets, "assets")
+	harness.Must(t, err)
+	used := map[string]bool{"index.html": true}
+	for _, file := range files {
+		for _, found := range reference.FindAllStringSubmatch(ask(d, http.MethodGet, "localhost", "/-/assets/"+file.Name()).Body.String(), -1) {
+			used[strings.TrimPrefix(strings.TrimPrefix(found[1], "./"), "/-/assets/")] = true
+		}
+	}
+	served := map[string]bool{}
+	for _, file := range files {
+		served[file.Name()] = ask(d, http.MethodGet, "localhost", "/-/assets/"+file.Name()).Header().Get("Content-Type") != ""
+	}
+	harness.Equal(t, "the files that are referred to", used, served)
+}
+
+func TestFeedTellsOnlyWhatChanged(t *testing.T) {
+	fleet := previewtest.NewFleet(t, 300)
+	d, f := dumped(t, fleet), &feed{daemonSet: agent}
+	first := f.poll(d)
+	harness.Equal(t, "cells and labels at first", []int{len(first.Nodes.Cells), len(first.Nodes.Labelled), len(first.Nodes.Labels)}, []int{300, 300, 3})
+
+	d.Show(stateOf(t, fleet))
+	harness.Equal(t, "a message about nothing", f.poll(d), message{Now: first.Now})
+
+	fleet.Down(7)
+	fleet.Nodes[8].Labels = map[string]string{"zone": "a", "pool": "new"}
+	fleet.Nodes[9].Labels = nil
+	fleet.Nodes, fleet.Pods = fleet.Nodes[1:], fleet.Pods[1:]
+	d.Show(stateOf(t, fleet))
+	down := first.Nodes.Cells[7]
+	down.State, down.Mark, down.Fault = "NodeDown", "down", "NodeNotReady"
+	harness.Equal(t, "the changes", f.poll(d).Nodes, changes{
+		Cells: []cell{down}, Gone: []string{"node-001"},
+		Labels: []label{{"pool", "new"}}, Labelled: map[string][]int{"node-009": {3, 0}, "node-010": {}},
+	})
+}
+
+func TestJudgesOnlyWhatIsLookedAt(t *testing.T) {
+	fleet := previewtest.NewFleet(t, 3)
+	state := stateOf(t, fleet)
+	other, broken := state.DaemonSets[0].DeepCopy(), state.DaemonSets[0].DeepCopy()
+	other.SetName("other")
+	broken.SetName("broken")
+	broken.Object["spec"] = "no object"
+	state.DaemonSets = append(state.DaemonSets, broken, other)
+	d := New(Source{Dump: true}, state)
+	(&feed{daemonSet: agent}).poll(d)
+	harness.Equal(t, "reports for one DaemonSet's page", len(d.latest.reports), 1)
+
+	rows := (&feed{}).poll(d).List.Rows
+	harness.Equal(t, "rows", len(rows), 3)
+	harness.Equal(t, "the row that cannot be read", rows[1].Phase, "Unreadable")
+	harness.Equal(t, "details after the list", len(d.latest.details), 1)
+	harness.Equal(t, "its page", (&feed{daemonSet: "ops/broken"}).poll(d).Header.Problem, rows[1].Reason)
+}
+
+func TestTimeStandsStillWhileTheClusterIsLost(t *testing.T) {
+	state := stateOf(t, previewtest.NewFleet(t, 1))
+	d, f := New(Source{}, state), &feed{}
+	if now := f.poll(d).Now; now.Equal(state.Snapshot.Time) {
+		t.Errorf("a live cluster is judged at %s, when it last changed", now)
+	}
+	state.Lost = errors.New("no route")
+	d.Show(state)
+	lost := f.poll(d)
+	harness.Equal(t, "the time", lost.Now, state.Snapshot.Time)
+	harness.Equal(t, "the notice", lost.Header.Lost, "no route")
+}
+
+func TestPagesShareAStreamOfStates(t *testing.T) {
+	fleet := previewtest.NewFleet(t, 3)
+	d := dumped(t, fleet)
+	server := httptest.NewServer(d.Handler(""))
+	// This waits for every handler, and so fails a feed that outlives its page.
+	defer server.Close()
+	var pages []*bufio.Scanner
+	for range 3 {
+		response, err := (&http.Client{Timeout: harness.Timeout}).Get(server.URL + "/-/feed?ds=" + agent)
+		harness.Must(t, err)
+		defer response.Body.Close()
+		pages = append(pages, bufio.NewScanner(response.Body))
+	}
+	fleet.Down(0)
+	fleet.Nodes[0].Status.Conditions[0].Message = "one\n\ndata: two \u202e\x1b[2J"
+	d.Show(stateOf(t, fleet))
+	for _, page := range pages {
+		var got message
+		for got.DaemonSet == nil || len(got.DaemonSet.Faults) == 0 {
+			if !page.Scan() {
+				t.Fatalf("the feed ended: %v", page.Err())
+			}
+			if data, ok := strings.CutPrefix(page.Text(), "data: "); ok {
+				harness.Must(t, json.Unmarshal([]byte(data), &got))
+			}
+		}
+		harness.Must(t, harness.Contains(got.DaemonSet.Faults[0].Reason.Message, `one\n\ndata: two \u202e\x1b[2J`))
+	}
+}
+
+func TestWavesAndGatesFollowThePolicysStatus(t *testing.T) {
+	const spec = `{rollout: {gates: {prometheus: [{name: drops, query: q, max: "5"}, {name: drops-2, query: q, max: "5"}]}, waves: [
+		{name: canary, count: 1, soak: 1h}, {name: zones, eachValueOf: zone}]}}`
+	soaking := metav1.NewMicroTime(previewtest.Now.Add(-time.Minute))
+	for name, c := range map[string]struct {
+		at            *v1alpha1.WaveProgress
+		failure       v1alpha1.Failure
+		waves, failed string
+	}{
+		"between rollouts": {waves: "canary  0, zones/a  2, zones/b  2, zones/c  2"},
+		"soaking":          {at: &v1alpha1.WaveProgress{Name: "canary", SoakStart: &soaking}, waves: "canary Soaking 1, zones/a Ahead 1, zones/b Ahead 2, zones/c Ahead 2"},
+		"in a zone":        {at: &v1alpha1.WaveProgress{Name: "zones", Value: "b"}, waves: "canary Passed 1, zones/a Passed 1, zones/b Active 2, zones/c Ahead 2"},
+		"past a deadline": {
+			at: &v1alpha1.WaveProgress{Name: "canary"}, failure: v1alpha1.Failure{Reason: v1alpha1.ReasonDeadlineExceeded},
+			waves: "canary Stopped 1, zones/a Ahead 1, zones/b Ahead 2, zones/c Ahead 2", failed: "available within 10m",
+		},
+		"out of range": {
+			at: &v1alpha1.WaveProgress{Name: "zones", Value: "c"}, failure: v1alpha1.Failure{Reason: v1alpha1.ReasonMetricOutOfRange, Message: "Prometheus gate drops-2 is 9"},
+			waves: "canary Passed 1, zones/a Passed 1, zones/b Passed 2, zones/c Stopped 2", failed: "drops-2 <= 5",
+		},
+	} {
+		fleet := previewtest.NewFleet(t, 6)
+		_, stable := fleet.Apply()
+		fleet.Revisions = fleet.Revisions[:1]
+		status := v1alpha1.DaemonSetPolicyStatus{ObservedGeneration: 1, Memory: v1alpha1.Memory{DaemonSetUID: "agent", StableRevision: stable.Hash, TargetRevision: stable.Hash}}
+		if c.at != nil {
+			_, target := fleet.Apply(previewtest.V2)
+			status.Wave, status.TargetRevision, c.failure.Revision = c.at.Name, target.Hash, target.Hash
+			status.Progress = &v1alpha1.Progress{Wave: c.at, Members: []v1alpha1.WaveMembers{{Wave: "canary", Nodes: v1alpha1.NewNameSet("node-1")}}}
+		}
+		if c.failure.Reason != "" {
+			status.FailedRevisions = []v1alpha1.Failure{c.failure}
+		}
+		fleet.SetPolicy(spec)
+		fleet.Policy.Object["status"] = status
+		o := (&feed{daemonSet: agent}).poll(dumped(t, fleet)).DaemonSet
+		var waves, failed []string
+		for _, w := range o.Waves {
+			waves = append(waves, fmt.Sprintf("%s %s %d", w.Title, w.Stage, w.Nodes))
+		}
+		for _, g := range o.Gates {
+			if g.Failed {
+				failed = append(failed, g.Rule)
+			}
+		}
+		harness.Equal(t, name, []string{strings.Join(waves, ", "), strings.Join(failed, ", ")}, []string{c.waves, c.failed})
+	}
+}
+
+func TestEveryDeletionFallsIntoItsBar(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 300 {
+		record, span := &ledger.Record{}, int64(1)<<random.IntN(27)
+		for range 1 + random.IntN(2*shownDeletions) {
+			at := previewtest.Now.Add(time.Duration(random.Int64N(span)) * time.Second)
+			record.Deletions = append(record.Deletions, ledger.Entry{Deletion: v1alpha1.Deletion{Time: metav1.NewTime(at), Cause: []string{"Rollout", "Evicted"}[random.IntN(2)]}})
+		}
+		slices.SortFunc(record.Deletions, func(a, b ledger.Entry) int { return a.Time.Compare(b.Time.Time) })
+		got := newTimeline(record, "ops", nil)
+		want, width, total := make([]bar, bars), got.To.Sub(got.From)/bars, 0
+		for i := range want {
+			from := got.From.Add(time.Duration(i) * width)
+			for _, e := range record.Deletions {
+				if e.Time.Time.Before(from) || !e.Time.Time.Before(from.Add(width)) {
+					continue
+				}
+				if total++; e.Cause == "Rollout" {
+					want[i].Expected++
+				} else {
+					want[i].Unexpected++
+				}
+			}
+		}
+		harness.Equal(t, "the bars", got.Bars, want)
+		harness.Equal(t, "deletions within the bars", total, len(record.Deletions))
+		harness.Equal(t, "the first listed", got.Latest[0].Entry, record.Deletions[total-1])
+	}
+}
+
+// BenchmarkFeed measures the server's work for one message, when one node has changed.
+func BenchmarkFeed(b *testing.B) {
+	for _, nodes := range []int{500, 5000} {
+		b.Run(fmt.Sprint(nodes), func(b *testing.B) {
+			fleet := previewtest.NewFleet(b, nodes)
+			states := []State{stateOf(b, fleet)}
+			fleet.Down(0)
+			states = append(states, stateOf(b, fleet))
+			d, f := New(Source{Dump: true}, states[0]), &feed{daemonSet: agent}
+			first, err := encode(f.poll(d))
+			harness.Must(b, err)
+			var later []byte
+			for b.Loop() {
+				slices.Reverse(states)
+				d.Show(states[0])
+				later, err = encode(f.poll(d))
+				harness.Must(b, err)
+			}
+			b.ReportMetric(float64(len(first)), "B/first")
+			b.ReportMetric(float64(len(later)), "B/later")
+		})
+	}
+}
