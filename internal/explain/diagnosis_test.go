@@ -1,9 +1,11 @@
 package explain_test
 
 import (
+	"encoding/json"
 	"testing"
 
 	"rollcall.dev/rollcall/internal/explain"
+	pt "rollcall.dev/rollcall/internal/preview/previewtest"
 )
 
 func TestDiagnosisWeighsOldPodsAgainstNew(t *testing.T) {
@@ -26,6 +28,24 @@ func TestDiagnosisWeighsOldPodsAgainstNew(t *testing.T) {
 		}
 		if got != want {
 			t.Errorf("%s:\ngot  %+v\nwant %+v", nodes, got, want)
+		}
+	}
+}
+
+func TestDroppingEveryNodeIsBlamedOnTheSideThatChanged(t *testing.T) {
+	for reached, want := range map[bool]string{
+		false: "the template matches no node, though the previous one matches 2 nodes|undo the change",
+		true:  "the nodes have changed|restore their labels",
+	} {
+		f := pt.NewFleet(t, 2)
+		ds, current := f.Apply(pt.Selector("pool", "general"))
+		if pod := f.Pods[0]; reached {
+			must(t, json.Unmarshal(current.Pod(ds, pod.Spec.NodeName, pod.Name), pod))
+		}
+		r := report(t, f)
+		wantPhrases(t, spell(r.Warnings), "Fault AllNodesDropped|"+want)
+		if offersUndo := r.Warnings[0].Command != ""; offersUndo == reached {
+			t.Errorf("with a pod of the template %t, the command is %q", reached, r.Warnings[0].Command)
 		}
 	}
 }

@@ -1,6 +1,8 @@
 package explain
 
 import (
+	"slices"
+
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/placement"
 	"rollcall.dev/rollcall/internal/policy"
@@ -15,6 +17,11 @@ func (q *inquiry) noEligibleNode() Reason {
 	if matched == 0 {
 		const message = "no node is eligible"
 		return Reason{Code: NoEligibleNode, Severity: Cause, brief: message, Message: message, Fix: "if that is not meant, look for a typo in the nodeSelector or affinity"}
+	}
+	if slices.ContainsFunc(q.report.Nodes, func(n Node) bool { return n.Updated }) {
+		// Only a node that matched gets a pod of the template, so undoing that would mend the wrong thing.
+		const message = "the nodes have changed, and none matches the template any more"
+		return Reason{Code: AllNodesDropped, Severity: Fault, brief: message, Message: message, Fix: "restore their labels or taints, or make the template match them"}
 	}
 	message := "the template matches no node, though the previous one matches " + terminal.Count(matched, "node")
 	return Reason{

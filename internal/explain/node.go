@@ -122,7 +122,7 @@ func (q *inquiry) waitReason(s *plan.Standing) Reason {
 		reason.Fix, reason.Command = "drain the node when it can be spared", kubectl("drain", s.Name, "--ignore-daemonsets")
 	case plan.WaitRemovalHeld:
 		reason.Fix = "undo the change; or, if the removals are meant, allow them"
-		reason.Command = kubectl("rollcall", "promote", "--removals", "-n", q.ds.Namespace, q.ds.Name)
+		reason.Command = commandLine("rollcall", "promote", "--removals", "-n", q.ds.Namespace, q.ds.Name)
 	case plan.WaitRolloutHeld:
 		// The report gives the policy's reason once.
 		reason.Message, _, _ = strings.Cut(reason.Message, ": ")

@@ -8,9 +8,11 @@ import (
 
 var shellWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
 
-// kubectl writes a command that is safe to paste, whatever the names in it.
-func kubectl(args ...string) string {
-	words := []string{"kubectl"}
+func kubectl(args ...string) string { return commandLine("kubectl", args...) }
+
+// commandLine writes a command that is safe to paste, whatever the names in it.
+func commandLine(program string, args ...string) string {
+	words := []string{program}
 	for _, arg := range args {
 		if !shellWord.MatchString(arg) {
 			arg = "'" + strings.ReplaceAll(arg, "'", `'\''`) + "'"

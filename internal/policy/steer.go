@@ -88,6 +88,9 @@ func Abort(policy *v1alpha1.DaemonSetPolicy, now time.Time) (string, error) {
 	status := &policy.Status
 	if failure := FailureOf(&status.Memory, status.TargetRevision); failure != nil {
 		failure.Aborted = true
+		if status.Phase == v1alpha1.PhaseRolledBack {
+			return fmt.Sprintf("revision %s was already rolled back to %s", status.TargetRevision, status.StableRevision), nil
+		}
 	} else {
 		if err := inProgress(policy); err != nil {
 			return "", err

@@ -16,6 +16,7 @@ import (
 const (
 	paced   = "spec: {rollout: {waves: [{name: manual, count: 1, approval: Manual}, {name: auto, count: 1}, {name: each, approval: EachNode}]}}\n"
 	rolling = "phase: Progressing, stableRevision: old, targetRevision: new, "
+	back    = "phase: RolledBack, stableRevision: old, targetRevision: new, "
 	failed  = "failedRevisions: [{revision: older, reason: Aborted}, {revision: new, reason: TooManyRestarts}]"
 )
 
@@ -44,6 +45,7 @@ func TestCommandsChangeTheMemory(t *testing.T) {
 		{policy.Abort, at("auto"), at("auto") + ", failedRevisions: [{revision: new, reason: Aborted, aborted: true, " +
 			"time: '2026-01-05T00:00:00.000000Z', message: 'it was aborted with `rollcall abort`'}]", "returning to old"},
 		{policy.Abort, rolling + failed, rolling + strings.Replace(failed, "TooManyRestarts", "TooManyRestarts, aborted: true", 1), "returning to old"},
+		{policy.Abort, back + failed, back + strings.Replace(failed, "TooManyRestarts", "TooManyRestarts, aborted: true", 1), "already rolled back to old"},
 		{policy.Retry, at("auto") + ", " + failed, rolling + "failedRevisions: [{revision: older, reason: Aborted}]", "from the first wave"},
 	} {
 		p := withStatus(t, c.before)
