@@ -31,8 +31,8 @@ func newEvents(client *act.Client) *events {
 	// A budget for each reason, so that a rollout's routine events do not crowd out its one warning.
 	broadcaster := record.NewBroadcaster(record.WithCorrelatorOptions(record.CorrelatorOptions{
 		SpamKeyFunc: func(event *corev1.Event) string { return string(event.InvolvedObject.UID) + event.Reason },
-		// Enough for the budgets of 150 busy DaemonSets. The default keeps megabytes of messages that never recur.
-		LRUCacheSize: 512,
+		// Enough for the budgets of 80 DaemonSets that are busy at once. The default keeps megabytes of messages that never recur.
+		LRUCacheSize: 256,
 	}))
 	return &events{
 		broadcaster: broadcaster,

@@ -38,10 +38,10 @@ type policyRecord struct {
 	policy *v1alpha1.DaemonSetPolicy
 }
 
-func reducePod(pod *corev1.Pod) *podRecord {
+func (w *world) reducePod(pod *corev1.Pod) *podRecord {
 	var record podRecord
 	if cluster.IsClaimable(pod) {
-		record.pod, record.madeByStock = sharePod(cluster.NewPod(pod)), cluster.IsDaemon(pod) && madeByStock(pod)
+		record.pod, record.madeByStock = w.labels.sharePod(cluster.NewPod(pod)), cluster.IsDaemon(pod) && madeByStock(pod)
 		record.daemon = ledger.NewPod(pod, record.pod)
 	}
 	if cluster.IsWorkload(pod) {

@@ -3,10 +3,10 @@ package controller
 import (
 	"hash/maphash"
 	"maps"
-	"sync/atomic"
 	"unique"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/lru"
 
 	"rollcall.dev/rollcall/internal/cluster"
 )
@@ -25,29 +25,37 @@ func reduceNode(object *corev1.Node) *cluster.Node {
 	return node
 }
 
+// recentLabelSets is small, since the cache keeps a map alive after its pods have gone.
+const recentLabelSets = 128
+
+// labelSets lets pods with equal labels hold one map.
+type labelSets struct {
+	seed maphash.Seed
+	// recent holds maps by their hash.
+	recent *lru.Cache
+}
+
+func newLabelSets() labelSets {
+	return labelSets{seed: maphash.MakeSeed(), recent: lru.New(recentLabelSets)}
+}
+
 // sharePod edits a pod that nothing else holds yet.
-func sharePod(pod *cluster.Pod) *cluster.Pod {
+func (l labelSets) sharePod(pod *cluster.Pod) *cluster.Pod {
 	pod.Namespace, pod.Owner, pod.Phase = shared(pod.Namespace), shared(pod.Owner), shared(pod.Phase)
-	pod.Labels = sharedLabels(pod.Labels)
+	pod.Labels = l.share(pod.Labels)
 	return pod
 }
 
-var (
-	// recentLabels is a cache by hash, in which a newcomer displaces whatever has its place.
-	recentLabels [1024]atomic.Pointer[map[string]string]
-	labelSeed    = maphash.MakeSeed()
-)
-
-// sharedLabels returns an equal map that other pods may hold too.
-func sharedLabels(labels map[string]string) map[string]string {
+// share returns an equal map that other pods may hold too.
+func (l labelSets) share(labels map[string]string) map[string]string {
 	var sum uint64
 	for key, value := range labels {
-		sum += maphash.Comparable(labelSeed, [2]string{key, value})
+		sum += maphash.Comparable(l.seed, [2]string{key, value})
 	}
-	place := &recentLabels[sum%uint64(len(recentLabels))]
-	if recent := place.Load(); recent != nil && maps.Equal(*recent, labels) {
-		return *recent
+	cached, _ := l.recent.Get(sum)
+	if recent, ok := cached.(map[string]string); ok && maps.Equal(recent, labels) {
+		return recent
 	}
-	place.Store(new(labels))
+	l.recent.Add(sum, labels)
 	return labels
 }

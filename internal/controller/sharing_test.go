@@ -3,19 +3,20 @@ package controller
 import (
 	"fmt"
 	"maps"
-	goreflect "reflect"
+	"reflect"
 	"testing"
 )
 
 func TestEqualLabelsShareOneMapAndOthersKeepTheirOwn(t *testing.T) {
-	// More sets than the cache has places, so that some meet in one.
-	for i := range 3 * len(recentLabels) {
+	sets := newLabelSets()
+	// More sets than the cache keeps.
+	for i := range 3 * recentLabelSets {
 		labels := map[string]string{"app": "agent", "revision": fmt.Sprint(i)}
-		first, second := sharedLabels(maps.Clone(labels)), sharedLabels(maps.Clone(labels))
+		first, second := sets.share(maps.Clone(labels)), sets.share(maps.Clone(labels))
 		if !maps.Equal(first, labels) {
 			t.Fatalf("%v became %v", labels, first)
 		}
-		if goreflect.ValueOf(first).Pointer() != goreflect.ValueOf(second).Pointer() {
+		if reflect.ValueOf(first).Pointer() != reflect.ValueOf(second).Pointer() {
 			t.Fatalf("two copies of %v are kept", labels)
 		}
 	}

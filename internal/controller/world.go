@@ -42,6 +42,7 @@ type world struct {
 	// decoded holds the revisions that the witness has lately asked for.
 	decoded map[*revision.Stored]*ledger.Revision
 
+	labels  labelSets
 	options plan.Options
 	enqueue func(cache.ObjectName)
 	log     logr.Logger
@@ -50,11 +51,11 @@ type world struct {
 func newWorld(options plan.Options, enqueue func(cache.ObjectName), log logr.Logger) *world {
 	w := &world{
 		daemons: map[string]map[string]*daemon{}, byOwner: map[types.UID]*daemon{}, workloads: map[string]int{},
-		options: options, enqueue: enqueue, log: log,
+		labels: newLabelSets(), options: options, enqueue: enqueue, log: log,
 	}
 	w.witness, w.decoded = ledger.NewWitness(w.scene), map[*revision.Stored]*ledger.Revision{}
 	w.nodes = newMirror(&w.Mutex, byName, reduceNode, w.nodeChanged)
-	w.pods = newMirror(&w.Mutex, byUID, reducePod, w.podChanged)
+	w.pods = newMirror(&w.Mutex, byUID, w.reducePod, w.podChanged)
 	w.revisions = newMirror(&w.Mutex, byUID, reduceRevision, w.revisionChanged)
 	w.daemonSets = newMirror(&w.Mutex, byName, w.reduceDaemonSet, w.daemonSetChanged)
 	w.policies = newMirror(&w.Mutex, byName, w.reducePolicy, w.policyChanged)
