@@ -35,11 +35,11 @@ func (p *page) table(header []string, rows [][]string) {
 func (p *page) String() string { return strings.Join(p.blocks, "\n\n") + "\n" }
 
 func tableRow(cells []string) string {
-	row := "|"
-	for _, cell := range cells {
-		row += " " + strings.ReplaceAll(cell, "|", `\|`) + " |"
+	escaped := make([]string, len(cells))
+	for i, cell := range cells {
+		escaped[i] = strings.ReplaceAll(cell, "|", `\|`)
 	}
-	return row
+	return "| " + strings.Join(escaped, " | ") + " |"
 }
 
 func code(text string) string { return "`" + text + "`" }
