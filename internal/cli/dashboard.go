@@ -36,8 +36,8 @@ The page has no login. Whoever can reach it sees what your kubeconfig may read,
 so by default it listens on loopback only.
 
 Exit codes:
-  0  interrupted
-  2  could not read the cluster or the dump at the start, or could not listen`,
+  0  It was interrupted.
+  2  It could not listen, or could not read the cluster or dump at the start.`,
 		Example: `  rollcall dashboard -A
   rollcall dashboard -n kube-system ds/cni-agent
   rollcall dashboard --from dump.json --listen 127.0.0.1:0`,
