@@ -72,23 +72,17 @@ func (a *app) runDashboard(ctx context.Context, f *dashboardFlags, args []string
 	if err != nil {
 		return err
 	}
-	a.warnUnseen(first.Snapshot, sel.namespace)
+	for _, gap := range first.Unseen {
+		a.warn(gap.String())
+	}
 	if len(first.DaemonSets) == 0 {
 		a.sayNoneFound(sel)
 	}
-	bound := listener.Addr().(*net.TCPAddr)
-	if !bound.IP.IsLoopback() {
-		a.warn("the dashboard has no authentication: whoever can reach " + bound.String() + " sees all that it shows")
-	}
-	if bound.IP.IsUnspecified() {
-		host = "localhost"
-	}
-	address := url.URL{Scheme: "http", Host: net.JoinHostPort(host, strconv.Itoa(bound.Port)), Path: "/"}
+	path := "/"
 	if name != "" && len(first.DaemonSets) == 1 {
-		address.Path = "/ds/" + first.DaemonSets[0].GetNamespace() + "/" + name
+		path = "/ds/" + first.DaemonSets[0].GetNamespace() + "/" + name
 	}
-	a.say("Serving the dashboard until Ctrl-C at:")
-	if _, err := fmt.Fprintln(a.Out, address.String()); err != nil {
+	if err := a.announce(host, listener.Addr().(*net.TCPAddr), path); err != nil {
 		return err
 	}
 	server := &http.Server{Handler: board.Handler(host), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute}
@@ -113,4 +107,17 @@ func listen(ctx context.Context, address string) (listener net.Listener, host st
 		return nil, "", fmt.Errorf("cannot listen on %s: %w; give --listen an address of this machine and a port that you may use", address, errors.Unwrap(err))
 	}
 	return listener, host, nil
+}
+
+// announce prints the address to open, alone on stdout so that a script can read it.
+func (a *app) announce(host string, bound *net.TCPAddr, path string) error {
+	if !bound.IP.IsLoopback() {
+		a.warn("the dashboard has no authentication: whoever can reach " + bound.String() + " sees all that it shows")
+	}
+	if bound.IP.IsUnspecified() {
+		host = "localhost"
+	}
+	a.say("Serving the dashboard until Ctrl-C at:")
+	_, err := fmt.Fprintln(a.Out, &url.URL{Scheme: "http", Host: net.JoinHostPort(host, strconv.Itoa(bound.Port)), Path: path})
+	return err
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/url"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -41,7 +42,7 @@ func (a *app) openDump(ctx context.Context, in *input, sel selection) (*dashboar
 	if s.Unseen.Has(snapshot.Nodes, "") {
 		return nil, dashboard.State{}, fmt.Errorf("the dump has no nodes; take one with: %s", snapshot.DumpCommand)
 	}
-	state := dashboard.State{Snapshot: s, DaemonSets: sel.of(s), Unseen: unseenIn(s, sel.namespace)}
+	state := sel.state(s)
 	return dashboard.New(dumpSource(in, sel), state), state, nil
 }
 
@@ -147,11 +148,18 @@ func (r *relay) stateOf(update snapshot.Update) dashboard.State {
 			return state
 		}
 	}
-	r.last = dashboard.State{Snapshot: s, DaemonSets: r.sel.of(s), Unseen: unseenIn(s, r.sel.namespace)}
+	r.last = r.sel.state(s)
 	if update.Lost != nil {
 		r.last.Lost = r.connection.explain(update.Lost)
 	}
 	return r.last
+}
+
+// state is what a dashboard shows of a snapshot.
+func (sel selection) state(s *snapshot.Snapshot) dashboard.State {
+	// The checkpoint is in a namespace that most readers may not see, and they miss little by that.
+	unseen := slices.DeleteFunc(unseenIn(s, sel.namespace), func(gap snapshot.Gap) bool { return gap.Part == snapshot.Checkpoint })
+	return dashboard.State{Snapshot: s, DaemonSets: sel.of(s), Unseen: unseen}
 }
 
 // dumpSource names a dump for the page.

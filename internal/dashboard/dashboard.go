@@ -14,8 +14,10 @@ import (
 const (
 	// tick is how often a quiet cluster is judged again, and how often a page hears that its server is there.
 	tick = time.Second
-	// restFactor times the cost of judging a moment passes before the next, so a large cluster takes a third of a core.
-	restFactor = 2
+	// A feed rests for restFactor times the cost of its last message, up to longestRest, so that a large cluster that
+	// never stops changing takes about a third of a core.
+	restFactor  = 2
+	longestRest = 5 * time.Second
 )
 
 // Source says what is shown.
@@ -68,6 +70,18 @@ func (d *Dashboard) Show(state State) {
 
 // Outgrown signals when a page is looking at a report on which the pods of all namespaces bear.
 func (d *Dashboard) Outgrown() <-chan struct{} { return d.outgrown }
+
+// shown returns the moment that feeds last showed, if that is recent: an answer then agrees with the grid beside it,
+// and costs no judging of its own.
+func (d *Dashboard) shown() *moment {
+	d.mutex.Lock()
+	m := d.latest
+	d.mutex.Unlock()
+	if m == nil || time.Since(m.now) > longestRest {
+		m, _ = d.present()
+	}
+	return m
+}
 
 // present returns the moment to show, and a channel that is closed when the state next changes.
 func (d *Dashboard) present() (*moment, <-chan struct{}) {

@@ -5,8 +5,6 @@ import (
 	"net/http"
 	"reflect"
 	"time"
-
-	"rollcall.dev/rollcall/internal/snapshot"
 )
 
 // writeTimeout ends the feed of a page that has stopped reading.
@@ -56,7 +54,7 @@ func (d *Dashboard) serveFeed(w http.ResponseWriter, r *http.Request) {
 		began := time.Now()
 		m, changed := d.present()
 		data, err := encode(f.next(m))
-		rested := time.After(min(restFactor*time.Since(began), 5*tick))
+		rested := time.After(min(restFactor*time.Since(began), longestRest))
 		if err != nil || send(w, data) != nil {
 			return
 		}
@@ -95,10 +93,7 @@ func (f *feed) next(m *moment) message {
 		head.Lost = m.Lost.Error()
 	}
 	for _, gap := range m.Unseen {
-		// The checkpoint is in a namespace that most readers may not see, and they miss little by that.
-		if gap.Part != snapshot.Checkpoint {
-			head.Unseen = append(head.Unseen, gap.String())
-		}
+		head.Unseen = append(head.Unseen, gap.String())
 	}
 	if f.daemonSet == "" {
 		next.List = news(&f.told.List, newList(m))

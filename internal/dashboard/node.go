@@ -19,7 +19,7 @@ type answer struct {
 }
 
 func (d *Dashboard) serveNode(w http.ResponseWriter, r *http.Request) {
-	m, _ := d.present()
+	m := d.shown()
 	var a answer
 	if ds := m.find(r.URL.Query().Get("ds")); ds != nil {
 		// The feed tells of a DaemonSet that cannot be read.

@@ -57,7 +57,7 @@ func newTimeline(r *ledger.Record, namespace string, unseen snapshot.Unseen) *ti
 		}
 		t.Notes = append(t.Notes, why+", so this is pieced together from present state and from events, which expire within the hour")
 	}
-	if len(r.Deletions) == 0 {
+	if len(r.Deletions) == 0 || r.Deletions[len(r.Deletions)-1].Time.IsZero() {
 		return t
 	}
 	first, last := r.Deletions[0].Time.Time, r.Deletions[len(r.Deletions)-1].Time.Time

@@ -54,15 +54,16 @@ export class Grid {
     return this.#nodes.get(element.closest?.(".cell")?.dataset.name);
   }
 
-  // lookOf gives the commonest mark and age among the nodes in a state.
+  // lookOf gives the mark and age of a node in a state, an updated one if there is any.
   lookOf(state) {
-    const looks = Map.groupBy(this.#sorted.filter((node) => node.cell.state === state), (node) => `${node.cell.mark} ${node.age}`);
-    const [commonest] = [...looks].sort(([, a], [, b]) => b.length - a.length);
-    return commonest?.[0].split(" ") ?? [];
+    const plain = ({ cell }) => cell.state === state && cell.mark === "updated";
+    const node = this.#sorted.find(plain) ?? this.#sorted.find(({ cell }) => cell.state === state);
+    return [node?.cell.mark, node?.age];
   }
 
   // update takes a message's changes; with afresh, they are all that there is.
   update({ cells = [], gone = [], labels = [], labelled = {} }, afresh, waves, former) {
+    const hadFocus = this.#element.contains(document.activeElement);
     if (afresh) {
       const named = new Set(cells.map((cell) => cell.name));
       gone = [...this.#nodes.keys()].filter((name) => !named.has(name));
@@ -104,6 +105,8 @@ export class Grid {
     for (const node of repaint ? this.#sorted : touched) this.#paint(node);
     if (moved) this.#regroup();
     if (moved || touched.size > 0) this.#sumUp();
+    // The focused node may have left the cluster.
+    if (hadFocus && !this.#element.contains(document.activeElement)) this.#stop.element.focus({ preventScroll: true });
   }
 
   view({ group, q, node: selected }) {

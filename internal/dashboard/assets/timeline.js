@@ -10,7 +10,7 @@ export function timelineView(timeline) {
     h("div.heading", h("h2", "Deletions"), total > 0 && h("span.soft.end", `${number(total)}, ${unexpected ? number(unexpected) : "none"} unexpected`)),
     total === 0 && h("p.soft", "None found."),
     total > 0 && [
-      chart(timeline),
+      timeline.bars && chart(timeline),
       h("p.tallies", tallies.map((tally) => h("span", cause(tally), " ", h("b", number(tally.count))))),
       h("div.scroll", { tabindex: 0, role: "group", "aria-label": "The latest deletions" }, deletionsView(latest, (d) => (d.node ? nodeLink(d.node) : d.pod))),
     ],

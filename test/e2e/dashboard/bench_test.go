@@ -54,7 +54,8 @@ func BenchmarkPage(b *testing.B) {
 			page.press("/")
 			b.ReportMetric(open, "ms/open")
 			b.ReportMetric(slices.Sorted(slices.Values(steps))[len(steps)/2], "ms/step")
-			b.ReportMetric(cost(func() { page.press("7") }, "document.querySelector('.dim')"), "ms/search")
+			// No node has this letter, so every cell changes.
+			b.ReportMetric(cost(func() { page.press("q") }, "document.querySelector('.dim')"), "ms/search")
 			b.ReportMetric(0, "ns/op")
 		})
 	}

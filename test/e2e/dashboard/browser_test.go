@@ -92,10 +92,12 @@ func TestBrowserSaysWhatItHasLostAndRecovers(t *testing.T) {
 	harness.Must(t, s.Stop())
 	b.sees("#lost", "Lost the dashboard's server")
 	b.counts(".cell", 3)
+	b.eval(fmt.Sprintf("document.querySelector(%q).focus()", cell(sc.Nodes[0])))
 	sc.DeleteNode(sc.Nodes[0])
 	serve(t, append(args, "--listen", strings.TrimPrefix(s.origin, "http://"))...)
 	b.sees("#source", "Live")
 	b.await(groupTitles, "zone-b,zone-c")
+	b.await(focusedNode, sc.Nodes[0])
 	b.counts("#lost .notice", 0)
 	b.forgive("Failed to load resource: net::ERR_")
 }

@@ -6,18 +6,22 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/http/httputil"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"rollcall.dev/rollcall/internal/explain"
 	"rollcall.dev/rollcall/test/harness"
+	"rollcall.dev/rollcall/test/harness/proxy"
 	"rollcall.dev/rollcall/test/harness/simulate"
 )
 
@@ -136,6 +140,27 @@ func TestSaysWhichRightsItLacks(t *testing.T) {
 	await("header", "no right to list pods", "no right to list daemonsetpolicies", "no right to list deletionlogs")
 	await("daemonSet", `"available":2`, `"state":"Unknown"`)
 	await("timeline", "the deletion record cannot be read")
+}
+
+func TestKeepsTheLastStateWhileARightIsWithdrawn(t *testing.T) {
+	sc := withAgent(t, 2)
+	var withdrawn atomic.Bool
+	gate := proxy.New(t, sandbox.Kubeconfig, func(w http.ResponseWriter, r *http.Request, server *httputil.ReverseProxy) {
+		if withdrawn.Load() && r.URL.Path == "/api/v1/nodes" {
+			proxy.Refuse(w, apierrors.NewForbidden(corev1.Resource("nodes"), "", errors.New("withdrawn")))
+			return
+		}
+		server.ServeHTTP(w, r)
+	})
+	s := serve(t, "--kubeconfig="+gate.Kubeconfig, "-n", sc.Namespace)
+	withdrawn.Store(true)
+	gate.CloseClientConnections()
+	follow(t, s, "")("header", `"lost":"no right to list nodes`)
+	await := follow(t, s, "")
+	await("list", `"available":2`)
+	sc.AddNode()
+	withdrawn.Store(false)
+	await("list", `"available":3`)
 }
 
 func TestServesADumpWithoutACluster(t *testing.T) {

@@ -33,8 +33,8 @@ func TestPicture(t *testing.T) {
 	sandbox.Kubectl(t, "wait", "--for=condition=Ready", "--timeout=3m", "dsp/agent")
 
 	b := openTab(t, serve(t).origin, "/ds/default/agent")
-	b.do(chromedp.EmulateViewport(1360, 800))
-	b.prefer("prefers-color-scheme", "light")
+	b.do(chromedp.EmulateViewport(1360, 790))
+	b.prefer("prefers-reduced-motion", "reduce")
 	sandbox.Kubectl(t, "set", "image", "ds/agent", "agent=example.com/agent:v2")
 	b.await("document.querySelectorAll('.cell[data-mark=updated]').length >= 57 && document.querySelectorAll('.cell[data-state=Starting]').length >= 4", "true")
 	b.photograph(*picture)
