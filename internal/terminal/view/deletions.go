@@ -186,3 +186,14 @@ func DescribeDrop(d v1alpha1.Dropped) string {
 		return what + "for " + string(d.Reason)
 	}
 }
+
+// Omissions tells what the record of one namespace lacks.
+func Omissions(r *ledger.Record) (notes []string) {
+	for _, gap := range r.Gaps[max(0, len(r.Gaps)-shownGaps):] {
+		notes = append(notes, DescribeGap(gap.Gap))
+	}
+	for _, dropped := range r.Dropped {
+		notes = append(notes, "dropped "+DescribeDrop(dropped.Dropped))
+	}
+	return notes
+}

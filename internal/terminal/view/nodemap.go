@@ -54,6 +54,9 @@ func markOf(n *explain.Node) mark {
 	}
 }
 
+// Mark says in a word how a node looks on the map.
+func Mark(n *explain.Node) string { return legend[markOf(n)].meaning }
+
 // block is how many cells stand together, for counting by eye.
 const block = 10
 

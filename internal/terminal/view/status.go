@@ -1,4 +1,5 @@
-// Package view lays out the commands' reports on a page. It decides only what to show, and how much of it.
+// Package view lays out the commands' reports on a page. It decides only what to show, and how much of it. The
+// dashboard takes its words and emphases from here too, so that the two never differ.
 package view
 
 import (
@@ -81,16 +82,18 @@ func Progress(r *explain.Report) string {
 
 // Remaining ends a line of Progress; it is empty without an estimate.
 func Remaining(r *explain.Report) string {
-	if r.SecondsRemaining == 0 {
-		return ""
+	if estimate := Estimate(r); estimate != "" {
+		return "; " + estimate + " left"
 	}
-	return "; " + about(r.Remaining()) + " left"
+	return ""
 }
 
-// about rounds an estimate to what it is worth.
-func about(d time.Duration) string {
-	unit := 5 * time.Second
+// Estimate gives the time that a rollout has left, rounded to what it is worth; it is empty without an estimate.
+func Estimate(r *explain.Report) string {
+	d, unit := r.Remaining(), 5*time.Second
 	switch {
+	case d == 0:
+		return ""
 	case d >= time.Hour:
 		unit = 10 * time.Minute
 	case d >= 2*time.Minute:
@@ -99,19 +102,23 @@ func about(d time.Duration) string {
 	return "about " + explain.Duration(max(d.Round(unit), unit))
 }
 
-func phase(r *explain.Report) terminal.Span {
-	style := terminal.Warn
+// PhaseStyle is the emphasis of a report's phase.
+func PhaseStyle(r *explain.Report) terminal.Style {
 	switch {
 	case !r.Healthy:
-		style = terminal.Bad
+		return terminal.Bad
 	case len(r.Warnings) > 0:
+		return terminal.Warn
 	case r.Phase == v1alpha1.PhaseStable:
-		style = terminal.Good
+		return terminal.Good
 	case r.Phase == v1alpha1.PhaseProgressing:
-		style = terminal.Busy
+		return terminal.Busy
+	default:
+		return terminal.Warn
 	}
-	return style.Text(string(r.Phase))
 }
+
+func phase(r *explain.Report) terminal.Span { return PhaseStyle(r).Text(string(r.Phase)) }
 
 func field(p *terminal.Page, label string, spans ...terminal.Span) {
 	p.Hang(faint.Text(label).Pad(labelWidth), spans...)
@@ -159,7 +166,7 @@ func progress(p *terminal.Page, r *explain.Report) {
 			plain.Textf("  %d of %s", row.count, terminal.Count(r.Desired, "node")))
 	}
 	if r.SecondsRemaining > 0 {
-		field(p, "Remaining", plain.Text(about(r.Remaining())))
+		field(p, "Remaining", plain.Text(Estimate(r)))
 	}
 	if r.Awaits != "" {
 		field(p, "Now", plain.Text(r.Awaits))
@@ -237,10 +244,13 @@ func policy(p *terminal.Page, r *explain.Report, withGates bool) {
 
 var verdicts = map[explain.Verdict]string{explain.BadRelease: "bad release", explain.BadNode: "bad node", explain.Unclear: "unclear"}
 
+// Verdict puts a diagnosis in two words.
+func Verdict(d *explain.Diagnosis) string { return verdicts[d.Verdict] }
+
 // findings shows the diagnosis and the warnings.
 func findings(p *terminal.Page, r *explain.Report) {
 	if d := r.Diagnosis; d != nil {
-		field(p, "Diagnosis", terminal.Bad.Text(verdicts[d.Verdict]), plain.Text(": "+d.Message))
+		field(p, "Diagnosis", terminal.Bad.Text(Verdict(d)), plain.Text(": "+d.Message))
 		command(p, labelWidth, d.Command)
 	}
 	for _, warning := range r.Warnings {
