@@ -118,7 +118,8 @@ func (p pinner) decide(ctx context.Context, request *admission.Request, pod *cor
 	case stable.Template == ds.Template && stable.Runs(cluster.NewPod(pod)):
 		return pin{spared: "its template is the stable one"}, nil
 	}
-	if verdict := placement.NewRules(&stable.Template.Typed.Spec, v1alpha1.Eligibility{}).Judge(host); verdict.Outcome != placement.Run {
+	// The stock controller may be behind. Its pod for a node that has gone, or that neither revision admits, can still start.
+	if verdict, only := placement.NewlyAdmitted(host, &stable.Template.Typed.Spec, &ds.Template.Typed.Spec); only {
 		return pin{spared: "the stable revision does not admit its node: " + verdict.String()}, nil
 	}
 	return pin{ds: ds, stable: stable, node: node}, nil

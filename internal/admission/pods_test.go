@@ -71,9 +71,18 @@ func TestWhichPodsArePinned(t *testing.T) {
 			s.history[0].Labels["controller-revision-hash"] = "v1"
 		}, "its template is the stable one"},
 		"stable does not select the node": {func(s *scene) { s.history[0] = stored("v1", `"nodeSelector": {"pool": "main"},`) }, "wants pool=main"},
-		"stable does not tolerate the node": {func(s *scene) {
+		"only the target tolerates the node": {func(s *scene) {
 			s.fleet[8].Taints = []corev1.Taint{{Key: "gpu", Effect: corev1.TaintEffectNoSchedule}}
+			s.ds.Template.Typed.Spec.Tolerations = []corev1.Toleration{{Key: "gpu", Operator: corev1.TolerationOpExists}}
 		}, "taint gpu:NoSchedule"},
+		"a node that has just been tainted": {func(s *scene) {
+			s.fleet[8].Taints = []corev1.Taint{{Key: "gpu", Effect: corev1.TaintEffectNoSchedule}}
+		}, pinned},
+		"a node that has just lost its label": {func(s *scene) {
+			s.history[0] = stored("v1", `"nodeSelector": {"pool": "main"},`)
+			s.ds.Template.Typed.Spec.NodeSelector = map[string]string{"pool": "main"}
+		}, pinned},
+		"a node that has just gone": {func(s *scene) { s.fleet = s.fleet[:8] }, pinned},
 		"stable is another's": {func(s *scene) { s.history[0].Owner = "other" }, "no longer stored"},
 		"stable is nobody's":  {func(s *scene) { s.history[0].Owner = "" }, "no longer stored"},
 	} {

@@ -114,7 +114,7 @@ func (s *scene) node(_ context.Context, name string) (*cluster.Node, error) {
 			return node, s.fails("node")
 		}
 	}
-	return nil, errors.New("no such node")
+	return nil, s.fails("node")
 }
 
 func (s *scene) nodes(context.Context) ([]*cluster.Node, error) { return s.fleet, s.fails("nodes") }

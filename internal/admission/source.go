@@ -24,6 +24,7 @@ type source interface {
 	policy(ctx context.Context, name types.NamespacedName) (*v1alpha1.DaemonSetPolicy, error)
 	daemonSet(ctx context.Context, name types.NamespacedName) (*cluster.DaemonSet, error)
 	revisions(ctx context.Context, namespace, selector string) ([]*revision.Stored, error)
+	// node returns nil if there is none.
 	node(ctx context.Context, name string) (*cluster.Node, error)
 	nodes(ctx context.Context) ([]*cluster.Node, error)
 	// pods returns those that match the DaemonSet's selector.
@@ -68,7 +69,9 @@ func (l live) revisions(ctx context.Context, namespace, selector string) ([]*rev
 
 func (l live) node(ctx context.Context, name string) (*cluster.Node, error) {
 	node, err := l.Typed.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
-	if err != nil {
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	} else if err != nil {
 		return nil, fmt.Errorf("read the pod's node: %w", err)
 	}
 	return cluster.NewNode(node), nil

@@ -81,7 +81,7 @@ func (c *Cluster) Course(object *unstructured.Unstructured, r *Report) (*Course,
 			wave(policy.WaveID{Index: i})
 		}
 	}
-	nodes, chosen := map[string]*cluster.Node{}, chosenFor(progress)
+	nodes, chosen := map[string]*cluster.Node{}, policy.Chosen(progress)
 	for _, node := range daemon.Nodes {
 		nodes[node.Name] = node
 	}
@@ -118,21 +118,6 @@ func (c *Cluster) Course(object *unstructured.Unstructured, r *Report) (*Course,
 	return course, nil
 }
 
-// chosenFor maps the members of counted waves to their wave.
-func chosenFor(progress *v1alpha1.Progress) map[string]string {
-	chosen := map[string]string{}
-	if progress == nil {
-		return chosen
-	}
-	for _, members := range progress.Members {
-		names, _ := members.Nodes.List() // The planner, too, takes a set that it cannot read as empty.
-		for _, name := range names {
-			chosen[name] = members.Wave
-		}
-	}
-	return chosen
-}
-
 func (p *Policy) gates() []Gate {
 	var failure v1alpha1.Failure
 	if p.Failure != nil {
@@ -144,7 +129,7 @@ func (p *Policy) gates() []Gate {
 	}
 	for _, metric := range p.rollout.Metrics {
 		// Only the message says which query it was.
-		named := "gate " + metric.Name + " "
+		named := policy.GateTitle(metric) + " "
 		gates = append(gates, Gate{
 			Failed:  failure.Reason == v1alpha1.ReasonMetricOutOfRange && strings.Contains(failure.Message, named),
 			Unknown: p.Code == v1alpha1.ReasonGateUnknown && strings.Contains(p.Reason, named),

@@ -119,6 +119,16 @@ func (r *Rules) Judge(node *cluster.Node) Verdict {
 	return v
 }
 
+// NewlyAdmitted reports whether, by Kubernetes' rules, a node may get a pod of the spec after and none of the spec before,
+// with the verdict on the latter. A nil node is one that does not exist.
+func NewlyAdmitted(node *cluster.Node, before, after *corev1.PodSpec) (Verdict, bool) {
+	if node == nil {
+		return Verdict{}, false
+	}
+	was := NewRules(before, v1alpha1.Eligibility{}).Judge(node)
+	return was, was.Outcome != Run && NewRules(after, v1alpha1.Eligibility{}).Judge(node).Outcome == Run
+}
+
 // unmetAffinity returns nothing if any term matches, and otherwise every requirement that fails, term by term.
 func (r *Rules) unmetAffinity(node *cluster.Node) []Reason {
 	if len(r.terms) == 0 {

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/policy"
 )
 
 // recollection is the stored memory, laid out for look-ups by node.
@@ -29,18 +30,13 @@ func (p *Planner) recall() {
 		}
 	}
 	r.excused, r.cleared = unpack(r.Excused), unpack(r.Removals.Cleared)
-	r.slots, r.chosen = map[string]v1alpha1.Slot{}, map[string]string{}
+	r.slots, r.chosen = map[string]v1alpha1.Slot{}, policy.Chosen(r.Progress)
 	for _, slot := range r.Slots {
 		slot.Since.Time = slot.Since.UTC()
 		r.slots[slot.Node] = slot
 	}
 	if r.Progress != nil {
 		r.spentPods, r.reached = unpack(r.Progress.SpentPods), unpack(r.Progress.Reached)
-		for _, members := range r.Progress.Members {
-			for name := range unpack(members.Nodes) {
-				r.chosen[name] = members.Wave
-			}
-		}
 	}
 	touchChanged(p, p.memory.slots, r.slots)
 	touchChanged(p, p.memory.excused, r.excused)

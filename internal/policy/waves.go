@@ -89,6 +89,21 @@ func (ws Waves) index(name string) int {
 	return slices.IndexFunc(ws, func(w Wave) bool { return w.Name == name })
 }
 
+// Chosen maps the members of counted waves to their wave. A set that cannot be read counts as empty.
+func Chosen(progress *v1alpha1.Progress) map[string]string {
+	chosen := map[string]string{}
+	if progress == nil {
+		return chosen
+	}
+	for _, members := range progress.Members {
+		names, _ := members.Nodes.List()
+		for _, name := range names {
+			chosen[name] = members.Wave
+		}
+	}
+	return chosen
+}
+
 // Of returns the first wave that takes a node. chosenFor is the counted wave that the node is a member of, if any.
 func (ws Waves) Of(node *cluster.Node, chosenFor string) WaveID {
 	for i := range ws {

@@ -10,7 +10,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/cluster"
 	"rollcall.dev/rollcall/internal/placement"
 	"rollcall.dev/rollcall/internal/plan"
@@ -91,7 +90,7 @@ func (c *Cluster) answer(question plan.Question) plan.Answer {
 
 // pinned is the pod webhook: it returns the revision that a pod of the given one would be created with.
 func (c *Cluster) pinned(node string, r *revision.Revision) *revision.Revision {
-	if !c.options.Pins || c.WebhookDown || c.Policy == nil || !c.DaemonSet.Strategy.OnDelete || c.Nodes[node] == nil {
+	if !c.options.Pins || c.WebhookDown || c.Policy == nil || !c.DaemonSet.Strategy.OnDelete {
 		return r
 	}
 	hash, pin := policy.PinTo(c.Policy, node, r.Hash)
@@ -99,7 +98,10 @@ func (c *Cluster) pinned(node string, r *revision.Revision) *revision.Revision {
 		return r
 	}
 	stable := c.Planner.Find(hash)
-	if stable == nil || placement.NewRules(&stable.Template.Typed.Spec, v1alpha1.Eligibility{}).Judge(c.Nodes[node]).Outcome != placement.Run {
+	if stable == nil {
+		return r
+	}
+	if _, only := placement.NewlyAdmitted(c.Nodes[node], &stable.Template.Typed.Spec, &c.DaemonSet.Template.Typed.Spec); only {
 		return r
 	}
 	return stable
