@@ -32,6 +32,9 @@ func Known(s Sighting, scene Scene, action plan.Action) v1alpha1.Deletion {
 	switch {
 	case len(action.Reasons) > 0 && action.Cause != plan.CauseRollback:
 		q.ineligible(action.Cause, q.Node, action.Reasons)
+	case action.Cause == plan.CausePodFailed && s.Pod.end.disruption == byPodGC:
+		// The collector fails the pods of a node that is gone, which the planner may not have heard yet.
+		q.disrupted()
 	case action.Cause == plan.CausePodFailed:
 		q.find(action.Cause, join(action.Detail, s.Pod.end.exit))
 	default:

@@ -75,6 +75,12 @@ func TestWitness(t *testing.T) {
 		{"own, with no answer, long ago", steps{own(plan.Uncertain), func(w *watcher) { w.settled(2*doubtTime, false) }, terminate}, []string{"p External"}},
 		{"own, still under way", steps{func(w *watcher) { w.Began(rollback, w.now) }, terminate}, nil},
 		{"own, but overtaken by an eviction", steps{own(plan.Landed), func(w *watcher) { w.set(daemonPod("p", deleted, marked(byEvictionAPI, ""))) }}, []string{"p Evicted"}},
+		{"own, of a pod that was failed because its node is gone", steps{func(w *watcher) {
+			failed := plan.Action{Op: plan.Delete, Pod: rollback.Pod, Cause: plan.CausePodFailed}
+			w.Began(failed, w.now)
+			w.Finished(failed, plan.Landed, w.now)
+			w.set(daemonPod("p", deleted, marked(byPodGC, "")))
+		}}, []string{"p NodeRemoved known"}},
 		{"own, but second", steps{terminate, own(plan.Landed)}, []string{"p External"}},
 		{"own, while the watch was broken", steps{own(plan.Landed), func(w *watcher) { w.drop(true) }}, []string{"p Rollback known"}},
 		{"one record for the whole end", steps{terminate, func(w *watcher) {
