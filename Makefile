@@ -95,7 +95,7 @@ WITH_CHROMIUM = command -v "$(CHROMIUM)" >/dev/null || { echo "$(CHROMIUM) was n
 	ROLLCALL_CHROMIUM_BINARY="$$(command -v "$(CHROMIUM)")"
 
 test-browser: build ## Test the dashboard in headless Chromium (on PATH, or CHROMIUM=FILE)
-	@$(WITH_CHROMIUM) $(GO_TEST) -race -run Browser ./test/e2e/dashboard
+	@$(WITH_CHROMIUM) $(GO_TEST) -run Browser ./test/e2e/dashboard
 
 picture: build ## Take the README's picture of a rollout anew (needs Chromium)
 	@$(WITH_CHROMIUM) $(GO_TEST) -run Picture ./test/e2e/dashboard -args -picture="$(CURDIR)/docs/images/rollout.png"

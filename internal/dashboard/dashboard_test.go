@@ -19,6 +19,8 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/ledger"
@@ -273,7 +275,46 @@ func TestEveryDeletionFallsIntoItsBar(t *testing.T) {
 	}
 }
 
-// BenchmarkFeed measures the server's work for one message, when one node has changed.
+// recordOf returns pages that tell of the deletion of a former pod on each node.
+func recordOf(t testing.TB, fleet *previewtest.Fleet) (pages []*unstructured.Unstructured) {
+	for nodes := range slices.Chunk(fleet.Nodes, 200) {
+		page := v1alpha1.DeletionLog{ObjectMeta: metav1.ObjectMeta{Namespace: "ops", Name: nodes[0].Name}, Format: v1alpha1.DeletionLogFormat}
+		for _, node := range nodes {
+			page.Deletions = append(page.Deletions, v1alpha1.Deletion{
+				Time: metav1.NewTime(previewtest.Now), DaemonSet: "agent", Pod: "former-" + node.Name, PodUID: node.UID, Node: node.Name,
+				Cause: "Rollout", Detail: "revision 77695944f4 replaces 5676d484d5", Revision: "5676d484d5", NewRevision: "77695944f4",
+			})
+		}
+		fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&page)
+		harness.Must(t, err)
+		object := &unstructured.Unstructured{Object: fields}
+		object.SetGroupVersionKind(v1alpha1.DeletionLogKind)
+		pages = append(pages, object)
+	}
+	return pages
+}
+
+func TestEachViewHasItsOwnDeletions(t *testing.T) {
+	fleet := previewtest.NewFleet(t, 2*shownDeletions)
+	state := stateOf(t, fleet)
+	state.Snapshot.DeletionLogs = recordOf(t, fleet)
+	other := state.DaemonSets[0].DeepCopy()
+	other.SetName("other")
+	state.DaemonSets = append(state.DaemonSets, other)
+	d := New(Source{Dump: true}, state)
+	got := (&feed{daemonSet: agent}).poll(d).Timeline
+	harness.Equal(t, "counted, listed and notes", []int{got.Total, len(got.Latest), len(got.Notes)}, []int{2 * shownDeletions, shownDeletions, 0})
+	harness.Equal(t, "another DaemonSet's", (&feed{daemonSet: "ops/other"}).poll(d).Timeline.Total, 0)
+	// Asking again must not add the note again.
+	for range 2 {
+		var a answer
+		harness.Must(t, json.Unmarshal(ask(d, http.MethodGet, "localhost", "/-/node?ds=ops/agent&node=node-007").Body.Bytes(), &a))
+		harness.Equal(t, "a node's deletions and reasons", []int{len(a.Deletions), len(a.Node.Reasons)}, []int{1, 1})
+		harness.Must(t, harness.Contains(a.Node.Reasons[0].Message, "pod former-node-007 was deleted"))
+	}
+}
+
+// BenchmarkFeed measures the server's work for one message, when one node has changed and each has had a deletion.
 func BenchmarkFeed(b *testing.B) {
 	for _, nodes := range []int{500, 5000} {
 		b.Run(fmt.Sprint(nodes), func(b *testing.B) {
@@ -281,6 +322,8 @@ func BenchmarkFeed(b *testing.B) {
 			states := []State{stateOf(b, fleet)}
 			fleet.Down(0)
 			states = append(states, stateOf(b, fleet))
+			pages := recordOf(b, fleet)
+			states[0].Snapshot.DeletionLogs, states[1].Snapshot.DeletionLogs = pages, pages
 			d, f := New(Source{Dump: true}, states[0]), &feed{daemonSet: agent}
 			first, err := encode(f.poll(d))
 			harness.Must(b, err)

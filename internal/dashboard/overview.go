@@ -53,10 +53,11 @@ type gate struct {
 
 // story is nodes with the same fault. Reason is as the first of them has it.
 type story struct {
-	State  fleet.State    `json:"state"`
-	Nodes  int            `json:"nodes"`
-	Names  []string       `json:"names"`
-	Reason explain.Reason `json:"reason"`
+	State    fleet.State    `json:"state"`
+	Outdated bool           `json:"outdated,omitempty"`
+	Nodes    int            `json:"nodes"`
+	Names    []string       `json:"names"`
+	Reason   explain.Reason `json:"reason"`
 }
 
 func newOverview(d *detail) *overview {
@@ -77,7 +78,7 @@ func newOverview(d *detail) *overview {
 		}
 	}
 	for _, group := range explain.Groups(r.Only(func(n *explain.Node) bool { return n.Fault() != nil }).Nodes, storiesPerState) {
-		s := story{State: group.State, Nodes: len(group.Nodes), Reason: *group.Nodes[0].Fault()}
+		s := story{State: group.State, Outdated: group.Outdated, Nodes: len(group.Nodes), Reason: *group.Nodes[0].Fault()}
 		for _, node := range group.Nodes[:min(len(group.Nodes), namesPerStory)] {
 			s.Names = append(s.Names, node.Name)
 		}

@@ -7,7 +7,7 @@ import { matcher } from "./route.js";
 const zoneLabel = "topology.kubernetes.io/zone";
 
 // sizes are the most nodes that each size of cell is for.
-const sizes = [[36, "tile"], [400, "large"], [1500, "medium"], [Infinity, "small"]];
+const sizes = [[36, "tile"], [400, "large"], [1000, "medium"], [2500, "small"], [Infinity, "tiny"]];
 
 const byName = new Intl.Collator("en", { numeric: true }).compare;
 
@@ -169,21 +169,23 @@ export class Grid {
       return [key, group];
     }));
     arrange(this.#element, [...this.#groups.values()].map((group) => group.element));
-    setAttribute(this.#element, "data-groups", this.#groups.size > 100 ? "countless" : this.#groups.size > 6 && "many");
+    this.#element.classList.toggle("countless", this.#groups.size > 100);
     if (focused && focused.element !== document.activeElement) focused.element.focus({ preventScroll: true });
   }
 
   #sumUp() {
     this.updated = this.matching = 0;
     for (const group of this.#groups.values()) {
-      let [updated, faults] = [0, 0];
+      let [updated, eligible, faults, blind] = [0, 0, 0, false];
       for (const { cell, matches } of group.nodes) {
+        blind ||= cell.state === "Unknown";
+        if (cell.state !== "Ineligible") eligible++;
         if (cell.updated) updated++;
         if (cell.fault) faults++;
         if (matches) this.matching++;
       }
       this.updated += updated;
-      const progress = `${number(updated)} / ${number(group.nodes.length)} updated`;
+      const progress = blind || eligible === 0 ? count(group.nodes.length, "node") : `${number(updated)} / ${number(eligible)} updated`;
       const label = [group.title, progress, faults && count(faults, "fault")].filter(Boolean).join(", ");
       if (label === group.label) continue;
       group.element.setAttribute("aria-label", (group.label = label));

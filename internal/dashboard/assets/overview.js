@@ -50,22 +50,23 @@ export function legendView(ds, grid) {
     return h("a.chip", { "data-key": search, href: addressWith({ q: on ? "" : search }), "aria-current": on && "true" },
       look, h("span", text), " ", h("b", number(nodes)));
   };
-  const role = (revision, otherwise) => (revision === ds.policy?.stableRevision ? "stable" : otherwise);
+  const failed = ds.policy?.failure;
+  const blind = ds.states?.some(({ state }) => state === "Unknown");
   return [
     h("div.key", { role: "group", "aria-label": "States" }, h("span.soft", "State"), (ds.states ?? []).map(({ state, nodes }) =>
       entry(`state:${state}`, swatch(state, ...grid.lookOf(state)), state, nodes))),
-    h("div.key", { role: "group", "aria-label": "Revisions" }, h("span.soft", "Revision"),
-      entry("is:updated", swatch("", "updated", "template"), [h("code", ds.revision), " template"], grid.updated),
+    !blind && h("div.key", { role: "group", "aria-label": "Revisions" }, h("span.soft", "Revision"),
+      entry("is:updated", swatch("", failed ? "failing" : "updated", "template"), [h("code", ds.revision), failed ? " failed template" : " template"], grid.updated),
       (ds.oldRevisions ?? []).map(({ revision, nodes }) =>
         entry(`revision:${revision}`, swatch("", "outdated", revision === formerRevision(ds) ? "former" : "older"),
-          [h("code", revision), ` ${role(revision, "outdated")}`], nodes))),
+          [h("code", revision), revision === ds.policy?.stableRevision ? " stable" : " outdated"], nodes))),
   ];
 }
 
 export const faultsView = (ds) => [
   h("div.heading", h("h2", "Faults")),
   h("ul.stories", ds.faults.map((story) => h("li",
-    h("p.names", h("b", `${story.state} on ${count(story.nodes, "node")}:`), story.names.map(nodeLink),
+    h("p.names", h("b", `${story.state} on ${count(story.nodes, story.outdated ? "outdated node" : "node")}:`), story.names.map(nodeLink),
       story.nodes > story.names.length && h("span.soft", `and ${number(story.nodes - story.names.length)} more`)),
     h("p", prose(story.reason.message)),
     advice(story.reason),

@@ -27,8 +27,8 @@ export const nodeLink = (name) => h("a.name", { href: addressWith({ node: name }
 export function meter(total, ...parts) {
   let x = 0;
   const slices = parts.filter(([, amount]) => amount > 0).map(([mark, amount]) => {
-    // One node in thousands must still show.
-    const width = Math.max(1.5, (100 * amount) / Math.max(total, amount));
+    // One node in thousands must still show, and so must the lack of one.
+    const width = amount >= total ? 100 : Math.min(Math.max(1.5, (100 * amount) / total), 98.5);
     const slice = h("rect", { "data-mark": mark, x: `${Math.min(x, 100 - width)}%`, width: `${width}%`, height: "100%" });
     x += width;
     return slice;

@@ -55,6 +55,7 @@ func TestBrowserFollowsARolloutAndARollback(t *testing.T) {
 	sc.SetImage("agent", "agent:v3-crash")
 	b.sees("#summary", "RolledBack", "restarted more than 2 times", "Available 6 of 6 nodes", "Updated 0 of 6 nodes")
 	b.counts(".cell[data-state=Available][data-age=former]", 6)
+	b.sees("#legend", "failed template 0", "stable 6")
 	b.sees("#findings", "TooManyRestarts")
 	b.sees(".waves [data-stage=Stopped]", "canary")
 	b.sees(".gates", "restarts <= 2 Failed")
