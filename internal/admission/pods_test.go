@@ -83,8 +83,8 @@ func TestWhichPodsArePinned(t *testing.T) {
 			s.ds.Template.Typed.Spec.NodeSelector = map[string]string{"pool": "main"}
 		}, pinned},
 		"a node that has just gone": {func(s *scene) { s.fleet = s.fleet[:8] }, pinned},
-		"stable is another's": {func(s *scene) { s.history[0].Owner = "other" }, "no longer stored"},
-		"stable is nobody's":  {func(s *scene) { s.history[0].Owner = "" }, "no longer stored"},
+		"stable is another's":       {func(s *scene) { s.history[0].Owner = "other" }, "no longer stored"},
+		"stable is nobody's":        {func(s *scene) { s.history[0].Owner = "" }, "no longer stored"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScene()

@@ -51,7 +51,7 @@ func (p *pass) act(ctx context.Context) {
 func (p *pass) do(ctx context.Context, ds *cluster.DaemonSet, action plan.Action) error {
 	if action.Op == plan.Delete {
 		p.world.Lock()
-		p.world.witness.Began(action, time.Now())
+		p.world.witness.Began(action, p.world.latestVersion(), time.Now())
 		p.world.Unlock()
 	}
 	return p.client.Do(ctx, ds, action)

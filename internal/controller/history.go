@@ -8,6 +8,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"rollcall.dev/rollcall/internal/act"
+	"rollcall.dev/rollcall/internal/cluster"
 )
 
 const (
@@ -25,7 +26,7 @@ type awaitedRevision struct {
 }
 
 func (a awaitedRevision) pending(watched string, now time.Time) bool {
-	return now.Before(a.expiry) && older(watched, a.version)
+	return now.Before(a.expiry) && cluster.Precedes(watched, a.version)
 }
 
 // settleHistory makes the writes that all else waits for.

@@ -7,8 +7,9 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/client-go/tools/cache"
+
+	"rollcall.dev/rollcall/internal/cluster"
 )
 
 // mirror is a reflector's store that keeps each object only in reduced form, and reports each change as it is made.
@@ -75,7 +76,7 @@ func (m *mirror[O, T]) watched(untyped any, reduce func(O) *T) error {
 	m.lock.Lock()
 	defer m.lock.Unlock()
 	m.version = object.GetResourceVersion()
-	if ours, ok := m.ahead[key]; ok && ours.uid == object.GetUID() && older(m.version, ours.version) {
+	if ours, ok := m.ahead[key]; ok && ours.uid == object.GetUID() && cluster.Precedes(m.version, ours.version) {
 		return nil
 	}
 	delete(m.ahead, key)
@@ -119,7 +120,7 @@ func (m *mirror[O, T]) Replace(list []any, version string) error {
 	m.lock.Lock()
 	defer m.lock.Unlock()
 	// A list can take long enough for a write of ours to overtake it.
-	maps.DeleteFunc(m.ahead, func(_ string, ours written) bool { return !older(version, ours.version) })
+	maps.DeleteFunc(m.ahead, func(_ string, ours written) bool { return !cluster.Precedes(version, ours.version) })
 	for key := range m.ahead {
 		listed[key] = m.items[key]
 	}
@@ -142,7 +143,7 @@ func (m *mirror[O, T]) wrote(object O) {
 	key, value := m.key(object), m.reduce(object)
 	m.lock.Lock()
 	defer m.lock.Unlock()
-	if older(m.version, object.GetResourceVersion()) {
+	if cluster.Precedes(m.version, object.GetResourceVersion()) {
 		m.ahead[key] = written{object.GetUID(), object.GetResourceVersion()}
 		m.put(key, value)
 	}
@@ -169,10 +170,4 @@ func stillOpen(signal chan struct{}) bool {
 	default:
 		return true
 	}
-}
-
-// older reports whether one resource version is known to come before another of the same resource.
-func older(a, b string) bool {
-	order, err := resourceversion.CompareResourceVersion(a, b)
-	return err == nil && order < 0
 }

@@ -114,7 +114,7 @@ func (r *recorder) readHistory(ctx context.Context, version string, history *led
 	ctx, cancel := context.WithTimeout(ctx, historyTimeout)
 	defer cancel()
 	// A version from the future or from nowhere means that etcd was restored, or the checkpoint edited.
-	if version != r.start.version && !older(version, r.start.version) {
+	if version != r.start.version && !cluster.Precedes(version, r.start.version) {
 		return v1alpha1.RecoveryNone, nil
 	}
 	if err := r.replay(ctx, version, history); !expired(err) {
@@ -129,7 +129,7 @@ func (r *recorder) readHistory(ctx context.Context, version string, history *led
 func expired(err error) bool { return apierrors.IsResourceExpired(err) || apierrors.IsGone(err) }
 
 func (r *recorder) replay(ctx context.Context, version string, history *ledger.History) error {
-	for silent := 0; older(version, r.start.version) && silent < silentReplays; silent++ {
+	for silent := 0; cluster.Precedes(version, r.start.version) && silent < silentReplays; silent++ {
 		began := time.Now()
 		watcher, err := r.client.Typed.CoreV1().Pods(metav1.NamespaceAll).Watch(ctx, metav1.ListOptions{
 			ResourceVersion: version, AllowWatchBookmarks: true, TimeoutSeconds: new(int64(replaySeconds)),
@@ -158,10 +158,10 @@ func (r *recorder) drain(watcher watch.Interface, version string, history *ledge
 		if !ok {
 			return "", apierrors.FromObject(event.Object)
 		}
-		if version = pod.ResourceVersion; cluster.IsDaemon(pod) && !older(r.start.version, version) {
+		if version = pod.ResourceVersion; cluster.IsDaemon(pod) && !cluster.Precedes(r.start.version, version) {
 			history.Replay(ledger.NewPod(pod, cluster.NewPod(pod)), event.Type == watch.Added, event.Type == watch.Deleted)
 		}
-		if !older(version, r.start.version) {
+		if !cluster.Precedes(version, r.start.version) {
 			break
 		}
 	}

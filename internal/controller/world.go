@@ -67,6 +67,14 @@ func (w *world) filled() []chan struct{} {
 	return []chan struct{}{w.nodes.filled, w.pods.filled, w.revisions.filled, w.daemonSets.filled, w.policies.filled}
 }
 
+// latestVersion is how far the cluster has come by the watches from which a deletion's reasons arise.
+func (w *world) latestVersion() string {
+	if cluster.Precedes(w.nodes.version, w.daemonSets.version) {
+		return w.daemonSets.version
+	}
+	return w.nodes.version
+}
+
 func (w *world) nodeChanged(before, after *cluster.Node) {
 	switch {
 	case after == nil:

@@ -66,6 +66,12 @@ func (b *Book) Add(record v1alpha1.Deletion, now time.Time) (dropped int) {
 	return dropped
 }
 
+// File is Add for a witness's entry. After one that may repeat a stored record, the book must be opened anew.
+func (b *Book) File(entry Entry, now time.Time) (dropped int) {
+	b.open = b.open && !entry.MayRepeat
+	return b.Add(entry.Deletion, now)
+}
+
 // AddGap queues a gap. One without a start reaches back to the last write, if there was any. The book must be opened
 // anew, as records from a gap may be stored already.
 func (b *Book) AddGap(gap v1alpha1.Gap) {

@@ -269,3 +269,26 @@ func TestAGapDoesNotDisplaceOneThatIsYetToBeWritten(t *testing.T) {
 	s.write(b, noon.Add(time.Hour), true)
 	equal(t, s.pages()[0].Gaps, gaps)
 }
+
+func TestARecoveredDeletionThatSettlesLateIsNotStoredAgain(t *testing.T) {
+	young := daemonPod("p", of("v1", -time.Second), deleted)
+	s, earlier := shelf{}, NewBook("ns", Limits{Age: time.Hour, Count: 10}, noon)
+	earlier.Add(young.blankRecord(), noon)
+	s.write(earlier, noon, true)
+
+	// The node's absence may be the watch's lag, so the witness waits, and the book is opened meanwhile.
+	w, b := newWatcher(), NewBook("ns", earlier.limits, noon)
+	w.scene.Version, w.scene.Node = "40", nil
+	var history History
+	history.Replay(young, false, false)
+	w.recover(&history)
+	equal(t, w.Settled(noon, false), nil)
+	b.Open(s.pages())
+
+	late := w.Settled(noon.Add(lagTime), false)
+	equal(t, len(late), 1)
+	b.File(late[0], noon.Add(lagTime))
+	s.write(b, noon.Add(lagTime), true)
+	records, _ := s.records()
+	equal(t, len(records), 1)
+}

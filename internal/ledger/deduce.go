@@ -7,7 +7,6 @@ import (
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/resourceversion"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/cluster"
@@ -329,7 +328,7 @@ func (q *inquest) replaced(cause plan.Cause, next string) bool {
 // revision before it deletes a pod for it, and both are in one etcd, so their resource versions give the order.
 func (q *inquest) target() (newest *Revision) {
 	for _, r := range q.Revisions {
-		if !before(q.Pod.end.version, r.Version) && (newest == nil || r.Number > newest.Number) {
+		if !cluster.Precedes(q.Pod.end.version, r.Version) && (newest == nil || r.Number > newest.Number) {
 			newest = r
 		}
 	}
@@ -341,12 +340,6 @@ func (q *inquest) revision(hash string) *Revision {
 		return q.Revisions[i]
 	}
 	return nil
-}
-
-// before reports whether one resource version is known to precede another.
-func before(a, b string) bool {
-	order, err := resourceversion.CompareResourceVersion(a, b)
-	return err == nil && order < 0
 }
 
 func join(first, second string) string {

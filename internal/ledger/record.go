@@ -40,6 +40,8 @@ type Entry struct {
 
 	// Partial is set for a deletion that is not in the record, and was pieced together from events and present state.
 	Partial bool `json:"partial,omitempty"`
+	// MayRepeat is set by a Witness for a deletion from around the start of its watch, which may have a record already.
+	MayRepeat bool `json:"-"`
 }
 
 func (e *Entry) key() types.NamespacedName {

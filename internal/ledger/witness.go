@@ -58,6 +58,8 @@ type intent struct {
 	action  plan.Action
 	sent    time.Time
 	outcome plan.Outcome
+	// after is a resource version that the cluster had reached before the request was sent.
+	after string
 	// answered is zero while the request is under way.
 	answered time.Time
 	// doubted is set once a request may have landed, which no refusal of a later one disproves.
@@ -70,6 +72,8 @@ type waiting struct {
 	scene  Scene
 	intent *intent
 	seen   time.Time
+	// mayRepeat is set for what was waiting, or was queued, when the history was recovered.
+	mayRepeat bool
 }
 
 // NewWitness returns a witness that gets the scene around a pod from look, which need not fill in FormerNode.
@@ -119,7 +123,7 @@ func (w *Witness) sight(s Sighting, now time.Time) {
 			s.Peers = append(s.Peers, other.Pod)
 		}
 	}
-	w.waiting = append(w.waiting, waiting{s, w.scene(s.Pod, now), w.intents[s.Pod.UID], now})
+	w.waiting = append(w.waiting, waiting{Sighting: s, scene: w.scene(s.Pod, now), intent: w.intents[s.Pod.UID], seen: now})
 }
 
 func (w *Witness) scene(pod *Pod, now time.Time) Scene {
@@ -130,15 +134,19 @@ func (w *Witness) scene(pod *Pod, now time.Time) Scene {
 	return scene
 }
 
-// Began notes that this process is about to send an action. Only deletions matter.
-func (w *Witness) Began(action plan.Action, now time.Time) {
+// Began notes that this process is about to send an action, having seen the cluster reach a resource version. Only
+// deletions matter.
+func (w *Witness) Began(action plan.Action, seen string, now time.Time) {
 	if action.Op != plan.Delete {
 		return
 	}
 	for _, pod := range w.pods[spotOf(action.Pod)] {
 		if pod.UID == action.Pod.UID && !pod.Terminating {
-			earlier := w.intents[pod.UID]
-			w.intents[pod.UID] = &intent{pod: pod, action: action, sent: now, outcome: plan.Uncertain, doubted: earlier != nil && earlier.doubted}
+			next := &intent{pod: pod, action: action, sent: now, after: seen, outcome: plan.Uncertain}
+			if earlier := w.intents[pod.UID]; earlier != nil && earlier.doubted {
+				next.after, next.doubted = earlier.after, true
+			}
+			w.intents[pod.UID] = next
 		}
 	}
 }
@@ -189,7 +197,7 @@ func (w *Witness) Settled(now time.Time, last bool) []Entry {
 		if !last && plan.Cause(record.Cause) == CauseExternal && now.Sub(s.seen) < lagTime && w.mayLag(s, now) {
 			return false
 		}
-		entries = append(entries, Entry{Namespace: s.Pod.Namespace, Deletion: record})
+		entries = append(entries, Entry{Namespace: s.Pod.Namespace, Deletion: record, MayRepeat: s.mayRepeat})
 		delete(w.intents, s.Pod.UID)
 		return true
 	})
@@ -224,11 +232,22 @@ func (w *Witness) conclude(s waiting, now time.Time) v1alpha1.Deletion {
 	// Our request may have waited in line while someone else's went first.
 	mark := s.Pod.end.disruption
 	overtaken := mark == byEvictionAPI || mark == corev1.PodReasonPreemptionByScheduler
-	if s.intent != nil && s.intent.outcome != plan.Refused && !overtaken {
-		record := Known(s.Sighting, s.scene, s.intent.action)
-		record.Inferred = s.intent.outcome == plan.Uncertain
-		return record
+	if s.intent == nil || s.intent.outcome == plan.Refused || overtaken {
+		return w.deduce(s, now)
 	}
+	// The server also accepts the deletion of a pod that is terminating already.
+	if !s.Missed && cluster.Precedes(s.Pod.end.version, s.intent.after) {
+		if earlier := w.deduce(s, now); explained(earlier) {
+			return earlier
+		}
+	}
+	record := Known(s.Sighting, s.scene, s.intent.action)
+	record.Inferred = s.intent.outcome == plan.Uncertain
+	return record
+}
+
+// deduce looks for the cause of another's deletion in the scene as it was, and then as it is now.
+func (w *Witness) deduce(s waiting, now time.Time) v1alpha1.Deletion {
 	first := Deduce(s.Sighting, s.scene)
 	if s.Unwatched || (explained(first) && !lacksTaint(first)) {
 		return first
@@ -245,7 +264,8 @@ func (w *Witness) conclude(s waiting, now time.Time) v1alpha1.Deletion {
 		// A pod that was replaced did not go for what has happened to its node since.
 		later.Node, later.FormerNode = s.scene.Node, s.scene.FormerNode
 	}
-	if second := Deduce(s.Sighting, later); explained(second) {
+	// A doubt that has arisen since is enough to spare a client the blame.
+	if second := Deduce(s.Sighting, later); explained(second) || plan.Cause(first.Cause) == CauseExternal {
 		return second
 	}
 	return first
@@ -258,7 +278,7 @@ func (w *Witness) mayLag(s waiting, now time.Time) bool {
 	succeeds := func(other *Pod) bool {
 		return other.UID != s.Pod.UID && slices.ContainsFunc(scene.Revisions, func(r *Revision) bool { return r.Hash == other.Hash() })
 	}
-	return scene.Version != "" && (before(scene.Version, s.Pod.end.version) || !slices.ContainsFunc(w.pods[spotOf(s.Pod.Pod)], succeeds))
+	return scene.Version != "" && (cluster.Precedes(scene.Version, s.Pod.end.version) || !slices.ContainsFunc(w.pods[spotOf(s.Pod.Pod)], succeeds))
 }
 
 // explained reports whether a motive was found.

@@ -56,16 +56,29 @@ func TestWitness(t *testing.T) {
 	terminate := func(w *watcher) { w.set(daemonPod("p", deleted)) }
 	own := func(outcome plan.Outcome) func(*watcher) {
 		return func(w *watcher) {
-			w.Began(rollback, w.now)
+			w.Began(rollback, "40", w.now)
 			w.Finished(rollback, outcome, w.now)
 		}
 	}
+	// The pod turns terminating at version 50.
+	late := func(w *watcher) {
+		w.Began(rollback, "60", w.now)
+		w.Finished(rollback, plan.Landed, w.now)
+	}
+	ownerGone := func(w *watcher) { w.scene.DaemonSet = nil }
 	type steps = []func(*watcher)
 	for _, c := range []struct {
 		name  string
 		steps steps
 		want  []string
 	}{
+		{"own, before the DaemonSet went", steps{own(plan.Landed), terminate, ownerGone}, []string{"p Rollback known"}},
+		{"own, after the collector's, which the watch was yet to show", steps{late, terminate, ownerGone}, []string{"p DaemonSetDeleted"}},
+		{"own, late, with no other cause in sight", steps{late, terminate}, []string{"p Rollback known"}},
+		{"own, repeated late", steps{own(plan.Uncertain), late, terminate, ownerGone}, []string{"p Rollback known"}},
+		{"the revision shows late, and the rollout seemed to have no room", steps{func(w *watcher) { w.scene.Unavailable = 1 }, terminate, func(w *watcher) {
+			w.scene.Revisions = append(w.scene.Revisions, rev(2, "20", wantsBlue))
+		}}, []string{"p Unknown"}},
 		{"own", steps{own(plan.Landed), terminate}, []string{"p Rollback known"}},
 		{"own, with no answer", steps{own(plan.Uncertain), terminate}, []string{"p Rollback"}},
 		{"own, with no answer, then refused", steps{own(plan.Uncertain), own(plan.Refused), terminate}, []string{"p Rollback"}},
@@ -73,11 +86,11 @@ func TestWitness(t *testing.T) {
 		{"own, but not found", steps{own(plan.Overtaken), terminate}, []string{"p External"}},
 		{"own and refused", steps{own(plan.Refused), terminate}, []string{"p External"}},
 		{"own, with no answer, long ago", steps{own(plan.Uncertain), func(w *watcher) { w.settled(2*doubtTime, false) }, terminate}, []string{"p External"}},
-		{"own, still under way", steps{func(w *watcher) { w.Began(rollback, w.now) }, terminate}, nil},
+		{"own, still under way", steps{func(w *watcher) { w.Began(rollback, "40", w.now) }, terminate}, nil},
 		{"own, but overtaken by an eviction", steps{own(plan.Landed), func(w *watcher) { w.set(daemonPod("p", deleted, marked(byEvictionAPI, ""))) }}, []string{"p Evicted"}},
 		{"own, of a pod that was failed because its node is gone", steps{func(w *watcher) {
 			failed := plan.Action{Op: plan.Delete, Pod: rollback.Pod, Cause: plan.CausePodFailed}
-			w.Began(failed, w.now)
+			w.Began(failed, "40", w.now)
 			w.Finished(failed, plan.Landed, w.now)
 			w.set(daemonPod("p", deleted, marked(byPodGC, "")))
 		}}, []string{"p NodeRemoved known"}},

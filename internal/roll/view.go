@@ -15,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/resourceversion"
 
 	"rollcall.dev/rollcall/internal/act"
 	"rollcall.dev/rollcall/internal/cluster"
@@ -277,7 +276,7 @@ func (v *view) await(until time.Time) {
 // catchUp takes in changes until the pods are as new as a version, and reports whether the view is still live.
 func (v *view) catchUp(version string) bool {
 	for deadline := time.Now().Add(echoTimeout); v.live.Err() == nil; v.await(deadline) {
-		if order, err := resourceversion.CompareResourceVersion(v.pods.version, version); err != nil || order >= 0 {
+		if !cluster.Precedes(v.pods.version, version) {
 			v.drain()
 			break
 		}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -58,7 +59,8 @@ func (r *run) killLeader() blow {
 
 func (r *run) freezeLeader(f fault) blow {
 	leader, standby := r.leaders()
-	if leader == nil || standby == nil {
+	// One whose claim to the Lease landed unanswered does not know that it leads, and would wake as a standby.
+	if leader == nil || standby == nil || !strings.Contains(leader.Log(), "Managing DaemonSets") {
 		return nil
 	}
 	leader.Signal(syscall.SIGSTOP)

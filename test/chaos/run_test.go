@@ -257,7 +257,7 @@ func (r *run) perform(a act) {
 			r.observer.markCalm(pins)
 			r.release(a.bad)
 		}
-		return fmt.Errorf("%s is not over; %w", pending[0].kind, r.reached())
+		return errors.Join(fmt.Errorf("%s is not over", pending[0].kind), r.reached())
 	})
 	r.calm()
 }

@@ -1,0 +1,10 @@
+package cluster
+
+import "k8s.io/apimachinery/pkg/util/resourceversion"
+
+// Precedes reports whether one resource version is known to come before another. Across resources, the answer holds
+// only if they are stored in one etcd.
+func Precedes(a, b string) bool {
+	order, err := resourceversion.CompareResourceVersion(a, b)
+	return err == nil && order < 0
+}
