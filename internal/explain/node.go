@@ -99,7 +99,8 @@ func (q *inquiry) plannerReasons(s *plan.Standing) (reasons []Reason) {
 		}
 		reasons = append(reasons, reason)
 	}
-	if s.Wait != nil {
+	// Where no new pod can come, deleting an outdated one would not update it but lose it.
+	if s.Wait != nil && (s.Wait.Code != plan.WaitOnDelete || s.Verdict.Outcome == placement.Run) {
 		return append(reasons, q.waitReason(s))
 	}
 	if s.State == fleet.Misscheduled && s.Verdict.Outcome == placement.Hold && s.Pod().Live() && len(reasons) == 0 {
@@ -112,8 +113,8 @@ func (q *inquiry) waitReason(s *plan.Standing) Reason {
 	reason := Reason{Code: Code(s.Wait.Code), Severity: Cause, Message: s.Wait.Message}
 	switch s.Wait.Code {
 	case plan.WaitOnDelete:
-		reason.Fix = "delete the pod when the node can spare it"
-		reason.Command = kubectl("delete", "pod", "-n", q.ds.Namespace, s.Pod().Name)
+		reason.Fix = "delete the pod when the node can spare it, or roll node by node"
+		reason.Command = commandLine("rollcall", "roll", "-n", q.ds.Namespace, "ds/"+q.ds.Name)
 	case plan.WaitForWave:
 		if s.Wave != "" {
 			reason.Message += " (" + s.Wave + ")"

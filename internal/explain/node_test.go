@@ -2,6 +2,7 @@ package explain_test
 
 import (
 	"cmp"
+	"strings"
 	"testing"
 	"time"
 
@@ -58,6 +59,19 @@ func TestASlowStopIsBlamedOnWhatHoldsIt(t *testing.T) {
 			}
 			wantPhrases(t, spell(report(t, f).Nodes[0].Reasons), c.want)
 		})
+	}
+}
+
+func TestOnDeleteAdvisesADeletionOnlyWhereANewPodCanCome(t *testing.T) {
+	f := pt.NewFleet(t, 2, pt.OnDelete)
+	f.Apply(pt.OnDelete, pt.V2)
+	overlay(t, f.Nodes[1], "spec: {taints: [{key: maintenance, effect: NoSchedule}]}")
+	nodes := report(t, f).Nodes
+	wantPhrases(t, spell(nodes[0].Reasons), "Cause OnDelete|fix: delete the pod")
+	held := spell(nodes[1].Reasons)
+	wantPhrases(t, held, "Cause Taint|Note PodKept")
+	if strings.Contains(held, "delete") {
+		t.Errorf("a pod that would not be replaced is to be deleted:\n%s", held)
 	}
 }
 

@@ -104,7 +104,7 @@ func (q *inquiry) takeCensus() census {
 		if node.Has(Code(plan.WaitForSlot)) {
 			c.queued++
 		}
-		if node.Has(Code(plan.WaitOnDelete)) && node.Desired {
+		if node.Has(Code(plan.WaitOnDelete)) {
 			c.parked++
 		}
 	}
