@@ -59,7 +59,7 @@ Exit codes:
 }
 
 func stateNames() (names []string) {
-	for _, state := range fleet.States {
+	for _, state := range explain.States {
 		names = append(names, string(state))
 	}
 	return names

@@ -95,7 +95,8 @@ func (a *app) abortCommand() *cobra.Command {
 		Short: "Give up a release and return its nodes to the stable revision",
 		Long: `Give up the release that is rolling out or halted, and return its nodes to the
 stable revision, whatever the policy's onFailure says. The DaemonSet is not
-edited. The release is not tried again until you run "rollcall retry".
+edited. The release is not tried again until you run "rollcall retry". In
+companion mode without the webhooks, the rollout only halts.
 
 Exit codes:
   0  The release is given up. The command does not wait for the rollback.

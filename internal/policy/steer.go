@@ -103,6 +103,9 @@ func Abort(policy *v1alpha1.DaemonSetPolicy, now time.Time) (string, error) {
 			Aborted:  true,
 		})
 	}
+	if status.Mode == v1alpha1.ModeCompanion && !status.Webhook {
+		return fmt.Sprintf("revision %s aborted; without the webhooks it only halts, so run `kubectl rollout undo` to go back", status.TargetRevision), nil
+	}
 	return fmt.Sprintf("revision %s aborted; returning to %s", status.TargetRevision, status.StableRevision), nil
 }
 

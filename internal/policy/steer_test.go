@@ -30,6 +30,7 @@ func at(wave string) string { return rolling + "progress: {wave: {name: " + wave
 func TestCommandsChangeTheMemory(t *testing.T) {
 	const empty = ", conditions: [{type: Ready, reason: EmptyWave}]"
 	now := time.Date(2026, 1, 5, 0, 0, 0, 0, time.UTC)
+	aborted := strings.Replace(failed, "TooManyRestarts", "TooManyRestarts, aborted: true", 1)
 	for _, c := range []struct {
 		command             policy.Command
 		before, after, says string
@@ -44,8 +45,10 @@ func TestCommandsChangeTheMemory(t *testing.T) {
 		{policy.PromoteRemovals, "removals: {held: 9, approved: 1}", "removals: {approved: 10}", "removals approved: 9"},
 		{policy.Abort, at("auto"), at("auto") + ", failedRevisions: [{revision: new, reason: Aborted, aborted: true, " +
 			"time: '2026-01-05T00:00:00.000000Z', message: 'it was aborted with `rollcall abort`'}]", "returning to old"},
-		{policy.Abort, rolling + failed, rolling + strings.Replace(failed, "TooManyRestarts", "TooManyRestarts, aborted: true", 1), "returning to old"},
-		{policy.Abort, back + failed, back + strings.Replace(failed, "TooManyRestarts", "TooManyRestarts, aborted: true", 1), "already rolled back to old"},
+		{policy.Abort, rolling + failed, rolling + aborted, "returning to old"},
+		{policy.Abort, rolling + "mode: Companion, " + aborted, rolling + "mode: Companion, " + aborted, "only halts"},
+		{policy.Abort, rolling + "mode: Companion, webhook: true, " + aborted, rolling + "mode: Companion, webhook: true, " + aborted, "returning to old"},
+		{policy.Abort, back + failed, back + aborted, "already rolled back to old"},
 		{policy.Retry, at("auto") + ", " + failed, rolling + "failedRevisions: [{revision: older, reason: Aborted}]", "from the first wave"},
 	} {
 		p := withStatus(t, c.before)

@@ -78,6 +78,8 @@ func TestAPolicySaysWhatItsReasonDoesNot(t *testing.T) {
 			map[string]bool{"its soak ends at 2026-03-06 12:00:00 UTC": true, "until `rollcall resume`": false, "out of date": false}},
 		{explain.Policy{Current: true, Phase: v1alpha1.PhaseProgressing, Paused: true, WaveNumber: 1, SoakEnd: soakEnd},
 			map[string]bool{"its soak ends": false, "until `rollcall resume`": true}},
+		{explain.Policy{Current: true, Phase: v1alpha1.PhaseStable, Reason: "rolled out (no surge)", Limits: "no surge"},
+			map[string]bool{"Stable: rolled out\n": true, "Limited    no surge": true}},
 	} {
 		c.policy.Observed = true
 		wantOnPage(t, func(p *terminal.Page) { view.Detail(p, &explain.Report{Policy: &c.policy}) }, c.want)

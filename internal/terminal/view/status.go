@@ -199,7 +199,8 @@ func policy(p *terminal.Page, r *explain.Report, withGates bool) {
 	if policy == nil || !policy.Observed {
 		return
 	}
-	said := string(policy.Phase) + ": " + policy.Reason
+	// The reason ends with the limits, which get a line of their own.
+	said := string(policy.Phase) + ": " + strings.TrimSuffix(policy.Reason, " ("+policy.Limits+")")
 	if !policy.Current {
 		said = "(out of date) " + said
 	}
