@@ -45,6 +45,7 @@ type State struct {
 type Dashboard struct {
 	source   Source
 	outgrown chan struct{}
+	records  records
 
 	mutex sync.Mutex
 	state *State
@@ -93,7 +94,7 @@ func (d *Dashboard) present() (*moment, <-chan struct{}) {
 		if frozen {
 			now = d.state.Snapshot.Time
 		}
-		d.latest = newMoment(d.state, now, d.outgrown)
+		d.latest = d.newMoment(d.state, now)
 	}
 	return d.latest, d.changed
 }

@@ -15,6 +15,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -127,7 +128,7 @@ func TestFeedTellsOnlyWhatChanged(t *testing.T) {
 	fleet.Nodes, fleet.Pods = fleet.Nodes[1:], fleet.Pods[1:]
 	d.Show(stateOf(t, fleet))
 	down := first.Nodes.Cells[7]
-	down.State, down.Mark, down.Fault = "NodeDown", "down", "NodeNotReady"
+	down.State, down.Mark, down.Fault, down.Uncounted = "NodeDown", "down", "NodeNotReady", true
 	harness.Equal(t, "the changes", f.poll(d).Nodes, changes{
 		Cells: []cell{down}, Gone: []string{"node-001"},
 		Labels: []label{{"pool", "new"}}, Labelled: map[string][]int{"node-009": {3, 0}, "node-010": {}},
@@ -285,13 +286,17 @@ func recordOf(t testing.TB, fleet *previewtest.Fleet) (pages []*unstructured.Uns
 				Cause: "Rollout", Detail: "revision 77695944f4 replaces 5676d484d5", Revision: "5676d484d5", NewRevision: "77695944f4",
 			})
 		}
-		fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&page)
-		harness.Must(t, err)
-		object := &unstructured.Unstructured{Object: fields}
-		object.SetGroupVersionKind(v1alpha1.DeletionLogKind)
-		pages = append(pages, object)
+		pages = append(pages, untyped(t, &page))
 	}
 	return pages
+}
+
+func untyped(t testing.TB, page *v1alpha1.DeletionLog) *unstructured.Unstructured {
+	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(page)
+	harness.Must(t, err)
+	object := &unstructured.Unstructured{Object: fields}
+	object.SetGroupVersionKind(v1alpha1.DeletionLogKind)
+	return object
 }
 
 func TestEachViewHasItsOwnDeletions(t *testing.T) {
@@ -314,16 +319,73 @@ func TestEachViewHasItsOwnDeletions(t *testing.T) {
 	}
 }
 
+func TestRecordIsReadAgainWhenItChangesOrAges(t *testing.T) {
+	fleet := previewtest.NewFleet(t, 2)
+	checkpoint := v1alpha1.DeletionLog{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "rollcall", Name: v1alpha1.CheckpointName}, Format: v1alpha1.DeletionLogFormat,
+		Checkpoint: &v1alpha1.Checkpoint{Time: metav1.NewTime(previewtest.Now)},
+	}
+	s := &snapshot.Snapshot{Time: previewtest.Now, DeletionLogs: append(recordOf(t, fleet), untyped(t, &checkpoint))}
+	var r records
+	r.of(s, "ops").Deletions[0].Pod = "the caller's own"
+	first := r.byNamespace["ops"]
+	s.Time = s.Time.Add(rereadAfter - time.Second)
+	harness.Equal(t, "the first pod", r.of(s, "ops").Deletions[0].Pod, "former-node-1")
+	harness.Equal(t, "it was read once", r.byNamespace["ops"] == first, true)
+	harness.Equal(t, "deletions elsewhere", len(r.of(s, "other").Deletions), 0)
+
+	s.DeletionLogs = append(recordOf(t, previewtest.NewFleet(t, 3)), s.DeletionLogs[1])
+	harness.Equal(t, "deletions and gaps after a write", []int{len(r.of(s, "ops").Deletions), len(r.of(s, "ops").Gaps)}, []int{3, 0})
+	s.Time = s.Time.Add(time.Hour)
+	harness.Equal(t, "gaps after a silent hour", len(r.of(s, "ops").Gaps), 1)
+}
+
+// Under the race detector, this also fails any write to what pages share.
+func TestPagesDoNotDisturbEachOther(t *testing.T) {
+	fleet := previewtest.NewFleet(t, 20)
+	fleet.Down(0)
+	fleet.Down(1)
+	fleet.Apply(previewtest.V2)
+	state := stateOf(t, fleet)
+	state.Snapshot.DeletionLogs = recordOf(t, fleet)
+	look := func(d *Dashboard) string {
+		list, _ := encode((&feed{}).poll(d))
+		page, _ := encode((&feed{daemonSet: agent}).poll(d))
+		return string(list) + string(page) + ask(d, http.MethodGet, "localhost", "/-/node?ds=ops/agent&node=node-01").Body.String()
+	}
+	alone := look(New(Source{Dump: true}, state))
+	harness.Must(t, harness.Contains(alone, `"rows"`, `"faults"`, `"timeline"`, "RecentDeletions"))
+	d := New(Source{Dump: true}, state)
+	var pages sync.WaitGroup
+	for range 4 {
+		pages.Go(func() {
+			for range 5 {
+				if got := look(d); got != alone {
+					t.Errorf("beside others, a page is told:\n%s\nand alone:\n%s", got, alone)
+				}
+				d.Show(state)
+			}
+		})
+	}
+	pages.Wait()
+}
+
 // BenchmarkFeed measures the server's work for one message, when one node has changed and each has had a deletion.
 func BenchmarkFeed(b *testing.B) {
-	for _, nodes := range []int{500, 5000} {
-		b.Run(fmt.Sprint(nodes), func(b *testing.B) {
-			fleet := previewtest.NewFleet(b, nodes)
+	for _, c := range []struct {
+		nodes         int
+		recordChanges bool
+	}{{500, false}, {500, true}, {5000, false}, {5000, true}} {
+		b.Run(fmt.Sprintf("nodes=%d/recordChanges=%t", c.nodes, c.recordChanges), func(b *testing.B) {
+			fleet := previewtest.NewFleet(b, c.nodes)
 			states := []State{stateOf(b, fleet)}
 			fleet.Down(0)
 			states = append(states, stateOf(b, fleet))
 			pages := recordOf(b, fleet)
 			states[0].Snapshot.DeletionLogs, states[1].Snapshot.DeletionLogs = pages, pages
+			if c.recordChanges {
+				states[1].Snapshot.DeletionLogs = recordOf(b, fleet)
+			}
 			d, f := New(Source{Dump: true}, states[0]), &feed{daemonSet: agent}
 			first, err := encode(f.poll(d))
 			harness.Must(b, err)

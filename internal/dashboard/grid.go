@@ -22,10 +22,12 @@ type cell struct {
 	Pod      string       `json:"pod,omitempty"`
 	Wave     string       `json:"wave,omitempty"`
 	Fault    explain.Code `json:"fault,omitempty"`
+	// Uncounted is set for a node that the report's Desired and Updated leave out.
+	Uncounted bool `json:"uncounted,omitempty"`
 }
 
 func newCell(d *detail, n *explain.Node) cell {
-	c := cell{Name: n.Name, State: n.State, Updated: n.Updated, Revision: n.Revision, Pod: n.Pod, Wave: d.waveOf(n.Name)}
+	c := cell{Name: n.Name, State: n.State, Updated: n.Updated, Revision: n.Revision, Pod: n.Pod, Wave: d.waveOf(n.Name), Uncounted: !n.Desired}
 	if n.State != fleet.Ineligible {
 		c.Mark = view.Mark(n)
 	}

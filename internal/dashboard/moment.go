@@ -18,6 +18,7 @@ type moment struct {
 
 	now      time.Time
 	outgrown chan<- struct{}
+	records  *records
 
 	mutex   sync.Mutex
 	cluster func() *explain.Cluster
@@ -33,9 +34,9 @@ type detail struct {
 	record *ledger.Record
 }
 
-func newMoment(state *State, now time.Time, outgrown chan<- struct{}) *moment {
+func (d *Dashboard) newMoment(state *State, now time.Time) *moment {
 	return &moment{
-		State: state, now: now, outgrown: outgrown,
+		State: state, now: now, outgrown: d.outgrown, records: &d.records,
 		cluster: sync.OnceValue(func() *explain.Cluster { return explain.NewCluster(state.Snapshot, now) }),
 		reports: map[*unstructured.Unstructured]*explain.Report{},
 		details: map[*unstructured.Unstructured]*detail{},
@@ -89,7 +90,7 @@ func (m *moment) detail(ds *unstructured.Unstructured) (*detail, error) {
 	// The record tells by the snapshot's time whether its keeper has fallen silent.
 	s := *m.Snapshot
 	s.Time = m.now
-	record := ledger.Read(&s, report.Namespace)
+	record := m.records.of(&s, report.Namespace)
 	record.Complete(&s, report.Namespace)
 	record = record.Only(ledger.Filter{DaemonSet: func(_, name string) bool { return name == report.Name }})
 	m.details[ds] = &detail{report: report, course: course, record: record}

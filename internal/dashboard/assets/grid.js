@@ -176,16 +176,16 @@ export class Grid {
   #sumUp() {
     this.updated = this.matching = 0;
     for (const group of this.#groups.values()) {
-      let [updated, eligible, faults, blind] = [0, 0, 0, false];
+      let [updated, desired, faults, blind] = [0, 0, 0, false];
       for (const { cell, matches } of group.nodes) {
         blind ||= cell.state === "Unknown";
-        if (cell.state !== "Ineligible") eligible++;
-        if (cell.updated) updated++;
+        if (!cell.uncounted) desired++;
+        if (!cell.uncounted && cell.updated) updated++;
+        if (cell.updated) this.updated++;
         if (cell.fault) faults++;
         if (matches) this.matching++;
       }
-      this.updated += updated;
-      const progress = blind || eligible === 0 ? count(group.nodes.length, "node") : `${number(updated)} / ${number(eligible)} updated`;
+      const progress = blind || desired === 0 ? count(group.nodes.length, "node") : `${number(updated)} / ${number(desired)} updated`;
       const label = [group.title, progress, faults && count(faults, "fault")].filter(Boolean).join(", ");
       if (label === group.label) continue;
       group.element.setAttribute("aria-label", (group.label = label));

@@ -29,7 +29,7 @@ let typing = false;
 
 function receive({ nodes = {}, ...parts }, afresh) {
   if (afresh && known.header && known.header.edition !== parts.header.edition) return location.reload();
-  const phase = known.daemonSet?.phase;
+  const before = standing();
   known = { ...(afresh ? {} : known), ...parts };
   serverLost = false;
   const ds = known.daemonSet;
@@ -37,16 +37,20 @@ function receive({ nodes = {}, ...parts }, afresh) {
   draw(afresh ? known : parts);
   panel.refresh();
   refreshTip();
-  if (phase && ds && phase !== ds.phase) byId("spoken").textContent = `${ds.name} is ${ds.phase}. ${ds.reason ?? ""}`;
+  if (before && before !== standing()) byId("spoken").textContent = known.header.problem || `${ds.name} is ${ds.phase}. ${ds.reason ?? ""}`;
 }
+
+// A screen reader is told when this changes.
+const standing = () => known.header?.problem || known.daemonSet?.phase;
 
 // draw brings the page up to date, given the parts that are new.
 function draw(parts) {
   drawHeader();
   const { header, list, daemonSet: ds, timeline, now } = known;
   byId("list").hidden = !list;
-  byId("detail").hidden = !ds || Boolean(header.problem);
-  document.title = ds ? `${ds.name}: ${ds.phase} · rollcall` : "rollcall";
+  const shown = ds && !header.problem;
+  byId("detail").hidden = !shown;
+  document.title = shown ? `${ds.name}: ${ds.phase} · rollcall` : "rollcall";
   if (parts.list) show(byId("list"), listView(list.rows, header, route.q));
   if (parts.timeline) show(byId("deletions"), timelineView(timeline));
   if (!ds) return;
@@ -109,6 +113,7 @@ function follow() {
   setAttribute(search, "aria-label", route.ds ? "Search nodes" : "Search DaemonSets");
   if (route.ds !== before.ds) {
     known = { header: known.header && { ...known.header, problem: "" }, now: known.now };
+    byId("spoken").textContent = "";
     grid.update({}, true, []);
     feed.follow(route.ds);
   }

@@ -32,7 +32,7 @@ export function findingsView({ reason = "", policy = {}, diagnosis, verdict, war
       failure.nodes && h("p.names", failure.nodes.map(nodeLink))),
     diagnosis && notice("bad", `Diagnosis, ${verdict}:`, diagnosis.message, command(diagnosis.command)),
     policy.heldRemovals > 0 && notice("bad", "Removals:", `${number(policy.heldRemovals)} held by removal.limit`),
-    policy.paused && notice("warn", "Paused:", "no pod is replaced until `rollcall resume`"),
+    policy.paused && policy.phase !== "Paused" && notice("warn", "Paused:", "no pod is replaced until `rollcall resume`"),
     policy.limits && notice("warn", "Limited:", policy.limits),
     warnings.map((warning) => notice("warn", "Warning:", warning.message, advice(warning))),
   ];
@@ -82,7 +82,7 @@ export const revisionsView = (ds) => [
 export function rolloutView(ds, now) {
   const { policy } = ds;
   const heading = h("div.heading", h("h2", ds.waves ? "Waves" : "Rollout"), h("span.soft.end", ds.strategy));
-  if (!policy?.paced) return [heading, h("p.soft", "No DaemonSetPolicy paces this DaemonSet, so it has no waves or gates.")];
+  if (!policy?.paced) return [heading, h("p.soft", "No DaemonSetPolicy is known to pace this DaemonSet, so there are no waves or gates to show.")];
   return [
     heading,
     !policy.current && h("p.soft", "The policy's status is out of date."),

@@ -36,8 +36,9 @@ export function meter(total, ...parts) {
   return h("svg.meter", { "aria-hidden": "true" }, slices);
 }
 
+// A word is a box of its own, or a line would break within "--node".
 export const command = (line) =>
-  line && h("div.command", h("code", line), navigator.clipboard && h("button.copy", { type: "button", "aria-label": `Copy ${line}` }, "Copy"));
+  line && h("div.command", h("code", line.split(/( +)/).map((part, i) => (i % 2 ? part : h("span", part)))), navigator.clipboard && h("button.copy", { type: "button", "aria-label": `Copy ${line}` }, "Copy"));
 
 export const advice = (reason) => [reason.fix && h("p.fix", h("b", "Fix: "), prose(reason.fix)), command(reason.command)];
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/chromedp/cdproto/accessibility"
 	"github.com/chromedp/chromedp"
@@ -103,6 +104,34 @@ func TestBrowserSaysWhatItHasLostAndRecovers(t *testing.T) {
 	b.forgive("Failed to load resource: net::ERR_")
 }
 
+func TestBrowserFollowsADaemonSetThatIsMadeAgain(t *testing.T) {
+	needChromium(t)
+	sc := withAgent(t, 2)
+	b := openTab(t, serve(t, "-n", sc.Namespace).origin, "/ds/"+sc.Namespace+"/agent?node="+sc.Nodes[0])
+	b.await("document.title", "agent: Stable · rollcall")
+	b.sees("#node", "Available")
+	b.await("document.querySelector('#node .command code').textContent", "rollcall explain -n "+sc.Namespace+" ds/agent --node "+sc.Nodes[0])
+
+	sc.Kubectl("delete", "ds/agent")
+	b.sees("#notices", "agent is not among those")
+	b.sees("#spoken", "agent is not among those")
+	b.counts(".cell", 0)
+	b.await("document.title", "rollcall")
+
+	// Headless Chromium hides no tab.
+	const hide = "Object.defineProperty(document, 'hidden', {value: %t, configurable: true}).dispatchEvent(new Event('visibilitychange'))"
+	b.eval(fmt.Sprintf(hide, true))
+	sc.CreateDaemonSet("agent", "agent:v2")
+	sc.WaitRolledOut("agent", 2)
+	harness.Consistently(t, time.Second, "a hidden tab to hear nothing", func() error {
+		return harness.Contains(b.eval("document.querySelector('#notices').textContent"), "agent is not among those")
+	})
+	b.eval(fmt.Sprintf(hide, false))
+	b.sees("#summary", "Stable", "agent:v2")
+	b.sees("#node", "Available", sc.WaitPod("agent", sc.Nodes[0], "agent:v2").Name)
+	b.await("document.querySelector('#spoken').textContent.includes('not among')", "false")
+}
+
 // serveFleet serves a dump, and opens the page of its DaemonSet.
 func serveFleet(t *testing.T, fleet *previewtest.Fleet, query string) *tab {
 	t.Helper()
@@ -178,7 +207,18 @@ func TestBrowserWorksFromTheKeyboardAndKeepsItsAddress(t *testing.T) {
 			t.Errorf("a %s has no name", role)
 		}
 	}
-	harness.Must(t, harness.Contains(strings.Join(spoken, "\n"), "listbox Nodes", "group b, 20 / 20 updated, 1 fault", "option node-05: NodeDown, NodeNotReady, updated"))
+	harness.Must(t, harness.Contains(strings.Join(spoken, "\n"), "listbox Nodes", "group b, 19 / 19 updated, 1 fault", "option node-05: NodeDown, NodeNotReady, updated"))
+}
+
+func TestBrowserCountsGroupsAsTheSummaryDoes(t *testing.T) {
+	fleet := previewtest.NewFleet(t, 6)
+	// Both keep their pods for now, and neither is desired.
+	fleet.Taint(0, "gone", corev1.TaintEffectNoExecute)
+	fleet.Taint(1, "kept-off", corev1.TaintEffectNoSchedule)
+	b := serveFleet(t, fleet, "?group=none")
+	b.sees("#summary", "Updated 4 of 4 nodes")
+	b.sees(".group > .heading", "4 / 4 updated")
+	b.sees("#legend", "template 6")
 }
 
 func TestBrowserShowsMarkupAsText(t *testing.T) {
