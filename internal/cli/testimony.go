@@ -10,6 +10,7 @@ import (
 	"rollcall.dev/rollcall/internal/ledger"
 	"rollcall.dev/rollcall/internal/snapshot"
 	"rollcall.dev/rollcall/internal/terminal"
+	"rollcall.dev/rollcall/internal/terminal/view"
 )
 
 // testimony is what could be learned of the deletions in a namespace, or in all.
@@ -76,7 +77,7 @@ func (a *app) warnOf(t *testimony) {
 	if len(t.unrecorded) == 0 {
 		return
 	}
-	const source = "this is partial, pieced together from present state and from events, which expire within the hour"
+	const source = "this is partial, " + view.PiecedTogether
 	where := "namespace " + terminal.Names(t.unrecorded, 60)
 	switch {
 	case t.snapshot.Unseen.Has(snapshot.DeletionLogs, ""):

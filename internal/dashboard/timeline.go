@@ -55,7 +55,7 @@ func newTimeline(r *ledger.Record, namespace string, unseen snapshot.Unseen) *ti
 		if unseen.Has(snapshot.DeletionLogs, namespace) {
 			why = "the deletion record cannot be read"
 		}
-		t.Notes = append(t.Notes, why+", so this is pieced together from present state and from events, which expire within the hour")
+		t.Notes = append(t.Notes, why+", so this is "+view.PiecedTogether)
 	}
 	if len(r.Deletions) == 0 || r.Deletions[len(r.Deletions)-1].Time.IsZero() {
 		return t

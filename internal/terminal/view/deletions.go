@@ -144,6 +144,9 @@ func noteOmissions(p *terminal.Page, r *ledger.Record, namespaces bool) {
 	}
 }
 
+// PiecedTogether says where an answer comes from when there is no record.
+const PiecedTogether = "pieced together from present state and from events, which expire within the hour"
+
 // DescribeGap says when nothing was recording, and what that cost.
 func DescribeGap(gap v1alpha1.Gap) string {
 	from := moment(gap.From.Time)
