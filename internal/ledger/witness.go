@@ -190,12 +190,18 @@ func (w *Witness) Settled(now time.Time, last bool) []Entry {
 		if !last && (now.Sub(s.seen) < settleTime || (s.intent != nil && s.intent.answered.IsZero())) {
 			return false
 		}
-		if !last && s.intent == nil && s.mayBeEarly() && now.Sub(s.Pod.Created) < lagTime && now.Sub(s.seen) < lagTime {
+		early := s.intent == nil && s.mayBeEarly() && now.Sub(s.Pod.Created) < lagTime && now.Sub(s.seen) < lagTime
+		if !last && early {
 			return false
 		}
 		record := w.conclude(s, now)
-		if !last && plan.Cause(record.Cause) == CauseExternal && now.Sub(s.seen) < lagTime && w.mayLag(s, now) {
+		cause := plan.Cause(record.Cause)
+		hasty := cause == CauseExternal && now.Sub(s.seen) < lagTime && w.mayLag(s, now)
+		if !last && hasty {
 			return false
+		}
+		if hasty || (early && s.Pod.end.disruption == "" && (cause == plan.CauseNodeRemoved || cause == CauseDaemonSetDeleted)) {
+			record.Cause, record.Detail = string(CauseUnknown), "the controller stopped before its watches could show the cause"
 		}
 		entries = append(entries, Entry{Namespace: s.Pod.Namespace, Deletion: record, MayRepeat: s.mayRepeat})
 		delete(w.intents, s.Pod.UID)

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"rollcall.dev/rollcall/internal/cluster"
@@ -219,6 +220,28 @@ func TestWhatIsYetToShowIsNotCalledGone(t *testing.T) {
 				w.scene = whole
 			}
 			equal(t, w.settled(lagTime, false), []string{c.want})
+		})
+	}
+}
+
+func TestAStoppingControllerGuessesNothingThatItWouldHaveWaitedFor(t *testing.T) {
+	noNode := func(s *Scene) { s.Node = nil }
+	for name, c := range map[string]struct {
+		hide func(*Scene)
+		end  podEdit
+		want string
+	}{
+		"a node that may be new":      {noNode, func(*corev1.Pod) {}, "p Unknown"},
+		"a DaemonSet that may be new": {func(s *Scene) { s.DaemonSet = nil }, func(*corev1.Pod) {}, "p Unknown"},
+		"a motive that may show yet":  {func(*Scene) {}, func(*corev1.Pod) {}, "p Unknown"},
+		"the collector's own word":    {noNode, marked(byPodGC, ""), "p NodeRemoved"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWatcher(daemonPod("p", of("v1", -time.Second)))
+			w.scene.Version = "40"
+			c.hide(&w.scene)
+			w.set(daemonPod("p", of("v1", -time.Second), deleted, c.end))
+			equal(t, w.settled(0, true), []string{c.want})
 		})
 	}
 }

@@ -31,8 +31,7 @@ const RemovalWindow = 10 * time.Minute
 // Rules are a policy's spec, parsed and with defaults.
 type Rules struct {
 	// Rollout is nil when the DaemonSet's own strategy applies.
-	Rollout *Rollout
-	// Eligibility is as written. An empty treatment is Kubernetes' own.
+	Rollout      *Rollout
 	Eligibility  v1alpha1.Eligibility
 	RemovalGrace time.Duration
 	// RemovalLimit is nil when there is none.
@@ -97,7 +96,13 @@ const unreadable v1alpha1.Duration = "unreadable"
 // Compile parses a policy's spec.
 func Compile(policy *v1alpha1.DaemonSetPolicy) *Rules {
 	spec := &policy.Spec
-	r := &Rules{Eligibility: ptr.Deref(spec.Eligibility, v1alpha1.Eligibility{})}
+	eligibility := ptr.Deref(spec.Eligibility, v1alpha1.Eligibility{})
+	r := &Rules{Eligibility: v1alpha1.Eligibility{
+		Cordoned:        cmp.Or(eligibility.Cordoned, v1alpha1.TreatmentIgnore),
+		NotReady:        cmp.Or(eligibility.NotReady, v1alpha1.TreatmentIgnore),
+		Pressure:        cmp.Or(eligibility.Pressure, v1alpha1.TreatmentIgnore),
+		NoScheduleTaint: cmp.Or(eligibility.NoScheduleTaint, v1alpha1.TreatmentHold),
+	}}
 	if spec.Removal != nil {
 		r.RemovalGrace = r.duration("spec.removal.grace", spec.Removal.Grace)
 		r.RemovalLimit = spec.Removal.Limit

@@ -152,7 +152,7 @@ func TestCRDIsExplained(t *testing.T) {
 	needCRD(t)
 	harness.Eventually(t, "kubectl explain to know the policy", func() error {
 		result := harness.Run(t, sandbox.KubectlCommand(t, "explain", "dsp.spec.rollout.waves"))
-		return harness.Contains(result.Stdout+result.Stderr, "updated in order", "eachValueOf", "rollcall promote", "Auto, Manual, EachNode")
+		return harness.Contains(result.Stdout+result.Stderr, "updated one group after another", "eachValueOf", "rollcall promote", "Auto, Manual, EachNode")
 	})
 
 	var check func(path string, schema map[string]any)
