@@ -11,6 +11,7 @@ import (
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/test/harness"
+	"rollcall.dev/rollcall/test/harness/simulate"
 )
 
 // twoAttempts outlasts the pause after which the controller tries the webhook again.
@@ -39,9 +40,10 @@ func TestWebhookKilledInMidRollout(t *testing.T) {
 func TestWebhookKilledInMidRollback(t *testing.T) {
 	in, r := install(t), newRig(t, 4)
 	n := r.Nodes
-	// A finalizer keeps each pod of v2 until the test lets it go, which stops the rollback at a known point.
+	// Each pod of v2 runs on after its deletion until the test lets it go, which stops the rollback at a known point.
+	// A finalizer would not: a deleted pod is replaced as soon as its containers have ended.
 	r.start(`{rollout: {waves: [{name: canary, count: 3, approval: Manual}]}}`)
-	r.UpdateDaemonSet(agent, r.running(v2, `metadata: {finalizers: [example.com/hold]}`))
+	r.UpdateDaemonSet(agent, r.running(v2, `{metadata: {annotations: {`+simulate.StopDelay+`: 1h}}, spec: {terminationGracePeriodSeconds: 3600}}`))
 	r.await(v1alpha1.ReasonAwaitingApproval)
 	held := r.WaitImages(agent, r.v1But(v2, n[:3]...))
 	r.observer = r.Observe(agent)
@@ -67,7 +69,7 @@ func TestWebhookKilledInMidRollback(t *testing.T) {
 func (r *rig) letGo(pods ...string) {
 	r.t.Helper()
 	for _, pod := range pods {
-		r.Kubectl("patch", "pod", pod, "--type=merge", `--patch={"metadata":{"finalizers":null}}`)
+		r.Kubectl("annotate", "--overwrite", "pod", pod, simulate.StopDelay+"=0s")
 	}
 }
 
