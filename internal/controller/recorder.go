@@ -140,7 +140,7 @@ func (r *recorder) collect(last bool) bool {
 	clear(w.decoded)
 	for _, entry := range entries {
 		if w.countDeletion(&entry); !r.absent {
-			recordsUnwritten.Add(float64(r.book(entry.Namespace).File(entry, now)))
+			recordsUnwritten.Add(float64(r.book(entry.Namespace).Add(entry, now)))
 		}
 	}
 	pending := 0

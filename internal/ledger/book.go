@@ -48,9 +48,10 @@ func NewBook(namespace string, limits Limits, now time.Time) *Book {
 	return &Book{namespace: namespace, limits: limits, added: now}
 }
 
-// Add queues a record. If too many have piled up, some are dropped, and it returns how many.
-func (b *Book) Add(record v1alpha1.Deletion, now time.Time) (dropped int) {
-	b.pending, b.added = append(b.pending, record), now
+// Add queues a record. If too many have piled up, some are dropped, and it returns how many. After one that may repeat
+// a stored record, the book must be opened anew.
+func (b *Book) Add(entry Entry, now time.Time) (dropped int) {
+	b.pending, b.added, b.open = append(b.pending, entry.Deletion), now, b.open && !entry.MayRepeat
 	if most := max(b.limits.Count, PageSize); len(b.pending) > most && !b.failing.IsZero() {
 		verdicts := judge(b.pending, Limits{Age: b.limits.Age, Count: most}, now)
 		var kept []v1alpha1.Deletion
@@ -64,12 +65,6 @@ func (b *Book) Add(record v1alpha1.Deletion, now time.Time) (dropped int) {
 		b.pending, dropped = kept, len(b.pending)-len(kept)
 	}
 	return dropped
-}
-
-// File is Add for a witness's entry. After one that may repeat a stored record, the book must be opened anew.
-func (b *Book) File(entry Entry, now time.Time) (dropped int) {
-	b.open = b.open && !entry.MayRepeat
-	return b.Add(entry.Deletion, now)
 }
 
 // AddGap queues a gap. One without a start reaches back to the last write, if there was any. The book must be opened

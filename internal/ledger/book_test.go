@@ -70,7 +70,7 @@ func TestWritesAreBatched(t *testing.T) {
 			s, b, writes, n := shelf{}, NewBook("ns", DefaultLimits, noon), 0, 0
 			for at := time.Duration(0); n < c.total || b.Pending() > 0; at += 500 * time.Millisecond {
 				for i := 0; at%c.pause == 0 && i < c.burst && n < c.total; i, n = i+1, n+1 {
-					b.Add(record(n, "node", noon), noon.Add(at))
+					b.Add(Entry{Deletion: record(n, "node", noon)}, noon.Add(at))
 				}
 				writes += s.write(b, noon.Add(at), false)
 			}
@@ -92,7 +92,7 @@ func TestEveryRecordIsAccountedFor(t *testing.T) {
 			for range random.IntN(120) {
 				n++
 				batch = append(batch, record(n, fmt.Sprint("node-", random.IntN(1+random.IntN(200))), now))
-				b.Add(batch[len(batch)-1], now)
+				b.Add(Entry{Deletion: batch[len(batch)-1]}, now)
 			}
 			b.Open(s.pages())
 			switch page := b.Next(noon, now); random.IntN(4) {
@@ -104,7 +104,7 @@ func TestEveryRecordIsAccountedFor(t *testing.T) {
 			case 2:
 				s[page.Name], b = page, NewBook("ns", limits, now)
 				for _, replayed := range batch {
-					b.Add(replayed, now)
+					b.Add(Entry{Deletion: replayed}, now)
 				}
 			}
 			if s.write(b, now.Add(lastRetry), true); b.Overgrown(now.Add(lastRetry)) {
@@ -155,7 +155,7 @@ func TestPrune(t *testing.T) {
 					if node == "" {
 						node = fmt.Sprint("node-", n)
 					}
-					b.Add(record(n, node, noon.Add(-r.age)), noon)
+					b.Add(Entry{Deletion: record(n, node, noon.Add(-r.age))}, noon)
 				}
 			}
 			s.write(b, noon, true)
@@ -180,7 +180,7 @@ func TestAnInterruptedPruningLosesAndRepeatsNoRecord(t *testing.T) {
 	limits := Limits{Age: time.Hour, Count: 1000}
 	s, b := shelf{}, NewBook("ns", limits, noon)
 	for n := range PageSize + 20 {
-		b.Add(record(n, "node", noon.Add(time.Duration(n/200-1)*2*time.Hour)), noon)
+		b.Add(Entry{Deletion: record(n, "node", noon.Add(time.Duration(n/200-1)*2*time.Hour))}, noon)
 	}
 	s.write(b, noon, true)
 	for _, page := range Prune(s.pages(), limits, noon).Update {
@@ -227,7 +227,7 @@ func TestUnwritableRecordsAreBoundedAndCounted(t *testing.T) {
 	b.Failed(noon)
 	lost := 0
 	for n := range 2000 {
-		if lost += b.Add(record(n, fmt.Sprint(n), noon.Add(-time.Minute)), noon); b.Pending() > 500 {
+		if lost += b.Add(Entry{Deletion: record(n, fmt.Sprint(n), noon.Add(-time.Minute))}, noon); b.Pending() > 500 {
 			t.Fatalf("%d records are pending", b.Pending())
 		}
 	}
@@ -273,7 +273,7 @@ func TestAGapDoesNotDisplaceOneThatIsYetToBeWritten(t *testing.T) {
 func TestARecoveredDeletionThatSettlesLateIsNotStoredAgain(t *testing.T) {
 	young := daemonPod("p", of("v1", -time.Second), deleted)
 	s, earlier := shelf{}, NewBook("ns", Limits{Age: time.Hour, Count: 10}, noon)
-	earlier.Add(young.blankRecord(), noon)
+	earlier.Add(Entry{Deletion: young.blankRecord()}, noon)
 	s.write(earlier, noon, true)
 
 	// The node's absence may be the watch's lag, so the witness waits, and the book is opened meanwhile.
@@ -287,7 +287,7 @@ func TestARecoveredDeletionThatSettlesLateIsNotStoredAgain(t *testing.T) {
 
 	late := w.Settled(noon.Add(lagTime), false)
 	equal(t, len(late), 1)
-	b.File(late[0], noon.Add(lagTime))
+	b.Add(late[0], noon.Add(lagTime))
 	s.write(b, noon.Add(lagTime), true)
 	records, _ := s.records()
 	equal(t, len(records), 1)

@@ -88,11 +88,7 @@ func (w *Witness) Recover(h *History, exists func(types.UID) bool, end, now time
 		scene.Unavailable, scene.Desired = 0, 0
 		sighting := l.sighting(others, missed, end)
 		sighting.Unattended = h.Stopped && !scene.Stock
-		w.waiting = append(w.waiting, waiting{Sighting: sighting, scene: scene, seen: now.Add(-settleTime), mayRepeat: true})
-	}
-	// Deletions that were seen live come first, so that theirs are the records kept.
-	for i := range w.waiting {
-		w.waiting[i].seen, w.waiting[i].mayRepeat = now.Add(-settleTime), true
+		w.waiting = append(w.waiting, waiting{Sighting: sighting, scene: scene})
 	}
 	for _, l := range h.deleted {
 		queue(l, false)
@@ -102,6 +98,10 @@ func (w *Witness) Recover(h *History, exists func(types.UID) bool, end, now time
 	}
 	for _, l := range vanished {
 		queue(l, true)
+	}
+	// Deletions that were seen live are first in line and wait no longer than these, so that theirs are the records kept.
+	for i := range w.waiting {
+		w.waiting[i].seen, w.waiting[i].mayRepeat = now.Add(-settleTime), true
 	}
 	w.found, w.recovered = nil, true
 }
