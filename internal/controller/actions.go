@@ -23,24 +23,26 @@ var errDaemonSetGone = errors.New("the DaemonSet is being deleted")
 
 // act carries out the actions, and tells the planner what became of each.
 func (p *pass) act(ctx context.Context) {
-	if len(p.Actions) == 0 {
-		return
-	}
 	ds := p.seen.ds
 	mayAdopt := sync.OnceValues(func() (bool, error) { return p.client.MayAdopt(ctx, ds) })
+	carryOut := func(action plan.Action) {
+		if action.Op == plan.Adopt {
+			if ok, err := mayAdopt(); !ok {
+				p.finish(ds, action, cmp.Or(err, errDaemonSetGone))
+				return
+			}
+		}
+		p.finish(ds, action, p.do(ctx, ds, action))
+	}
 	var writes errgroup.Group
 	writes.SetLimit(parallelWrites)
 	for _, action := range p.Actions {
-		writes.Go(func() error {
-			if action.Op == plan.Adopt {
-				if ok, err := mayAdopt(); !ok {
-					p.finish(ds, action, cmp.Or(err, errDaemonSetGone))
-					return nil
-				}
-			}
-			p.finish(ds, action, p.do(ctx, ds, action))
-			return nil
-		})
+		if len(p.Actions) == 1 {
+			// A lone write is spared the growing of a new goroutine's stack.
+			carryOut(action)
+		} else {
+			writes.Go(func() error { carryOut(action); return nil })
+		}
 	}
 	_ = writes.Wait()
 	// There may be another batch.
@@ -63,7 +65,7 @@ func (p *pass) finish(ds *cluster.DaemonSet, action plan.Action, err error) {
 	if action.Pod != nil {
 		pod = action.Pod.Name
 	}
-	log := p.log.WithValues("action", action.Op, "pod", pod, "node", action.Node, "cause", action.Cause, "detail", action.Detail)
+	log := p.logger().WithValues("action", action.Op, "pod", pod, "node", action.Node, "cause", action.Cause, "detail", action.Detail)
 	switch {
 	case err == nil:
 		log.Info("Wrote pod")

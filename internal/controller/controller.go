@@ -80,18 +80,9 @@ func (c *Controller) Start(ctx context.Context) error {
 	c.listing.Store(false)
 	c.log.Info("Managing DaemonSets")
 	c.running.Go(func() { c.record.run(ctx) })
-
-	// Each DaemonSet syncs on a goroutine of its own: however many are slow, they keep no other waiting for a worker.
-	for {
-		name, shutDown := c.queue.Get()
-		if shutDown || ctx.Err() != nil {
-			return nil
-		}
-		c.running.Go(func() {
-			defer c.queue.Done(name)
-			c.process(ctx, name)
-		})
-	}
+	work(ctx, c.queue, &c.running, c.process)
+	<-ctx.Done()
+	return nil
 }
 
 // ready fails while the controller leads and is not doing its job. A standby is ready.

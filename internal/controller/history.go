@@ -37,7 +37,7 @@ func (p *pass) settleHistory(ctx context.Context) error {
 		if errors.Is(err, act.ErrCollision) {
 			status := ds.Status.DeepCopy()
 			status.CollisionCount = new(ptr.Deref(status.CollisionCount, 0) + 1)
-			p.log.Info("Revision name is taken; choosing another", "revision", change.Object.Name)
+			p.logger().Info("Revision name is taken; choosing another", "revision", change.Object.Name)
 			return p.storeStatus(ctx, status)
 		}
 		if err != nil {
@@ -54,7 +54,7 @@ func (p *pass) settleHistory(ctx context.Context) error {
 }
 
 func (p *pass) cleanUp(ctx context.Context) error {
-	if len(p.Cleanup) == 0 || !p.due(&p.lastCleanup, cleanupInterval) {
+	if len(p.Cleanup) == 0 || !p.due(&p.cleanups, cleanupInterval) {
 		return nil
 	}
 	var errs []error

@@ -44,6 +44,9 @@ type LeaderElection struct {
 // Run runs the controller until the context ends, and then gives up the lease. Losing the lease is an error, on which
 // the caller must exit at once.
 func Run(ctx context.Context, config *rest.Config, options Options, log logr.Logger) error {
+	// As in the stock controller. Beside the API server, gzip for each watch event costs both sides more than it saves.
+	config = rest.CopyConfig(config)
+	config.DisableCompression = true
 	unlimited := rest.CopyConfig(config)
 	unlimited.QPS = -1
 	checker, err := act.NewClient(unlimited)

@@ -13,14 +13,27 @@ import (
 // statusInterval spaces a DaemonSet's status writes while its pods are changing. The last one is not put off.
 const statusInterval = time.Second
 
-// due reports whether interval has passed since last, and if so resets it. If not, it queues the DaemonSet for then.
-func (p *pass) due(last *time.Time, interval time.Duration) bool {
-	if left := interval - time.Since(*last); left > 0 {
-		p.queue.AddAfter(p.name, left)
-		return false
+// spacing keeps one kind of write apart.
+type spacing struct {
+	last time.Time
+	// awaited is set once the DaemonSet will be queued for the next turn.
+	awaited bool
+}
+
+// due reports whether interval has passed since the last turn, and if so takes the next. If not, it queues the
+// DaemonSet for then.
+func (p *pass) due(s *spacing, interval time.Duration) bool {
+	left := interval - time.Since(s.last)
+	if left <= 0 {
+		*s = spacing{last: time.Now()}
+		return true
 	}
-	*last = time.Now()
-	return true
+	if !s.awaited {
+		// The queue's own AddAfter would have to be repeated in each sync, since it keeps only the earliest time.
+		s.awaited = true
+		time.AfterFunc(left, func() { p.queue.Add(p.name) })
+	}
+	return false
 }
 
 func (p *pass) writeStatus(ctx context.Context) error {
@@ -28,7 +41,7 @@ func (p *pass) writeStatus(ctx context.Context) error {
 		return nil
 	}
 	news := p.Status.ObservedGeneration != p.seen.ds.Status.ObservedGeneration
-	if p.InFlux && !news && !p.due(&p.lastStatus, statusInterval) {
+	if p.InFlux && !news && !p.due(&p.statusWrites, statusInterval) {
 		return nil
 	}
 	return p.storeStatus(ctx, p.Status)
@@ -44,7 +57,7 @@ func (p *pass) storeStatus(ctx context.Context, status *appsv1.DaemonSetStatus) 
 }
 
 func (p *pass) writePolicyStatus(ctx context.Context) error {
-	if p.PolicyStatus == nil || (p.InFlux && !p.Remember && !p.due(&p.lastProgress, statusInterval)) {
+	if p.PolicyStatus == nil || (p.InFlux && !p.Remember && !p.due(&p.progressWrites, statusInterval)) {
 		return nil
 	}
 	return p.storePolicyStatus(ctx, p.PolicyStatus)
@@ -61,7 +74,7 @@ func (p *pass) storePolicyStatus(ctx context.Context, status *v1alpha1.DaemonSet
 	p.world.policies.wrote(stored)
 	p.tellSteps(status)
 	if before := &p.policy.policy.Status; status.Phase != before.Phase || status.Wave != before.Wave || policy.ReasonOf(status) != policy.ReasonOf(before) {
-		p.log.Info("Rollout changed", "phase", status.Phase, "wave", status.Wave, "reason", status.Reason)
+		p.logger().Info("Rollout changed", "phase", status.Phase, "wave", status.Wave, "reason", status.Reason)
 	}
 	return nil
 }

@@ -39,10 +39,9 @@ type daemon struct {
 	// policyConfirmed is the DaemonSet's generation for which the cached policy, or its absence, is known to be current.
 	policyConfirmed int64
 	// awaited is a write to the history that the watch is yet to show.
-	awaited      awaitedRevision
-	lastCleanup  time.Time
-	lastStatus   time.Time
-	lastProgress time.Time
+	awaited awaitedRevision
+	// These space the clean-ups, and the writes of the DaemonSet's status and the policy's.
+	cleanups, statusWrites, progressWrites spacing
 	// neglectedSince is when the stock controller was first seen to leave work undone here.
 	neglectedSince time.Time
 }
@@ -55,8 +54,12 @@ type pass struct {
 
 	seen   *daemonSetRecord
 	policy *policyRecord
-	log    logr.Logger
+	// subject is the name that was queued, which may have no daemon.
+	subject cache.ObjectName
 }
+
+// logger is made on demand, as most passes log nothing.
+func (p *pass) logger() logr.Logger { return p.log.WithValues("daemonSet", p.subject.String()) }
 
 func (c *Controller) process(ctx context.Context, name cache.ObjectName) {
 	switch err := c.sync(ctx, name); {
@@ -76,7 +79,7 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName) error {
 	timed, cancel := context.WithTimeout(ctx, syncTimeout)
 	defer cancel()
 
-	p := &pass{Controller: c, log: c.log.WithValues("daemonSet", name.String())}
+	p := &pass{Controller: c, subject: name}
 	if !p.decide(name) {
 		return p.undecided(timed)
 	}
@@ -96,9 +99,13 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName) error {
 		}
 		return errors.Join(err, p.writeStatus(timed))
 	}
+	statuses := func() error { return errors.Join(p.writePolicyStatus(timed), p.writeStatus(timed)) }
+	if len(p.Actions) == 0 {
+		return errors.Join(statuses(), p.cleanUp(timed))
+	}
 	// The actions have begun as far as the planner knows, so they are carried out whatever becomes of the statuses.
 	var writes errgroup.Group
-	writes.Go(func() error { return errors.Join(p.writePolicyStatus(timed), p.writeStatus(timed)) })
+	writes.Go(statuses)
 	p.act(timed)
 	return errors.Join(writes.Wait(), p.cleanUp(timed))
 }

@@ -59,6 +59,7 @@ func orExit[T any](value T, err error) T {
 func runFloor(kubeconfig string) {
 	config := orExit(clientcmd.BuildConfigFromFlags("", kubeconfig))
 	config.QPS, config.Burst, config.ContentType = qps, burst, runtime.ContentTypeProtobuf
+	config.DisableCompression = true
 	f := &floor{
 		ctx: context.Background(), client: orExit(kubernetes.NewForConfig(config)), writes: make(chan func() error, 1<<16),
 		pods: map[string]*floorPod{}, replacing: map[string]bool{},
