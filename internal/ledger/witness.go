@@ -190,17 +190,12 @@ func (w *Witness) Settled(now time.Time, last bool) []Entry {
 		if !last && (now.Sub(s.seen) < settleTime || (s.intent != nil && s.intent.answered.IsZero())) {
 			return false
 		}
-		early := s.intent == nil && s.mayBeEarly() && now.Sub(s.Pod.Created) < lagTime && now.Sub(s.seen) < lagTime
-		if !last && early {
-			return false
-		}
 		record := w.conclude(s, now)
-		cause := plan.Cause(record.Cause)
-		hasty := cause == CauseExternal && now.Sub(s.seen) < lagTime && w.mayLag(s, now)
-		if !last && hasty {
+		awaited, guess := w.doubt(s, plan.Cause(record.Cause), now)
+		if awaited && !last {
 			return false
 		}
-		if hasty || (early && s.Pod.end.disruption == "" && (cause == plan.CauseNodeRemoved || cause == CauseDaemonSetDeleted)) {
+		if guess {
 			record.Cause, record.Detail = string(CauseUnknown), "the controller stopped before its watches could show the cause"
 		}
 		entries = append(entries, Entry{Namespace: s.Pod.Namespace, Deletion: record, MayRepeat: s.mayRepeat})
@@ -217,6 +212,21 @@ func (w *Witness) Settled(now time.Time, last bool) []Entry {
 	})
 	maps.DeleteFunc(w.former, func(_ string, former formerNode) bool { return now.Sub(former.until) >= hindsight })
 	return entries
+}
+
+// doubt reports whether a lagging watch is still awaited for a deletion, and if so whether the cause that was concluded
+// rests on that watch's silence.
+func (w *Witness) doubt(s waiting, cause plan.Cause, now time.Time) (awaited, guess bool) {
+	switch {
+	case now.Sub(s.seen) >= lagTime:
+		return false, false
+	case cause == CauseExternal && w.mayLag(s, now):
+		return true, true
+	case s.intent == nil && s.mayBeEarly() && now.Sub(s.Pod.Created) < lagTime:
+		return true, s.Pod.end.disruption == "" && (cause == plan.CauseNodeRemoved || cause == CauseDaemonSetDeleted)
+	default:
+		return false, false
+	}
 }
 
 // mayBeEarly reports whether the pod was so young that a node or DaemonSet which seemed gone may have been yet to show.
