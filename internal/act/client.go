@@ -2,6 +2,7 @@
 package act
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -10,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/flowcontrol"
 
@@ -24,6 +26,8 @@ type Client struct {
 	// Typed speaks protobuf. Whatever holds a template goes through Dynamic, so that unknown fields survive.
 	Typed   kubernetes.Interface
 	Dynamic dynamic.Interface
+	// LeanPods is for watching every pod. Those of its watches have only what cluster.UnmarshalLeanPod decodes.
+	LeanPods typedcorev1.PodInterface
 }
 
 // NewClient returns a client all of whose requests share the config's rate limit.
@@ -39,11 +43,16 @@ func NewClient(config *rest.Config) (*Client, error) {
 	}
 	config.ContentType = runtime.ContentTypeProtobuf
 	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
-	typed, err := kubernetes.NewForConfig(config)
+	connection, err := rest.HTTPClientFor(config)
 	if err != nil {
 		return nil, fmt.Errorf("set up the API client: %w", err)
 	}
-	return &Client{Typed: typed, Dynamic: untyped}, nil
+	typed, errTyped := kubernetes.NewForConfigAndClient(config, connection)
+	leanPods, errLean := newLeanPods(config, connection)
+	if err := cmp.Or(errTyped, errLean); err != nil {
+		return nil, fmt.Errorf("set up the API client: %w", err)
+	}
+	return &Client{Typed: typed, Dynamic: untyped, LeanPods: leanPods}, nil
 }
 
 // OutcomeOf tells from a write's error whether the write may have landed. Only a 4xx status rules that out.

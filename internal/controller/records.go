@@ -38,6 +38,7 @@ type policyRecord struct {
 	policy *v1alpha1.DaemonSetPolicy
 }
 
+// reducePod may be given a lean pod, which lacks most of its spec.
 func (w *world) reducePod(pod *corev1.Pod) *podRecord {
 	var record podRecord
 	if cluster.IsClaimable(pod) {

@@ -44,7 +44,7 @@ func (c *Controller) startWatches(ctx context.Context) {
 		})
 	}
 	follow("nodes", reflector(typed.CoreV1().Nodes(), &corev1.Node{}, w.nodes))
-	follow("pods", reflector(typed.CoreV1().Pods(metav1.NamespaceAll), &corev1.Pod{}, w.podStore()))
+	follow("pods", reflector(c.client.LeanPods, &corev1.Pod{}, w.podStore()))
 	follow("controllerrevisions", reflector(typed.AppsV1().ControllerRevisions(metav1.NamespaceAll), &appsv1.ControllerRevision{}, w.revisions))
 	follow("daemonsets", reflector(dynamic.Resource(cluster.Resource), &unstructured.Unstructured{}, w.daemonSets))
 

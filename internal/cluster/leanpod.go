@@ -1,0 +1,85 @@
+package cluster
+
+import (
+	"fmt"
+
+	"google.golang.org/protobuf/encoding/protowire"
+	corev1 "k8s.io/api/core/v1"
+)
+
+// These are protobuf field numbers, which Kubernetes never changes.
+const (
+	podSpec                 protowire.Number = 2
+	specContainers          protowire.Number = 2
+	specNodeName            protowire.Number = 10
+	specAffinity            protowire.Number = 18
+	containerName           protowire.Number = 1
+	containerReadinessProbe protowire.Number = 11
+)
+
+// UnmarshalLeanPod decodes a pod from protobuf, but of its spec only what this package reads: the node, the affinity,
+// and the names and readiness probes of the containers. The rest is most of the cost of watching a cluster's pods.
+func UnmarshalLeanPod(data []byte) (*corev1.Pod, error) {
+	var pod corev1.Pod
+	err := eachField(data, func(f field) error {
+		if f.number == podSpec {
+			return unmarshalLeanSpec(f.message, &pod.Spec)
+		}
+		return pod.Unmarshal(f.encoded)
+	})
+	if err != nil {
+		return nil, fmt.Errorf("decode a pod: %w", err)
+	}
+	return &pod, nil
+}
+
+func unmarshalLeanSpec(data []byte, spec *corev1.PodSpec) error {
+	return eachField(data, func(f field) error {
+		switch f.number {
+		case specNodeName, specAffinity:
+			return spec.Unmarshal(f.encoded)
+		case specContainers:
+			spec.Containers = append(spec.Containers, corev1.Container{})
+			return unmarshalLeanContainer(f.message, &spec.Containers[len(spec.Containers)-1])
+		default:
+			return nil
+		}
+	})
+}
+
+func unmarshalLeanContainer(data []byte, container *corev1.Container) error {
+	return eachField(data, func(f field) error {
+		if f.number == containerName || f.number == containerReadinessProbe {
+			return container.Unmarshal(f.encoded)
+		}
+		return nil
+	})
+}
+
+// field is one field of a protobuf message.
+type field struct {
+	number protowire.Number
+	// encoded is the field with its tag. The generated Unmarshal of its parent merges that into what is there.
+	encoded []byte
+	// message is its content, if that has a length.
+	message []byte
+}
+
+func eachField(data []byte, visit func(field) error) error {
+	for len(data) > 0 {
+		number, kind, size := protowire.ConsumeField(data)
+		if size < 0 {
+			return protowire.ParseError(size)
+		}
+		f := field{number: number, encoded: data[:size]}
+		if kind == protowire.BytesType {
+			_, _, tagSize := protowire.ConsumeTag(data)
+			f.message, _ = protowire.ConsumeBytes(data[tagSize:])
+		}
+		if err := visit(f); err != nil {
+			return err
+		}
+		data = data[size:]
+	}
+	return nil
+}
