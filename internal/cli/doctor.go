@@ -33,7 +33,7 @@ Exit codes:
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE:              func(cmd *cobra.Command, _ []string) error { return a.runDoctor(cmd.Context(), f) },
 	}
-	f.addFlag(cmd)
+	f.addDataFlag(cmd)
 	return cmd
 }
 

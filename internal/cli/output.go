@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -19,19 +20,39 @@ const (
 	formatYAML format = "yaml"
 )
 
-var formats = []string{string(formatWide), string(formatJSON), string(formatYAML)}
+// addFlag adds -o to a command whose text has a wide form.
+func (f *format) addFlag(cmd *cobra.Command) { f.offer(cmd, formatWide, formatJSON, formatYAML) }
 
-func (f *format) addFlag(cmd *cobra.Command) {
-	cmd.Flags().VarP(f, "output", "o", "Output format: wide, json or yaml")
-	completeFlag(cmd, "output", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp))
+// addDataFlag adds -o to a command whose text leaves nothing out.
+func (f *format) addDataFlag(cmd *cobra.Command) { f.offer(cmd, formatJSON, formatYAML) }
+
+func (f *format) offer(cmd *cobra.Command, formats ...format) {
+	flag := &formatFlag{format: f}
+	for _, offered := range formats {
+		flag.offered = append(flag.offered, string(offered))
+	}
+	cmd.Flags().VarP(flag, "output", "o", "Output format: "+flag.list("or"))
+	completeFlag(cmd, "output", cobra.FixedCompletions(flag.offered, cobra.ShellCompDirectiveNoFileComp))
 }
 
-func (f *format) Set(value string) error {
-	if !slices.Contains(formats, value) {
-		return errors.New("the formats are wide, json and yaml")
+// formatFlag sets a format to one of those that a command offers.
+type formatFlag struct {
+	*format
+
+	offered []string
+}
+
+func (f *formatFlag) Set(value string) error {
+	if !slices.Contains(f.offered, value) {
+		return errors.New("the formats are " + f.list("and"))
 	}
-	*f = format(value)
+	*f.format = format(value)
 	return nil
+}
+
+func (f *formatFlag) list(conjunction string) string {
+	last := len(f.offered) - 1
+	return strings.Join(f.offered[:last], ", ") + " " + conjunction + " " + f.offered[last]
 }
 
 func (f *format) String() string { return string(*f) }

@@ -40,6 +40,6 @@ Exit codes:
 			return err
 		},
 	}
-	f.addFlag(cmd)
+	f.addDataFlag(cmd)
 	root.AddCommand(cmd)
 }

@@ -32,7 +32,7 @@ Exit codes:
 		RunE:              func(cmd *cobra.Command, args []string) error { return a.runWhy(cmd.Context(), &in, f, args) },
 	}
 	in.addFromFlag(cmd)
-	f.addFlag(cmd)
+	f.addDataFlag(cmd)
 	cmd.Flags().BoolVarP(&in.allNamespaces, "all-namespaces", "A", false, "Look in every namespace")
 	return cmd
 }
