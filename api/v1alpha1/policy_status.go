@@ -131,6 +131,8 @@ type DaemonSetPolicyStatus struct {
 	Reason string `json:"reason,omitempty"`
 	// Wave is the name of the wave in progress. With eachValueOf, a slash and the label's value follow.
 	Wave string `json:"wave,omitempty"`
+	// UnknownGate is the name of the Prometheus gate that cannot be evaluated, while the reason is GateUnknown.
+	UnknownGate string `json:"unknownGate,omitempty"`
 	// Mode is the mode of the controller that wrote this status: Replace or Companion.
 	Mode Mode `json:"mode,omitempty"`
 	// Webhook is set when, in companion mode, the pod webhook gives nodes the stable revision.
@@ -283,6 +285,8 @@ type Failure struct {
 	Revision string `json:"revision"`
 	// Reason is the gate that failed, or Aborted.
 	Reason Reason `json:"reason"`
+	// Gate is the name of the Prometheus gate that failed, when the reason is MetricOutOfRange.
+	Gate string `json:"gate,omitempty"`
 	// Message says what was seen.
 	Message string `json:"message,omitempty"`
 	// Nodes are the first few nodes on which it was seen.

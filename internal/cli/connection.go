@@ -1,13 +1,15 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"io/fs"
 	"net/url"
-	"regexp"
+	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -15,6 +17,8 @@ import (
 	_ "k8s.io/client-go/plugin/pkg/client/auth" // The credential providers that kubectl has.
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+
+	"rollcall.dev/rollcall/internal/terminal"
 )
 
 // connection finds the cluster as kubectl does, and says in one line why it could not be reached. It does without
@@ -83,20 +87,63 @@ func (c *connection) explain(err error) error {
 	}
 }
 
-var shellSafe = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+// aim says which cluster a suggested command is for. rollcall and kubectl both take its flags. It has no credentials.
+type aim struct{ kubeconfig, context, cluster, server string }
 
-// whereFlags are the flags that aim a suggested command where this one was aimed. Credentials are not repeated.
-func (c *connection) whereFlags(namespace string) string {
-	words, flags := []string{"-n", namespace}, c.flags
-	for _, flag := range [][2]string{
-		{"kubeconfig", c.rules.ExplicitPath}, {"context", flags.CurrentContext}, {"cluster", flags.Context.Cluster}, {"server", flags.ClusterInfo.Server},
-	} {
-		if value := flag[1]; value != "" {
-			if !shellSafe.MatchString(value) {
-				value = "'" + strings.ReplaceAll(value, "'", `'\''`) + "'"
-			}
-			words = append(words, "--"+flag[0]+"="+value)
+// aim returns what the command line chose.
+func (c *connection) aim() aim {
+	return aim{c.rules.ExplicitPath, c.flags.CurrentContext, c.flags.Context.Cluster, withoutPassword(c.flags.ClusterInfo.Server)}
+}
+
+// lastingAim adds what the environment chose, for a command that is pasted later and in another shell. By then the
+// current context may be another.
+func (c *connection) lastingAim() aim {
+	to := c.aim()
+	if files := filepath.SplitList(os.Getenv(clientcmd.RecommendedConfigPathEnvVar)); to.kubeconfig == "" && len(files) == 1 {
+		to.kubeconfig = files[0]
+	}
+	to.kubeconfig = lastingPath(to.kubeconfig)
+	if config, err := c.loader.RawConfig(); err == nil {
+		to.context = cmp.Or(to.context, config.CurrentContext)
+	}
+	return to
+}
+
+// lastingPath names a file or folder for any working directory. It is empty for what cannot be read again, as a pipe.
+func lastingPath(path string) string {
+	if info, err := os.Stat(path); err != nil || (!info.Mode().IsRegular() && !info.IsDir()) {
+		return ""
+	}
+	path, err := filepath.Abs(path)
+	if err != nil || path == "/dev/stdin" || filepath.Dir(path) == "/dev/fd" {
+		return ""
+	}
+	return path
+}
+
+// withoutPassword drops the user and password that a server's address may have before its host.
+func withoutPassword(server string) string {
+	at := strings.LastIndex(server, "@")
+	if at < 0 {
+		return server
+	}
+	if scheme, _, ok := strings.Cut(server[:at], "://"); ok {
+		return scheme + "://" + server[at+1:]
+	}
+	return server[at+1:]
+}
+
+// flags are quoted for a shell.
+func (to aim) flags() (words []string) {
+	for _, flag := range [][2]string{{"kubeconfig", to.kubeconfig}, {"context", to.context}, {"cluster", to.cluster}, {"server", to.server}} {
+		if flag[1] != "" {
+			words = append(words, "--"+flag[0]+"="+terminal.ShellWord(flag[1]))
 		}
 	}
-	return strings.Join(words, " ")
+	return words
+}
+
+// whereFlags are the flags that aim a suggested command where this one was aimed.
+func (c *connection) whereFlags(namespace string) string {
+	return strings.Join(append([]string{"-n", namespace}, c.aim().flags()...), " ")
 }

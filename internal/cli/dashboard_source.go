@@ -43,7 +43,7 @@ func (a *app) openDump(ctx context.Context, in *input, sel selection) (*dashboar
 		return nil, dashboard.State{}, fmt.Errorf("the dump has no nodes; take one with: %s", snapshot.DumpCommand)
 	}
 	state := sel.state(s)
-	return dashboard.New(dumpSource(in, sel), state), state, nil
+	return dashboard.New(a.dumpSource(in, sel), state), state, nil
 }
 
 func (a *app) openLive(ctx context.Context, _ *input, sel selection) (*dashboard.Dashboard, dashboard.State, error) {
@@ -59,7 +59,7 @@ func (a *app) openLive(ctx context.Context, _ *input, sel selection) (*dashboard
 		return nil, dashboard.State{}, err
 	}
 	first := r.stateOf(<-w.updates)
-	source := dashboard.Source{Name: config.Host, Where: sel.sought()}
+	source := dashboard.Source{Name: withoutPassword(config.Host), Where: sel.sought(), Flags: a.connection.lastingAim().flags()}
 	if server, err := url.Parse(config.Host); err == nil && server.Host != "" {
 		source.Name = server.Host
 	}
@@ -163,15 +163,22 @@ func (sel selection) state(s *snapshot.Snapshot) dashboard.State {
 }
 
 // dumpSource names a dump for the page.
-func dumpSource(in *input, sel selection) dashboard.Source {
-	var names []string
+func (a *app) dumpSource(in *input, sel selection) dashboard.Source {
+	var names, paths []string
 	for _, path := range in.from {
 		if path == "-" {
-			path = "stdin"
+			names, paths = append(names, "stdin"), append(paths, "")
+		} else {
+			names, paths = append(names, filepath.Base(path)), append(paths, lastingPath(path))
 		}
-		names = append(names, filepath.Base(path))
 	}
-	return dashboard.Source{Name: strings.Join(names, ", "), Where: sel.sought(), Dump: true}
+	if slices.Contains(paths, "") {
+		paths = nil
+	}
+	// The current context says nothing of where a dump was taken. Flags that were given do.
+	given := a.connection.aim()
+	given.kubeconfig = lastingPath(given.kubeconfig)
+	return dashboard.Source{Name: strings.Join(names, ", "), Where: sel.sought(), Dump: true, Paths: paths, Flags: given.flags()}
 }
 
 // sought is where, and under what name, DaemonSets are looked for.

@@ -2,10 +2,15 @@ package cli
 
 import (
 	"net"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/spf13/pflag"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
+
+	"rollcall.dev/rollcall/test/harness"
 )
 
 func TestDashboardWarnsUnlessItIsOnLoopback(t *testing.T) {
@@ -25,5 +30,57 @@ func TestDashboardWarnsUnlessItIsOnLoopback(t *testing.T) {
 		if err != nil || stdout.String() != c.address+"\n" || strings.Contains(stderr.String(), "no authentication") != c.warns {
 			t.Errorf("host %q: stdout %q, stderr %q, error %v", c.host, stdout, stderr, err)
 		}
+	}
+}
+
+// inFolderWith changes to a new folder, in which each file is a kubeconfig whose current context has the file's name.
+func inFolderWith(t *testing.T, files ...string) string {
+	folder := t.TempDir()
+	t.Chdir(folder)
+	for _, name := range files {
+		harness.Must(t, os.WriteFile(name, []byte("current-context: "+name), 0o600))
+	}
+	return folder + string(filepath.Separator)
+}
+
+func connectionOf(t *testing.T, args ...string) *connection {
+	c, flags := newConnection(), pflag.NewFlagSet("", pflag.ContinueOnError)
+	c.addFlags(flags)
+	harness.Must(t, flags.Parse(args))
+	return c
+}
+
+func TestCommandsAreAimedAtTheClusterWithoutItsSecrets(t *testing.T) {
+	folder := inFolderWith(t, "a", "b")
+	for _, c := range []struct {
+		env  string
+		args []string
+		want aim
+	}{
+		{"a", nil, aim{kubeconfig: folder + "a", context: "a"}},
+		{"a", []string{"--kubeconfig=b", "--token=secret"}, aim{kubeconfig: folder + "b", context: "b"}},
+		{"b" + string(filepath.ListSeparator) + "a", nil, aim{context: "b"}},
+		{"absent", []string{"--context=c", "--cluster=d", "-s", "https://me:se@cret@api.example/k8s"}, aim{context: "c", cluster: "d", server: "https://api.example/k8s"}},
+		{"absent", []string{"-s", "me:secret@api.example:6443"}, aim{server: "api.example:6443"}},
+	} {
+		t.Setenv("KUBECONFIG", c.env)
+		if got := connectionOf(t, c.args...).lastingAim(); got != c.want {
+			t.Errorf("KUBECONFIG=%s %q: got %+v, want %+v", c.env, c.args, got, c.want)
+		}
+	}
+	harness.Equal(t, "the flags", aim{kubeconfig: "/my files/a", context: "it's; $x"}.flags(), []string{"--kubeconfig='/my files/a'", `--context='it'\''s; $x'`})
+}
+
+func TestADumpIsNamedOnlyIfItCanBeReadAgain(t *testing.T) {
+	folder := inFolderWith(t, "a", "-")
+	t.Setenv("KUBECONFIG", "a")
+	a := &app{connection: connectionOf(t)}
+	for from, want := range map[string][]string{"a .": {folder + "a", filepath.Clean(folder)}, "a -": nil, "/dev/stdin": nil, os.DevNull: nil} {
+		in := &input{from: strings.Fields(from)}
+		sel, err := a.selection(in, "")
+		harness.Must(t, err)
+		source := a.dumpSource(in, sel)
+		harness.Equal(t, "the paths of "+from, source.Paths, want)
+		harness.Equal(t, "the flags", source.Flags, nil)
 	}
 }

@@ -28,6 +28,10 @@ type Source struct {
 	Where string `json:"where"`
 	// Dump is set when time stands still.
 	Dump bool `json:"dump"`
+	// Paths are where another process finds the dump; nil if it cannot, as when that came through a pipe.
+	Paths []string `json:"-"`
+	// Flags end every command that the page offers, and aim it at the cluster. They are quoted for a shell.
+	Flags []string `json:"flags,omitempty"`
 }
 
 // State is the cluster as last seen.

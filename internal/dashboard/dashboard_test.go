@@ -26,6 +26,7 @@ import (
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/ledger"
 	"rollcall.dev/rollcall/internal/manifest"
+	"rollcall.dev/rollcall/internal/plan"
 	"rollcall.dev/rollcall/internal/preview/previewtest"
 	"rollcall.dev/rollcall/internal/snapshot"
 	"rollcall.dev/rollcall/test/harness"
@@ -95,12 +96,35 @@ func TestEveryAnswerHasThePolicy(t *testing.T) {
 	}
 }
 
+func TestAWrongAddressIsToldTheRightOnes(t *testing.T) {
+	d := dumped(t, previewtest.NewFleet(t, 1))
+	for _, path := range []string{"/ds", "/ds/agent", "/ds/ops/", "/ds/ops/agent/node-1", "/nodes"} {
+		response := ask(d, http.MethodGet, "localhost", path)
+		harness.Equal(t, path, fmt.Sprint(response.Code, " ", response.Header().Get("Content-Type")), "404 text/html; charset=utf-8")
+		harness.Must(t, harness.Contains(response.Body.String(), "/ds/NAMESPACE/NAME", `<a href="/">`))
+	}
+}
+
+func TestTheCommandReadsWhatThePageShows(t *testing.T) {
+	const command = "rollcall explain -n ops ds/agent --node node-1"
+	state := stateOf(t, previewtest.NewFleet(t, 1))
+	for want, source := range map[string]Source{
+		command: {},
+		command + ` --from /dumps/a --from '/it'\''s $HOME'`: {Dump: true, Paths: []string{"/dumps/a", "/it's $HOME"}},
+		"": {Dump: true},
+	} {
+		var a answer
+		harness.Must(t, json.Unmarshal(ask(New(source, state), http.MethodGet, "localhost", "/-/node?ds=ops/agent&node=node-1").Body.Bytes(), &a))
+		harness.Equal(t, "the node and its command", []string{a.Node.Name, a.Command}, []string{"node-1", want})
+	}
+}
+
 func TestPageNeedsOnlyItsOwnFiles(t *testing.T) {
 	d := dumped(t, previewtest.NewFleet(t, 1))
 	reference := regexp.MustCompile(`(?:href="|src="|\} from "|url\("?)([^")]{2,})`)
 	files, err := fs.ReadDir(assets, "assets")
 	harness.Must(t, err)
-	used := map[string]bool{"index.html": true}
+	used := map[string]bool{"index.html": true, "missing.html": true}
 	for _, file := range files {
 		for _, found := range reference.FindAllStringSubmatch(ask(d, http.MethodGet, "localhost", "/-/assets/"+file.Name()).Body.String(), -1) {
 			used[strings.TrimPrefix(strings.TrimPrefix(found[1], "./"), "/-/assets/")] = true
@@ -131,8 +155,37 @@ func TestFeedTellsOnlyWhatChanged(t *testing.T) {
 	down.State, down.Mark, down.Fault, down.Uncounted = "NodeDown", "down", "NodeNotReady", true
 	harness.Equal(t, "the changes", f.poll(d).Nodes, changes{
 		Cells: []cell{down}, Gone: []string{"node-001"},
-		Labels: []label{{"pool", "new"}}, Labelled: map[string][]int{"node-009": {3, 0}, "node-010": {}},
+		Labels: []label{{"pool", "new"}, {"zone", "a"}}, Labelled: map[string][]int{"node-009": {0, 1}, "node-010": {}},
 	})
+}
+
+// Each message stands alone, so that neither end keeps the labels of nodes that have gone.
+func TestFeedForgetsTheLabelsOfFormerNodes(t *testing.T) {
+	fleet := previewtest.NewFleet(t, 2)
+	d, f := dumped(t, fleet), &feed{daemonSet: agent}
+	f.poll(d)
+	for i := range 3 {
+		name := fmt.Sprint("spot-", i)
+		fleet.Nodes[1].Name, fleet.Nodes[1].Labels = name, map[string]string{"host": name}
+		d.Show(stateOf(t, fleet))
+		got := f.poll(d).Nodes
+		harness.Equal(t, "the labels", got.Labels, []label{{"host", name}})
+		harness.Equal(t, "their places", got.Labelled, map[string][]int{name: {0}})
+		harness.Equal(t, "nodes whose labels are kept", len(f.grid.labels), 2)
+	}
+}
+
+func TestLimitsAreToldOnceOnEachView(t *testing.T) {
+	fleet := previewtest.NewFleet(t, 1)
+	fleet.SetPolicy("{rollout: {}}")
+	fleet.Policy.Object["status"] = v1alpha1.DaemonSetPolicyStatus{
+		ObservedGeneration: 1, ObservedDaemonSetGeneration: 1, Phase: v1alpha1.PhasePaused, Reason: "paused" + plan.Aside("no surge"),
+		Conditions: []metav1.Condition{{Type: v1alpha1.ConditionLimited, Message: "no surge"}},
+	}
+	d := dumped(t, fleet)
+	o := (&feed{daemonSet: agent}).poll(d).DaemonSet
+	harness.Equal(t, "the reason and the limits", []string{o.Reason, o.Policy.Limits}, []string{"paused", "no surge"})
+	harness.Equal(t, "the list's note", (&feed{}).poll(d).List.Rows[0].Reason, "paused (no surge)")
 }
 
 func TestJudgesOnlyWhatIsLookedAt(t *testing.T) {
@@ -204,18 +257,24 @@ func TestWavesAndGatesFollowThePolicysStatus(t *testing.T) {
 	for name, c := range map[string]struct {
 		at            *v1alpha1.WaveProgress
 		failure       v1alpha1.Failure
+		unknown       string
+		number        int
 		waves, failed string
 	}{
 		"between rollouts": {waves: "canary  0, zones/a  2, zones/b  2, zones/c  2"},
-		"soaking":          {at: &v1alpha1.WaveProgress{Name: "canary", SoakStart: &soaking}, waves: "canary Soaking 1, zones/a Ahead 1, zones/b Ahead 2, zones/c Ahead 2"},
-		"in a zone":        {at: &v1alpha1.WaveProgress{Name: "zones", Value: "b"}, waves: "canary Passed 1, zones/a Passed 1, zones/b Active 2, zones/c Ahead 2"},
+		"soaking":          {at: &v1alpha1.WaveProgress{Name: "canary", SoakStart: &soaking}, number: 1, waves: "canary Soaking 1, zones/a Ahead 1, zones/b Ahead 2, zones/c Ahead 2"},
+		"in a zone":        {at: &v1alpha1.WaveProgress{Name: "zones", Value: "b"}, number: 3, waves: "canary Passed 1, zones/a Passed 1, zones/b Active 2, zones/c Ahead 2"},
 		"past a deadline": {
 			at: &v1alpha1.WaveProgress{Name: "canary"}, failure: v1alpha1.Failure{Reason: v1alpha1.ReasonDeadlineExceeded},
-			waves: "canary Stopped 1, zones/a Ahead 1, zones/b Ahead 2, zones/c Ahead 2", failed: "available within 10m",
+			waves: "canary Stopped 1, zones/a Ahead 1, zones/b Ahead 2, zones/c Ahead 2", failed: "available within 10m", number: 1,
 		},
 		"out of range": {
-			at: &v1alpha1.WaveProgress{Name: "zones", Value: "c"}, failure: v1alpha1.Failure{Reason: v1alpha1.ReasonMetricOutOfRange, Message: "Prometheus gate drops-2 is 9"},
-			waves: "canary Passed 1, zones/a Passed 1, zones/b Passed 2, zones/c Stopped 2", failed: "drops-2 <= 5",
+			at: &v1alpha1.WaveProgress{Name: "zones", Value: "c"}, failure: v1alpha1.Failure{Reason: v1alpha1.ReasonMetricOutOfRange, Gate: "drops-2", Message: "not Prometheus gate drops "},
+			waves: "canary Passed 1, zones/a Passed 1, zones/b Passed 2, zones/c Stopped 2", failed: "drops-2 <= 5", number: 4,
+		},
+		"without an answer": {
+			at: &v1alpha1.WaveProgress{Name: "zones", Value: "a"}, unknown: "drops",
+			waves: "canary Passed 1, zones/a Active 1, zones/b Ahead 2, zones/c Ahead 2", failed: "drops <= 5?", number: 2,
 		},
 	} {
 		fleet := previewtest.NewFleet(t, 6)
@@ -230,6 +289,9 @@ func TestWavesAndGatesFollowThePolicysStatus(t *testing.T) {
 		if c.failure.Reason != "" {
 			status.FailedRevisions = []v1alpha1.Failure{c.failure}
 		}
+		if status.UnknownGate = c.unknown; c.unknown != "" {
+			status.Conditions = []metav1.Condition{{Type: v1alpha1.ConditionReady, Reason: string(v1alpha1.ReasonGateUnknown)}}
+		}
 		fleet.SetPolicy(spec)
 		fleet.Policy.Object["status"] = status
 		o := (&feed{daemonSet: agent}).poll(dumped(t, fleet)).DaemonSet
@@ -241,7 +303,12 @@ func TestWavesAndGatesFollowThePolicysStatus(t *testing.T) {
 			if g.Failed {
 				failed = append(failed, g.Rule)
 			}
+			if g.Unknown {
+				failed = append(failed, g.Rule+"?")
+			}
 		}
+		harness.Equal(t, name+": the waves that status counts", o.Policy.Waves, []string{"canary", "zones/a", "zones/b", "zones/c"})
+		harness.Equal(t, name+": the wave's number", o.Policy.WaveNumber, c.number)
 		harness.Equal(t, name, []string{strings.Join(waves, ", "), strings.Join(failed, ", ")}, []string{c.waves, c.failed})
 	}
 }

@@ -44,24 +44,20 @@ type label [2]string
 type changes struct {
 	Cells []cell   `json:"cells,omitempty"`
 	Gone  []string `json:"gone,omitempty"`
-	// Labels are those not yet told. The page numbers them as they come, since most are shared by many nodes.
+	// Labels are those of the nodes in Labelled, each once, since most are shared by many nodes.
 	Labels []label `json:"labels,omitempty"`
-	// Labelled gives by node the numbers of all its labels.
+	// Labelled gives by node the places of all its labels in Labels.
 	Labelled map[string][]int `json:"labelled,omitempty"`
 }
 
 // grid is a page's copy of the nodes. The zero value has none.
 type grid struct {
-	cells   map[string]cell
-	labels  map[string]map[string]string
-	numbers map[label]int
+	cells  map[string]cell
+	labels map[string]map[string]string
 }
 
 func (g *grid) update(d *detail, nodes []*corev1.Node) (c changes) {
-	next := grid{cells: make(map[string]cell, len(nodes)), labels: make(map[string]map[string]string, len(nodes)), numbers: g.numbers}
-	if next.numbers == nil {
-		next.numbers = map[label]int{}
-	}
+	next := grid{cells: make(map[string]cell, len(nodes)), labels: make(map[string]map[string]string, len(nodes))}
 	for i := range d.report.Nodes {
 		cell := newCell(d, &d.report.Nodes[i])
 		if next.cells[cell.Name] = cell; g.cells[cell.Name] != cell {
@@ -73,24 +69,25 @@ func (g *grid) update(d *detail, nodes []*corev1.Node) (c changes) {
 			c.Gone = append(c.Gone, name)
 		}
 	}
+	places := map[label]int{}
 	for _, node := range nodes {
 		if next.labels[node.Name] = node.Labels; !maps.Equal(g.labels[node.Name], node.Labels) {
-			next.tellLabels(&c, node)
+			c.tellLabels(node, places)
 		}
 	}
 	*g = next
 	return c
 }
 
-func (g *grid) tellLabels(c *changes, node *corev1.Node) {
+func (c *changes) tellLabels(node *corev1.Node, places map[label]int) {
 	numbers := []int{}
 	for _, key := range slices.Sorted(maps.Keys(node.Labels)) {
 		l := label{key, node.Labels[key]}
-		if _, told := g.numbers[l]; !told {
+		if _, told := places[l]; !told {
 			c.Labels = append(c.Labels, l)
-			g.numbers[l] = len(g.numbers)
+			places[l] = len(places)
 		}
-		numbers = append(numbers, g.numbers[l])
+		numbers = append(numbers, places[l])
 	}
 	if c.Labelled == nil {
 		c.Labelled = map[string][]int{}

@@ -29,8 +29,6 @@ type moment struct {
 // detail is all that the page of one DaemonSet draws on.
 type detail struct {
 	report *explain.Report
-	// course is nil unless a policy paces the DaemonSet.
-	course *explain.Course
 	record *ledger.Record
 }
 
@@ -83,23 +81,19 @@ func (m *moment) detail(ds *unstructured.Unstructured) (*detail, error) {
 	if m.details[ds] != nil {
 		return m.details[ds], nil
 	}
-	course, err := m.cluster().Course(ds, report)
-	if err != nil {
-		return nil, err
-	}
 	// The record tells by the snapshot's time whether its keeper has fallen silent.
 	s := *m.Snapshot
 	s.Time = m.now
 	record := m.records.of(&s, report.Namespace)
 	record.Complete(&s, report.Namespace)
 	record = record.Only(ledger.Filter{DaemonSet: func(_, name string) bool { return name == report.Name }})
-	m.details[ds] = &detail{report: report, course: course, record: record}
+	m.details[ds] = &detail{report: report, record: record}
 	return m.details[ds], nil
 }
 
 func (d *detail) waveOf(node string) string {
-	if d.course == nil {
+	if d.report.Course == nil {
 		return ""
 	}
-	return d.course.WaveOf[node]
+	return d.report.Course.WaveOf[node]
 }

@@ -16,6 +16,8 @@ type answer struct {
 	// OldRevision is what the node runs, if it is outdated.
 	OldRevision *explain.OldRevision `json:"oldRevision,omitempty"`
 	Deletions   []deletion           `json:"deletions,omitempty"`
+	// Command gives the same answer in a terminal, if any can.
+	Command string `json:"command,omitempty"`
 }
 
 func (d *Dashboard) serveNode(w http.ResponseWriter, r *http.Request) {
@@ -25,6 +27,9 @@ func (d *Dashboard) serveNode(w http.ResponseWriter, r *http.Request) {
 		// The feed tells of a DaemonSet that cannot be read.
 		if detail, err := m.detail(ds); err == nil {
 			a = m.explain(detail, r.URL.Query().Get("node"))
+			if a.Node != nil {
+				a.Command = d.source.explainCommand(detail.report, a.Node)
+			}
 		}
 	}
 	data, err := encode(a)
@@ -34,6 +39,17 @@ func (d *Dashboard) serveNode(w http.ResponseWriter, r *http.Request) {
 	}
 	w.Header().Set("Content-Type", "application/json")
 	_, _ = w.Write(data) // The browser may have left.
+}
+
+func (s *Source) explainCommand(r *explain.Report, node *explain.Node) string {
+	if s.Dump && len(s.Paths) == 0 {
+		return ""
+	}
+	args := []string{"explain", "-n", r.Namespace, "ds/" + r.Name, "--node", node.Name}
+	for _, path := range s.Paths {
+		args = append(args, "--from", path)
+	}
+	return terminal.CommandLine("rollcall", args...)
 }
 
 func (m *moment) explain(d *detail, name string) answer {

@@ -67,7 +67,7 @@ func newOverview(d *detail) *overview {
 		Diagnosis: r.Diagnosis, Warnings: r.Warnings,
 	}
 	if r.Policy != nil && r.Policy.Observed {
-		o.Policy = r.Policy
+		o.Policy, o.Reason = r.Policy, r.Policy.WithoutLimits(r.Reason)
 	}
 	if r.Diagnosis != nil {
 		o.Verdict = view.Verdict(r.Diagnosis)
@@ -84,17 +84,17 @@ func newOverview(d *detail) *overview {
 		}
 		o.Faults = append(o.Faults, s)
 	}
-	if d.course == nil {
+	if r.Course == nil {
 		return o
 	}
-	for _, w := range d.course.Waves {
+	for _, w := range r.Course.Waves {
 		shown := wave{Title: w.Title, Stage: w.Stage, Nodes: w.Nodes, Done: w.Done, Takes: w.Takes, Approval: w.Approval}
 		if w.Soak > 0 {
 			shown.Soak = explain.Duration(w.Soak)
 		}
 		o.Waves = append(o.Waves, shown)
 	}
-	for _, g := range d.course.Gates {
+	for _, g := range r.Course.Gates {
 		o.Gates = append(o.Gates, gate(g))
 	}
 	return o

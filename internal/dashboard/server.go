@@ -44,10 +44,11 @@ var edition = sync.OnceValue(func() string {
 // "/" and "/ds/NAMESPACE/NAME" are for people, and must keep working. All under "/-/" is the page's own.
 func (d *Dashboard) Handler(host string) http.Handler {
 	routes := http.NewServeMux()
-	page := func(w http.ResponseWriter, r *http.Request) { serveAsset(w, r, "index.html") }
+	page := func(w http.ResponseWriter, r *http.Request) { serveAsset(w, r, "index.html", http.StatusOK) }
 	routes.HandleFunc("/{$}", page)
 	routes.HandleFunc("/ds/{namespace}/{name}", page)
-	routes.HandleFunc("/-/assets/{file}", func(w http.ResponseWriter, r *http.Request) { serveAsset(w, r, r.PathValue("file")) })
+	routes.HandleFunc("/-/assets/{file}", func(w http.ResponseWriter, r *http.Request) { serveAsset(w, r, r.PathValue("file"), http.StatusOK) })
+	routes.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) { serveAsset(w, r, "missing.html", http.StatusNotFound) })
 	routes.HandleFunc("/-/feed", d.serveFeed)
 	routes.HandleFunc("/-/node", d.serveNode)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -82,12 +83,13 @@ func addressedToUs(r *http.Request, listenHost string) bool {
 	return address.IsLoopback() || (ok && local.AddrPort().Addr().Unmap().WithZone("") == address.Unmap().WithZone(""))
 }
 
-func serveAsset(w http.ResponseWriter, r *http.Request, name string) {
+func serveAsset(w http.ResponseWriter, r *http.Request, name string, status int) {
 	data, err := assets.ReadFile("assets/" + name)
 	if err != nil {
 		http.NotFound(w, r)
 		return
 	}
 	w.Header().Set("Content-Type", mediaTypes[path.Ext(name)])
+	w.WriteHeader(status)
 	_, _ = w.Write(data) // The browser may have left.
 }

@@ -132,6 +132,7 @@ func (c *Cluster) Report(object *unstructured.Unstructured) (*Report, error) {
 		q.report.Nodes[i] = q.explainNode(&q.survey.Nodes[i])
 	}
 	q.count()
+	q.layOut()
 	q.describeTemplate()
 	q.warn()
 	q.diagnose()

@@ -3,13 +3,9 @@ package explain
 import (
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
 	"rollcall.dev/rollcall/api/v1alpha1"
-	"rollcall.dev/rollcall/internal/cluster"
 	"rollcall.dev/rollcall/internal/fleet"
 	"rollcall.dev/rollcall/internal/policy"
 )
@@ -54,18 +50,14 @@ type Gate struct {
 	Failed, Unknown bool
 }
 
-// Course lays out the rollout of a DaemonSet, given its report. It is nil unless a policy paces the DaemonSet.
-func (c *Cluster) Course(object *unstructured.Unstructured, r *Report) (*Course, error) {
-	p := r.Policy
-	if p == nil || !p.Observed || !p.Paced {
-		return nil, nil
+// layOut works out the course of a paced rollout, and numbers its waves.
+func (q *inquiry) layOut() {
+	if !q.paced() {
+		return
 	}
-	daemon, err := c.reduced.Daemon(object)
-	if err != nil {
-		return nil, err
-	}
-	course := &Course{Gates: p.gates(), WaveOf: map[string]string{}}
-	rules, progress := p.rollout.Waves, daemon.Policy.Status.Progress
+	r, p, status := q.report, q.report.Policy, &q.daemon.Policy.Status
+	course := &Course{Gates: p.gates(status.UnknownGate), WaveOf: map[string]string{}}
+	rules, progress := p.rollout.Waves, status.Progress
 	waves := map[policy.WaveID]*Wave{}
 	wave := func(id policy.WaveID) *Wave {
 		if spec := &rules[id.Index]; waves[id] == nil {
@@ -81,14 +73,11 @@ func (c *Cluster) Course(object *unstructured.Unstructured, r *Report) (*Course,
 			wave(policy.WaveID{Index: i})
 		}
 	}
-	nodes, chosen := map[string]*cluster.Node{}, policy.Chosen(progress)
-	for _, node := range daemon.Nodes {
-		nodes[node.Name] = node
-	}
+	chosen := policy.Chosen(progress)
 	advancing := slices.ContainsFunc(r.Nodes, func(n Node) bool { return n.Wave != "" })
 	for i := range r.Nodes {
 		if node := &r.Nodes[i]; node.Wave != "" || (node.Desired && !advancing) {
-			w := wave(rules.Of(nodes[node.Name], chosen[node.Name]))
+			w := wave(rules.Of(q.survey.Nodes[i].Node, chosen[node.Name]))
 			course.WaveOf[node.Name] = w.Title
 			if w.Nodes++; node.Updated && node.State == fleet.Available {
 				w.Done++
@@ -108,17 +97,20 @@ func (c *Cluster) Course(object *unstructured.Unstructured, r *Report) (*Course,
 			w.Stage = WavePassed
 		case p.Failure != nil:
 			w.Stage = WaveStopped
-		case !p.SoakEnd.IsZero() && p.SoakEnd.After(c.now):
+		case !p.SoakEnd.IsZero() && p.SoakEnd.After(q.now):
 			w.Stage = WaveSoaking
 		default:
 			w.Stage = WaveActive
 		}
-		course.Waves = append(course.Waves, *waves[id])
+		course.Waves, p.Waves = append(course.Waves, *waves[id]), append(p.Waves, waves[id].Title)
+		if begun && id == at && p.Wave != "" {
+			p.WaveNumber = len(p.Waves)
+		}
 	}
-	return course, nil
+	r.Course = course
 }
 
-func (p *Policy) gates() []Gate {
+func (p *Policy) gates(unknown string) []Gate {
 	var failure v1alpha1.Failure
 	if p.Failure != nil {
 		failure = *p.Failure
@@ -128,11 +120,9 @@ func (p *Policy) gates() []Gate {
 		{Failed: failure.Reason == v1alpha1.ReasonDeadlineExceeded || failure.Reason == v1alpha1.ReasonNodeWentDown},
 	}
 	for _, metric := range p.rollout.Metrics {
-		// Only the message says which query it was.
-		named := policy.GateTitle(metric) + " "
 		gates = append(gates, Gate{
-			Failed:  failure.Reason == v1alpha1.ReasonMetricOutOfRange && strings.Contains(failure.Message, named),
-			Unknown: p.Code == v1alpha1.ReasonGateUnknown && strings.Contains(p.Reason, named),
+			Failed:  failure.Reason == v1alpha1.ReasonMetricOutOfRange && failure.Gate == metric.Name,
+			Unknown: p.Code == v1alpha1.ReasonGateUnknown && unknown == metric.Name,
 		})
 	}
 	for i := range gates {

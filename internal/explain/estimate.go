@@ -3,7 +3,6 @@ package explain
 import (
 	"math"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -67,27 +66,12 @@ func (q *inquiry) soakLeft() (left time.Duration) {
 	if !q.paced() || p.WaveNumber == 0 || q.daemon.Policy.Status.Progress.Promoted {
 		return 0
 	}
-	ahead := map[string]bool{}
-	for i := range q.report.Nodes {
-		if node := &q.report.Nodes[i]; !node.Updated && node.Wave != p.Wave {
-			ahead[node.Wave] = true
-		}
-	}
-	waves := p.rollout.Waves[p.WaveNumber-1:]
+	waves := q.report.Course.Waves[p.WaveNumber-1:]
 	if left = waves[0].Soak; !p.SoakEnd.IsZero() {
 		left = max(0, p.SoakEnd.Sub(q.now))
 	}
-	for i, wave := range waves {
-		if i > 0 && wave.Count != nil && wave.EachValueOf == "" {
-			// It has no members until it begins.
-			left += wave.Soak
-			continue
-		}
-		for title := range ahead {
-			if title == wave.Name || strings.HasPrefix(title, wave.Name+"/") {
-				left += wave.Soak
-			}
-		}
+	for _, wave := range waves[1:] {
+		left += wave.Soak
 	}
 	return left
 }

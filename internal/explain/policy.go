@@ -2,12 +2,14 @@ package explain
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/plan"
 	"rollcall.dev/rollcall/internal/policy"
 	"rollcall.dev/rollcall/internal/snapshot"
 )
@@ -27,7 +29,7 @@ type Policy struct {
 	// Paused is set from `rollcall pause` until `rollcall resume`, whatever the phase.
 	Paused bool   `json:"paused,omitempty"`
 	Wave   string `json:"wave,omitempty"`
-	// Waves are the names of all waves; WaveNumber counts from 1 among them.
+	// Waves are the titles of the Course's waves; WaveNumber counts from 1 among them.
 	Waves      []string `json:"waves,omitempty"`
 	WaveNumber int      `json:"waveNumber,omitempty"`
 	// SoakEnd is when the wave in progress will have soaked.
@@ -86,13 +88,14 @@ func describePolicy(d *snapshot.Daemon) *Policy {
 	return p
 }
 
+// WithoutLimits takes the limits out of a reason, for a page that gives them a place of their own.
+func (p *Policy) WithoutLimits(reason string) string {
+	return strings.Replace(reason, plan.Aside(p.Limits), "", 1)
+}
+
 func (p *Policy) describeRollout(progress *v1alpha1.Progress) {
 	rules := p.rollout
-	for _, wave := range rules.Waves {
-		p.Waves = append(p.Waves, wave.Name)
-	}
 	if at, ok := rules.Waves.At(progress); ok && p.Wave != "" {
-		p.WaveNumber = at.Index + 1
 		if start, soak := progress.Wave.SoakStart, rules.Waves[at.Index].Soak; start != nil && soak > 0 {
 			p.SoakEnd = start.Add(soak).UTC()
 		}

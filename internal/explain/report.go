@@ -64,6 +64,8 @@ type Report struct {
 
 	Policy    *Policy    `json:"policy,omitempty"`
 	Diagnosis *Diagnosis `json:"diagnosis,omitempty"`
+	// Course is nil unless a policy paces the DaemonSet.
+	Course *Course `json:"-"`
 	// Warnings are about the DaemonSet as a whole.
 	Warnings []Reason `json:"warnings,omitempty"`
 	// OldRevisions are the other revisions that pods run, the most common first.

@@ -1,26 +1,13 @@
 package explain
 
 import (
-	"regexp"
 	"strings"
 	"time"
+
+	"rollcall.dev/rollcall/internal/terminal"
 )
 
-var shellWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
-
-func kubectl(args ...string) string { return commandLine("kubectl", args...) }
-
-// commandLine writes a command that is safe to paste, whatever the names in it.
-func commandLine(program string, args ...string) string {
-	words := []string{program}
-	for _, arg := range args {
-		if !shellWord.MatchString(arg) {
-			arg = "'" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
-		}
-		words = append(words, arg)
-	}
-	return strings.Join(words, " ")
-}
+func kubectl(args ...string) string { return terminal.CommandLine("kubectl", args...) }
 
 // maxQuote bounds what other programs wrote: a probe's output can be 10 kB.
 const maxQuote = 400

@@ -17,7 +17,6 @@ import (
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/plan"
-	"rollcall.dev/rollcall/internal/policy"
 )
 
 // Prometheus evaluates gates against one server.
@@ -80,7 +79,7 @@ func nodePattern(nodes []string) string {
 
 func (p *Prometheus) evaluate(ctx context.Context, gate v1alpha1.PrometheusGate, query string) plan.Answer {
 	unknown := func(why string) plan.Answer {
-		return plan.Answer{Result: plan.Unknown, Detail: fmt.Sprintf("%s cannot be evaluated: %s", policy.GateTitle(gate), why)}
+		return plan.Answer{Result: plan.Unknown, Gate: gate.Name, Detail: fmt.Sprintf("Prometheus gate %s cannot be evaluated: %s", gate.Name, why)}
 	}
 	lowest, errMin := bound(gate.Min, math.Inf(-1))
 	highest, errMax := bound(gate.Max, math.Inf(1))
@@ -122,11 +121,11 @@ func (p *Prometheus) evaluate(ctx context.Context, gate v1alpha1.PrometheusGate,
 }
 
 func outOfRange(gate v1alpha1.PrometheusGate, sample *model.Sample, how string) plan.Answer {
-	detail := fmt.Sprintf("%s is %.6g, %s", policy.GateTitle(gate), float64(sample.Value), how)
+	detail := fmt.Sprintf("Prometheus gate %s is %.6g, %s", gate.Name, float64(sample.Value), how)
 	if len(sample.Metric) > 0 {
 		detail += ", for " + sample.Metric.String()
 	}
-	return plan.Answer{Result: plan.Fail, Detail: detail}
+	return plan.Answer{Result: plan.Fail, Gate: gate.Name, Detail: detail}
 }
 
 func bound(number v1alpha1.Number, none float64) (float64, error) {

@@ -83,6 +83,15 @@ func TestPrometheusAnswers(t *testing.T) {
 	}
 }
 
+func TestAnswerNamesItsGate(t *testing.T) {
+	p, _ := mock(t, echo)
+	for want, responses := range map[string][]string{"": {vector("2")}, "g0": {vector(), vector("2")}, "g1": {vector(), vector("6")}} {
+		if got := p.Evaluate(t.Context(), gatesFor(responses...), nil); got.Gate != want {
+			t.Errorf("got %+v, want gate %q", got, want)
+		}
+	}
+}
+
 func TestPrometheusThatIsDownNeitherPassesNorFails(t *testing.T) {
 	p, server := mock(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) })
 	check(t, p.Evaluate(t.Context(), gatesFor("up"), nil), plan.Unknown, "503")

@@ -30,6 +30,8 @@ type Decision struct {
 	Remember bool
 	// InFlux is set while more changes are imminent, so that a status that is only informative may be put off briefly.
 	InFlux bool
+	// Relapse is set while the policy's status says that the rollout waits for updated nodes to be available again.
+	Relapse bool
 	// Wake is when to plan again if nothing happens before; zero for never.
 	Wake time.Time
 }

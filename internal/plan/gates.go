@@ -103,7 +103,7 @@ func (s *step) failOnNodes() bool {
 	// One node that is taken away fails nothing. But a release that kills each node it reaches must not be fed new ones.
 	if lost := slices.Sorted(slices.Values(s.casualties)); len(lost) > max(1, s.index.size(proven)) {
 		lost = lost[:min(len(lost), maxFailureNodes)]
-		s.fail(v1alpha1.ReasonNodeWentDown, strings.Join(lost, ", ")+" went down after getting it, and were taken away", lost)
+		s.fail(v1alpha1.Failure{Reason: v1alpha1.ReasonNodeWentDown, Message: strings.Join(lost, ", ") + " went down after getting it, and were taken away", Nodes: lost})
 		return true
 	}
 	t := first(s.index.all(failing))
@@ -114,7 +114,7 @@ func (s *step) failOnNodes() bool {
 	if others := s.index.size(failing) - 1; others > 0 {
 		message += fmt.Sprintf("; %s failed too", nameNodes(filter(s.index.all(failing), func(o *track) bool { return o != t }), others))
 	}
-	s.fail(t.breach.reason, message, names(s.index.all(failing), maxFailureNodes))
+	s.fail(v1alpha1.Failure{Reason: t.breach.reason, Message: message, Nodes: names(s.index.all(failing), maxFailureNodes)})
 	return true
 }
 
@@ -134,14 +134,9 @@ func (s *step) consultMetrics(notBefore time.Time) Answer {
 	})
 }
 
-func (s *step) fail(reason v1alpha1.Reason, message string, nodes []string) {
-	failure := v1alpha1.Failure{
-		Revision: s.next.TargetRevision,
-		Reason:   reason,
-		Message:  clip(message),
-		Nodes:    nodes,
-		Time:     metav1.NewMicroTime(s.now),
-	}
+// fail gives up the target. It fills in the failure's revision and time.
+func (s *step) fail(failure v1alpha1.Failure) {
+	failure.Revision, failure.Message, failure.Time = s.next.TargetRevision, clip(failure.Message), metav1.NewMicroTime(s.now)
 	policy.Fail(&s.next, failure)
 	s.withdrawUnusedSlots()
 	if s.rollsBack(&failure) {

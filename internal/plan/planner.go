@@ -37,6 +37,9 @@ type Options struct {
 	Companion bool
 	// Pins is set when, in companion mode, the pod webhook gives the stable revision where policy.PinTo says so.
 	Pins bool
+	// Unstored is set when the policy is only in the caller's memory. Its status then advises no steering command, and
+	// names no limit of a controller's mode.
+	Unstored bool
 }
 
 // OptionsOf returns the options of the controller that last wrote a policy's status. The policy may be nil.

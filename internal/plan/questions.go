@@ -59,6 +59,8 @@ const (
 type Answer struct {
 	Result Result
 	Detail string
+	// Gate names the Prometheus gate that failed or is unknown.
+	Gate string
 	// Ration, if above 0, is how many pods a pass of Admission is good for: a quota has room for no more replacements.
 	Ration int
 }

@@ -13,19 +13,35 @@ type report struct {
 	phase   v1alpha1.Phase
 	reason  v1alpha1.Reason
 	message string
+	// unknownGate is the Prometheus gate that the rollout waits for.
+	unknownGate string
+	// relapse is set when it waits for updated nodes to be available again.
+	relapse bool
+}
+
+func reportf(phase v1alpha1.Phase, reason v1alpha1.Reason, format string, args ...any) report {
+	return report{phase: phase, reason: reason, message: fmt.Sprintf(format, args...)}
 }
 
 func progressing(reason v1alpha1.Reason, format string, args ...any) report {
-	return report{v1alpha1.PhaseProgressing, reason, fmt.Sprintf(format, args...)}
+	return reportf(v1alpha1.PhaseProgressing, reason, format, args...)
 }
 
 func waiting(reason v1alpha1.Reason, format string, args ...any) report {
-	return report{v1alpha1.PhaseWaiting, reason, fmt.Sprintf(format, args...)}
+	return reportf(v1alpha1.PhaseWaiting, reason, format, args...)
 }
 
 // stalled reports whether the rollout cannot succeed as it is.
 func (r report) stalled() bool {
 	return r.phase == v1alpha1.PhaseHalted || r.phase == v1alpha1.PhaseRolledBack || r.reason == v1alpha1.ReasonInvalidPolicy
+}
+
+// advice returns a clause to append that names a steering command, or nothing where those have no policy to steer.
+func (s *step) advice(clause string) string {
+	if s.options.Unstored {
+		return ""
+	}
+	return "; " + clause
 }
 
 func (s *step) invalid() report {
@@ -39,7 +55,7 @@ func (s *step) paused() report {
 	if !s.next.Paused {
 		return report{}
 	}
-	return report{v1alpha1.PhasePaused, v1alpha1.ReasonPaused, "paused; run `rollcall resume` to go on"}
+	return reportf(v1alpha1.PhasePaused, v1alpha1.ReasonPaused, "paused%s", s.advice("run `rollcall resume` to go on"))
 }
 
 func (s *step) outsideWindow() report {
@@ -79,7 +95,9 @@ func (s *step) updating(wave string) report {
 	if len(parts) == 0 {
 		parts = append(parts, "about to update the next node")
 	}
-	return progressing(v1alpha1.ReasonUpdating, "wave %s: %s", wave, strings.Join(parts, "; "))
+	r := progressing(v1alpha1.ReasonUpdating, "wave %s: %s", wave, strings.Join(parts, "; "))
+	r.relapse = s.index.size(relapsed) > 0
+	return r
 }
 
 func (s *step) haltedBy(failure *v1alpha1.Failure) report {
@@ -87,8 +105,8 @@ func (s *step) haltedBy(failure *v1alpha1.Failure) report {
 	if !s.options.givesStable() {
 		wayBack = "`kubectl rollout undo`"
 	}
-	return report{v1alpha1.PhaseHalted, failure.Reason, fmt.Sprintf(
-		"revision %s failed: %s; change the template, or run %s or `rollcall retry`", failure.Revision, failure.Message, wayBack)}
+	return reportf(v1alpha1.PhaseHalted, failure.Reason, "revision %s failed: %s%s",
+		failure.Revision, failure.Message, s.advice("change the template, or run "+wayBack+" or `rollcall retry`"))
 }
 
 func (s *step) rollingBack(failure *v1alpha1.Failure) report {
@@ -97,16 +115,15 @@ func (s *step) rollingBack(failure *v1alpha1.Failure) report {
 }
 
 func (s *step) rolledBack(failure *v1alpha1.Failure) report {
-	return report{v1alpha1.PhaseRolledBack, failure.Reason, fmt.Sprintf(
-		"revision %s failed: %s; rolled back to %s%s; change the template, or run `rollcall retry`",
-		failure.Revision, failure.Message, s.stance.stable.Hash, s.stragglers())}
+	return reportf(v1alpha1.PhaseRolledBack, failure.Reason, "revision %s failed: %s; rolled back to %s%s%s",
+		failure.Revision, failure.Message, s.stance.stable.Hash, s.stragglers(), s.advice("change the template, or run `rollcall retry`"))
 }
 
 func (s *step) atRest() report {
 	if s.stance.installing && s.fleet.Counts().Desired > 0 {
 		return progressing(v1alpha1.ReasonInstalling, "no pod is available yet on %s", nameNodes(s.index.all(down), s.index.size(down)))
 	}
-	return report{v1alpha1.PhaseStable, v1alpha1.ReasonUpToDate, "revision " + s.stance.target.Hash + " is rolled out" + s.stragglers()}
+	return reportf(v1alpha1.PhaseStable, v1alpha1.ReasonUpToDate, "revision %s is rolled out%s", s.stance.target.Hash, s.stragglers())
 }
 
 func (s *step) stragglers() string {
@@ -121,5 +138,5 @@ func (s *step) followingStrategy() report {
 	if c := s.fleet.Counts(); c.Updated < c.Desired && !s.ds.Strategy.OnDelete {
 		return progressing(v1alpha1.ReasonUpdating, "%d of %d nodes are updated, by the DaemonSet's own strategy", c.Updated, c.Desired)
 	}
-	return report{v1alpha1.PhaseStable, v1alpha1.ReasonUpToDate, "updates follow the DaemonSet's own strategy"}
+	return reportf(v1alpha1.PhaseStable, v1alpha1.ReasonUpToDate, "updates follow the DaemonSet's own strategy")
 }

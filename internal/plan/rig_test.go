@@ -61,7 +61,11 @@ func newRig() *rig {
 	r.Admit = r.admit
 	r.Answer = func(q plan.Question) plan.Answer {
 		if result, ok := r.answers[q.Topic]; ok {
-			return plan.Answer{Result: result, Detail: "as the test says"}
+			answer := plan.Answer{Result: result, Detail: "as the test says"}
+			if len(q.Gates) > 0 && result != plan.Pass {
+				answer.Gate = q.Gates[len(q.Gates)-1].Name
+			}
+			return answer
 		}
 		return plan.Answer{Result: plan.Pass, Ration: r.ration}
 	}

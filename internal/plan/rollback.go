@@ -39,7 +39,7 @@ func (s *step) tryStable() report {
 	catchingUp := s.stance.mode == settled && len(s.stance.abandoned) == 0
 	for _, t := range slices.Collect(filter(s.slotHolders(), func(t *track) bool { return t.slot == slotStuck })) {
 		if !catchingUp && s.next.StableTrial != v1alpha1.TrialPassed && s.index.size(broken) == 0 {
-			return report{v1alpha1.PhaseHalted, v1alpha1.ReasonStableFailing, "stable revision " + s.stance.stable.Hash +
+			return report{phase: v1alpha1.PhaseHalted, reason: v1alpha1.ReasonStableFailing, message: "stable revision " + s.stance.stable.Hash +
 				" does not start either: on " + t.name() + ", " + t.breach.message +
 				"; ConfigMaps and Secrets are not rolled back, so check those and the node, or change the template"}
 		}

@@ -34,7 +34,12 @@ func (s *step) writeStatus() {
 
 func (s *step) writePolicyStatus() {
 	stored := &s.policy.Status
-	status := describe(s.policy, s.report, slices.Concat(s.limits, s.impaired), s.now)
+	var limits []string
+	if !s.options.Unstored {
+		limits = slices.Concat(s.limits, s.impaired)
+	}
+	status := describe(s.policy, s.report, limits, s.now)
+	s.Relapse = s.report.relapse
 	status.ObservedDaemonSetGeneration = s.ds.Generation
 	if s.report.reason == v1alpha1.ReasonAwaitingStock {
 		// The memory is still about an earlier template.
@@ -81,13 +86,12 @@ func WithoutDaemonSet(policy *v1alpha1.DaemonSetPolicy, now time.Time) *v1alpha1
 
 // describe puts a report into a status, and into the conditions that kstatus reads.
 func describe(policy *v1alpha1.DaemonSetPolicy, r report, limits []string, now time.Time) *v1alpha1.DaemonSetPolicyStatus {
-	if len(limits) > 0 {
-		r.message += " (" + strings.Join(limits, "; ") + ")"
-	}
+	r.message += Aside(strings.Join(limits, "; "))
 	status := &v1alpha1.DaemonSetPolicyStatus{
 		ObservedGeneration: policy.Generation,
 		Phase:              r.phase,
 		Reason:             clip(r.message),
+		UnknownGate:        r.unknownGate,
 		Conditions:         append([]metav1.Condition(nil), policy.Status.Conditions...),
 	}
 	changed := metav1.NewTime(now.Truncate(time.Second))

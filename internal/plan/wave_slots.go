@@ -95,5 +95,5 @@ func (w *waveStep) awaitsNodeApproval() report {
 	if next == nil {
 		return report{}
 	}
-	return waiting(v1alpha1.ReasonAwaitingApproval, "%s is next in wave %s; run `rollcall promote` to update it", next.name(), w.title())
+	return waiting(v1alpha1.ReasonAwaitingApproval, "%s is next in wave %s%s", next.name(), w.title(), w.advice("run `rollcall promote` to update it"))
 }

@@ -45,7 +45,9 @@ func (s *step) advance() {
 		}
 	}
 	if w.metrics = s.consultMetrics(soaked); w.metrics.Result == Fail {
-		s.fail(v1alpha1.ReasonMetricOutOfRange, w.metrics.Detail, names(s.index.all(updated), maxFailureNodes))
+		s.fail(v1alpha1.Failure{
+			Reason: v1alpha1.ReasonMetricOutOfRange, Gate: w.metrics.Gate, Message: w.metrics.Detail, Nodes: names(s.index.all(updated), maxFailureNodes),
+		})
 		return
 	}
 
@@ -161,8 +163,8 @@ func (w *waveStep) judge() (r report, hold bool) {
 	case w.metrics.Result != Pass && !w.promoted:
 		return cmp.Or(w.metricsUnknown(), progressing(v1alpha1.ReasonSoaking, "checking the gates of wave %s", w.title())), true
 	case w.needsApproval():
-		return waiting(v1alpha1.ReasonAwaitingApproval, "wave %s is done on %s; run `rollcall promote` to go on", w.title(),
-			w.updatedNodes()), true
+		return waiting(v1alpha1.ReasonAwaitingApproval, "wave %s is done on %s%s", w.title(), w.updatedNodes(),
+			w.advice("run `rollcall promote` to go on")), true
 	}
 	w.next.Progress.AdmitsNewNodes = true
 	return w.leave(), false
@@ -206,10 +208,11 @@ func (w *waveStep) judgeEmpty() report {
 	case skippable || w.promoted || w.progress.Approved:
 		return w.leave()
 	case members == 0:
-		return waiting(v1alpha1.ReasonEmptyWave, "no available node matches wave %s; label one, fix the wave, or skip it with `rollcall promote`", w.title())
+		return waiting(v1alpha1.ReasonEmptyWave, "no available node matches wave %s%s", w.title(),
+			w.advice("label one, fix the wave, or skip it with `rollcall promote`"))
 	default:
-		return waiting(v1alpha1.ReasonEmptyWave, "no node of wave %s can try the new revision, as none of %s is in working order; repair one, or skip the wave with `rollcall promote`",
-			w.title(), nameNodes(w.index.in(w.id, member), members))
+		return waiting(v1alpha1.ReasonEmptyWave, "no node of wave %s can try the new revision, as none of %s is in working order%s",
+			w.title(), nameNodes(w.index.in(w.id, member), members), w.advice("repair one, or skip the wave with `rollcall promote`"))
 	}
 }
 
@@ -241,7 +244,7 @@ func (w *waveStep) metricsUnknown() report {
 	if w.metrics.Result != Unknown || w.promoted {
 		return report{}
 	}
-	return waiting(v1alpha1.ReasonGateUnknown, "%s", w.metrics.Detail)
+	return report{phase: v1alpha1.PhaseWaiting, reason: v1alpha1.ReasonGateUnknown, message: w.metrics.Detail, unknownGate: w.metrics.Gate}
 }
 
 // matchesNoNode holds back a target that would leave the DaemonSet without a pod, which is usually a typing mistake.
@@ -250,6 +253,6 @@ func (w *waveStep) matchesNoNode() report {
 	if w.promoted || w.fleet.Counts().Desired > 0 || example == nil || w.index.size(member) > 0 {
 		return report{}
 	}
-	return waiting(v1alpha1.ReasonNoMatchingNode, "revision %s matches no node (on %s, %s); fix the template, or run `rollcall promote --full` to do without pods",
-		w.stance.target.Hash, example.name(), example.entry.Verdict)
+	return waiting(v1alpha1.ReasonNoMatchingNode, "revision %s matches no node (on %s, %s)%s",
+		w.stance.target.Hash, example.name(), example.entry.Verdict, w.advice("fix the template, or run `rollcall promote --full` to do without pods"))
 }

@@ -10,6 +10,14 @@ import (
 // Clock writes a moment. Statuses and reports give moments and not ages, so that they stay true wherever they are read.
 func Clock(at time.Time) string { return at.UTC().Format("2006-01-02 15:04:05 MST") }
 
+// Aside is how a status's reason ends when the controller's mode has limits; empty if it has none.
+func Aside(limits string) string {
+	if limits == "" {
+		return ""
+	}
+	return " (" + limits + ")"
+}
+
 func times(n int32) string {
 	if n == 1 {
 		return "once"

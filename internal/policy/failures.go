@@ -20,6 +20,3 @@ func Fail(memory *v1alpha1.Memory, failure v1alpha1.Failure) {
 	memory.FailedRevisions = append(memory.FailedRevisions, failure)
 	memory.FailedRevisions = memory.FailedRevisions[max(0, len(memory.FailedRevisions)-maxFailures):]
 }
-
-// GateTitle is how a status names a Prometheus gate, and so how its readers tell which one it speaks of.
-func GateTitle(gate v1alpha1.PrometheusGate) string { return "Prometheus gate " + gate.Name }

@@ -34,6 +34,9 @@ type Change struct {
 
 // Cluster is a snapshot, ready for previews. Each starts from the snapshot, and knows nothing of the others.
 type Cluster struct {
+	// Unstored is set when the policies are not to be stored, and their approvals are given at a prompt.
+	Unstored bool
+
 	snapshot *snapshot.Snapshot
 	reduced  *snapshot.Reduced
 	capacity *capacity.Index

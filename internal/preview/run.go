@@ -45,7 +45,9 @@ type story struct {
 
 func (s *subject) simulate(d *snapshot.Daemon) (*run, error) {
 	r := &run{subject: s, daemon: d, sim: sim.New(d.DaemonSet, s.now), byNode: map[string]*story{}, waves: []Wave{}, busyUntil: s.now}
-	r.sim.SetOptions(plan.OptionsOf(d.Policy))
+	options := plan.OptionsOf(d.Policy)
+	options.Unstored = s.Unstored
+	r.sim.SetOptions(options)
 	r.kubelet = newKubelet(r.sim, s.startups, s.room, r.turnedReady)
 	r.sim.Hooks = sim.Hooks{Started: r.kubelet.start, Stopping: r.kubelet.stop, Acted: r.record, Answer: r.answer, Stepped: r.steer}
 	r.sim.SetPolicy(r.withoutOutsideWaits(d.Policy))

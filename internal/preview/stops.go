@@ -80,12 +80,20 @@ func (r *run) steer(plan.Decision) {
 		r.emptyWaves = append(r.emptyWaves, status.Reason)
 		r.command(policy.Promote)
 	case reason == v1alpha1.ReasonAwaitingApproval && wave.Approval == v1alpha1.ApprovalEachNode:
-		r.stop(reason, "after each node of wave %s, it waits for `rollcall promote`", title)
+		r.stop(reason, "after each node of wave %s, it %s", title, r.approval())
 		r.command(policy.Promote)
 	case reason == v1alpha1.ReasonAwaitingApproval:
-		r.stop(reason, "after wave %s, it waits for `rollcall promote`", title)
+		r.stop(reason, "after wave %s, it %s", title, r.approval())
 		r.command(policy.Promote)
 	}
+}
+
+// approval says how the rollout comes by one.
+func (r *run) approval() string {
+	if r.Unstored {
+		return "asks whether to go on"
+	}
+	return "waits for `rollcall promote`"
 }
 
 // command steers the rollout. If the command does not apply, the run ends there and reports the stall.

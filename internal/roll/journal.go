@@ -5,10 +5,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
@@ -91,10 +89,10 @@ func (j *journal) note(object *v1alpha1.DaemonSetPolicy, now time.Time) {
 	}
 }
 
-// progress logs new troubles and holds, and returns how the roll stands.
-func (j *journal) progress(object *v1alpha1.DaemonSetPolicy, now time.Time) Progress {
+// progress logs new troubles and holds, and returns how the roll stands. relapse is the latest decision's.
+func (j *journal) progress(object *v1alpha1.DaemonSetPolicy, relapse bool, now time.Time) Progress {
 	status := &object.Status
-	p := Progress{Phase: status.Phase, Nodes: status.Nodes, Doing: doing(status)}
+	p := Progress{Phase: status.Phase, Nodes: status.Nodes, Doing: status.Reason}
 	for _, node := range slices.Sorted(maps.Keys(j.open)) {
 		e, pod := j.open[node], j.view.newest(node)
 		p.UnderWay = append(p.UnderWay, Replacement{Node: node, State: describePod(pod, now), Since: e.since})
@@ -110,7 +108,7 @@ func (j *journal) progress(object *v1alpha1.DaemonSetPolicy, now time.Time) Prog
 	case reason == v1alpha1.ReasonAwaitingApproval || reason == v1alpha1.ReasonEmptyWave:
 	case status.Phase == v1alpha1.PhaseWaiting || reason == v1alpha1.ReasonSoaking || reason == v1alpha1.ReasonAwaitingStock:
 		hold = p.Doing
-	case len(status.Slots) == 0 && status.Nodes.Failing > 0 && strings.Contains(p.Doing, "waiting for"):
+	case len(status.Slots) == 0 && status.Nodes.Failing > 0 && relapse:
 		hold = p.Doing
 	}
 	if hold != j.hold && hold != "" {
@@ -118,21 +116,6 @@ func (j *journal) progress(object *v1alpha1.DaemonSetPolicy, now time.Time) Prog
 	}
 	j.hold = hold
 	return p
-}
-
-// doing returns the planner's report, without what it says for the users of a controller.
-func doing(status *v1alpha1.DaemonSetPolicyStatus) string {
-	report := status.Reason
-	if limited := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionLimited); limited != nil {
-		report = strings.TrimSuffix(report, " ("+limited.Message+")")
-	}
-	return withoutSteering(report)
-}
-
-// withoutSteering takes the advice to run a steering command out of the planner's words. Those commands need a stored policy.
-func withoutSteering(report string) string {
-	clauses := slices.DeleteFunc(strings.Split(report, "; "), func(clause string) bool { return strings.Contains(clause, "`rollcall ") })
-	return strings.Join(clauses, "; ")
 }
 
 func troubled(pod *cluster.Pod, now time.Time) bool {

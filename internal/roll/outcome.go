@@ -43,14 +43,14 @@ func (r *Roll) verdict() error {
 	}
 	switch reason := policy.ReasonOf(status); {
 	case reason == v1alpha1.ReasonInvalidPolicy:
-		return errors.New(doing(status))
+		return errors.New(status.Reason)
 	case status.Phase == v1alpha1.PhaseHalted, reason == v1alpha1.ReasonNoMatchingNode:
-		return stopf("%s", doing(status))
+		return stopf("%s", status.Reason)
 	case reason == v1alpha1.ReasonEmptyWave && !r.Attended:
-		return stopf("%s; fix the wave or its nodes, or roll from a terminal without --yes to be asked whether to skip it", doing(status))
+		return stopf("%s; fix the wave or its nodes, or roll from a terminal without --yes to be asked whether to skip it", status.Reason)
 	case reason == v1alpha1.ReasonCreationRefused && r.refusals > 1 && len(status.Slots) == 0:
 		// One refusal may be a quota that has not yet been credited with the last old pod.
-		return stopf("%s", doing(status))
+		return stopf("%s", status.Reason)
 	}
 	return nil
 }

@@ -3,7 +3,6 @@ package roll
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -23,13 +22,15 @@ func (s Start) Preview(present *snapshot.Snapshot, ds *cluster.DaemonSet) (*prev
 	}
 	staged := *present
 	staged.Policies, staged.Revisions = nil, append(slices.Clip(present.Revisions), s.StandIn)
-	r, err := preview.New(&staged).Preview(preview.Change{
+	previewer := preview.New(&staged)
+	previewer.Unstored = true
+	r, err := previewer.Preview(preview.Change{
 		NamespacedName: types.NamespacedName{Namespace: ds.Namespace, Name: ds.Name}, Policy: &unstructured.Unstructured{Object: fields},
 	})
 	if err != nil {
 		return nil, err
 	}
-	// The policy is not stored and needs no controller, and its approvals are given at the prompt.
+	// The policy is not stored and needs no controller.
 	r.DaemonSet, r.Policy = "", ""
 	if r.Rehearsal {
 		r.Rehearsal, r.Waves, r.Stops, r.Sizing, r.Estimate = false, []preview.Wave{}, []preview.Finding{}, []preview.Sizing{}, nil
@@ -37,14 +38,6 @@ func (s Start) Preview(present *snapshot.Snapshot, ds *cluster.DaemonSet) (*prev
 	r.Warnings = slices.DeleteFunc(r.Warnings, func(w preview.Finding) bool {
 		return w.Code == preview.NeedsController || w.Code == preview.ReleasesUpdates
 	})
-	for i := range r.Warnings {
-		if w := &r.Warnings[i]; w.Code == preview.EmptyWave || w.Code == preview.RolloutStops {
-			w.Message = withoutSteering(w.Message)
-		}
-	}
-	for i := range r.Stops {
-		r.Stops[i].Message = strings.ReplaceAll(r.Stops[i].Message, "waits for `rollcall promote`", "asks whether to go on")
-	}
 	if s.Former != nil {
 		if former, err := s.Former.Template(); err == nil {
 			r.Changes = append(r.Changes, explain.Diff(former, ds.Template)...)

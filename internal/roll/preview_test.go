@@ -45,7 +45,6 @@ func TestRollsPlanHasTheOrderAndNoWordOfAController(t *testing.T) {
 	}
 }
 
-// Preview edits the planner's sentences, so a change to their wording must not bring the steering commands back.
 func TestRollsPlanAdvisesNoSteeringCommand(t *testing.T) {
 	nowhere := &v1alpha1.NodeSelector{MatchLabels: map[string]string{"zone": "none"}}
 	for name, wave := range map[string]v1alpha1.Wave{

@@ -94,7 +94,7 @@ func (r *Roll) Run(ctx context.Context) (*Result, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer r.asking.Wait()
 	defer cancel()
-	r.view = newView(r.Client, r.DaemonSet, plan.Options{Companion: true, NoPrometheus: r.Prometheus == nil}, "")
+	r.view = newView(r.Client, r.DaemonSet, plan.Options{Companion: true, Unstored: true, NoPrometheus: r.Prometheus == nil}, "")
 	r.view.pulse, r.journal = r.guard, newJournal(r.view, r.Screen)
 	if r.Rollout.NodePreparation == v1alpha1.PreparationWaitForDrain {
 		r.view.followWorkloads()
@@ -172,7 +172,7 @@ func (r *Roll) decide(ctx context.Context) (plan.Decision, error) {
 				return decision, err
 			}
 		default:
-			r.Screen.Show(r.journal.progress(r.policy, now))
+			r.Screen.Show(r.journal.progress(r.policy, decision.Relapse, now))
 			return decision, r.verdict()
 		}
 	}
@@ -259,9 +259,9 @@ func (r *Roll) wait(wake time.Time) error {
 func (r *Roll) question() string {
 	switch status := &r.policy.Status; policy.ReasonOf(status) {
 	case v1alpha1.ReasonAwaitingApproval:
-		return doing(status) + ". Go on?"
+		return status.Reason + ". Go on?"
 	case v1alpha1.ReasonEmptyWave:
-		return doing(status) + ". Skip it?"
+		return status.Reason + ". Skip it?"
 	default:
 		return ""
 	}

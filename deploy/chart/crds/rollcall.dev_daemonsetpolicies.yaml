@@ -622,6 +622,10 @@ spec:
                       description: Aborted is set by `rollcall abort`, which rolls
                         back whatever onFailure says.
                       type: boolean
+                    gate:
+                      description: Gate is the name of the Prometheus gate that failed,
+                        when the reason is MetricOutOfRange.
+                      type: string
                     message:
                       description: Message says what was seen.
                       type: string
@@ -932,6 +936,10 @@ spec:
                 type: string
               targetRevision:
                 description: TargetRevision is the hash of the DaemonSet's template.
+                type: string
+              unknownGate:
+                description: UnknownGate is the name of the Prometheus gate that cannot
+                  be evaluated, while the reason is GateUnknown.
                 type: string
               wave:
                 description: Wave is the name of the wave in progress. With eachValueOf,

@@ -16,7 +16,6 @@ export class Grid {
   // #nodes holds, by name, {cell, labels, age, text, matches, group, element}.
   #nodes = new Map();
   #sorted = [];
-  #labels = [];
   #groups = new Map();
   #grouping = "";
   #matches = matcher("");
@@ -67,10 +66,8 @@ export class Grid {
     if (afresh) {
       const named = new Set(cells.map((cell) => cell.name));
       gone = [...this.#nodes.keys()].filter((name) => !named.has(name));
-      this.#labels = [];
       for (const node of this.#nodes.values()) node.labels = new Map();
     }
-    for (const label of labels) this.#labels.push(label);
     const touched = new Set();
     let joined = false;
     for (const name of gone) this.#nodes.delete(name);
@@ -83,7 +80,7 @@ export class Grid {
     }
     const relabelled = Object.entries(labelled);
     for (const [name, numbers] of relabelled) {
-      touched.add(Object.assign(this.#nodes.get(name), { labels: new Map(numbers.map((n) => this.#labels[n])) }));
+      touched.add(Object.assign(this.#nodes.get(name), { labels: new Map(numbers.map((n) => labels[n])) }));
     }
 
     let moved = joined || gone.length > 0;

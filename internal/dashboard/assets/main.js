@@ -6,7 +6,7 @@ import { Grid } from "./grid.js";
 import { listView } from "./list.js";
 import { faultsView, findingsView, formerRevision, legendView, revisionsView, rolloutView, summaryView } from "./overview.js";
 import { Panel } from "./panel.js";
-import { badge, count, moment, notice, number } from "./parts.js";
+import { aimCommands, badge, count, moment, notice, number } from "./parts.js";
 import { addressWith, currentRoute } from "./route.js";
 import { steer } from "./steering.js";
 import { timelineView } from "./timeline.js";
@@ -32,6 +32,7 @@ function receive({ nodes = {}, ...parts }, afresh) {
   const before = standing();
   known = { ...(afresh ? {} : known), ...parts };
   serverLost = false;
+  aimCommands(known.header.flags);
   const ds = known.daemonSet;
   grid.update(nodes, afresh, ds?.waves?.map((wave) => wave.title) ?? [], ds && formerRevision(ds));
   draw(afresh ? known : parts);

@@ -7,8 +7,7 @@ import { addressWith, currentRoute } from "./route.js";
 export function summaryView(ds) {
   const share = (label, n, mark) => h("div.figure.card",
     h("h2", label), h("p", h("b", number(n)), h("span.soft", ` of ${count(ds.desired, "node")}`)), meter(ds.desired, [mark, n]));
-  const waves = ds.waves ?? [];
-  const at = waves.findIndex((wave) => wave.title === ds.policy?.wave);
+  const { wave, waveNumber, waves } = ds.policy ?? {};
   return [
     h("div.title", h("h1", ds.name), badge(ds.tone, ds.phase), h("span.reason", prose(ds.reason))),
     h("div.figures",
@@ -16,7 +15,7 @@ export function summaryView(ds) {
       share("Updated", ds.updated, "changing"),
       h("div.figure.card", h("h2", "Time remaining"),
         h("p", ds.remaining ? h("b", ds.remaining) : h("b.soft", "–")),
-        h("p.soft", at >= 0 ? `wave ${at + 1} of ${waves.length}: ${waves[at].title}` : !ds.remaining && "no estimate")),
+        h("p.soft", waveNumber ? `wave ${waveNumber} of ${waves.length}: ${wave}` : !ds.remaining && "no estimate")),
       h("div.figure.card", h("h2", "Template"),
         h("p.images", ds.images?.map((image) => h("code", image))),
         h("p.soft", "revision ", h("code", ds.revision || "unknown"))),

@@ -52,14 +52,12 @@ export class Panel {
     show(this.#element, name && [
       h("div.heading", h("h2.name", { id: "node-name" }, name), h("a.close.end", { href: addressWith({ node: "" }), "aria-label": "Close" }, "Esc")),
       this.#answer && !this.#answer.node && h("p.soft", "The cluster has no node of this name."),
-      this.#answer?.node && known && answerView(this.#answer, known, this.#route.ds),
+      this.#answer?.node && known && answerView(this.#answer, known),
     ]);
   }
 }
 
-function answerView({ node, oldRevision, deletions }, known, ds) {
-  const [namespace, name] = ds.split("/");
-  const words = ["rollcall", "explain", "-n", namespace, `ds/${name}`, "--node", node.name];
+function answerView({ node, oldRevision, deletions, command: line }, known) {
   return [
     h("p.standing", swatch(node.state, known.cell.mark, known.age), h("b", node.state), node.pod && h("span.soft", node.updated ? "updated" : "outdated")),
     node.reasons.length > 0 && h("ul.reasons", node.reasons.map((reason) => h("li", { "data-tone": severityTones[reason.severity] },
@@ -74,7 +72,6 @@ function answerView({ node, oldRevision, deletions }, known, ds) {
     deletions && h("details", { "data-key": "deletions" }, h("summary", "Deleted pods"), deletionsView(deletions, (d) => h("code", d.pod))),
     known.labels.size > 0 && h("details", { "data-key": "labels" }, h("summary", "Labels"), h("ul.labels", [...known.labels].map(([key, value]) =>
       h("li", h("a", { href: addressWith({ group: `label:${key}` }), title: "Group by this label" }, h("code", key)), h("code", "=", h("bdi", value)))))),
-    // A dump can hold names that no API server would accept, and that a shell would act on.
-    words.every((word) => /^[\w./-]+$/.test(word)) && command(words.join(" ")),
+    command(line),
   ];
 }

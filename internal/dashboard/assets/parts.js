@@ -36,9 +36,19 @@ export function meter(total, ...parts) {
   return h("svg.meter", { "aria-hidden": "true" }, slices);
 }
 
-// A word is a box of its own, or a line would break within "--node".
-export const command = (line) =>
-  line && h("div.command", h("code", line.split(/( +)/).map((part, i) => (i % 2 ? part : h("span", part)))), navigator.clipboard && h("button.copy", { type: "button", "aria-label": `Copy ${line}` }, "Copy"));
+let aim = [];
+
+// aimCommands sets the flags that end every command, so that it goes to the cluster that is shown.
+export function aimCommands(flags = []) {
+  aim = flags;
+}
+
+export function command(start) {
+  const line = [start, ...aim].join(" ");
+  // A word is a box of its own, or a line would break within "--node".
+  const words = line.split(/( +)/).map((part, i) => (i % 2 ? part : h("span", part)));
+  return start && h("div.command", h("code", words), navigator.clipboard && h("button.copy", { type: "button", "aria-label": `Copy ${line}` }, "Copy"));
+}
 
 export const advice = (reason) => [reason.fix && h("p.fix", h("b", "Fix: "), prose(reason.fix)), command(reason.command)];
 

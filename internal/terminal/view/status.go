@@ -22,6 +22,8 @@ const (
 	faint = terminal.Faint
 
 	labelWidth = 11
+	// wavesWidth is the room for a list of waves, of which eachValueOf can make one for each node.
+	wavesWidth = 100
 )
 
 // List gives each DaemonSet a row.
@@ -199,8 +201,7 @@ func policy(p *terminal.Page, r *explain.Report, withGates bool) {
 	if policy == nil || !policy.Observed {
 		return
 	}
-	// The reason ends with the limits, which get a line of their own.
-	said := string(policy.Phase) + ": " + strings.TrimSuffix(policy.Reason, " ("+policy.Limits+")")
+	said := string(policy.Phase) + ": " + policy.WithoutLimits(policy.Reason)
 	if !policy.Current {
 		said = "(out of date) " + said
 	}
@@ -215,7 +216,7 @@ func policy(p *terminal.Page, r *explain.Report, withGates bool) {
 		field(p, "Revisions", plain.Textf("stable %s, target %s", policy.StableRevision, policy.TargetRevision))
 	}
 	if policy.WaveNumber > 0 {
-		wave := fmt.Sprintf("%s, %d of %d (%s)", policy.Wave, policy.WaveNumber, len(policy.Waves), strings.Join(policy.Waves, ", "))
+		wave := fmt.Sprintf("%s, %d of %d (%s)", policy.Wave, policy.WaveNumber, len(policy.Waves), terminal.Names(policy.Waves, wavesWidth))
 		if !policy.SoakEnd.IsZero() && policy.Phase == v1alpha1.PhasePaused {
 			wave += "; its soak ends at " + plan.Clock(policy.SoakEnd)
 		}

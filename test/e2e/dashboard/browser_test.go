@@ -15,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"rollcall.dev/rollcall/internal/preview/previewtest"
+	"rollcall.dev/rollcall/internal/terminal"
 	"rollcall.dev/rollcall/test/harness"
 	"rollcall.dev/rollcall/test/harness/simulate"
 )
@@ -47,6 +48,7 @@ func TestBrowserFollowsARolloutAndARollback(t *testing.T) {
 	b.eval("document.querySelector('#group').focus()")
 	b.press("W")
 	b.await(groupTitles, "canary,zones/zone-a,zones/zone-b,zones/zone-c")
+	harness.Must(t, harness.Contains(sandbox.Rollcall(t, "status", "-n", sc.Namespace, "agent").Stdout, "canary, 1 of 4"))
 
 	harness.Output(t, sandbox.RollcallCommand(t, "promote", "-n", sc.Namespace, "agent"))
 	b.sees("#summary", "Stable", "Updated 6 of 6 nodes")
@@ -67,6 +69,7 @@ func TestBrowserFollowsARolloutAndARollback(t *testing.T) {
 	b.counts(".cell[data-state=Failing]", 1)
 	b.click(cell(sc.Nodes[2]))
 	b.sees("#node", sc.Nodes[2], "Failing", "CrashLoop", "kubectl logs")
+	b.await("[...document.querySelectorAll('.command code')].every(e => e.textContent.includes(' --context='))", "true")
 	sc.SetNodeBehavior(sc.Nodes[2], "")
 	b.sees("#node", "Available")
 	sc.DeleteNode(sc.Nodes[2])
@@ -79,7 +82,9 @@ func TestBrowserSaysWhatItHasLostAndRecovers(t *testing.T) {
 	sc, link := withAgent(t, 2), newLink(t)
 	args := []string{"--kubeconfig=" + link.Kubeconfig, "-n", sc.Namespace}
 	s := serve(t, args...)
-	b := openTab(t, s.origin, "/ds/"+sc.Namespace+"/agent")
+	front := newFront(t, s)
+	b := openTab(t, front.URL, "/ds/"+sc.Namespace+"/agent")
+	b.expected = "Failed to load resource: net::ERR_"
 	b.sees("#source", "Live")
 
 	link.cut()
@@ -91,17 +96,17 @@ func TestBrowserSaysWhatItHasLostAndRecovers(t *testing.T) {
 	b.counts(".cell[data-state=Available]", 3)
 	b.counts("#lost .notice", 0)
 
+	front.target.Store(nil)
 	harness.Must(t, s.Stop())
 	b.sees("#lost", "Lost the dashboard's server")
 	b.counts(".cell", 3)
 	b.eval(fmt.Sprintf("document.querySelector(%q).focus()", cell(sc.Nodes[0])))
 	sc.DeleteNode(sc.Nodes[0])
-	serve(t, append(args, "--listen", strings.TrimPrefix(s.origin, "http://"))...)
+	front.lead(t, serve(t, args...))
 	b.sees("#source", "Live")
 	b.await(groupTitles, "zone-b,zone-c")
 	b.await(focusedNode, sc.Nodes[0])
 	b.counts("#lost .notice", 0)
-	b.forgive("Failed to load resource: net::ERR_")
 }
 
 func TestBrowserFollowsADaemonSetThatIsMadeAgain(t *testing.T) {
@@ -110,7 +115,9 @@ func TestBrowserFollowsADaemonSetThatIsMadeAgain(t *testing.T) {
 	b := openTab(t, serve(t, "-n", sc.Namespace).origin, "/ds/"+sc.Namespace+"/agent?node="+sc.Nodes[0])
 	b.await("document.title", "agent: Stable · rollcall")
 	b.sees("#node", "Available")
-	b.await("document.querySelector('#node .command code').textContent", "rollcall explain -n "+sc.Namespace+" ds/agent --node "+sc.Nodes[0])
+	context := strings.TrimSpace(sc.Kubectl("config", "current-context"))
+	aim := " --kubeconfig=" + terminal.ShellWord(sandbox.Kubeconfig) + " --context=" + context
+	b.await("document.querySelector('#node .command code').textContent", "rollcall explain -n "+sc.Namespace+" ds/agent --node "+sc.Nodes[0]+aim)
 
 	sc.Kubectl("delete", "ds/agent")
 	b.sees("#notices", "agent is not among those")
@@ -240,6 +247,7 @@ func TestBrowserShowsMarkupAsText(t *testing.T) {
 	b.sees(".labels", `=v\u202egnp.exe\a`, "__proto__=x")
 	b.click(".cell[data-name^='<img']")
 	b.sees("#node", markup, "Available")
+	b.sees("#node .command", "--node '"+markup+"' --from ", "dump.json")
 	b.await("document.querySelectorAll('main img, main script').length", "0")
 	harness.Equal(t, "complaints", b.takeComplaints(), nil)
 

@@ -5,7 +5,9 @@ package dashboard_test
 import (
 	"errors"
 	"net/http"
+	"net/http/httptest"
 	"net/http/httputil"
+	"net/url"
 	"regexp"
 	"sync/atomic"
 	"testing"
@@ -49,6 +51,36 @@ func serve(t testing.TB, args ...string) server {
 		return nil
 	})
 	return s
+}
+
+// front gives one address to dashboards that follow each other. A port that one let go could be taken by any process.
+type front struct {
+	*httptest.Server
+
+	// target is nil while there is no dashboard.
+	target atomic.Pointer[httputil.ReverseProxy]
+}
+
+func newFront(t *testing.T, first server) *front {
+	f := &front{}
+	f.lead(t, first)
+	f.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		target := f.target.Load()
+		if target == nil {
+			panic(http.ErrAbortHandler)
+		}
+		target.ServeHTTP(w, r)
+	}))
+	t.Cleanup(f.Close)
+	return f
+}
+
+func (f *front) lead(t *testing.T, to server) {
+	address, err := url.Parse(to.origin)
+	harness.Must(t, err)
+	target := httputil.NewSingleHostReverseProxy(address)
+	target.ErrorHandler = func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) }
+	f.target.Store(target)
 }
 
 // link is a way to the API server that can be cut.

@@ -2,6 +2,7 @@ package dashboard_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -32,6 +33,8 @@ type tab struct {
 
 	mutex      sync.Mutex
 	complaints []string
+	// expected, unless empty, is a phrase in complaints that fail nothing, whenever they come.
+	expected string
 }
 
 // needChromium returns the browser's path. Call it before anything costly.
@@ -56,6 +59,9 @@ func openTab(t testing.TB, origin, path string) *tab {
 	t.Cleanup(func() {
 		closeTab()
 		stopBrowser()
+		if b.expected != "" {
+			b.forgive(b.expected)
+		}
 		for _, complaint := range b.takeComplaints() {
 			t.Errorf("the browser reported: %s", complaint)
 		}
@@ -147,19 +153,34 @@ func (b *tab) counts(selector string, want int) {
 	b.await(fmt.Sprintf("[...document.querySelectorAll(%q)].filter(e => e.checkVisibility()).length", selector), fmt.Sprint(want))
 }
 
-// click uses the mouse, once the element is the one at its own middle.
+// click uses the mouse, once the element is the one at its own middle. The page may move before the click lands: a
+// click that then meets anything else is kept from the page, and made again.
 func (b *tab) click(selector string) {
 	b.t.Helper()
-	var x, y float64
-	harness.Eventually(b.t, selector+" to be in reach", func() error {
-		_, err := fmt.Sscan(b.eval(fmt.Sprintf(`(e => {
+	harness.Eventually(b.t, "a click on "+selector, func() error {
+		var x, y float64
+		if _, err := fmt.Sscan(b.eval(fmt.Sprintf(`(selector => {
+			const e = document.querySelector(selector);
 			e?.scrollIntoView({block: "center"});
 			const box = e?.getBoundingClientRect(), x = box?.x + box?.width / 2, y = box?.y + box?.height / 2;
-			return e?.contains(document.elementFromPoint(x, y)) ? x + " " + y : "hidden";
-		})(document.querySelector(%q))`, selector)), &x, &y)
-		return err
+			if (!e?.contains(document.elementFromPoint(x, y))) return "hidden";
+			window.clicked = false;
+			window.checkClick ??= (event) => {
+				if (clicked ||= Boolean(event.target.closest(sought))) return removeEventListener("click", checkClick, true);
+				event.preventDefault();
+				event.stopPropagation();
+			};
+			window.sought = selector;
+			addEventListener("click", checkClick, true);
+			return x + " " + y;
+		})(%q)`, selector)), &x, &y); err != nil {
+			return fmt.Errorf("it is out of reach: %w", err)
+		}
+		if b.do(chromedp.MouseClickXY(x, y)); b.eval("clicked") != "true" {
+			return errors.New("it moved")
+		}
+		return nil
 	})
-	b.do(chromedp.MouseClickXY(x, y))
 }
 
 // press types as a keyboard does. chromedp would send each character apart from its key, where a page cannot prevent it.
