@@ -44,7 +44,7 @@ func (r *run) revive() {
 	}
 	r.revived = time.Now()
 	p := &replica{}
-	args := []string{"--kubeconfig=" + proxy.New(r.t, r.sandbox.Kubeconfig, r.wire.handler(p)).Kubeconfig, "--leader-elect-resource-namespace=" + r.scope.Namespace}
+	args := []string{"--leader-elect-resource-namespace=" + r.scope.Namespace}
 	if p.hasty = r.wantReplicas > 1; p.hasty {
 		args = append(args, "--leader-elect-lease-duration=6s", "--leader-elect-renew-deadline=5s", "--leader-elect-retry-period=1s")
 	} else {
@@ -57,7 +57,8 @@ func (r *run) revive() {
 	} else {
 		args = append(args, "--mode=replace")
 	}
-	p.Process = r.sandbox.Controller(r.t, args...)
+	front := proxy.New(r.t, r.sandbox.ControllerKubeconfig(r.t, args...), r.wire.handler(p))
+	p.Process = r.sandbox.Controller(r.t, append(args, "--kubeconfig="+front.Kubeconfig)...)
 	r.wire.locked(func() { r.replicas = append(r.replicas, p) })
 }
 

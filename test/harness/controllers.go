@@ -38,6 +38,15 @@ func (s *Sandbox) StartController(args ...string) (*process.Process, error) {
 	return p, nil
 }
 
+// ControllerKubeconfig returns the kubeconfig that Controller would use with these arguments.
+func (s *Sandbox) ControllerKubeconfig(t testing.TB, args ...string) string {
+	t.Helper()
+	release, namespace := releaseFor(args)
+	path, err := s.chartKubeconfig(t.Context(), release, namespace)
+	Must(t, err)
+	return path
+}
+
 func (s *Sandbox) startController(args []string) (*process.Process, error) {
 	rollcall, err := RollcallBinary()
 	if err != nil {
