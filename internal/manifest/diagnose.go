@@ -27,6 +27,7 @@ var strays = []struct {
 	{regexp.MustCompile(`^(<{7}|>{7}) `), "an unresolved merge conflict", "resolve it"},
 	{regexp.MustCompile(`\r---\r`), "lines that end in a carriage return alone", "save the file with LF or CRLF line ends"},
 	{regexp.MustCompile("^```"), "a Markdown code fence", "remove the lines with ```"},
+	{regexp.MustCompile(`^/[/*]`), "a comment that neither JSON nor YAML allows", "remove it, or begin each of its lines with #"},
 	{regexp.MustCompile(`^([\w.]+:)?\x{a0}`), "a no-break space, as copied from a web page", "replace each with a plain space"},
 }
 

@@ -157,6 +157,7 @@ func TestRefusalsNamePlaceCauseAndFix(t *testing.T) {
 		"text after the end":        {" " + edit(y, "\n", "\n ") + "\nmore: 1\n", 27, "invalid YAML"},
 		"merge conflict":            {inPod("hostPID: true\n<<<<<<< HEAD\n      hostIPC: true"), 16, "merge conflict"},
 		"Markdown fence":            {"```yaml\n" + y + "```\n", 1, "a Markdown code fence"},
+		"comment above JSON":        {"// exported\n{\n  \"apiVersion\": \"v1\",\n  \"kind\": \"List\"\n}\n", 1, "a comment that neither JSON nor YAML allows"},
 		"no-break space":            {edit(y, "apiVersion: ", "apiVersion:\u00a0"), 1, "a no-break space"},
 		"full-width kind":           {edit(y, "DaemonSet", "ＤａｅｍｏｎＳｅｔ"), 2, `did you mean "DaemonSet"?`},
 		"CR, comment and documents": {strings.ReplaceAll("# comment\n"+y+"---\n"+y, "\n", "\r"), 1, "a carriage return alone"},

@@ -96,6 +96,7 @@ func TestCheckPolicy(t *testing.T) {
 		`{rollout: {maxUnavailable: 10%, waves: [{name: a, count: 3, spreadBy: zone, soak: 10m}, {eachValueOf: zone}], gates: {prometheus: [{name: a, query: up, min: "1", max: "2"}]}}}`: "",
 		`{rollout: {onFailure: rollback}}`:                                                                   "spec.rollout.onFailure: should be one of [Halt Rollback]",
 		`{rollout: {waves: [{}, {approval: Never}]}}`:                                                        "spec.rollout.waves[1].approval: should be one of",
+		`{rollout: {maxUnavailable: "2"}}`:                                                                   "write 2 without quotes for a count, or 2% for a share",
 		`{rollout: {maxDown: 101%}}`:                                                                         "spec.rollout.maxDown: should match",
 		`{rollout: {gates: {maxRestarts: -1}}}`:                                                              "spec.rollout.gates.maxRestarts: should be greater than or equal to 0",
 		`{rollout: {gates: {progressDeadline: 0s}}}`:                                                         "spec.rollout.gates.progressDeadline: must be longer than 0",

@@ -80,6 +80,11 @@ func admitPolicy(wanted manifest.Document, object *unstructured.Unstructured) er
 		fault := manifest.Fault{Path: root, Cause: err.Error()}
 		if invalid, ok := errors.AsType[*openapierrors.Validation](err); ok {
 			fault = manifest.Fault{Path: manifest.ParsePath(invalid.Name), Cause: strings.TrimPrefix(err.Error(), invalid.Name+" in body ")}
+			// Of the schema's patterns, only those of percentages refuse a whole number.
+			text, _ := invalid.Value.(string)
+			if n, err := strconv.Atoi(text); err == nil && n >= 0 && invalid.Code() == openapierrors.PatternFailCode {
+				fault.Fix = fmt.Sprintf("write %d without quotes for a count, or %d%% for a share", n, n)
+			}
 		}
 		faults = append(faults, fault)
 	}
