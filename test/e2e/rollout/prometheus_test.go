@@ -88,12 +88,13 @@ func TestRealPrometheus(t *testing.T) {
 	r.ApplyPolicy(agent, gated(`drops{node=~"$nodes"}`))
 	r.await(v1alpha1.ReasonGateUnknown, "no data")
 	drops.byNode.Store(canary, "NaN")
-	r.await(v1alpha1.ReasonGateUnknown, "NaN")
+	harness.Equal(t, "the unknown gate", r.await(v1alpha1.ReasonGateUnknown, "NaN").UnknownGate, "drops")
 	r.wantDeleted(canary)
 
 	t.Log("The canary passes; the next node's own value fails the release.")
 	drops.byNode.Store(canary, "5")
 	r.awaitRolledBack("v2", v1alpha1.ReasonMetricOutOfRange, "drops is 100", other)
+	harness.Equal(t, "the failed gate", r.GetPolicy(agent).Status.FailedRevisions[0].Gate, "drops")
 	r.wantReached("v2", canary, other)
 
 	t.Log("With good values the release becomes stable.")
