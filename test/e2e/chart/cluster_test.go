@@ -167,6 +167,14 @@ func (c *cluster) awaitWebhook() {
 	c.t.Helper()
 	webhooks := c.Sandbox.Webhooks(c.t)
 	harness.Eventually(c.t, "the API server to reach the pod webhook", func() error { return webhooks.Reached(c.Namespace) })
+	// The other configuration gets its bundle by a later write.
+	harness.Eventually(c.t, "the DaemonSet webhook to have a bundle", func() error {
+		registered, err := c.Sandbox.Client.AdmissionregistrationV1().ValidatingWebhookConfigurations().Get(c.t.Context(), harness.WebhookConfiguration, metav1.GetOptions{})
+		if err == nil && len(registered.Webhooks[0].ClientConfig.CABundle) == 0 {
+			err = errors.New("it has none")
+		}
+		return err
+	})
 }
 
 func (c *cluster) stockOn() { c.stock = c.Sandbox.Stock(c.t) }

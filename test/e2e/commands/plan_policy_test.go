@@ -18,7 +18,7 @@ func TestPlanListsTheWavesThatTheControllerThenTakes(t *testing.T) {
 	t.Parallel()
 	own := harness.New(t, harness.Options{})
 	own.InstallCRDs(t)
-	own.Controller(t, "--mode=replace")
+	own.Controller(t, "--mode=replace", "--leader-elect=false")
 	sc := own.Scope(t, 6)
 	policyFile := func(spec string) string {
 		return manifestFile(t, strings.Replace(pt.Policy(spec), "ops", sc.Namespace, 1))

@@ -52,8 +52,8 @@ func TestNodeThatEvictsEveryPodIsBackedOffFrom(t *testing.T) {
 		// Neither other nodes nor a new template wait for that node.
 		s.DeletePod(pods[good].Name)
 		s.waitPod(good, v1)
-		s.SetNodeBehavior(bad, "")
 		s.SetImage(app, v2)
+		s.SetNodeBehavior(bad, "")
 		s.waitPod(bad, v2)
 	})
 }

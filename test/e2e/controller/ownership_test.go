@@ -116,6 +116,7 @@ func TestOrphanedPodsAndRevisionsAreAdoptedAgainWithoutRestarts(t *testing.T) {
 		s.waitOwners(pod.Name)
 	}
 
+	s.waitForWatches()
 	ds := s.CreateDaemonSet(app, v2)
 	s.waitRunning(v2, s.Nodes...)
 	for _, pod := range pods {

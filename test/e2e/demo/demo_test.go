@@ -53,8 +53,11 @@ func TestDemoTellsItsStoryAndLeavesNothingBehind(t *testing.T) {
 	}
 
 	address := regexp.MustCompile(`in a browser: (http://[^/]+)/ds/default/agent`).FindStringSubmatch(demo.Log())[1]
-	node, err := harness.Fetch(address + "/-/node?ds=default/agent&node=node-01")
-	harness.Must(t, errors.Join(err, harness.Contains(node, `"state":"Available"`, "agent:v3-crash")))
+	harness.Eventually(t, "the dashboard to show the canary after its rollback", func() error {
+		node, err := harness.Fetch(address + "/-/node?ds=default/agent&node=node-01")
+		harness.Must(t, err)
+		return harness.Contains(node, `"state":"Available"`, "agent:v3-crash")
+	})
 
 	demo.Signal(os.Interrupt)
 	harness.Must(t, demo.Wait())

@@ -178,7 +178,13 @@ func TestStorage(t *testing.T) {
 		sc.Kubectl("delete", "quota", "none")
 		d := recordOf(t, sc, old)
 		harness.Equal(t, "cause", fmt.Sprint(d.Cause, " ", d.Inferred), "Rollout false")
-		harness.Equal(t, "recorded rollouts", metric(t, address, `rollcall_deletion_records_written_total{cause="Rollout"}`), "1")
+		// A record can be read before its writer has the server's answer.
+		harness.Eventually(t, "one recorded rollout to be counted", func() error {
+			if written := metric(t, address, `rollcall_deletion_records_written_total{cause="Rollout"}`); written != "1" {
+				return fmt.Errorf("%q", written)
+			}
+			return nil
+		})
 	})
 	t.Run("readers", func(t *testing.T) {
 		t.Parallel()

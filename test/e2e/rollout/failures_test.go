@@ -90,8 +90,11 @@ func lateCrashDuringTheSoakRollsBack(r *rig) {
 }
 
 func missingImageFailsAtTheDeadline(r *rig) {
-	r.start(`rollout: {onFailure: Rollback, gates: {progressDeadline: 5s}}`)
+	r.start(`rollout: {onFailure: Rollback}`)
 	r.release("v2-missing")
+	// The deadline comes only now, so that it cannot pass while the node still waits for its new pod.
+	r.awaitPod("v2-missing", r.Nodes[0])
+	r.patchPolicy(`rollout: {gates: {progressDeadline: 5s}}`)
 	r.awaitRolledBack("v2-missing", v1alpha1.ReasonDeadlineExceeded, r.Nodes[0], "within 5s")
 	r.wantDeleted(r.Nodes[0], r.Nodes[0])
 }

@@ -64,6 +64,9 @@ func holdKeepsPodsAndCreatesNone(r *rig) {
 
 func removeTakesPodsOffCordonedAndTaintedNodes(r *rig) {
 	r.start(`eligibility: {cordoned: Remove, noScheduleTaint: Remove}`)
+	// Removals that are decided together land in any order.
+	r.cordon(r.Nodes[0])
+	r.awaitNoPod(r.Nodes[0])
 	// The unreachable node has a NoSchedule taint too, but one of Kubernetes' own.
 	cordoned, _, tainted, _ := r.troubleNodes()
 	r.awaitNoPod(cordoned, tainted)

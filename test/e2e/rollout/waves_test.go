@@ -90,6 +90,8 @@ func newTemplateStartsAgainAtTheFirstWave(r *rig) {
 
 	// Neither of v2's approvals may serve v3.
 	r.release("v3")
+	// Were the controller to see the end of the soak before v3, it would take v2 further.
+	r.await(v1alpha1.ReasonAwaitingApproval, "wave canary")
 	r.patchPolicy(`rollout: {waves: [{name: canary, count: 1, approval: Manual}, {name: second, count: 1, approval: Manual}]}`)
 	r.await(v1alpha1.ReasonAwaitingApproval, "wave canary")
 	r.staysAt(n[0], n[1], n[0])
