@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -28,7 +29,7 @@ type connection struct {
 	rules  *clientcmd.ClientConfigLoadingRules
 	flags  *clientcmd.ConfigOverrides
 	loader clientcmd.ClientConfig
-	// host is set once a config has been loaded.
+	// host is the server's address as it may be shown. It is set once a config has been loaded.
 	host string
 }
 
@@ -63,7 +64,7 @@ func (c *connection) config() (*rest.Config, error) {
 	case err != nil:
 		return nil, fmt.Errorf("the kubeconfig cannot be used: %w", err)
 	}
-	c.host = config.Host
+	c.host = withoutPassword(config.Host)
 	return config, nil
 }
 
@@ -99,10 +100,9 @@ func (c *connection) aim() aim {
 // current context may be another.
 func (c *connection) lastingAim() aim {
 	to := c.aim()
-	if files := filepath.SplitList(os.Getenv(clientcmd.RecommendedConfigPathEnvVar)); to.kubeconfig == "" && len(files) == 1 {
-		to.kubeconfig = files[0]
+	if files := c.rules.GetLoadingPrecedence(); len(files) == 1 {
+		to.kubeconfig = lastingPath(files[0])
 	}
-	to.kubeconfig = lastingPath(to.kubeconfig)
 	if config, err := c.loader.RawConfig(); err == nil {
 		to.context = cmp.Or(to.context, config.CurrentContext)
 	}
@@ -121,17 +121,10 @@ func lastingPath(path string) string {
 	return path
 }
 
-// withoutPassword drops the user and password that a server's address may have before its host.
-func withoutPassword(server string) string {
-	at := strings.LastIndex(server, "@")
-	if at < 0 {
-		return server
-	}
-	if scheme, _, ok := strings.Cut(server[:at], "://"); ok {
-		return scheme + "://" + server[at+1:]
-	}
-	return server[at+1:]
-}
+// userInfo matches an address's scheme, if it has one, and the user and password before its host.
+var userInfo = regexp.MustCompile(`^([^/]*://)?[^/]*@`)
+
+func withoutPassword(server string) string { return userInfo.ReplaceAllString(server, "$1") }
 
 // flags are quoted for a shell.
 func (to aim) flags() (words []string) {

@@ -59,7 +59,7 @@ func (a *app) openLive(ctx context.Context, _ *input, sel selection) (*dashboard
 		return nil, dashboard.State{}, err
 	}
 	first := r.stateOf(<-w.updates)
-	source := dashboard.Source{Name: withoutPassword(config.Host), Where: sel.sought(), Flags: a.connection.lastingAim().flags()}
+	source := dashboard.Source{Name: a.connection.host, Where: sel.sought(), Flags: a.connection.lastingAim().flags()}
 	if server, err := url.Parse(config.Host); err == nil && server.Host != "" {
 		source.Name = server.Host
 	}

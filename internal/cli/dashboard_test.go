@@ -1,14 +1,19 @@
 package cli
 
 import (
+	"context"
 	"net"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/spf13/pflag"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
+	"k8s.io/client-go/tools/clientcmd"
 
 	"rollcall.dev/rollcall/test/harness"
 )
@@ -51,17 +56,21 @@ func connectionOf(t *testing.T, args ...string) *connection {
 }
 
 func TestCommandsAreAimedAtTheClusterWithoutItsSecrets(t *testing.T) {
-	folder := inFolderWith(t, "a", "b")
+	folder, home := inFolderWith(t, "a", "b", "home"), clientcmd.RecommendedHomeFile
+	clientcmd.RecommendedHomeFile = folder + "home"
+	defer func() { clientcmd.RecommendedHomeFile = home }()
 	for _, c := range []struct {
 		env  string
 		args []string
 		want aim
 	}{
+		{"", nil, aim{kubeconfig: folder + "home", context: "home"}},
 		{"a", nil, aim{kubeconfig: folder + "a", context: "a"}},
 		{"a", []string{"--kubeconfig=b", "--token=secret"}, aim{kubeconfig: folder + "b", context: "b"}},
 		{"b" + string(filepath.ListSeparator) + "a", nil, aim{context: "b"}},
 		{"absent", []string{"--context=c", "--cluster=d", "-s", "https://me:se@cret@api.example/k8s"}, aim{context: "c", cluster: "d", server: "https://api.example/k8s"}},
 		{"absent", []string{"-s", "me:secret@api.example:6443"}, aim{server: "api.example:6443"}},
+		{"absent", []string{"-s", "https://api.example/clusters/me@prod"}, aim{server: "https://api.example/clusters/me@prod"}},
 	} {
 		t.Setenv("KUBECONFIG", c.env)
 		if got := connectionOf(t, c.args...).lastingAim(); got != c.want {
@@ -69,6 +78,16 @@ func TestCommandsAreAimedAtTheClusterWithoutItsSecrets(t *testing.T) {
 		}
 	}
 	harness.Equal(t, "the flags", aim{kubeconfig: "/my files/a", context: "it's; $x"}.flags(), []string{"--kubeconfig='/my files/a'", `--context='it'\''s; $x'`})
+}
+
+func TestErrorsNameTheServerWithoutItsPassword(t *testing.T) {
+	t.Setenv("KUBECONFIG", inFolderWith(t)+"absent")
+	c := connectionOf(t, "-s", "https://me:secret@api.example")
+	_, err := c.config()
+	harness.Must(t, err)
+	for _, failure := range []error{apierrors.NewUnauthorized(""), &url.Error{Err: context.DeadlineExceeded}, &url.Error{Err: syscall.ECONNREFUSED}} {
+		harness.Must(t, harness.Contains(c.explain(failure).Error(), "the API server at https://api.example"))
+	}
 }
 
 func TestADumpIsNamedOnlyIfItCanBeReadAgain(t *testing.T) {

@@ -141,7 +141,7 @@ func (f *follower) open(ctx context.Context, cancel func(), scope snapshot.Scope
 	patience := time.AfterFunc(max(f.flags.timeout, firstReadingTime), cancel)
 	updates, err := snapshot.Watch(ctx, config, scope, refreshInterval)
 	if !patience.Stop() {
-		return nil, fmt.Errorf("the API server at %s did not answer within --timeout", config.Host)
+		return nil, fmt.Errorf("the API server at %s did not answer within --timeout", withoutPassword(config.Host))
 	}
 	return updates, err
 }
