@@ -171,6 +171,8 @@ func TestStatusWaitsForAPolicysCurrentStatusAndEndsAtAHalt(t *testing.T) {
 	own.InstallCRDs(t)
 	sc := own.Scope(t, 1)
 	sc.CreateDaemonSet("agent", "agent:v1")
+	// This comes before the wait begins: its watch of policies could overtake that of DaemonSets.
+	sc.SetImage("agent", "agent:v2")
 	sc.WaitRolledOut("agent", 1)
 	sc.ApplyPolicy("agent", "{rollout: {}}")
 	report := func(status string) {
@@ -179,7 +181,6 @@ func TestStatusWaitsForAPolicysCurrentStatusAndEndsAtAHalt(t *testing.T) {
 
 	waiter := inBackground(t, sc, "status", "agent", "--wait", "--timeout=3m")
 	waiter.await("no controller has seen the policy")
-	sc.SetImage("agent", "agent:v2")
 	report("{observedGeneration: 1, observedDaemonSetGeneration: 1, phase: Stable}")
 	waiter.await("1/1 available, 1/1 updated; the controller has not yet seen the change to the DaemonSet")
 	report(`{observedDaemonSetGeneration: 2, phase: Halted, reason: the gate drops failed, targetRevision: v2,

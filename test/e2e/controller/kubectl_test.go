@@ -1,6 +1,7 @@
 package controller_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -16,7 +17,11 @@ const target = "daemonset/" + app
 func (s scene) rolloutStatus(image string) {
 	s.t.Helper()
 	s.Kubectl("rollout", "status", target, "--timeout="+harness.Timeout.String())
-	pods, ready := s.Pods(app), 0
+	// A deleted pod counts as gone once its containers have ended, though its kubelet has yet to remove it.
+	pods := slices.DeleteFunc(s.Pods(app), func(pod corev1.Pod) bool {
+		return pod.DeletionTimestamp != nil && (pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed)
+	})
+	ready := 0
 	for i := range pods {
 		if pods[i].Spec.Containers[0].Image == image && harness.PodReady(&pods[i]) {
 			ready++
