@@ -39,7 +39,7 @@ func (a *app) controllerCommand() *cobra.Command {
 		Short: "Run the DaemonSet controller",
 		Long: `Run the DaemonSet controller, for every namespace. In a pod, it uses the pod's
 service account. It logs each write to a pod as one line, with the node and the
-cause.
+cause. Like the stock controller, it never asks for compressed responses.
 
 With --mode=companion, rollcall works beside Kubernetes' own controller, and
 paces the OnDelete DaemonSets that have a DaemonSetPolicy.
