@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"rollcall.dev/rollcall/api/v1alpha1"
 )
 
@@ -276,25 +278,26 @@ func checkRecord(deletions []deletion, pages []v1alpha1.DeletionLog) (violations
 	object := func(format string, args ...any) {
 		violations = append(violations, violation{recordIsRight, fmt.Sprintf(format, args...)})
 	}
-	records, gaps := map[string]v1alpha1.Deletion{}, []v1alpha1.Gap{}
+	// A creation that is repeated after its pod has gone uses the name again.
+	records, gaps := map[types.UID]v1alpha1.Deletion{}, []v1alpha1.Gap{}
 	for _, page := range pages {
 		gaps = append(gaps, page.Gaps...)
 		for _, record := range page.Deletions {
-			if _, again := records[record.Pod]; again {
+			if _, again := records[record.PodUID]; again {
 				object("%s is recorded twice", record.Pod)
 			}
-			records[record.Pod] = record
+			records[record.PodUID] = record
 		}
 	}
 	for _, d := range deletions {
-		record, recorded := records[d.pod.name]
-		delete(records, d.pod.name)
+		record, recorded := records[d.pod.uid]
+		delete(records, d.pod.uid)
 		switch {
 		case !recorded && slices.ContainsFunc(gaps, d.cameAndWentIn):
 			inGaps++
 		case !recorded:
 			object("%s has no record, and no gap accounts for it: %v", d.pod.name, gaps)
-		case record.Node != d.pod.node || record.Revision != d.pod.hash:
+		case record.Pod != d.pod.name || record.Node != d.pod.node || record.Revision != d.pod.hash:
 			object("%s was of %s on %s, not as in %+v", d.pod.name, d.pod.hash, d.pod.node, record)
 		case !record.Inferred && !d.byRollcall:
 			object("rollcall claims a deletion that it did not make: %+v", record)
@@ -303,8 +306,8 @@ func checkRecord(deletions []deletion, pages []v1alpha1.DeletionLog) (violations
 			object("%s went for one of %v, not as in %+v", d.pod.name, d.motives, record)
 		}
 	}
-	for name := range records {
-		object("%s is recorded, and was not deleted", name)
+	for _, record := range records {
+		object("%s is recorded, and was not deleted", record.Pod)
 	}
 	return violations, inGaps
 }

@@ -44,7 +44,7 @@ func observe(t *testing.T, sc *harness.Scope, restarting *atomic.Bool) *observer
 	o, client := &observer{restarting: restarting, world: newWorld()}, sc.Sandbox.Client
 	follow(t, o, client.CoreV1().Pods(sc.Namespace), "", &corev1.Pod{}, func(p *corev1.Pod) change {
 		return change{pod: &pod{
-			name: p.Name, node: harness.NodeOf(p), image: p.Spec.Containers[0].Image, hash: p.Labels[appsv1.ControllerRevisionHashLabelKey],
+			uid: p.UID, name: p.Name, node: harness.NodeOf(p), image: p.Spec.Containers[0].Image, hash: p.Labels[appsv1.ControllerRevisionHashLabelKey],
 			owner: metav1.GetControllerOf(p).UID, created: p.CreationTimestamp.Time, ready: harness.PodReady(p), terminating: p.DeletionTimestamp != nil,
 			started: ptr.Deref(p.Status.StartTime, metav1.Time{}).Time, bound: p.Spec.NodeName != "",
 			finished: p.Status.Phase == corev1.PodSucceeded || p.Status.Phase == corev1.PodFailed,

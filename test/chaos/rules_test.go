@@ -68,7 +68,7 @@ func (s *story) do(verb string, args []string) {
 		}
 	case "create":
 		parts := strings.Split(arg, "/")
-		p, c.pod = pod{name: arg, node: parts[0], image: parts[1], hash: parts[1], owner: s.ds.uid, created: s.now}, &p
+		p, c.pod = pod{uid: types.UID(arg), name: arg, node: parts[0], image: parts[1], hash: parts[1], owner: s.ds.uid, created: s.now}, &p
 	case "ready":
 		p.ready, c.pod = true, &p
 	case "delete", "evict":
@@ -160,6 +160,7 @@ func TestCheckRecord(t *testing.T) {
 		{"one missing", func(p *v1alpha1.DeletionLog) { p.Deletions = p.Deletions[1:] }, false},
 		{"one twice", func(p *v1alpha1.DeletionLog) { p.Deletions = append(p.Deletions, p.Deletions[0]) }, false},
 		{"one made up", func(p *v1alpha1.DeletionLog) { p.Deletions = append(p.Deletions, v1alpha1.Deletion{Pod: "c"}) }, false},
+		{"a namesake", func(p *v1alpha1.DeletionLog) { p.Deletions[0].PodUID = "other" }, false},
 		{"the wrong node", func(p *v1alpha1.DeletionLog) { p.Deletions[0].Node = "b" }, false},
 		{"the wrong cause", func(p *v1alpha1.DeletionLog) { p.Deletions[1].Cause = "External" }, false},
 		{"another's deletion as our own", func(p *v1alpha1.DeletionLog) { p.Deletions[1].Inferred = false }, false},
@@ -175,7 +176,8 @@ func TestCheckRecord(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			page := v1alpha1.DeletionLog{Deletions: []v1alpha1.Deletion{
-				{Pod: "a/v1", Node: "a", Revision: "v1", Cause: "Rollout"}, {Pod: "b/v1", Node: "b", Revision: "v1", Cause: "Rollout", Inferred: true},
+				{Pod: "a/v1", PodUID: "a/v1", Node: "a", Revision: "v1", Cause: "Rollout"},
+				{Pod: "b/v1", PodUID: "b/v1", Node: "b", Revision: "v1", Cause: "Rollout", Inferred: true},
 			}}
 			c.spoil(&page)
 			if violations, _ := checkRecord(deletions, []v1alpha1.DeletionLog{page}); (len(violations) == 0) != c.right {

@@ -19,7 +19,7 @@ import (
 
 type pod struct {
 	name, node, image, hash string
-	owner                   types.UID
+	uid, owner              types.UID
 	// created is by the server's clock, and started by the node's.
 	created, started                    time.Time
 	bound, ready, terminating, finished bool
