@@ -80,7 +80,7 @@ func (w *world) nodeChanged(before, after *cluster.Node) {
 	case after == nil:
 		w.eachDaemon(func(d *daemon) { d.planner.RemoveNode(before.Name) })
 	case before == nil || !before.Equal(after):
-		w.witness.NodeChanged(before, time.Now())
+		w.witness.NodeChanged(before, w.nodes.version, time.Now())
 		w.announce(after)
 	default:
 		// The planners hold before. Keeping it here too spares a second copy of each node.

@@ -314,9 +314,19 @@ func (q *inquest) paced() bool {
 		return false
 	case next == status.StableRevision && (policy.FailureOf(&status.Memory, old) != nil || slices.Contains(status.AbandonedRevisions, old)):
 		return q.replaced(plan.CauseRollback, next)
+	case q.superseded(next):
+		// That is the pod which this one was to replace, or one that a node without a slot was given.
+		return false
 	default:
 		return q.replaced(plan.CauseRollout, next)
 	}
+}
+
+// superseded reports whether a revision is known to be older than the pod's, so that no rollout led from the pod to it.
+func (q *inquest) superseded(hash string) bool {
+	own, other := q.revision(q.Pod.Hash()), q.revision(hash)
+	// Numbers change with an undo, which may have come since.
+	return own != nil && other != nil && other.Number < own.Number && other != q.target()
 }
 
 func (q *inquest) replaced(cause plan.Cause, next string) bool {

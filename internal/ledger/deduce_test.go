@@ -164,6 +164,10 @@ func TestDeduce(t *testing.T) {
 		{"paced, with a slot", "Rollout v2", []edit{unwatched, paced(v1alpha1.Memory{Slots: []v1alpha1.Slot{{Node: "node-1", Revision: "v2"}}})}},
 		{"paced, with a new successor", "Rollout v2", []edit{unwatched, paced(v1alpha1.Memory{StableRevision: "v2"}), replacedBy("v2")}},
 		{"paced, on a node not reached", "Unknown", []edit{updated, unwatched, paced(v1alpha1.Memory{}), replacedBy("v1")}},
+		{"paced, beside the new pod", "Rollout v2", []edit{updated, unwatched, surging, paced(v1alpha1.Memory{}), beside("v2", 0)}},
+		{"paced, beside the pod that it was to replace", "Unknown", []edit{updated, unwatched, surging, paced(v1alpha1.Memory{}), pod(of("v2", 0)), beside("v1", 0)}},
+		{"paced, and given stable after it went", "Unknown", []edit{updated, unwatched, paced(v1alpha1.Memory{StableRevision: "v1"}), pod(of("v2", 0)), replacedBy("v1")}},
+		{"paced, and its revision has come back since", "Rollout v1", []edit{revised(2, "60", wantsBlue), unwatched, paced(v1alpha1.Memory{}), pod(of("v2", 0)), replacedBy("v1")}},
 		{"paced, back to stable", "Rollback v0", []edit{unwatched, replacedBy("v0"),
 			paced(v1alpha1.Memory{StableRevision: "v0", FailedRevisions: []v1alpha1.Failure{{Revision: "v1"}}})}},
 

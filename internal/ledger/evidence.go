@@ -24,7 +24,9 @@ type Pod struct {
 	*cluster.Pod
 
 	DaemonSet string
-	end       end
+	// born is the resource version at which the pod was first seen.
+	born string
+	end  end
 }
 
 type end struct {
@@ -49,7 +51,7 @@ func NewPod(pod *corev1.Pod, reduced *cluster.Pod) *Pod {
 	if len(owner) > validation.DNS1123SubdomainMaxLength {
 		owner = strings.ToValidUTF8(strings.Clone(owner[:validation.DNS1123SubdomainMaxLength]), "")
 	}
-	p := &Pod{Pod: reduced, DaemonSet: owner}
+	p := &Pod{Pod: reduced, DaemonSet: owner, born: pod.ResourceVersion}
 	if deadline := pod.DeletionTimestamp; deadline != nil {
 		p.end.requested = deadline.Add(-time.Duration(ptr.Deref(pod.DeletionGracePeriodSeconds, 0)) * time.Second)
 		p.end.version = pod.ResourceVersion
@@ -112,7 +114,7 @@ type Scene struct {
 	DaemonSet *cluster.DaemonSet
 	Policy    *v1alpha1.DaemonSetPolicy
 	Node      *cluster.Node
-	// FormerNode is the node as it was moments ago, if it has just changed.
+	// FormerNode is the node as it was moments ago, if it has just changed and the pod is older than the change.
 	FormerNode *cluster.Node
 	Revisions  []*Revision
 	// Stock is set if the stock controller is at work.

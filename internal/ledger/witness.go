@@ -48,8 +48,10 @@ type spot struct {
 func spotOf(pod *cluster.Pod) spot { return spot{pod.Owner, pod.Node} }
 
 type formerNode struct {
-	node  *cluster.Node
-	until time.Time
+	node *cluster.Node
+	// until and version are when the node left that state.
+	until   time.Time
+	version string
 }
 
 // intent is a deletion that this process has sent.
@@ -81,10 +83,10 @@ func NewWitness(look func(*Pod) Scene) *Witness {
 	return &Witness{look: look, pods: map[spot][]*Pod{}, former: map[string]formerNode{}, intents: map[types.UID]*intent{}}
 }
 
-// NodeChanged notes the state that a node has just left, which is nil if it is new.
-func (w *Witness) NodeChanged(was *cluster.Node, now time.Time) {
+// NodeChanged notes the state that a node has left at a resource version, which is nil if the node is new.
+func (w *Witness) NodeChanged(was *cluster.Node, version string, now time.Time) {
 	if was != nil {
-		w.former[was.Name] = formerNode{was, now}
+		w.former[was.Name] = formerNode{was, now, version}
 	}
 }
 
@@ -96,6 +98,9 @@ func (w *Witness) PodChanged(was, is *Pod, gone bool, now time.Time) {
 		if w.pods[at] = slices.DeleteFunc(w.pods[at], func(p *Pod) bool { return p.UID == was.UID }); len(w.pods[at]) == 0 {
 			delete(w.pods, at)
 		}
+	}
+	if was != nil && is != nil {
+		is.born = was.born
 	}
 	switch {
 	case was != nil && was.Terminating:
@@ -128,7 +133,8 @@ func (w *Witness) sight(s Sighting, now time.Time) {
 
 func (w *Witness) scene(pod *Pod, now time.Time) Scene {
 	scene := w.look(pod)
-	if former, ok := w.former[pod.Node]; ok && now.Sub(former.until) < hindsight {
+	// A state that the node had left before the pod came is no reason for its end.
+	if former, ok := w.former[pod.Node]; ok && now.Sub(former.until) < hindsight && !cluster.Precedes(former.version, pod.born) {
 		scene.FormerNode = former.node
 	}
 	return scene

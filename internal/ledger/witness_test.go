@@ -67,6 +67,9 @@ func TestWitness(t *testing.T) {
 		w.Finished(rollback, plan.Landed, w.now)
 	}
 	ownerGone := func(w *watcher) { w.scene.DaemonSet = nil }
+	relabelled := func(version string, ago time.Duration) func(*watcher) {
+		return func(w *watcher) { w.NodeChanged(&cluster.Node{Name: "node-1"}, version, w.now.Add(-ago)) }
+	}
 	type steps = []func(*watcher)
 	for _, c := range []struct {
 		name  string
@@ -111,8 +114,12 @@ func TestWitness(t *testing.T) {
 			w.scene.Node = nil
 		}}, []string{"p External"}},
 		{"a successor of the same second is no elder", steps{terminate, func(w *watcher) { w.set(daemonPod("a")) }}, []string{"p External"}},
-		{"the label came back", steps{func(w *watcher) { w.NodeChanged(&cluster.Node{Name: "node-1"}, w.now) }, terminate}, []string{"p Placement pool Node"}},
-		{"the label came back long ago", steps{func(w *watcher) { w.NodeChanged(&cluster.Node{Name: "node-1"}, w.now.Add(-time.Minute)) }, terminate}, []string{"p External"}},
+		{"the label came back", steps{relabelled("55", 0), terminate}, []string{"p Placement pool Node"}},
+		{"the label came back before the pod came", steps{relabelled("45", 0), terminate}, []string{"p External"}},
+		{"the label came back before the pod's latest change", steps{relabelled("55", 0), func(w *watcher) {
+			w.set(daemonPod("p", deleted, func(p *corev1.Pod) { p.ResourceVersion = "60" }))
+		}}, []string{"p Placement pool Node"}},
+		{"the label came back long ago", steps{relabelled("55", time.Minute), terminate}, []string{"p External"}},
 		{"nothing is listed yet", steps{func(w *watcher) { w.scene = Scene{Unlisted: true} }, terminate, func(w *watcher) { w.scene = calm() }}, []string{"p External"}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
