@@ -177,8 +177,16 @@ func (q *inquest) misplaced() bool {
 	return false
 }
 
-func (q *inquest) nodes() []*cluster.Node {
-	return slices.DeleteFunc([]*cluster.Node{q.Node, q.FormerNode}, func(node *cluster.Node) bool { return node == nil })
+// nodes returns the states of the pod's node that may have led to the deletion.
+func (q *inquest) nodes() (states []*cluster.Node) {
+	if q.Node != nil {
+		states = append(states, q.Node)
+	}
+	// A state that ended before the pod came is not blamed: whoever created the pod had most likely seen past it.
+	if q.Former.Node != nil && !cluster.Precedes(q.Former.Until, q.Pod.born) {
+		states = append(states, q.Former.Node)
+	}
+	return states
 }
 
 // objections returns the reasons for which a node must have no pod.
@@ -234,10 +242,10 @@ func (q *inquest) ineligible(cause plan.Cause, node *cluster.Node, reasons []pla
 }
 
 func (q *inquest) labelJustChanged(r placement.Reason) bool {
-	if q.Node == nil || q.FormerNode == nil {
+	if q.Node == nil || q.Former.Node == nil {
 		return false
 	}
-	was, had := q.FormerNode.Labels[r.Key]
+	was, had := q.Former.Node.Labels[r.Key]
 	is, has := q.Node.Labels[r.Key]
 	return was != is || had != has
 }
@@ -322,11 +330,19 @@ func (q *inquest) paced() bool {
 	}
 }
 
-// superseded reports whether a revision is known to be older than the pod's, so that no rollout led from the pod to it.
+// superseded reports whether a revision may have been older than the pod's when that went, so that no rollout is known
+// to have led to it. An undo gives a revision a new number, so it matters when the pod's got its own.
 func (q *inquest) superseded(hash string) bool {
 	own, other := q.revision(q.Pod.Hash()), q.revision(hash)
-	// Numbers change with an undo, which may have come since.
-	return own != nil && other != nil && other.Number < own.Number && other != q.target()
+	switch {
+	case own == nil || other == nil || other.Number >= own.Number:
+		return false
+	case !q.Missed:
+		return !cluster.Precedes(q.Pod.end.version, own.Version)
+	default:
+		// Whenever the pod went, a node without a slot would have been given the stable revision.
+		return !cluster.Precedes(q.Pod.born, own.Version) || hash == q.Policy.Status.StableRevision
+	}
 }
 
 func (q *inquest) replaced(cause plan.Cause, next string) bool {

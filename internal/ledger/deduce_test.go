@@ -103,6 +103,11 @@ func TestDeduce(t *testing.T) {
 	revised := func(number int64, version string, spec corev1.PodSpec) edit {
 		return func(_ *Sighting, c *Scene) { c.Revisions = append(c.Revisions, rev(number, version, spec)) }
 	}
+	undone := func(version string) edit {
+		return func(_ *Sighting, c *Scene) {
+			c.Revisions[0].Number, c.Revisions[0].Version = int64(len(c.Revisions)+1), version
+		}
+	}
 	replacedBy := func(hash string) edit {
 		return func(s *Sighting, _ *Scene) { s.Successor = daemonPod("next", of(hash, time.Second)).Pod }
 	}
@@ -123,7 +128,8 @@ func TestDeduce(t *testing.T) {
 		replaceMode  = func(_ *Sighting, c *Scene) { c.Stock = false }
 		unwatched    = func(s *Sighting, _ *Scene) { s.Unwatched = true }
 		missed       = func(s *Sighting, _ *Scene) { s.Missed = true }
-		unlabelled   = func(_ *Sighting, c *Scene) { c.FormerNode, c.Node = c.Node, &cluster.Node{Name: "node-1"} }
+		vanished     = func(s *Sighting, _ *Scene) { s.Pod, s.Unwatched, s.Missed = daemonPod("p"), true, true }
+		unlabelled   = func(_ *Sighting, c *Scene) { c.Former.Node, c.Node = c.Node, &cluster.Node{Name: "node-1"} }
 		surging      = func(_ *Sighting, c *Scene) { c.DaemonSet.Strategy.Surge = true }
 		stalled      = func(_ *Sighting, c *Scene) { c.Unavailable = 1 }
 		nodeless     = func(_ *Sighting, c *Scene) { c.Node = nil }
@@ -168,12 +174,18 @@ func TestDeduce(t *testing.T) {
 		{"paced, beside the pod that it was to replace", "Unknown", []edit{updated, unwatched, surging, paced(v1alpha1.Memory{}), pod(of("v2", 0)), beside("v1", 0)}},
 		{"paced, and given stable after it went", "Unknown", []edit{updated, unwatched, paced(v1alpha1.Memory{StableRevision: "v1"}), pod(of("v2", 0)), replacedBy("v1")}},
 		{"paced, and its revision has come back since", "Rollout v1", []edit{revised(2, "60", wantsBlue), unwatched, paced(v1alpha1.Memory{}), pod(of("v2", 0)), replacedBy("v1")}},
+		{"paced, and undone after a further release", "Rollout v2", []edit{updated, revised(3, "45", wantsBlue), undone("60"), unwatched, paced(v1alpha1.Memory{}), replacedBy("v2")}},
+		{"paced, and undone before the deletion", "Unknown", []edit{updated, undone("45"), unwatched, paced(v1alpha1.Memory{}), replacedBy("v2")}},
+		{"paced, at some time, and undone", "Rollout v2", []edit{updated, undone("60"), vanished, paced(v1alpha1.Memory{StableRevision: "v1"}), replacedBy("v2")}},
+		{"paced, at some time, and undone when complete", "Unknown", []edit{updated, undone("60"), vanished, paced(v1alpha1.Memory{StableRevision: "v2"}), replacedBy("v2")}},
+		{"paced, at some time after an undo", "Unknown", []edit{updated, undone("45"), vanished, paced(v1alpha1.Memory{StableRevision: "v1"}), replacedBy("v2")}},
 		{"paced, back to stable", "Rollback v0", []edit{unwatched, replacedBy("v0"),
 			paced(v1alpha1.Memory{StableRevision: "v0", FailedRevisions: []v1alpha1.Failure{{Revision: "v1"}}})}},
 
 		{"label left", "Placement pool Node", []edit{unlabelled}},
-		{"label left and is back", "Placement pool Node", []edit{func(_ *Sighting, c *Scene) { c.FormerNode = &cluster.Node{Name: "node-1"} }}},
+		{"label left and is back", "Placement pool Node", []edit{func(_ *Sighting, c *Scene) { c.Former.Node = &cluster.Node{Name: "node-1"} }}},
 		{"label of the second term left", "Placement pool Node", []edit{eitherLabel, unlabelled}},
+		{"label of the second term left just before the pod came", "Placement pool Node", []edit{eitherLabel, unlabelled, func(_ *Sighting, c *Scene) { c.Former.Until = "45" }}},
 		{"label left after the pod was replaced", "Unknown", []edit{unlabelled, unwatched, replacedBy("v1")}},
 		{"template narrowed", "Placement zone Template", []edit{revised(2, "40", corev1.PodSpec{NodeSelector: map[string]string{"zone": "a"}})}},
 		{"template wants another value", "Placement pool Template", []edit{revised(2, "40", corev1.PodSpec{NodeSelector: map[string]string{"pool": "red"}})}},

@@ -114,9 +114,9 @@ type Scene struct {
 	DaemonSet *cluster.DaemonSet
 	Policy    *v1alpha1.DaemonSetPolicy
 	Node      *cluster.Node
-	// FormerNode is the node as it was moments ago, if it has just changed and the pod is older than the change.
-	FormerNode *cluster.Node
-	Revisions  []*Revision
+	// Former is the node as it was moments ago, if it has just changed.
+	Former    FormerNode
+	Revisions []*Revision
 	// Stock is set if the stock controller is at work.
 	Stock bool
 	// Unavailable and Desired count the DaemonSet's nodes just before the deletion; zero if that is not known.
@@ -125,6 +125,13 @@ type Scene struct {
 	Unlisted bool
 	// Version is how far the watch of DaemonSets has come; empty if the scene is not from a watch.
 	Version string
+}
+
+// FormerNode is a state that a node has left.
+type FormerNode struct {
+	Node *cluster.Node
+	// Until is the resource version of the change.
+	Until string
 }
 
 // Revision is one of a DaemonSet's stored revisions.

@@ -30,7 +30,7 @@ type Witness struct {
 	// look returns the present scene around a pod.
 	look    func(*Pod) Scene
 	pods    map[spot][]*Pod
-	former  map[string]formerNode
+	changes map[string]nodeChange
 	intents map[types.UID]*intent
 	waiting []waiting
 	// found are the pods that were terminating when they were first seen, until Recover.
@@ -47,11 +47,9 @@ type spot struct {
 
 func spotOf(pod *cluster.Pod) spot { return spot{pod.Owner, pod.Node} }
 
-type formerNode struct {
-	node *cluster.Node
-	// until and version are when the node left that state.
-	until   time.Time
-	version string
+type nodeChange struct {
+	from FormerNode
+	seen time.Time
 }
 
 // intent is a deletion that this process has sent.
@@ -78,15 +76,15 @@ type waiting struct {
 	mayRepeat bool
 }
 
-// NewWitness returns a witness that gets the scene around a pod from look, which need not fill in FormerNode.
+// NewWitness returns a witness that gets the scene around a pod from look, which need not fill in Former.
 func NewWitness(look func(*Pod) Scene) *Witness {
-	return &Witness{look: look, pods: map[spot][]*Pod{}, former: map[string]formerNode{}, intents: map[types.UID]*intent{}}
+	return &Witness{look: look, pods: map[spot][]*Pod{}, changes: map[string]nodeChange{}, intents: map[types.UID]*intent{}}
 }
 
 // NodeChanged notes the state that a node has left at a resource version, which is nil if the node is new.
 func (w *Witness) NodeChanged(was *cluster.Node, version string, now time.Time) {
 	if was != nil {
-		w.former[was.Name] = formerNode{was, now, version}
+		w.changes[was.Name] = nodeChange{FormerNode{was, version}, now}
 	}
 }
 
@@ -133,9 +131,8 @@ func (w *Witness) sight(s Sighting, now time.Time) {
 
 func (w *Witness) scene(pod *Pod, now time.Time) Scene {
 	scene := w.look(pod)
-	// A state that the node had left before the pod came is no reason for its end.
-	if former, ok := w.former[pod.Node]; ok && now.Sub(former.until) < hindsight && !cluster.Precedes(former.version, pod.born) {
-		scene.FormerNode = former.node
+	if change, ok := w.changes[pod.Node]; ok && now.Sub(change.seen) < hindsight {
+		scene.Former = change.from
 	}
 	return scene
 }
@@ -216,7 +213,7 @@ func (w *Witness) Settled(now time.Time, last bool) []Entry {
 		age := now.Sub(i.answered)
 		return !i.answered.IsZero() && (i.outcome == plan.Refused || age > echoTime || (i.outcome == plan.Uncertain && age > doubtTime))
 	})
-	maps.DeleteFunc(w.former, func(_ string, former formerNode) bool { return now.Sub(former.until) >= hindsight })
+	maps.DeleteFunc(w.changes, func(_ string, change nodeChange) bool { return now.Sub(change.seen) >= hindsight })
 	return entries
 }
 
@@ -284,7 +281,7 @@ func (w *Witness) deduce(s waiting, now time.Time) v1alpha1.Deletion {
 	}
 	if s.Successor != nil && s.scene.Node != nil {
 		// A pod that was replaced did not go for what has happened to its node since.
-		later.Node, later.FormerNode = s.scene.Node, s.scene.FormerNode
+		later.Node, later.Former = s.scene.Node, s.scene.Former
 	}
 	// A doubt that has arisen since is enough to spare a client the blame.
 	if second := Deduce(s.Sighting, later); explained(second) || plan.Cause(first.Cause) == CauseExternal {
