@@ -48,8 +48,7 @@ type auditor struct {
 	terms
 	world
 
-	// deletedByRollcall has the names of pods.
-	deletedByRollcall map[string]bool
+	deletedByRollcall map[types.UID]bool
 
 	now time.Time
 	// unsettled has, by node, the causes for which it may lose its pod.
@@ -70,7 +69,7 @@ type auditor struct {
 	violations []violation
 }
 
-func audit(t terms, changes []change, deletedByRollcall map[string]bool) *auditor {
+func audit(t terms, changes []change, deletedByRollcall map[types.UID]bool) *auditor {
 	a := &auditor{
 		terms: t, world: newWorld(), deletedByRollcall: deletedByRollcall,
 		unsettled: map[string][]string{}, changed: map[string]time.Time{}, taken: map[string]bool{}, granted: map[[2]string]bool{},
@@ -118,7 +117,7 @@ func (a *auditor) see(c change) {
 			a.granted[[2]string{slot.Node, slot.Revision}] = true
 		}
 	case c.pod != nil:
-		before := a.pods[c.pod.name]
+		before := a.pods[c.pod.uid]
 		if before == nil {
 			a.seeCreation(c)
 		}
@@ -213,7 +212,7 @@ func (a *auditor) seeCreation(c change) {
 }
 
 func (a *auditor) seeDeletion(c change, p *pod) {
-	d := deletion{pod: p, seen: c.seen, byRollcall: a.deletedByRollcall[p.name], motives: a.motives(p)}
+	d := deletion{pod: p, seen: c.seen, byRollcall: a.deletedByRollcall[p.uid], motives: a.motives(p)}
 	a.deletions = append(a.deletions, d)
 	switch {
 	case !d.byRollcall:
@@ -226,7 +225,7 @@ func (a *auditor) seeDeletion(c change, p *pod) {
 		a.object(slotComeFirst, c, "the node has no slot for another revision")
 	case !a.surge:
 		a.take(c)
-	case p.ready && a.settled(p.node) && len(a.podsOn(p.node, func(o *pod) bool { return o.name != p.name && a.available(o) })) == 0:
+	case p.ready && a.settled(p.node) && len(a.podsOn(p.node, func(o *pod) bool { return o.uid != p.uid && a.available(o) })) == 0:
 		a.object(keepsBudget, c, "under surge, the node lost its only available pod")
 	}
 }
@@ -278,7 +277,6 @@ func checkRecord(deletions []deletion, pages []v1alpha1.DeletionLog) (violations
 	object := func(format string, args ...any) {
 		violations = append(violations, violation{recordIsRight, fmt.Sprintf(format, args...)})
 	}
-	// A creation that is repeated after its pod has gone uses the name again.
 	records, gaps := map[types.UID]v1alpha1.Deletion{}, []v1alpha1.Gap{}
 	for _, page := range pages {
 		gaps = append(gaps, page.Gaps...)

@@ -256,9 +256,9 @@ const collectorPause = time.Second
 func (r *run) collectOrphans() {
 	var orphans []string
 	r.observer.look(func(w *world, _ int) {
-		for name, p := range w.pods {
+		for _, p := range w.pods {
 			if _, back := r.goal.nodes[p.node]; !back && p.bound && r.removed[p.node]() {
-				orphans = append(orphans, name)
+				orphans = append(orphans, p.name)
 			}
 		}
 	})

@@ -74,7 +74,7 @@ func (o *observer) add(c change) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if c.pod != nil && (c.gone || c.pod.terminating) {
-		if before := o.world.pods[c.pod.name]; before != nil && !before.terminating {
+		if before := o.world.pods[c.pod.uid]; before != nil && !before.terminating {
 			o.ended++
 		}
 	}

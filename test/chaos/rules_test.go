@@ -18,17 +18,17 @@ import (
 var noon = time.Date(2026, 3, 6, 12, 0, 0, 0, time.UTC)
 
 // story is a made-up history. It starts calm, with a ready pod of v1 on nodes a and b. A pod is named for its node and
-// image, as in a/v1, and may have a further part to tell twins apart.
+// image, as in a/v1, and may have a further part to tell twins apart. a/v1' is another pod of the same name.
 type story struct {
 	changes []change
-	ours    map[string]bool
+	ours    map[types.UID]bool
 	pods    map[string]pod
 	ds      daemonSet
 	now     time.Time
 }
 
 func tell(script string) *story {
-	s := &story{ours: map[string]bool{}, pods: map[string]pod{}, ds: daemonSet{uid: "ds"}, now: noon}
+	s := &story{ours: map[types.UID]bool{}, pods: map[string]pod{}, ds: daemonSet{uid: "ds"}, now: noon}
 	for step := range strings.SplitSeq("join a; join b; apply v1; create a/v1; ready a/v1; create b/v1; ready b/v1; calm; wait;"+script, ";") {
 		if words := strings.Fields(step); len(words) > 0 {
 			s.do(words[0], words[1:])
@@ -67,12 +67,13 @@ func (s *story) do(verb string, args []string) {
 			c.policy.Slots = append(c.policy.Slots, v1alpha1.Slot{Node: name, Revision: revision})
 		}
 	case "create":
-		parts := strings.Split(arg, "/")
-		p, c.pod = pod{uid: types.UID(arg), name: arg, node: parts[0], image: parts[1], hash: parts[1], owner: s.ds.uid, created: s.now}, &p
+		name := strings.TrimSuffix(arg, "'")
+		parts := strings.Split(name, "/")
+		p, c.pod = pod{uid: types.UID(arg), name: name, node: parts[0], image: parts[1], hash: parts[1], owner: s.ds.uid, created: s.now}, &p
 	case "ready":
 		p.ready, c.pod = true, &p
 	case "delete", "evict":
-		p.terminating, c.pod, s.ours[arg] = true, &p, verb == "delete"
+		p.terminating, c.pod, s.ours[p.uid] = true, &p, verb == "delete"
 	case "gone":
 		c.pod, c.gone = &p, true
 	default:
@@ -117,6 +118,8 @@ func TestAudit(t *testing.T) {
 
 		{"a current pod", plain, "delete a/v1", []rule{rightPodGoes}},
 		{"a current pod, by another", plain, "evict a/v1", nil},
+		{"a namesake of a pod that rollcall deleted, by another", plain, "exclude a; delete a/v1; gone a/v1; join a; calm; create a/v1'; evict a/v1'", nil},
+		{"a namesake that shows before its elder is seen gone", plain, "evict a/v1; create a/v1'; listed; gone a/v1; listed; delete a/v1'", []rule{rightPodGoes}},
 		{"the pod of an ineligible node", plain, "exclude a; delete a/v1", nil},
 		{"that of one that was so until just now", plain, "exclude a; join a; delete a/v1", nil},
 		{"that of one that was so long ago", plain, "exclude a; join a; calm; delete a/v1", []rule{rightPodGoes}},
@@ -161,6 +164,7 @@ func TestCheckRecord(t *testing.T) {
 		{"one twice", func(p *v1alpha1.DeletionLog) { p.Deletions = append(p.Deletions, p.Deletions[0]) }, false},
 		{"one made up", func(p *v1alpha1.DeletionLog) { p.Deletions = append(p.Deletions, v1alpha1.Deletion{Pod: "c"}) }, false},
 		{"a namesake", func(p *v1alpha1.DeletionLog) { p.Deletions[0].PodUID = "other" }, false},
+		{"the wrong name", func(p *v1alpha1.DeletionLog) { p.Deletions[0].Pod = "other" }, false},
 		{"the wrong node", func(p *v1alpha1.DeletionLog) { p.Deletions[0].Node = "b" }, false},
 		{"the wrong cause", func(p *v1alpha1.DeletionLog) { p.Deletions[1].Cause = "External" }, false},
 		{"another's deletion as our own", func(p *v1alpha1.DeletionLog) { p.Deletions[1].Inferred = false }, false},
@@ -185,6 +189,16 @@ func TestCheckRecord(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestCheckRecordTakesOneRecordForEachOfTwoNamesakes(t *testing.T) {
+	s := tell("apply v2; delete a/v1; gone a/v1; create a/v1'; delete a/v1'")
+	var page v1alpha1.DeletionLog
+	for _, uid := range []types.UID{"a/v1", "a/v1'"} {
+		page.Deletions = append(page.Deletions, v1alpha1.Deletion{Pod: "a/v1", PodUID: uid, Node: "a", Revision: "v1", Cause: "Rollout"})
+	}
+	violations, _ := checkRecord(audit(terms{budget: 1}, s.changes, s.ours).deletions, []v1alpha1.DeletionLog{page})
+	harness.Equal(t, "broken rules", rulesOf(violations), nil)
 }
 
 func TestReached(t *testing.T) {

@@ -18,7 +18,11 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/utils/ptr"
 
 	"rollcall.dev/rollcall/test/harness"
 	"rollcall.dev/rollcall/test/harness/proxy"
@@ -40,7 +44,7 @@ type wire struct {
 	streams map[*stream]string
 	// expired are the resources that must be listed anew.
 	expired map[string]bool
-	deleted map[string]bool
+	deleted map[types.UID]bool
 	leader  *replica
 	// trespasses are writes that the sender had no right to make.
 	trespasses []string
@@ -49,7 +53,7 @@ type wire struct {
 func newWire(namespace string, s schedule, restarting *atomic.Bool) *wire {
 	return &wire{
 		namespace: namespace, idle: s.onlyRecords(), restarting: restarting, random: rand.New(rand.NewPCG(s.seed, 5)),
-		active: map[kind]fault{}, hits: map[kind]int{}, streams: map[*stream]string{}, expired: map[string]bool{}, deleted: map[string]bool{},
+		active: map[kind]fault{}, hits: map[kind]int{}, streams: map[*stream]string{}, expired: map[string]bool{}, deleted: map[types.UID]bool{},
 	}
 }
 
@@ -64,9 +68,9 @@ func (w *wire) hitsOf(k kind) (hits int) {
 	return hits
 }
 
-func (w *wire) deletedPods() (names map[string]bool) {
-	w.locked(func() { names = maps.Clone(w.deleted) })
-	return names
+func (w *wire) deletedPods() (uids map[types.UID]bool) {
+	w.locked(func() { uids = maps.Clone(w.deleted) })
+	return uids
 }
 
 // sever cuts the open watches that a fault is about.
@@ -120,7 +124,7 @@ func (w *wire) handler(from *replica) proxy.Handler {
 			return
 		}
 		r.Body = io.NopCloser(bytes.NewReader(body))
-		w.note(from, r, server)
+		w.note(from, r, body, server)
 		switch f, struck := w.draw(r); {
 		case w.sheds():
 			proxy.Refuse(out, apierrors.NewServiceUnavailable("no healthy upstream"))
@@ -141,7 +145,7 @@ func (w *wire) handler(from *replica) proxy.Handler {
 }
 
 // note keeps track of who leads, and of what is written.
-func (w *wire) note(from *replica, r *http.Request, server *httputil.ReverseProxy) {
+func (w *wire) note(from *replica, r *http.Request, body []byte, server *httputil.ReverseProxy) {
 	w.locked(func() {
 		from.campaigns = from.campaigns || (aboutLease(r) && r.Method == http.MethodGet)
 		leaders := stores(r) && !aboutLease(r) && strings.Contains(r.URL.Path, "/"+w.namespace+"/")
@@ -156,7 +160,11 @@ func (w *wire) note(from *replica, r *http.Request, server *httputil.ReverseProx
 			case aboutLease(r):
 				w.leader = from
 			case r.Method == http.MethodDelete && strings.Contains(r.URL.Path, "/pods/"):
-				w.deleted[path.Base(r.URL.Path)] = true
+				if uid := requiredUID(body); uid != "" {
+					w.deleted[uid] = true
+				} else {
+					w.trespasses = append(w.trespasses, "a deletion of "+r.URL.Path+" could have hit a namesake: it names no UID")
+				}
 			}
 		})
 		return nil
@@ -167,6 +175,15 @@ func (w *wire) note(from *replica, r *http.Request, server *httputil.ReverseProx
 		time.AfterFunc(time.Minute, cancel)
 		*r = *r.WithContext(ctx)
 	}
+}
+
+// requiredUID returns the precondition in a deletion's body, if there is one.
+func requiredUID(body []byte) types.UID {
+	var options metav1.DeleteOptions
+	if _, _, err := scheme.Codecs.UniversalDeserializer().Decode(body, nil, &options); err != nil || options.Preconditions == nil {
+		return ""
+	}
+	return ptr.Deref(options.Preconditions.UID, "")
 }
 
 // sheds keeps most requests from an API server that is starting. With every seed's retries to answer, one that is short

@@ -93,20 +93,21 @@ func (c change) String() string {
 
 // world is one seed's part of the cluster.
 type world struct {
-	pods      map[string]*pod
+	// pods are by UID, since a creation that is repeated after its pod has gone uses the name again.
+	pods      map[types.UID]*pod
 	nodes     map[string]*node
 	daemonSet daemonSet
 	rollout   v1alpha1.DaemonSetPolicyStatus
 }
 
-func newWorld() world { return world{pods: map[string]*pod{}, nodes: map[string]*node{}} }
+func newWorld() world { return world{pods: map[types.UID]*pod{}, nodes: map[string]*node{}} }
 
 func (w *world) apply(c change) {
 	switch {
 	case c.pod != nil && c.gone:
-		delete(w.pods, c.pod.name)
+		delete(w.pods, c.pod.uid)
 	case c.pod != nil:
-		w.pods[c.pod.name] = c.pod
+		w.pods[c.pod.uid] = c.pod
 	case c.node != nil && c.gone:
 		delete(w.nodes, c.node.name)
 	case c.node != nil:
