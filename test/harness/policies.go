@@ -17,8 +17,14 @@ import (
 func (s *Sandbox) InstallCRDs(t testing.TB) {
 	t.Helper()
 	s.Kubectl(t, "apply", "-f", InCheckout(t, "deploy/chart/crds"))
-	Eventually(t, "the CRDs to be served", func() error {
-		if result := Run(t, s.KubectlCommand(t, "get", "daemonsetpolicies,deletionlogs")); result.ExitCode != 0 {
+	s.AwaitServed(t, "daemonsetpolicies,deletionlogs")
+}
+
+// AwaitServed waits until resources of new CRDs can be listed. `kubectl wait` fails on a CRD that has no conditions yet.
+func (s *Sandbox) AwaitServed(t testing.TB, resources string) {
+	t.Helper()
+	Eventually(t, resources+" to be served", func() error {
+		if result := Run(t, s.KubectlCommand(t, "get", resources)); result.ExitCode != 0 {
 			return errors.New(result.Stderr)
 		}
 		return nil

@@ -124,7 +124,7 @@ func TestWatchPicksUpPoliciesInstalledLater(t *testing.T) {
 	const crd = "crd/daemonsetpolicies.rollcall.dev"
 	sandbox.Kubectl(t, "create", "-f", "testdata/policy-crd.yaml")
 	defer sandbox.Kubectl(t, "delete", crd)
-	sandbox.Kubectl(t, "wait", "--for=condition=Established", crd)
+	sandbox.AwaitServed(t, "daemonsetpolicies")
 	sc.Create("apiVersion: rollcall.dev/v1alpha1\nkind: DaemonSetPolicy\nmetadata: {name: agent}\nspec: {}\n")
 
 	dumped, err := snapshot.Dump(stdin(sc.Kubectl("get", "nodes,daemonsetpolicies", "-o", "yaml")), scope)

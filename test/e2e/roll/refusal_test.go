@@ -25,7 +25,7 @@ func TestPolicyIsRefusedBeforeAndDuringARoll(t *testing.T) {
 	crd := r.file(string(deploy.PolicyCRD))
 	sandbox.Kubectl(t, "create", "-f", crd)
 	defer sandbox.Kubectl(t, "delete", "-f", crd)
-	sandbox.Kubectl(t, "wait", "--for=condition=Established", "-f", crd)
+	sandbox.AwaitServed(t, "daemonsetpolicies")
 	r.setHeldV2()
 	p := r.roll().await("deleted pod")
 	r.Kubectl("create", "-f", r.file(policyOf("  rollout: {}")))
