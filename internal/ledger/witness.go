@@ -194,7 +194,7 @@ func (w *Witness) Settled(now time.Time, last bool) []Entry {
 			return false
 		}
 		record := w.conclude(s, now)
-		awaited, guess := w.doubt(s, plan.Cause(record.Cause), now)
+		awaited, guess := w.doubt(s, record, now)
 		if awaited && !last {
 			return false
 		}
@@ -219,17 +219,26 @@ func (w *Witness) Settled(now time.Time, last bool) []Entry {
 
 // doubt reports whether a lagging watch is still awaited for a deletion, and if so whether the cause that was concluded
 // rests on that watch's silence.
-func (w *Witness) doubt(s waiting, cause plan.Cause, now time.Time) (awaited, guess bool) {
-	switch {
+func (w *Witness) doubt(s waiting, record v1alpha1.Deletion, now time.Time) (awaited, guess bool) {
+	switch cause := plan.Cause(record.Cause); {
 	case now.Sub(s.seen) >= lagTime:
 		return false, false
 	case cause == CauseExternal && w.mayLag(s, now):
 		return true, true
-	case s.intent == nil && s.mayBeEarly() && now.Sub(s.Pod.Created) < lagTime:
-		return true, s.Pod.end.disruption == "" && (cause == plan.CauseNodeRemoved || cause == CauseDaemonSetDeleted)
-	default:
+	case s.intent != nil || !s.mayBeEarly() || now.Sub(s.Pod.Created) >= lagTime:
 		return false, false
+	case explained(record) && w.hasShown(s, now):
+		// If it went again during a longer wait, it would seem to have been gone all along.
+		return false, false
+	default:
+		return true, s.Pod.end.disruption == "" && (cause == plan.CauseNodeRemoved || cause == CauseDaemonSetDeleted)
 	}
+}
+
+// hasShown reports whether all that seemed gone at a deletion is there now.
+func (w *Witness) hasShown(s waiting, now time.Time) bool {
+	later := w.scene(s.Pod, now)
+	return (s.scene.Node != nil || later.Node != nil) && (s.scene.DaemonSet != nil || later.DaemonSet != nil)
 }
 
 // mayBeEarly reports whether the pod was so young that a node or DaemonSet which seemed gone may have been yet to show.

@@ -231,6 +231,32 @@ func TestWhatIsYetToShowIsNotCalledGone(t *testing.T) {
 	}
 }
 
+func TestTheWaitForANewNodeOrDaemonSetEndsWhenItShowsACause(t *testing.T) {
+	for name, c := range map[string]struct {
+		hide, show func(*Scene)
+		want       []string
+	}{
+		"the node shows without its label": {func(s *Scene) { s.Node = nil }, func(s *Scene) { s.Node = &cluster.Node{} }, []string{"p Placement pool Node"}},
+		"the node shows, and the DaemonSet goes": {
+			func(s *Scene) { s.Node = nil }, func(s *Scene) { s.Node, s.DaemonSet = calm().Node, nil }, []string{"p DaemonSetDeleted"},
+		},
+		"the DaemonSet shows, and the node goes": {
+			func(s *Scene) { s.DaemonSet = nil }, func(s *Scene) { s.Node, s.DaemonSet = nil, calm().DaemonSet }, []string{"p NodeRemoved"},
+		},
+		"the node shows no cause":   {func(s *Scene) { s.Node = nil }, func(s *Scene) { s.Node = calm().Node }, nil},
+		"only one of the two shows": {func(s *Scene) { s.Node, s.DaemonSet = nil, nil }, func(s *Scene) { s.Node = calm().Node }, nil},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWatcher(daemonPod("p", of("v1", -time.Second)))
+			w.scene.Version = "40"
+			c.hide(&w.scene)
+			w.set(daemonPod("p", of("v1", -time.Second), deleted))
+			c.show(&w.scene)
+			equal(t, w.settled(settleTime, false), c.want)
+		})
+	}
+}
+
 func TestAStoppingControllerGuessesNothingThatItWouldHaveWaitedFor(t *testing.T) {
 	noNode := func(s *Scene) { s.Node = nil }
 	for name, c := range map[string]struct {
