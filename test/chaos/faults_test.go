@@ -138,17 +138,37 @@ func (r *run) skewClocks(f fault) blow {
 	}
 }
 
+// stockStall is how long the stock controller may take to act on a new DaemonSet.
+const stockStall = 30 * time.Second
+
+// remakeDaemonSet starts over if the stock controller stalls, waiting for writes that it made for the deleted DaemonSet.
+// That happens without rollcall too. A pod that a webhook refuses or delays does not keep the generation from being observed.
 func (r *run) remakeDaemonSet(f fault) blow {
-	r.insist("deleting the DaemonSet", func() error { return r.daemonSets().Delete(r.t.Context(), app, metav1.DeleteOptions{}) })
-	r.absent = true
-	due := after(f.lasts / 2)
-	return func() (int, bool) {
-		if !due() {
-			return 0, false
-		}
-		r.createDaemonSet()
-		return 1, true
+	var due func() bool
+	remove := func() {
+		r.insist("deleting the DaemonSet", func() error { return r.daemonSets().Delete(r.t.Context(), app, metav1.DeleteOptions{}) })
+		r.absent, due = true, after(f.lasts/2)
 	}
+	remove()
+	return func() (int, bool) {
+		switch {
+		case r.absent && due():
+			r.createDaemonSet()
+			due = after(stockStall)
+		case !r.absent && !r.observed() && due():
+			r.t.Log("the stock controller has not acted on the new DaemonSet, which is made once more")
+			remove()
+		}
+		return 1, !r.absent && (!r.companion || r.observed())
+	}
+}
+
+// observed reports whether a controller has acted on the DaemonSet that was made last.
+func (r *run) observed() (acted bool) {
+	r.observer.look(func(w *world, _ int) {
+		acted = w.daemonSet.uid == r.goal.uid && w.daemonSet.status.ObservedGeneration > 0
+	})
+	return acted
 }
 
 // remakeNode picks a node in the midst of its update, if there is one.

@@ -73,7 +73,8 @@ func (c change) String() string {
 	case c.node != nil:
 		text += fmt.Sprintf("node %s: eligible=%t up=%t", c.node.name, c.node.eligible, c.node.up)
 	case c.daemonSet != nil:
-		text += fmt.Sprintf("DaemonSet %.8s: %s", c.daemonSet.uid, c.daemonSet.image)
+		ds := c.daemonSet
+		text += fmt.Sprintf("DaemonSet %.8s: %s generation=%d observed=%d", ds.uid, ds.image, ds.generation, ds.status.ObservedGeneration)
 	case c.policy != nil:
 		text += fmt.Sprintf("policy %s: %s; slots", c.policy.Phase, c.policy.Reason)
 		for _, slot := range c.policy.Slots {
