@@ -312,8 +312,10 @@ func (q *inquest) paced() bool {
 	if i := slices.IndexFunc(status.Slots, func(slot v1alpha1.Slot) bool { return slot.Node == q.Pod.Node }); i >= 0 {
 		next = status.Slots[i].Revision
 	}
+	var beside *cluster.Pod
 	if q.DaemonSet.Strategy.Surge && len(q.Peers) > 0 {
-		next = q.Peers[0].Hash()
+		beside = q.Peers[0]
+		next = beside.Hash()
 	} else if q.Successor != nil {
 		next = q.Successor.Hash()
 	}
@@ -322,7 +324,7 @@ func (q *inquest) paced() bool {
 		return false
 	case next == status.StableRevision && (policy.FailureOf(&status.Memory, old) != nil || slices.Contains(status.AbandonedRevisions, old)):
 		return q.replaced(plan.CauseRollback, next)
-	case q.superseded(next):
+	case q.superseded(next) || (q.Missed && beside != nil && beside.Created.Before(q.Pod.Created)):
 		// That is the pod which this one was to replace, or one that a node without a slot was given.
 		return false
 	default:
@@ -334,14 +336,15 @@ func (q *inquest) paced() bool {
 // to have led to it. An undo gives a revision a new number, so it matters when the pod's got its own.
 func (q *inquest) superseded(hash string) bool {
 	own, other := q.revision(q.Pod.Hash()), q.revision(hash)
+	// A node without a slot is given the stable revision, whatever the target.
+	stable := hash == q.Policy.Status.StableRevision
 	switch {
 	case own == nil || other == nil || other.Number >= own.Number:
 		return false
 	case !q.Missed:
-		return !cluster.Precedes(q.Pod.end.version, own.Version)
+		return !cluster.Precedes(q.Pod.end.version, own.Version) || (stable && other != q.target())
 	default:
-		// Whenever the pod went, a node without a slot would have been given the stable revision.
-		return !cluster.Precedes(q.Pod.born, own.Version) || hash == q.Policy.Status.StableRevision
+		return !cluster.Precedes(q.Pod.born, own.Version) || stable
 	}
 }
 

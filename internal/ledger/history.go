@@ -88,7 +88,7 @@ func (w *Witness) Recover(h *History, exists func(types.UID) bool, end, now time
 		scene.Unavailable, scene.Desired = 0, 0
 		sighting := l.sighting(others, missed, end)
 		sighting.Unattended = h.Stopped && !scene.Stock
-		w.waiting = append(w.waiting, waiting{Sighting: sighting, scene: scene})
+		w.waiting = append(w.waiting, &waiting{Sighting: sighting, scene: scene})
 	}
 	for _, l := range h.deleted {
 		queue(l, false)

@@ -32,7 +32,7 @@ type Witness struct {
 	pods    map[spot][]*Pod
 	changes map[string]nodeChange
 	intents map[types.UID]*intent
-	waiting []waiting
+	waiting []*waiting
 	// found are the pods that were terminating when they were first seen, until Recover.
 	found     []*Pod
 	recovered bool
@@ -74,6 +74,9 @@ type waiting struct {
 	seen   time.Time
 	// mayRepeat is set for what was waiting, or was queued, when the history was recovered.
 	mayRepeat bool
+	// interim is the conclusion from when a new node and DaemonSet were last both there. It stands if either goes during
+	// the wait, since that one would then seem to have been gone all along.
+	interim *v1alpha1.Deletion
 }
 
 // NewWitness returns a witness that gets the scene around a pod from look, which need not fill in Former.
@@ -126,7 +129,7 @@ func (w *Witness) sight(s Sighting, now time.Time) {
 			s.Peers = append(s.Peers, other.Pod)
 		}
 	}
-	w.waiting = append(w.waiting, waiting{Sighting: s, scene: w.scene(s.Pod, now), intent: w.intents[s.Pod.UID], seen: now})
+	w.waiting = append(w.waiting, &waiting{Sighting: s, scene: w.scene(s.Pod, now), intent: w.intents[s.Pod.UID], seen: now})
 }
 
 func (w *Witness) scene(pod *Pod, now time.Time) Scene {
@@ -189,21 +192,13 @@ func (w *Witness) Gaps() (gaps []v1alpha1.Gap) {
 // process can still tell, including deletions of its own that the watch is yet to show.
 func (w *Witness) Settled(now time.Time, last bool) []Entry {
 	var entries []Entry
-	w.waiting = slices.DeleteFunc(w.waiting, func(s waiting) bool {
-		if !last && (now.Sub(s.seen) < settleTime || (s.intent != nil && s.intent.answered.IsZero())) {
-			return false
+	w.waiting = slices.DeleteFunc(w.waiting, func(s *waiting) bool {
+		record, settled := w.settle(s, now, last)
+		if settled {
+			entries = append(entries, Entry{Namespace: s.Pod.Namespace, Deletion: record, MayRepeat: s.mayRepeat})
+			delete(w.intents, s.Pod.UID)
 		}
-		record := w.conclude(s, now)
-		awaited, guess := w.doubt(s, record, now)
-		if awaited && !last {
-			return false
-		}
-		if guess {
-			record.Cause, record.Detail = string(CauseUnknown), "the controller stopped before its watches could show the cause"
-		}
-		entries = append(entries, Entry{Namespace: s.Pod.Namespace, Deletion: record, MayRepeat: s.mayRepeat})
-		delete(w.intents, s.Pod.UID)
-		return true
+		return settled
 	})
 	maps.DeleteFunc(w.intents, func(_ types.UID, i *intent) bool {
 		if last && i.outcome == plan.Landed {
@@ -217,21 +212,42 @@ func (w *Witness) Settled(now time.Time, last bool) []Entry {
 	return entries
 }
 
+// settle returns a deletion's record, unless that has to wait.
+func (w *Witness) settle(s *waiting, now time.Time, last bool) (record v1alpha1.Deletion, settled bool) {
+	if !last && (now.Sub(s.seen) < settleTime || (s.intent != nil && s.intent.answered.IsZero())) {
+		return record, false
+	}
+	record = w.conclude(*s, now)
+	if s.mayBeEarly() {
+		if later := w.scene(s.Pod, now); later.Node != nil && later.DaemonSet != nil {
+			s.interim = new(record)
+		} else if s.interim != nil && explained(*s.interim) {
+			return *s.interim, true
+		}
+	}
+	awaited, guess := w.doubt(*s, plan.Cause(record.Cause), now)
+	if guess {
+		record.Cause, record.Detail = string(CauseUnknown), "the controller stopped before its watches could show the cause"
+	}
+	return record, last || !awaited
+}
+
 // doubt reports whether a lagging watch is still awaited for a deletion, and if so whether the cause that was concluded
 // rests on that watch's silence.
-func (w *Witness) doubt(s waiting, record v1alpha1.Deletion, now time.Time) (awaited, guess bool) {
-	switch cause := plan.Cause(record.Cause); {
+func (w *Witness) doubt(s waiting, cause plan.Cause, now time.Time) (awaited, guess bool) {
+	gone := cause == plan.CauseNodeRemoved || cause == CauseDaemonSetDeleted
+	switch {
 	case now.Sub(s.seen) >= lagTime:
 		return false, false
 	case cause == CauseExternal && w.mayLag(s, now):
 		return true, true
 	case s.intent != nil || !s.mayBeEarly() || now.Sub(s.Pod.Created) >= lagTime:
 		return false, false
-	case explained(record) && w.hasShown(s, now):
-		// If it went again during a longer wait, it would seem to have been gone all along.
+	case gone && w.hasShown(s, now):
+		// What is gone was seen to go.
 		return false, false
 	default:
-		return true, s.Pod.end.disruption == "" && (cause == plan.CauseNodeRemoved || cause == CauseDaemonSetDeleted)
+		return true, gone && s.Pod.end.disruption == ""
 	}
 }
 
@@ -321,5 +337,5 @@ func lacksTaint(record v1alpha1.Deletion) bool {
 
 // Quiet reports whether every deletion that was seen before a time has been returned by Settled.
 func (w *Witness) Quiet(before time.Time) bool {
-	return !slices.ContainsFunc(w.waiting, func(s waiting) bool { return !s.seen.After(before) })
+	return !slices.ContainsFunc(w.waiting, func(s *waiting) bool { return !s.seen.After(before) })
 }

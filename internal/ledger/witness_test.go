@@ -231,28 +231,38 @@ func TestWhatIsYetToShowIsNotCalledGone(t *testing.T) {
 	}
 }
 
-func TestTheWaitForANewNodeOrDaemonSetEndsWhenItShowsACause(t *testing.T) {
+func TestACauseThatShowsLateSurvivesWhatGoesAfterIt(t *testing.T) {
+	type step = func(*Scene)
+	var (
+		noNode      step = func(s *Scene) { s.Node = nil }
+		noDaemonSet step = func(s *Scene) { s.DaemonSet = nil }
+		neither     step = func(s *Scene) { s.Node, s.DaemonSet = nil, nil }
+		unlabelled  step = func(s *Scene) { s.Node = &cluster.Node{} }
+		labelled    step = func(s *Scene) { s.Node = calm().Node }
+		onlyNode    step = func(s *Scene) { s.Node, s.DaemonSet = calm().Node, nil }
+		onlyOwner   step = func(s *Scene) { s.Node, s.DaemonSet = nil, calm().DaemonSet }
+	)
 	for name, c := range map[string]struct {
-		hide, show func(*Scene)
-		want       []string
+		atDeletion, next, later step
+		want                    string
 	}{
-		"the node shows without its label": {func(s *Scene) { s.Node = nil }, func(s *Scene) { s.Node = &cluster.Node{} }, []string{"p Placement pool Node"}},
-		"the node shows, and the DaemonSet goes": {
-			func(s *Scene) { s.Node = nil }, func(s *Scene) { s.Node, s.DaemonSet = calm().Node, nil }, []string{"p DaemonSetDeleted"},
-		},
-		"the DaemonSet shows, and the node goes": {
-			func(s *Scene) { s.DaemonSet = nil }, func(s *Scene) { s.Node, s.DaemonSet = nil, calm().DaemonSet }, []string{"p NodeRemoved"},
-		},
-		"the node shows no cause":   {func(s *Scene) { s.Node = nil }, func(s *Scene) { s.Node = calm().Node }, nil},
-		"only one of the two shows": {func(s *Scene) { s.Node, s.DaemonSet = nil, nil }, func(s *Scene) { s.Node = calm().Node }, nil},
+		"the node shows without its label, and goes":                {noNode, unlabelled, noNode, "p Placement pool Node"},
+		"the node shows without its label, and the DaemonSet goes":  {noNode, unlabelled, noDaemonSet, "p Placement pool Node"},
+		"the node shows as it was before its label":                 {noNode, unlabelled, labelled, "p Unknown"},
+		"the node shows no cause until it goes":                     {noNode, labelled, noNode, "p NodeRemoved"},
+		"the node shows as the DaemonSet goes, and then goes too":   {noNode, onlyNode, neither, "p DaemonSetDeleted"},
+		"the DaemonSet shows as the node goes, and then goes too":   {noDaemonSet, onlyOwner, neither, "p NodeRemoved"},
+		"the node shows first, and the DaemonSet then has no cause": {neither, labelled, func(s *Scene) { s.DaemonSet = calm().DaemonSet }, "p Unknown"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWatcher(daemonPod("p", of("v1", -time.Second)))
 			w.scene.Version = "40"
-			c.hide(&w.scene)
+			c.atDeletion(&w.scene)
 			w.set(daemonPod("p", of("v1", -time.Second), deleted))
-			c.show(&w.scene)
-			equal(t, w.settled(settleTime, false), c.want)
+			c.next(&w.scene)
+			got := w.settled(settleTime, false)
+			c.later(&w.scene)
+			equal(t, slices.Concat(got, w.settled(time.Second, false), w.settled(lagTime, false)), []string{c.want})
 		})
 	}
 }
