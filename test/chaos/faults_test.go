@@ -138,16 +138,17 @@ func (r *run) skewClocks(f fault) blow {
 	}
 }
 
-// stockStall is how long the stock controller may take to act on a new DaemonSet.
-const stockStall = 30 * time.Second
+// stockStall outlasts the pod webhook's timeout, so a hanging webhook lets a pod through before then.
+const stockStall = 45 * time.Second
 
-// remakeDaemonSet starts over if the stock controller stalls, waiting for writes that it made for the deleted DaemonSet.
-// That happens without rollcall too. A pod that a webhook refuses or delays does not keep the generation from being observed.
+// remakeDaemonSet makes it a second time if the stock controller stalls, waiting for writes that it made for the
+// deleted DaemonSet. That happens without rollcall too.
 func (r *run) remakeDaemonSet(f fault) blow {
 	var due func() bool
+	var remakes int
 	remove := func() {
 		r.insist("deleting the DaemonSet", func() error { return r.daemonSets().Delete(r.t.Context(), app, metav1.DeleteOptions{}) })
-		r.absent, due = true, after(f.lasts/2)
+		r.absent, due, remakes = true, after(f.lasts/2), remakes+1
 	}
 	remove()
 	return func() (int, bool) {
@@ -155,18 +156,22 @@ func (r *run) remakeDaemonSet(f fault) blow {
 		case r.absent && due():
 			r.createDaemonSet()
 			due = after(stockStall)
-		case !r.absent && !r.observed() && due():
-			r.t.Log("the stock controller has not acted on the new DaemonSet, which is made once more")
+		case !r.absent && !r.actedOn() && due():
+			r.t.Log("the stock controller has stalled on the new DaemonSet, which is made once more")
 			remove()
 		}
-		return 1, !r.absent && (!r.companion || r.observed())
+		return remakes, !r.absent && (!r.companion || remakes > 1 || r.actedOn())
 	}
 }
 
-// observed reports whether a controller has acted on the DaemonSet that was made last.
-func (r *run) observed() (acted bool) {
+// actedOn reports whether the DaemonSet that was made last has a pod or an observed generation. It gets the latter even
+// if a webhook refuses its pods.
+func (r *run) actedOn() (acted bool) {
 	r.observer.look(func(w *world, _ int) {
 		acted = w.daemonSet.uid == r.goal.uid && w.daemonSet.status.ObservedGeneration > 0
+		for _, p := range w.pods {
+			acted = acted || p.owner == r.goal.uid
+		}
 	})
 	return acted
 }
