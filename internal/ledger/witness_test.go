@@ -232,18 +232,17 @@ func TestWhatIsYetToShowIsNotCalledGone(t *testing.T) {
 }
 
 func TestACauseThatShowsLateSurvivesWhatGoesAfterIt(t *testing.T) {
-	type step = func(*Scene)
 	var (
-		noNode      step = func(s *Scene) { s.Node = nil }
-		noDaemonSet step = func(s *Scene) { s.DaemonSet = nil }
-		neither     step = func(s *Scene) { s.Node, s.DaemonSet = nil, nil }
-		unlabelled  step = func(s *Scene) { s.Node = &cluster.Node{} }
-		labelled    step = func(s *Scene) { s.Node = calm().Node }
-		onlyNode    step = func(s *Scene) { s.Node, s.DaemonSet = calm().Node, nil }
-		onlyOwner   step = func(s *Scene) { s.Node, s.DaemonSet = nil, calm().DaemonSet }
+		noNode      = func(s *Scene) { s.Node = nil }
+		noDaemonSet = func(s *Scene) { s.DaemonSet = nil }
+		neither     = func(s *Scene) { s.Node, s.DaemonSet = nil, nil }
+		unlabelled  = func(s *Scene) { s.Node = &cluster.Node{} }
+		labelled    = func(s *Scene) { s.Node = calm().Node }
+		onlyNode    = func(s *Scene) { s.Node, s.DaemonSet = calm().Node, nil }
+		onlyOwner   = func(s *Scene) { s.Node, s.DaemonSet = nil, calm().DaemonSet }
 	)
 	for name, c := range map[string]struct {
-		atDeletion, next, later step
+		atDeletion, next, later func(*Scene)
 		want                    string
 	}{
 		"the node shows without its label, and goes":                {noNode, unlabelled, noNode, "p Placement pool Node"},
