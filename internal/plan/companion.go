@@ -50,8 +50,11 @@ func (s *step) accompany() {
 	s.probeWebhook()
 	if n := s.index.size(slipped); n > 0 {
 		s.report.message += "; the target slipped past the webhook on " + nameNodes(s.index.all(slipped), n)
-		if s.unpinned != "" && len(s.impaired) == 0 && s.report.reason != v1alpha1.ReasonWebhookUnavailable {
+		switch lost := s.index.size(relapsed); {
+		case s.unpinned != "" && len(s.impaired) == 0 && s.report.reason != v1alpha1.ReasonWebhookUnavailable:
 			s.report.message += ", and cannot be taken back yet: " + s.unpinned
+		case s.stance.mode == halted && lost >= max(s.budget(), 1):
+			s.report.message += ", where a working pod stays while the budget is used up by " + nameNodes(s.index.all(relapsed), lost)
 		}
 	}
 	s.reportPlacement()
@@ -102,6 +105,9 @@ func (s *step) takeBackSlipped() {
 			s.noteReached([]string{t.name()})
 		}
 	}
+	// It still counts against the budget, which only a pod that does not work can do without.
+	unwell := filter(able, func(t *track) bool { return t.sets.has(down) })
+	s.grant(offer{revision: s.stance.stable, nodes: unwell, room: s.spareSlots(s.budget())})
 	s.grant(offer{revision: s.stance.stable, nodes: able, room: s.room(s.budget())})
 }
 

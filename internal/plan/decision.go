@@ -88,6 +88,8 @@ type Action struct {
 
 	// bySlot marks an action that rests on the node's slot.
 	bySlot bool
+	// budgetOf is the generation of the DaemonSet whose own budget had room for the action; zero if it asked for none.
+	budgetOf int64
 }
 
 // Outcome is what became of an action.

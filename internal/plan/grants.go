@@ -16,12 +16,15 @@ const maxSlots = 500
 
 // room returns how many more slots a budget allows. A reached node that is unavailable again uses one, so that a
 // release that takes nodes down stops.
-func (s *step) room(budget int) int {
+func (s *step) room(budget int) int { return s.spareSlots(budget) - s.index.size(relapsed) }
+
+// spareSlots returns how many of a budget's slots no node holds.
+func (s *step) spareSlots(budget int) int {
 	if s.voided {
 		// The node that lost its slot may be down, or first in line. The next step will know.
 		return 0
 	}
-	return min(max(budget, 1), maxSlots) - len(s.next.Slots) - s.index.size(relapsed)
+	return min(max(budget, 1), maxSlots) - len(s.next.Slots)
 }
 
 // budget returns the cap on slots for the rollout as a whole.

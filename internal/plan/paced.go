@@ -151,6 +151,9 @@ func (a *assessor) heldEmpty() bool {
 func (a *assessor) fileUnreached() {
 	if !slices.ContainsFunc(a.live, a.healthy) {
 		a.sets.add(down)
+		if a.stance.mode == halted && a.memory.reached[a.name()] && !a.memory.excused[a.name()] {
+			a.sets.add(relapsed)
+		}
 	}
 	var pod *cluster.Pod
 	if len(a.live) > 0 {

@@ -17,9 +17,8 @@ func (a *assessor) followStrategy() {
 	if len(present) == 1 && !a.busy && len(a.actions) == 0 {
 		sole = present[0]
 	}
-	// A replacement that may have begun uses the budget already, and is repeated without asking for more.
 	doubted := len(present) == 1 && a.inDoubt(present[0])
-	available := sole != nil && a.entry.Available(sole) && !doubted
+	available := sole != nil && a.entry.Available(sole)
 	eligible := a.verdict.Outcome == placement.Run
 
 	if a.ds.Strategy.Surge {
@@ -29,7 +28,7 @@ func (a *assessor) followStrategy() {
 		if a.keep && len(a.deleting) == 0 && len(present) > 0 && a.entry.Available(present[0]) {
 			a.sets.add(serving)
 		}
-	} else if !available && (eligible || len(a.entry.Pods) > 0) {
+	} else if (!available || doubted) && (eligible || len(a.entry.Pods) > 0) {
 		a.sets.add(overBudget)
 	}
 
@@ -37,11 +36,17 @@ func (a *assessor) followStrategy() {
 	if sole == nil || a.wants(sole) || !a.keep || (!eligible && a.policy != nil) {
 		return
 	}
+	hasShare := doubted && a.doubt.budgetOf == a.ds.Generation
 	switch {
-	case !available && eligible:
-		a.actions = append(a.actions, a.replacement(a.track, sole))
-	case !available:
-		a.actions = append(a.actions, a.retirement(a.track, sole))
+	case !available || hasShare:
+		action := a.retirement(a.track, sole)
+		if eligible {
+			action = a.replacement(a.track, sole)
+		}
+		if hasShare {
+			action.budgetOf = a.ds.Generation
+		}
+		a.actions = append(a.actions, action)
 	case !a.mayDelete():
 	case a.ds.Strategy.Surge && !eligible:
 		a.sets.add(stranded)
@@ -74,7 +79,9 @@ func (s *step) spendBudget() {
 			}
 			continue
 		}
-		s.act(s.replacement(t, t.entry.Pod()))
+		action := s.replacement(t, t.entry.Pod())
+		action.budgetOf = s.ds.Generation
+		s.act(action)
 		room--
 	}
 

@@ -44,11 +44,13 @@ type pendingDelete struct {
 	expiry time.Time
 }
 
-// doubt is an uncertain write that may have begun an available pod's replacement, and so keeps its share of the budget.
-// A repeat that is refused does not settle it. An unavailable pod had no share, and needs one if it recovers.
+// doubt is an uncertain write that may have begun an available pod's replacement, and so counts against the budget.
+// A repeat that is refused does not settle it.
 type doubt struct {
 	pod   types.UID
 	until time.Time
+	// budgetOf is the write's. Only a write that the present budget had room for is repeated without asking again.
+	budgetOf int64
 }
 
 // Began notes that an action is about to be sent. Call it before the planner is given any further event.
@@ -86,7 +88,7 @@ func (p *Planner) Finished(action Action, outcome Outcome, why string, now time.
 		t.finishDeletion(action, outcome, why, now)
 	}
 	if old := t.entry.Pod(); outcome == Uncertain && old != nil && t.entry.Available(old) && p.beginsToReplace(action, t, old) {
-		t.doubt = doubt{old.UID, now.Add(echoTime)}
+		t.doubt = doubt{old.UID, now.Add(echoTime), action.budgetOf}
 	}
 	p.fleet.Touch(action.Node)
 }
