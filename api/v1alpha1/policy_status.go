@@ -205,7 +205,7 @@ type Memory struct {
 	// AbandonedRevisions are hashes of earlier targets that never became stable and that some pod still runs.
 	// +listType=atomic
 	AbandonedRevisions []string `json:"abandonedRevisions,omitempty"`
-	// StableTrial is how the stable revision last fared on a node during this rollback: Passed or Failed.
+	// StableTrial is how the stable revision last fared on a node in this attempt or its rollback: Passed or Failed.
 	StableTrial Trial `json:"stableTrial,omitempty"`
 	// Removals is the account of spec.removal.limit.
 	// +optional

@@ -176,9 +176,16 @@ func (a *auditor) recover() {
 	maps.DeleteFunc(a.disturbed, func(name string, _ bool) bool {
 		node, pods := a.Nodes[name], a.podsOn(name)
 		live := slices.DeleteFunc(pods, func(pod *cluster.Pod) bool { return !pod.Live() })
-		return node == nil || node.Leaving || !node.Ready || a.verdict(a.DaemonSet.Template, name) != placement.Run ||
+		return node == nil || node.Leaving || !node.Ready || !a.canGetPod(name) ||
 			(len(live) == 1 && a.available(live[0])) || (a.DaemonSet.Strategy.Surge && len(live) < 2)
 	})
+}
+
+// canGetPod reports whether the template admits a node and, once the template has failed, whether stable does too.
+func (a *auditor) canGetPod(node string) bool {
+	stable := a.templates[a.stored.StableRevision]
+	failed := stable != nil && policy.FailureOf(&a.stored.Memory, a.stored.TargetRevision) != nil
+	return a.verdict(a.DaemonSet.Template, node) == placement.Run && (!failed || a.verdict(stable, node) == placement.Run)
 }
 
 // checkRevision holds a creation to the rules of a paced rollout.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/cluster"
 	"rollcall.dev/rollcall/internal/placement"
 	"rollcall.dev/rollcall/internal/revision"
 )
@@ -53,6 +54,8 @@ func (s *step) accompany() {
 		switch lost := s.index.size(relapsed); {
 		case s.unpinned != "" && len(s.impaired) == 0 && s.report.reason != v1alpha1.ReasonWebhookUnavailable:
 			s.report.message += ", and cannot be taken back yet: " + s.unpinned
+		case s.next.StableTrial == v1alpha1.TrialFailed:
+			s.report.message += ", where a working pod stays because stable has failed to start on another node"
 		case s.stance.mode == halted && lost >= max(s.budget(), 1):
 			s.report.message += ", where a working pod stays while the budget is used up by " + nameNodes(s.index.all(relapsed), lost)
 		}
@@ -108,12 +111,21 @@ func (s *step) takeBackSlipped() {
 	// It still counts against the budget, which only a pod that does not work can do without.
 	unwell := filter(able, func(t *track) bool { return t.sets.has(down) })
 	s.grant(offer{revision: s.stance.stable, nodes: unwell, room: s.spareSlots(s.budget())})
-	s.grant(offer{revision: s.stance.stable, nodes: able, room: s.room(s.budget())})
+	if s.next.StableTrial != v1alpha1.TrialFailed {
+		s.grant(offer{revision: s.stance.stable, nodes: able, room: s.room(s.budget())})
+	}
 }
 
 // needsPin reports whether a pod of the revision can only come about through the webhook.
 func (p *Planner) needsPin(r *revision.Revision) bool {
 	return p.options.Companion && r != p.stance.target
+}
+
+// awaitsPin reports whether a node that is to get stable has a pod of the target, live or finished, that is not leaving.
+func (a *assessor) awaitsPin() bool {
+	return a.needsPin(a.want) && slices.ContainsFunc(a.entry.Pods, func(pod *cluster.Pod) bool {
+		return !pod.Terminating && a.stance.target.Runs(pod)
+	})
 }
 
 // givesStable reports whether a new pod can be of another revision than the template's.

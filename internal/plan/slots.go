@@ -58,6 +58,9 @@ func (a *assessor) workSlot(slot v1alpha1.Slot) {
 		a.slot = slotVoid
 	case !begun:
 		a.slot = slotUnused
+	case pod == nil && a.awaitsPin():
+		// Stable is yet to be tried here, so its deadline has not started.
+		a.slot, a.unwell = slotWorking, start
 	default:
 		// After a restart, only a pod that exists shows that time was spent on it and not on waiting for us.
 		if pod != nil {
@@ -85,9 +88,12 @@ func (a *assessor) judgeSlot(pod *cluster.Pod, start spell, forward bool) {
 		a.slot = slotDone
 	case a.healthy(pod) || (breach == nil && (!excused || !pod.Unschedulable())):
 		a.slot = slotWorking
-	case excused || a.stance.mode == advancing:
-		// The node was bad before, or the way forward is the target: either way it must not keep others waiting.
+	case excused:
+		// The node was bad before, and must not keep others waiting.
 		a.slot = slotVoid
+	case a.stance.mode == advancing:
+		// Stable does not start here, and the target may be what mends that.
+		a.slot, a.breach = slotVoid, breach
 	default:
 		a.slot, a.breach = slotStuck, breach
 	}
@@ -125,6 +131,9 @@ func (s *step) freeSlots() {
 		s.voided = s.voided || void || (freed && s.stance.mode == advancing && !t.sets.has(updated))
 		if !void && freed && t.want == s.stance.stable && s.stance.mode != advancing {
 			s.next.StableTrial = v1alpha1.TrialPassed
+		}
+		if ok && void && t.breach != nil && t.want == s.stance.stable {
+			s.next.StableTrial = v1alpha1.TrialFailed
 		}
 		if !freed && t.slot != slotStale && !slices.ContainsFunc(t.entry.Pods, t.want.Runs) {
 			s.vacancies++

@@ -154,7 +154,7 @@ func (p *Planner) pacedWait(t *track, queued *Wait) *Wait {
 	case e.Verdict.Outcome == placement.Remove:
 		return &Wait{WaitKeptByStable, "stable revision " + p.stance.stable.Hash + " admits the node, and keeps it until a rollout has passed every wave"}
 	case t.sets.has(slipped):
-		return &Wait{WaitSlipped, "its pod got the target while the webhook was away; it will be put back"}
+		return &Wait{WaitSlipped, "its pod got the target while the webhook was away; it will be put back when that is safe"}
 	case t.sets.has(unadmitted):
 		return &Wait{WaitForWave, "only the new revision admits the node, so it waits for the first wave to pass"}
 	case t.sets.has(undrained):

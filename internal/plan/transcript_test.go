@@ -111,5 +111,10 @@ func (s *scribe) why() string {
 var hashPattern = regexp.MustCompile(`\b[4-9bcdf]{7,10}\b`)
 
 func (s *scribe) readable(lines []string) string {
-	return hashPattern.ReplaceAllStringFunc(strings.Join(lines, "\n"), s.image)
+	return hashPattern.ReplaceAllStringFunc(strings.Join(lines, "\n"), func(word string) string {
+		if s.templates[word] == nil {
+			return word
+		}
+		return s.image(word)
+	})
 }

@@ -77,13 +77,15 @@ func (w *waveStep) standStill(why report) {
 	w.grant(offer{revision: stable, nodes: w.ableToRun(stable, w.index.all(broken, slipped)), room: w.room(w.budget())})
 }
 
-// ableToRun leaves out the nodes that a revision's placement excludes.
+// ableToRun leaves out the nodes that a revision's placement excludes and, once stable has failed to start, those that
+// would give up a Ready pod for it.
 func (w *waveStep) ableToRun(r *revision.Revision, nodes iter.Seq[*track]) iter.Seq[*track] {
 	if r == w.stance.target {
 		return nodes
 	}
+	distrusted := w.next.StableTrial == v1alpha1.TrialFailed
 	return filter(nodes, func(t *track) bool {
-		return t.verdict.Outcome == placement.Run && !t.sets.has(deferred) && !t.sets.has(undrained)
+		return t.verdict.Outcome == placement.Run && !t.sets.has(deferred) && !t.sets.has(undrained) && (!distrusted || t.sets.has(broken))
 	})
 }
 

@@ -932,7 +932,7 @@ spec:
                 type: string
               stableTrial:
                 description: 'StableTrial is how the stable revision last fared on
-                  a node during this rollback: Passed or Failed.'
+                  a node in this attempt or its rollback: Passed or Failed.'
                 type: string
               targetRevision:
                 description: TargetRevision is the hash of the DaemonSet's template.
