@@ -237,7 +237,7 @@ func (a *auditor) checkStep(decision plan.Decision) {
 	}
 	for _, slot := range before.Slots {
 		if !slices.ContainsFunc(after.Slots, func(s v1alpha1.Slot) bool { return s.Node == slot.Node }) {
-			if delete(a.used, slot.Node); after.StableTrial == v1alpha1.TrialFailed {
+			if delete(a.used, slot.Node); after.StableTrial == v1alpha1.TrialFailed && slot.Revision == after.StableRevision {
 				// Not even stable starts there, so the trouble is the node's own.
 				delete(a.disturbed, slot.Node)
 			}

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -48,13 +49,14 @@ func (s *step) accompany() {
 	s.followPolicy()
 	s.mayDelete = batch
 	s.collectUpkeep()
+	s.reportUnpinned()
 	s.probeWebhook()
 	if n := s.index.size(slipped); n > 0 {
 		s.report.message += "; the target slipped past the webhook on " + nameNodes(s.index.all(slipped), n)
 		switch lost := s.index.size(relapsed); {
 		case s.unpinned != "" && len(s.impaired) == 0 && s.report.reason != v1alpha1.ReasonWebhookUnavailable:
 			s.report.message += ", and cannot be taken back yet: " + s.unpinned
-		case s.next.StableTrial == v1alpha1.TrialFailed:
+		case s.stableFails():
 			s.report.message += ", where a working pod stays because stable has failed to start on another node"
 		case s.stance.mode == halted && lost >= max(s.budget(), 1):
 			s.report.message += ", where a working pod stays while the budget is used up by " + nameNodes(s.index.all(relapsed), lost)
@@ -108,10 +110,10 @@ func (s *step) takeBackSlipped() {
 			s.noteReached([]string{t.name()})
 		}
 	}
-	// It still counts against the budget, which only a pod that does not work can do without.
-	unwell := filter(able, func(t *track) bool { return t.sets.has(down) })
+	// It still counts against the budget, which only a pod that is not Ready can do without.
+	unwell := filter(able, func(t *track) bool { return !t.entry.Live()[0].Ready })
 	s.grant(offer{revision: s.stance.stable, nodes: unwell, room: s.spareSlots(s.budget())})
-	if s.next.StableTrial != v1alpha1.TrialFailed {
+	if !s.stableFails() {
 		s.grant(offer{revision: s.stance.stable, nodes: able, room: s.room(s.budget())})
 	}
 }
@@ -121,11 +123,21 @@ func (p *Planner) needsPin(r *revision.Revision) bool {
 	return p.options.Companion && r != p.stance.target
 }
 
-// awaitsPin reports whether a node that is to get stable has a pod of the target, live or finished, that is not leaving.
-func (a *assessor) awaitsPin() bool {
+// cameBackUnpinned reports whether a node that is to get stable has a pod of another revision that is younger than
+// its slot, or that has finished and so waits for the stock controller.
+func (a *assessor) cameBackUnpinned(slot v1alpha1.Slot) bool {
 	return a.needsPin(a.want) && slices.ContainsFunc(a.entry.Pods, func(pod *cluster.Pod) bool {
-		return !pod.Terminating && a.stance.target.Runs(pod)
+		return !pod.Terminating && !a.want.Runs(pod) && (pod.Finished() || !pod.Created.Before(slot.Since.Truncate(time.Second)))
 	})
+}
+
+// reportUnpinned names the webhook when it keeps stable from a slot that has no pod for rollcall to delete.
+func (s *step) reportUnpinned() {
+	t := first(filter(s.slotHolders(), func(t *track) bool { return t != nil && t.unpinned && len(t.entry.Live()) == 0 }))
+	if t != nil && s.report.phase == v1alpha1.PhaseProgressing {
+		_, stopped := s.pinned(t, time.Time{})
+		s.report = cmp.Or(stopped, s.report)
+	}
 }
 
 // givesStable reports whether a new pod can be of another revision than the template's.

@@ -48,3 +48,17 @@ func (s *step) tryStable() report {
 	}
 	return report{}
 }
+
+// stableFails reports whether the stable revision is known not to start on some node.
+func (s *step) stableFails() bool {
+	return s.next.StableTrial == v1alpha1.TrialFailed ||
+		first(filter(s.slotHolders(), func(t *track) bool { return t != nil && t.slot == slotStuck })) != nil
+}
+
+// forgiveStable forgets, outside a rollback, that stable failed to start, once the nodes that are to run it are well.
+func (s *step) forgiveStable() {
+	onStable := filter(s.index.all(down), func(t *track) bool { return !t.sets.has(relapsed) && t.want == s.stance.stable })
+	if s.next.StableTrial == v1alpha1.TrialFailed && !s.voided && first(onStable) == nil {
+		s.next.StableTrial = ""
+	}
+}

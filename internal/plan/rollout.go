@@ -33,8 +33,10 @@ func (s *step) pace() {
 	s.freeSlots()
 	switch s.stance.mode {
 	case advancing:
+		s.forgiveStable()
 		s.advance()
 	case halted:
+		s.forgiveStable()
 		s.report = s.haltedBy(s.failureOf(s.stance.target))
 		s.takeBackSlipped()
 	case returning:

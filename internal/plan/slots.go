@@ -42,6 +42,7 @@ func (a *assessor) workSlot(slot v1alpha1.Slot) {
 	finished := slices.ContainsFunc(a.entry.Pods, (*cluster.Pod).Finished)
 	start := spell{slot: slot.Since.Time}
 	begun := a.busy || pod != nil || finished || len(a.live) == 0 || a.earlier.unwell.slot.Equal(start.slot)
+	a.unpinned = pod == nil && a.cameBackUnpinned(slot)
 
 	switch {
 	case !a.keep || (node.Down() && a.stance.mode != halted && (!forward || !begun)):
@@ -58,8 +59,8 @@ func (a *assessor) workSlot(slot v1alpha1.Slot) {
 		a.slot = slotVoid
 	case !begun:
 		a.slot = slotUnused
-	case pod == nil && a.awaitsPin():
-		// Stable is yet to be tried here, so its deadline has not started.
+	case a.unpinned && (a.stance.mode != advancing || !slices.ContainsFunc(a.live, a.healthy)):
+		// Stable is yet to be tried here, so its deadline has not started. A working pod must not hold a rollout up, though.
 		a.slot, a.unwell = slotWorking, start
 	default:
 		// After a restart, only a pod that exists shows that time was spent on it and not on waiting for us.
@@ -88,8 +89,8 @@ func (a *assessor) judgeSlot(pod *cluster.Pod, start spell, forward bool) {
 		a.slot = slotDone
 	case a.healthy(pod) || (breach == nil && (!excused || !pod.Unschedulable())):
 		a.slot = slotWorking
-	case excused:
-		// The node was bad before, and must not keep others waiting.
+	case excused || a.unpinned:
+		// The node was bad before, or works without stable: either way it must not keep others waiting.
 		a.slot = slotVoid
 	case a.stance.mode == advancing:
 		// Stable does not start here, and the target may be what mends that.

@@ -39,6 +39,8 @@ type assessment struct {
 	slot    slotState
 	// breach is the gate that the node fails, if any.
 	breach *breach
+	// unpinned is set when the node's slot is for stable, and the stock controller has given it another pod.
+	unpinned bool
 	// downWithTarget is set when the node went down after it got the target.
 	downWithTarget bool
 	// wait is why the node's own work is put off, if it is.

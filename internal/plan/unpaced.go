@@ -36,7 +36,7 @@ func (a *assessor) followStrategy() {
 	if sole == nil || a.wants(sole) || !a.keep || (!eligible && a.policy != nil) {
 		return
 	}
-	hasShare := doubted && a.doubt.budgetOf == a.ds.Generation
+	hasShare := doubted && a.doubt.budgetOf == a.ds.Generation && (eligible || !a.ds.Strategy.Surge)
 	switch {
 	case !available || hasShare:
 		action := a.retirement(a.track, sole)
