@@ -83,7 +83,7 @@ func (w *waveStep) ableToRun(r *revision.Revision, nodes iter.Seq[*track]) iter.
 	if r == w.stance.target {
 		return nodes
 	}
-	distrusted := w.stableFails()
+	distrusted := w.next.StableTrial == v1alpha1.TrialFailed
 	return filter(nodes, func(t *track) bool {
 		return t.verdict.Outcome == placement.Run && !t.sets.has(deferred) && !t.sets.has(undrained) && (!distrusted || t.sets.has(broken))
 	})
