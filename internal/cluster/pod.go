@@ -139,7 +139,8 @@ func (p *Pod) AvailableAt(minReady time.Duration) (at time.Time, ok bool) {
 	return p.ReadySince.Add(minReady), p.Ready && !p.ReadySince.IsZero()
 }
 
-// ComparePods orders the pods of one node by their claim to it: bound first, then oldest, then by name.
+// ComparePods orders the pods of one node by their claim to it: bound first, then oldest, then by name. Ages
+// are in whole seconds, so within one the pod that has been working the longest goes before the name decides.
 func ComparePods(a, b *Pod) int {
 	if a.Bound != b.Bound {
 		if a.Bound {
@@ -147,7 +148,20 @@ func ComparePods(a, b *Pod) int {
 		}
 		return 1
 	}
-	return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.Name, b.Name))
+	return cmp.Or(a.Created.Compare(b.Created), compareService(a, b), cmp.Compare(a.Name, b.Name))
+}
+
+func compareService(a, b *Pod) int {
+	switch {
+	case a.Ready && b.Ready:
+		return a.ReadySince.Compare(b.ReadySince)
+	case a.Ready:
+		return -1
+	case b.Ready:
+		return 1
+	default:
+		return 0
+	}
 }
 
 func finished(phase corev1.PodPhase) bool {
