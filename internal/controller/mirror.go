@@ -27,6 +27,8 @@ type mirror[O metav1.Object, T any] struct {
 	ahead map[string]written
 	// version is how far the watch has come.
 	version string
+	// changedAt is the resource version of the change that is being reported; empty unless the watch brought it.
+	changedAt string
 	// filled is closed once the first list is in.
 	filled chan struct{}
 }
@@ -80,7 +82,9 @@ func (m *mirror[O, T]) watched(untyped any, reduce func(O) *T) error {
 		return nil
 	}
 	delete(m.ahead, key)
+	m.changedAt = m.version
 	m.put(key, value)
+	m.changedAt = ""
 	return nil
 }
 

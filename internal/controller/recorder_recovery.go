@@ -2,14 +2,16 @@ package controller
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"maps"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/watch"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
@@ -18,10 +20,6 @@ import (
 )
 
 const (
-	// replaySeconds is how long one replaying watch lasts. Two seconds before its end the server says how far it has come.
-	replaySeconds = 3
-	// silentReplays is how many watches in a row must bring nothing to show that there is nothing more.
-	silentReplays  = 3
 	historyTimeout = 2 * time.Minute
 	podsPerList    = 500
 )
@@ -117,7 +115,10 @@ func (r *recorder) readHistory(ctx context.Context, version string, history *led
 	if version != r.start.version && !cluster.Precedes(version, r.start.version) {
 		return v1alpha1.RecoveryNone, nil
 	}
-	if err := r.replay(ctx, version, history); !expired(err) {
+	switch err := r.replayPods(ctx, version, history); {
+	case err == nil:
+		return v1alpha1.RecoveryFull, r.replayOwners(ctx, version, history)
+	case !expired(err):
 		return v1alpha1.RecoveryFull, err
 	}
 	if err := r.listPast(ctx, version, history); !expired(err) {
@@ -128,44 +129,41 @@ func (r *recorder) readHistory(ctx context.Context, version string, history *led
 
 func expired(err error) bool { return apierrors.IsResourceExpired(err) || apierrors.IsGone(err) }
 
-func (r *recorder) replay(ctx context.Context, version string, history *ledger.History) error {
-	for silent := 0; cluster.Precedes(version, r.start.version) && silent < silentReplays; silent++ {
-		began := time.Now()
-		watcher, err := r.client.Typed.CoreV1().Pods(metav1.NamespaceAll).Watch(ctx, metav1.ListOptions{
-			ResourceVersion: version, AllowWatchBookmarks: true, TimeoutSeconds: new(int64(replaySeconds)),
-		})
-		if err != nil {
-			return fmt.Errorf("replay the watch of pods: %w", err)
+func (r *recorder) replayPods(ctx context.Context, version string, history *ledger.History) error {
+	err := replay(ctx, r.client.Typed.CoreV1().Pods(metav1.NamespaceAll).Watch, version, r.start.version, func(pod *corev1.Pod, kind watch.EventType) bool {
+		if cluster.IsDaemon(pod) {
+			history.Replay(ledger.NewPod(pod, cluster.NewPod(pod)), kind == watch.Added, kind == watch.Deleted)
 		}
-		reached, err := r.drain(watcher, version, history)
-		switch {
-		case err != nil:
-			return fmt.Errorf("replay the watch of pods: %w", err)
-		case reached != version:
-			version, silent = reached, -1
-		case time.Since(began) < replaySeconds*time.Second:
-			return errors.New("replay the watch of pods: the connection broke")
-		}
+		return true
+	})
+	if err != nil {
+		return fmt.Errorf("replay the watch of pods: %w", err)
 	}
 	return nil
 }
 
-// drain reads a watch until it ends or has reached this process's own, and returns how far it came.
-func (r *recorder) drain(watcher watch.Interface, version string, history *ledger.History) (string, error) {
-	defer watcher.Stop()
-	for event := range watcher.ResultChan() {
-		pod, ok := event.Object.(*corev1.Pod)
-		if !ok {
-			return "", apierrors.FromObject(event.Object)
-		}
-		if version = pod.ResourceVersion; cluster.IsDaemon(pod) && !cluster.Precedes(r.start.version, version) {
-			history.Replay(ledger.NewPod(pod, cluster.NewPod(pod)), event.Type == watch.Added, event.Type == watch.Deleted)
-		}
-		if !cluster.Precedes(version, r.start.version) {
-			break
-		}
+// replayOwners finds out how long the DaemonSets lasted that lost pods in the history and are gone now.
+func (r *recorder) replayOwners(ctx context.Context, version string, history *ledger.History) error {
+	w, gone := r.world, history.Owners()
+	w.Lock()
+	maps.DeleteFunc(gone, func(uid types.UID, _ sets.Empty) bool {
+		return w.byOwner[uid] != nil && !w.byOwner[uid].planner.DaemonSet().Terminating
+	})
+	until := w.daemonSets.version
+	w.Unlock()
+	if len(gone) == 0 {
+		return nil
 	}
-	return version, nil
+	err := replay(ctx, r.client.Typed.AppsV1().DaemonSets(metav1.NamespaceAll).Watch, version, until, func(ds *appsv1.DaemonSet, kind watch.EventType) bool {
+		if history.ReplayOwner(ds); kind == watch.Deleted || ds.DeletionTimestamp != nil {
+			gone.Delete(ds.UID)
+		}
+		return len(gone) > 0
+	})
+	if err != nil && !expired(err) {
+		return fmt.Errorf("replay the watch of DaemonSets: %w", err)
+	}
+	return nil
 }
 
 func (r *recorder) listPast(ctx context.Context, version string, history *ledger.History) error {

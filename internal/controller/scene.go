@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/client-go/tools/cache"
+
 	"rollcall.dev/rollcall/internal/ledger"
 )
 
@@ -13,12 +15,7 @@ func (w *world) scene(pod *ledger.Pod) ledger.Scene {
 		return ledger.Scene{Unlisted: true}
 	}
 	scene := ledger.Scene{Node: w.nodes.items[pod.Node], Stock: w.options.Companion || w.rival.active != nil, Version: w.daemonSets.version}
-	d := w.byOwner[pod.Owner]
-	if d == nil {
-		return scene
-	}
-	scene.DaemonSet = d.planner.DaemonSet()
-	if record := w.policies.items[d.name.String()]; record != nil {
+	if record := w.policies.items[cache.NewObjectName(pod.Namespace, pod.DaemonSet).String()]; record != nil {
 		scene.Policy = record.policy
 	}
 	for _, stored := range w.revisions.items {
@@ -30,7 +27,11 @@ func (w *world) scene(pod *ledger.Pod) ledger.Scene {
 		}
 		scene.Revisions = append(scene.Revisions, w.decoded[stored])
 	}
-	if scene.Stock && !scene.DaemonSet.Strategy.OnDelete {
+	d := w.byOwner[pod.Owner]
+	if d == nil {
+		return scene
+	}
+	if scene.DaemonSet = d.planner.DaemonSet(); scene.Stock && !scene.DaemonSet.Strategy.OnDelete {
 		counts := d.planner.Counts(time.Now())
 		scene.Desired, scene.Unavailable = counts.Desired, counts.Desired-counts.Available
 	}

@@ -78,9 +78,12 @@ func (w *world) latestVersion() string {
 func (w *world) nodeChanged(before, after *cluster.Node) {
 	switch {
 	case after == nil:
+		w.witness.NodeChanged(before.Name, before, w.nodes.changedAt, time.Now())
 		w.eachDaemon(func(d *daemon) { d.planner.RemoveNode(before.Name) })
 	case before == nil || !before.Equal(after):
-		w.witness.NodeChanged(before, w.nodes.version, time.Now())
+		if w.nodes.isFilled() {
+			w.witness.NodeChanged(after.Name, before, w.nodes.changedAt, time.Now())
+		}
 		w.announce(after)
 	default:
 		// The planners hold before. Keeping it here too spares a second copy of each node.
@@ -154,6 +157,7 @@ func (w *world) countWorkload(name string, delta int) {
 
 func (w *world) revisionChanged(before, after *revision.Stored) {
 	if after == nil {
+		w.witness.RevisionDeleted(before.Owner, ledger.NewRevision(before), time.Now())
 		for _, d := range w.daemons[before.Namespace] {
 			d.planner.RemoveRevision(before)
 			w.enqueue(d.name)
@@ -168,7 +172,11 @@ func (w *world) revisionChanged(before, after *revision.Stored) {
 
 func (w *world) daemonSetChanged(before, after *daemonSetRecord) {
 	var stockWrote time.Time
-	if before != nil && (after == nil || after.ds.UID != before.ds.UID) {
+	gone := before != nil && (after == nil || after.ds.UID != before.ds.UID)
+	if before != nil && !before.ds.Terminating && (gone || after.ds.Terminating) {
+		w.witness.DaemonSetDeleted(before.ds, w.daemonSets.changedAt, time.Now())
+	}
+	if gone {
 		w.dismiss(before.ds)
 	} else if before != nil {
 		stockWrote = before.stockWrote

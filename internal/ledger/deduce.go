@@ -49,11 +49,9 @@ func Known(s Sighting, scene Scene, action plan.Action) v1alpha1.Deletion {
 // Deduce returns the record of a deletion that this process did not make.
 func Deduce(s Sighting, scene Scene) v1alpha1.Deletion {
 	q := newInquest(s, scene)
-	// What the pod says outranks what its surroundings suggest. Then come a controller's motives, in its own order.
-	for _, settles := range []func() bool{q.disrupted, q.claimed, q.ownerGone, q.misplaced, q.finished, q.nodeGone, q.duplicate, q.outdated} {
-		if settles() {
-			return q.record
-		}
+	// What the pod says outranks what its surroundings suggest.
+	if q.disrupted() || q.claimed() || q.motivated() {
+		return q.record
 	}
 	switch {
 	case s.Missed:
@@ -64,6 +62,50 @@ func Deduce(s Sighting, scene Scene) v1alpha1.Deletion {
 		q.find(CauseExternal, "a person or another client deleted the pod; the API server's audit log says who")
 	}
 	return q.record
+}
+
+// motives are a controller's reasons to delete a pod, in its own order. A state that the node had left by then comes
+// last: only a controller that lags acts on it.
+var motives = []func(*inquest) bool{
+	(*inquest).ownerGone, (*inquest).misplaced, (*inquest).finished, (*inquest).nodeGone, (*inquest).duplicate, (*inquest).outdated,
+	(*inquest).wasMisplaced,
+}
+
+// motivated takes the first motive. Of a pod that vanished it is not known which had arisen by then, so two that
+// compete settle nothing.
+func (q *inquest) motivated() bool {
+	untouched := *q
+	first := slices.IndexFunc(motives, func(settles func(*inquest) bool) bool { return settles(q) })
+	if first < 0 || q.Pod.dated() {
+		return first >= 0
+	}
+	for _, settles := range motives[first+1:] {
+		if other := untouched; settles(&other) && compete(q.record, other.record) {
+			detail := "the deletion was not seen, and both " + q.record.Cause + " and " + other.record.Cause + " would explain it"
+			q.record = untouched.record
+			return q.find(CauseUnknown, detail)
+		}
+	}
+	return true
+}
+
+// compete reports whether the first motive may have arisen only after the second had cost the pod its life, or the
+// other way round.
+func compete(first, second v1alpha1.Deletion) bool {
+	a, b := plan.Cause(first.Cause), plan.Cause(second.Cause)
+	switch {
+	case a == b || !explained(first) || !explained(second) || a == plan.CausePodFailed || a == plan.CausePodSucceeded:
+		return false
+	case first.Changed == v1alpha1.ChangedTemplate && b == plan.CauseRollout:
+		// One edit gave both.
+		return false
+	default:
+		return a == CauseDaemonSetDeleted || liesWithNode(a) || liesWithNode(b)
+	}
+}
+
+func liesWithNode(cause plan.Cause) bool {
+	return cause == plan.CausePlacement || cause == plan.CauseTaint || cause == plan.CauseCordon || cause == plan.CauseNodeRemoved
 }
 
 // inquest looks into one deletion. Its methods that return a bool report whether they have settled it.
@@ -114,7 +156,7 @@ func (q *inquest) disrupted() bool {
 }
 
 func (q *inquest) tainted() bool {
-	for _, node := range q.nodes() {
+	for _, node := range append(q.currentNode(), q.formerNodes()...) {
 		if reasons := slices.DeleteFunc(q.objections(node), func(r placement.Reason) bool { return r.Code != placement.Taint }); len(reasons) > 0 {
 			return q.ineligible(plan.CauseTaint, node, reasons)
 		}
@@ -157,19 +199,29 @@ func (q *inquest) ownerGone() bool {
 		return false
 	case q.DaemonSet == nil && q.Unlisted:
 		return q.find(CauseUnknown, "the pod's DaemonSet could not be seen")
-	case q.Successor != nil:
-		return q.find(CauseUnknown, "the pod was replaced, and its DaemonSet was deleted before the cause could be told")
+	case q.Successor != nil || q.Outlived:
+		return q.find(CauseUnknown, "the pod's DaemonSet was deleted later, before the cause could be told")
 	default:
 		return q.find(CauseDaemonSetDeleted, "DaemonSet "+q.Pod.DaemonSet+" was deleted")
 	}
 }
 
 func (q *inquest) misplaced() bool {
+	if q.Node == nil {
+		// A controller leaves the bound pods of a node that is gone to the collector.
+		return q.Pod.Bound && q.wasMisplaced()
+	}
+	return q.misplacedOn(q.currentNode())
+}
+
+func (q *inquest) wasMisplaced() bool { return q.misplacedOn(q.formerNodes()) }
+
+func (q *inquest) misplacedOn(states []*cluster.Node) bool {
 	// A successor shows that the node was still eligible afterwards.
 	if !q.byController() || q.Unattended || (q.Unwatched && q.Successor != nil) {
 		return false
 	}
-	for _, node := range q.nodes() {
+	for _, node := range states {
 		if reasons := q.objections(node); len(reasons) > 0 {
 			return q.ineligible(plan.RemovalCause(reasons[0].Code), node, reasons)
 		}
@@ -177,14 +229,19 @@ func (q *inquest) misplaced() bool {
 	return false
 }
 
-// nodes returns the states of the pod's node that may have led to the deletion.
-func (q *inquest) nodes() (states []*cluster.Node) {
-	if q.Node != nil {
-		states = append(states, q.Node)
+func (q *inquest) currentNode() []*cluster.Node {
+	if q.Node == nil {
+		return nil
 	}
-	// A state that ended before the pod came is not blamed: whoever created the pod had most likely seen past it.
-	if q.Former.Node != nil && !cluster.Precedes(q.Former.Until, q.Pod.born) {
-		states = append(states, q.Former.Node)
+	return []*cluster.Node{q.Node}
+}
+
+// formerNodes leaves out a state that ended before the pod came: whoever created the pod had most likely seen past it.
+func (q *inquest) formerNodes() (states []*cluster.Node) {
+	for _, former := range q.Former {
+		if !cluster.Precedes(former.Until, q.Pod.born) {
+			states = append(states, former.Node)
+		}
 	}
 	return states
 }
@@ -242,10 +299,10 @@ func (q *inquest) ineligible(cause plan.Cause, node *cluster.Node, reasons []pla
 }
 
 func (q *inquest) labelJustChanged(r placement.Reason) bool {
-	if q.Node == nil || q.Former.Node == nil {
+	if q.Node == nil || len(q.Former) == 0 {
 		return false
 	}
-	was, had := q.Former.Node.Labels[r.Key]
+	was, had := q.Former[0].Node.Labels[r.Key]
 	is, has := q.Node.Labels[r.Key]
 	return was != is || had != has
 }
@@ -274,9 +331,14 @@ func (q *inquest) nodeGone() bool {
 }
 
 func (q *inquest) duplicate() bool {
+	if q.DaemonSet == nil {
+		return false
+	}
 	for _, peer := range q.Peers {
 		surging := q.DaemonSet.Strategy.Surge && peer.Hash() != q.Pod.Hash()
-		if q.byController() && peer.Live() && !surging && cluster.ComparePods(peer, q.Pod.Pod) < 0 {
+		// Controllers differ in which they keep of two that are of one age.
+		elder := peer.Created.Equal(q.Pod.Created) || cluster.ComparePods(peer, q.Pod.Pod) < 0
+		if q.byController() && peer.Live() && !surging && elder {
 			return q.find(plan.CauseDuplicate, "the node also has "+peer.Name)
 		}
 	}
@@ -285,6 +347,9 @@ func (q *inquest) duplicate() bool {
 
 func (q *inquest) outdated() bool {
 	ds, target := q.DaemonSet, q.target()
+	if ds == nil {
+		return false
+	}
 	if q.Unwatched && q.Policy != nil && q.Policy.Spec.Rollout != nil && (!q.Stock || ds.Strategy.OnDelete) {
 		return q.paced()
 	}
@@ -300,7 +365,7 @@ func (q *inquest) outdated() bool {
 		// A surging controller would have started the new pod first.
 		return false
 	case !ds.Strategy.Surge && q.Desired > 0 && q.Unavailable >= max(1, cluster.Scale(ds.Strategy.Budget, q.Desired)):
-		return q.find(CauseUnknown, "the pod was outdated, but the rollout had no room to replace it: a client may have deleted it")
+		return q.wasMisplaced() || q.find(CauseUnknown, "the pod was outdated, but the rollout had no room to replace it: a client may have deleted it")
 	}
 	return q.replaced(plan.CauseRollout, target.Hash)
 }

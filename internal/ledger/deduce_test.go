@@ -80,7 +80,7 @@ var wantsBlue = corev1.PodSpec{NodeSelector: map[string]string{"pool": "blue"}}
 // calm is a scene that gives the stock controller no reason to delete a pod.
 func calm() Scene {
 	return Scene{
-		DaemonSet: &cluster.DaemonSet{Template: &cluster.Template{}, Strategy: cluster.Strategy{Budget: intstr.FromInt32(1)}},
+		DaemonSet: &cluster.DaemonSet{UID: "ds", Template: &cluster.Template{}, Strategy: cluster.Strategy{Budget: intstr.FromInt32(1)}},
 		Node:      &cluster.Node{Name: "node-1", Ready: true, Labels: map[string]string{"pool": "blue"}},
 		Revisions: []*Revision{rev(1, "10", wantsBlue)}, Stock: true, Desired: 10,
 	}
@@ -124,12 +124,17 @@ func TestDeduce(t *testing.T) {
 		return corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{{Key: key, Operator: corev1.NodeSelectorOpExists}}}
 	}
 	var (
-		updated      = revised(2, "40", wantsBlue)
-		replaceMode  = func(_ *Sighting, c *Scene) { c.Stock = false }
-		unwatched    = func(s *Sighting, _ *Scene) { s.Unwatched = true }
-		missed       = func(s *Sighting, _ *Scene) { s.Missed = true }
-		vanished     = func(s *Sighting, _ *Scene) { s.Pod, s.Unwatched, s.Missed = daemonPod("p"), true, true }
-		unlabelled   = func(_ *Sighting, c *Scene) { c.Former.Node, c.Node = c.Node, &cluster.Node{Name: "node-1"} }
+		updated     = revised(2, "40", wantsBlue)
+		replaceMode = func(_ *Sighting, c *Scene) { c.Stock = false }
+		unwatched   = func(s *Sighting, _ *Scene) { s.Unwatched = true }
+		missed      = func(s *Sighting, _ *Scene) { s.Missed = true }
+		vanished    = func(s *Sighting, _ *Scene) { s.Pod, s.Unwatched, s.Missed = daemonPod("p"), true, true }
+		unlabelled  = func(_ *Sighting, c *Scene) {
+			c.Former, c.Node = []FormerNode{{Node: c.Node}}, &cluster.Node{Name: "node-1"}
+		}
+		relabelled   = func(_ *Sighting, c *Scene) { c.Former = []FormerNode{{Node: &cluster.Node{Name: "node-1"}}} }
+		lost         = func(s *Sighting, _ *Scene) { s.Pod, s.Missed = daemonPod("p"), true }
+		ownerGoing   = func(_ *Sighting, c *Scene) { c.DaemonSet.Terminating = true }
 		surging      = func(_ *Sighting, c *Scene) { c.DaemonSet.Strategy.Surge = true }
 		stalled      = func(_ *Sighting, c *Scene) { c.Unavailable = 1 }
 		nodeless     = func(_ *Sighting, c *Scene) { c.Node = nil }
@@ -187,9 +192,16 @@ func TestDeduce(t *testing.T) {
 			paced(v1alpha1.Memory{StableRevision: "v0", FailedRevisions: []v1alpha1.Failure{{Revision: "v1"}}})}},
 
 		{"label left", "Placement pool Node", []edit{unlabelled}},
-		{"label left and is back", "Placement pool Node", []edit{func(_ *Sighting, c *Scene) { c.Former.Node = &cluster.Node{Name: "node-1"} }}},
+		{"label left and is back", "Placement pool Node", []edit{relabelled}},
+		{"label is back, and the node has changed again", "Placement pool Node", []edit{relabelled, func(_ *Sighting, c *Scene) {
+			c.Former = append([]FormerNode{{Node: c.Node}}, c.Former...)
+		}}},
+		{"label is back, and the pod is outdated", "Rollout v2", []edit{relabelled, updated}},
+		{"label is back, and the rollout has no room", "Placement pool Node", []edit{relabelled, updated, stalled}},
+		{"label left, and then the node", "Placement pool Node", []edit{relabelled, nodeless}},
+		{"label left, and then the node of a pod that waited for it", "NodeRemoved", []edit{relabelled, nodeless, func(s *Sighting, _ *Scene) { s.Pod.Bound = false }}},
 		{"label of the second term left", "Placement pool Node", []edit{eitherLabel, unlabelled}},
-		{"label of the second term left just before the pod came", "Placement pool Node", []edit{eitherLabel, unlabelled, func(_ *Sighting, c *Scene) { c.Former.Until = "45" }}},
+		{"label of the second term left just before the pod came", "Placement pool Node", []edit{eitherLabel, unlabelled, func(_ *Sighting, c *Scene) { c.Former[0].Until = "45" }}},
 		{"label left after the pod was replaced", "Unknown", []edit{unlabelled, unwatched, replacedBy("v1")}},
 		{"template narrowed", "Placement zone Template", []edit{revised(2, "40", corev1.PodSpec{NodeSelector: map[string]string{"zone": "a"}})}},
 		{"template wants another value", "Placement pool Template", []edit{revised(2, "40", corev1.PodSpec{NodeSelector: map[string]string{"pool": "red"}})}},
@@ -213,12 +225,25 @@ func TestDeduce(t *testing.T) {
 		{"node not listed", "External", []edit{nodeless, func(_ *Sighting, c *Scene) { c.Unlisted = true }}},
 		{"pod garbage collector", "NodeRemoved", []edit{unwatched, pod(marked(byPodGC, ""))}},
 		{"owner gone", "DaemonSetDeleted", []edit{ownerless}},
-		{"owner going", "DaemonSetDeleted", []edit{updated, func(_ *Sighting, c *Scene) { c.DaemonSet.Terminating = true }}},
+		{"owner going", "DaemonSetDeleted", []edit{updated, ownerGoing}},
 		{"owner gone later", "Unknown", []edit{ownerless, unwatched, replacedBy("v1")}},
+		{"owner gone later, by its history", "Unknown", []edit{ownerless, unwatched, func(s *Sighting, _ *Scene) { s.Outlived = true }}},
+
+		{"vanished, outdated", "Rollout v2", []edit{lost, updated}},
+		{"vanished, label left", "Placement pool Node", []edit{lost, unlabelled}},
+		{"vanished, owner gone", "DaemonSetDeleted", []edit{lost, ownerGoing}},
+		{"vanished, template narrowed", "Placement zone Template", []edit{lost, revised(2, "40", corev1.PodSpec{NodeSelector: map[string]string{"zone": "a"}})}},
+		{"vanished when it had finished", "PodSucceeded", []edit{lost, nodeless, func(s *Sighting, _ *Scene) { s.Pod = daemonPod("p", succeeded) }}},
+		{"vanished, outdated and label left", "Unknown", []edit{lost, updated, unlabelled}},
+		{"vanished, outdated and label is back", "Unknown", []edit{lost, updated, relabelled}},
+		{"vanished, outdated and node gone", "Unknown", []edit{lost, updated, nodeless}},
+		{"vanished, outdated and owner gone", "Unknown", []edit{lost, updated, ownerGoing}},
+		{"vanished, label left and owner gone", "Unknown", []edit{lost, unlabelled, ownerless}},
 
 		{"succeeded", "PodSucceeded", []edit{pod(succeeded)}},
 		{"succeeded because it was deleted", "Unknown", []edit{pod(succeeded), missed}},
 		{"duplicate", "Duplicate", []edit{beside("v1", -2*time.Hour)}},
+		{"duplicate of the same second", "Duplicate", []edit{beside("v1", -time.Hour)}},
 		{"the elder of two", "External", []edit{beside("v1", 0)}},
 		{"evicted in a rollout", "Evicted", []edit{updated, pod(marked(byEvictionAPI, ""))}},
 		{"preempted", "Preempted", []edit{pod(marked(corev1.PodReasonPreemptionByScheduler, ""))}},
@@ -246,6 +271,12 @@ func TestAFailedPodsRecordHasItsExitCodeAndNothingThatItWrote(t *testing.T) {
 		pod.Status = corev1.PodStatus{Phase: corev1.PodFailed, ContainerStatuses: []corev1.ContainerStatus{{Name: "main", State: corev1.ContainerState{Terminated: exit}}}}
 	})
 	equal(t, Deduce(Sighting{Pod: pod}, calm()).Detail, "the pod failed; container main exited with code 137 (OOMKilled)")
+}
+
+func TestMotivesThatCompeteAreBothNamed(t *testing.T) {
+	scene := calm()
+	scene.Node, scene.Revisions = nil, append(scene.Revisions, rev(2, "40", wantsBlue))
+	equal(t, Deduce(Sighting{Pod: daemonPod("p"), Missed: true}, scene).Detail, "the deletion was not seen, and both NodeRemoved and Rollout would explain it")
 }
 
 func TestDetailsAreBounded(t *testing.T) {

@@ -70,6 +70,9 @@ func NewPod(pod *corev1.Pod, reduced *cluster.Pod) *Pod {
 	return p
 }
 
+// dated reports whether the pod was seen terminating. One that just vanished may have gone at any time before.
+func (p *Pod) dated() bool { return p.end.version != "" }
+
 // blankRecord names the pod, and says nothing of a deletion.
 func (p *Pod) blankRecord() v1alpha1.Deletion {
 	return v1alpha1.Deletion{DaemonSet: p.DaemonSet, Pod: p.Name, PodUID: p.UID, PodCreated: stamp(p.Created), Node: p.Node, Revision: p.Hash()}
@@ -104,6 +107,8 @@ type Sighting struct {
 	Unwatched bool
 	// Unattended is set if, moreover, no DaemonSet controller is known to have been at work.
 	Unattended bool
+	// Outlived is set if the DaemonSet is known to have been there still.
+	Outlived bool
 	// Missed is set if the pod's state at the time is not known.
 	Missed bool
 }
@@ -114,8 +119,8 @@ type Scene struct {
 	DaemonSet *cluster.DaemonSet
 	Policy    *v1alpha1.DaemonSetPolicy
 	Node      *cluster.Node
-	// Former is the node as it was moments ago, if it has just changed.
-	Former    FormerNode
+	// Former are the states that the node had just left, the latest first.
+	Former    []FormerNode
 	Revisions []*Revision
 	// Stock is set if the stock controller is at work.
 	Stock bool
@@ -130,7 +135,7 @@ type Scene struct {
 // FormerNode is a state that a node has left.
 type FormerNode struct {
 	Node *cluster.Node
-	// Until is the resource version of the change.
+	// Until is the resource version of the change, if that is known.
 	Until string
 }
 

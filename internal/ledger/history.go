@@ -5,7 +5,9 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"rollcall.dev/rollcall/internal/cluster"
 )
@@ -20,6 +22,8 @@ type History struct {
 	// deleted is in the order of the deletions.
 	deleted []*life
 	events  int
+	// intact has the last resource version at which each DaemonSet was shown, not yet terminating.
+	intact map[types.UID]string
 }
 
 type life struct {
@@ -54,6 +58,25 @@ func (h *History) Listed(pod *Pod) {
 	}
 }
 
+// Owners returns the DaemonSets of the pods whose deletions were replayed.
+func (h *History) Owners() sets.Set[types.UID] {
+	owners := sets.New[types.UID]()
+	for _, l := range h.deleted {
+		owners.Insert(l.pod.Owner)
+	}
+	return owners
+}
+
+// ReplayOwner takes the next event of a replayed watch of DaemonSets. That of a deletion shows the last state before.
+func (h *History) ReplayOwner(ds metav1.Object) {
+	if h.intact == nil {
+		h.intact = map[types.UID]string{}
+	}
+	if ds.GetDeletionTimestamp() == nil {
+		h.intact[ds.GetUID()] = ds.GetResourceVersion()
+	}
+}
+
 func (h *History) life(pod *Pod) *life {
 	if h.lives == nil {
 		h.lives = map[types.UID]*life{}
@@ -84,11 +107,12 @@ func (w *Witness) Recover(h *History, exists func(types.UID) bool, end, now time
 				others = append(others, &life{pod: pod})
 			}
 		}
-		scene := w.look(l.pod)
+		scene := w.scene(l.pod, now)
 		scene.Unavailable, scene.Desired = 0, 0
 		sighting := l.sighting(others, missed, end)
 		sighting.Unattended = h.Stopped && !scene.Stock
-		w.waiting = append(w.waiting, &waiting{Sighting: sighting, scene: scene})
+		sighting.Outlived = cluster.Precedes(l.pod.end.version, h.intact[l.pod.Owner])
+		w.waiting = append(w.waiting, &waiting{Sighting: sighting, scene: scene, changes: w.changes})
 	}
 	for _, l := range h.deleted {
 		queue(l, false)

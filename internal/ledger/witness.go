@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
@@ -14,12 +13,6 @@ import (
 )
 
 const (
-	// settleTime is how long the watches of nodes and DaemonSets get to show what led to a deletion.
-	settleTime = 2 * time.Second
-	// lagTime is how long they get while they may be behind, before a client is blamed.
-	lagTime = 15 * time.Second
-	// hindsight is how long a controller may still act on a state that a node has left.
-	hindsight = 5 * time.Second
 	// doubtTime and echoTime are how long a deletion of ours that may have landed, or did, waits for the watch.
 	doubtTime = time.Minute
 	echoTime  = 15 * time.Minute
@@ -27,10 +20,11 @@ const (
 
 // Witness turns changes to pods into records. It is not safe for concurrent use.
 type Witness struct {
+	past
+
 	// look returns the present scene around a pod.
 	look    func(*Pod) Scene
 	pods    map[spot][]*Pod
-	changes map[string]nodeChange
 	intents map[types.UID]*intent
 	waiting []*waiting
 	// found are the pods that were terminating when they were first seen, until Recover.
@@ -46,11 +40,6 @@ type spot struct {
 }
 
 func spotOf(pod *cluster.Pod) spot { return spot{pod.Owner, pod.Node} }
-
-type nodeChange struct {
-	from FormerNode
-	seen time.Time
-}
 
 // intent is a deletion that this process has sent.
 type intent struct {
@@ -74,21 +63,13 @@ type waiting struct {
 	seen   time.Time
 	// mayRepeat is set for what was waiting, or was queued, when the history was recovered.
 	mayRepeat bool
-	// interim is the conclusion from when a new node and DaemonSet were last both there. It stands if either goes during
-	// the wait, since that one would then seem to have been gone all along.
-	interim *v1alpha1.Deletion
+	// changes is how many the past had when the scene was taken.
+	changes int
 }
 
 // NewWitness returns a witness that gets the scene around a pod from look, which need not fill in Former.
 func NewWitness(look func(*Pod) Scene) *Witness {
-	return &Witness{look: look, pods: map[spot][]*Pod{}, changes: map[string]nodeChange{}, intents: map[types.UID]*intent{}}
-}
-
-// NodeChanged notes the state that a node has left at a resource version, which is nil if the node is new.
-func (w *Witness) NodeChanged(was *cluster.Node, version string, now time.Time) {
-	if was != nil {
-		w.changes[was.Name] = nodeChange{FormerNode{was, version}, now}
-	}
+	return &Witness{past: newPast(), look: look, pods: map[spot][]*Pod{}, intents: map[types.UID]*intent{}}
 }
 
 // PodChanged takes a change to a pod. Was is nil if it is new or was no daemon, and is likewise; gone tells a pod that
@@ -129,16 +110,10 @@ func (w *Witness) sight(s Sighting, now time.Time) {
 			s.Peers = append(s.Peers, other.Pod)
 		}
 	}
-	w.waiting = append(w.waiting, &waiting{Sighting: s, scene: w.scene(s.Pod, now), intent: w.intents[s.Pod.UID], seen: now})
+	w.waiting = append(w.waiting, &waiting{Sighting: s, scene: w.scene(s.Pod, now), intent: w.intents[s.Pod.UID], seen: now, changes: w.changes})
 }
 
-func (w *Witness) scene(pod *Pod, now time.Time) Scene {
-	scene := w.look(pod)
-	if change, ok := w.changes[pod.Node]; ok && now.Sub(change.seen) < hindsight {
-		scene.Former = change.from
-	}
-	return scene
-}
+func (w *Witness) scene(pod *Pod, seen time.Time) Scene { return w.rewind(w.look(pod), pod, seen) }
 
 // Began notes that this process is about to send an action, having seen the cluster reach a resource version. Only
 // deletions matter.
@@ -208,131 +183,8 @@ func (w *Witness) Settled(now time.Time, last bool) []Entry {
 		age := now.Sub(i.answered)
 		return !i.answered.IsZero() && (i.outcome == plan.Refused || age > echoTime || (i.outcome == plan.Uncertain && age > doubtTime))
 	})
-	maps.DeleteFunc(w.changes, func(_ string, change nodeChange) bool { return now.Sub(change.seen) >= hindsight })
+	w.forget(now)
 	return entries
-}
-
-// settle returns a deletion's record, unless that has to wait.
-func (w *Witness) settle(s *waiting, now time.Time, last bool) (record v1alpha1.Deletion, settled bool) {
-	if !last && (now.Sub(s.seen) < settleTime || (s.intent != nil && s.intent.answered.IsZero())) {
-		return record, false
-	}
-	record = w.conclude(*s, now)
-	if s.mayBeEarly() {
-		if later := w.scene(s.Pod, now); later.Node != nil && later.DaemonSet != nil {
-			s.interim = new(record)
-		} else if s.interim != nil && explained(*s.interim) {
-			return *s.interim, true
-		}
-	}
-	awaited, guess := w.doubt(*s, plan.Cause(record.Cause), now)
-	if guess {
-		record.Cause, record.Detail = string(CauseUnknown), "the controller stopped before its watches could show the cause"
-	}
-	return record, last || !awaited
-}
-
-// doubt reports whether a lagging watch is still awaited for a deletion, and if so whether the cause that was concluded
-// rests on that watch's silence.
-func (w *Witness) doubt(s waiting, cause plan.Cause, now time.Time) (awaited, guess bool) {
-	gone := cause == plan.CauseNodeRemoved || cause == CauseDaemonSetDeleted
-	switch {
-	case now.Sub(s.seen) >= lagTime:
-		return false, false
-	case cause == CauseExternal && w.mayLag(s, now):
-		return true, true
-	case s.intent != nil || !s.mayBeEarly() || now.Sub(s.Pod.Created) >= lagTime:
-		return false, false
-	case gone && w.hasShown(s, now):
-		// What is gone was seen to go.
-		return false, false
-	default:
-		return true, gone && s.Pod.end.disruption == ""
-	}
-}
-
-// hasShown reports whether all that seemed gone at a deletion is there now.
-func (w *Witness) hasShown(s waiting, now time.Time) bool {
-	later := w.scene(s.Pod, now)
-	return (s.scene.Node != nil || later.Node != nil) && (s.scene.DaemonSet != nil || later.DaemonSet != nil)
-}
-
-// mayBeEarly reports whether the pod was so young that a node or DaemonSet which seemed gone may have been yet to show.
-func (s *waiting) mayBeEarly() bool {
-	return s.scene.Version != "" && (s.scene.Node == nil || s.scene.DaemonSet == nil) && s.seen.Sub(s.Pod.Created) < lagTime
-}
-
-func (w *Witness) conclude(s waiting, now time.Time) v1alpha1.Deletion {
-	if s.mayBeEarly() {
-		later := w.scene(s.Pod, now)
-		s.scene.Unlisted = (s.scene.Node == nil && later.Node != nil) || (s.scene.DaemonSet == nil && later.DaemonSet != nil)
-		// What has shown since may be a namesake, or have changed again.
-		s.Missed = s.Missed || s.scene.Unlisted
-	}
-	if s.scene.Unlisted {
-		s.scene = w.scene(s.Pod, now)
-		s.scene.Unavailable, s.scene.Desired = 0, 0
-	}
-	// Our request may have waited in line while someone else's went first.
-	mark := s.Pod.end.disruption
-	overtaken := mark == byEvictionAPI || mark == corev1.PodReasonPreemptionByScheduler
-	if s.intent == nil || s.intent.outcome == plan.Refused || overtaken {
-		return w.deduce(s, now)
-	}
-	// The server also accepts the deletion of a pod that is terminating already.
-	if !s.Missed && cluster.Precedes(s.Pod.end.version, s.intent.after) {
-		if earlier := w.deduce(s, now); explained(earlier) {
-			return earlier
-		}
-	}
-	record := Known(s.Sighting, s.scene, s.intent.action)
-	record.Inferred = s.intent.outcome == plan.Uncertain
-	return record
-}
-
-// deduce looks for the cause of another's deletion in the scene as it was, and then as it is now.
-func (w *Witness) deduce(s waiting, now time.Time) v1alpha1.Deletion {
-	first := Deduce(s.Sighting, s.scene)
-	if s.Unwatched || (explained(first) && !lacksTaint(first)) {
-		return first
-	}
-	// Another watch may have been behind that of the pods.
-	later := w.scene(s.Pod, now)
-	later.Unavailable, later.Desired = s.scene.Unavailable, s.scene.Desired
-	for _, other := range w.pods[spotOf(s.Pod.Pod)] {
-		if other.UID != s.Pod.UID && !slices.ContainsFunc(s.Peers, func(peer *cluster.Pod) bool { return peer.UID == other.UID }) {
-			s.Successor = other.Pod
-		}
-	}
-	if s.Successor != nil && s.scene.Node != nil {
-		// A pod that was replaced did not go for what has happened to its node since.
-		later.Node, later.Former = s.scene.Node, s.scene.Former
-	}
-	// A doubt that has arisen since is enough to spare a client the blame.
-	if second := Deduce(s.Sighting, later); explained(second) || plan.Cause(first.Cause) == CauseExternal {
-		return second
-	}
-	return first
-}
-
-// mayLag reports whether another watch may be yet to show a controller's motive. A later word on DaemonSets rules that
-// out for them, and a successor of a known revision does for revisions and for the node.
-func (w *Witness) mayLag(s waiting, now time.Time) bool {
-	scene := w.scene(s.Pod, now)
-	succeeds := func(other *Pod) bool {
-		return other.UID != s.Pod.UID && slices.ContainsFunc(scene.Revisions, func(r *Revision) bool { return r.Hash == other.Hash() })
-	}
-	return scene.Version != "" && (cluster.Precedes(scene.Version, s.Pod.end.version) || !slices.ContainsFunc(w.pods[spotOf(s.Pod.Pod)], succeeds))
-}
-
-// explained reports whether a motive was found.
-func explained(record v1alpha1.Deletion) bool {
-	cause := plan.Cause(record.Cause)
-	return cause != CauseExternal && cause != CauseUnknown
-}
-
-func lacksTaint(record v1alpha1.Deletion) bool {
-	return plan.Cause(record.Cause) == plan.CauseTaint && record.Taint == ""
 }
 
 // Quiet reports whether every deletion that was seen before a time has been returned by Settled.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"rollcall.dev/rollcall/internal/cluster"
@@ -55,6 +56,9 @@ func (w *watcher) settled(after time.Duration, last bool) (records []string) {
 func TestWitness(t *testing.T) {
 	rollback := plan.Action{Op: plan.Delete, Pod: daemonPod("p").Pod, Cause: plan.CauseRollback}
 	terminate := func(w *watcher) { w.set(daemonPod("p", deleted)) }
+	terminateLater := func(w *watcher) {
+		w.set(daemonPod("p", deleted, func(p *corev1.Pod) { p.ResourceVersion = "60" }))
+	}
 	own := func(outcome plan.Outcome) func(*watcher) {
 		return func(w *watcher) {
 			w.Began(rollback, "40", w.now)
@@ -68,7 +72,7 @@ func TestWitness(t *testing.T) {
 	}
 	ownerGone := func(w *watcher) { w.scene.DaemonSet = nil }
 	relabelled := func(version string, ago time.Duration) func(*watcher) {
-		return func(w *watcher) { w.NodeChanged(&cluster.Node{Name: "node-1"}, version, w.now.Add(-ago)) }
+		return func(w *watcher) { w.NodeChanged("node-1", &cluster.Node{Name: "node-1"}, version, w.now.Add(-ago)) }
 	}
 	type steps = []func(*watcher)
 	for _, c := range []struct {
@@ -116,10 +120,8 @@ func TestWitness(t *testing.T) {
 		{"a successor of the same second is no elder", steps{terminate, func(w *watcher) { w.set(daemonPod("a")) }}, []string{"p External"}},
 		{"the label came back", steps{relabelled("55", 0), terminate}, []string{"p Placement pool Node"}},
 		{"the label came back before the pod came", steps{relabelled("45", 0), terminate}, []string{"p External"}},
-		{"the label came back before the pod's latest change", steps{relabelled("55", 0), func(w *watcher) {
-			w.set(daemonPod("p", deleted, func(p *corev1.Pod) { p.ResourceVersion = "60" }))
-		}}, []string{"p Placement pool Node"}},
-		{"the label came back long ago", steps{relabelled("55", time.Minute), terminate}, []string{"p External"}},
+		{"the label came back before the pod's latest change", steps{relabelled("55", 0), terminateLater}, []string{"p Placement pool Node"}},
+		{"the label came back long ago", steps{relabelled("55", time.Minute), terminateLater}, []string{"p External"}},
 		{"nothing is listed yet", steps{func(w *watcher) { w.scene = Scene{Unlisted: true} }, terminate, func(w *watcher) { w.scene = calm() }}, []string{"p External"}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -180,6 +182,27 @@ func TestRecover(t *testing.T) {
 	}
 }
 
+func TestADaemonSetThatWentInAGapIsNotBlamedForEarlierDeletions(t *testing.T) {
+	for name, c := range map[string]struct {
+		last metav1.ObjectMeta
+		want string
+	}{
+		"it went first":             {metav1.ObjectMeta{ResourceVersion: "45"}, "p DaemonSetDeleted"},
+		"it went later":             {metav1.ObjectMeta{ResourceVersion: "55"}, "p Unknown"},
+		"it waited for its pods to": {metav1.ObjectMeta{ResourceVersion: "55", DeletionTimestamp: &metav1.Time{Time: noon}}, "p DaemonSetDeleted"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWatcher()
+			w.scene.DaemonSet, c.last.UID = nil, "ds"
+			var h History
+			h.Replay(daemonPod("p", deleted), false, true)
+			h.ReplayOwner(&c.last)
+			w.recover(&h)
+			equal(t, w.settled(0, false), []string{c.want})
+		})
+	}
+}
+
 func TestNoClientIsBlamedWhileAnotherWatchMayBeBehind(t *testing.T) {
 	for _, c := range []struct {
 		name, version, successor string
@@ -227,41 +250,6 @@ func TestWhatIsYetToShowIsNotCalledGone(t *testing.T) {
 				w.scene = whole
 			}
 			equal(t, w.settled(lagTime, false), []string{c.want})
-		})
-	}
-}
-
-func TestACauseThatShowsLateSurvivesWhatGoesAfterIt(t *testing.T) {
-	var (
-		noNode      = func(s *Scene) { s.Node = nil }
-		noDaemonSet = func(s *Scene) { s.DaemonSet = nil }
-		neither     = func(s *Scene) { s.Node, s.DaemonSet = nil, nil }
-		unlabelled  = func(s *Scene) { s.Node = &cluster.Node{} }
-		labelled    = func(s *Scene) { s.Node = calm().Node }
-		onlyNode    = func(s *Scene) { s.Node, s.DaemonSet = calm().Node, nil }
-		onlyOwner   = func(s *Scene) { s.Node, s.DaemonSet = nil, calm().DaemonSet }
-	)
-	for name, c := range map[string]struct {
-		atDeletion, next, later func(*Scene)
-		want                    string
-	}{
-		"the node shows without its label, and goes":                {noNode, unlabelled, noNode, "p Placement pool Node"},
-		"the node shows without its label, and the DaemonSet goes":  {noNode, unlabelled, noDaemonSet, "p Placement pool Node"},
-		"the node shows as it was before its label":                 {noNode, unlabelled, labelled, "p Unknown"},
-		"the node shows no cause until it goes":                     {noNode, labelled, noNode, "p NodeRemoved"},
-		"the node shows as the DaemonSet goes, and then goes too":   {noNode, onlyNode, neither, "p DaemonSetDeleted"},
-		"the DaemonSet shows as the node goes, and then goes too":   {noDaemonSet, onlyOwner, neither, "p NodeRemoved"},
-		"the node shows first, and the DaemonSet then has no cause": {neither, labelled, func(s *Scene) { s.DaemonSet = calm().DaemonSet }, "p Unknown"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			w := newWatcher(daemonPod("p", of("v1", -time.Second)))
-			w.scene.Version = "40"
-			c.atDeletion(&w.scene)
-			w.set(daemonPod("p", of("v1", -time.Second), deleted))
-			c.next(&w.scene)
-			got := w.settled(settleTime, false)
-			c.later(&w.scene)
-			equal(t, slices.Concat(got, w.settled(time.Second, false), w.settled(lagTime, false)), []string{c.want})
 		})
 	}
 }

@@ -28,6 +28,21 @@ func forgetful(t *testing.T, expired func(url.Values) bool) string {
 	}).Kubeconfig
 }
 
+func TestADaemonSetThatWentInAGapIsBlamedOnlyForWhatFollowed(t *testing.T) {
+	installCRDs(t)
+	controller := startRecording(t)
+	sc := sandbox.Scope(t, 2)
+	sc.CreateDaemonSet("agent", "agent:v1")
+	pods := running(sc, "agent:v1")
+	harness.Must(t, controller.Stop())
+
+	sc.DeletePod(pods[0].Name)
+	sandbox.Kubectl(t, "delete", "-n", sc.Namespace, "ds/agent")
+	sc.WaitImages("agent", map[string]string{})
+	start(t)
+	harness.Equal(t, "causes", []string{recordOf(t, sc, pods[0]).Cause, recordOf(t, sc, pods[1]).Cause}, []string{"Unknown", "DaemonSetDeleted"})
+}
+
 func TestOutages(t *testing.T) {
 	installCRDs(t)
 	controller := startRecording(t)
