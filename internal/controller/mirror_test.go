@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -108,5 +109,16 @@ func TestMirrorRefusesAnotherType(t *testing.T) {
 	m := newNotes(new([]string))
 	if m.Add("text") == nil || m.Replace([]any{"text"}, "1") == nil {
 		t.Error("a string was accepted")
+	}
+}
+
+func TestOnlyTheWatchDatesAChange(t *testing.T) {
+	var versions []string
+	m := newNotes(new([]string))
+	m.changed = func(_, _ *string) { versions = append(versions, m.changedAt) }
+	err := errors.Join(m.Update(note("a", "u", "9", "watched")), m.Replace([]any{note("a", "u", "12", "listed")}, "20"))
+	m.wrote(note("a", "u", "21", "ours"))
+	if err = errors.Join(err, m.Delete(note("a", "u", "22", "ours"))); err != nil || !slices.Equal(versions, []string{"9", "", "", "22"}) {
+		t.Errorf("the changes were dated %q; error: %v", versions, err)
 	}
 }

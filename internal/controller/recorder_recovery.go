@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/util/retry"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/cluster"
@@ -21,7 +22,9 @@ import (
 
 const (
 	historyTimeout = 2 * time.Minute
-	podsPerList    = 500
+	// ownersTimeout is short because the replay of DaemonSets only refines some causes, and every record waits for it.
+	ownersTimeout = 15 * time.Second
+	podsPerList   = 500
 )
 
 // takeUp reads where the last controller left off, and recovers the deletions since.
@@ -117,7 +120,10 @@ func (r *recorder) readHistory(ctx context.Context, version string, history *led
 	}
 	switch err := r.replayPods(ctx, version, history); {
 	case err == nil:
-		return v1alpha1.RecoveryFull, r.replayOwners(ctx, version, history)
+		if err := r.replayOwners(ctx, version, history); err != nil {
+			r.log.Error(err, "Could not tell when DaemonSets were deleted; their pods' earlier deletions may be put down to that")
+		}
+		return v1alpha1.RecoveryFull, ctx.Err()
 	case !expired(err):
 		return v1alpha1.RecoveryFull, err
 	}
@@ -154,16 +160,20 @@ func (r *recorder) replayOwners(ctx context.Context, version string, history *le
 	if len(gone) == 0 {
 		return nil
 	}
-	err := replay(ctx, r.client.Typed.AppsV1().DaemonSets(metav1.NamespaceAll).Watch, version, until, func(ds *appsv1.DaemonSet, kind watch.EventType) bool {
-		if history.ReplayOwner(ds); kind == watch.Deleted || ds.DeletionTimestamp != nil {
+	ctx, cancel := context.WithTimeout(ctx, ownersTimeout)
+	defer cancel()
+	take := func(ds *appsv1.DaemonSet, kind watch.EventType) bool {
+		if gone.Has(ds.UID) {
+			history.ReplayOwner(ds)
+		}
+		if kind == watch.Deleted || ds.DeletionTimestamp != nil {
 			gone.Delete(ds.UID)
 		}
 		return len(gone) > 0
-	})
-	if err != nil && !expired(err) {
-		return fmt.Errorf("replay the watch of DaemonSets: %w", err)
 	}
-	return nil
+	return retry.OnError(retry.DefaultBackoff, func(err error) bool { return !expired(err) }, func() error {
+		return replay(ctx, r.client.Typed.AppsV1().DaemonSets(metav1.NamespaceAll).Watch, version, until, take)
+	})
 }
 
 func (r *recorder) listPast(ctx context.Context, version string, history *ledger.History) error {

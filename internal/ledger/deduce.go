@@ -337,7 +337,7 @@ func (q *inquest) duplicate() bool {
 	for _, peer := range q.Peers {
 		surging := q.DaemonSet.Strategy.Surge && peer.Hash() != q.Pod.Hash()
 		// Controllers differ in which they keep of two that are of one age.
-		elder := peer.Created.Equal(q.Pod.Created) || cluster.ComparePods(peer, q.Pod.Pod) < 0
+		elder := (!q.Missed && peer.Bound == q.Pod.Bound && peer.Created.Equal(q.Pod.Created)) || cluster.ComparePods(peer, q.Pod.Pod) < 0
 		if q.byController() && peer.Live() && !surging && elder {
 			return q.find(plan.CauseDuplicate, "the node also has "+peer.Name)
 		}

@@ -208,6 +208,9 @@ func TestDeduce(t *testing.T) {
 		{"the pod's revision is pruned", "Placement pool", []edit{unlabelled, pod(of("v0", 0))}},
 		{"taint", "Taint gpu:NoExecute Node", []edit{tainted}},
 		{"taint manager", "Taint gpu:NoExecute Node", []edit{tainted, replaceMode, pod(marked(byTaintManager, ""))}},
+		{"taint manager, and the taint is lifted", "Taint gpu:NoExecute Node", []edit{tainted, pod(marked(byTaintManager, "")), func(_ *Sighting, c *Scene) {
+			c.Former, c.Node = []FormerNode{{Node: c.Node}}, calm().Node
+		}}},
 		{"toleration ran out", "Taint gpu:NoExecute", []edit{tainted, pod(marked(byTaintManager, "")),
 			revised(2, "40", corev1.PodSpec{Tolerations: []corev1.Toleration{{Key: "gpu", Operator: "Exists", TolerationSeconds: new(int64(5))}}})}},
 		{"a taint that is tolerated for good is not to blame", "Taint gpu:NoExecute", []edit{pod(marked(byTaintManager, "")), func(_ *Sighting, c *Scene) {
@@ -244,6 +247,8 @@ func TestDeduce(t *testing.T) {
 		{"succeeded because it was deleted", "Unknown", []edit{pod(succeeded), missed}},
 		{"duplicate", "Duplicate", []edit{beside("v1", -2*time.Hour)}},
 		{"duplicate of the same second", "Duplicate", []edit{beside("v1", -time.Hour)}},
+		{"bound, beside one of the same second that is not", "External", []edit{beside("v1", -time.Hour), func(s *Sighting, _ *Scene) { s.Peers[0].Bound = false }}},
+		{"vanished, and replaced in its first second", "Unknown", []edit{lost, beside("v1", -time.Hour)}},
 		{"the elder of two", "External", []edit{beside("v1", 0)}},
 		{"evicted in a rollout", "Evicted", []edit{updated, pod(marked(byEvictionAPI, ""))}},
 		{"preempted", "Preempted", []edit{pod(marked(corev1.PodReasonPreemptionByScheduler, ""))}},

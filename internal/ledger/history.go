@@ -22,8 +22,13 @@ type History struct {
 	// deleted is in the order of the deletions.
 	deleted []*life
 	events  int
-	// intact has the last resource version at which each DaemonSet was shown, not yet terminating.
-	intact map[types.UID]string
+	owners  map[types.UID]owner
+}
+
+// owner is how long a DaemonSet is known to have been there, and not yet terminating.
+type owner struct {
+	version string
+	time    time.Time
 }
 
 type life struct {
@@ -67,14 +72,22 @@ func (h *History) Owners() sets.Set[types.UID] {
 	return owners
 }
 
-// ReplayOwner takes the next event of a replayed watch of DaemonSets. That of a deletion shows the last state before.
+// ReplayOwner takes a DaemonSet's next event in a replayed watch, up to the first that shows it terminating or gone.
+// That of a deletion shows the last state before.
 func (h *History) ReplayOwner(ds metav1.Object) {
-	if h.intact == nil {
-		h.intact = map[types.UID]string{}
+	if h.owners == nil {
+		h.owners = map[types.UID]owner{}
 	}
-	if ds.GetDeletionTimestamp() == nil {
-		h.intact[ds.GetUID()] = ds.GetResourceVersion()
+	// A first event that shows it terminating may be long after that began.
+	if began := ds.GetDeletionTimestamp(); began != nil && h.owners[ds.GetUID()].version == "" {
+		h.owners[ds.GetUID()] = owner{time: began.Time}
+	} else {
+		h.owners[ds.GetUID()] = owner{version: ds.GetResourceVersion()}
 	}
+}
+
+func (o owner) outlived(pod *Pod) bool {
+	return pod.dated() && (cluster.Precedes(pod.end.version, o.version) || pod.end.requested.Before(o.time))
 }
 
 func (h *History) life(pod *Pod) *life {
@@ -111,7 +124,7 @@ func (w *Witness) Recover(h *History, exists func(types.UID) bool, end, now time
 		scene.Unavailable, scene.Desired = 0, 0
 		sighting := l.sighting(others, missed, end)
 		sighting.Unattended = h.Stopped && !scene.Stock
-		sighting.Outlived = cluster.Precedes(l.pod.end.version, h.intact[l.pod.Owner])
+		sighting.Outlived = h.owners[l.pod.Owner].outlived(l.pod)
 		w.waiting = append(w.waiting, &waiting{Sighting: sighting, scene: scene, changes: w.changes})
 	}
 	for _, l := range h.deleted {

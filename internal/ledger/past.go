@@ -3,6 +3,7 @@ package ledger
 import (
 	"maps"
 	"slices"
+	"sort"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -25,6 +26,9 @@ type past struct {
 	nodes      map[string][]change[*cluster.Node]
 	departures map[types.UID]change[*cluster.DaemonSet]
 	revisions  map[types.UID][]change[*Revision]
+	// dated are the changes of all nodes that the watch brought, which are in the order of their versions.
+	dated  []change[*cluster.Node]
+	pruned time.Time
 }
 
 type change[T any] struct {
@@ -43,7 +47,9 @@ func newPast() past {
 }
 
 func note[T any](p *past, was T, version string, now time.Time) change[T] {
-	p.changes++
+	if p.changes++; now.Sub(p.pruned) >= recall {
+		p.forget(now)
+	}
 	return change[T]{was, version, now, p.changes}
 }
 
@@ -57,7 +63,10 @@ func (c change[T]) late(s *waiting) bool {
 // NodeChanged notes the state that a node has left, which is nil if the node is new. Version is that of the change, or
 // empty if it is not known.
 func (p *past) NodeChanged(name string, was *cluster.Node, version string, now time.Time) {
-	p.nodes[name] = append(p.nodes[name], note(p, was, version, now))
+	c := note(p, was, version, now)
+	if p.nodes[name] = append(p.nodes[name], c); version != "" {
+		p.dated = append(p.dated, c)
+	}
 }
 
 // DaemonSetDeleted notes how a DaemonSet was before it went or began to terminate. Version is as for NodeChanged.
@@ -67,10 +76,12 @@ func (p *past) DaemonSetDeleted(was *cluster.DaemonSet, version string, now time
 
 // RevisionDeleted notes a revision that has gone, as all do with their DaemonSet.
 func (p *past) RevisionDeleted(owner types.UID, was *Revision, now time.Time) {
-	p.revisions[owner] = append(p.revisions[owner], note(p, was, "", now))
+	c := note(p, was, "", now)
+	p.revisions[owner] = append(p.revisions[owner], c)
 }
 
 func (p *past) forget(now time.Time) {
+	p.dated, p.pruned = remembered(p.dated, now), now
 	forgetOld(p.nodes, now)
 	forgetOld(p.revisions, now)
 	maps.DeleteFunc(p.departures, func(_ types.UID, c change[*cluster.DaemonSet]) bool { return now.Sub(c.seen) >= recall })
@@ -78,10 +89,14 @@ func (p *past) forget(now time.Time) {
 
 func forgetOld[K comparable, T any](all map[K][]change[T], now time.Time) {
 	for key, changes := range all {
-		if all[key] = slices.DeleteFunc(changes, func(c change[T]) bool { return now.Sub(c.seen) >= recall }); len(all[key]) == 0 {
+		if all[key] = remembered(changes, now); len(all[key]) == 0 {
 			delete(all, key)
 		}
 	}
+}
+
+func remembered[T any](changes []change[T], now time.Time) []change[T] {
+	return slices.DeleteFunc(changes, func(c change[T]) bool { return now.Sub(c.seen) >= recall })
 }
 
 // rewind turns the present scene into that of a pod's deletion, which was seen at a time.
@@ -90,12 +105,13 @@ func (p *past) rewind(scene Scene, pod *Pod, seen time.Time) Scene {
 		return scene
 	}
 	changes := p.nodes[pod.Node]
-	for ; len(changes) > 0 && changes[len(changes)-1].follows(pod); changes = changes[:len(changes)-1] {
-		scene.Node = changes[len(changes)-1].was
+	if i := slices.IndexFunc(changes, func(c change[*cluster.Node]) bool { return c.follows(pod) }); i >= 0 {
+		scene.Node, changes = changes[i].was, changes[:i]
 	}
-	for _, c := range slices.Backward(changes) {
-		// A state that a list has replaced may have ended long ago.
-		lately := seen.Sub(c.seen) < hindsight && (c.version != "" || scene.Node == nil)
+	recent := func(i int) bool { return i >= 0 && changes[i].version != "" && seen.Sub(changes[i].seen) < hindsight }
+	for i, c := range slices.Backward(changes) {
+		// A state that a list has replaced may have ended long ago, unless it had only just begun or was the node's last.
+		lately := recent(i) || recent(i-1) || (scene.Node == nil && seen.Sub(c.seen) < hindsight)
 		if c.was != nil && (lately || !pod.dated()) {
 			scene.Former = append(scene.Former, FormerNode{c.was, c.version})
 		}
@@ -131,12 +147,10 @@ func (p *past) nodeMovedOn(pod *Pod) bool {
 	return slices.ContainsFunc(p.nodes[pod.Node], func(c change[*cluster.Node]) bool { return c.follows(pod) })
 }
 
-// miscounted reports whether the nodes that were known when a deletion was seen were not those of its moment.
-func (p *past) miscounted(s *waiting) bool {
-	for _, changes := range p.nodes {
-		if slices.ContainsFunc(changes, func(c change[*cluster.Node]) bool { return c.late(s) || (c.number <= s.changes && c.follows(s.Pod)) }) {
-			return true
-		}
-	}
-	return false
+// miscounted returns by how many changes the nodes that were known when a deletion was seen differ from those of its
+// moment.
+func (p *past) miscounted(s *waiting) int {
+	known := sort.Search(len(p.dated), func(i int) bool { return p.dated[i].number > s.changes })
+	earlier := sort.Search(len(p.dated), func(i int) bool { return p.dated[i].follows(s.Pod) })
+	return max(known-earlier, earlier-known)
 }

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"slices"
+	"strconv"
 	"testing"
 	"time"
 
@@ -70,17 +71,22 @@ func TestADeletionIsJudgedAtItsOwnVersion(t *testing.T) {
 		{"the label left and came back, which shows late", "Placement pool Node", []step{terminates, replaced, off("45"), on("55")}},
 		{"a list shows that the label has left", "Rollout v2", []step{release, terminates, off("")}},
 		{"a list shows that the label has left, with no other motive", "Placement pool Node", []step{terminates, off("")}},
+		{"a list shows that the label is back", "Placement pool Node", []step{off("45"), on(""), terminates}},
+		{"the label left later, and a list shows more", "External", []step{off("55"), off(""), terminates}},
 		{"the node went later", "Rollout v2", []step{release, nodeGoes("55"), terminates}},
 
 		{"the DaemonSet went first", "DaemonSetDeleted", []step{release, ownerGoes("45"), terminates}},
 		{"the DaemonSet went first, which shows late", "DaemonSetDeleted", []step{release, terminates, ownerGoes("45")}},
 		{"the DaemonSet went later", "Rollout v2", []step{release, ownerGoes("55"), revisionsGo, terminates}},
 		{"only its revisions show that the DaemonSet went later", "Rollout v2", []step{release, revisionsGo, terminates}},
+		{"the DaemonSet went right after, as with its namespace", "DaemonSetDeleted", []step{terminates, ownerGoes("55")}},
+		{"the DaemonSet went after the pod was replaced", "External", []step{terminates, replaced, ownerGoes("55")}},
 		{"the DaemonSet went too long ago", "DaemonSetDeleted", []step{release, ownerGoes("55"), wait(recall), terminates}},
 
 		{"the rollout had no room", "Unknown", []step{release, noRoom, anotherNodeGoes("45"), terminates, anotherNodeGoes("55")}},
 		{"the room was counted with a node too few", "Rollout v2", []step{release, noRoom, anotherNodeGoes("55"), terminates}},
 		{"the room was counted with a node too many", "Rollout v2", []step{release, noRoom, terminates, anotherNodeGoes("45")}},
+		{"one node does not make up for the room", "Unknown", []step{release, func(w *watcher) { w.scene.Unavailable = 2 }, anotherNodeGoes("55"), terminates}},
 
 		{"it vanished, and its label was off for a while", "Placement pool Node", []step{off("30"), on("35"), wait(time.Minute), vanishes}},
 		{"it vanished in a rollout, and its DaemonSet went", "Unknown", []step{release, ownerGoes(""), revisionsGo, vanishes}},
@@ -102,7 +108,37 @@ func TestADeletionIsJudgedAtItsOwnVersion(t *testing.T) {
 			}
 			equal(t, got, []string{"p " + c.want})
 			w.settled(recall, false)
-			equal(t, len(w.nodes)+len(w.departures)+len(w.revisions), 0)
+			equal(t, len(w.nodes)+len(w.dated)+len(w.departures)+len(w.revisions), 0)
 		})
 	}
+}
+
+func TestANodeThatHasTakenANewPodIsBlamedOnlyOnceItsWatchHasMovedOn(t *testing.T) {
+	for name, c := range map[string]struct {
+		mark           string
+		movedOn, waits bool
+	}{
+		"it has not":                  {"", false, true},
+		"it has":                      {"", true, false},
+		"the pod itself says as much": {byPodGC, false, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWatcher(daemonPod("p"))
+			w.scene.Node = &cluster.Node{Name: "node-1"}
+			w.set(daemonPod("p", deleted, marked(c.mark, "")))
+			w.set(daemonPod("next", of("v1", 0)))
+			if c.movedOn {
+				w.NodeChanged("node-1", w.scene.Node, "55", w.now)
+			}
+			equal(t, len(w.settled(settleTime, false)) == 0, c.waits)
+		})
+	}
+}
+
+func TestThePastIsBoundedWhileNothingIsSettled(t *testing.T) {
+	p := newPast()
+	for i := range 100 {
+		p.NodeChanged(strconv.Itoa(i), nil, strconv.Itoa(i+1), noon.Add(time.Duration(i)*recall/2))
+	}
+	equal(t, []int{len(p.nodes), len(p.dated)}, []int{3, 3})
 }

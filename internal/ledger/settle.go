@@ -94,15 +94,19 @@ func (w *Witness) deduce(s waiting, later Scene) v1alpha1.Deletion {
 	if s.Unwatched || (explained(first) && !lacksTaint(first) && !restsOnFormer(first, s)) {
 		return first
 	}
-	if later.Unavailable, later.Desired = s.scene.Unavailable, s.scene.Desired; w.miscounted(&s) {
-		later.Unavailable, later.Desired = 0, 0
-	}
+	later.Unavailable, later.Desired = max(0, s.scene.Unavailable-w.miscounted(&s)), s.scene.Desired
 	if s.Successor = w.successor(&s); s.Successor != nil && s.scene.Node != nil {
 		// A pod that was replaced did not go for what may have happened to its node only since.
 		later.Node, later.Former = s.scene.Node, s.scene.Former
 	}
+	second := Deduce(s.Sighting, later)
+	if _, went := w.departures[s.Pod.Owner]; went && plan.Cause(second.Cause) == CauseExternal && s.Successor == nil {
+		// The deletion of a namespace takes the pods just before their DaemonSet.
+		later.DaemonSet = nil
+		return Deduce(s.Sighting, later)
+	}
 	// A doubt that has arisen since is enough to spare a client the blame.
-	if second := Deduce(s.Sighting, later); explained(second) || plan.Cause(first.Cause) == CauseExternal {
+	if explained(second) || plan.Cause(first.Cause) == CauseExternal {
 		return second
 	}
 	return first

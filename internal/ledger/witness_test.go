@@ -183,20 +183,30 @@ func TestRecover(t *testing.T) {
 }
 
 func TestADaemonSetThatWentInAGapIsNotBlamedForEarlierDeletions(t *testing.T) {
+	type events = []metav1.ObjectMeta
+	intact := func(version string) metav1.ObjectMeta { return metav1.ObjectMeta{UID: "ds", ResourceVersion: version} }
+	terminating := func(version string, since time.Duration) metav1.ObjectMeta {
+		return metav1.ObjectMeta{UID: "ds", ResourceVersion: version, DeletionTimestamp: new(metav1.NewTime(noon.Add(since)))}
+	}
 	for name, c := range map[string]struct {
-		last metav1.ObjectMeta
-		want string
+		events events
+		want   string
 	}{
-		"it went first":             {metav1.ObjectMeta{ResourceVersion: "45"}, "p DaemonSetDeleted"},
-		"it went later":             {metav1.ObjectMeta{ResourceVersion: "55"}, "p Unknown"},
-		"it waited for its pods to": {metav1.ObjectMeta{ResourceVersion: "55", DeletionTimestamp: &metav1.Time{Time: noon}}, "p DaemonSetDeleted"},
+		"it went first":                         {events{intact("45")}, "p DaemonSetDeleted"},
+		"it went later":                         {events{intact("55")}, "p Unknown"},
+		"it began to go first":                  {events{intact("40"), terminating("45", 0)}, "p DaemonSetDeleted"},
+		"it began to go later":                  {events{intact("40"), terminating("55", 0)}, "p Unknown"},
+		"it began to go a second later":         {events{terminating("55", time.Second)}, "p Unknown"},
+		"it had begun to go before the history": {events{terminating("55", -time.Minute)}, "p DaemonSetDeleted"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWatcher()
-			w.scene.DaemonSet, c.last.UID = nil, "ds"
+			w.scene.DaemonSet = nil
 			var h History
 			h.Replay(daemonPod("p", deleted), false, true)
-			h.ReplayOwner(&c.last)
+			for _, event := range c.events {
+				h.ReplayOwner(&event)
+			}
 			w.recover(&h)
 			equal(t, w.settled(0, false), []string{c.want})
 		})

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
+	"path"
 	"slices"
 	"testing"
 
@@ -29,19 +30,41 @@ func forgetful(t *testing.T, expired func(url.Values) bool) string {
 }
 
 func TestADaemonSetThatWentInAGapIsBlamedOnlyForWhatFollowed(t *testing.T) {
-	installCRDs(t)
-	controller := startRecording(t)
-	sc := sandbox.Scope(t, 2)
-	sc.CreateDaemonSet("agent", "agent:v1")
-	pods := running(sc, "agent:v1")
-	harness.Must(t, controller.Stop())
+	refusing := "--kubeconfig=" + proxy.New(t, sandbox.ChartKubeconfig(t, harness.Replace), func(w http.ResponseWriter, r *http.Request, server *httputil.ReverseProxy) {
+		if path.Base(r.URL.Path) == "daemonsets" && isReplay(r.URL.Query()) {
+			proxy.Refuse(w, apierrors.NewServiceUnavailable("try later"))
+			return
+		}
+		server.ServeHTTP(w, r)
+	}).Kubeconfig
+	for name, c := range map[string]struct {
+		cascade string
+		flags   []string
+		first   string
+	}{
+		"in the background":         {"background", nil, "Unknown"},
+		"in the foreground":         {"foreground", nil, "Unknown"},
+		"its history cannot be had": {"background", []string{refusing}, "DaemonSetDeleted"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			installCRDs(t)
+			controller := startRecording(t)
+			sc := sandbox.Scope(t, 2)
+			sc.CreateDaemonSet("agent", "agent:v1")
+			pods := running(sc, "agent:v1")
+			harness.Must(t, controller.Stop())
 
-	sc.DeletePod(pods[0].Name)
-	sandbox.Kubectl(t, "delete", "-n", sc.Namespace, "ds/agent")
-	sc.WaitImages("agent", map[string]string{})
-	start(t)
-	harness.Equal(t, "causes", []string{recordOf(t, sc, pods[0]).Cause, recordOf(t, sc, pods[1]).Cause}, []string{"Unknown", "DaemonSetDeleted"})
+			sandbox.Kubectl(t, "annotate", "-n", sc.Namespace, "ds/agent", "still=there")
+			sc.DeletePod(pods[0].Name)
+			sandbox.Kubectl(t, "delete", "-n", sc.Namespace, "ds/agent", "--cascade="+c.cascade)
+			sc.WaitImages("agent", map[string]string{})
+			start(t, c.flags...)
+			harness.Equal(t, "causes", []string{recordOf(t, sc, pods[0]).Cause, recordOf(t, sc, pods[1]).Cause}, []string{c.first, "DaemonSetDeleted"})
+		})
+	}
 }
+
+func isReplay(query url.Values) bool { return query.Get("timeoutSeconds") == "3" }
 
 func TestOutages(t *testing.T) {
 	installCRDs(t)
@@ -70,19 +93,18 @@ func TestOutages(t *testing.T) {
 	harness.Must(t, controller.Stop())
 
 	// With the watch history gone, the pods of the checkpoint still show which have vanished.
-	replay := func(query url.Values) bool { return query.Get("timeoutSeconds") == "3" }
 	vanish := func(name string) {
 		harness.Must(t, sandbox.Client.CoreV1().Pods(sc.Namespace).Delete(t.Context(), name, *metav1.NewDeleteOptions(0)))
 	}
 	vanish(second[2].Name)
-	controller = start(t, forgetful(t, replay))
+	controller = start(t, forgetful(t, isReplay))
 	wantText(t, recordOf(t, sc, second[2]).Detail, "the deletion was not seen")
 	third := sc.WaitImages("agent", harness.Everywhere("agent:v2", sc.Nodes[0], sc.Nodes[2]))
 	harness.Must(t, controller.Stop())
 
 	// With those gone too, only the gap can say that something may be missing.
 	vanish(third[sc.Nodes[0]].Name)
-	controller = start(t, forgetful(t, func(query url.Values) bool { return replay(query) || query.Get("resourceVersionMatch") == "Exact" }))
+	controller = start(t, forgetful(t, func(query url.Values) bool { return isReplay(query) || query.Get("resourceVersionMatch") == "Exact" }))
 	harness.WaitLog(t, controller, "Recording deletions")
 	harness.Must(t, controller.Stop())
 
