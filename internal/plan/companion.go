@@ -54,8 +54,8 @@ func (s *step) accompany() {
 	if n := s.index.size(slipped); n > 0 {
 		s.report.message += "; the target slipped past the webhook on " + nameNodes(s.index.all(slipped), n)
 		switch lost := s.index.size(relapsed); {
-		case s.unpinned != "" && len(s.impaired) == 0 && s.report.reason != v1alpha1.ReasonWebhookUnavailable:
-			s.report.message += ", and cannot be taken back yet: " + s.unpinned
+		case s.cannotPin != "" && len(s.impaired) == 0 && s.report.reason != v1alpha1.ReasonWebhookUnavailable:
+			s.report.message += ", and cannot be taken back yet: " + s.cannotPin
 		case s.stableFails():
 			s.report.message += ", where a working pod stays because stable has failed to start on another node"
 		case s.stance.mode == halted && lost >= max(s.budget(), 1):
@@ -133,7 +133,7 @@ func (a *assessor) cameBackUnpinned(slot v1alpha1.Slot) bool {
 
 // reportUnpinned names the webhook when it keeps stable from a slot that has no pod for rollcall to delete.
 func (s *step) reportUnpinned() {
-	t := first(filter(s.slotHolders(), func(t *track) bool { return t != nil && t.unpinned && len(t.entry.Live()) == 0 }))
+	t := first(filter(s.slotHolders(), func(t *track) bool { return t.unpinned && len(t.entry.Live()) == 0 }))
 	if t != nil && s.report.phase == v1alpha1.PhaseProgressing {
 		_, stopped := s.pinned(t, time.Time{})
 		s.report = cmp.Or(stopped, s.report)
@@ -154,7 +154,7 @@ func (s *step) pinned(t *track, notBefore time.Time) (bool, report) {
 	if answer.Result == Pass || answer.Result == pending {
 		return answer.Result == Pass, report{}
 	}
-	s.unpinned = answer.Detail
+	s.cannotPin = answer.Detail
 	return false, waiting(v1alpha1.ReasonWebhookUnavailable, "the pod on %s stays, because it would not come back as stable revision %s: %s",
 		t.name(), s.stance.stable.Hash, answer.Detail)
 }

@@ -52,7 +52,7 @@ func (s *step) tryStable() report {
 // stableFails reports whether the stable revision is known not to start on some node.
 func (s *step) stableFails() bool {
 	return s.next.StableTrial == v1alpha1.TrialFailed ||
-		first(filter(s.slotHolders(), func(t *track) bool { return t != nil && t.slot == slotStuck })) != nil
+		first(filter(s.slotHolders(), func(t *track) bool { return t.slot == slotStuck })) != nil
 }
 
 // forgiveStable forgets, outside a rollback, that stable failed to start, once the nodes that are to run it are well.

@@ -104,7 +104,7 @@ func (a *assessor) judgeSlot(pod *cluster.Pod, start spell, forward bool) {
 func (s *step) slotHolders() iter.Seq[*track] {
 	return func(yield func(*track) bool) {
 		for _, slot := range s.next.Slots {
-			if !yield(s.tracks[slot.Node]) {
+			if t, ok := s.tracks[slot.Node]; ok && !yield(t) {
 				return
 			}
 		}

@@ -129,6 +129,8 @@ func (p *Planner) waitOf(t *track, queued *Wait) *Wait {
 		return t.wait
 	case p.stance.mode != unpaced:
 		return p.pacedWait(t, queued)
+	case t.sets.has(replaceable) && t.sets.has(overBudget):
+		return &Wait{WaitForSlot, "a write for this node went unanswered, and is repeated once the budget has room"}
 	case t.sets.has(replaceable):
 		return queued
 	case outdated && p.ds.Strategy.OnDelete:

@@ -23,8 +23,8 @@ type step struct {
 	upcoming int
 	// vacancies counts the slots that are yet to get their pod, and granted those given in this step.
 	vacancies, granted int
-	// unpinned is why a pod could not be put back to stable in this step, if the webhook is why.
-	unpinned string
+	// cannotPin is why a pod could not be put back to stable in this step, if the webhook is why.
+	cannotPin string
 	// impaired are the limits that hold only for now.
 	impaired []string
 	// mayCreate and mayDelete are what is left of this decision's batches.

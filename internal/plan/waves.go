@@ -155,10 +155,10 @@ func (w *waveStep) judge() (r report, hold bool) {
 		}
 	}
 	switch end, _ := w.soakEnd(); {
-	case !w.reached(end):
+	case !w.reached(end) && w.index.sizeIn(w.id, updated) > 0:
 		return progressing(v1alpha1.ReasonSoaking, "wave %s soaks until %s on %s", w.title(), Clock(end),
 			w.updatedNodes()), false
-	case unsettled:
+	case unsettled || !w.reached(end):
 		return w.updating(w.title()), false
 	case w.metrics.Result != Pass && !w.promoted:
 		return cmp.Or(w.metricsUnknown(), progressing(v1alpha1.ReasonSoaking, "checking the gates of wave %s", w.title())), true
