@@ -43,7 +43,7 @@ func (w *Witness) doubt(s *waiting, later Scene, cause plan.Cause, now time.Time
 		return true, true
 	case s.intent != nil:
 		return false, false
-	case s.mayBeEarly() && now.Sub(s.Pod.Created) < lagTime && !(gone && s.hasShown(later)):
+	case s.mayBeEarly() && now.Sub(s.Pod.Created) < lagTime && (!gone || !s.hasShown(later)):
 		return true, gone && s.Pod.end.disruption == ""
 	default:
 		// A node that has taken a new pod is no longer as it seems, and may not have been at the deletion.

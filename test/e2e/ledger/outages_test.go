@@ -54,6 +54,7 @@ func TestADaemonSetThatWentInAGapIsBlamedOnlyForWhatFollowed(t *testing.T) {
 			pods := running(sc, "agent:v1")
 			harness.Must(t, controller.Stop())
 
+			// Without an earlier event, a foreground deletion is dated only to the second.
 			sandbox.Kubectl(t, "annotate", "-n", sc.Namespace, "ds/agent", "still=there")
 			sc.DeletePod(pods[0].Name)
 			sandbox.Kubectl(t, "delete", "-n", sc.Namespace, "ds/agent", "--cascade="+c.cascade)
