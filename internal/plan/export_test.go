@@ -9,6 +9,9 @@ import (
 
 // Inherit gives a new planner what another knows only from having watched: its writes and its observations.
 func (p *Planner) Inherit(from *Planner) {
+	for name, l := range from.leftovers {
+		p.leftovers[name] = new(*l)
+	}
 	for name, t := range from.tracks {
 		heir := &track{nodeUID: t.nodeUID, observations: t.observations, writes: t.writes}
 		heir.deleting = slices.Clone(t.deleting)

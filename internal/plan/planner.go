@@ -69,6 +69,7 @@ type Planner struct {
 
 	fleet     *fleet.Fleet
 	tracks    map[string]*track
+	leftovers map[string]*leftover
 	index     *index
 	claims    claims
 	slowStart slowStart
@@ -90,6 +91,7 @@ func New(ds *cluster.DaemonSet, options Options) *Planner {
 		stale:     staleness{spec: true, history: true, memory: true},
 		fleet:     fleet.New(),
 		tracks:    map[string]*track{},
+		leftovers: map[string]*leftover{},
 		index:     newIndex(),
 		claims:    newClaims(),
 	}

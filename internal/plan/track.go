@@ -77,7 +77,7 @@ type assessor struct {
 func (p *Planner) reassess(e *fleet.Entry, now time.Time) {
 	t, ok := p.tracks[e.Name]
 	if !ok {
-		t = &track{}
+		t = &track{writes: p.takeWrites(e.Name, now)}
 		p.tracks[e.Name] = t
 	}
 	p.noteCasualty(t, e.Node)
@@ -85,6 +85,7 @@ func (p *Planner) reassess(e *fleet.Entry, now time.Time) {
 	before := t.filing
 	if e.Empty() {
 		p.index.remove(t.card, before.sets)
+		p.keepWrites(t, now)
 		delete(p.tracks, e.Name)
 		return
 	}

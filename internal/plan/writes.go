@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -36,6 +37,32 @@ type writes struct {
 	objection   string
 	// failures backs off from replacing pods that fail.
 	failures backoff
+}
+
+// leftover is the writes to a node that went before the watch had shown its pod. A node of the same name will find
+// that pod on it.
+type leftover struct {
+	writes
+
+	until time.Time
+}
+
+// keepWrites saves what is unconfirmed of a track that is about to go.
+func (p *Planner) keepWrites(t *track, now time.Time) {
+	if t.unconfirmed != "" {
+		maps.DeleteFunc(p.leftovers, func(_ string, l *leftover) bool { return l.until.Before(now) })
+		creation := writes{unconfirmed: t.unconfirmed, creating: t.creating, createExpiry: t.createExpiry}
+		p.leftovers[t.name()] = &leftover{creation, now.Add(2 * echoTime)}
+	}
+}
+
+// takeWrites returns the writes that a node's new track starts with.
+func (p *Planner) takeWrites(node string, now time.Time) writes {
+	l := p.leftovers[node]
+	if delete(p.leftovers, node); l == nil || l.until.Before(now) {
+		return writes{}
+	}
+	return l.writes
 }
 
 type pendingDelete struct {
@@ -81,6 +108,9 @@ func (p *Planner) Finished(action Action, outcome Outcome, why string, now time.
 	t, ok := p.tracks[action.Node]
 	switch {
 	case !ok:
+		if l := p.leftovers[action.Node]; l != nil && action.Op == Create {
+			l.finishCreation(action, outcome, why, now)
+		}
 		return
 	case action.Op == Create:
 		t.finishCreation(action, outcome, why, now)
@@ -142,6 +172,9 @@ func (w *writes) finishDeletion(action Action, outcome Outcome, why string, now 
 
 // confirmCreation ends the wait for a pod that the watch has shown, and reports whether there was one.
 func (p *Planner) confirmCreation(pod *cluster.Pod) bool {
+	if l := p.leftovers[pod.Node]; l != nil && l.unconfirmed == pod.Name {
+		delete(p.leftovers, pod.Node)
+	}
 	t, ok := p.tracks[pod.Node]
 	if !ok || t.unconfirmed != pod.Name {
 		return false
