@@ -3,6 +3,7 @@ package ledger
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/go-logr/logr"
@@ -327,6 +328,9 @@ func (q *inquest) nodeGone() bool {
 	if q.Node != nil || q.Unlisted || q.Pod.Node == "" || (q.Unwatched && q.Pod.Bound) {
 		return false
 	}
+	if other := *q; q.Pod.Bound && q.Pod.dated() && other.outdated() && explained(other.record) {
+		return false
+	}
 	return q.find(plan.CauseNodeRemoved, "the node is gone")
 }
 
@@ -353,7 +357,7 @@ func (q *inquest) outdated() bool {
 	if q.Unwatched && q.Policy != nil && q.Policy.Spec.Rollout != nil && (!q.Stock || ds.Strategy.OnDelete) {
 		return q.paced()
 	}
-	current := target == nil || target.Hash == q.Pod.Hash() || (ds.TemplateGeneration != "" && q.Pod.Labels[cluster.GenerationLabel] == ds.TemplateGeneration)
+	current := target == nil || target.Hash == q.Pod.Hash() || q.ofLatestGeneration()
 	switch {
 	case !q.byController() || ds.Strategy.OnDelete || current:
 		return false
@@ -368,6 +372,13 @@ func (q *inquest) outdated() bool {
 		return q.wasMisplaced() || q.find(CauseUnknown, "the pod was outdated, but the rollout had no room to replace it: a client may have deleted it")
 	}
 	return q.replaced(plan.CauseRollout, target.Hash)
+}
+
+// ofLatestGeneration reports whether the pod is of the DaemonSet's template, or of one that its watch is yet to show.
+func (q *inquest) ofLatestGeneration() bool {
+	own, ownErr := strconv.Atoi(q.Pod.Labels[cluster.GenerationLabel])
+	latest, latestErr := strconv.Atoi(q.DaemonSet.TemplateGeneration)
+	return ownErr == nil && latestErr == nil && own >= latest
 }
 
 // paced looks at a policy's rollout, where only a node that was given a slot gets another revision.

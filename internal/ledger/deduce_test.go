@@ -168,6 +168,8 @@ func TestDeduce(t *testing.T) {
 		{"unready pods need no budget", "Rollout v2", []edit{updated, stalled, pod(func(p *corev1.Pod) { p.Status.Conditions = nil })}},
 		{"another hash of the same generation", "External", []edit{updated, pod(func(p *corev1.Pod) { p.Labels[cluster.GenerationLabel] = "4" }),
 			func(_ *Sighting, c *Scene) { c.DaemonSet.TemplateGeneration = "4" }}},
+		{"of a template that is yet to show", "External", []edit{pod(of("v2", 0), func(p *corev1.Pod) { p.Labels[cluster.GenerationLabel] = "10" }),
+			func(_ *Sighting, c *Scene) { c.DaemonSet.TemplateGeneration = "9" }}},
 		{"surge", "Rollout v2", []edit{updated, surging, beside("v2", 0)}},
 		{"surge with no new pod", "External", []edit{updated, surging}},
 
@@ -224,6 +226,8 @@ func TestDeduce(t *testing.T) {
 		{"stock knows no eligibility", "External", []edit{cordonPolicy}},
 
 		{"node gone", "NodeRemoved", []edit{nodeless}},
+		{"node gone, but the pod was outdated and has no mark", "Rollout v2", []edit{nodeless, updated}},
+		{"node gone, and its outdated pod waited for it", "NodeRemoved", []edit{nodeless, updated, func(s *Sighting, _ *Scene) { s.Pod.Bound = false }}},
 		{"node gone at some time", "Unknown", []edit{nodeless, unwatched}},
 		{"node not listed", "External", []edit{nodeless, func(_ *Sighting, c *Scene) { c.Unlisted = true }}},
 		{"pod garbage collector", "NodeRemoved", []edit{unwatched, pod(marked(byPodGC, ""))}},
