@@ -30,7 +30,8 @@ linters:
       rules:
         pure:
           files:
-            - "**/internal/{cluster,placement,revision,fleet,plan,policy,sim,explain,ledger,preview,capacity}/**"
+            - "**/internal/{model,plan}/**"
+            - "**/internal/analysis/{sim,explain,ledger,preview,capacity}/**"
             - "!$test"
           deny:
             - {pkg: k8s.io/client-go, desc: this package decides and does no I/O}

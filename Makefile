@@ -124,7 +124,7 @@ test-real: $(REAL_KUBERNETES)/.installed $(HELM) ## Run the chart and image on a
 
 generate: bin/.controller-gen-$(CONTROLLER_GEN_VERSION) ## Generate the CRDs and deep-copy code from api/, and docs/reference
 	bin/controller-gen object paths=./api/... crd output:crd:dir=deploy/chart/crds
-	go run ./internal/reference
+	go run ./internal/cli/reference
 
 check-generated: generate ## Fail if the committed generated files are not current
 	@! git status --porcelain -- "api/*/zz_generated.*" deploy/chart/crds docs/reference | grep . || { echo "these differ from the last commit: commit what make generate wrote" >&2; exit 1; }

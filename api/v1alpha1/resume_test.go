@@ -9,12 +9,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
-	"rollcall.dev/rollcall/internal/cluster"
-	"rollcall.dev/rollcall/internal/manifest"
+	"rollcall.dev/rollcall/internal/analysis/sim"
+	"rollcall.dev/rollcall/internal/analysis/snapshot"
+	"rollcall.dev/rollcall/internal/files/manifest"
+	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/revision"
 	"rollcall.dev/rollcall/internal/plan"
-	"rollcall.dev/rollcall/internal/revision"
-	"rollcall.dev/rollcall/internal/sim"
-	"rollcall.dev/rollcall/internal/snapshot"
 )
 
 // restore simulates the cluster in a folder, in which every pod takes five seconds to be ready. Only the policy's copy

@@ -15,10 +15,10 @@ import (
 	"k8s.io/klog/v2"
 	runtimelog "sigs.k8s.io/controller-runtime/pkg/log"
 
+	"rollcall.dev/rollcall/internal/analysis/ledger"
 	"rollcall.dev/rollcall/internal/controller"
-	"rollcall.dev/rollcall/internal/gates"
-	"rollcall.dev/rollcall/internal/leader"
-	"rollcall.dev/rollcall/internal/ledger"
+	"rollcall.dev/rollcall/internal/kube/evaluator"
+	"rollcall.dev/rollcall/internal/kube/leader"
 )
 
 type controllerFlags struct {
@@ -101,7 +101,7 @@ func (f *controllerFlags) validate() (err error) {
 		// Leases count in whole seconds, and a leader stops writing before its own may have lapsed.
 		return errors.New("--leader-elect-lease-duration must be at least 2s more than twice --leader-elect-retry-period")
 	case f.prometheusURL != "":
-		if f.Prometheus, err = gates.NewPrometheus(f.prometheusURL); err != nil {
+		if f.Prometheus, err = evaluator.NewPrometheus(f.prometheusURL); err != nil {
 			return fmt.Errorf("--prometheus-url: %w", err)
 		}
 	}

@@ -11,8 +11,8 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"rollcall.dev/rollcall/internal/dashboard"
-	"rollcall.dev/rollcall/internal/snapshot"
+	"rollcall.dev/rollcall/internal/analysis/snapshot"
+	"rollcall.dev/rollcall/internal/cli/dashboard"
 )
 
 // widenRetry is the pause after a failure to watch the pods of all namespaces.

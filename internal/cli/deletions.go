@@ -13,10 +13,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"rollcall.dev/rollcall/internal/ledger"
+	"rollcall.dev/rollcall/internal/analysis/ledger"
+	"rollcall.dev/rollcall/internal/analysis/snapshot"
+	"rollcall.dev/rollcall/internal/cli/view"
 	"rollcall.dev/rollcall/internal/plan"
-	"rollcall.dev/rollcall/internal/snapshot"
-	"rollcall.dev/rollcall/internal/terminal/view"
 )
 
 type deletionsFlags struct {

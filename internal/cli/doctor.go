@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rollcall.dev/rollcall/internal/doctor"
-	"rollcall.dev/rollcall/internal/terminal/view"
+	"rollcall.dev/rollcall/internal/cli/doctor"
+	"rollcall.dev/rollcall/internal/cli/view"
 )
 
 func (a *app) doctorCommand() *cobra.Command {

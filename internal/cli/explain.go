@@ -10,10 +10,10 @@ import (
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"rollcall.dev/rollcall/internal/explain"
-	"rollcall.dev/rollcall/internal/fleet"
-	"rollcall.dev/rollcall/internal/snapshot"
-	"rollcall.dev/rollcall/internal/terminal/view"
+	"rollcall.dev/rollcall/internal/analysis/explain"
+	"rollcall.dev/rollcall/internal/analysis/snapshot"
+	"rollcall.dev/rollcall/internal/cli/view"
+	"rollcall.dev/rollcall/internal/model/fleet"
 )
 
 type explainFlags struct {

@@ -13,7 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
-	pt "rollcall.dev/rollcall/internal/preview/previewtest"
+	pt "rollcall.dev/rollcall/internal/analysis/preview/previewtest"
 	"rollcall.dev/rollcall/internal/terminal"
 	"rollcall.dev/rollcall/test/harness"
 )

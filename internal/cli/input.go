@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
-	"rollcall.dev/rollcall/internal/manifest"
-	"rollcall.dev/rollcall/internal/snapshot"
+	"rollcall.dev/rollcall/internal/analysis/snapshot"
+	"rollcall.dev/rollcall/internal/files/manifest"
 )
 
 // input is where a command reads the cluster, and which DaemonSets it is about. The zero value is the live cluster, in

@@ -12,14 +12,14 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"rollcall.dev/rollcall/internal/cluster"
-	"rollcall.dev/rollcall/internal/dryrun"
-	"rollcall.dev/rollcall/internal/manifest"
-	"rollcall.dev/rollcall/internal/preview"
-	"rollcall.dev/rollcall/internal/preview/apply"
-	"rollcall.dev/rollcall/internal/snapshot"
+	"rollcall.dev/rollcall/internal/analysis/preview"
+	"rollcall.dev/rollcall/internal/analysis/snapshot"
+	"rollcall.dev/rollcall/internal/cli/view"
+	"rollcall.dev/rollcall/internal/files/apply"
+	"rollcall.dev/rollcall/internal/files/manifest"
+	"rollcall.dev/rollcall/internal/kube/dryrun"
+	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/terminal"
-	"rollcall.dev/rollcall/internal/terminal/view"
 )
 
 type planFlags struct {

@@ -10,8 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
+	pt "rollcall.dev/rollcall/internal/analysis/preview/previewtest"
 	"rollcall.dev/rollcall/internal/cli"
-	pt "rollcall.dev/rollcall/internal/preview/previewtest"
 	"rollcall.dev/rollcall/test/harness"
 )
 

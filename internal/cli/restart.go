@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rollcall.dev/rollcall/internal/explain"
-	"rollcall.dev/rollcall/internal/roll"
-	"rollcall.dev/rollcall/internal/roll/console"
+	"rollcall.dev/rollcall/internal/analysis/explain"
+	"rollcall.dev/rollcall/internal/cli/roll"
+	"rollcall.dev/rollcall/internal/cli/roll/console"
 	"rollcall.dev/rollcall/internal/terminal"
 )
 

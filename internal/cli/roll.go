@@ -10,13 +10,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
-	"rollcall.dev/rollcall/internal/cluster"
-	"rollcall.dev/rollcall/internal/gates"
-	"rollcall.dev/rollcall/internal/manifest"
-	"rollcall.dev/rollcall/internal/preview"
-	"rollcall.dev/rollcall/internal/roll"
-	"rollcall.dev/rollcall/internal/roll/console"
-	"rollcall.dev/rollcall/internal/snapshot"
+	"rollcall.dev/rollcall/internal/analysis/preview"
+	"rollcall.dev/rollcall/internal/analysis/snapshot"
+	"rollcall.dev/rollcall/internal/cli/roll"
+	"rollcall.dev/rollcall/internal/cli/roll/console"
+	"rollcall.dev/rollcall/internal/files/manifest"
+	"rollcall.dev/rollcall/internal/kube/evaluator"
+	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/terminal"
 )
 
@@ -143,7 +143,7 @@ func (a *app) rollOptions(f *rollFlags, sel selection) (o roll.Options, err erro
 	case f.prometheusURL != "" && !gated:
 		return o, errors.New("--prometheus-url would check nothing; give --policy a file with spec.rollout.gates.prometheus")
 	case f.prometheusURL != "":
-		if o.Prometheus, err = gates.NewPrometheus(f.prometheusURL); err != nil {
+		if o.Prometheus, err = evaluator.NewPrometheus(f.prometheusURL); err != nil {
 			return o, fmt.Errorf("--prometheus-url: %w", err)
 		}
 	case gated && !f.dryRun:

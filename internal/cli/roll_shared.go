@@ -9,22 +9,22 @@ import (
 	"golang.org/x/term"
 	"k8s.io/client-go/rest"
 
-	"rollcall.dev/rollcall/internal/act"
-	"rollcall.dev/rollcall/internal/roll"
-	"rollcall.dev/rollcall/internal/snapshot"
+	"rollcall.dev/rollcall/internal/analysis/snapshot"
+	"rollcall.dev/rollcall/internal/cli/roll"
+	"rollcall.dev/rollcall/internal/kube"
 )
 
 // quietly keeps client-go's log off the screen. What matters of it comes back as errors.
 func quietly(ctx context.Context) context.Context { return logr.NewContext(ctx, logr.Discard()) }
 
 // readDaemon connects, and reads one DaemonSet with all that its planner needs.
-func (a *app) readDaemon(ctx context.Context, sel selection, deletes bool) (*act.Client, *snapshot.Snapshot, *snapshot.Daemon, error) {
+func (a *app) readDaemon(ctx context.Context, sel selection, deletes bool) (*kube.Client, *snapshot.Snapshot, *snapshot.Daemon, error) {
 	config, err := a.connection.config()
 	if err != nil {
 		return nil, nil, nil, err
 	}
 	config.QPS, config.Burst, config.WarningHandler = 100, 200, rest.NoWarnings{}
-	client, err := act.NewClient(config)
+	client, err := kube.NewClient(config)
 	if err != nil {
 		return nil, nil, nil, err
 	}

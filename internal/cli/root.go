@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
-	"rollcall.dev/rollcall/internal/manifest"
+	"rollcall.dev/rollcall/internal/files/manifest"
 	"rollcall.dev/rollcall/internal/terminal"
 )
 

@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rollcall.dev/rollcall/internal/explain"
+	"rollcall.dev/rollcall/internal/analysis/explain"
+	"rollcall.dev/rollcall/internal/cli/view"
 	"rollcall.dev/rollcall/internal/terminal"
-	"rollcall.dev/rollcall/internal/terminal/view"
 )
 
 type statusFlags struct {

@@ -9,10 +9,10 @@ import (
 	"strings"
 	"time"
 
-	"rollcall.dev/rollcall/internal/explain"
-	"rollcall.dev/rollcall/internal/snapshot"
+	"rollcall.dev/rollcall/internal/analysis/explain"
+	"rollcall.dev/rollcall/internal/analysis/snapshot"
+	"rollcall.dev/rollcall/internal/cli/view"
 	"rollcall.dev/rollcall/internal/terminal"
-	"rollcall.dev/rollcall/internal/terminal/view"
 )
 
 const (

@@ -10,10 +10,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"rollcall.dev/rollcall/internal/explain"
-	pt "rollcall.dev/rollcall/internal/preview/previewtest"
+	"rollcall.dev/rollcall/internal/analysis/explain"
+	pt "rollcall.dev/rollcall/internal/analysis/preview/previewtest"
+	"rollcall.dev/rollcall/internal/cli/view"
 	"rollcall.dev/rollcall/internal/terminal"
-	"rollcall.dev/rollcall/internal/terminal/view"
 )
 
 func reportOn(s *scene, line string) (*explain.Report, int) {

@@ -3,9 +3,9 @@ package cli
 import (
 	"fmt"
 
-	"rollcall.dev/rollcall/internal/explain"
+	"rollcall.dev/rollcall/internal/analysis/explain"
+	"rollcall.dev/rollcall/internal/cli/view"
 	"rollcall.dev/rollcall/internal/terminal"
-	"rollcall.dev/rollcall/internal/terminal/view"
 )
 
 func (r reading) done() bool {

@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rollcall.dev/rollcall/internal/act"
-	"rollcall.dev/rollcall/internal/policy"
-	"rollcall.dev/rollcall/internal/steer"
+	"rollcall.dev/rollcall/internal/kube"
+	"rollcall.dev/rollcall/internal/kube/steer"
+	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/terminal"
 )
 
@@ -147,7 +147,7 @@ func (a *app) runSteer(ctx context.Context, s *steer.Request, args []string) err
 	}
 	// The pauses between tries are the only pacing needed.
 	config.QPS = -1
-	client, err := act.NewClient(config)
+	client, err := kube.NewClient(config)
 	if err != nil {
 		return err
 	}

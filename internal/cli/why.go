@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 
-	"rollcall.dev/rollcall/internal/ledger"
-	"rollcall.dev/rollcall/internal/terminal/view"
+	"rollcall.dev/rollcall/internal/analysis/ledger"
+	"rollcall.dev/rollcall/internal/cli/view"
 )
 
 func (a *app) whyCommand() *cobra.Command {

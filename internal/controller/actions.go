@@ -11,8 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"rollcall.dev/rollcall/internal/act"
-	"rollcall.dev/rollcall/internal/cluster"
+	"rollcall.dev/rollcall/internal/kube"
+	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/plan"
 )
 
@@ -72,7 +72,7 @@ func (p *pass) finish(ds *cluster.DaemonSet, action plan.Action, err error) {
 		if p.routine.admit(action) {
 			p.events.acted(ds, action, nil)
 		}
-	case errors.Is(err, act.ErrGone):
+	case errors.Is(err, kube.ErrGone):
 		log.Info("Pod was gone already")
 	case namespaceTerminating(err) || errors.Is(err, errDaemonSetGone) || errors.Is(err, context.Canceled):
 		why = err.Error()
@@ -83,8 +83,8 @@ func (p *pass) finish(ds *cluster.DaemonSet, action plan.Action, err error) {
 	}
 	p.world.Lock()
 	defer p.world.Unlock()
-	p.world.witness.Finished(action, act.OutcomeOf(err), time.Now())
-	p.planner.Finished(action, act.OutcomeOf(err), why, time.Now())
+	p.world.witness.Finished(action, kube.OutcomeOf(err), time.Now())
+	p.planner.Finished(action, kube.OutcomeOf(err), why, time.Now())
 }
 
 func namespaceTerminating(err error) bool {

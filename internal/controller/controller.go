@@ -15,15 +15,15 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 
-	"rollcall.dev/rollcall/internal/act"
-	"rollcall.dev/rollcall/internal/gates"
+	"rollcall.dev/rollcall/internal/kube"
+	"rollcall.dev/rollcall/internal/kube/evaluator"
 	"rollcall.dev/rollcall/internal/plan"
 )
 
 // Controller follows policies and, unless it is a companion, does the job of the stock DaemonSet controller.
 type Controller struct {
-	client *act.Client
-	keeper *gates.Keeper
+	client *kube.Client
+	keeper *evaluator.Keeper
 	events *events
 	world  *world
 	record *recorder
@@ -37,19 +37,19 @@ type Controller struct {
 }
 
 func newController(config *rest.Config, options Options, log logr.Logger) (*Controller, error) {
-	client, err := act.NewClient(config)
+	client, err := kube.NewClient(config)
 	if err != nil {
 		return nil, err
 	}
 	// Events have a rate limit of their own, so that they never delay a pod.
-	eventClient, err := act.NewClient(config)
+	eventClient, err := kube.NewClient(config)
 	if err != nil {
 		return nil, err
 	}
 	retries := workqueue.NewTypedItemExponentialFailureRateLimiter[cache.ObjectName](firstRetry, lastRetry)
 	c := &Controller{
 		client: client,
-		keeper: &gates.Keeper{Client: client, Prometheus: options.Prometheus},
+		keeper: &evaluator.Keeper{Client: client, Prometheus: options.Prometheus},
 		events: newEvents(eventClient),
 		queue:  workqueue.NewTypedRateLimitingQueueWithConfig(retries, workqueue.TypedRateLimitingQueueConfig[cache.ObjectName]{Name: "daemonset"}),
 		log:    log,

@@ -10,10 +10,10 @@ import (
 	"k8s.io/client-go/util/flowcontrol"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
-	"rollcall.dev/rollcall/internal/act"
-	"rollcall.dev/rollcall/internal/cluster"
+	"rollcall.dev/rollcall/internal/kube"
+	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/plan"
-	"rollcall.dev/rollcall/internal/policy"
 )
 
 // eventSource is the stock controller's. Alerts and dashboards match on it, as on the reasons and messages below.
@@ -27,7 +27,7 @@ type events struct {
 	sink        record.EventSink
 }
 
-func newEvents(client *act.Client) *events {
+func newEvents(client *kube.Client) *events {
 	// A budget for each reason, so that a rollout's routine events do not crowd out its one warning.
 	broadcaster := record.NewBroadcaster(record.WithCorrelatorOptions(record.CorrelatorOptions{
 		SpamKeyFunc: func(event *corev1.Event) string { return string(event.InvolvedObject.UID) + event.Reason },
@@ -37,7 +37,7 @@ func newEvents(client *act.Client) *events {
 	return &events{
 		broadcaster: broadcaster,
 		recorder:    broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: eventSource}),
-		steps:       broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: act.FieldManager}),
+		steps:       broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: kube.FieldManager}),
 		sink:        &typedcorev1.EventSinkImpl{Interface: client.Typed.CoreV1().Events("")},
 	}
 }

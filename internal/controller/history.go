@@ -7,8 +7,8 @@ import (
 
 	"k8s.io/utils/ptr"
 
-	"rollcall.dev/rollcall/internal/act"
-	"rollcall.dev/rollcall/internal/cluster"
+	"rollcall.dev/rollcall/internal/kube"
+	"rollcall.dev/rollcall/internal/model/cluster"
 )
 
 const (
@@ -34,7 +34,7 @@ func (p *pass) settleHistory(ctx context.Context) error {
 	ds := p.seen.ds
 	for _, change := range p.Prerequisites {
 		version, err := p.client.Revise(ctx, ds, change)
-		if errors.Is(err, act.ErrCollision) {
+		if errors.Is(err, kube.ErrCollision) {
 			status := ds.Status.DeepCopy()
 			status.CollisionCount = new(ptr.Deref(status.CollisionCount, 0) + 1)
 			p.logger().Info("Revision name is taken; choosing another", "revision", change.Object.Name)

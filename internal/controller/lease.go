@@ -6,10 +6,10 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 
-	"rollcall.dev/rollcall/internal/act"
 	"rollcall.dev/rollcall/internal/buildinfo"
-	"rollcall.dev/rollcall/internal/leader"
-	"rollcall.dev/rollcall/internal/rights"
+	"rollcall.dev/rollcall/internal/kube"
+	"rollcall.dev/rollcall/internal/kube/leader"
+	"rollcall.dev/rollcall/internal/kube/rights"
 )
 
 func modeOf(companion bool) leader.Mode {
@@ -29,7 +29,7 @@ func (o *Options) profile() leader.Profile {
 }
 
 // lock returns the lock for the election, which keeps the controller's profile on the Lease.
-func (c *Controller) lock(ctx context.Context, config *rest.Config, client *act.Client, options *Options) (*resourcelock.LeaseLock, error) {
+func (c *Controller) lock(ctx context.Context, config *rest.Config, client *kube.Client, options *Options) (*resourcelock.LeaseLock, error) {
 	ctx, cancel := context.WithTimeout(ctx, preflightTimeout)
 	defer cancel()
 	user, known := rights.WhoAmI(ctx, client.Typed), options.profile()

@@ -9,8 +9,8 @@ import (
 	_ "sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	runtimemetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
-	"rollcall.dev/rollcall/internal/ledger"
-	"rollcall.dev/rollcall/internal/metrics"
+	"rollcall.dev/rollcall/internal/analysis/ledger"
+	"rollcall.dev/rollcall/internal/controller/metrics"
 	"rollcall.dev/rollcall/internal/plan"
 )
 

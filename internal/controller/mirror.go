@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 
-	"rollcall.dev/rollcall/internal/cluster"
+	"rollcall.dev/rollcall/internal/model/cluster"
 )
 
 // mirror is a reflector's store that keeps each object only in reduced form, and reports each change as it is made.

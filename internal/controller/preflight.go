@@ -10,16 +10,16 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"rollcall.dev/rollcall/internal/act"
-	"rollcall.dev/rollcall/internal/admission"
-	"rollcall.dev/rollcall/internal/leader"
-	"rollcall.dev/rollcall/internal/rights"
+	"rollcall.dev/rollcall/internal/controller/admission"
+	"rollcall.dev/rollcall/internal/kube"
+	"rollcall.dev/rollcall/internal/kube/leader"
+	"rollcall.dev/rollcall/internal/kube/rights"
 )
 
 const preflightTimeout = 20 * time.Second
 
 // preflight finds at the start what would otherwise show as an endless stream of retries.
-func preflight(ctx context.Context, client *act.Client, options Options) error {
+func preflight(ctx context.Context, client *kube.Client, options Options) error {
 	ctx, cancel := context.WithTimeout(ctx, preflightTimeout)
 	defer cancel()
 	if err := client.CheckServer(ctx); err != nil {
@@ -32,7 +32,7 @@ func preflight(ctx context.Context, client *act.Client, options Options) error {
 }
 
 // checkLease tries a creation, because reading the namespace would take another right.
-func checkLease(ctx context.Context, client *act.Client, election LeaderElection) error {
+func checkLease(ctx context.Context, client *kube.Client, election LeaderElection) error {
 	if !election.Enabled {
 		return nil
 	}
@@ -45,7 +45,7 @@ func checkLease(ctx context.Context, client *act.Client, election LeaderElection
 	return nil
 }
 
-func checkRights(ctx context.Context, client *act.Client, options Options) (err error) {
+func checkRights(ctx context.Context, client *kube.Client, options Options) (err error) {
 	profile := options.profile()
 	setup := rights.Setup{Mode: profile.Mode, WebhookNamespace: profile.WebhookNamespace}
 	if setup.Policies, err = policiesServed(ctx, client); err != nil {

@@ -10,8 +10,8 @@ import (
 	"k8s.io/client-go/rest"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
-	"rollcall.dev/rollcall/internal/act"
-	"rollcall.dev/rollcall/internal/ledger"
+	"rollcall.dev/rollcall/internal/analysis/ledger"
+	"rollcall.dev/rollcall/internal/kube"
 )
 
 const (
@@ -30,7 +30,7 @@ const (
 // recorder keeps the deletion record. It runs on one goroutine and has a client of its own, so it never delays a pod.
 type recorder struct {
 	world  *world
-	client *act.Client
+	client *kube.Client
 	shelf  shelf
 	limits ledger.Limits
 	// home is the namespace of the checkpoint.
@@ -56,7 +56,7 @@ type mark struct {
 }
 
 func newRecorder(config *rest.Config, w *world, options Options, log logr.Logger) (*recorder, error) {
-	client, err := act.NewClient(config)
+	client, err := kube.NewClient(config)
 	if err != nil {
 		return nil, err
 	}

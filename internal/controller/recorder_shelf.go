@@ -16,7 +16,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
-	"rollcall.dev/rollcall/internal/ledger"
+	"rollcall.dev/rollcall/internal/analysis/ledger"
 )
 
 const (

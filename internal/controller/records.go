@@ -9,10 +9,10 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
-	"rollcall.dev/rollcall/internal/cluster"
-	"rollcall.dev/rollcall/internal/ledger"
-	"rollcall.dev/rollcall/internal/policy"
-	"rollcall.dev/rollcall/internal/revision"
+	"rollcall.dev/rollcall/internal/analysis/ledger"
+	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/policy"
+	"rollcall.dev/rollcall/internal/model/revision"
 )
 
 // podRecord is what is kept of any pod.

@@ -10,7 +10,7 @@ import (
 	"k8s.io/utils/dump"
 	"sigs.k8s.io/randfill"
 
-	"rollcall.dev/rollcall/internal/cluster"
+	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/plan"
 )
 

@@ -12,11 +12,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
-	"rollcall.dev/rollcall/internal/act"
-	"rollcall.dev/rollcall/internal/admission"
-	"rollcall.dev/rollcall/internal/gates"
-	"rollcall.dev/rollcall/internal/leader"
-	"rollcall.dev/rollcall/internal/ledger"
+	"rollcall.dev/rollcall/internal/analysis/ledger"
+	"rollcall.dev/rollcall/internal/controller/admission"
+	"rollcall.dev/rollcall/internal/kube"
+	"rollcall.dev/rollcall/internal/kube/evaluator"
+	"rollcall.dev/rollcall/internal/kube/leader"
 )
 
 // Options configure the controller's process.
@@ -27,7 +27,7 @@ type Options struct {
 	// These are where to listen; "0" turns each off.
 	MetricsAddress, HealthAddress, ProfileAddress string
 	// Prometheus is nil when there is none.
-	Prometheus *gates.Prometheus
+	Prometheus *evaluator.Prometheus
 	// Retention bounds each namespace's deletion record.
 	Retention ledger.Limits
 	// Webhooks are for companion mode alone.
@@ -49,7 +49,7 @@ func Run(ctx context.Context, config *rest.Config, options Options, log logr.Log
 	config.DisableCompression = true
 	unlimited := rest.CopyConfig(config)
 	unlimited.QPS = -1
-	checker, err := act.NewClient(unlimited)
+	checker, err := kube.NewClient(unlimited)
 	if err != nil {
 		return err
 	}

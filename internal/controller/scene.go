@@ -6,7 +6,7 @@ import (
 
 	"k8s.io/client-go/tools/cache"
 
-	"rollcall.dev/rollcall/internal/ledger"
+	"rollcall.dev/rollcall/internal/analysis/ledger"
 )
 
 // scene returns what surrounds a pod now, for the deletion record. The caller holds the lock.

@@ -13,8 +13,8 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
-	"rollcall.dev/rollcall/internal/act"
-	"rollcall.dev/rollcall/internal/metrics"
+	"rollcall.dev/rollcall/internal/controller/metrics"
+	"rollcall.dev/rollcall/internal/kube"
 	"rollcall.dev/rollcall/internal/plan"
 )
 
@@ -129,7 +129,7 @@ func (p *pass) decide(name cache.ObjectName) bool {
 	p.Decision = p.planner.Plan(now)
 	for i := range p.Actions {
 		if action := &p.Actions[i]; action.Op == plan.Create && action.PodName == "" {
-			action.PodName = act.NewPodName(p.seen.ds)
+			action.PodName = kube.NewPodName(p.seen.ds)
 		}
 		p.planner.Began(p.Actions[i], now)
 	}

@@ -14,8 +14,8 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
-	"rollcall.dev/rollcall/internal/act"
-	"rollcall.dev/rollcall/internal/cluster"
+	"rollcall.dev/rollcall/internal/kube"
+	"rollcall.dev/rollcall/internal/model/cluster"
 )
 
 // rewatchInterval is the pause after a watch has failed, and between looks for the policy's CRD.
@@ -83,6 +83,6 @@ func reflector[L runtime.Object](from source[L], example runtime.Object, store c
 }
 
 // policiesServed reports whether the policy's CRD is installed.
-func policiesServed(ctx context.Context, client *act.Client) (bool, error) {
+func policiesServed(ctx context.Context, client *kube.Client) (bool, error) {
 	return client.Serves(ctx, v1alpha1.PolicyResource)
 }

@@ -12,11 +12,11 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
-	"rollcall.dev/rollcall/internal/cluster"
-	"rollcall.dev/rollcall/internal/ledger"
-	"rollcall.dev/rollcall/internal/metrics"
+	"rollcall.dev/rollcall/internal/analysis/ledger"
+	"rollcall.dev/rollcall/internal/controller/metrics"
+	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/revision"
 	"rollcall.dev/rollcall/internal/plan"
-	"rollcall.dev/rollcall/internal/revision"
 )
 
 // world is the cluster as the watches show it. It passes each change on to the planners that it concerns, and queues

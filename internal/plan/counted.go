@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
-	"rollcall.dev/rollcall/internal/cluster"
+	"rollcall.dev/rollcall/internal/model/cluster"
 )
 
 // fill chooses the members of a counted wave, replaces those that can no longer take part, and reports whether they

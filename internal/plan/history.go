@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"rollcall.dev/rollcall/internal/revision"
+	"rollcall.dev/rollcall/internal/model/revision"
 )
 
 // duplicateGrace is how long a duplicate revision is left alone. It does no harm, and whoever made it may be about to

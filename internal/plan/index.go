@@ -7,7 +7,7 @@ import (
 
 	"github.com/google/btree"
 
-	"rollcall.dev/rollcall/internal/policy"
+	"rollcall.dev/rollcall/internal/model/policy"
 )
 
 // set names a class of nodes that decisions about the whole fleet count or pick from.

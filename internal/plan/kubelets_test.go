@@ -8,8 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"rollcall.dev/rollcall/internal/cluster"
-	"rollcall.dev/rollcall/internal/sim"
+	"rollcall.dev/rollcall/internal/analysis/sim"
+	"rollcall.dev/rollcall/internal/model/cluster"
 )
 
 const (

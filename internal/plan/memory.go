@@ -2,7 +2,7 @@ package plan
 
 import (
 	"rollcall.dev/rollcall/api/v1alpha1"
-	"rollcall.dev/rollcall/internal/policy"
+	"rollcall.dev/rollcall/internal/model/policy"
 )
 
 // recollection is the stored memory, laid out for look-ups by node.

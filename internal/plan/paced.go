@@ -3,9 +3,9 @@ package plan
 import (
 	"slices"
 
-	"rollcall.dev/rollcall/internal/cluster"
-	"rollcall.dev/rollcall/internal/placement"
-	"rollcall.dev/rollcall/internal/policy"
+	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/placement"
+	"rollcall.dev/rollcall/internal/model/policy"
 )
 
 // takeAim decides which revision a node is to run, and whether it may run any.

@@ -17,11 +17,11 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
-	"rollcall.dev/rollcall/internal/cluster"
+	"rollcall.dev/rollcall/internal/analysis/sim"
+	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/policy"
+	"rollcall.dev/rollcall/internal/model/revision"
 	"rollcall.dev/rollcall/internal/plan"
-	"rollcall.dev/rollcall/internal/policy"
-	"rollcall.dev/rollcall/internal/revision"
-	"rollcall.dev/rollcall/internal/sim"
 )
 
 // epoch is a Monday.

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
-	"rollcall.dev/rollcall/internal/cluster"
+	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/revision"
 	"rollcall.dev/rollcall/internal/plan"
-	"rollcall.dev/rollcall/internal/revision"
 )
 
 // largeFleet returns a covered fleet in three zones, whose pods start and stop without the rig's kubelets, which scan.

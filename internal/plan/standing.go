@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
-	"rollcall.dev/rollcall/internal/fleet"
-	"rollcall.dev/rollcall/internal/placement"
-	"rollcall.dev/rollcall/internal/revision"
+	"rollcall.dev/rollcall/internal/model/fleet"
+	"rollcall.dev/rollcall/internal/model/placement"
+	"rollcall.dev/rollcall/internal/model/revision"
 )
 
 // WaitCode is the kind of a Wait. Its values appear in JSON output.

@@ -10,8 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
-	"rollcall.dev/rollcall/internal/cluster"
-	"rollcall.dev/rollcall/internal/fleet"
+	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/fleet"
 )
 
 // writeStatus decides the DaemonSet's status. Conditions and the collision count are not ours, and stay.

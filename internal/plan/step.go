@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
-	"rollcall.dev/rollcall/internal/fleet"
+	"rollcall.dev/rollcall/internal/model/fleet"
 )
 
 // step is the making of one decision.

@@ -6,10 +6,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"rollcall.dev/rollcall/internal/cluster"
-	"rollcall.dev/rollcall/internal/fleet"
-	"rollcall.dev/rollcall/internal/placement"
-	"rollcall.dev/rollcall/internal/revision"
+	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/fleet"
+	"rollcall.dev/rollcall/internal/model/placement"
+	"rollcall.dev/rollcall/internal/model/revision"
 )
 
 // track is the planner's record of one node.

@@ -3,8 +3,8 @@ package plan
 import (
 	"slices"
 
-	"rollcall.dev/rollcall/internal/cluster"
-	"rollcall.dev/rollcall/internal/placement"
+	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/placement"
 )
 
 // followStrategy files a node for the DaemonSet's own RollingUpdate, which applies unless a policy paces the rollout.

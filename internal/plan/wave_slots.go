@@ -5,9 +5,9 @@ import (
 	"iter"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
-	"rollcall.dev/rollcall/internal/cluster"
-	"rollcall.dev/rollcall/internal/placement"
-	"rollcall.dev/rollcall/internal/revision"
+	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/placement"
+	"rollcall.dev/rollcall/internal/model/revision"
 )
 
 // update gives slots: to nodes that an earlier revision broke, and then to those of the waves reached so far.

@@ -7,7 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
-	"rollcall.dev/rollcall/internal/policy"
+	"rollcall.dev/rollcall/internal/model/policy"
 )
 
 // waveStep is a step's work on the wave in progress.

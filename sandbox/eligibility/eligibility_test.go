@@ -16,8 +16,8 @@ import (
 	"k8s.io/kubernetes/pkg/features"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
-	"rollcall.dev/rollcall/internal/cluster"
-	"rollcall.dev/rollcall/internal/placement"
+	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/placement"
 )
 
 func TestVerdictsEqualKubernetes(t *testing.T) {

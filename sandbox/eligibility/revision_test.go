@@ -20,8 +20,8 @@ import (
 	"k8s.io/kubernetes/pkg/controller/daemon/util"
 	"sigs.k8s.io/randfill"
 
-	"rollcall.dev/rollcall/internal/cluster"
-	"rollcall.dev/rollcall/internal/revision"
+	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/revision"
 	"rollcall.dev/rollcall/test/harness"
 )
 

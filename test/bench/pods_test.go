@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/client-go/tools/cache"
 
-	"rollcall.dev/rollcall/internal/cluster"
+	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/test/harness"
 	"rollcall.dev/rollcall/test/harness/process"
 )

@@ -4,12 +4,23 @@ import (
 	"io/fs"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 )
 
 // The words that commands print for programs are listed by hand, with their meaning. None may be left out.
 func TestEveryCodeIsListed(t *testing.T) {
 	pages := readManual(t, checkout)
+	var sources []string
+	err := fs.WalkDir(checkout, "internal", func(path string, _ fs.DirEntry, err error) error {
+		if strings.HasSuffix(path, ".go") {
+			sources = append(sources, path)
+		}
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
 	for _, list := range []struct{ page, types string }{
 		{"docs/output.md", "Code|WaitCode|TroubleKind"},
 		{"docs/troubleshooting.md", "State|Verdict|Phase"},
@@ -19,7 +30,6 @@ func TestEveryCodeIsListed(t *testing.T) {
 			t.Fatalf("%s is gone", list.page)
 		}
 		constant := regexp.MustCompile(`\b(?:` + list.types + `) += "(\w+)"`)
-		sources, _ := fs.Glob(checkout, "internal/*/*.go") // The pattern is valid.
 		found := 0
 		for _, source := range sources {
 			text, err := fs.ReadFile(checkout, source)

@@ -9,8 +9,8 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"rollcall.dev/rollcall/internal/manifest"
-	"rollcall.dev/rollcall/internal/preview/apply"
+	"rollcall.dev/rollcall/internal/files/apply"
+	"rollcall.dev/rollcall/internal/files/manifest"
 )
 
 var (

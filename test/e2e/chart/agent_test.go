@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
-	"rollcall.dev/rollcall/internal/policy"
+	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/test/harness"
 )
 

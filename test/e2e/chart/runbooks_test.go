@@ -12,7 +12,7 @@ import (
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/deploy"
-	"rollcall.dev/rollcall/internal/doctor"
+	"rollcall.dev/rollcall/internal/cli/doctor"
 	"rollcall.dev/rollcall/test/harness"
 )
 

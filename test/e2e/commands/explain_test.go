@@ -15,9 +15,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"rollcall.dev/rollcall/internal/explain"
-	"rollcall.dev/rollcall/internal/fleet"
-	pt "rollcall.dev/rollcall/internal/preview/previewtest"
+	"rollcall.dev/rollcall/internal/analysis/explain"
+	pt "rollcall.dev/rollcall/internal/analysis/preview/previewtest"
+	"rollcall.dev/rollcall/internal/model/fleet"
 	"rollcall.dev/rollcall/test/harness"
 	"rollcall.dev/rollcall/test/harness/simulate"
 )

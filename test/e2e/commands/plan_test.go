@@ -13,8 +13,8 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
-	"rollcall.dev/rollcall/internal/preview"
-	pt "rollcall.dev/rollcall/internal/preview/previewtest"
+	"rollcall.dev/rollcall/internal/analysis/preview"
+	pt "rollcall.dev/rollcall/internal/analysis/preview/previewtest"
 	"rollcall.dev/rollcall/test/harness"
 	"rollcall.dev/rollcall/test/harness/simulate"
 )

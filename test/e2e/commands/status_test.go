@@ -14,9 +14,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
-	"rollcall.dev/rollcall/internal/explain"
-	"rollcall.dev/rollcall/internal/fleet"
-	pt "rollcall.dev/rollcall/internal/preview/previewtest"
+	"rollcall.dev/rollcall/internal/analysis/explain"
+	pt "rollcall.dev/rollcall/internal/analysis/preview/previewtest"
+	"rollcall.dev/rollcall/internal/model/fleet"
 	"rollcall.dev/rollcall/test/harness"
 	"rollcall.dev/rollcall/test/harness/simulate"
 )

@@ -6,14 +6,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"rollcall.dev/rollcall/internal/act"
+	"rollcall.dev/rollcall/internal/kube"
 	"rollcall.dev/rollcall/test/harness"
 )
 
 func TestWatchedPodsAreDecodedLean(t *testing.T) {
 	s := newScene(t, 1)
 	whole := s.install()[s.Nodes[0]]
-	client, err := act.NewClient(sandbox.Config)
+	client, err := kube.NewClient(sandbox.Config)
 	harness.Must(t, err)
 	watcher, err := client.LeanPods.Watch(t.Context(), metav1.ListOptions{FieldSelector: "metadata.namespace=" + s.Namespace})
 	harness.Must(t, err)

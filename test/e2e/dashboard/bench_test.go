@@ -13,10 +13,10 @@ import (
 	"github.com/chromedp/cdproto/performance"
 	"github.com/chromedp/chromedp"
 
-	"rollcall.dev/rollcall/internal/dashboard"
-	"rollcall.dev/rollcall/internal/manifest"
-	"rollcall.dev/rollcall/internal/preview/previewtest"
-	"rollcall.dev/rollcall/internal/snapshot"
+	"rollcall.dev/rollcall/internal/analysis/preview/previewtest"
+	"rollcall.dev/rollcall/internal/analysis/snapshot"
+	"rollcall.dev/rollcall/internal/cli/dashboard"
+	"rollcall.dev/rollcall/internal/files/manifest"
 	"rollcall.dev/rollcall/test/harness"
 )
 

@@ -19,7 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"rollcall.dev/rollcall/internal/explain"
+	"rollcall.dev/rollcall/internal/analysis/explain"
 	"rollcall.dev/rollcall/test/harness"
 	"rollcall.dev/rollcall/test/harness/proxy"
 	"rollcall.dev/rollcall/test/harness/simulate"

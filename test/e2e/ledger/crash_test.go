@@ -19,7 +19,7 @@ import (
 	watchtools "k8s.io/client-go/tools/watch"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
-	"rollcall.dev/rollcall/internal/ledger"
+	"rollcall.dev/rollcall/internal/analysis/ledger"
 	"rollcall.dev/rollcall/test/harness"
 )
 

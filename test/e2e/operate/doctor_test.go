@@ -11,7 +11,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"rollcall.dev/rollcall/internal/doctor"
+	"rollcall.dev/rollcall/internal/cli/doctor"
 	"rollcall.dev/rollcall/test/harness"
 )
 

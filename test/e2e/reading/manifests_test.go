@@ -11,8 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"rollcall.dev/rollcall/internal/cluster"
-	"rollcall.dev/rollcall/internal/manifest"
+	"rollcall.dev/rollcall/internal/files/manifest"
+	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/test/harness"
 )
 

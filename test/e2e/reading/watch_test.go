@@ -11,7 +11,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"rollcall.dev/rollcall/internal/snapshot"
+	"rollcall.dev/rollcall/internal/analysis/snapshot"
 	"rollcall.dev/rollcall/test/harness"
 )
 

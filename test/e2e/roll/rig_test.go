@@ -16,7 +16,7 @@ import (
 	"github.com/creack/pty"
 	appsv1 "k8s.io/api/apps/v1"
 
-	"rollcall.dev/rollcall/internal/cluster"
+	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/test/harness"
 	"rollcall.dev/rollcall/test/harness/simulate"
 )

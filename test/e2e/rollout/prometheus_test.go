@@ -16,7 +16,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
-	"rollcall.dev/rollcall/internal/gates"
+	"rollcall.dev/rollcall/internal/kube/evaluator"
 	"rollcall.dev/rollcall/internal/plan"
 	"rollcall.dev/rollcall/test/harness"
 	"rollcall.dev/rollcall/test/harness/process"
@@ -120,7 +120,7 @@ func TestRealPrometheus(t *testing.T) {
 
 // holds returns nil if a query has a result.
 func holds(t *testing.T, address, query string) error {
-	prometheus, err := gates.NewPrometheus(address)
+	prometheus, err := evaluator.NewPrometheus(address)
 	harness.Must(t, err)
 	if answer := prometheus.Evaluate(t.Context(), []v1alpha1.PrometheusGate{{Query: query}}, nil); answer.Result != plan.Pass {
 		return errors.New(answer.Detail)

@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
-	"rollcall.dev/rollcall/internal/policy"
+	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/test/harness"
 	"rollcall.dev/rollcall/test/harness/process"
 )

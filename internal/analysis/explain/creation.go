@@ -1,0 +1,72 @@
+package explain
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"rollcall.dev/rollcall/internal/analysis/snapshot"
+	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/fleet"
+	"rollcall.dev/rollcall/internal/plan"
+)
+
+// findRefusal returns the latest refusal to create one of the DaemonSet's pods, or nil. Events outlive their cause, so
+// one that a pod has been created after is no longer a fault.
+func (q *inquiry) findRefusal() *Reason {
+	event := q.latestWarning(subject{cluster.Kind.Kind, q.ds.Namespace, q.ds.Name}, func(e *corev1.Event) bool {
+		return e.Reason == "FailedCreate" && (e.InvolvedObject.UID == "" || e.InvolvedObject.UID == q.ds.UID)
+	})
+	if event == nil {
+		return nil
+	}
+	said := strings.TrimPrefix(strings.TrimPrefix(event.Message, "(combined from similar events): "), "Error creating: ")
+	if _, why, found := strings.Cut(said, " is forbidden: "); found {
+		// What comes before is the name of a pod that never was.
+		said = why
+	}
+	reason := &Reason{Code: CreationRefused, Severity: Fault, brief: "creation refused", Message: quoting("the API server refuses to create the pod", said)}
+	// Timestamps are in whole seconds.
+	if slices.ContainsFunc(q.daemon.Pods, func(pod *cluster.Pod) bool { return pod.Created.After(event.LastTimestamp.Add(time.Second)) }) {
+		reason.Severity, reason.Message = Cause, quoting("other pods have been created since, but at "+plan.Clock(event.LastTimestamp.Time)+" the API server refused one", said)
+	}
+	switch lower := strings.ToLower(said); {
+	case strings.Contains(lower, "quota"):
+		reason.Fix, reason.Command = "raise the quota, or make the pod meet it", kubectl("describe", "resourcequota", "-n", q.ds.Namespace)
+	case strings.Contains(lower, "podsecurity"):
+		reason.Fix = "make the pod meet the namespace's Pod Security level, or relax its label pod-security.kubernetes.io/enforce"
+	case strings.Contains(lower, "service account") || strings.Contains(lower, "serviceaccount"):
+		reason.Fix = "create the ServiceAccount, or correct the template's serviceAccountName"
+	case strings.Contains(lower, "webhook"):
+		reason.Fix = "make the pod acceptable to the webhook, or repair the webhook"
+	default:
+		reason.Fix = "correct what the message names; the controller tries again by itself"
+	}
+	return reason
+}
+
+// creationReasons tells why a pod that is due does not exist.
+func (q *inquiry) creationReasons(s *plan.Standing) []Reason {
+	due := q.next[s.Name] == plan.Create || slices.ContainsFunc(s.Due, func(a plan.Action) bool { return a.Op == plan.Create })
+	switch {
+	case !due || s.Node.Down():
+		return nil
+	case q.ds.Terminating:
+		return []Reason{{Code: NotCreated, Severity: Cause, Message: "the DaemonSet is being deleted, and so gets no new pods"}}
+	case q.refusal != nil:
+		return append([]Reason{*q.refusal}, q.shortageReasons(&s.Want.Template.Typed.Spec, s.Name)...)
+	case s.State != fleet.Missing:
+		return nil
+	}
+	reason := Reason{
+		Code: NotCreated, Severity: Cause, Message: "the node is eligible, but no pod has been created yet",
+		Fix: "if this lasts, check that a DaemonSet controller is running",
+	}
+	if q.unseen.Has(snapshot.Events, q.ds.Namespace) {
+		reason.Fix = "if this lasts, look for FailedCreate among the DaemonSet's events, which could not be seen"
+		reason.Command = kubectl("describe", "ds", "-n", q.ds.Namespace, q.ds.Name)
+	}
+	return []Reason{reason}
+}

@@ -1,0 +1,73 @@
+package explain
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"rollcall.dev/rollcall/internal/analysis/ledger"
+	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/terminal"
+)
+
+// RecentDeletions is the code of a note on the pods that a node has lately lost.
+const RecentDeletions Code = "RecentDeletions"
+
+// RecentTime is how far back a report looks for deletions.
+const RecentTime = 24 * time.Hour
+
+// Recall adds a note to each node that has lost pods, given the recent deletions, oldest first. Unless all is set, it
+// passes over nodes whose deletions were all expected: after a rollout, that is every node.
+func (r *Report) Recall(recent []ledger.Entry, all bool) {
+	byNode := map[string][]*ledger.Entry{}
+	for i := range recent {
+		if e := &recent[i]; e.Namespace == r.Namespace && e.DaemonSet == r.Name {
+			byNode[e.Node] = append(byNode[e.Node], e)
+		}
+	}
+	for i := range r.Nodes {
+		node := &r.Nodes[i]
+		// The other reasons tell of a pod that is still terminating.
+		lost := slices.DeleteFunc(byNode[node.Name], func(e *ledger.Entry) bool { return e.Partial && e.Pod == node.Pod })
+		notable := slices.DeleteFunc(slices.Clone(lost), func(e *ledger.Entry) bool { return ledger.Expected(e.Cause) })
+		if len(notable) > 0 || (all && len(lost) > 0) {
+			node.Reasons = append(node.Reasons, deletionsNote(lost, notable))
+		}
+	}
+}
+
+// deletionsNote counts a node's deletions, and tells of the last notable one, or else of the last.
+func deletionsNote(lost, notable []*ledger.Entry) Reason {
+	last, count := lost[len(lost)-1], terminal.Count(len(lost), "pod")+" deleted in the last day"
+	if len(notable) > 0 {
+		last, count = notable[len(notable)-1], count+", "+countNotable(notable)
+	}
+	cause := last.Cause
+	if last.Inferred {
+		cause += ", inferred"
+	}
+	what := fmt.Sprintf("at %s (%s)", plan.Clock(last.Time.Time), cause)
+	message := count + ", most recently " + last.Pod + " " + what
+	if len(lost) == 1 {
+		message = "pod " + last.Pod + " was deleted " + what
+	}
+	return Reason{Code: RecentDeletions, Severity: Note, Message: quoting(message, last.Detail)}
+}
+
+// countNotable names rollbacks apart. One is worth a look, as a release was given up, but it is the policy at work.
+func countNotable(notable []*ledger.Entry) string {
+	rollbacks := 0
+	for _, e := range notable {
+		if plan.Cause(e.Cause) == plan.CauseRollback {
+			rollbacks++
+		}
+	}
+	switch others := len(notable) - rollbacks; {
+	case others == 0:
+		return fmt.Sprintf("%d of them by a rollback", rollbacks)
+	case rollbacks == 0:
+		return fmt.Sprintf("%d of them unexpectedly", others)
+	default:
+		return fmt.Sprintf("%d of them by a rollback and %d unexpectedly", rollbacks, others)
+	}
+}

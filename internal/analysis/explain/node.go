@@ -1,0 +1,134 @@
+package explain
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"rollcall.dev/rollcall/internal/model/fleet"
+	"rollcall.dev/rollcall/internal/model/placement"
+	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/terminal"
+)
+
+func (q *inquiry) explainNode(s *plan.Standing) Node {
+	n := Node{Name: s.Name, State: s.State, Updated: s.Updated, Wave: s.Wave, Desired: s.Verdict.Outcome == placement.Run}
+	if pod := s.Pod(); pod != nil {
+		n.Pod, n.Revision, n.Restarts = pod.Name, pod.Hash(), pod.Restarts
+		n.Surging = q.ds.Strategy.Surge && len(s.Pods) > 1
+	}
+	n.Reasons = append([]Reason{}, q.conditionReasons(s)...)
+	for _, reason := range s.Verdict.Reasons {
+		n.Reasons = append(n.Reasons, placementReason(reason, s.Node))
+	}
+	switch {
+	case !q.blind:
+		n.Reasons = append(n.Reasons, slices.Concat(q.podReasons(s), q.creationReasons(s), q.plannerReasons(s))...)
+	case n.State == fleet.Missing:
+		n.State = Unknown
+	}
+	slices.SortStableFunc(n.Reasons, compareSeverity)
+	return n
+}
+
+// conditionReasons tells what the node itself reports, unless the verdict has already.
+func (q *inquiry) conditionReasons(s *plan.Standing) (reasons []Reason) {
+	node := s.Node
+	told := func(code placement.Code, taint string) bool {
+		return slices.ContainsFunc(s.Verdict.Reasons, func(r placement.Reason) bool {
+			return r.Code == code || (r.Code == placement.TaintTolerated && r.Taint.Key == taint)
+		})
+	}
+	switch {
+	case node.Down():
+		reasons = append(reasons, q.notReady(s))
+	case node.LacksNetwork:
+		reasons = append(reasons, Reason{Code: NetworkUnavailable, Severity: Note, Message: "the node has no pod network yet; only hostNetwork pods can start on it"})
+	}
+	if node.Cordoned && !told(placement.Cordoned, corev1.TaintNodeUnschedulable) {
+		reasons = append(reasons, Reason{Code: Code(placement.Cordoned), Severity: Note, Message: "the node is cordoned, which does not keep daemon pods off"})
+	}
+	for _, condition := range node.Pressure {
+		if !told(placement.Pressure, "") {
+			reasons = append(reasons, Reason{
+				Code: Code(placement.Pressure), Severity: Note, topic: string(condition),
+				Message: fmt.Sprintf("the node reports %s, so its kubelet may evict or reject the pod", condition),
+			})
+		}
+	}
+	if node.Leaving {
+		reasons = append(reasons, Reason{Code: NodeLeaving, Severity: Note, Message: "the node is being deleted or scaled down"})
+	}
+	return reasons
+}
+
+func (q *inquiry) notReady(s *plan.Standing) Reason {
+	reason := Reason{
+		Code: NodeNotReady, Severity: Cause, brief: "node down",
+		Message: "the node has never reported that it is Ready",
+		Fix:     "bring the node back, or delete it if it is gone for good",
+		Command: kubectl("describe", "node", s.Name),
+	}
+	if s.State == fleet.NodeDown && !s.Node.Leaving {
+		reason.Severity = Fault
+	}
+	for _, c := range q.nodes[s.Name].Status.Conditions {
+		if c.Type != corev1.NodeReady {
+			continue
+		}
+		message := fmt.Sprintf("the node's Ready condition is %s", c.Status)
+		if !c.LastTransitionTime.IsZero() {
+			message += " since " + plan.Clock(c.LastTransitionTime.Time)
+		}
+		reason.Message, reason.topic = quoting(message, cmp.Or(c.Message, c.Reason)), string(c.Status)
+	}
+	return reason
+}
+
+// plannerReasons tells what the node waits for, and what is about to happen to its pods.
+func (q *inquiry) plannerReasons(s *plan.Standing) (reasons []Reason) {
+	for _, action := range s.Due {
+		if action.Op != plan.Delete || action.Pod.Finished() {
+			continue
+		}
+		reason := Reason{Code: DeletionDue, Severity: Cause, topic: string(action.Cause), Message: "the pod is due to be deleted"}
+		if len(action.Reasons) == 0 {
+			reason.Message = "pod " + action.Pod.Name + " is due to be deleted: " + action.Detail
+		}
+		reasons = append(reasons, reason)
+	}
+	// Where no new pod can come, deleting an outdated one would not update it but lose it.
+	if s.Wait != nil && (s.Wait.Code != plan.WaitOnDelete || s.Verdict.Outcome == placement.Run) {
+		return append(reasons, q.waitReason(s))
+	}
+	if s.State == fleet.Misscheduled && s.Verdict.Outcome == placement.Hold && s.Pod().Live() && len(reasons) == 0 {
+		reasons = append(reasons, Reason{Code: PodKept, Severity: Note, Message: "the running pod stays, but would not be replaced if it went"})
+	}
+	return reasons
+}
+
+func (q *inquiry) waitReason(s *plan.Standing) Reason {
+	reason := Reason{Code: Code(s.Wait.Code), Severity: Cause, Message: s.Wait.Message}
+	switch s.Wait.Code {
+	case plan.WaitOnDelete:
+		reason.Fix = "delete the pod when the node can spare it, or roll node by node"
+		reason.Command = terminal.CommandLine("rollcall", "roll", "-n", q.ds.Namespace, "ds/"+q.ds.Name)
+	case plan.WaitForWave:
+		if s.Wave != "" {
+			reason.Message += " (" + s.Wave + ")"
+		}
+	case plan.WaitForDrain:
+		reason.Fix, reason.Command = "drain the node when it can be spared", kubectl("drain", s.Name, "--ignore-daemonsets")
+	case plan.WaitRemovalHeld:
+		reason.Fix = "undo the change; or, if the removals are meant, allow them"
+		reason.Command = terminal.CommandLine("rollcall", "promote", "--removals", "-n", q.ds.Namespace, q.ds.Name)
+	case plan.WaitRolloutHeld:
+		// The report gives the policy's reason once.
+		reason.Message, _, _ = strings.Cut(reason.Message, ": ")
+	default:
+	}
+	return reason
+}

@@ -1,0 +1,115 @@
+package explain
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/analysis/snapshot"
+	"rollcall.dev/rollcall/internal/model/policy"
+	"rollcall.dev/rollcall/internal/plan"
+)
+
+// Policy is a DaemonSet's policy, and what its status says.
+type Policy struct {
+	// Observed is unset for a policy that no controller has seen, and that therefore has no effect.
+	Observed bool `json:"observed"`
+	// Current is set when the status is about the policy and the DaemonSet as they are now. Trust it only then.
+	Current bool `json:"current"`
+	// Paced is set when the policy has spec.rollout.
+	Paced bool `json:"paced"`
+
+	Phase  v1alpha1.Phase  `json:"phase,omitempty"`
+	Code   v1alpha1.Reason `json:"code,omitempty"`
+	Reason string          `json:"reason,omitempty"`
+	// Paused is set from `rollcall pause` until `rollcall resume`, whatever the phase.
+	Paused bool   `json:"paused,omitempty"`
+	Wave   string `json:"wave,omitempty"`
+	// Waves are the titles of the Course's waves; WaveNumber counts from 1 among them.
+	Waves      []string `json:"waves,omitempty"`
+	WaveNumber int      `json:"waveNumber,omitempty"`
+	// SoakEnd is when the wave in progress will have soaked.
+	SoakEnd        time.Time `json:"soakEnd,omitzero"`
+	StableRevision string    `json:"stableRevision,omitempty"`
+	TargetRevision string    `json:"targetRevision,omitempty"`
+	// Gates are what a new revision must keep to, each in a phrase.
+	Gates     []string `json:"gates,omitempty"`
+	RollsBack bool     `json:"rollsBack,omitempty"`
+	// Failure is why the target revision was given up.
+	Failure      *v1alpha1.Failure `json:"failure,omitempty"`
+	HeldRemovals int               `json:"heldRemovals,omitempty"`
+
+	// Mode is that of the policy's controller, and Limits is what that mode cannot do of the policy.
+	Mode   v1alpha1.Mode `json:"mode,omitempty"`
+	Limits string        `json:"limits,omitempty"`
+
+	// lag says how the status is out of date.
+	lag     string
+	stalled bool
+	rollout *policy.Rollout
+}
+
+func describePolicy(d *snapshot.Daemon) *Policy {
+	if d.Policy == nil {
+		return nil
+	}
+	status := &d.Policy.Status
+	p := &Policy{
+		Observed:       policy.Observed(status),
+		Phase:          status.Phase,
+		Code:           policy.ReasonOf(status),
+		Reason:         status.Reason,
+		Mode:           status.Mode,
+		Paused:         status.Paused,
+		Wave:           status.Wave,
+		StableRevision: status.StableRevision,
+		TargetRevision: status.TargetRevision,
+		Failure:        policy.FailureOf(&status.Memory, status.TargetRevision),
+		HeldRemovals:   int(status.Removals.Held),
+		stalled:        meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionStalled),
+		rollout:        policy.Compile(d.Policy).Rollout,
+	}
+	if limited := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionLimited); limited != nil {
+		p.Limits = limited.Message
+	}
+	if lag := policy.Lag(d.Policy, &metav1.ObjectMeta{UID: d.DaemonSet.UID, Generation: d.DaemonSet.Generation}); lag != nil {
+		p.lag = lag.Error()
+	} else if status.ObservedDaemonSetGeneration > d.DaemonSet.Generation {
+		p.lag = "the policy's status is newer than the DaemonSet that was read"
+	}
+	p.Current = p.lag == ""
+	if p.Paced = p.rollout != nil; p.Paced {
+		p.describeRollout(status.Progress)
+	}
+	return p
+}
+
+// WithoutLimits takes the limits out of a reason, for a page that gives them a place of their own.
+func (p *Policy) WithoutLimits(reason string) string {
+	return strings.Replace(reason, plan.Aside(p.Limits), "", 1)
+}
+
+func (p *Policy) describeRollout(progress *v1alpha1.Progress) {
+	rules := p.rollout
+	if at, ok := rules.Waves.At(progress); ok && p.Wave != "" {
+		if start, soak := progress.Wave.SoakStart, rules.Waves[at.Index].Soak; start != nil && soak > 0 {
+			p.SoakEnd = start.Add(soak).UTC()
+		}
+	}
+	p.RollsBack = rules.RollsBack
+	p.Gates = []string{fmt.Sprintf("restarts <= %d", rules.MaxRestarts), "available within " + Duration(rules.Deadline)}
+	for _, gate := range rules.Metrics {
+		phrase := gate.Name
+		if gate.Min != "" {
+			phrase = fmt.Sprintf("%s <= %s", gate.Min, phrase)
+		}
+		if gate.Max != "" {
+			phrase = fmt.Sprintf("%s <= %s", phrase, gate.Max)
+		}
+		p.Gates = append(p.Gates, phrase)
+	}
+}

@@ -1,0 +1,112 @@
+package explain
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"rollcall.dev/rollcall/internal/analysis/capacity"
+	"rollcall.dev/rollcall/internal/analysis/snapshot"
+	"rollcall.dev/rollcall/internal/model/cluster"
+)
+
+func containerStatus(pod *corev1.Pod, name string) corev1.ContainerStatus {
+	for _, status := range cluster.ContainerStatuses(pod) {
+		if status.Name == name {
+			return status
+		}
+	}
+	return corev1.ContainerStatus{}
+}
+
+// troubleReasons adds the evidence and the fix to one of a pod's troubles.
+func (q *inquiry) troubleReasons(pod *corev1.Pod, trouble cluster.Trouble, node string) []Reason {
+	reason := Reason{Code: Code(trouble.Kind), Severity: Fault, Message: trouble.String(), topic: trouble.Container}
+	bare := cluster.Trouble{Kind: trouble.Kind, Container: trouble.Container}.String()
+	status := containerStatus(pod, trouble.Container)
+	logs := []string{"logs", "-n", pod.Namespace, pod.Name, "-c", trouble.Container}
+	switch trouble.Kind {
+	case cluster.Unschedulable:
+		return q.unschedulable(pod, trouble, node)
+	case cluster.ImagePull:
+		reason.brief, reason.Fix = "image pull", "check the image's name and tag, the pull secrets, and that the node reaches the registry"
+		// While it backs off, only an event still has the registry's answer.
+		event := q.latestWarning(subject{"Pod", pod.Namespace, pod.Name}, func(e *corev1.Event) bool {
+			return strings.HasPrefix(e.Message, fmt.Sprintf("Failed to pull image %q: ", status.Image))
+		})
+		if event != nil {
+			_, said, _ := strings.Cut(event.Message, `": `)
+			reason.Message = quoting(reason.Message, said)
+		} else if said := status.State.Waiting.Message; said != trouble.Detail && said != fmt.Sprintf("Back-off pulling image %q", status.Image) {
+			reason.Message = quoting(reason.Message, said)
+		}
+	case cluster.CrashLoop:
+		reason.brief, reason.topic, reason.Fix = "crash loop", trouble.String(), "read the log of its last run"
+		if status.State.Terminated == nil {
+			logs = append(logs, "--previous")
+		}
+		reason.Command = kubectl(logs...)
+		exit := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated, &corev1.ContainerStateTerminated{})
+		reason.Message = quoting(reason.Message, cmp.Or(exit.Message, q.probeSaid(pod, trouble.Container, "Liveness"), q.probeSaid(pod, trouble.Container, "Startup")))
+		if exit.Reason == "OOMKilled" {
+			reason.brief, reason.Fix, reason.Command = "out of memory", "raise the container's memory limit, or find what uses the memory", ""
+		}
+	case cluster.ContainerConfig:
+		reason.brief, reason.Message = "bad container config", quoting(bare, trouble.Detail)
+		reason.Fix = "supply or correct what the message names; the kubelet tries again by itself"
+	case cluster.ProbeFailing:
+		reason.brief, reason.Message = "probe failing", quoting(bare, q.probeSaid(pod, trouble.Container, "Readiness"))
+		reason.Fix, reason.Command = "check the readiness probe against the container's log", kubectl(logs...)
+	case cluster.Evicted:
+		reason.brief, reason.Message = "evicted", quoting(bare, trouble.Detail)
+		reason.Fix = "relieve the node, or give the pod priorityClassName system-node-critical; it is replaced after a back-off"
+	case cluster.PodFailed:
+		reason.brief, reason.Message = "pod failed", quoting(bare, trouble.Detail)
+		reason.Fix, reason.Command = "see why; the pod is replaced after a back-off", describe(pod)
+	case cluster.PodSucceeded:
+		reason.brief, reason.Fix = "pod ended", "nothing, if the node was shut down: the pod is replaced"
+	}
+	return []Reason{reason}
+}
+
+// unschedulable gives the values behind the scheduler's verdict, and its own words where those may not be all.
+func (q *inquiry) unschedulable(pod *corev1.Pod, trouble cluster.Trouble, node string) []Reason {
+	reasons := q.shortageReasons(&pod.Spec, node)
+	if len(reasons) > 0 && !q.unseen.Has(snapshot.OtherPods, "") && len(pod.Spec.SchedulingGates) == 0 {
+		return reasons
+	}
+	said, _, _ := strings.Cut(trouble.Detail, " preemption: ")
+	said = strings.TrimSuffix(said, " no new claims to deallocate,")
+	return append(reasons, Reason{
+		Code: Code(trouble.Kind), Severity: Fault, brief: "unschedulable", Message: quoting("the pod cannot be scheduled", said),
+		Fix: "remove what the scheduler names; it tries again by itself", Command: describe(pod),
+	})
+}
+
+const surgeFix = "set maxSurge to 0 and use maxUnavailable, or give up the host port"
+
+func (q *inquiry) shortageReasons(spec *corev1.PodSpec, node string) (reasons []Reason) {
+	for _, shortage := range q.room.Shortages(capacity.NewDemand(spec), node, nil) {
+		reason := Reason{Code: InsufficientResource, Severity: Fault, Message: shortage.String(), topic: string(shortage.Resource)}
+		switch {
+		case shortage.Holder != nil && q.ds.Strategy.Surge && q.owns(shortage.Holder):
+			reason.Code, reason.brief, reason.topic, reason.Fix = HostPortWithSurge, "hostPort with surge", shortage.Port.String(), surgeFix
+			reason.Message = fmt.Sprintf("host port %s is held by the old pod, which maxSurge keeps until the new one is available", shortage.Port)
+		case shortage.Holder != nil:
+			reason.Code, reason.brief, reason.topic = HostPortInUse, "host port in use", shortage.Port.String()
+			reason.Fix = "move that pod off the node, or give one of the two another port"
+		case shortage.Resource == corev1.ResourcePods:
+			reason.brief, reason.Fix = "too many pods", "move a pod off the node, or give the daemon a priorityClassName that preempts one"
+		case shortage.Allocatable.IsZero():
+			reason.brief, reason.topic = "no "+string(shortage.Resource), reason.topic+" none"
+			reason.Fix = "select only nodes that have it, or check the device plugin on this one"
+		default:
+			reason.brief = "not enough " + string(shortage.Resource)
+			reason.Fix = "lower the request, move pods off the node, or give the daemon a priorityClassName that preempts them"
+		}
+		reasons = append(reasons, reason)
+	}
+	return reasons
+}

@@ -1,0 +1,191 @@
+package preview
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/analysis/explain"
+)
+
+// Result is what applying a change would do to one DaemonSet. Its JSON is public, and its lists are never null.
+type Result struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	// DaemonSet and Policy say what becomes of the two objects; each is empty if there is none.
+	DaemonSet Edit `json:"daemonSet,omitempty"`
+	Policy    Edit `json:"policy,omitempty"`
+	// Approximate is set when the API server had no say in the result.
+	Approximate        bool   `json:"approximate"`
+	ApproximateBecause string `json:"approximateBecause,omitempty"`
+
+	// Create, Replace and Remove are the nodes that get, change and lose their pod, in the order of events.
+	Create  []string `json:"create"`
+	Replace []string `json:"replace"`
+	Remove  []string `json:"remove"`
+	// Held are the nodes that are to lose their pod, and keep it only while something holds that back.
+	Held []string `json:"held"`
+	// Outdated are the nodes whose pod stays until someone deletes it.
+	Outdated []string `json:"outdated"`
+	// Blocked are the nodes that should get the new pod and are not reached.
+	Blocked []string `json:"blocked"`
+	// Stuck are the nodes of Create and Replace that do not end with the new pod available.
+	Stuck []string `json:"stuck"`
+	// Stalls is set when the rollout comes to a stop before its end.
+	Stalls bool `json:"stalls"`
+
+	// Changes are those of the template, then of the strategy.
+	Changes []explain.Difference `json:"changes"`
+	// Removals, Holds and Blocks give the reasons for Remove, Held and Blocked, the largest group first.
+	Removals []Finding `json:"removals"`
+	Holds    []Finding `json:"holds"`
+	Blocks   []Finding `json:"blocks"`
+	Warnings []Finding `json:"warnings"`
+
+	// Pace describes the budget in a phrase.
+	Pace string `json:"pace,omitempty"`
+	// Paced is set when a policy decides the order.
+	Paced bool `json:"paced"`
+	// Rehearsal is set when no pod is replaced now, so that the rest is about the next change of the template.
+	Rehearsal bool   `json:"rehearsal,omitempty"`
+	Waves     []Wave `json:"waves"`
+	// Stops are where the rollout waits for something that the preview takes as given at once.
+	Stops []Finding `json:"stops"`
+	// Estimate is nil when no pod is started.
+	Estimate *Estimate `json:"estimate,omitempty"`
+	Startup  *Startup  `json:"startup,omitempty"`
+	Sizing   []Sizing  `json:"sizing"`
+
+	// Running is how many nodes have a pod now.
+	Running int `json:"running"`
+}
+
+func newResult(name types.NamespacedName) *Result {
+	return &Result{
+		Namespace: name.Namespace, Name: name.Name,
+		Create: []string{}, Replace: []string{}, Remove: []string{}, Held: []string{}, Outdated: []string{}, Blocked: []string{}, Stuck: []string{},
+		Removals: []Finding{}, Holds: []Finding{}, Blocks: []Finding{}, Warnings: []Finding{}, Stops: []Finding{},
+		Changes: []explain.Difference{}, Waves: []Wave{}, Sizing: []Sizing{},
+	}
+}
+
+func (r *Result) warn(findings ...Finding) { r.Warnings = append(r.Warnings, findings...) }
+
+// Losses counts the nodes that are to lose their pod, now or once a hold ends.
+func (r *Result) Losses() int { return len(r.Remove) + len(r.Held) }
+
+// Edit is what a change does to an object.
+type Edit string
+
+// The values of Edit.
+const (
+	Created   Edit = "created"
+	Changed   Edit = "changed"
+	Unchanged Edit = "unchanged"
+)
+
+// Code is the kind of a finding: a warning's own, a cause of deletion, a planner's wait or a policy's reason.
+type Code string
+
+// The codes of warnings.
+const (
+	NoMatchingNode    Code = "NoMatchingNode"
+	SelectorNarrowed  Code = "SelectorNarrowed"
+	NotReplaceable    Code = "NotReplaceable"
+	HostPortWithSurge Code = "HostPortWithSurge"
+	WillNotFit        Code = "WillNotFit"
+	Preempts          Code = "Preempts"
+	NodeDown          Code = "NodeDown"
+	ReleasesUpdates   Code = "ReleasesUpdates"
+	NoReadinessProbe  Code = "NoReadinessProbe"
+	FailingToday      Code = "FailingToday"
+	RolloutStops      Code = "RolloutStops"
+	EmptyWave         Code = "EmptyWave"
+	UnderWay          Code = "UnderWay"
+	NoDaemonSet       Code = "NoDaemonSet"
+	NeedsController   Code = "NeedsController"
+	Terminating       Code = "Terminating"
+
+	// These are for callers, who have asked the API server.
+	ApplyRefused  Code = "ApplyRefused"
+	PodRefused    Code = "PodRefused"
+	ServerWarning Code = "ServerWarning"
+	FieldsDropped Code = "FieldsDropped"
+)
+
+// Finding is one thing to say, and the nodes that it is about. It may hold text from the cluster.
+type Finding struct {
+	Code    Code     `json:"code"`
+	Message string   `json:"message"`
+	Fix     string   `json:"fix,omitempty"`
+	Nodes   []string `json:"nodes,omitempty"`
+}
+
+// Wave is the nodes of one wave whose pod is replaced.
+type Wave struct {
+	Name  string   `json:"name"`
+	Nodes []string `json:"nodes"`
+	// Start is counted from the apply.
+	Start    Seconds           `json:"startSeconds"`
+	Soak     Seconds           `json:"soakSeconds"`
+	Approval v1alpha1.Approval `json:"approval"`
+}
+
+// Estimate is what a rollout costs. If it stalls, that is up to the stall.
+type Estimate struct {
+	// Duration includes soaks, and leaves out stops.
+	Duration Seconds `json:"seconds"`
+	// GapNodes is the most nodes that the rollout leaves without a Ready pod at once, and Gap the longest that one is.
+	GapNodes int     `json:"gapNodes"`
+	Gap      Seconds `json:"gapSeconds"`
+}
+
+// Sizing is the estimate for one budget.
+type Sizing struct {
+	Budget string `json:"budget"`
+	// Nodes is the budget as a count.
+	Nodes int `json:"nodes"`
+	// Planned marks the budget that the change has.
+	Planned bool `json:"planned"`
+	Stalls  bool `json:"stalls"`
+	Estimate
+}
+
+// Seconds is a span of time.
+type Seconds int64
+
+func seconds(d time.Duration) Seconds { return Seconds(d.Round(time.Second) / time.Second) }
+
+// Duration converts the span.
+func (s Seconds) Duration() time.Duration { return time.Duration(s) * time.Second }
+
+// grouping gathers nodes by what is said of them.
+type grouping struct {
+	findings []Finding
+	index    map[[2]string]int
+}
+
+// add files a node; with an empty name, only the finding.
+func (g *grouping) add(code Code, message, node string) {
+	key := [2]string{string(code), message}
+	i, known := g.index[key]
+	if !known {
+		if g.index == nil {
+			g.index = map[[2]string]int{}
+		}
+		i, g.index[key] = len(g.findings), len(g.findings)
+		g.findings = append(g.findings, Finding{Code: code, Message: message})
+	}
+	if node != "" {
+		g.findings[i].Nodes = append(g.findings[i].Nodes, node)
+	}
+}
+
+func (g *grouping) largestFirst() []Finding {
+	sorted := append([]Finding{}, g.findings...)
+	slices.SortStableFunc(sorted, func(a, b Finding) int { return cmp.Compare(len(b.Nodes), len(a.Nodes)) })
+	return sorted
+}

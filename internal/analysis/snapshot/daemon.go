@@ -1,0 +1,96 @@
+package snapshot
+
+import (
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/policy"
+	"rollcall.dev/rollcall/internal/model/revision"
+	"rollcall.dev/rollcall/internal/plan"
+)
+
+// Reduced is a snapshot in the planner's types.
+type Reduced struct {
+	Nodes []*cluster.Node
+
+	// These are by namespace.
+	pods      map[string][]*cluster.Pod
+	revisions map[string][]*revision.Stored
+	policies  []*unstructured.Unstructured
+}
+
+// Daemon is one DaemonSet with all that its planner needs to know.
+type Daemon struct {
+	DaemonSet *cluster.DaemonSet
+	// Policy is nil when there is none.
+	Policy *v1alpha1.DaemonSetPolicy
+	Nodes  []*cluster.Node
+	// Pods and Revisions are those that the DaemonSet owns or could adopt, and the policy's copies.
+	Pods      []*cluster.Pod
+	Revisions []*revision.Stored
+}
+
+// Reduce does once the conversions that all of a snapshot's DaemonSets share.
+func (s *Snapshot) Reduce() *Reduced {
+	r := &Reduced{pods: map[string][]*cluster.Pod{}, revisions: map[string][]*revision.Stored{}, policies: s.Policies}
+	workloads := map[string]int{}
+	for _, pod := range s.Pods {
+		if cluster.IsWorkload(pod) {
+			workloads[pod.Spec.NodeName]++
+		}
+		if cluster.IsClaimable(pod) {
+			r.pods[pod.Namespace] = append(r.pods[pod.Namespace], cluster.NewPod(pod))
+		}
+	}
+	for _, node := range s.Nodes {
+		r.Nodes = append(r.Nodes, cluster.NewNode(node).WithWorkloads(workloads[node.Name]))
+	}
+	for _, object := range s.Revisions {
+		r.revisions[object.Namespace] = append(r.revisions[object.Namespace], revision.NewStored(object))
+	}
+	return r
+}
+
+// Daemon gathers what concerns a DaemonSet, which need not be one of the snapshot's.
+func (r *Reduced) Daemon(object *unstructured.Unstructured) (*Daemon, error) {
+	ds, err := cluster.NewDaemonSet(object)
+	if err != nil {
+		return nil, err
+	}
+	d := &Daemon{DaemonSet: ds, Nodes: r.Nodes}
+	for _, candidate := range r.policies {
+		if candidate.GetNamespace() == ds.Namespace && candidate.GetName() == ds.Name {
+			if d.Policy, err = policy.Decode(candidate); err != nil {
+				return nil, err
+			}
+		}
+	}
+	for _, pod := range r.pods[ds.Namespace] {
+		if ds.Claim(&pod.Meta) != cluster.Foreign {
+			d.Pods = append(d.Pods, pod)
+		}
+	}
+	for _, stored := range r.revisions[ds.Namespace] {
+		if ds.Claim(&stored.Meta) != cluster.Foreign || (d.Policy != nil && stored.Owner == d.Policy.UID) {
+			d.Revisions = append(d.Revisions, stored)
+		}
+	}
+	return d, nil
+}
+
+// Planner returns the planner that a controller would have after starting on this state.
+func (d *Daemon) Planner() *plan.Planner {
+	p := plan.New(d.DaemonSet, plan.OptionsOf(d.Policy))
+	p.SetPolicy(d.Policy)
+	for _, node := range d.Nodes {
+		p.SetNode(node)
+	}
+	for _, pod := range d.Pods {
+		p.SetPod(pod)
+	}
+	for _, stored := range d.Revisions {
+		p.SetRevision(stored)
+	}
+	return p
+}

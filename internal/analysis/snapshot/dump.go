@@ -1,0 +1,148 @@
+package snapshot
+
+import (
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"rollcall.dev/rollcall/internal/files/manifest"
+)
+
+// DumpCommand writes a complete dump of a cluster without policies.
+const DumpCommand = "kubectl get nodes,ds,pods,controllerrevisions,events -A -o json"
+
+// Dump reads a dump. Of an object that occurs twice it keeps the later state.
+// A dump without nodes is refused, unless the scope is about deletions.
+func Dump(in manifest.Input, scope Scope) (*Snapshot, error) {
+	dump := dump{objects: map[dumpKey]metav1.Object{}, kinds: sets.New[string]()}
+	options := shortcuts()
+	read := func(o *manifest.Object) (entry, error) { return readEntry(o, options) }
+	if err := manifest.WalkParallel(in, read, dump.keep); err != nil {
+		return nil, err
+	}
+	if !dump.kinds.Has("Node") && !scope.AboutDeletions {
+		return nil, &manifest.Error{Place: manifest.Place{File: in.String()}, Cause: "the dump has no nodes", Fix: "take one with: " + DumpCommand}
+	}
+	snapshot, whole := new(Snapshot), new(Snapshot)
+	for _, object := range dump.objects {
+		snapshot.add(object, scope)
+		whole.add(object, Scope{})
+	}
+	snapshot.finish(scope)
+	dump.clock.seeAvailability(whole)
+	snapshot.Time = time.Time(dump.clock)
+	snapshot.Unseen = dump.gaps(snapshot, scope)
+	return snapshot, nil
+}
+
+type dumpKey struct {
+	kind string
+	types.NamespacedName
+}
+
+type dump struct {
+	objects map[dumpKey]metav1.Object
+	kinds   sets.Set[string]
+	clock   clock
+}
+
+// entry is what one object of a dump contributes.
+type entry struct {
+	kind   string        // empty for a kind that is not read
+	object metav1.Object // nil if it is of no use
+	clock  clock
+}
+
+func readEntry(o *manifest.Object, options json.Options) (entry, error) {
+	for _, kind := range dumpKinds {
+		if is, err := o.Is(kind.GroupVersionKind); err != nil {
+			return entry{}, err
+		} else if !is {
+			continue
+		}
+		object, err := kind.decode(o, options)
+		if err != nil {
+			return entry{}, err
+		}
+		return newEntry(kind.Kind, object), nil
+	}
+	return entry{}, nil
+}
+
+func newEntry(kind string, object metav1.Object) entry {
+	e := entry{kind: kind}
+	e.clock.seeObject(object)
+	if _, node := object.(*corev1.Node); node {
+		object.SetNamespace("")
+	} else if object.GetNamespace() == "" {
+		object.SetNamespace(metav1.NamespaceDefault)
+	}
+	if trim(object) {
+		e.object = object
+	}
+	return e
+}
+
+func (d *dump) keep(e entry) {
+	d.kinds.Insert(e.kind)
+	d.clock.see(time.Time(e.clock))
+	if e.object == nil {
+		return
+	}
+	key := dumpKey{e.kind, keyOf(e.object)}
+	if held := d.objects[key]; held == nil || !older(e.object, held) {
+		d.objects[key] = e.object
+	}
+}
+
+// older reports whether a is known to be an earlier state than b.
+func older(a, b metav1.Object) bool {
+	if order, err := resourceversion.CompareResourceVersion(a.GetResourceVersion(), b.GetResourceVersion()); err == nil {
+		return order < 0
+	}
+	return a.GetCreationTimestamp().Time.Before(b.GetCreationTimestamp().Time)
+}
+
+func (d *dump) gaps(s *Snapshot, scope Scope) (unseen Unseen) {
+	for _, want := range []struct {
+		part           Part
+		kind, resource string
+	}{
+		{Nodes, "Node", "nodes"},
+		{DaemonSets, "DaemonSet", "ds"},
+		{Pods, "Pod", "pods"},
+		{Revisions, "ControllerRevision", "controllerrevisions"},
+		{Events, "Event", "events"},
+	} {
+		if !d.kinds.Has(want.kind) {
+			unseen = append(unseen, Gap{Part: want.part, Reason: "the dump has none; add kubectl get " + want.resource + " -A -o json"})
+		}
+	}
+	return unseen.withHalves(s, scope)
+}
+
+// withHalves adds the namespaces of which a dump has the DaemonSets and not their pods, or the other way round.
+func (u Unseen) withHalves(s *Snapshot, scope Scope) Unseen {
+	withDaemonSets := sets.New[string]()
+	for _, ds := range s.DaemonSets {
+		namespace := ds.GetNamespace()
+		withDaemonSets.Insert(namespace)
+		scheduled, _, _ := unstructured.NestedInt64(ds.Object, "status", "currentNumberScheduled")
+		if scheduled > 0 && !u.Has(Pods, namespace) && !slices.ContainsFunc(s.Pods, func(pod *corev1.Pod) bool { return pod.Namespace == namespace }) {
+			u = append(u, Gap{Pods, namespace, "the dump has none, though DaemonSet " + ds.GetName() + " reports some; add kubectl get pods -A -o json"})
+		}
+	}
+	for _, pod := range s.Pods {
+		if name := DaemonSetOf(pod); name != "" && !withDaemonSets.Has(pod.Namespace) && !u.Has(DaemonSets, pod.Namespace) && scope.has(pod.Namespace) {
+			u = append(u, Gap{DaemonSets, pod.Namespace, "the dump has none, though it has pods of " + name + "; add kubectl get ds -A -o json"})
+		}
+	}
+	return u
+}

@@ -1,0 +1,132 @@
+// Package snapshot reads a live cluster or a dump of one into the same type,
+// so that both give the same answers.
+package snapshot
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/model/cluster"
+)
+
+// Snapshot is a cluster at one time. Each list is sorted by namespace and
+// name, and typed objects keep only the fields that trim.go lists. Objects share
+// memory with each other and with other snapshots: DeepCopy one to change it.
+type Snapshot struct {
+	// Time is now for a live cluster. For a dump it is the latest moment that
+	// the dump gives evidence of, or zero if it has no timestamp.
+	Time  time.Time
+	Nodes []*corev1.Node
+	Pods  []*corev1.Pod
+	// DaemonSets and Policies are whole but for managedFields.
+	DaemonSets, Policies []*unstructured.Unstructured
+	Revisions            []*appsv1.ControllerRevision
+	// Events are about DaemonSets, their present pods, and nodes. Each has
+	// Count and LastTimestamp, whichever API recorded it.
+	Events []*corev1.Event
+	// DeletionLogs are the pages of the deletion record. A dump always gives its own.
+	DeletionLogs []*unstructured.Unstructured
+	// Departed are events about pods that are gone; only with AboutDeletions.
+	Departed []*corev1.Event
+	Unseen   Unseen
+}
+
+// Scope limits what is read. The zero value reads everything.
+type Scope struct {
+	// Namespace limits DaemonSets, policies, revisions and events.
+	Namespace string
+	// NamespacePodsOnly limits pods to Namespace too. That is cheaper, but
+	// then nothing can be said about the room left on a node.
+	NamespacePodsOnly bool
+	// Deletions adds the deletion record.
+	Deletions bool
+	// AboutDeletions adds that and whatever else tells of deletions, and does
+	// without any part that cannot be had, even the nodes.
+	AboutDeletions bool
+}
+
+func (s Scope) has(namespace string) bool { return s.Namespace == "" || s.Namespace == namespace }
+
+// DaemonSetOf names the apps/v1 DaemonSet that keeps a pod; it is empty for other pods, and for those that are leaving.
+func DaemonSetOf(pod *corev1.Pod) string {
+	if !cluster.IsDaemon(pod) || pod.DeletionTimestamp != nil {
+		return ""
+	}
+	return metav1.GetControllerOfNoCopy(pod).Name
+}
+
+func keyOf(object metav1.Object) types.NamespacedName {
+	return types.NamespacedName{Namespace: object.GetNamespace(), Name: object.GetName()}
+}
+
+// add files a trimmed object, if it is in scope.
+func (s *Snapshot) add(object metav1.Object, scope Scope) {
+	inScope := scope.has(object.GetNamespace())
+	switch object := object.(type) {
+	case *corev1.Node:
+		s.Nodes = append(s.Nodes, object)
+	case *corev1.Pod:
+		if inScope || !scope.NamespacePodsOnly {
+			s.Pods = append(s.Pods, object)
+		}
+	case *appsv1.ControllerRevision:
+		if inScope {
+			s.Revisions = append(s.Revisions, object)
+		}
+	case *corev1.Event:
+		if inScope || object.InvolvedObject.Kind == "Node" && object.Namespace == nodeEventNamespace {
+			s.Events = append(s.Events, object)
+		}
+	case *unstructured.Unstructured:
+		switch kind := object.GetKind(); {
+		case kind == v1alpha1.DeletionLogKind.Kind:
+			s.DeletionLogs = append(s.DeletionLogs, object)
+		case inScope && kind == cluster.Kind.Kind:
+			s.DaemonSets = append(s.DaemonSets, object)
+		case inScope:
+			s.Policies = append(s.Policies, object)
+		}
+	}
+}
+
+// nodeEventNamespace is where Kubernetes records events about nodes.
+const nodeEventNamespace = metav1.NamespaceDefault
+
+// finish sorts, and drops the events of pods that are not daemons.
+func (s *Snapshot) finish(scope Scope) {
+	if scope.AboutDeletions {
+		s.keepDeparted()
+	}
+	sortByName(s.DeletionLogs)
+	sortByName(s.Nodes)
+	sortByName(s.Pods)
+	sortByName(s.DaemonSets)
+	sortByName(s.Policies)
+	sortByName(s.Revisions)
+	daemons := map[types.NamespacedName]types.UID{}
+	for _, pod := range s.Pods {
+		if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && owner.Kind == cluster.Kind.Kind {
+			daemons[keyOf(pod)] = pod.UID
+		}
+	}
+	s.Events = slices.DeleteFunc(s.Events, func(event *corev1.Event) bool {
+		about := event.InvolvedObject
+		uid, daemon := daemons[types.NamespacedName{Namespace: event.Namespace, Name: about.Name}]
+		return about.Kind == "Pod" && (!daemon || about.UID != "" && about.UID != uid)
+	})
+	sortByName(s.Events)
+}
+
+func sortByName[T metav1.Object](objects []T) {
+	slices.SortFunc(objects, func(a, b T) int {
+		return cmp.Or(cmp.Compare(a.GetNamespace(), b.GetNamespace()), cmp.Compare(a.GetName(), b.GetName()))
+	})
+}

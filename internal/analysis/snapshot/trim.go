@@ -1,0 +1,161 @@
+package snapshot
+
+import (
+	"cmp"
+	"encoding/json"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/model/cluster"
+)
+
+// trim cuts an object down, in place, to what decisions and explanations read,
+// and reports whether it is of use at all. Every source passes through here.
+// A field that is added here may also have to leave the skips in shortcuts.
+func trim(object metav1.Object) bool {
+	switch object := object.(type) {
+	case *corev1.Node:
+		trimNode(object)
+	case *corev1.Pod:
+		trimPod(object)
+	case *appsv1.ControllerRevision:
+		return trimRevision(object)
+	case *corev1.Event:
+		return trimEvent(object)
+	case *unstructured.Unstructured:
+		object.SetManagedFields(nil)
+	default:
+		return false
+	}
+	return true
+}
+
+func trimMeta(meta metav1.ObjectMeta, keep ...string) metav1.ObjectMeta {
+	all := meta.Annotations
+	meta.Annotations, meta.ManagedFields = nil, nil
+	for _, key := range keep {
+		if value, ok := all[key]; ok {
+			metav1.SetMetaDataAnnotation(&meta, key, value)
+		}
+	}
+	return meta
+}
+
+func trimNode(node *corev1.Node) {
+	*node = corev1.Node{
+		ObjectMeta: trimMeta(node.ObjectMeta),
+		Spec:       node.Spec,
+		Status:     corev1.NodeStatus{Conditions: node.Status.Conditions, Allocatable: node.Status.Allocatable},
+	}
+}
+
+func trimPod(pod *corev1.Pod) {
+	spec, status := &pod.Spec, &pod.Status
+	var affinity *corev1.Affinity
+	if spec.Affinity != nil && spec.Affinity.NodeAffinity != nil {
+		affinity = &corev1.Affinity{NodeAffinity: spec.Affinity.NodeAffinity}
+	}
+	*pod = corev1.Pod{
+		ObjectMeta: trimMeta(pod.ObjectMeta, corev1.MirrorPodAnnotationKey, cluster.DeletionCauseAnnotation),
+		Spec: corev1.PodSpec{
+			NodeName:          spec.NodeName,
+			NodeSelector:      spec.NodeSelector,
+			Affinity:          affinity,
+			Tolerations:       spec.Tolerations,
+			SchedulerName:     spec.SchedulerName,
+			SchedulingGates:   spec.SchedulingGates,
+			ReadinessGates:    spec.ReadinessGates,
+			HostNetwork:       spec.HostNetwork,
+			Priority:          spec.Priority,
+			PriorityClassName: spec.PriorityClassName,
+			InitContainers:    trimContainers(spec.InitContainers),
+			Containers:        trimContainers(spec.Containers),
+			Overhead:          spec.Overhead,
+			Resources:         spec.Resources,
+		},
+		Status: corev1.PodStatus{
+			Phase:                 status.Phase,
+			Reason:                status.Reason,
+			Message:               status.Message,
+			Conditions:            status.Conditions,
+			StartTime:             status.StartTime,
+			NominatedNodeName:     status.NominatedNodeName,
+			InitContainerStatuses: trimStatuses(status.InitContainerStatuses),
+			ContainerStatuses:     trimStatuses(status.ContainerStatuses),
+		},
+	}
+}
+
+func trimContainers(containers []corev1.Container) []corev1.Container {
+	for i, c := range containers {
+		containers[i] = corev1.Container{
+			Name:           c.Name,
+			Image:          c.Image,
+			Resources:      c.Resources,
+			Ports:          c.Ports,
+			RestartPolicy:  c.RestartPolicy,
+			ReadinessProbe: c.ReadinessProbe,
+		}
+	}
+	return containers
+}
+
+func trimStatuses(statuses []corev1.ContainerStatus) []corev1.ContainerStatus {
+	for i, s := range statuses {
+		statuses[i] = corev1.ContainerStatus{
+			Name:                 s.Name,
+			Image:                s.Image,
+			Ready:                s.Ready,
+			Started:              s.Started,
+			RestartCount:         s.RestartCount,
+			State:                s.State,
+			LastTerminationState: s.LastTerminationState,
+		}
+	}
+	return statuses
+}
+
+func trimRevision(revision *appsv1.ControllerRevision) bool {
+	if owner := metav1.GetControllerOfNoCopy(revision); owner != nil && owner.Kind != cluster.Kind.Kind && owner.Kind != v1alpha1.PolicyKind.Kind {
+		return false
+	}
+	revision.TypeMeta, revision.ManagedFields = metav1.TypeMeta{}, nil
+	delete(revision.Annotations, corev1.LastAppliedConfigAnnotation)
+	// A dump indents the data. Compact and sorted is how controllers write it.
+	var data map[string]any
+	if utiljson.Unmarshal(revision.Data.Raw, &data) == nil {
+		if raw, err := json.Marshal(data); err == nil {
+			revision.Data = runtime.RawExtension{Raw: raw}
+		}
+	}
+	return true
+}
+
+func trimEvent(event *corev1.Event) bool {
+	if kind := event.InvolvedObject.Kind; kind != cluster.Kind.Kind && kind != "Pod" && kind != "Node" {
+		return false
+	}
+	first := cmp.Or(event.FirstTimestamp, metav1.Time(event.EventTime), event.CreationTimestamp)
+	last, count := cmp.Or(event.LastTimestamp, first), max(event.Count, 1)
+	if event.Series != nil {
+		last, count = metav1.Time(event.Series.LastObservedTime), event.Series.Count
+	}
+	*event = corev1.Event{
+		ObjectMeta:     trimMeta(event.ObjectMeta),
+		InvolvedObject: event.InvolvedObject,
+		Type:           event.Type,
+		Reason:         event.Reason,
+		Message:        event.Message,
+		Source:         corev1.EventSource{Component: cmp.Or(event.Source.Component, event.ReportingController)},
+		FirstTimestamp: first,
+		LastTimestamp:  last,
+		Count:          count,
+	}
+	return true
+}

@@ -1,0 +1,70 @@
+package dashboard
+
+import (
+	"maps"
+	"slices"
+
+	"rollcall.dev/rollcall/internal/analysis/explain"
+	"rollcall.dev/rollcall/internal/cli/view"
+	"rollcall.dev/rollcall/internal/model/fleet"
+	"rollcall.dev/rollcall/internal/terminal"
+)
+
+// tones name the styles for the style sheet.
+var tones = map[terminal.Style]string{terminal.Good: "good", terminal.Busy: "busy", terminal.Warn: "warn", terminal.Bad: "bad"}
+
+// list is the view of all DaemonSets.
+type list struct {
+	Rows []summary `json:"rows"`
+}
+
+// summary is a DaemonSet's line in `rollcall status`.
+type summary struct {
+	Namespace string        `json:"namespace"`
+	Name      string        `json:"name"`
+	Phase     explain.Phase `json:"phase"`
+	Tone      string        `json:"tone"`
+	Reason    string        `json:"reason,omitempty"`
+	Remaining string        `json:"remaining,omitempty"`
+	Desired   int           `json:"desired"`
+	Available int           `json:"available"`
+	Updated   int           `json:"updated"`
+	Images    []string      `json:"images,omitempty"`
+	// Marks counts the nodes, but for the ineligible, by how the grid draws them.
+	Marks []markCount `json:"marks,omitempty"`
+}
+
+type markCount struct {
+	Mark  string `json:"mark"`
+	Nodes int    `json:"nodes"`
+}
+
+func newList(m *moment) *list {
+	l := &list{Rows: []summary{}}
+	for _, ds := range m.DaemonSets {
+		if report, err := m.report(ds); err == nil {
+			l.Rows = append(l.Rows, newSummary(report))
+		} else {
+			// One that cannot be read hides no other.
+			l.Rows = append(l.Rows, summary{Namespace: ds.GetNamespace(), Name: ds.GetName(), Phase: "Unreadable", Tone: tones[terminal.Bad], Reason: err.Error()})
+		}
+	}
+	return l
+}
+
+func newSummary(r *explain.Report) summary {
+	s := summary{
+		Namespace: r.Namespace, Name: r.Name, Phase: r.Phase, Tone: tones[view.PhaseStyle(r)], Reason: r.Reason, Remaining: view.Estimate(r),
+		Desired: r.Desired, Available: r.Available, Updated: r.Updated, Images: r.Images,
+	}
+	counts := map[string]int{}
+	for i := range r.Nodes {
+		if node := &r.Nodes[i]; node.State != fleet.Ineligible {
+			counts[view.Mark(node)]++
+		}
+	}
+	for _, mark := range slices.Sorted(maps.Keys(counts)) {
+		s.Marks = append(s.Marks, markCount{mark, counts[mark]})
+	}
+	return s
+}

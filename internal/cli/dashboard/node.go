@@ -1,0 +1,70 @@
+package dashboard
+
+import (
+	"net/http"
+	"slices"
+
+	"rollcall.dev/rollcall/internal/analysis/explain"
+	"rollcall.dev/rollcall/internal/analysis/ledger"
+	"rollcall.dev/rollcall/internal/terminal"
+)
+
+// answer is what `rollcall explain --node` says of one node.
+type answer struct {
+	// Node is nil when there is no such node or DaemonSet, which is no error: either may have just been deleted.
+	Node *explain.Node `json:"node,omitempty"`
+	// OldRevision is what the node runs, if it is outdated.
+	OldRevision *explain.OldRevision `json:"oldRevision,omitempty"`
+	Deletions   []deletion           `json:"deletions,omitempty"`
+	// Command gives the same answer in a terminal, if any can.
+	Command string `json:"command,omitempty"`
+}
+
+func (d *Dashboard) serveNode(w http.ResponseWriter, r *http.Request) {
+	m := d.shown()
+	var a answer
+	if ds := m.find(r.URL.Query().Get("ds")); ds != nil {
+		// The feed tells of a DaemonSet that cannot be read.
+		if detail, err := m.detail(ds); err == nil {
+			a = m.explain(detail, r.URL.Query().Get("node"))
+			if a.Node != nil {
+				a.Command = d.source.explainCommand(detail.report, a.Node)
+			}
+		}
+	}
+	data, err := encode(a)
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusInternalServerError)
+		return
+	}
+	w.Header().Set("Content-Type", "application/json")
+	_, _ = w.Write(data) // The browser may have left.
+}
+
+func (s *Source) explainCommand(r *explain.Report, node *explain.Node) string {
+	if s.Dump && len(s.Paths) == 0 {
+		return ""
+	}
+	args := []string{"explain", "-n", r.Namespace, "ds/" + r.Name, "--node", node.Name}
+	for _, path := range s.Paths {
+		args = append(args, "--from", path)
+	}
+	return terminal.CommandLine("rollcall", args...)
+}
+
+func (m *moment) explain(d *detail, name string) answer {
+	report := d.report.Only(func(n *explain.Node) bool { return terminal.Safe(n.Name) == name })
+	if len(report.Nodes) == 0 {
+		return answer{}
+	}
+	node := &report.Nodes[0]
+	// Recall appends, and other pages share the reasons.
+	node.Reasons = slices.Clip(node.Reasons)
+	record := d.record.Only(ledger.Filter{Nodes: []string{node.Name}})
+	report.Recall(record.Only(ledger.Filter{Since: m.now.Add(-explain.RecentTime)}).Deletions, true)
+	a := answer{Node: node, Deletions: latest(record.Deletions)}
+	if node.Outdated() && len(report.OldRevisions) > 0 {
+		a.OldRevision = &report.OldRevisions[0]
+	}
+	return a
+}

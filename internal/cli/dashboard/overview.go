@@ -1,0 +1,101 @@
+package dashboard
+
+import (
+	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/analysis/explain"
+	"rollcall.dev/rollcall/internal/cli/view"
+	"rollcall.dev/rollcall/internal/model/fleet"
+)
+
+// These keep the faults of any fleet to a few lines. The grid has every node.
+const (
+	storiesPerState = 4
+	namesPerStory   = 6
+)
+
+// overview is what `rollcall status` says of one DaemonSet.
+type overview struct {
+	summary
+
+	Revision     string                `json:"revision,omitempty"`
+	Strategy     string                `json:"strategy"`
+	States       []stateCount          `json:"states,omitempty"`
+	OldRevisions []explain.OldRevision `json:"oldRevisions,omitempty"`
+	Policy       *explain.Policy       `json:"policy,omitempty"`
+	Waves        []wave                `json:"waves,omitempty"`
+	Gates        []gate                `json:"gates,omitempty"`
+	Verdict      string                `json:"verdict,omitempty"`
+	Diagnosis    *explain.Diagnosis    `json:"diagnosis,omitempty"`
+	Warnings     []explain.Reason      `json:"warnings,omitempty"`
+	Faults       []story               `json:"faults,omitempty"`
+}
+
+type stateCount struct {
+	State fleet.State `json:"state"`
+	Nodes int         `json:"nodes"`
+}
+
+type wave struct {
+	Title    string            `json:"title"`
+	Stage    explain.Stage     `json:"stage,omitempty"`
+	Nodes    int               `json:"nodes"`
+	Done     int               `json:"done"`
+	Takes    string            `json:"takes,omitempty"`
+	Soak     string            `json:"soak,omitempty"`
+	Approval v1alpha1.Approval `json:"approval"`
+}
+
+type gate struct {
+	Rule    string `json:"rule"`
+	Failed  bool   `json:"failed,omitempty"`
+	Unknown bool   `json:"unknown,omitempty"`
+}
+
+// story is nodes with the same fault. Reason is as the first of them has it.
+type story struct {
+	State    fleet.State    `json:"state"`
+	Outdated bool           `json:"outdated,omitempty"`
+	Nodes    int            `json:"nodes"`
+	Names    []string       `json:"names"`
+	Reason   explain.Reason `json:"reason"`
+}
+
+func newOverview(d *detail) *overview {
+	r := d.report
+	o := &overview{
+		summary: newSummary(r), Revision: r.Revision, Strategy: r.Strategy, OldRevisions: r.OldRevisions,
+		Diagnosis: r.Diagnosis, Warnings: r.Warnings,
+	}
+	if r.Policy != nil && r.Policy.Observed {
+		o.Policy, o.Reason = r.Policy, r.Policy.WithoutLimits(r.Reason)
+	}
+	if r.Diagnosis != nil {
+		o.Verdict = view.Verdict(r.Diagnosis)
+	}
+	for _, state := range explain.States {
+		if nodes := r.States[state]; nodes > 0 {
+			o.States = append(o.States, stateCount{state, nodes})
+		}
+	}
+	for _, group := range explain.Groups(r.Only(func(n *explain.Node) bool { return n.Fault() != nil }).Nodes, storiesPerState) {
+		s := story{State: group.State, Outdated: group.Outdated, Nodes: len(group.Nodes), Reason: *group.Nodes[0].Fault()}
+		for _, node := range group.Nodes[:min(len(group.Nodes), namesPerStory)] {
+			s.Names = append(s.Names, node.Name)
+		}
+		o.Faults = append(o.Faults, s)
+	}
+	if r.Course == nil {
+		return o
+	}
+	for _, w := range r.Course.Waves {
+		shown := wave{Title: w.Title, Stage: w.Stage, Nodes: w.Nodes, Done: w.Done, Takes: w.Takes, Approval: w.Approval}
+		if w.Soak > 0 {
+			shown.Soak = explain.Duration(w.Soak)
+		}
+		o.Waves = append(o.Waves, shown)
+	}
+	for _, g := range r.Course.Gates {
+		o.Gates = append(o.Gates, gate(g))
+	}
+	return o
+}

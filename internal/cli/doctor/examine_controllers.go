@@ -1,0 +1,135 @@
+package doctor
+
+import (
+	"context"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/spf13/pflag"
+	appsv1 "k8s.io/api/apps/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+
+	"rollcall.dev/rollcall/internal/kube/leader"
+)
+
+// awaitLeader calls look, which renews the Leases and the time, and calls it again while a handover may be under way.
+func (f *Facts) awaitLeader(ctx context.Context, look func()) {
+	look()
+	for range patience / lookInterval {
+		if !f.handingOver() {
+			return
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(lookInterval):
+		}
+		look()
+	}
+}
+
+// readLeases looks in every namespace or, without that right, in the likely ones.
+func (x *examination) readLeases(ctx context.Context) ([]Lease, error) {
+	api := x.client.Typed.CoordinationV1()
+	list, err := api.Leases(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + leader.LeaseName})
+	if apierrors.IsForbidden(err) {
+		for _, namespace := range []string{x.Namespace, metav1.NamespaceSystem} {
+			if lease, err := api.Leases(namespace).Get(ctx, leader.LeaseName, metav1.GetOptions{}); err == nil {
+				return []Lease{leaseOf(lease)}, nil
+			}
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	leases := make([]Lease, len(list.Items))
+	for i := range list.Items {
+		leases[i] = leaseOf(&list.Items[i])
+	}
+	return leases, nil
+}
+
+func leaseOf(lease *coordinationv1.Lease) Lease {
+	renewed := ptr.Deref(lease.Spec.RenewTime, metav1.MicroTime{}).Time
+	return Lease{
+		Namespace: lease.Namespace, Holder: ptr.Deref(lease.Spec.HolderIdentity, ""), Profile: leader.ProfileOf(lease),
+		Renewed: renewed, Expires: renewed.Add(time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second),
+	}
+}
+
+func (x *examination) readDeployments(ctx context.Context) (deployments []Deployment, err error) {
+	list, err := x.client.Typed.AppsV1().Deployments(metav1.NamespaceAll).List(ctx, metav1.ListOptions{LabelSelector: "app.kubernetes.io/name=rollcall"})
+	if err != nil {
+		return nil, err
+	}
+	for i := range list.Items {
+		if deployment, ok := deploymentOf(&list.Items[i]); ok {
+			deployments = append(deployments, deployment)
+		}
+	}
+	return deployments, nil
+}
+
+// deploymentOf reads a Deployment's flags, unless it runs something other than the controller.
+func deploymentOf(object *appsv1.Deployment) (Deployment, bool) {
+	pod := &object.Spec.Template.Spec
+	i := slices.IndexFunc(pod.Containers, func(c corev1.Container) bool { return slices.Contains(commandLine(&c), "controller") })
+	if i < 0 {
+		return Deployment{}, false
+	}
+	flags := lenientFlags()
+	mode, elects := flags.String("mode", string(leader.Companion), ""), flags.Bool("leader-elect", true, "")
+	leaseNamespace := flags.String("leader-elect-resource-namespace", metav1.NamespaceSystem, "")
+	port, webhookNamespace := flags.String("webhook-port", "0", ""), flags.String("webhook-namespace", metav1.NamespaceSystem, "")
+	kubeconfig := flags.String("kubeconfig", "", "")
+	_ = flags.Parse(commandLine(&pod.Containers[i])) // The controller's log says what is wrong with them.
+
+	d := Deployment{
+		NamespacedName: types.NamespacedName{Namespace: object.Namespace, Name: object.Name},
+		Replicas:       int(ptr.Deref(object.Spec.Replicas, 1)), Ready: int(object.Status.ReadyReplicas),
+		Profile: leader.Profile{Mode: leader.Mode(*mode)},
+	}
+	if *elects {
+		d.LeaseNamespace = *leaseNamespace
+	}
+	if *port != "0" {
+		d.Profile.WebhookNamespace = *webhookNamespace
+	}
+	if *kubeconfig == "" && pod.ServiceAccountName != "" {
+		d.Profile.User = "system:serviceaccount:" + object.Namespace + ":" + pod.ServiceAccountName
+		d.Profile.Groups = []string{"system:serviceaccounts", "system:serviceaccounts:" + object.Namespace, "system:authenticated"}
+	}
+	return d, true
+}
+
+// readManagers finds kubeadm's static pods. They only add to the evidence, so it is no error if none can be seen.
+func (x *examination) readManagers(ctx context.Context) (managers []Manager) {
+	list, err := x.client.Typed.CoreV1().Pods(metav1.NamespaceSystem).List(ctx, metav1.ListOptions{LabelSelector: "component=kube-controller-manager"})
+	if err != nil {
+		return nil
+	}
+	for _, pod := range list.Items {
+		flags := lenientFlags()
+		controllers, config := flags.StringSlice("controllers", nil, ""), flags.String("kubeconfig", "", "")
+		// Without any of the usual flags, the command is a wrapper that shows nothing.
+		if flags.Parse(commandLine(&pod.Spec.Containers[0])) == nil && (len(*controllers) > 0 || *config != "") {
+			managers = append(managers, Manager{pod.Name, *controllers})
+		}
+	}
+	return managers
+}
+
+func commandLine(c *corev1.Container) []string { return slices.Concat(c.Command, c.Args) }
+
+func lenientFlags() *pflag.FlagSet {
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	flags.ParseErrorsAllowlist.UnknownFlags = true
+	flags.SetOutput(io.Discard)
+	return flags
+}

@@ -1,0 +1,108 @@
+package doctor
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/kube"
+	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/policy"
+)
+
+const (
+	// patience is how long a status may be behind, or the Lease free: a controller that works takes moments.
+	patience     = 5 * time.Second
+	lookInterval = time.Second
+)
+
+// readStatuses reads DaemonSets and policies, again while some are behind. Only what is behind at every look counts.
+func (x *examination) readStatuses(ctx context.Context) {
+	x.lookAtStatuses(ctx)
+	for range patience / lookInterval {
+		daemonSets := slices.DeleteFunc(slices.Clone(x.DaemonSets.Value), func(ds DaemonSet) bool { return !ds.Behind })
+		policies := slices.DeleteFunc(slices.Clone(x.Policies.Value), func(p Policy) bool { return p.Lag == nil })
+		if len(daemonSets)+len(policies) == 0 {
+			return
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(lookInterval):
+		}
+		x.lookAtStatuses(ctx)
+		for i, ds := range x.DaemonSets.Value {
+			x.DaemonSets.Value[i].Behind = ds.Behind && slices.ContainsFunc(daemonSets, func(o DaemonSet) bool { return o.NamespacedName == ds.NamespacedName })
+		}
+		for i, p := range x.Policies.Value {
+			if !slices.ContainsFunc(policies, func(o Policy) bool { return o.UID == p.UID }) {
+				x.Policies.Value[i].Lag = nil
+			}
+		}
+	}
+}
+
+func (x *examination) lookAtStatuses(ctx context.Context) {
+	if x.DaemonSets = seen(x.readDaemonSets(ctx)); x.PolicyCRD.Served.Value || x.PolicyCRD.Served.Err != nil {
+		x.Policies = seen(x.readPolicies(ctx))
+	}
+}
+
+func nameOf(object metav1.Object) types.NamespacedName {
+	return types.NamespacedName{Namespace: object.GetNamespace(), Name: object.GetName()}
+}
+
+func (x *examination) readDaemonSets(ctx context.Context) (all []DaemonSet, err error) {
+	x.daemonSets = map[types.NamespacedName]*unstructured.Unstructured{}
+	list, err := x.client.Dynamic.Resource(cluster.Resource).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, err
+	}
+	for i := range list.Items {
+		object := &list.Items[i]
+		ds, err := cluster.NewDaemonSet(object)
+		if err != nil || ds.Terminating || ds.SelectsAll {
+			// No controller keeps up the status of these.
+			continue
+		}
+		x.daemonSets[nameOf(object)] = object
+		writes := object.GetManagedFields()
+		all = append(all, DaemonSet{
+			NamespacedName: nameOf(object), Behind: ds.Status.ObservedGeneration < ds.Generation, Edited: edited(writes),
+			StockWrote: cluster.StatusWritten(writes, cluster.StockManagers...), RollcallWrote: cluster.StatusWritten(writes, kube.FieldManager),
+		})
+	}
+	return all, nil
+}
+
+func edited(writes []metav1.ManagedFieldsEntry) (last time.Time) {
+	for _, write := range writes {
+		if write.Subresource == "" && write.Time != nil {
+			last = later(last, write.Time.Time)
+		}
+	}
+	return last
+}
+
+func (x *examination) readPolicies(ctx context.Context) (all []Policy, err error) {
+	list, err := x.client.Dynamic.Resource(v1alpha1.PolicyResource).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, err
+	}
+	for i := range list.Items {
+		// The status of one that cannot be read says so.
+		decoded, _ := policy.Decode(&list.Items[i])
+		// Without its DaemonSet, a policy can only be behind itself.
+		var ds metav1.Object = &metav1.ObjectMeta{UID: decoded.Status.DaemonSetUID}
+		if object := x.daemonSets[nameOf(decoded)]; object != nil {
+			ds = object
+		}
+		all = append(all, Policy{decoded, policy.Lag(decoded, ds)})
+	}
+	return all, nil
+}

@@ -1,0 +1,131 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	registrationv1 "k8s.io/api/admissionregistration/v1"
+	appsv1 "k8s.io/api/apps/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/cert"
+	"k8s.io/utils/ptr"
+
+	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/controller/admission"
+	"rollcall.dev/rollcall/internal/kube/rights"
+	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/placement"
+	"rollcall.dev/rollcall/internal/model/policy"
+	"rollcall.dev/rollcall/internal/model/revision"
+)
+
+func (x *examination) readWebhooks(ctx context.Context) {
+	api := x.client.Typed.AdmissionregistrationV1()
+	if pods, err := api.MutatingWebhookConfigurations().Get(ctx, admission.ConfigurationName, metav1.GetOptions{}); err == nil && len(pods.Webhooks) > 0 {
+		x.PodWebhook.Value = webhookOf(&pods.Webhooks[0].ClientConfig)
+	} else if !apierrors.IsNotFound(err) {
+		x.PodWebhook.Err = err
+	}
+	if edits, err := api.ValidatingWebhookConfigurations().Get(ctx, admission.ConfigurationName, metav1.GetOptions{}); err == nil && len(edits.Webhooks) > 0 {
+		x.DaemonSetWebhook.Value = webhookOf(&edits.Webhooks[0].ClientConfig)
+	} else if !apierrors.IsNotFound(err) {
+		x.DaemonSetWebhook.Err = err
+	}
+}
+
+func webhookOf(config *registrationv1.WebhookClientConfig) *Webhook {
+	webhook := &Webhook{Address: ptr.Deref(config.URL, "")}
+	if service := config.Service; service != nil {
+		webhook.Address = "Service " + service.Namespace + "/" + service.Name
+	}
+	// A bundle that cannot be read trusts nothing.
+	authorities, _ := cert.ParseCertsPEM(config.CABundle)
+	for _, authority := range authorities {
+		webhook.Trusts = later(webhook.Trusts, authority.NotAfter)
+	}
+	return webhook
+}
+
+// tryWebhooks tries the pod webhook on one DaemonSet of each namespace, as a cluster can hide a namespace from it.
+func (x *examination) tryWebhooks(ctx context.Context) {
+	if !x.webhooksExpected() {
+		return
+	}
+	x.Reached = seen(admission.Reached(ctx, x.client, x.Namespace))
+	unreachable, tried := x.Reached.Err == nil && !x.Reached.Value, map[string]bool{}
+	for _, p := range x.Policies.Value {
+		object := x.daemonSets[nameOf(p)]
+		if object == nil || p.Lag != nil {
+			continue
+		}
+		ds, err := cluster.NewDaemonSet(object)
+		if err != nil {
+			continue
+		}
+		if stable, pins := policy.PinTo(p.DaemonSetPolicy, "", foreignHash); pins && ds.Strategy.OnDelete && !tried[p.Namespace] && !unreachable {
+			tried[p.Namespace] = true
+			x.Pins = append(x.Pins, Pin{nameOf(p), stable, seen(x.tryPin(ctx, ds, stable))})
+		}
+		limit, status := policy.Compile(p.DaemonSetPolicy).RemovalLimit, &ds.Status
+		if x.Guard == nil && limit != nil && int(status.NumberReady) > cluster.Scale(*limit, int(status.CurrentNumberScheduled+status.NumberMisscheduled)) {
+			x.Guard = &Guard{nameOf(p), seen(x.tryGuard(ctx, ds))}
+		}
+	}
+}
+
+// foreignHash is that of no revision, so no node is granted it.
+const foreignHash = "rollcall-doctor"
+
+func (x *examination) tryPin(ctx context.Context, ds *cluster.DaemonSet, stable string) (admission.Trial, error) {
+	lacking, err := rights.OfSelf(x.client.Typed).Missing(ctx, []rights.Right{
+		{Namespace: ds.Namespace, Resource: "pods", Verbs: []string{"create"}},
+		{Namespace: ds.Namespace, Group: appsv1.GroupName, Resource: "controllerrevisions", Verbs: []string{"list"}},
+	})
+	if len(lacking) > 0 {
+		err = fmt.Errorf("the dry run needs the rights to %s", rights.Join(lacking))
+	}
+	if err != nil {
+		return admission.Trial{}, err
+	}
+	node, err := x.stableNode(ctx, ds, stable)
+	if err != nil {
+		return admission.Trial{}, err
+	}
+	return admission.Try(ctx, x.client, ds, &revision.Revision{Hash: foreignHash, Template: ds.Template}, node), nil
+}
+
+// stableNode finds a node that runs the stable revision, and could get another pod.
+func (x *examination) stableNode(ctx context.Context, ds *cluster.DaemonSet, stable string) (string, error) {
+	const candidates = 10
+	core := x.client.Typed.CoreV1()
+	pods, err := core.Pods(ds.Namespace).List(ctx, metav1.ListOptions{LabelSelector: appsv1.ControllerRevisionHashLabelKey + "=" + stable, Limit: candidates})
+	if err != nil {
+		return "", err
+	}
+	rules := placement.NewRules(&ds.Template.Typed.Spec, v1alpha1.Eligibility{})
+	for i := range pods.Items {
+		switch node, err := core.Nodes().Get(ctx, cluster.TargetNode(&pods.Items[i]), metav1.GetOptions{}); {
+		case apierrors.IsNotFound(err):
+		case err != nil:
+			return "", err
+		case rules.Judge(cluster.NewNode(node)).Outcome == placement.Run:
+			return node.Name, nil
+		}
+	}
+	return "", errors.New("no node that runs it can be tried")
+}
+
+// tryGuard makes a dry run of an edit that no node matches.
+func (x *examination) tryGuard(ctx context.Context, ds *cluster.DaemonSet) (refused bool, err error) {
+	const edit = `{"spec": {"template": {"spec": {"nodeSelector": {"rollcall.dev/doctor": "no-node"}}}}}`
+	_, err = x.client.Dynamic.Resource(cluster.Resource).Namespace(ds.Namespace).
+		Patch(ctx, ds.Name, types.MergePatchType, []byte(edit), metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}})
+	if err != nil && strings.Contains(err.Error(), admission.OverrideAnnotation) {
+		return true, nil
+	}
+	return false, err
+}

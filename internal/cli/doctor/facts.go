@@ -1,0 +1,170 @@
+package doctor
+
+import (
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/controller/admission"
+	"rollcall.dev/rollcall/internal/kube/leader"
+	"rollcall.dev/rollcall/internal/kube/rights"
+)
+
+// Seen is something that was looked for. With an error, its absence proves nothing.
+type Seen[T any] struct {
+	Value T
+	Err   error
+}
+
+func seen[T any](value T, err error) Seen[T] { return Seen[T]{value, err} }
+
+// Facts are what Examine saw.
+type Facts struct {
+	// Now is the API server's time when the Leases were read.
+	Now time.Time
+	// Version is this program's, User who runs it, and Namespace where their rights are checked.
+	Version, User, Namespace string
+
+	Leases      Seen[[]Lease]
+	Deployments Seen[[]Deployment]
+	// Managers are the pods of kube-controller-manager. Most clusters show none.
+	Managers   []Manager
+	DaemonSets Seen[[]DaemonSet]
+	Policies   Seen[[]Policy]
+
+	PolicyCRD, DeletionLogCRD CRD
+
+	// Lacking are the rights that the controller needs and lacks, and LackingToRecord those for the deletion record.
+	Lacking, LackingToRecord Seen[[]rights.Right]
+	Abilities                Seen[[]Ability]
+
+	PodWebhook, DaemonSetWebhook Seen[*Webhook]
+	// Reached is whether the API server called the pod webhook in a dry run.
+	Reached Seen[bool]
+	Pins    []Pin
+	// Guard is nil if no edit could trip the DaemonSet webhook.
+	Guard *Guard
+}
+
+// Lease is one that rollcall's replicas compete for.
+type Lease struct {
+	Namespace string
+	// Holder is empty once the Lease has been given up.
+	Holder           string
+	Renewed, Expires time.Time
+	// Profile is nil if the holder does not describe itself.
+	Profile *leader.Profile
+}
+
+// Deployment is one that runs the controller.
+type Deployment struct {
+	types.NamespacedName
+
+	Replicas, Ready int
+	LeaseNamespace  string
+	// Profile is what its pods would say of themselves, but for the version.
+	Profile leader.Profile
+}
+
+// Manager is a pod of kube-controller-manager.
+type Manager struct {
+	Name string
+	// Controllers are the values of its --controllers; none if it has the default.
+	Controllers []string
+}
+
+// DaemonSet is what a DaemonSet shows of its controller.
+type DaemonSet struct {
+	types.NamespacedName
+
+	// Behind is set when its status has ignored a change for as long as Examine waited.
+	Behind bool
+	// Edited is when anything but its status last changed; zero if the object does not say.
+	Edited time.Time
+	// StockWrote and RollcallWrote are when each last changed the status, if the object still says.
+	StockWrote, RollcallWrote time.Time
+}
+
+// Policy is a DaemonSetPolicy.
+type Policy struct {
+	*v1alpha1.DaemonSetPolicy
+
+	// Lag is how its status stayed behind for as long as Examine waited; nil if it is current.
+	Lag error
+}
+
+// CRD is one of rollcall's two.
+type CRD struct {
+	Name   string
+	Served Seen[bool]
+	// Definition is nil if there is none.
+	Definition Seen[*Definition]
+}
+
+// Definition is an installed CustomResourceDefinition.
+type Definition struct {
+	Established, Terminating bool
+	// Lacks are the fields and values that this program's definition has, and this one has not.
+	Lacks []string
+}
+
+// Ability is some commands, and the rights that the user lacks for them.
+type Ability struct {
+	Commands string
+	Lacking  []rights.Right
+}
+
+// Webhook is one of the two configurations.
+type Webhook struct {
+	// Address is the Service or URL that it calls.
+	Address string
+	// Trusts is when the last authority in its caBundle expires; zero if it has none.
+	Trusts time.Time
+}
+
+// Pin is a dry run of a pod that the pod webhook should give the stable revision.
+type Pin struct {
+	DaemonSet types.NamespacedName
+	Stable    string
+	Trial     Seen[admission.Trial]
+}
+
+// Guard is a dry run of an edit that the DaemonSet webhook should refuse.
+type Guard struct {
+	DaemonSet types.NamespacedName
+	Refused   Seen[bool]
+}
+
+// leaders returns the Leases that are held now.
+func (f *Facts) leaders() []Lease {
+	return slices.DeleteFunc(slices.Clone(f.Leases.Value), func(l Lease) bool { return l.Holder == "" || !l.Expires.After(f.Now) })
+}
+
+// handingOver reports whether none leads though a replica is ready to, as for a moment after a leader has stopped.
+func (f *Facts) handingOver() bool {
+	return f.Leases.Err == nil && len(f.leaders()) == 0 &&
+		slices.ContainsFunc(f.Deployments.Value, func(d Deployment) bool { return d.Replicas > 0 && d.Ready > 0 && d.LeaseNamespace != "" })
+}
+
+// installed describes the controller that leads or, failing that, the one that should; nil if there is neither.
+func (f *Facts) installed() (profile *leader.Profile, leaseNamespace string) {
+	for _, lease := range f.leaders() {
+		if lease.Profile != nil {
+			return lease.Profile, lease.Namespace
+		}
+	}
+	for _, deployment := range f.Deployments.Value {
+		if deployment.Replicas > 0 {
+			return &deployment.Profile, deployment.LeaseNamespace
+		}
+	}
+	return nil, ""
+}
+
+// runsAs reports whether the installed controller is known to be in a mode.
+func (f *Facts) runsAs(mode leader.Mode) bool {
+	profile, _ := f.installed()
+	return profile != nil && profile.Mode == mode
+}

@@ -1,0 +1,76 @@
+package doctor
+
+import (
+	"cmp"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+
+	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/kube/rights"
+)
+
+const (
+	// helmUpgrade needs the flag because Helm 4 applies on the server, which refuses to undo another client's edit.
+	helmUpgrade = "`helm upgrade` (on Helm 4, with --force-conflicts)"
+	grant       = "restore the chart's roles and Secret with " + helmUpgrade + ", or grant these"
+)
+
+func (d *diagnosis) controllerRights() {
+	profile, _ := d.installed()
+	switch {
+	case profile == nil && cmp.Or(d.Leases.Err, d.Deployments.Err) != nil:
+		d.unchecked("whose rights to check", cmp.Or(d.Leases.Err, d.Deployments.Err))
+	case profile == nil:
+		d.find(Unchecked, "", "no controller leads and none is deployed, so there are no rights to check")
+	case profile.User == "":
+		d.find(Unchecked, "read its log: it checks its rights as it starts", "the controller does not tell which user it is")
+	case cmp.Or(d.Lacking.Err, d.LackingToRecord.Err) != nil:
+		d.unchecked("the rights of "+profile.User, cmp.Or(d.Lacking.Err, d.LackingToRecord.Err))
+	case len(d.Lacking.Value) > 0:
+		d.find(Problem, grant, "%s may not %s", profile.User, rights.Join(slices.Concat(d.Lacking.Value, d.LackingToRecord.Value)))
+	case len(d.LackingToRecord.Value) > 0:
+		d.find(Problem, grant, "deletions are not recorded, as %s may not %s", profile.User, rights.Join(d.LackingToRecord.Value))
+	default:
+		d.ok("%s has all that %s mode needs", profile.User, profile.Mode)
+	}
+}
+
+// abilities returns what the commands need in a namespace, all of it as yet lacking.
+func abilities(namespace string) []Ability {
+	follow, policies, logs := []string{"list", "watch"}, v1alpha1.PolicyResource, v1alpha1.DeletionLogResource
+	return []Ability{
+		{"status, explain and plan", []rights.Right{
+			{Resource: "nodes", Verbs: follow},
+			{Namespace: namespace, Resource: "pods", Verbs: follow},
+			{Namespace: namespace, Resource: "events", Verbs: follow},
+			{Namespace: namespace, Group: appsv1.GroupName, Resource: "daemonsets", Verbs: []string{"get", "list", "watch"}},
+			{Namespace: namespace, Group: appsv1.GroupName, Resource: "controllerrevisions", Verbs: follow},
+			{Namespace: namespace, Group: policies.Group, Resource: policies.Resource, Verbs: follow},
+		}},
+		{"deletions and why", []rights.Right{{Namespace: namespace, Group: logs.Group, Resource: logs.Resource, Verbs: []string{"list"}}}},
+		{"pause, resume, promote, abort and retry", []rights.Right{
+			{Namespace: namespace, Group: policies.Group, Resource: policies.Resource, Verbs: []string{"get"}},
+			{Namespace: namespace, Group: policies.Group, Resource: policies.Resource, Subresource: "status", Verbs: []string{"update"}},
+		}},
+		{"roll and restart", []rights.Right{{Namespace: namespace, Resource: "pods", Verbs: []string{"delete"}}}},
+	}
+}
+
+// userRights finds no problem: a user may be meant to have few.
+func (d *diagnosis) userRights() {
+	if d.Abilities.Err != nil {
+		d.unchecked("your own rights", d.Abilities.Err)
+		return
+	}
+	found, user := len(d.Findings), cmp.Or(d.User, "this user")
+	for _, ability := range d.Abilities.Value {
+		if len(ability.Lacking) > 0 {
+			d.find(Warning, "ask for them if you need these commands; the chart has the ClusterRoles rollcall-view and rollcall-steer",
+				"for %s, %s lacks the rights to %s", ability.Commands, user, rights.Join(ability.Lacking))
+		}
+	}
+	if len(d.Findings) == found {
+		d.ok("%s may read, steer and delete pods in namespace %s", user, d.Namespace)
+	}
+}

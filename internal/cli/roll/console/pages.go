@@ -1,0 +1,75 @@
+package console
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/analysis/explain"
+	"rollcall.dev/rollcall/internal/analysis/preview"
+	"rollcall.dev/rollcall/internal/cli/roll"
+	"rollcall.dev/rollcall/internal/cli/view"
+	"rollcall.dev/rollcall/internal/model/policy"
+	"rollcall.dev/rollcall/internal/terminal"
+)
+
+// Plan shows what a roll would do, and what would stop it.
+func Plan(page *terminal.Page, planned *preview.Result, start roll.Start, wide bool) {
+	view.Plans(page, []*preview.Result{planned}, wide)
+	underWay := start.UnderWay()
+	view.NodeList(page, terminal.Warn.Text("First waits for the new pod on "+terminal.Count(len(underWay), "node")), underWay, wide)
+	rules, pause := policy.Compile(start.Policy).Rollout, ""
+	if rules.MinInterval > 0 {
+		pause = fmt.Sprintf("Deletions are at least %s apart. ", explain.Duration(rules.MinInterval))
+	}
+	page.Gap()
+	page.Wrap(terminal.Plain.Textf("%sStops at the first new pod that has more than %s, or is not available within %s.",
+		pause, terminal.Count(int(rules.MaxRestarts), "restart"), explain.Duration(rules.Deadline)))
+	page.Gap()
+}
+
+// Success sums up a roll that came to its end, with the nodes that it passed over.
+func Success(page *terminal.Page, result *roll.Result, ds types.NamespacedName, took time.Duration) {
+	page.Wrap(terminal.Good.Textf("%s: revision %s is rolled out", ds, result.Revision), terminal.Plain.Textf(" to %d of %s; %s replaced in %s",
+		result.Counts.Updated, terminal.Count(int(result.Counts.Desired), "node"), terminal.Count(result.Replaced, "pod"), explain.Duration(took.Round(time.Second))))
+	for _, why := range slices.Sorted(maps.Keys(result.PassedOver)) {
+		page.Hang(terminal.Warn.Text("Passed over: "), terminal.Plain.Textf("%s: %s", terminal.Names(result.PassedOver[why], page.Width), why))
+	}
+	if len(result.PassedOver) > 0 {
+		page.Wrap(terminal.Plain.Text("An outdated pod stays until the next roll."))
+	}
+}
+
+// Failure says why a roll failed, and gives the way back. Where holds the flags that aim its commands at the cluster.
+func Failure(page *terminal.Page, failed *roll.Failed, name, where string) {
+	command := func(format string, args ...any) { page.Line(terminal.Bold.Textf("  "+format, args...)) }
+	if cause := terminal.Plain.Text(failed.Error()); page.Interactive {
+		page.Line()
+		page.Hang(terminal.Bad.Text("error: "), cause)
+	} else {
+		page.Line(terminal.Bad.Text("error: "), cause)
+	}
+	page.Gap()
+	page.Wrap(terminal.Plain.Textf("Stopped with %d of %s updated. Until the template is changed, any new pod gets the failed revision.",
+		failed.Counts.Updated, terminal.Count(int(failed.Counts.Desired), "node")))
+	page.Gap()
+	if failed.Former == nil {
+		page.Wrap(terminal.Plain.Text("No earlier revision is stored. To go back, apply the earlier manifest, and then:"))
+	} else {
+		page.Line(terminal.Plain.Text("To go back:"))
+		command("kubectl rollout undo ds/%s %s --to-revision=%d", name, where, failed.Former.Number)
+	}
+	command("rollcall roll ds/%s %s", name, where)
+	if failed.Reason != v1alpha1.ReasonMetricOutOfRange && len(failed.Nodes) > 0 {
+		page.Gap()
+		page.Line(terminal.Plain.Text("To look closer:"))
+		command("rollcall explain ds/%s %s --node %s", name, where, failed.Nodes[0])
+		page.Gap()
+		page.Wrap(terminal.Plain.Textf("If the node is at fault, roll again with --excuse=%s, or repair it and give it a new pod with `rollcall restart`.", strings.Join(failed.Nodes, ",")))
+	}
+}

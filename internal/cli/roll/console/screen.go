@@ -1,0 +1,155 @@
+// Package console shows a roll or a restart to a person: its plan, its progress, its questions and its end.
+package console
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/charmbracelet/x/ansi"
+	"k8s.io/apimachinery/pkg/types"
+
+	"rollcall.dev/rollcall/internal/analysis/explain"
+	"rollcall.dev/rollcall/internal/cli/roll"
+	"rollcall.dev/rollcall/internal/cli/view"
+	"rollcall.dev/rollcall/internal/terminal"
+)
+
+const (
+	// footerNodes is how many replacements the footer lists.
+	footerNodes = 5
+	// redrawInterval is the least time between two drawings of the footer.
+	redrawInterval = 100 * time.Millisecond
+)
+
+// Screen is a roll.Screen that writes a log which stays in the scrollback. On a terminal, a live footer follows it.
+type Screen struct {
+	out io.Writer
+	in  *bufio.Reader
+	ds  types.NamespacedName
+
+	mutex  sync.Mutex
+	latest *roll.Progress
+	// footer is how many lines are to be erased before the next write.
+	footer int
+	drawn  time.Time
+	// question is open, and has the last line.
+	question string
+}
+
+// NewScreen returns a screen that takes its answers from in. Close it before writing anything else to out.
+func NewScreen(in io.Reader, out io.Writer, ds types.NamespacedName) *Screen {
+	return &Screen{out: out, in: bufio.NewReader(in), ds: ds}
+}
+
+// Log implements roll.Screen.
+func (s *Screen) Log(tone roll.Tone, text string) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	page := terminal.Detect(s.out).Page()
+	if s.question != "" {
+		page.Line()
+	}
+	line := []terminal.Span{terminal.Plain.Text(text)}
+	switch tone {
+	case roll.Success:
+		line[0] = terminal.Good.Text(text)
+	case roll.Warning:
+		line = append([]terminal.Span{terminal.Warn.Text("warning: ")}, line...)
+	case roll.Note:
+	}
+	if clock := terminal.Faint.Text(time.Now().Format(time.TimeOnly) + " "); page.Interactive {
+		page.Hang(clock, line...)
+	} else {
+		page.Line(append([]terminal.Span{clock}, line...)...)
+	}
+	s.write(page.String())
+}
+
+// Show implements roll.Screen.
+func (s *Screen) Show(progress roll.Progress) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if s.latest = &progress; s.question == "" && time.Since(s.drawn) >= redrawInterval {
+		s.write("")
+	}
+}
+
+// write puts text in the footer's place, and then the open question or the footer.
+func (s *Screen) write(text string) {
+	if s.footer > 0 {
+		text = "\r" + ansi.CursorUp(s.footer) + ansi.EraseScreenBelow + text
+	}
+	s.footer, s.drawn = 0, time.Now()
+	switch page := terminal.Detect(s.out).Page(); {
+	case s.question != "":
+		page.Wrap(terminal.Bold.Text(s.question), terminal.Plain.Text(" [y/N]"))
+		text += strings.TrimSuffix(page.String(), "\n") + " "
+	case page.Interactive && s.latest != nil:
+		s.layOut(page)
+		for _, line := range page.Lines()[:min(len(page.Lines()), page.Height-1)] {
+			text += ansi.Truncate(line, page.Width, "…") + "\n"
+			s.footer++
+		}
+	}
+	_, _ = io.WriteString(s.out, text) // A roll does not stop for want of a reader.
+}
+
+func (s *Screen) layOut(page *terminal.Page) {
+	p := s.latest
+	page.Line()
+	view.Live(page, &explain.Report{
+		Namespace: s.ds.Namespace, Name: s.ds.Name, Phase: p.Phase, Healthy: true, Awaits: p.Doing,
+		Desired: int(p.Nodes.Desired), Available: int(p.Nodes.Available), Updated: int(p.Nodes.Updated),
+	})
+	var rows [][]terminal.Span
+	for _, r := range p.UnderWay[:min(len(p.UnderWay), footerNodes)] {
+		rows = append(rows, []terminal.Span{terminal.Busy.Text(r.Node), terminal.Faint.Text(explain.Duration(time.Since(r.Since).Round(time.Second))), terminal.Plain.Text(r.State)})
+	}
+	page.Table(2, nil, rows)
+	if rest := len(p.UnderWay) - len(rows); rest > 0 {
+		page.Line(terminal.Faint.Textf("  and %d more", rest))
+	}
+}
+
+// Ask takes only y or yes for a yes, and asks again after what is neither that nor a no.
+func (s *Screen) Ask(question string) <-chan bool {
+	s.setQuestion(question)
+	reply := make(chan bool, 1)
+	go func() {
+		for {
+			line, err := s.in.ReadString('\n')
+			word := strings.ToLower(strings.TrimSpace(line))
+			if yes := word == "y" || word == "yes"; yes || word == "" || word == "n" || word == "no" || err != nil {
+				if err == nil {
+					s.setQuestion("")
+				}
+				reply <- yes && err == nil
+				return
+			}
+			s.setQuestion("Answer y or n.")
+		}
+	}()
+	return reply
+}
+
+func (s *Screen) setQuestion(question string) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.question = question
+	s.write("")
+}
+
+// Close leaves the cursor on an empty line under the log.
+func (s *Screen) Close() {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if s.question != "" {
+		_, _ = fmt.Fprintln(s.out)
+	}
+	s.latest, s.question = nil, ""
+	s.write("")
+}

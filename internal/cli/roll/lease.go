@@ -1,0 +1,192 @@
+package roll
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/user"
+	"strings"
+	"sync"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
+	"k8s.io/apimachinery/pkg/util/validation"
+	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	"k8s.io/utils/ptr"
+
+	"rollcall.dev/rollcall/internal/kube"
+	"rollcall.dev/rollcall/internal/model/cluster"
+)
+
+const (
+	leaseDuration = 15 * time.Second
+	renewInterval = 2 * time.Second
+	// leaseTrust is how long after a renewal its holder acts without another.
+	leaseTrust = 5 * time.Second
+	leasePoll  = 500 * time.Millisecond
+)
+
+// lease keeps two rolls from pacing one DaemonSet. client-go's elector would queue behind a live holder, where a roll
+// must refuse.
+type lease struct {
+	client coordinationclient.LeaseInterface
+	ds     *cluster.DaemonSet
+	holder string
+
+	mutex sync.Mutex
+	// renewed is by the wall clock, which also runs while a laptop sleeps.
+	renewed time.Time
+}
+
+func (l *lease) name() string {
+	const prefix = "rollcall-roll-"
+	if len(prefix+l.ds.Name) > validation.DNS1123SubdomainMaxLength {
+		return prefix + string(l.ds.UID)
+	}
+	return prefix + l.ds.Name
+}
+
+// take takes the Lease, and reports whether it did. Without the rights it warns, but still yields to a holder in sight.
+func (l *lease) take(ctx context.Context, client *kube.Client, screen Screen) (bool, error) {
+	missing, err := lacking(ctx, client, l.rights()...)
+	if err != nil {
+		return false, err
+	}
+	vacant, err := l.awaitVacancy(ctx, screen)
+	switch {
+	case err != nil && !apierrors.IsForbidden(err):
+		return false, err
+	case len(missing) > 0:
+		screen.Log(Warning, "no right to "+strings.Join(missing, ", or to ")+", so nothing keeps a second roll from running beside this one")
+		return false, nil
+	case err != nil:
+		return false, err
+	}
+	err = l.write(ctx, vacant)
+	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
+		return false, l.taken("someone who began at the same moment")
+	}
+	return err == nil, err
+}
+
+// read returns nil if there is no Lease.
+func (l *lease) read(ctx context.Context) (*coordinationv1.Lease, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	found, err := l.client.Get(ctx, l.name(), metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read Lease %s: %w", l.name(), err)
+	}
+	return found, nil
+}
+
+func holderOf(object *coordinationv1.Lease) string {
+	if object == nil {
+		return ""
+	}
+	return ptr.Deref(object.Spec.HolderIdentity, "")
+}
+
+// awaitVacancy returns the Lease, if any, once it is free or has gone unrenewed for its duration. It trusts no other
+// machine's clock: a holder is alive if it is seen to renew.
+func (l *lease) awaitVacancy(ctx context.Context, screen Screen) (*coordinationv1.Lease, error) {
+	first, err := l.read(ctx)
+	if err != nil || holderOf(first) == "" {
+		return first, err
+	}
+	screen.Log(Note, fmt.Sprintf("waiting up to %s to see if the roll of %s is still running", leaseDuration, holderOf(first)))
+	for since := time.Now(); ; {
+		if err := sleep(ctx, leasePoll); err != nil {
+			return nil, err
+		}
+		expired := time.Since(since) > leaseDuration
+		switch latest, err := l.read(ctx); {
+		case err != nil || holderOf(latest) == "":
+			return latest, err
+		case latest.ResourceVersion != first.ResourceVersion:
+			return nil, l.taken(holderOf(latest))
+		case expired:
+			return latest, nil
+		}
+	}
+}
+
+func (l *lease) taken(holder string) error {
+	return fmt.Errorf("another roll is pacing ds/%s, run by %s; let it finish or stop it there, and follow it with `rollcall status ds/%[1]s --watch`",
+		l.ds.Name, holder)
+}
+
+// write takes or renews the Lease, provided that it still is as it was read.
+func (l *lease) write(ctx context.Context, object *coordinationv1.Lease) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	now := time.Now().Round(0)
+	spec := coordinationv1.LeaseSpec{
+		HolderIdentity: &l.holder, LeaseDurationSeconds: new(int32(leaseDuration / time.Second)), RenewTime: &metav1.MicroTime{Time: now},
+	}
+	if object == nil {
+		owner := l.ds.OwnerReference()
+		owner.Controller, owner.BlockOwnerDeletion = nil, nil
+		object = &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: l.name(), OwnerReferences: []metav1.OwnerReference{owner}}, Spec: spec}
+		_, err = l.client.Create(ctx, object, metav1.CreateOptions{FieldManager: kube.FieldManager})
+	} else {
+		object.Spec = spec
+		_, err = l.client.Update(ctx, object, metav1.UpdateOptions{FieldManager: kube.FieldManager})
+	}
+	if err != nil {
+		return fmt.Errorf("write Lease %s: %w", l.name(), err)
+	}
+	l.renewed = now
+	return nil
+}
+
+// confirm makes sure that the Lease is still ours, renewing it if that was last done more than maxAge ago.
+func (l *lease) confirm(ctx context.Context, maxAge time.Duration) error {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if age := time.Since(l.renewed); age >= 0 && age < maxAge {
+		return nil
+	}
+	object, err := l.read(ctx)
+	if err != nil {
+		return err
+	}
+	if holder := holderOf(object); holder != l.holder && holder != "" {
+		return stopf("another roll, run by %s, has taken over ds/%s", holder, l.ds.Name)
+	}
+	return l.write(ctx, object)
+}
+
+// keep renews the Lease until ctx ends, and then gives it up. Failures show when confirm is next called.
+func (l *lease) keep(ctx context.Context) {
+	for sleep(ctx, renewInterval) == nil {
+		_ = l.confirm(ctx, 0)
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), partingTimeout)
+	defer cancel()
+	object, _ := l.read(ctx)
+	if holderOf(object) != l.holder {
+		return
+	}
+	// If neither works, the Lease expires.
+	if l.client.Delete(ctx, object.Name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{ResourceVersion: &object.ResourceVersion}}) != nil {
+		object.Spec.HolderIdentity = nil
+		_, _ = l.client.Update(ctx, object, metav1.UpdateOptions{FieldManager: kube.FieldManager})
+	}
+}
+
+// newHolder names this process to whoever finds its Lease. No two rolls get the same name.
+func newHolder() string {
+	name := "someone"
+	if current, err := user.Current(); err == nil {
+		name = current.Username
+	}
+	host, _ := os.Hostname() // It only helps people.
+	return fmt.Sprintf("%s@%s (pid %d, %s)", name, host, os.Getpid(), rand.String(5))
+}

@@ -1,0 +1,90 @@
+package roll
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/model/fleet"
+	"rollcall.dev/rollcall/internal/model/placement"
+	"rollcall.dev/rollcall/internal/model/policy"
+	"rollcall.dev/rollcall/internal/model/revision"
+)
+
+// Stop is an end before the work is done that is no malfunction: the answer is no.
+type Stop struct{ message string }
+
+func (s *Stop) Error() string { return s.message }
+
+func stopf(format string, args ...any) *Stop { return &Stop{fmt.Sprintf(format, args...)} }
+
+func isStop(err error) bool {
+	_, is := errors.AsType[*Stop](err)
+	return is
+}
+
+// Failed is the end of a roll whose revision failed a gate.
+type Failed struct {
+	v1alpha1.Failure
+
+	// Former is the revision to undo to; nil if none is stored.
+	Former *revision.Stored
+	Counts v1alpha1.NodeCounts
+}
+
+func (f *Failed) Error() string { return "revision " + f.Revision + " failed: " + f.Message }
+
+// verdict ends a roll that has failed, or that waits for what only another command can bring about.
+func (r *Roll) verdict() error {
+	status := &r.policy.Status
+	if failure := policy.FailureOf(&status.Memory, status.TargetRevision); failure != nil {
+		return &Failed{Failure: *failure, Former: r.start.Former, Counts: status.Nodes}
+	}
+	switch reason := policy.ReasonOf(status); {
+	case reason == v1alpha1.ReasonInvalidPolicy:
+		return errors.New(status.Reason)
+	case status.Phase == v1alpha1.PhaseHalted, reason == v1alpha1.ReasonNoMatchingNode:
+		return stopf("%s", status.Reason)
+	case reason == v1alpha1.ReasonEmptyWave && !r.Attended:
+		return stopf("%s; fix the wave or its nodes, or roll from a terminal without --yes to be asked whether to skip it", status.Reason)
+	case reason == v1alpha1.ReasonCreationRefused && r.refusals > 1 && len(status.Slots) == 0:
+		// One refusal may be a quota that has not yet been credited with the last old pod.
+		return stopf("%s", status.Reason)
+	}
+	return nil
+}
+
+// Result is a roll that came to its end.
+type Result struct {
+	Revision string
+	Counts   v1alpha1.NodeCounts
+	// Replaced counts the pods that this roll deleted.
+	Replaced int
+	// PassedOver are the nodes that are left without an available pod of the revision, by the reason.
+	PassedOver map[string][]string
+}
+
+func (r *Roll) result() *Result {
+	status := &r.policy.Status
+	result := &Result{Revision: status.TargetRevision, Counts: status.Nodes, Replaced: r.journal.deleted, PassedOver: map[string][]string{}}
+	for _, node := range r.view.planner.Survey(time.Now()).Nodes {
+		var why string
+		switch pod := node.Pod(); {
+		case node.Verdict.Outcome == placement.Remove || node.State == fleet.Ineligible:
+			continue
+		case node.Node.Down():
+			why = "the node is down"
+		case node.Updated && node.Available(pod):
+			continue
+		case node.Node.Leaving:
+			why = "the node is being removed"
+		case node.Verdict.Outcome != placement.Run:
+			why = "it could get no new pod: " + node.Verdict.String()
+		default:
+			why = describePod(pod, time.Now())
+		}
+		result.PassedOver[why] = append(result.PassedOver[why], node.Name)
+	}
+	return result
+}

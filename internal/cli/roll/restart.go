@@ -1,0 +1,177 @@
+package roll
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/analysis/ledger"
+	"rollcall.dev/rollcall/internal/analysis/snapshot"
+	"rollcall.dev/rollcall/internal/kube"
+	"rollcall.dev/rollcall/internal/kube/evaluator"
+	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/placement"
+	"rollcall.dev/rollcall/internal/model/policy"
+	"rollcall.dev/rollcall/internal/model/revision"
+	"rollcall.dev/rollcall/internal/plan"
+)
+
+// Restart is the replacement of one node's pod.
+type Restart struct {
+	DaemonSet *cluster.DaemonSet
+	Node      string
+	Pod       *cluster.Pod
+	// Has is the revision of Pod, or nil if that is not stored. Gets is the one that its replacement will be of.
+	Has, Gets *revision.Revision
+
+	// unpinned is the revision that the pod would be of without the webhook; nil unless Gets depends on that.
+	unpinned *revision.Revision
+	// stored is nil if the DaemonSet has no policy.
+	stored *v1alpha1.DaemonSetPolicy
+}
+
+// NewRestart works out what a restart would do, and refuses one whose pod would not be replaced.
+func NewRestart(d *snapshot.Daemon, node string, now time.Time) (*Restart, error) {
+	ds, survey := d.DaemonSet, d.Planner().Survey(now)
+	i := slices.IndexFunc(survey.Nodes, func(s plan.Standing) bool { return s.Name == node })
+	if i < 0 {
+		return nil, fmt.Errorf("node %q not found", node)
+	}
+	standing := survey.Nodes[i]
+	r := &Restart{DaemonSet: ds, Node: node, Pod: standing.Pod(), stored: d.Policy}
+	verdict := r.aim(d.Policy, standing, survey.History)
+	switch {
+	case ds.Terminating:
+		return nil, stopf("ds/%s is being deleted, so its pod would not be replaced", ds.Name)
+	case r.Pod == nil:
+		return nil, stopf("%s has no pod of ds/%s to restart; see why with `rollcall explain ds/%[2]s -n %s --node %[1]s`", node, ds.Name, ds.Namespace)
+	case standing.Node.Down():
+		return nil, stopf("%s is down, so its pod would neither stop nor be replaced; repair the node first", node)
+	case verdict.Outcome != placement.Run:
+		return nil, stopf("the pod on %s would not be replaced: %s; make the node eligible first", node, verdict)
+	}
+	r.Has = survey.History.Find(r.Pod.Hash())
+	return r, nil
+}
+
+// aim finds the revision that the node's next pod will be of, and returns whether it may have one.
+func (r *Restart) aim(stored *v1alpha1.DaemonSetPolicy, standing plan.Standing, history *revision.History) placement.Verdict {
+	r.Gets = history.Current
+	if stored != nil && stored.Status.Mode == v1alpha1.ModeReplace {
+		r.Gets = standing.Want
+		return placement.NewRules(&r.Gets.Template.Typed.Spec, policy.Compile(stored).Eligibility).Judge(standing.Node)
+	}
+	if stored != nil && stored.Status.Webhook && r.DaemonSet.Strategy.OnDelete {
+		if hash, pin := policy.PinTo(stored, r.Node, history.Current.Hash); pin && history.Find(hash) != nil {
+			r.Gets, r.unpinned = history.Find(hash), history.Current
+		}
+	}
+	return placement.NewRules(&r.DaemonSet.Template.Typed.Spec, v1alpha1.Eligibility{}).Judge(standing.Node)
+}
+
+// Changes reports whether the new pod will be of another revision than the old.
+func (r *Restart) Changes() bool { return !r.Gets.Runs(r.Pod) }
+
+// GetsFailed reports whether the new pod will be of a revision that the DaemonSet's policy has given up.
+func (r *Restart) GetsFailed() bool {
+	return r.stored != nil && policy.FailureOf(&r.stored.Status.Memory, r.Gets.Hash) != nil
+}
+
+// Rehearse refuses a restart whose new pod the server would not create, and corrects Gets if the webhook is away.
+func (r *Restart) Rehearse(ctx context.Context, client *kube.Client, screen Screen) error {
+	if may, err := mayDryRun(ctx, client, r.DaemonSet.Namespace, screen); !may {
+		return err
+	}
+	keeper := evaluator.Keeper{Client: client}
+	if r.unpinned != nil {
+		answer := keeper.Answer(ctx, r.DaemonSet, plan.Question{Topic: plan.Pinning, Revision: r.unpinned, Stable: r.Gets, Node: r.Node, Replaces: r.Has})
+		if answer.Result == plan.Pass {
+			return nil
+		}
+		screen.Log(Warning, "the webhook would not give the new pod the stable revision: "+answer.Detail)
+		r.Gets, r.unpinned = r.unpinned, nil
+	}
+	switch answer := keeper.Answer(ctx, r.DaemonSet, plan.Question{Topic: plan.Admission, Revision: r.Gets, Node: r.Node, Replaces: r.Has}); answer.Result {
+	case plan.Pass:
+		return nil
+	case plan.Fail:
+		return stopf("the pod on %s stays, because its replacement could not be created: %s", r.Node, answer.Detail)
+	default:
+		return fmt.Errorf("the pod on %s stays, because the dry run of its replacement got no answer: %s", r.Node, answer.Detail)
+	}
+}
+
+// Run deletes the pod, and returns its replacement once that is available. A timeout of 0 is none. The error is a *Stop
+// if the replacement restarts more than maxRestarts times or is not available in time.
+func (r *Restart) Run(ctx context.Context, client *kube.Client, screen Screen, timeout time.Duration, maxRestarts int32) (*cluster.Pod, error) {
+	v := newView(client, r.DaemonSet, plan.Options{}, r.Node)
+	defer v.close()
+	if _, err := v.begin(ctx, r.DaemonSet, screen); err != nil {
+		return nil, err
+	}
+	if err := r.deletePod(ctx, client, screen); err != nil {
+		return nil, err
+	}
+	if timeout > 0 {
+		var cancel func()
+		ctx, cancel = context.WithTimeoutCause(ctx, timeout, stopf("timed out after %s with the cluster out of reach", timeout))
+		defer cancel()
+	}
+	for said := ""; ; v.await(time.Now().Add(tick)) {
+		if err := v.restore(ctx, screen); err != nil {
+			return nil, err
+		}
+		if v.ds == nil || v.nodes[r.Node] == nil {
+			return nil, stopf("ds/%s or its node %s was deleted before the new pod was available", r.DaemonSet.Name, r.Node)
+		}
+		now := time.Now()
+		standing, pod := v.planner.Survey(now).Nodes[0], v.newest(r.Node)
+		state, fresh := describePod(pod, now), pod != nil && pod.UID != r.Pod.UID
+		if !fresh && pod != nil {
+			state = "pod " + pod.Name + " is still terminating"
+		}
+		switch {
+		case fresh && pod.Restarts > maxRestarts:
+			return nil, stopf("on %s, the new pod restarted %d times: %s", r.Node, pod.Restarts, state)
+		case fresh && pod.Live() && standing.Node.Ready && standing.Available(pod):
+			if !r.Gets.Runs(pod) {
+				screen.Log(Warning, r.surprise(pod))
+			}
+			return pod, nil
+		case isStop(context.Cause(ctx)):
+			if standing.Node.Down() {
+				state = "the node is down"
+			}
+			return nil, stopf("on %s, no new pod was available within %s: %s", r.Node, timeout, state)
+		case state != said && (fresh || pod == nil):
+			screen.Log(Note, r.Node+": "+state)
+			said = state
+		}
+	}
+}
+
+func (r *Restart) surprise(pod *cluster.Pod) string {
+	text := fmt.Sprintf("pod %s is of revision %s, not %s", pod.Name, pod.Hash(), r.Gets.Hash)
+	if r.unpinned != nil {
+		text += "; check that rollcall's webhook is running"
+	}
+	return text
+}
+
+func (r *Restart) deletePod(ctx context.Context, client *kube.Client, screen Screen) error {
+	if r.Pod.Terminating {
+		screen.Log(Note, r.Node+": pod "+r.Pod.Name+" is terminating already")
+		return nil
+	}
+	mark(ctx, client, r.Pod, ledger.CauseRestart)
+	timed, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	if err := client.Do(timed, r.DaemonSet, plan.Action{Op: plan.Delete, Pod: r.Pod}); err != nil {
+		unmark(ctx, client, r.Pod)
+		return fmt.Errorf("delete pod %s: %w", r.Pod.Name, err)
+	}
+	screen.Log(Note, r.Node+": deleted pod "+r.Pod.Name)
+	return nil
+}

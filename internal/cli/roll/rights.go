@@ -1,0 +1,67 @@
+package roll
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+
+	"rollcall.dev/rollcall/internal/kube"
+	"rollcall.dev/rollcall/internal/kube/rights"
+)
+
+// lacking returns those of the rights that the user does not have, in words.
+func lacking(ctx context.Context, client *kube.Client, needed ...rights.Right) ([]string, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	denied, err := rights.OfSelf(client.Typed).Missing(ctx, needed)
+	var missing []string
+	for _, r := range denied {
+		where := "across the cluster"
+		if r.Namespace != "" {
+			where = "in namespace " + r.Namespace
+		}
+		missing = append(missing, strings.Join(r.Verbs, ", ")+" "+r.Resource+" "+where)
+	}
+	return missing, err
+}
+
+var followVerbs = []string{"list", "watch"}
+
+func require(ctx context.Context, client *kube.Client, needed ...rights.Right) error {
+	missing, err := lacking(ctx, client, needed...)
+	if len(missing) > 0 {
+		return fmt.Errorf("no right to %s; ask the cluster's administrator", strings.Join(missing, "; or to "))
+	}
+	return err
+}
+
+// CheckRights refuses a user who could not follow the DaemonSets of a namespace or, if deletes is set, delete their pods.
+func CheckRights(ctx context.Context, client *kube.Client, namespace string, deletes bool) error {
+	pods := rights.Right{Verbs: followVerbs, Resource: "pods", Namespace: namespace}
+	if deletes {
+		pods.Verbs = []string{"list", "watch", "delete"}
+	}
+	return require(ctx, client, pods,
+		rights.Right{Verbs: followVerbs, Resource: "nodes"},
+		rights.Right{Verbs: []string{"get", "list", "watch"}, Group: appsv1.GroupName, Resource: "daemonsets", Namespace: namespace},
+		rights.Right{Verbs: followVerbs, Group: appsv1.GroupName, Resource: "controllerrevisions", Namespace: namespace})
+}
+
+// mayDryRun reports whether the user may try a pod's creation, and warns if not.
+func mayDryRun(ctx context.Context, client *kube.Client, namespace string, screen Screen) (bool, error) {
+	missing, err := lacking(ctx, client, rights.Right{Verbs: []string{"create"}, Resource: "pods", Namespace: namespace})
+	if len(missing) > 0 {
+		screen.Log(Warning, "no right to "+missing[0]+", so the dry run is skipped: a pod may be deleted whose replacement is then refused")
+	}
+	return len(missing) == 0, err
+}
+
+func (l *lease) rights() []rights.Right {
+	return []rights.Right{
+		{Verbs: []string{"get", "update"}, Group: coordinationv1.GroupName, Resource: "leases", Namespace: l.ds.Namespace, Name: l.name()},
+		{Verbs: []string{"create"}, Group: coordinationv1.GroupName, Resource: "leases", Namespace: l.ds.Namespace},
+	}
+}

@@ -1,0 +1,83 @@
+package roll
+
+import (
+	"context"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/kube"
+	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/policy"
+	"rollcall.dev/rollcall/internal/model/revision"
+)
+
+// Check refuses a DaemonSet that cannot be rolled. Its stored policy may be nil.
+func Check(ds *cluster.DaemonSet, stored *v1alpha1.DaemonSetPolicy) error {
+	switch {
+	case ds.Terminating:
+		return fmt.Errorf("ds/%s is being deleted", ds.Name)
+	case stored != nil && stored.Spec.Rollout != nil:
+		return fmt.Errorf("a DaemonSetPolicy paces ds/%s; follow it with `rollcall status ds/%[1]s -n %s --watch`, or, if no rollcall controller runs, "+
+			"remove it with `kubectl delete daemonsetpolicy %[1]s -n %[2]s`", ds.Name, ds.Namespace)
+	case stored != nil && stored.Spec.Eligibility != nil && stored.Status.Mode == v1alpha1.ModeReplace:
+		return fmt.Errorf("the DaemonSetPolicy of ds/%s has spec.eligibility, under which a deleted pod may not be replaced; give it spec.rollout, and let the controller pace the rollout", ds.Name)
+	case !ds.Strategy.OnDelete:
+		return fmt.Errorf("ds/%s is on RollingUpdate, so its controller replaces the pods at its own pace; before you change the template, run "+
+			"`kubectl patch ds/%[1]s -n %s -p '{\"spec\":{\"updateStrategy\":{\"type\":\"OnDelete\",\"rollingUpdate\":null}}}'`", ds.Name, ds.Namespace)
+	}
+	return nil
+}
+
+// changed returns a Stop if the DaemonSet, nil when it is gone, is no longer what was agreed to.
+func changed(agreed, latest *cluster.DaemonSet) error {
+	switch {
+	case latest == nil || latest.Terminating:
+		return stopf("ds/%s was deleted", agreed.Name)
+	case latest.Generation != agreed.Generation && !revision.Same(agreed.Template, latest.Template):
+		return stopf("the template of ds/%s has changed; run the command again to go by the new one", agreed.Name)
+	}
+	return nil
+}
+
+// readDaemonSet reads a DaemonSet past any cache. It returns a Stop if that is gone.
+func readDaemonSet(ctx context.Context, client *kube.Client, ds *cluster.DaemonSet) (*cluster.DaemonSet, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	object, err := client.Dynamic.Resource(cluster.Resource).Namespace(ds.Namespace).Get(ctx, ds.Name, metav1.GetOptions{})
+	switch {
+	case apierrors.IsNotFound(err) || (err == nil && object.GetUID() != ds.UID):
+		return nil, changed(ds, nil)
+	case err != nil:
+		return nil, fmt.Errorf("read the DaemonSet: %w", err)
+	}
+	return cluster.NewDaemonSet(object)
+}
+
+// readPolicy returns a DaemonSet's stored policy; nil if it has none, or if the user may not know.
+func readPolicy(ctx context.Context, client *kube.Client, ds *cluster.DaemonSet) (*v1alpha1.DaemonSetPolicy, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	object, err := client.Dynamic.Resource(v1alpha1.PolicyResource).Namespace(ds.Namespace).Get(ctx, ds.Name, metav1.GetOptions{})
+	switch {
+	case apierrors.IsNotFound(err) || apierrors.IsForbidden(err):
+		return nil, nil
+	case err != nil:
+		return nil, fmt.Errorf("look for a DaemonSetPolicy: %w", err)
+	}
+	stored, _ := policy.Decode(object) // One that does not decode comes back as one that paces.
+	return stored, nil
+}
+
+// still returns a Stop if the DaemonSet is not the agreed one any more, or can no longer be rolled.
+func still(agreed, latest *cluster.DaemonSet, stored *v1alpha1.DaemonSetPolicy) error {
+	if err := changed(agreed, latest); err != nil {
+		return err
+	}
+	if err := Check(latest, stored); err != nil {
+		return stopf("stopped, because now %v", err)
+	}
+	return nil
+}

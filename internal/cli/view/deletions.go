@@ -1,0 +1,202 @@
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/analysis/ledger"
+	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/terminal"
+)
+
+// shownGaps is how many of the latest gaps a page lists.
+const shownGaps = 5
+
+func moment(at time.Time) string { return at.UTC().Format(time.DateTime) }
+
+func causeStyle(cause string) terminal.Style {
+	if ledger.Expected(cause) {
+		return plain
+	}
+	return terminal.Warn
+}
+
+// The sources of a cause that rollcall does not know at first hand.
+const (
+	sourceInferred = "inferred from the pod, its node and its DaemonSet"
+	sourcePartial  = "not recorded; inferred from events and present state"
+)
+
+// Deletions lists a record's deletions, sums up by cause, and tells what the record lacks.
+func Deletions(p *terminal.Page, r *ledger.Record, summary []ledger.Tally, namespaces, wide bool) {
+	listDeletions(p, r.Deletions, namespaces, wide)
+	sumUpDeletions(p, summary)
+	noteOmissions(p, r, namespaces)
+}
+
+func listDeletions(p *terminal.Page, entries []ledger.Entry, namespaces, wide bool) {
+	if len(entries) == 0 {
+		return
+	}
+	type column struct {
+		title string
+		shown bool
+		value func(*ledger.Entry) string
+	}
+	columns := slices.DeleteFunc([]column{
+		{"TIME (UTC)", true, func(e *ledger.Entry) string { return moment(e.Time.Time) }},
+		{"NAMESPACE", namespaces, func(e *ledger.Entry) string { return e.Namespace }},
+		{"DAEMONSET", wide, func(e *ledger.Entry) string { return e.DaemonSet }},
+		{"POD", true, func(e *ledger.Entry) string { return e.Pod }},
+		{"NODE", true, func(e *ledger.Entry) string { return e.Node }},
+		{"REVISION", wide, func(e *ledger.Entry) string { return e.Revision }},
+	}, func(c column) bool { return !c.shown })
+	var header []string
+	for _, c := range columns {
+		header = append(header, c.title)
+	}
+	rows := make([][]terminal.Span, len(entries))
+	marks := map[string]bool{}
+	for i := range entries {
+		e := &entries[i]
+		for _, c := range columns {
+			rows[i] = append(rows[i], plain.Text(cmp.Or(c.value(e), "-")))
+		}
+		mark := ""
+		if e.Partial {
+			mark = "?"
+		} else if e.Inferred {
+			mark = "*"
+		}
+		marks[mark] = true
+		rows[i] = append(rows[i], causeStyle(e.Cause).Text(e.Cause+mark), plain.Text(e.Detail))
+	}
+	p.Listing(append(header, "CAUSE", "DETAIL"), rows, wide)
+	p.Gap()
+	if marks["*"] {
+		p.Hang(faint.Text("* "), faint.Text(sourceInferred))
+	}
+	if marks["?"] {
+		p.Hang(faint.Text("? "), faint.Text(sourcePartial))
+	}
+}
+
+func sumUpDeletions(p *terminal.Page, tallies []ledger.Tally) {
+	if len(tallies) == 0 {
+		return
+	}
+	total, unexpected := 0, 0
+	for _, tally := range tallies {
+		total += tally.Count
+		if !tally.Expected {
+			unexpected += tally.Count
+		}
+	}
+	verdict := plain.Text(", none unexpected")
+	if unexpected > 0 {
+		verdict = terminal.Warn.Textf(", %d unexpected", unexpected)
+	}
+	p.Gap()
+	p.Line(bold.Text(terminal.Count(total, "deletion")), verdict)
+	var rows [][]terminal.Span
+	for _, tally := range tallies {
+		row := []terminal.Span{plain.Textf("%*d", len(fmt.Sprint(total)), tally.Count), causeStyle(tally.Cause).Text(tally.Cause)}
+		if !tally.Expected {
+			row = append(row, faint.Text("unexpected"))
+		}
+		rows = append(rows, row)
+	}
+	p.Table(2, nil, rows)
+}
+
+// noteOmissions tells what the record lacks. Namespaces that share a gap share its line.
+func noteOmissions(p *terminal.Page, r *ledger.Record, namespaces bool) {
+	var gaps []string
+	where := map[string][]string{}
+	for _, gap := range r.Gaps {
+		text := DescribeGap(gap.Gap)
+		if where[text] = append(where[text], gap.Namespace); len(where[text]) == 1 {
+			gaps = append(gaps, text)
+		}
+	}
+	if len(gaps)+len(r.Dropped) > 0 {
+		p.Gap()
+	}
+	note := func(label, text string, in ...string) {
+		if namespaces && len(in) > 0 {
+			text += " (" + terminal.Names(in, 40) + ")"
+		}
+		p.Hang(bold.Text(label).Pad(len("Dropped  ")), plain.Text(text))
+	}
+	if hidden := len(gaps) - shownGaps; hidden > 0 {
+		note("Gap", terminal.Count(hidden, "earlier gap")+"; -o json lists all")
+		gaps = gaps[hidden:]
+	}
+	for _, text := range gaps {
+		note("Gap", text, where[text]...)
+	}
+	for _, dropped := range r.Dropped {
+		note("Dropped", DescribeDrop(dropped.Dropped), dropped.Namespace)
+	}
+}
+
+// PiecedTogether says where an answer comes from when there is no record.
+const PiecedTogether = "pieced together from present state and from events, which expire within the hour"
+
+// DescribeGap says when nothing was recording, and what that cost.
+func DescribeGap(gap v1alpha1.Gap) string {
+	from := moment(gap.From.Time)
+	if gap.To.IsZero() {
+		return "since " + from + " UTC no controller has been keeping the record"
+	}
+	to := moment(gap.To.Time)
+	if day := len(time.DateOnly); from[:day] == to[:day] {
+		to = strings.TrimSpace(to[day:])
+	}
+	var outcome string
+	switch gap.Recovery {
+	case v1alpha1.RecoveryFull:
+		outcome = "every deletion from then was recovered"
+	case v1alpha1.RecoveryPartial:
+		outcome = "pods that came and went in that time may be missing"
+	default:
+		outcome = "deletions from then may be missing"
+	}
+	return fmt.Sprintf("from %s to %s UTC no controller is known to have been recording; %s", from, to, outcome)
+}
+
+// DescribeDrop says which records are no longer kept, and why.
+func DescribeDrop(d v1alpha1.Dropped) string {
+	what := terminal.Count(int(d.Count), "record")
+	if d.DaemonSet != "" {
+		what += " of " + d.DaemonSet + " on " + d.Node
+	}
+	what += " up to " + plan.Clock(d.Newest.Time) + ", "
+	switch d.Reason {
+	case v1alpha1.DroppedForAge:
+		return what + "for being older than --deletions-max-age"
+	case v1alpha1.DroppedForCount:
+		return what + "to keep within --deletions-max-count"
+	case v1alpha1.DroppedForFlapping:
+		return what + "so that a flapping node does not push out the others"
+	case v1alpha1.DroppedUnwritten:
+		return what + "because the controller could not write them"
+	default:
+		return what + "for " + string(d.Reason)
+	}
+}
+
+// Omissions tells what the record of one namespace lacks.
+func Omissions(r *ledger.Record) (notes []string) {
+	for _, gap := range r.Gaps[max(0, len(r.Gaps)-shownGaps):] {
+		notes = append(notes, DescribeGap(gap.Gap))
+	}
+	for _, dropped := range r.Dropped {
+		notes = append(notes, "dropped "+DescribeDrop(dropped.Dropped))
+	}
+	return notes
+}

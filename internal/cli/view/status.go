@@ -1,0 +1,270 @@
+// Package view lays out the commands' reports on a page. It decides only what to show, and how much of it. The
+// dashboard takes its words and emphases from here too, so that the two never differ.
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/analysis/explain"
+	"rollcall.dev/rollcall/internal/model/fleet"
+	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/terminal"
+)
+
+const (
+	plain = terminal.Plain
+	bold  = terminal.Bold
+	faint = terminal.Faint
+
+	labelWidth = 11
+	// wavesWidth is the room for a list of waves, of which eachValueOf can make one for each node.
+	wavesWidth = 100
+)
+
+// List gives each DaemonSet a row.
+func List(p *terminal.Page, reports []*explain.Report, namespaces, wide bool) {
+	header := []string{"NAMESPACE", "NAME", "PHASE", "AVAILABLE", "UPDATED"}
+	if wide {
+		header = append(header, "REVISION", "WAVE", "STRATEGY", "IMAGES")
+	}
+	header = append(header, "NOTE")
+	from := 1
+	if namespaces {
+		from = 0
+	}
+	var rows [][]terminal.Span
+	for _, r := range reports {
+		row := []terminal.Span{
+			plain.Text(r.Namespace), plain.Text(r.Name), phase(r),
+			plain.Textf("%d/%d", r.Available, r.Desired), plain.Textf("%d/%d", r.Updated, r.Desired),
+		}
+		if wide {
+			wave := ""
+			if r.Policy != nil {
+				wave = r.Policy.Wave
+			}
+			row = append(row, cell(r.Revision), cell(wave), cell(r.Strategy), cell(strings.Join(r.Images, ",")))
+		}
+		rows = append(rows, append(row, plain.Text(note(r)))[from:])
+	}
+	if !slices.ContainsFunc(reports, func(r *explain.Report) bool { return note(r) != "" }) {
+		header[len(header)-1] = ""
+	}
+	p.Listing(header[from:], rows, wide)
+}
+
+func cell(text string) terminal.Span {
+	if text == "" {
+		return faint.Text("-")
+	}
+	return plain.Text(text)
+}
+
+func note(r *explain.Report) string {
+	return strings.TrimPrefix(r.Reason+Remaining(r), "; ")
+}
+
+func coverage(r *explain.Report) string {
+	return fmt.Sprintf("%d/%d available, %d/%d updated", r.Available, r.Desired, r.Updated, r.Desired)
+}
+
+// Progress is one line of a log. It leaves out the estimate, so that it changes only when the DaemonSet does.
+func Progress(r *explain.Report) string {
+	line := fmt.Sprintf("%s/%s %s: %s", r.Namespace, r.Name, r.Phase, coverage(r))
+	if r.Reason != "" {
+		line += "; " + r.Reason
+	}
+	return terminal.Safe(line)
+}
+
+// Remaining ends a line of Progress; it is empty without an estimate.
+func Remaining(r *explain.Report) string {
+	if estimate := Estimate(r); estimate != "" {
+		return "; " + estimate + " left"
+	}
+	return ""
+}
+
+// Estimate gives the time that a rollout has left, rounded to what it is worth; it is empty without an estimate.
+func Estimate(r *explain.Report) string {
+	d, unit := r.Remaining(), 5*time.Second
+	switch {
+	case d == 0:
+		return ""
+	case d >= time.Hour:
+		unit = 10 * time.Minute
+	case d >= 2*time.Minute:
+		unit = time.Minute
+	}
+	return "about " + explain.Duration(max(d.Round(unit), unit))
+}
+
+// PhaseStyle is the emphasis of a report's phase.
+func PhaseStyle(r *explain.Report) terminal.Style {
+	switch {
+	case !r.Healthy:
+		return terminal.Bad
+	case len(r.Warnings) > 0:
+		return terminal.Warn
+	case r.Phase == v1alpha1.PhaseStable:
+		return terminal.Good
+	case r.Phase == v1alpha1.PhaseProgressing:
+		return terminal.Busy
+	default:
+		return terminal.Warn
+	}
+}
+
+func phase(r *explain.Report) terminal.Span { return PhaseStyle(r).Text(string(r.Phase)) }
+
+func field(p *terminal.Page, label string, spans ...terminal.Span) {
+	p.Hang(faint.Text(label).Pad(labelWidth), spans...)
+}
+
+func command(p *terminal.Page, indent int, line string) {
+	if line != "" {
+		p.Line(faint.Text("").Pad(indent), faint.Text("$ "), plain.Text(line))
+	}
+}
+
+// Detail is the status of one DaemonSet, with its faulty nodes.
+func Detail(p *terminal.Page, r *explain.Report) {
+	progress(p, r)
+	field(p, "Template", plain.Text(strings.Join(r.Images, ", ")), faint.Text(" (revision "+cmp.Or(r.Revision, "unknown")+")"))
+	field(p, "Strategy", plain.Text(r.Strategy))
+	field(p, "Nodes", stateCounts(r.States)...)
+	policy(p, r, true)
+	findings(p, r)
+	faults(p, r)
+}
+
+// Live is Detail for a screen that is redrawn: it has a map of the nodes, and what matters most comes first.
+func Live(p *terminal.Page, r *explain.Report) {
+	progress(p, r)
+	policy(p, r, false)
+	p.Gap()
+	nodeMap(p, r)
+	p.Gap()
+	findings(p, r)
+	faults(p, r)
+}
+
+func progress(p *terminal.Page, r *explain.Report) {
+	p.Wrap(bold.Text(r.Namespace+"/"+r.Name), plain.Text(": "), phase(r))
+	p.Gap()
+	width := min(40, p.Width-labelWidth-len("  5000 of 5000 nodes"))
+	for _, row := range []struct {
+		label string
+		count int
+		style terminal.Style
+	}{{"Available", r.Available, terminal.Good}, {"Updated", r.Updated, terminal.Busy}} {
+		filled := share(row.count, r.Desired, width)
+		p.Line(faint.Text(row.label).Pad(labelWidth), row.style.Text(strings.Repeat("█", filled)), faint.Text(strings.Repeat("░", width-filled)),
+			plain.Textf("  %d of %s", row.count, terminal.Count(r.Desired, "node")))
+	}
+	if r.SecondsRemaining > 0 {
+		field(p, "Remaining", plain.Text(Estimate(r)))
+	}
+	if r.Awaits != "" {
+		field(p, "Now", plain.Text(r.Awaits))
+	}
+}
+
+// share scales part of a whole to width. Only none is empty, and only all is full.
+func share(part, whole, width int) int {
+	switch {
+	case part <= 0 || whole <= 0:
+		return 0
+	case part >= whole:
+		return width
+	default:
+		return max(1, part*width/whole)
+	}
+}
+
+func stateCounts(counts map[fleet.State]int) (spans []terminal.Span) {
+	for _, state := range explain.States {
+		if n := counts[state]; n > 0 {
+			spans = append(spans, plain.Text(", "), stateStyle(state).Textf("%d %s", n, state))
+		}
+	}
+	return spans[min(1, len(spans)):]
+}
+
+func policy(p *terminal.Page, r *explain.Report, withGates bool) {
+	policy := r.Policy
+	if policy == nil || !policy.Observed {
+		return
+	}
+	said := string(policy.Phase) + ": " + policy.WithoutLimits(policy.Reason)
+	if !policy.Current {
+		said = "(out of date) " + said
+	}
+	field(p, "Policy", plain.Text(said))
+	if policy.Limits != "" {
+		p.Hang(terminal.Warn.Text("Limited").Pad(labelWidth), plain.Text(policy.Limits))
+	}
+	if policy.Paused && policy.Phase != v1alpha1.PhasePaused {
+		field(p, "Paused", plain.Text("no pod is replaced until `rollcall resume`"))
+	}
+	if policy.StableRevision != "" && policy.StableRevision != policy.TargetRevision {
+		field(p, "Revisions", plain.Textf("stable %s, target %s", policy.StableRevision, policy.TargetRevision))
+	}
+	if policy.WaveNumber > 0 {
+		wave := fmt.Sprintf("%s, %d of %d (%s)", policy.Wave, policy.WaveNumber, len(policy.Waves), terminal.Names(policy.Waves, wavesWidth))
+		if !policy.SoakEnd.IsZero() && policy.Phase == v1alpha1.PhasePaused {
+			wave += "; its soak ends at " + plan.Clock(policy.SoakEnd)
+		}
+		field(p, "Wave", plain.Text(wave))
+	}
+	if policy.Paced && withGates {
+		otherwise := "halt"
+		if policy.RollsBack {
+			otherwise = "roll back"
+		}
+		field(p, "Gates", plain.Text(strings.Join(policy.Gates, ", ")+"; else "+otherwise))
+	}
+	if failure := policy.Failure; failure != nil {
+		detail := " at " + plan.Clock(failure.Time.Time)
+		if len(failure.Nodes) > 0 {
+			detail += ", on " + terminal.Names(failure.Nodes, 0)
+		}
+		if !strings.Contains(policy.Reason, failure.Message) {
+			detail += ": " + failure.Message
+		}
+		field(p, "Failure", terminal.Bad.Text(string(failure.Reason)), plain.Text(detail))
+	}
+	if policy.HeldRemovals > 0 {
+		field(p, "Removals", terminal.Bad.Textf("%d held", policy.HeldRemovals), plain.Text(" by removal.limit"))
+	}
+}
+
+var verdicts = map[explain.Verdict]string{explain.BadRelease: "bad release", explain.BadNode: "bad node", explain.Unclear: "unclear"}
+
+// Verdict puts a diagnosis in two words.
+func Verdict(d *explain.Diagnosis) string { return verdicts[d.Verdict] }
+
+// findings shows the diagnosis and the warnings.
+func findings(p *terminal.Page, r *explain.Report) {
+	if d := r.Diagnosis; d != nil {
+		field(p, "Diagnosis", terminal.Bad.Text(Verdict(d)), plain.Text(": "+d.Message))
+		command(p, labelWidth, d.Command)
+	}
+	for _, warning := range r.Warnings {
+		p.Hang(terminal.Warn.Text("Warning").Pad(labelWidth), plain.Text(warning.Message+"; "+warning.Fix))
+		command(p, labelWidth, warning.Command)
+	}
+}
+
+// faults shows the nodes that need a person.
+func faults(p *terminal.Page, r *explain.Report) {
+	t := newTeller(p)
+	for _, group := range explain.Groups(r.Only(func(n *explain.Node) bool { return n.Fault() != nil || r.Desired == 0 }).Nodes, storiesPerState) {
+		t.group(group)
+	}
+}

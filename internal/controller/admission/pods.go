@@ -1,0 +1,166 @@
+package admission
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/go-logr/logr"
+	"golang.org/x/sync/errgroup"
+	admissionv1 "k8s.io/api/admission/v1"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"sigs.k8s.io/controller-runtime/pkg/webhook"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/placement"
+	"rollcall.dev/rollcall/internal/model/policy"
+	"rollcall.dev/rollcall/internal/model/revision"
+)
+
+// pinner is the pod webhook.
+type pinner struct {
+	source
+	log logr.Logger
+}
+
+// pin is the decision about one pod: the revision that it is to have, or else why it stays as it is.
+type pin struct {
+	ds     *cluster.DaemonSet
+	stable *revision.Revision
+	node   string
+	spared string
+}
+
+func (p pinner) review(ctx context.Context, request *admission.Request) (admission.Response, error) {
+	purpose := purposeOf(request)
+	switch {
+	case request.Operation != admissionv1.Create || request.SubResource != "" || purpose == asItIs:
+		return unchanged(), nil
+	case purpose == echo:
+		return echoed(request), nil
+	}
+	var pod corev1.Pod
+	if err := utiljson.Unmarshal(request.Object.Raw, &pod); err != nil {
+		return admission.Response{}, fmt.Errorf("read the pod: %w", err)
+	}
+	decision, err := p.decide(ctx, request, &pod)
+	switch {
+	case err != nil:
+		return admission.Response{}, err
+	case decision.stable == nil && purpose == asStockWould:
+		return unchanged().WithWarnings(sparedWarning + decision.spared), nil
+	case decision.stable == nil:
+		return unchanged(), nil
+	}
+	ds, stable := decision.ds, decision.stable
+	prepared, err := p.prepare(ctx, ds.Namespace, stable.Pod(ds, decision.node, pod.Name))
+	if err != nil {
+		return admission.Response{}, err
+	}
+	response, err := becoming(prepared)
+	if isDryRun(request) {
+		return response.WithWarnings(pinnedWarning + stable.Hash), err
+	}
+	p.log.Info("Giving a new pod the stable revision", "daemonSet", ds.Namespace+"/"+ds.Name, "node", decision.node, "revision", stable.Hash)
+	return response, err
+}
+
+func (p pinner) decide(ctx context.Context, request *admission.Request, pod *corev1.Pod) (pin, error) {
+	node := cluster.TargetNode(pod)
+	if !cluster.IsDaemon(pod) || node == "" {
+		return pin{spared: "it is no DaemonSet's pod for one node"}, nil
+	}
+	owner := metav1.GetControllerOfNoCopy(pod)
+	name := types.NamespacedName{Namespace: request.Namespace, Name: owner.Name}
+	stored, err := p.policy(ctx, name)
+	if stored == nil || err != nil {
+		return pin{spared: "its DaemonSet has no policy"}, err
+	}
+	hash, pinned := policy.PinTo(stored, node, pod.Labels[appsv1.ControllerRevisionHashLabelKey])
+	if !pinned || stored.Status.DaemonSetUID != owner.UID {
+		return pin{spared: "the policy's status does not hold its node at the stable revision"}, nil
+	}
+
+	var (
+		ds       *cluster.DaemonSet
+		stable   *revision.Revision
+		host     *cluster.Node
+		entitled bool
+		reads    errgroup.Group
+	)
+	reads.Go(func() (err error) {
+		if ds, err = p.daemonSet(ctx, name); err == nil {
+			stable, err = p.find(ctx, ds, stored, hash)
+		}
+		return err
+	})
+	reads.Go(func() (err error) { host, err = p.node(ctx, node); return err })
+	// Anyone who may create pods can name a DaemonSet as the owner, and must not learn its templates that way.
+	reads.Go(func() (err error) {
+		entitled, err = p.mayReadRevisions(ctx, request.UserInfo, name.Namespace)
+		return err
+	})
+	switch err := reads.Wait(); {
+	case err != nil:
+		return pin{}, err
+	case !entitled:
+		return pin{spared: "its creator may not list the namespace's ControllerRevisions"}, nil
+	case ds.UID != owner.UID:
+		return pin{spared: "its owner is an earlier DaemonSet of that name"}, nil
+	case !ds.Strategy.OnDelete:
+		return pin{spared: "the DaemonSet's updateStrategy is not OnDelete"}, nil
+	case stable.Template == ds.Template && stable.Runs(cluster.NewPod(pod)):
+		return pin{spared: "its template is the stable one"}, nil
+	}
+	// The stock controller may be behind. Its pod for a node that has gone, or that neither revision admits, can still start.
+	if verdict, only := placement.NewlyAdmitted(host, &stable.Template.Typed.Spec, &ds.Template.Typed.Spec); only {
+		return pin{spared: "the stable revision does not admit its node: " + verdict.String()}, nil
+	}
+	return pin{ds: ds, stable: stable, node: node}, nil
+}
+
+// find looks for a revision in the DaemonSet's history, and then among those without a hash label, as the policy's
+// copy is. Nothing that another owns, or that nobody does, is considered.
+func (p pinner) find(ctx context.Context, ds *cluster.DaemonSet, stored *v1alpha1.DaemonSetPolicy, hash string) (*revision.Revision, error) {
+	for _, selector := range []string{appsv1.ControllerRevisionHashLabelKey + "=" + hash, "!" + appsv1.ControllerRevisionHashLabelKey} {
+		listed, err := p.revisions(ctx, ds.Namespace, selector)
+		if err != nil {
+			return nil, err
+		}
+		byOwner := map[types.UID][]*revision.Stored{}
+		for _, r := range listed {
+			byOwner[r.Owner] = append(byOwner[r.Owner], r)
+		}
+		if found := revision.NewHistory(ds, byOwner[ds.UID], byOwner[stored.UID]).Find(hash); found != nil {
+			return found, nil
+		}
+	}
+	return nil, fmt.Errorf("stable revision %s is no longer stored", hash)
+}
+
+// becoming returns the patch that gives a pod all that another has from its template. Its name and owner stay.
+func becoming(pod []byte) (admission.Response, error) {
+	var parts struct {
+		Metadata metav1.ObjectMeta `json:"metadata"`
+		Spec     json.RawMessage   `json:"spec"`
+	}
+	if err := utiljson.Unmarshal(pod, &parts); err != nil {
+		return admission.Response{}, fmt.Errorf("read the stable revision's pod: %w", err)
+	}
+	// Unlike replace, add works whether or not the field is there.
+	set := func(path string, value any) webhook.JSONPatchOp {
+		return webhook.JSONPatchOp{Operation: "add", Path: path, Value: value}
+	}
+	return admission.Patched("",
+		set("/metadata/labels", parts.Metadata.Labels),
+		set("/metadata/annotations", parts.Metadata.Annotations),
+		set("/metadata/finalizers", parts.Metadata.Finalizers),
+		set("/spec", parts.Spec),
+	), nil
+}

@@ -1,0 +1,88 @@
+// Package admission holds companion mode's webhooks. One gives the stable revision to pods that the stock controller
+// creates on nodes that a rollout has not reached; the other refuses a DaemonSet edit that would remove too many pods.
+// Both fail open: whatever goes wrong, the request passes unchanged.
+package admission
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/go-logr/logr"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/webhook"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"rollcall.dev/rollcall/internal/kube"
+)
+
+const (
+	// ConfigurationName names both webhook configurations. It sorts first, so that other webhooks see the final pod.
+	ConfigurationName = "00-rollcall"
+	// SecretName names the Secret that holds their certificate.
+	SecretName = "rollcall-webhook"
+)
+
+// Options say where the webhooks listen.
+type Options struct {
+	// Host is empty for every interface.
+	Host string
+	// Port is 0 when there are no webhooks.
+	Port int
+	// Namespace holds the Secret.
+	Namespace string
+}
+
+// Enabled reports whether there are webhooks.
+func (o Options) Enabled() bool { return o.Port != 0 }
+
+// Install has a manager serve the webhooks and renew their certificate, whether or not it leads.
+func Install(mgr manager.Manager, options Options) error {
+	config := rest.CopyConfig(mgr.GetConfig())
+	// The API server sets the pace, and a request that waited for a rate limit would slip past.
+	config.QPS, config.RateLimiter = -1, nil
+	config.WarningHandlerWithContext = rest.NoWarnings{}
+	client, err := kube.NewClient(config)
+	if err != nil {
+		return err
+	}
+	log := mgr.GetLogger().WithName("webhook")
+	keeper := &rotator{client: client.Typed, namespace: options.Namespace, log: log}
+	server := webhook.NewServer(webhook.Options{
+		Host: options.Host, Port: options.Port,
+		TLSOpts: []func(*tls.Config){func(c *tls.Config) { c.GetCertificate = keeper.certificate }},
+	})
+	server.Register("/pods", &admission.Webhook{Handler: failOpen(pinner{live{client}, log}.review, log)})
+	server.Register("/daemonsets", &admission.Webhook{Handler: failOpen(guard{live{client}}.review, log)})
+	return errors.Join(mgr.Add(server), mgr.Add(keeper),
+		mgr.AddReadyzCheck("webhook", server.StartedChecker()), mgr.AddReadyzCheck("certificate", keeper.ready))
+}
+
+// reviewer answers an admission request, or says why it cannot.
+type reviewer func(context.Context, *admission.Request) (admission.Response, error)
+
+const uncheckedWarning = "rollcall let this through unchecked: "
+
+// failOpen turns every error into a pass with a warning. The library would answer a panic with a refusal. The
+// configuration's timeout is the only one: the context ends when the API server hangs up.
+func failOpen(review reviewer, log logr.Logger) admission.HandlerFunc {
+	return func(ctx context.Context, request admission.Request) (response admission.Response) {
+		var err error
+		defer func() {
+			if cause := recover(); cause != nil {
+				err = fmt.Errorf("panic: %v", cause)
+			}
+			if err != nil {
+				log.Error(err, "Letting a request through unchecked", "kind", request.Kind.Kind, "namespace", request.Namespace)
+				response = unchanged().WithWarnings(uncheckedWarning + strings.Join(strings.Fields(err.Error()), " "))
+			}
+		}()
+		response, err = review(ctx, &request)
+		return response
+	}
+}
+
+func unchanged() admission.Response { return admission.Allowed("") }

@@ -1,0 +1,117 @@
+package admission
+
+import (
+	"context"
+	"fmt"
+
+	appsv1 "k8s.io/api/apps/v1"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/kube"
+	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/policy"
+	"rollcall.dev/rollcall/internal/model/revision"
+)
+
+// source is what the handlers ask of the cluster.
+type source interface {
+	// policy returns nil if there is none.
+	policy(ctx context.Context, name types.NamespacedName) (*v1alpha1.DaemonSetPolicy, error)
+	daemonSet(ctx context.Context, name types.NamespacedName) (*cluster.DaemonSet, error)
+	revisions(ctx context.Context, namespace, selector string) ([]*revision.Stored, error)
+	// node returns nil if there is none.
+	node(ctx context.Context, name string) (*cluster.Node, error)
+	nodes(ctx context.Context) ([]*cluster.Node, error)
+	// pods returns those that match the DaemonSet's selector.
+	pods(ctx context.Context, ds *cluster.DaemonSet) ([]*cluster.Pod, error)
+	mayReadRevisions(ctx context.Context, user authenticationv1.UserInfo, namespace string) (bool, error)
+	// prepare returns a pod as it would arrive at the pod webhook, had someone created it.
+	prepare(ctx context.Context, namespace string, pod []byte) ([]byte, error)
+}
+
+// live asks the API server every time. With no cache, whatever the leader has stored holds on every replica at once.
+type live struct{ *kube.Client }
+
+// fromServerCache spares etcd a large list, where an answer that is a moment old will do.
+const fromServerCache = "0"
+
+func (l live) policy(ctx context.Context, name types.NamespacedName) (*v1alpha1.DaemonSetPolicy, error) {
+	object, err := l.Dynamic.Resource(v1alpha1.PolicyResource).Namespace(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read the policy of %s: %w", name, err)
+	}
+	return policy.Decode(object)
+}
+
+func (l live) daemonSet(ctx context.Context, name types.NamespacedName) (*cluster.DaemonSet, error) {
+	object, err := l.Dynamic.Resource(cluster.Resource).Namespace(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("read DaemonSet %s: %w", name, err)
+	}
+	return cluster.NewDaemonSet(object)
+}
+
+func (l live) revisions(ctx context.Context, namespace, selector string) ([]*revision.Stored, error) {
+	list, err := l.Typed.AppsV1().ControllerRevisions(namespace).List(ctx, metav1.ListOptions{LabelSelector: selector})
+	if err != nil {
+		return nil, fmt.Errorf("list revisions: %w", err)
+	}
+	return reduce(list.Items, revision.NewStored), nil
+}
+
+func (l live) node(ctx context.Context, name string) (*cluster.Node, error) {
+	node, err := l.Typed.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("read the pod's node: %w", err)
+	}
+	return cluster.NewNode(node), nil
+}
+
+func (l live) nodes(ctx context.Context) ([]*cluster.Node, error) {
+	list, err := l.Typed.CoreV1().Nodes().List(ctx, metav1.ListOptions{ResourceVersion: fromServerCache})
+	if err != nil {
+		return nil, fmt.Errorf("list nodes: %w", err)
+	}
+	return reduce(list.Items, cluster.NewNode), nil
+}
+
+func (l live) pods(ctx context.Context, ds *cluster.DaemonSet) ([]*cluster.Pod, error) {
+	list, err := l.Typed.CoreV1().Pods(ds.Namespace).List(ctx, metav1.ListOptions{LabelSelector: ds.Selector.String(), ResourceVersion: fromServerCache})
+	if err != nil {
+		return nil, fmt.Errorf("list pods: %w", err)
+	}
+	return reduce(list.Items, cluster.NewPod), nil
+}
+
+func reduce[Object, Reduced any](items []Object, convert func(*Object) Reduced) []Reduced {
+	reduced := make([]Reduced, len(items))
+	for i := range items {
+		reduced[i] = convert(&items[i])
+	}
+	return reduced
+}
+
+func (l live) mayReadRevisions(ctx context.Context, user authenticationv1.UserInfo, namespace string) (bool, error) {
+	question := authorizationv1.SubjectAccessReviewSpec{
+		User: user.Username, UID: user.UID, Groups: user.Groups, Extra: map[string]authorizationv1.ExtraValue{},
+		ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: "list", Group: appsv1.GroupName, Resource: "controllerrevisions", Namespace: namespace},
+	}
+	for key, values := range user.Extra {
+		question.Extra[key] = authorizationv1.ExtraValue(values)
+	}
+	review, err := l.Typed.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{Spec: question}, metav1.CreateOptions{})
+	if err != nil {
+		return false, fmt.Errorf("check the rights of the pod's creator: %w", err)
+	}
+	return review.Status.Allowed, nil
+}

@@ -1,0 +1,176 @@
+// Package metrics names what the controller exports to Prometheus. The names and labels are public.
+//
+// State is read at each scrape, so nothing is kept for a DaemonSet that is gone.
+package metrics
+
+import (
+	"slices"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/analysis/ledger"
+	"rollcall.dev/rollcall/internal/model/fleet"
+	"rollcall.dev/rollcall/internal/model/policy"
+	"rollcall.dev/rollcall/internal/plan"
+)
+
+// State is what a controller knows at one moment.
+type State struct {
+	// Mode is replace or companion.
+	Mode string
+	// Leader is set while it holds the Lease or needs none, Listed once it has read the cluster too, and StandingBy
+	// while it leaves the work to the stock controller.
+	Leader, Listed, StandingBy bool
+	DaemonSets                 []DaemonSet
+	// Bygone counts the deletions of pods whose DaemonSet is gone.
+	Bygone Tally
+}
+
+// DaemonSet is the state of one DaemonSet.
+type DaemonSet struct {
+	Namespace, Name string
+	OnDelete        bool
+	Counts          fleet.Counts
+	// Policy is nil when there is none.
+	Policy *v1alpha1.DaemonSetPolicy
+	Tally  Tally
+}
+
+// ofDaemonSet describes a metric of one DaemonSet. A scrape's own label `namespace` is that of the controller's pod, so
+// the DaemonSet's has another name.
+func ofDaemonSet(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc(name, help, append([]string{"daemonset_namespace", "daemonset"}, labels...), nil)
+}
+
+var (
+	leader     = prometheus.NewDesc("rollcall_leader", "1 if this replica holds the Lease, or runs without leader election.", []string{"mode"}, nil)
+	acting     = prometheus.NewDesc("rollcall_acting", "1 if this replica leads, has read the cluster, and is not standing by.", []string{"mode"}, nil)
+	standingBy = prometheus.NewDesc("rollcall_standing_by", "1 if this replica has stopped writing because the stock DaemonSet controller is on.", []string{"mode"}, nil)
+
+	daemonSetInfo = ofDaemonSet("rollcall_daemonset_info", "Always 1. Gives the DaemonSet's update strategy.", "strategy")
+	nodes         = ofDaemonSet("rollcall_daemonset_nodes", "Nodes by their state with the DaemonSet. Each node is in one state.", "state")
+	desired       = ofDaemonSet("rollcall_daemonset_desired_nodes", "Nodes that should run a pod of the DaemonSet's template.")
+	updated       = ofDaemonSet("rollcall_daemonset_updated_nodes", "Desired nodes whose pod is of the DaemonSet's template.")
+	deletions     = ofDaemonSet("rollcall_pod_deletions_total", "Deletions of daemon pods, by anyone. Those of a deleted DaemonSet have empty DaemonSet labels.", "cause")
+
+	phase       = ofDaemonSet("rollcall_rollout_phase", "1 for the phase that the policy is in, and 0 for the others.", "phase")
+	rolloutInfo = ofDaemonSet("rollcall_rollout_info", "Always 1. Gives the policy's reason, wave and revisions.", "reason", "wave", "stable_revision", "target_revision")
+	slots       = ofDaemonSet("rollcall_rollout_slots", "Nodes whose pod the policy is replacing now.")
+	failures    = ofDaemonSet("rollcall_rollout_failures_total", "Revisions that were given up because a gate failed.", "reason")
+	gateResults = ofDaemonSet("rollcall_gate_results_total", "Evaluations of the gates that are polled.", "gate", "result")
+	held        = ofDaemonSet("rollcall_held_removals", "Pods whose removal is past the policy's removal.limit, and waits for approval.")
+)
+
+var phases = []v1alpha1.Phase{
+	v1alpha1.PhaseStable, v1alpha1.PhaseProgressing, v1alpha1.PhaseWaiting, v1alpha1.PhasePaused, v1alpha1.PhaseHalted, v1alpha1.PhaseRolledBack,
+}
+
+// Collector exports the state that it returns. It is called once for each scrape.
+type Collector func() State
+
+// Describe implements prometheus.Collector.
+func (Collector) Describe(out chan<- *prometheus.Desc) {
+	for _, desc := range []*prometheus.Desc{
+		leader, acting, standingBy, daemonSetInfo, nodes, desired, updated, deletions, phase, rolloutInfo, slots, failures, gateResults, held,
+	} {
+		out <- desc
+	}
+}
+
+// Collect implements prometheus.Collector.
+func (c Collector) Collect(out chan<- prometheus.Metric) {
+	state := c()
+	process := series{out, []string{state.Mode}}
+	process.gauge(leader, one(state.Leader))
+	process.gauge(acting, one(state.Leader && state.Listed && !state.StandingBy))
+	process.gauge(standingBy, one(state.StandingBy))
+	if !state.Leader || !state.Listed {
+		return
+	}
+	series{out, []string{"", ""}}.deletions(state.Bygone)
+	for i := range state.DaemonSets {
+		ds := &state.DaemonSets[i]
+		s := series{out, []string{ds.Namespace, ds.Name}}
+		s.coverage(ds)
+		s.deletions(ds.Tally)
+		if ds.Policy != nil {
+			s.rollout(&ds.Policy.Status)
+			s.gates(ds.Tally)
+		}
+	}
+}
+
+// series emits metrics whose first labels are the same.
+type series struct {
+	out    chan<- prometheus.Metric
+	labels []string
+}
+
+func (s series) emit(desc *prometheus.Desc, kind prometheus.ValueType, value int, labels ...string) {
+	metric, err := prometheus.NewConstMetric(desc, kind, float64(value), slices.Concat(s.labels, labels)...)
+	if err != nil {
+		metric = prometheus.NewInvalidMetric(desc, err)
+	}
+	s.out <- metric
+}
+
+func (s series) gauge(desc *prometheus.Desc, value int, labels ...string) {
+	s.emit(desc, prometheus.GaugeValue, value, labels...)
+}
+
+func one(holds bool) int {
+	if holds {
+		return 1
+	}
+	return 0
+}
+
+func (s series) coverage(ds *DaemonSet) {
+	strategy := "RollingUpdate"
+	if ds.OnDelete {
+		strategy = "OnDelete"
+	}
+	s.gauge(daemonSetInfo, 1, strategy)
+	s.gauge(desired, ds.Counts.Desired)
+	s.gauge(updated, ds.Counts.Updated)
+	for _, state := range fleet.States {
+		s.gauge(nodes, ds.Counts.In(state), string(state))
+	}
+}
+
+func (s series) rollout(status *v1alpha1.DaemonSetPolicyStatus) {
+	for _, p := range phases {
+		s.gauge(phase, one(status.Phase == p), string(p))
+	}
+	s.gauge(rolloutInfo, 1, string(policy.ReasonOf(status)), status.Wave, status.StableRevision, status.TargetRevision)
+	s.gauge(slots, len(status.Slots))
+	s.gauge(held, int(status.Removals.Held))
+}
+
+// Counters start at 0 for every value of their labels, or increase() would miss the first of each.
+
+func (s series) deletions(tally Tally) {
+	for _, cause := range ledger.Causes() {
+		s.emit(deletions, prometheus.CounterValue, tally.deletions[cause], string(cause))
+	}
+}
+
+var (
+	gateNames    = map[plan.Topic]string{plan.Admission: "DryRun", plan.Metrics: "Prometheus", plan.Dependencies: "WaitFor", plan.Pinning: "Webhook"}
+	resultNames  = map[plan.Result]string{plan.Pass: "Pass", plan.Fail: "Fail", plan.Unknown: "Unknown"}
+	gateFailures = []v1alpha1.Reason{
+		v1alpha1.ReasonTooManyRestarts, v1alpha1.ReasonDeadlineExceeded, v1alpha1.ReasonNodeWentDown, v1alpha1.ReasonMetricOutOfRange,
+	}
+)
+
+func (s series) gates(tally Tally) {
+	for topic, gate := range gateNames {
+		for result, name := range resultNames {
+			s.emit(gateResults, prometheus.CounterValue, tally.answers[answer{topic, result}], gate, name)
+		}
+	}
+	for _, reason := range gateFailures {
+		s.emit(failures, prometheus.CounterValue, tally.failures[reason], string(reason))
+	}
+}

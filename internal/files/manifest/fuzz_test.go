@@ -1,0 +1,124 @@
+package manifest_test
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
+
+	"rollcall.dev/rollcall/internal/files/manifest"
+	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/terminal"
+)
+
+const smallDaemonSet = `apiVersion: apps/v1
+kind: DaemonSet
+metadata: {name: a}
+spec:
+  selector: {matchLabels: &l {a: b}}
+  template:
+    metadata: {labels: *l}
+    spec: {containers: [{name: c, image: i}]}
+`
+
+func FuzzLoad(f *testing.F) {
+	y, j := sample()
+	const policy = "apiVersion: rollcall.dev/v1alpha1\nkind: DaemonSetPolicy\nmetadata: {name: a}\nspec: {rollout: {}}\n"
+	for _, seed := range []string{
+		y, j, j + logs, configMap + "---\n" + y, "items:\n" + item(y) + "kind: List\n", "a: &a {b: 1}\nc: {<<: *a}\n",
+		smallDaemonSet, "%YAML 1.1\n--- # a\n" + smallDaemonSet + "...\n", "\ufeff# a\n" + smallDaemonSet + "---\n" + policy,
+		edit("# a\n"+smallDaemonSet, "\n", "\r"), edit("# a\n"+smallDaemonSet, "\n", "\r\n"),
+	} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		loaded, err := manifest.Load(stdin(text), "default")
+		first := leadingDaemonSet(text)
+		if err != nil {
+			wantPlaced(t, text, err)
+			if first != nil && strings.Contains(err.Error(), "stdin: no objects at all") {
+				t.Errorf("kubectl finds a DaemonSet: %v", err)
+			}
+			return
+		}
+		if first != nil && (len(loaded.DaemonSets) == 0 || loaded.DaemonSets[0].Object.GetName() != first.GetName()) {
+			t.Errorf("kubectl finds DaemonSet %q first, and it was passed over", first.GetName())
+		}
+		for _, doc := range loaded.DaemonSets {
+			written := must(doc.Object.MarshalJSON())
+			again, err := manifest.Load(stdin(string(written)), "other")
+			if err != nil {
+				t.Fatalf("what was read is refused as JSON: %v", err)
+			}
+			if diff := cmp.Diff(string(written), string(must(again.DaemonSets[0].Object.MarshalJSON()))); diff != "" {
+				t.Errorf("what was read differs as JSON: %s", diff)
+			}
+			once := must(manifest.Default(doc.Object))
+			if diff := cmp.Diff(once, must(manifest.Default(once))); diff != "" {
+				t.Errorf("defaulting twice differs: %s", diff)
+			}
+		}
+	})
+}
+
+// leadingDaemonSet returns the text's first document, if kubectl's converter makes a DaemonSet of it.
+func leadingDaemonSet(text string) *unstructured.Unstructured {
+	var object unstructured.Unstructured
+	if data, err := yaml.YAMLToJSON([]byte(text)); err != nil || object.UnmarshalJSON(data) != nil || object.GroupVersionKind() != cluster.Kind {
+		return nil
+	}
+	return &object
+}
+
+// wantPlaced checks that each line of a refusal is safe to print, and that it starts with a place in the text.
+func wantPlaced(t *testing.T, text string, err error) {
+	t.Helper()
+	for line := range strings.SplitSeq(err.Error(), "\n") {
+		if !strings.HasPrefix(line, "stdin") || terminal.Safe(line) != line {
+			t.Errorf("a refusal without a place, or unsafe: %q", line)
+		}
+	}
+	if refusal, ok := errors.AsType[*manifest.Error](err); !ok || refusal.Place.Line < 0 || refusal.Place.Line > len(text)+1 {
+		t.Errorf("a refusal of another type, or with a line that cannot exist: %v", err)
+	}
+}
+
+// The parallel reader guesses where items end. Whatever the text, it must see what the plain reader sees.
+func FuzzWalkParallel(f *testing.F) {
+	const node = `{"apiVersion": "v1", "kind": "Node", "metadata": {"name": "a", "annotations": {"b": "},\n  {"}}}`
+	for _, seed := range []string{
+		"{\"apiVersion\": \"v1\", \"items\": [\n  " + strings.Repeat(node+",\n  ", 3) + node + "\n], \"kind\": \"List\"}\n" + node,
+		"{\"kind\": \"NodeList\", \"apiVersion\": \"v1\", \"items\": [\n {\"metadata\": {}},\n {\"spec\": [{},\n {}]},\n {}]}",
+		"{\"apiVersion\": \"v1\", \"items\": [\n {\"metadata\": {}},\n " + node + ",\n {}], \"kind\": \"PodList\"}",
+	} {
+		f.Add(seed)
+	}
+	describe := func(o *manifest.Object) (string, error) {
+		doc, err := o.Document()
+		if err != nil {
+			return "", err
+		}
+		return fmt.Sprint(doc.Object.Object), nil
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		var plain, parallel []string
+		errPlain := manifest.Walk(stdin(text), func(o *manifest.Object) error {
+			seen, err := describe(o)
+			plain = append(plain, seen)
+			return err
+		})
+		errParallel := manifest.WalkParallel(stdin(text), describe, func(seen string) { parallel = append(parallel, seen) })
+		if (errPlain == nil) != (errParallel == nil) {
+			t.Fatalf("the plain reader says %v, and the parallel one %v", errPlain, errParallel)
+		}
+		if errParallel != nil {
+			wantPlaced(t, text, errParallel)
+		} else if diff := cmp.Diff(plain, parallel); diff != "" {
+			t.Errorf("the objects (-plain +parallel):\n%s", diff)
+		}
+	})
+}

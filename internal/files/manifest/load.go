@@ -1,0 +1,104 @@
+// Package manifest reads Kubernetes objects from files as people have them,
+// and refuses, with place, cause and fix, what it might otherwise misread.
+//
+// Walk visits every object of any kind. Load reads manifests that are to be
+// applied, strictly. Default adds what the API server would.
+package manifest
+
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/model/cluster"
+)
+
+// Manifests is what some files would apply, in their order. Objects are as
+// written, without status and defaults, and always have a namespace.
+type Manifests struct {
+	// DaemonSets have passed Validate.
+	DaemonSets []Document
+	// Policies have only their metadata checked: pass each to Strict.
+	Policies []Document
+	// Others counts the objects left out, by "Kind (apiVersion)".
+	Others map[string]int
+}
+
+// All returns the DaemonSets, and then the policies.
+func (m *Manifests) All() []Document { return slices.Concat(m.DaemonSets, m.Policies) }
+
+// Load reads manifests that are to be applied. Objects without a namespace get
+// the given one. Input with neither a DaemonSet nor a policy is refused.
+func Load(in Input, namespace string) (*Manifests, error) {
+	loaded := &Manifests{Others: map[string]int{}}
+	err := Walk(in, func(o *Object) error {
+		if is, err := o.Is(cluster.Kind); err != nil {
+			return err
+		} else if is {
+			return add(&loaded.DaemonSets, o, namespace, Validate)
+		}
+		if is, err := o.Is(v1alpha1.PolicyKind); err != nil {
+			return err
+		} else if is {
+			return add(&loaded.Policies, o, namespace, validateMetadata)
+		}
+		loaded.Others[fmt.Sprintf("%s (%s)", o.Kind, o.APIVersion)]++
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	if len(loaded.DaemonSets)+len(loaded.Policies) > 0 {
+		return loaded, nil
+	}
+	refusal := &Error{Place: Place{File: in.String()}, Cause: "no objects at all", Fix: "check the command that wrote it"}
+	if len(loaded.Others) > 0 {
+		refusal.Cause = "no DaemonSet or DaemonSetPolicy, only " + strings.Join(slices.Sorted(maps.Keys(loaded.Others)), ", ")
+		refusal.Fix = "pass the file that has one"
+	}
+	return nil, refusal
+}
+
+func add(to *[]Document, o *Object, namespace string, validate func(Document) error) error {
+	doc, err := o.Document()
+	if err != nil {
+		return err
+	}
+	delete(doc.Object.Object, "status")
+	if err := validate(doc); err != nil {
+		return err
+	}
+	if doc.Object.GetNamespace() == "" {
+		doc.NamespaceAssumed = true
+		doc.Object.SetNamespace(namespace)
+	}
+	for _, earlier := range *to {
+		if earlier.Name() != doc.Name() {
+			continue
+		}
+		if reflect.DeepEqual(earlier.Object, doc.Object) {
+			return nil
+		}
+		return doc.Refuse(Fault{Path{"metadata", "name"}, "defined differently at " + earlier.Place().String(), "pass only one of the two"})
+	}
+	*to = append(*to, doc)
+	return nil
+}
+
+func validateMetadata(d Document) error {
+	if err := d.Refuse(checker{path: Path{"metadata"}}.check(d.Object.Object["metadata"], reflect.TypeFor[metav1.ObjectMeta]())...); err != nil {
+		return err
+	}
+	object, err := Lenient[metav1.PartialObjectMetadata](d)
+	if err != nil {
+		return err
+	}
+	var v validator
+	v.metadata(&object.ObjectMeta)
+	return d.Refuse(v.faults...)
+}

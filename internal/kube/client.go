@@ -1,0 +1,71 @@
+// Package kube carries out the planner's decisions against an API server.
+package kube
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/flowcontrol"
+
+	"rollcall.dev/rollcall/internal/plan"
+)
+
+// FieldManager is the name under which the API server records rollcall's writes.
+const FieldManager = "rollcall"
+
+// Client is a connection to an API server.
+type Client struct {
+	// Typed speaks protobuf. Whatever holds a template goes through Dynamic, so that unknown fields survive.
+	Typed   kubernetes.Interface
+	Dynamic dynamic.Interface
+	// LeanPods is for watching every pod. Those of its watches have only what cluster.UnmarshalLeanPod decodes.
+	LeanPods typedcorev1.PodInterface
+}
+
+// NewClient returns a client all of whose requests share the config's rate limit.
+func NewClient(config *rest.Config) (*Client, error) {
+	config = rest.CopyConfig(config)
+	config.UserAgent = FieldManager
+	if config.QPS > 0 {
+		config.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(config.QPS, config.Burst)
+	}
+	untyped, err := dynamic.NewForConfig(config)
+	if err != nil {
+		return nil, fmt.Errorf("set up the API client: %w", err)
+	}
+	config.ContentType = runtime.ContentTypeProtobuf
+	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
+	connection, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return nil, fmt.Errorf("set up the API client: %w", err)
+	}
+	typed, errTyped := kubernetes.NewForConfigAndClient(config, connection)
+	leanPods, errLean := newLeanPods(config, connection)
+	if err := cmp.Or(errTyped, errLean); err != nil {
+		return nil, fmt.Errorf("set up the API client: %w", err)
+	}
+	return &Client{Typed: typed, Dynamic: untyped, LeanPods: leanPods}, nil
+}
+
+// OutcomeOf tells from a write's error whether the write may have landed. Only a 4xx status rules that out.
+func OutcomeOf(err error) plan.Outcome {
+	var status apierrors.APIStatus
+	switch {
+	case err == nil:
+		return plan.Landed
+	case errors.Is(err, ErrGone) || apierrors.IsAlreadyExists(err):
+		return plan.Overtaken
+	case errors.As(err, &status) && status.Status().Code >= http.StatusBadRequest && status.Status().Code < http.StatusInternalServerError:
+		return plan.Refused
+	default:
+		return plan.Uncertain
+	}
+}

@@ -1,0 +1,106 @@
+// Package dryrun previews manifests as an API server would store them. It asks the server by dry runs where it may, and
+// otherwise works the answer out and marks it approximate. It writes nothing.
+package dryrun
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+
+	"rollcall.dev/rollcall/internal/analysis/preview"
+	"rollcall.dev/rollcall/internal/analysis/snapshot"
+	"rollcall.dev/rollcall/internal/files/manifest"
+	"rollcall.dev/rollcall/internal/kube"
+	"rollcall.dev/rollcall/internal/kube/evaluator"
+	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/revision"
+	"rollcall.dev/rollcall/internal/plan"
+)
+
+// timeout outlasts the longest that an admission webhook may take.
+const timeout = 45 * time.Second
+
+// Runner makes the dry runs, one at a time. The zero value has no server to ask, as with a dump.
+type Runner struct {
+	client *kube.Client
+	// warnings are those of the latest dry run.
+	warnings warnings
+}
+
+type warnings []string
+
+// HandleWarningHeader implements rest.WarningHandler.
+func (w *warnings) HandleWarningHeader(_ int, _, text string) { *w = append(*w, text) }
+
+// New returns a Runner that asks a server.
+func New(config *rest.Config) (*Runner, error) {
+	d := &Runner{}
+	config = rest.CopyConfig(config)
+	config.QPS, config.Timeout = -1, cmp.Or(config.Timeout, timeout)
+	config.WarningHandler, config.WarningHandlerWithContext = &d.warnings, nil
+	var err error
+	d.client, err = kube.NewClient(config)
+	return d, err
+}
+
+// Preview returns a result for each DaemonSet that the manifests concern, in their order.
+func (d *Runner) Preview(ctx context.Context, s *snapshot.Snapshot, m *manifest.Manifests) ([]*preview.Result, error) {
+	var names []types.NamespacedName
+	changes := map[types.NamespacedName]*stagedChange{}
+	for _, doc := range m.All() {
+		name := doc.Name()
+		if changes[name] == nil {
+			names, changes[name] = append(names, name), &stagedChange{Change: preview.Change{NamespacedName: name}}
+		}
+		if err := d.stage(ctx, s, doc, changes[name]); err != nil {
+			return nil, err
+		}
+	}
+	previews := preview.New(s)
+	var results []*preview.Result
+	for _, name := range names {
+		change := changes[name]
+		result, err := previews.Preview(change.Change)
+		if err != nil {
+			return nil, err
+		}
+		result.Approximate = change.approximate != ""
+		result.ApproximateBecause = change.approximate
+		result.Warnings = append(append(append([]preview.Finding{}, change.warnings...), d.tryPod(ctx, change, result)...), result.Warnings...)
+		results = append(results, result)
+	}
+	return results, nil
+}
+
+// tryPod asks whether the server would create the new pod. A first install is not tried: it loses nothing, and what
+// its pods need, such as a service account, is likely yet to be applied.
+func (d *Runner) tryPod(ctx context.Context, change *stagedChange, result *preview.Result) []preview.Finding {
+	nodes := slices.Concat(result.Replace, result.Outdated, result.Create)
+	if d.client == nil || change.live == nil || len(nodes) == 0 {
+		return nil
+	}
+	before, errBefore := cluster.NewDaemonSet(change.live)
+	after, errAfter := cluster.NewDaemonSet(change.DaemonSet)
+	if errBefore != nil || errAfter != nil {
+		return nil // The preview has read both.
+	}
+	q := plan.Question{Topic: plan.Admission, Node: nodes[0], Revision: revision.NewHistory(after, nil, nil).Current}
+	if !after.Strategy.Surge && len(nodes) > len(result.Create) {
+		q.Replaces = &revision.Revision{Template: before.Template}
+	}
+	answer := (&evaluator.Keeper{Client: d.client}).Answer(ctx, after, q)
+	if answer.Result != plan.Fail || strings.Contains(answer.Detail, " cannot create resource ") || strings.Contains(answer.Detail, "cannot set blockOwnerDeletion") {
+		return nil
+	}
+	consequence := "a pod that is deleted cannot be replaced"
+	if result.Paced || after.Strategy.Surge {
+		consequence = "the rollout cannot start"
+	}
+	return []preview.Finding{{Code: preview.PodRefused, Fix: "correct the template, or first apply what the pod needs",
+		Message: "the API server refuses the new pod today, so " + consequence + ": " + answer.Detail}}
+}

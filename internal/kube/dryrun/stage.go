@@ -1,0 +1,176 @@
+package dryrun
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	appsconfig "k8s.io/client-go/applyconfigurations/apps/v1"
+	"k8s.io/client-go/dynamic"
+
+	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/analysis/preview"
+	"rollcall.dev/rollcall/internal/analysis/snapshot"
+	"rollcall.dev/rollcall/internal/files/apply"
+	"rollcall.dev/rollcall/internal/files/manifest"
+	"rollcall.dev/rollcall/internal/model/cluster"
+)
+
+// stagedChange is a change, with what was learnt in working out what the server would store.
+type stagedChange struct {
+	preview.Change
+
+	// live is the DaemonSet as it is; nil if it is new, or not part of the change.
+	live *unstructured.Unstructured
+	// approximate is why the server had no say; empty if it had.
+	approximate string
+	warnings    []preview.Finding
+}
+
+// stage adds one manifest's object to a change.
+func (d *Runner) stage(ctx context.Context, s *snapshot.Snapshot, doc manifest.Document, change *stagedChange) error {
+	live, stored := preview.Find(s.Policies, change.NamespacedName), &change.Policy
+	if doc.Object.GetKind() == cluster.Kind.Kind {
+		live, stored = preview.Find(s.DaemonSets, change.NamespacedName), &change.DaemonSet
+		change.live = live
+	}
+	var patch []byte
+	if live != nil {
+		earlier, err := d.earlier(ctx, live)
+		if err == nil {
+			patch, err = apply.Patch(earlier, doc.Object, live)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: merge %s %s with the cluster's: %w", doc.Place(), doc.Object.GetKind(), change.NamespacedName, err)
+		}
+	}
+	var err error
+	if d.client == nil {
+		change.approximate = "planned from a dump"
+	} else if *stored, err = d.ask(ctx, doc, live, patch, change); err != nil {
+		return err
+	}
+	if *stored == nil {
+		if *stored, err = apply.Store(doc, live, patch); err != nil {
+			return err
+		}
+	}
+	if live != nil && live == change.live {
+		change.warnings = append(change.warnings, droppedFields(doc, live, *stored)...)
+	}
+	return nil
+}
+
+// earlier is apply.Earlier, but for a DaemonSet that the server has the ownership of fields for. There, what others
+// than the installer have set is left out, and so stays.
+func (d *Runner) earlier(ctx context.Context, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	if d.client != nil && live.GetKind() == cluster.Kind.Kind && !apply.Recorded(live) {
+		// Without the right to get it, the guess from the listed object will do.
+		if ds, err := d.client.Typed.AppsV1().DaemonSets(live.GetNamespace()).Get(ctx, live.GetName(), metav1.GetOptions{}); err == nil {
+			if installed, err := installerFields(ds); installed != nil || err != nil {
+				return installed, err
+			}
+		}
+	}
+	return apply.Earlier(live)
+}
+
+// installerFields returns the spec's fields that belong to whoever set the selector; nil if that is not recorded.
+func installerFields(ds *appsv1.DaemonSet) (*unstructured.Unstructured, error) {
+	i := slices.IndexFunc(ds.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
+		return entry.Subresource == "" && entry.FieldsV1 != nil && strings.Contains(entry.FieldsV1.GetRawString(), `"f:selector"`)
+	})
+	if i < 0 {
+		return nil, nil
+	}
+	// The library extracts only what was applied on the server's side.
+	entry := ds.ManagedFields[i]
+	entry.Operation = metav1.ManagedFieldsOperationApply
+	ds.ManagedFields = []metav1.ManagedFieldsEntry{entry}
+	owned, err := appsconfig.ExtractDaemonSet(ds, entry.Manager)
+	if err != nil {
+		return nil, err
+	}
+	spec, err := runtime.DefaultUnstructuredConverter.ToUnstructured(owned.Spec)
+	return &unstructured.Unstructured{Object: map[string]any{"spec": spec}}, err
+}
+
+// ask makes the dry run. With neither an object nor an error, the server could not say, and the change tells why.
+func (d *Runner) ask(ctx context.Context, doc manifest.Document, live *unstructured.Unstructured, patch []byte, change *stagedChange) (*unstructured.Unstructured, error) {
+	resource, patchType := cluster.Resource, types.StrategicMergePatchType
+	if doc.Object.GetKind() == v1alpha1.PolicyKind.Kind {
+		resource, patchType = v1alpha1.PolicyResource, types.MergePatchType
+	}
+	d.warnings = nil
+	stored, err := dryRun(ctx, d.client.Dynamic.Resource(resource).Namespace(change.Namespace), doc, live != nil, patchType, patch)
+	for _, text := range d.warnings {
+		change.warnings = append(change.warnings, preview.Finding{Code: preview.ServerWarning, Message: "the API server warns: " + text})
+	}
+	status, answered := errors.AsType[*apierrors.StatusError](err)
+	if !answered {
+		return stored, err
+	}
+	details := cmp.Or(status.ErrStatus.Details, &metav1.StatusDetails{})
+	var because string
+	switch message := status.Error(); {
+	case apierrors.IsForbidden(err) && (strings.Contains(message, " cannot patch resource ") || strings.Contains(message, " cannot create resource ")):
+		because = "a dry run needs the right to create and patch " + resource.Resource
+	case apierrors.IsNotFound(err) && details.Kind == "namespaces":
+		because = "namespace " + change.Namespace + " does not exist yet"
+	case apierrors.IsNotFound(err) && live == nil:
+		because = "the cluster does not have the DaemonSetPolicy CRD yet"
+	case apierrors.IsAlreadyExists(err):
+		because = "the " + doc.Object.GetKind() + " exists, but could not be seen"
+	case strings.Contains(message, "does not support dry run"):
+		because = message
+	case strings.Contains(message, "denied the request") || strings.Contains(message, "denied request") || apierrors.IsForbidden(err):
+		because = "the server refused the dry run"
+		change.warnings = append(change.warnings, preview.Finding{Code: preview.ApplyRefused,
+			Message: "the API server would refuse the apply, so none of this happens as things are: " + message})
+	case apierrors.IsInvalid(err) && len(details.Causes) > 0:
+		return nil, invalidManifest(doc, details.Causes)
+	default:
+		return nil, fmt.Errorf("%s: dry run of %s %s: %w", doc.Place(), doc.Object.GetKind(), change.NamespacedName, err)
+	}
+	change.approximate = cmp.Or(change.approximate, because)
+	return nil, nil
+}
+
+func dryRun(ctx context.Context, api dynamic.ResourceInterface, doc manifest.Document, exists bool, patchType types.PatchType, patch []byte) (*unstructured.Unstructured, error) {
+	dry, strict := []string{metav1.DryRunAll}, metav1.FieldValidationStrict
+	if exists {
+		return api.Patch(ctx, doc.Object.GetName(), patchType, patch, metav1.PatchOptions{DryRun: dry, FieldValidation: strict})
+	}
+	return api.Create(ctx, apply.Authored(doc.Object), metav1.CreateOptions{DryRun: dry, FieldValidation: strict})
+}
+
+// invalidManifest puts the server's objections at their places in the file.
+func invalidManifest(doc manifest.Document, causes []metav1.StatusCause) error {
+	var faults []manifest.Fault
+	for _, cause := range causes {
+		if cause.Field == "spec.selector" && strings.Contains(cause.Message, "immutable") {
+			return apply.SelectorChanged(doc)
+		}
+		faults = append(faults, manifest.Fault{Path: manifest.ParsePath(cause.Field), Cause: "the API server refuses it: " + cause.Message})
+	}
+	return doc.Refuse(faults...)
+}
+
+// droppedFields warns when the result depends on the tool that applies the manifest.
+func droppedFields(doc manifest.Document, live, stored *unstructured.Unstructured) []preview.Finding {
+	fields := apply.KeptByKubectl(doc, live, stored)
+	if len(fields) == 0 {
+		return nil
+	}
+	return []preview.Finding{{Code: preview.FieldsDropped, Message: "the plan drops what the manifest lacks, as Helm, `kubectl replace` and a server-side " +
+		"apply do; `kubectl apply` has no record of this DaemonSet, and would keep " + strings.Join(fields, ", ")}}
+}

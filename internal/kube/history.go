@@ -1,0 +1,71 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	appsv1 "k8s.io/api/apps/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/revision"
+)
+
+// ErrCollision means that a new revision's name is taken. Raising status.collisionCount gives it another.
+var ErrCollision = errors.New("the revision's name is taken")
+
+// Revise carries out one change to a DaemonSet's history. It returns the resource version that a cache must reach to
+// show the result, if there is one.
+func (c *Client) Revise(ctx context.Context, ds *cluster.DaemonSet, change revision.Change) (version string, err error) {
+	revisions := c.Typed.AppsV1().ControllerRevisions(ds.Namespace)
+	stored := change.Stored
+	var p patch
+	switch change.Op {
+	case revision.Create, revision.Copy:
+		return c.createRevision(ctx, ds, change)
+	case revision.Delete:
+		// The version spares a revision that has just become current again.
+		preconditions := &metav1.Preconditions{UID: &stored.UID, ResourceVersion: &stored.ResourceVersion}
+		return "", describe("delete", stored.Name, ignoreGone(revisions.Delete(ctx, stored.Name, metav1.DeleteOptions{Preconditions: preconditions})))
+	case revision.Promote:
+		labels := map[string]string{appsv1.ControllerRevisionHashLabelKey: stored.Hash()}
+		p = patch{Metadata: patchMeta{UID: stored.UID, Labels: labels}, Revision: change.Number}
+	case revision.Release:
+		p = release(ds, stored.UID)
+	case revision.Adopt:
+		if ok, err := c.MayAdopt(ctx, ds); !ok {
+			return "", describe("adopt", stored.Name, err)
+		}
+		p = adoption(ds, stored.UID)
+	}
+	patched, err := revisions.Patch(ctx, stored.Name, types.StrategicMergePatchType, p.json(), metav1.PatchOptions{FieldManager: FieldManager})
+	if err != nil {
+		return "", describe("update", stored.Name, ignoreNotFound(err))
+	}
+	return patched.ResourceVersion, nil
+}
+
+func (c *Client) createRevision(ctx context.Context, ds *cluster.DaemonSet, change revision.Change) (string, error) {
+	revisions, name := c.Typed.AppsV1().ControllerRevisions(ds.Namespace), change.Object.Name
+	created, err := revisions.Create(ctx, change.Object, metav1.CreateOptions{FieldManager: FieldManager})
+	if apierrors.IsAlreadyExists(err) {
+		created, err = revisions.Get(ctx, name, metav1.GetOptions{})
+		if err == nil && change.Op == revision.Create && !revision.NewStored(created).Serves(ds) {
+			err = ErrCollision
+		}
+	}
+	if err != nil {
+		return "", describe("create", name, err)
+	}
+	return created.ResourceVersion, nil
+}
+
+func describe(verb, name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s ControllerRevision %s: %w", verb, name, err)
+}

@@ -1,0 +1,58 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"rollcall.dev/rollcall/internal/model/cluster"
+)
+
+// MayAdopt reads the DaemonSet afresh. Its orphans may be those of a deletion that our cache has not shown yet, and
+// adopting them would hand them to the garbage collector.
+func (c *Client) MayAdopt(ctx context.Context, ds *cluster.DaemonSet) (bool, error) {
+	fresh, err := c.Typed.AppsV1().DaemonSets(ds.Namespace).Get(ctx, ds.Name, metav1.GetOptions{})
+	if err != nil {
+		return false, ignoreNotFound(err)
+	}
+	return fresh.UID == ds.UID && fresh.DeletionTimestamp == nil, nil
+}
+
+// patch is a strategic merge patch. Its UID makes it fail on another object of the same name.
+type patch struct {
+	Metadata patchMeta `json:"metadata"`
+	Revision int64     `json:"revision,omitempty"`
+}
+
+type patchMeta struct {
+	UID    types.UID         `json:"uid"`
+	Labels map[string]string `json:"labels,omitempty"`
+	Owners []ownerPatch      `json:"ownerReferences,omitempty"`
+}
+
+type ownerPatch struct {
+	*metav1.OwnerReference
+
+	UID       types.UID `json:"uid"`
+	Directive string    `json:"$patch,omitempty"`
+}
+
+func adoption(ds *cluster.DaemonSet, object types.UID) patch {
+	owner := ds.OwnerReference()
+	return patch{Metadata: patchMeta{UID: object, Owners: []ownerPatch{{OwnerReference: &owner, UID: ds.UID}}}}
+}
+
+func release(ds *cluster.DaemonSet, object types.UID) patch {
+	return patch{Metadata: patchMeta{UID: object, Owners: []ownerPatch{{UID: ds.UID, Directive: "delete"}}}}
+}
+
+func (p patch) json() []byte {
+	data, err := json.Marshal(p)
+	if err != nil {
+		panic(fmt.Sprintf("a patch of plain values does not encode: %v", err))
+	}
+	return data
+}

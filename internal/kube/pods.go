@@ -1,0 +1,112 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/rand"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+
+	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/revision"
+	"rollcall.dev/rollcall/internal/plan"
+)
+
+// ErrGone means that the pod to delete was no longer there.
+var ErrGone = errors.New("the pod was gone already")
+
+// NewPodName draws a name for a daemon pod.
+func NewPodName(ds *cluster.DaemonSet) string {
+	return revision.PodName(ds, rand.String(revision.SuffixLength))
+}
+
+// Do carries out one action. Give its error to OutcomeOf.
+// Before any Adopt, call MayAdopt.
+func (c *Client) Do(ctx context.Context, ds *cluster.DaemonSet, action plan.Action) error {
+	switch action.Op {
+	case plan.Create:
+		return c.createPod(ctx, ds, action)
+	case plan.Delete:
+		err := c.Typed.CoreV1().Pods(ds.Namespace).Delete(ctx, action.Pod.Name,
+			metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(action.Pod.UID))})
+		// Other conflicts, such as an admission webhook's, leave the pod in place.
+		if apierrors.IsNotFound(err) || (apierrors.IsConflict(err) && strings.Contains(err.Error(), string(action.Pod.UID))) {
+			return ErrGone
+		}
+		return err
+	case plan.Adopt:
+		return c.patchPod(ctx, action.Pod, adoption(ds, action.Pod.UID))
+	case plan.Release:
+		return c.patchPod(ctx, action.Pod, release(ds, action.Pod.UID))
+	case plan.Relabel:
+		labels := map[string]string{appsv1.ControllerRevisionHashLabelKey: action.Revision.Hash}
+		return c.patchPod(ctx, action.Pod, patch{Metadata: patchMeta{UID: action.Pod.UID, Labels: labels}})
+	}
+	return fmt.Errorf("unknown action %q", action.Op)
+}
+
+// DryRun asks the server whether it would create a revision's pod on a node. The pod webhook leaves it as it is.
+func (c *Client) DryRun(ctx context.Context, ds *cluster.DaemonSet, r *revision.Revision, node string) error {
+	return c.postPod(ds.Namespace, r.Pod(ds, node, NewPodName(ds)), FieldManager, metav1.DryRunAll).Do(ctx).Error()
+}
+
+// Rehearse makes a dry run of a pod's creation under another field manager. Warnings are the caller's to read.
+func (c *Client) Rehearse(ctx context.Context, namespace string, pod []byte, manager string) rest.Result {
+	return c.postPod(namespace, pod, manager, metav1.DryRunAll).WarningHandlerWithContext(rest.NoWarnings{}).Do(ctx)
+}
+
+func (c *Client) postPod(namespace string, pod []byte, manager string, dryRun ...string) *rest.Request {
+	return c.Typed.CoreV1().RESTClient().Post().Namespace(namespace).Resource("pods").
+		VersionedParams(&metav1.CreateOptions{FieldManager: manager, DryRun: dryRun}, scheme.ParameterCodec).
+		SetHeader("Content-Type", runtime.ContentTypeJSON).Body(pod)
+}
+
+func (c *Client) createPod(ctx context.Context, ds *cluster.DaemonSet, action plan.Action) error {
+	taken := c.postPod(ds.Namespace, action.Revision.Pod(ds, action.Node, action.PodName), FieldManager).Do(ctx).Error()
+	if !apierrors.IsAlreadyExists(taken) {
+		return taken
+	}
+	// Either an earlier attempt landed or the name is another pod's. A list tells, and needs no right beyond stock's.
+	pods, err := c.Typed.CoreV1().Pods(ds.Namespace).List(ctx, metav1.ListOptions{
+		FieldSelector: fields.OneTermEqualSelector(metav1.ObjectNameField, action.PodName).String(),
+	})
+	if err != nil {
+		return fmt.Errorf("pod %s exists, and looking at it failed: %s", action.PodName, err.Error())
+	}
+	for i := range pods.Items {
+		if pod := cluster.NewPod(&pods.Items[i]); pod.Owner == ds.UID && pod.Node == action.Node {
+			return nil
+		}
+	}
+	return taken
+}
+
+func (c *Client) patchPod(ctx context.Context, pod *cluster.Pod, p patch) error {
+	_, err := c.Typed.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.StrategicMergePatchType, p.json(),
+		metav1.PatchOptions{FieldManager: FieldManager})
+	return ignoreNotFound(err)
+}
+
+func ignoreNotFound(err error) error {
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
+// ignoreGone is for deletions with a precondition, where a conflict means that the object meant is no more.
+func ignoreGone(err error) error {
+	if apierrors.IsConflict(err) {
+		return nil
+	}
+	return ignoreNotFound(err)
+}

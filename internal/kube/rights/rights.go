@@ -1,0 +1,125 @@
+// Package rights lists what the controller must be allowed to do, and asks an API server what someone may do.
+package rights
+
+import (
+	"strings"
+
+	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
+	appsv1 "k8s.io/api/apps/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+
+	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/controller/admission"
+	"rollcall.dev/rollcall/internal/kube/leader"
+)
+
+// Right is some verbs on one resource, in one namespace or in all.
+type Right struct {
+	Group, Resource, Subresource string
+	Namespace, Name              string
+	Verbs                        []string
+}
+
+func (r Right) String() string {
+	what := r.Resource
+	if r.Group != "" {
+		what += "." + r.Group
+	}
+	if r.Subresource != "" {
+		what += "/" + r.Subresource
+	}
+	if r.Name != "" {
+		what += " named " + r.Name
+	}
+	if r.Namespace != "" {
+		what += " in " + r.Namespace
+	}
+	return strings.Join(r.Verbs, ", ") + " " + what
+}
+
+// Join lists rights in a phrase.
+func Join(rights []Right) string {
+	words := make([]string, len(rights))
+	for i, r := range rights {
+		words[i] = r.String()
+	}
+	return strings.Join(words, "; ")
+}
+
+// Setup is all that decides which rights a controller needs.
+type Setup struct {
+	Mode leader.Mode
+	// LeaseNamespace is empty without leader election, and WebhookNamespace without webhooks.
+	LeaseNamespace, WebhookNamespace string
+	// Policies is set when their CRD is installed.
+	Policies bool
+	// SecretExists spares the right to create the webhooks' Secret, which RBAC cannot limit to one name.
+	SecretExists bool
+}
+
+// Controller returns the rights without which a controller does not start. In replace mode they are within the stock
+// controller's role, but for the Lease and for policies.
+func Controller(setup Setup) []Right {
+	rights := replace()
+	if setup.Mode == leader.Companion {
+		rights = companion()
+	}
+	if namespace := setup.LeaseNamespace; namespace != "" {
+		rights = append(rights,
+			Right{Group: coordinationv1.GroupName, Resource: "leases", Namespace: namespace, Verbs: []string{"create"}},
+			Right{Group: coordinationv1.GroupName, Resource: "leases", Namespace: namespace, Name: leader.LeaseName, Verbs: []string{"get", "update"}})
+	}
+	if resource := v1alpha1.PolicyResource; setup.Policies {
+		rights = append(rights,
+			Right{Group: resource.Group, Resource: resource.Resource, Verbs: []string{"get", "list", "watch"}},
+			Right{Group: resource.Group, Resource: resource.Resource, Subresource: "status", Verbs: []string{"update"}})
+	}
+	if setup.WebhookNamespace != "" {
+		rights = append(rights, webhooks(setup)...)
+	}
+	return rights
+}
+
+func replace() []Right {
+	return []Right{
+		{Group: appsv1.GroupName, Resource: "daemonsets", Verbs: []string{"get", "list", "watch"}},
+		{Group: appsv1.GroupName, Resource: "daemonsets", Subresource: "status", Verbs: []string{"update"}},
+		{Group: appsv1.GroupName, Resource: "controllerrevisions", Verbs: []string{"get", "list", "watch", "create", "patch", "delete"}},
+		{Resource: "nodes", Verbs: []string{"list", "watch"}},
+		{Resource: "pods", Verbs: []string{"list", "watch", "create", "patch", "delete"}},
+		{Resource: "events", Verbs: []string{"create", "patch"}},
+	}
+}
+
+// companion includes creating pods only for dry runs, which RBAC cannot tell from the real thing.
+func companion() []Right {
+	return []Right{
+		{Group: appsv1.GroupName, Resource: "daemonsets", Verbs: []string{"get", "list", "watch"}},
+		{Group: appsv1.GroupName, Resource: "controllerrevisions", Verbs: []string{"get", "list", "watch", "create", "delete"}},
+		{Resource: "nodes", Verbs: []string{"list", "watch"}},
+		{Resource: "pods", Verbs: []string{"list", "watch", "create", "delete"}},
+		{Resource: "events", Verbs: []string{"create", "patch"}},
+	}
+}
+
+func webhooks(setup Setup) []Right {
+	const registration = admissionregistrationv1.GroupName
+	rights := []Right{
+		{Resource: "nodes", Verbs: []string{"get"}},
+		{Group: authorizationv1.GroupName, Resource: "subjectaccessreviews", Verbs: []string{"create"}},
+		{Group: registration, Resource: "mutatingwebhookconfigurations", Name: admission.ConfigurationName, Verbs: []string{"get", "update"}},
+		{Group: registration, Resource: "validatingwebhookconfigurations", Name: admission.ConfigurationName, Verbs: []string{"get", "update"}},
+		{Resource: "secrets", Namespace: setup.WebhookNamespace, Name: admission.SecretName, Verbs: []string{"get", "update"}},
+	}
+	if !setup.SecretExists {
+		rights = append(rights, Right{Resource: "secrets", Namespace: setup.WebhookNamespace, Verbs: []string{"create"}})
+	}
+	return rights
+}
+
+// DeletionRecord returns the rights without which a controller runs, but keeps no deletion record.
+func DeletionRecord() []Right {
+	resource := v1alpha1.DeletionLogResource
+	return []Right{{Group: resource.Group, Resource: resource.Resource, Verbs: []string{"get", "list", "create", "update", "delete"}}}
+}

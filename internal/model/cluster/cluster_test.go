@@ -1,0 +1,149 @@
+package cluster_test
+
+import (
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"sigs.k8s.io/yaml"
+
+	"rollcall.dev/rollcall/internal/model/cluster"
+)
+
+func parse[T any](t *testing.T, text string) *T {
+	t.Helper()
+	value := new(T)
+	if err := yaml.UnmarshalStrict([]byte(text), value); err != nil {
+		t.Fatal(err)
+	}
+	return value
+}
+
+func TestPodTrouble(t *testing.T) {
+	const running = "containerStatuses: [{name: app, state: {running: {startedAt: '2026-01-01T00:00:00Z'}}"
+	started := time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)
+	for name, tc := range map[string]struct {
+		status, want string
+		from         time.Time
+	}{
+		"starting": {status: "containerStatuses: [{name: app, state: {waiting: {reason: ContainerCreating}}}]"},
+		"ready":    {status: "{conditions: [{type: Ready, status: 'True'}], " + running + ", ready: true}]}"},
+		"crash loop": {
+			status: "containerStatuses: [{name: app, state: {waiting: {reason: CrashLoopBackOff}}, lastState: {terminated: {exitCode: 137, reason: OOMKilled}}}]",
+			want:   "container app keeps crashing (exit code 137, OOMKilled)",
+		},
+		"crash loop between back-offs": {
+			status: "containerStatuses: [{name: app, state: {terminated: {exitCode: 1, reason: Error}}}]",
+			want:   "container app keeps crashing (exit code 1)",
+		},
+		"an init container that ended well": {status: "initContainerStatuses: [{name: init, state: {terminated: {exitCode: 0}}}]"},
+		"image": {
+			status: "initContainerStatuses: [{name: init, image: 'x:typo', state: {waiting: {reason: ImagePullBackOff}}}]",
+			want:   "container init cannot pull its image (x:typo)",
+		},
+		"a command that does not exist": {
+			status: "containerStatuses: [{name: app, state: {waiting: {reason: CrashLoopBackOff}}, lastState: {terminated: {exitCode: 128, reason: StartError, message: no such file}}}]",
+			want:   "container app cannot be created (no such file)",
+		},
+		"missing Secret": {
+			status: "containerStatuses: [{name: app, state: {waiting: {reason: CreateContainerConfigError, message: no secret}}}]",
+			want:   "container app cannot be created (no secret)",
+		},
+		"a probe has time to pass": {status: running + "}]", want: "container app is running but not ready", from: started.Add(11 * time.Second)},
+		"unless it has passed before": {
+			status: "{conditions: [{type: Ready, status: 'False', lastTransitionTime: '2026-01-01T00:00:04Z'}], " + running + "}]}",
+			want:   "container app is running but not ready",
+		},
+		"a startup probe is the kubelet's to give up on": {status: running + ", started: false}]"},
+		"evicted": {status: "{phase: Failed, reason: Evicted, message: low on disk}", want: "the pod was evicted (low on disk)"},
+		"no room": {status: "conditions: [{type: PodScheduled, status: 'False', message: no cpu}]", want: "the pod cannot be scheduled (no cpu)"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			pod := parse[corev1.Pod](t, "spec: {containers: [{name: app, readinessProbe: {initialDelaySeconds: 5, periodSeconds: 2}}]}")
+			pod.Status = *parse[corev1.PodStatus](t, tc.status)
+			switch trouble := cluster.NewPod(pod).Trouble; {
+			case trouble == nil && tc.want != "":
+				t.Errorf("no trouble, want %q", tc.want)
+			case trouble != nil && (trouble.String() != tc.want || !trouble.From.Equal(tc.from)):
+				t.Errorf("got %q from %s, want %q from %s", trouble, trouble.From, tc.want, tc.from)
+			}
+		})
+	}
+}
+
+func TestTargetNode(t *testing.T) {
+	pinned := func(values string) string {
+		return "affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: " +
+			"[{matchFields: [{key: metadata.name, operator: In, values: " + values + "}]}]}}}"
+	}
+	for spec, want := range map[string]string{
+		"{}": "", pinned("[a]"): "a", pinned("[a, b]"): "", "{nodeName: b, " + pinned("[a]") + "}": "b",
+	} {
+		if got := cluster.TargetNode(&corev1.Pod{Spec: *parse[corev1.PodSpec](t, spec)}); got != want {
+			t.Errorf("%s: got %q, want %q", spec, got, want)
+		}
+	}
+}
+
+func daemonSet(t *testing.T, spec string) *cluster.DaemonSet {
+	t.Helper()
+	ds, err := cluster.NewDaemonSet(parse[unstructured.Unstructured](t,
+		"{apiVersion: apps/v1, kind: DaemonSet, metadata: {namespace: ns, name: agent, uid: ours}, spec: {"+spec+"}}"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return ds
+}
+
+func TestStrategy(t *testing.T) {
+	one := intstr.FromInt32(1)
+	for strategy, want := range map[string]cluster.Strategy{
+		"{}":                                     {Budget: one},
+		"{rollingUpdate: {maxUnavailable: 10%}}": {Budget: intstr.FromString("10%")},
+		"{rollingUpdate: {maxSurge: 2, maxUnavailable: 0}}":                 {Surge: true, Budget: intstr.FromInt32(2)},
+		"{rollingUpdate: {maxSurge: 0%, maxUnavailable: 0}}":                {Budget: one},
+		"{type: OnDelete, rollingUpdate: {maxSurge: 2, maxUnavailable: 0}}": {OnDelete: true, Budget: one},
+	} {
+		if got := daemonSet(t, "updateStrategy: "+strategy).Strategy; got != want {
+			t.Errorf("%s: got %+v, want %+v", strategy, got, want)
+		}
+	}
+}
+
+func TestClaim(t *testing.T) {
+	ds, matching := daemonSet(t, "selector: {matchLabels: {app: agent}}"), map[string]string{"app": "agent"}
+	for name, tc := range map[string]struct {
+		object cluster.Meta
+		want   cluster.Claim
+	}{
+		"ours":                {cluster.Meta{Namespace: "ns", Owner: "ours", Labels: matching}, cluster.Owned},
+		"ours, relabelled":    {cluster.Meta{Namespace: "ns", Owner: "ours"}, cluster.Releasable},
+		"orphan":              {cluster.Meta{Namespace: "ns", Labels: matching}, cluster.Adoptable},
+		"terminating orphan":  {cluster.Meta{Namespace: "ns", Labels: matching, Terminating: true}, cluster.Foreign},
+		"another's":           {cluster.Meta{Namespace: "ns", Owner: "theirs", Labels: matching}, cluster.Foreign},
+		"another namespace's": {cluster.Meta{Namespace: "other", Labels: matching}, cluster.Foreign},
+	} {
+		if got := ds.Claim(&tc.object); got != tc.want {
+			t.Errorf("%s: got %d, want %d", name, got, tc.want)
+		}
+	}
+	if all := daemonSet(t, "selector: {}"); !all.SelectsAll || all.Claim(&cluster.Meta{Namespace: "ns"}) != cluster.Foreign {
+		t.Error("an empty selector claims pods")
+	}
+}
+
+func TestAHeartbeatDoesNotChangeANode(t *testing.T) {
+	node := func(status, at string) *cluster.Node {
+		return cluster.NewNode(parse[corev1.Node](t, "{spec: {taints: [{key: a, effect: NoExecute, timeAdded: '2026-01-01T00:00:00Z'}]}, "+
+			"status: {conditions: [{type: Ready, status: '"+status+"', lastHeartbeatTime: '"+at+"'}]}}"))
+	}
+	before := node("True", "2026-01-01T00:00:00Z")
+	if !before.Equal(node("True", "2026-01-01T00:05:00Z")) {
+		t.Error("a heartbeat changed the node")
+	}
+	if before.Equal(node("Unknown", "2026-01-01T00:00:00Z")) {
+		t.Error("going down did not change the node")
+	}
+}

@@ -1,0 +1,204 @@
+// Package fleet keeps one DaemonSet's nodes and pods, and their counts, up to date node by node. An event costs the
+// same whatever the size of the fleet; only Configure visits every node.
+package fleet
+
+import (
+	"cmp"
+	"iter"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/google/btree"
+	"k8s.io/apimachinery/pkg/types"
+
+	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/placement"
+	"rollcall.dev/rollcall/internal/model/revision"
+)
+
+// Spec is what nodes and pods are measured against.
+type Spec struct {
+	Rules    *placement.Rules
+	Current  *revision.Revision
+	MinReady time.Duration
+}
+
+// Fleet is the nodes and pods of one DaemonSet. Changes are noted as they come and take effect at Refresh.
+type Fleet struct {
+	spec    Spec
+	entries map[string]*Entry
+	pods    map[types.UID]*cluster.Pod
+	// hashes counts all pods by revision, even those that no entry shows.
+	hashes map[string]int
+	// serving counts by revision the nodes whose available pod is not updated.
+	serving map[string]int
+	counts  Counts
+	stale   []*Entry
+	// alarms are the entries that the passing of time will change, earliest first.
+	alarms *btree.BTreeG[*Entry]
+}
+
+// New returns an empty fleet. Configure it before the first Refresh.
+func New() *Fleet {
+	return &Fleet{
+		entries: map[string]*Entry{},
+		pods:    map[types.UID]*cluster.Pod{},
+		hashes:  map[string]int{},
+		serving: map[string]int{},
+		alarms: btree.NewG(16, func(a, b *Entry) bool {
+			return cmp.Or(a.alarm.Compare(b.alarm), cmp.Compare(a.Name, b.Name)) < 0
+		}),
+	}
+}
+
+// Configure sets what the fleet is measured against.
+func (f *Fleet) Configure(spec Spec) {
+	f.spec = spec
+	for _, e := range f.entries {
+		e.judged = false
+		f.touch(e)
+	}
+}
+
+// SetNode adds or updates a node.
+func (f *Fleet) SetNode(node *cluster.Node) {
+	e := f.Touch(node.Name)
+	e.Node, e.judged = node, false
+}
+
+// RemoveNode notes that a node is gone. Its entry lasts as long as its pods.
+func (f *Fleet) RemoveNode(name string) {
+	e := f.Touch(name)
+	e.Node, e.judged = nil, false
+}
+
+// SetPod adds or updates a pod.
+func (f *Fleet) SetPod(pod *cluster.Pod) {
+	f.RemovePod(pod.UID)
+	f.pods[pod.UID] = pod
+	tally(f.hashes, pod.Hash(), 1)
+	if pod.Node == "" || (pod.Finished() && pod.Terminating) {
+		return
+	}
+	e := f.Touch(pod.Node)
+	at, _ := slices.BinarySearchFunc(e.Pods, pod, cluster.ComparePods)
+	e.Pods = slices.Insert(e.Pods, at, pod)
+}
+
+// RemovePod forgets a pod, if the fleet has it.
+func (f *Fleet) RemovePod(uid types.UID) {
+	pod, ok := f.pods[uid]
+	if !ok {
+		return
+	}
+	delete(f.pods, uid)
+	tally(f.hashes, pod.Hash(), -1)
+	if pod.Node != "" {
+		e := f.Touch(pod.Node)
+		e.Pods = slices.DeleteFunc(e.Pods, func(p *cluster.Pod) bool { return p == pod })
+	}
+}
+
+// Touch has the next Refresh return a node's entry, which it makes if need be.
+func (f *Fleet) Touch(name string) *Entry {
+	e, ok := f.entries[name]
+	if !ok {
+		e = &Entry{Name: name}
+		f.entries[name] = e
+	}
+	f.touch(e)
+	return e
+}
+
+// TouchAll has the next Refresh return every entry.
+func (f *Fleet) TouchAll() {
+	for _, e := range f.entries {
+		f.touch(e)
+	}
+}
+
+func (f *Fleet) touch(e *Entry) {
+	if !e.stale {
+		e.stale = true
+		f.stale = append(f.stale, e)
+	}
+}
+
+// Refresh brings the fleet up to date and returns the entries that were touched or whose alarm rang, with their alarms
+// cleared. An entry with neither node nor pod is returned this once and then forgotten.
+func (f *Fleet) Refresh(now time.Time) []*Entry {
+	f.alarms.Ascend(func(e *Entry) bool {
+		if e.alarm.After(now) {
+			return false
+		}
+		f.touch(e)
+		return true
+	})
+	refreshed := f.stale
+	f.stale = nil
+	for _, e := range refreshed {
+		e.stale = false
+		f.clearAlarm(e)
+		f.count(e, -1)
+		f.SetAlarm(e, e.measure(f.spec, now))
+		f.count(e, 1)
+		if e.Empty() {
+			delete(f.entries, e.Name)
+		}
+	}
+	return refreshed
+}
+
+// SetAlarm has the entry refreshed at the given time, unless that is zero or an earlier alarm is set.
+func (f *Fleet) SetAlarm(e *Entry, at time.Time) {
+	if at.IsZero() || e.Empty() || (!e.alarm.IsZero() && !at.Before(e.alarm)) {
+		return
+	}
+	f.clearAlarm(e)
+	e.alarm = at
+	f.alarms.ReplaceOrInsert(e)
+}
+
+func (f *Fleet) clearAlarm(e *Entry) {
+	if !e.alarm.IsZero() {
+		f.alarms.Delete(e)
+		e.alarm = time.Time{}
+	}
+}
+
+// NextAlarm returns when the passing of time next changes an entry; zero if it never will.
+func (f *Fleet) NextAlarm() time.Time {
+	if e, ok := f.alarms.Min(); ok {
+		return e.alarm
+	}
+	return time.Time{}
+}
+
+// Entry returns a node's entry, or nil.
+func (f *Fleet) Entry(name string) *Entry { return f.entries[name] }
+
+// Entries yields every entry, in no order.
+func (f *Fleet) Entries() iter.Seq[*Entry] { return maps.Values(f.entries) }
+
+// Pod returns the pod with the given UID, or nil.
+func (f *Fleet) Pod(uid types.UID) *cluster.Pod { return f.pods[uid] }
+
+// Pods yields every pod, in no order.
+func (f *Fleet) Pods() iter.Seq[*cluster.Pod] { return maps.Values(f.pods) }
+
+// Carries reports whether any pod has the given revision hash.
+func (f *Fleet) Carries(hash string) bool { return f.hashes[hash] > 0 }
+
+// OutdatedHashes returns the revisions of available pods that are not updated, the most common first.
+func (f *Fleet) OutdatedHashes() []string {
+	return slices.SortedFunc(maps.Keys(f.serving), func(a, b string) int {
+		return cmp.Or(cmp.Compare(f.serving[b], f.serving[a]), cmp.Compare(a, b))
+	})
+}
+
+func tally(counts map[string]int, key string, delta int) {
+	if counts[key] += delta; counts[key] == 0 {
+		delete(counts, key)
+	}
+}

@@ -1,0 +1,158 @@
+// Package policy reads a DaemonSetPolicy: its defaults, waves and windows, what its status says, and what the steering
+// commands do to it.
+package policy
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
+
+	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/model/cluster"
+)
+
+// The defaults that the CRD declares, for policies that have not been through an API server.
+const (
+	defaultMaxDown     = "10%"
+	defaultMaxRestarts = 2
+	defaultDeadline    = "10m"
+)
+
+// RemovalWindow is the span over which spec.removal.limit counts.
+const RemovalWindow = 10 * time.Minute
+
+// Rules are a policy's spec, parsed and with defaults.
+type Rules struct {
+	// Rollout is nil when the DaemonSet's own strategy applies.
+	Rollout      *Rollout
+	Eligibility  v1alpha1.Eligibility
+	RemovalGrace time.Duration
+	// RemovalLimit is nil when there is none.
+	RemovalLimit *intstr.IntOrString
+	// Problem names the first field that cannot be used. The other rules still hold, but no replacement may start.
+	Problem error
+}
+
+// ChangesEligibility reports whether the rules treat some kind of node otherwise than Kubernetes does.
+func (r *Rules) ChangesEligibility() bool {
+	e := r.Eligibility
+	return e.NoScheduleTaint == v1alpha1.TreatmentRemove || slices.ContainsFunc(
+		[]v1alpha1.Treatment{e.Cordoned, e.NotReady, e.Pressure},
+		func(t v1alpha1.Treatment) bool { return t == v1alpha1.TreatmentHold || t == v1alpha1.TreatmentRemove })
+}
+
+// Rollout is spec.rollout, parsed and with defaults.
+type Rollout struct {
+	// MaxUnavailable is nil when the DaemonSet's own budget applies.
+	MaxUnavailable *intstr.IntOrString
+	MaxDown        intstr.IntOrString
+	MinInterval    time.Duration
+	// Waves ends with the wave that takes all remaining nodes.
+	Waves        Waves
+	RollsBack    bool
+	MaxRestarts  int32
+	Deadline     time.Duration
+	Metrics      []v1alpha1.PrometheusGate
+	WaitFor      []v1alpha1.Dependency
+	Windows      Windows
+	WaitForDrain bool
+}
+
+// Strategy returns how a DaemonSet's pods are replaced under the rollout: by its own strategy, though never OnDelete,
+// and within the policy's budget if that has one.
+func (r *Rollout) Strategy(own cluster.Strategy) cluster.Strategy {
+	return cluster.Strategy{Surge: own.Surge, Budget: ptr.Deref(r.MaxUnavailable, own.Budget)}
+}
+
+// Decode converts a policy from the server's JSON. With an error it returns a stand-in that holds the DaemonSet still,
+// because a policy that cannot be read must not mean an unguarded rollout.
+func Decode(object *unstructured.Unstructured) (*v1alpha1.DaemonSetPolicy, error) {
+	var policy v1alpha1.DaemonSetPolicy
+	err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &policy)
+	if err == nil {
+		return &policy, nil
+	}
+	// Fields are read in order, so the metadata is in.
+	policy.Spec = v1alpha1.DaemonSetPolicySpec{
+		Rollout: &v1alpha1.Rollout{MinInterval: unreadable},
+		Removal: &v1alpha1.Removal{Limit: new(intstr.FromInt32(0))},
+	}
+	if status, ok := object.Object["status"].(map[string]any); ok {
+		_ = runtime.DefaultUnstructuredConverter.FromUnstructured(status, &policy.Status)
+	}
+	return &policy, fmt.Errorf("read DaemonSetPolicy %s/%s: %w", object.GetNamespace(), object.GetName(), err)
+}
+
+// unreadable marks the stand-in for a policy that did not decode.
+const unreadable v1alpha1.Duration = "unreadable"
+
+// Compile parses a policy's spec.
+func Compile(policy *v1alpha1.DaemonSetPolicy) *Rules {
+	spec := &policy.Spec
+	eligibility := ptr.Deref(spec.Eligibility, v1alpha1.Eligibility{})
+	r := &Rules{Eligibility: v1alpha1.Eligibility{
+		Cordoned:        cmp.Or(eligibility.Cordoned, v1alpha1.TreatmentIgnore),
+		NotReady:        cmp.Or(eligibility.NotReady, v1alpha1.TreatmentIgnore),
+		Pressure:        cmp.Or(eligibility.Pressure, v1alpha1.TreatmentIgnore),
+		NoScheduleTaint: cmp.Or(eligibility.NoScheduleTaint, v1alpha1.TreatmentHold),
+	}}
+	if spec.Removal != nil {
+		r.RemovalGrace = r.duration("spec.removal.grace", spec.Removal.Grace)
+		r.RemovalLimit = spec.Removal.Limit
+	}
+	if spec.Rollout != nil {
+		r.Rollout = r.compileRollout(spec.Rollout, policy.Name)
+	}
+	return r
+}
+
+func (r *Rules) compileRollout(spec *v1alpha1.Rollout, name string) *Rollout {
+	if spec.MinInterval == unreadable {
+		r.Reject("spec", errors.New("a value is out of range or of the wrong type; the controller's log names it"))
+	}
+	gates := ptr.Deref(spec.Gates, v1alpha1.Gates{})
+	for i, dependency := range spec.WaitFor {
+		if dependency.Kind == v1alpha1.KindDaemonSet && dependency.Name == name {
+			r.Reject(fmt.Sprintf("spec.rollout.waitFor[%d]", i), errors.New("a DaemonSet cannot wait for itself"))
+		}
+	}
+	return &Rollout{
+		MaxUnavailable: spec.MaxUnavailable,
+		MaxDown:        ptr.Deref(spec.MaxDown, intstr.FromString(defaultMaxDown)),
+		MinInterval:    r.duration("spec.rollout.minInterval", spec.MinInterval),
+		Waves:          r.compileWaves(spec.Waves),
+		RollsBack:      spec.OnFailure == v1alpha1.OnFailureRollback,
+		MaxRestarts:    ptr.Deref(gates.MaxRestarts, defaultMaxRestarts),
+		Deadline:       r.duration("spec.rollout.gates.progressDeadline", cmp.Or(gates.ProgressDeadline, defaultDeadline)),
+		Metrics:        gates.Prometheus,
+		WaitFor:        spec.WaitFor,
+		Windows:        r.compileWindows(spec.Windows),
+		WaitForDrain:   spec.NodePreparation == v1alpha1.PreparationWaitForDrain,
+	}
+}
+
+// Reject records that a field cannot be used, unless an earlier one could not either.
+func (r *Rules) Reject(field string, err error) {
+	if r.Problem == nil {
+		r.Problem = fmt.Errorf("%s: %w", field, err)
+	}
+}
+
+// forever stands in for a duration that does not parse, so that nothing expires on the strength of it.
+const forever = 100 * 365 * 24 * time.Hour
+
+func (r *Rules) duration(field string, text v1alpha1.Duration) time.Duration {
+	d, err := time.ParseDuration(string(cmp.Or(text, "0")))
+	if err != nil || d < 0 {
+		r.Reject(field, fmt.Errorf("%q is not a duration such as 30s, 10m or 1h30m", text))
+		return forever
+	}
+	return min(d, forever)
+}

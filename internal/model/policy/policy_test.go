@@ -1,0 +1,142 @@
+package policy_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
+
+	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/policy"
+)
+
+// parse reads the fields of a policy named agent.
+func parse(t *testing.T, fields string) *v1alpha1.DaemonSetPolicy {
+	t.Helper()
+	var p v1alpha1.DaemonSetPolicy
+	if err := yaml.UnmarshalStrict([]byte(fields), &p); err != nil {
+		t.Fatal(err)
+	}
+	p.Name = "agent"
+	return &p
+}
+
+func compile(t *testing.T, rollout string) *policy.Rules {
+	t.Helper()
+	return policy.Compile(parse(t, "spec: {rollout: {"+rollout+"}}"))
+}
+
+func TestCompileNamesTheFieldAtFault(t *testing.T) {
+	for _, c := range []struct{ rollout, want string }{
+		{`minInterval: 1d`, `minInterval: "1d" is not a duration`},
+		{`gates: {progressDeadline: -1s}`, `gates.progressDeadline: "-1s" is not a duration`},
+		{`waves: [{soak: 9999999h}]`, `waves[0].soak: "9999999h" is not a duration`},
+		{`waves: [{name: wave-2}, {}]`, `waves[1].name: an earlier wave is named "wave-2"`},
+		{`waves: [{selector: {matchLabels: {"a b": c}}}]`, `waves[0].selector: `},
+		{`waitFor: [{kind: DaemonSet, name: agent}]`, `waitFor[0]: a DaemonSet cannot wait for itself`},
+		{`windows: [{cron: "0 2 * * *", duration: 1h, timeZone: Mars/Olympus}]`, `windows[0].timeZone: unknown time zone "Mars/Olympus"`},
+		{`windows: [{cron: "0 2 * * *", duration: 1h, timeZone: Local}]`, `windows[0].timeZone: unknown time zone "Local"`},
+		{`windows: [{cron: "0 25 * * *", duration: 1h}]`, `windows[0].cron: "0 25 * * *": end of range (25)`},
+		{`windows: [{cron: "0 0 30 2 *", duration: 1h}]`, `windows[0].cron: "0 0 30 2 *": it names no time`},
+		{`windows: [{cron: "@every 1h", duration: 1h}]`, `windows[0].cron: "@every 1h": it names no time`},
+		{`windows: [{cron: "TZ=UTC", duration: 1h}]`, `windows[0].cron: "TZ=UTC": give the time zone in timeZone`},
+	} {
+		if got := fmt.Sprint(compile(t, c.rollout).Problem); !strings.HasPrefix(got, "spec.rollout."+c.want) {
+			t.Errorf("%s\n got %s\nwant spec.rollout.%s", c.rollout, got, c.want)
+		}
+	}
+}
+
+func TestUnreadablePolicyHoldsEverything(t *testing.T) {
+	p, err := policy.Decode(&unstructured.Unstructured{Object: map[string]any{
+		"metadata": map[string]any{"name": "agent"},
+		"spec":     map[string]any{"rollout": map[string]any{"waves": "all"}},
+		"status":   map[string]any{"stableRevision": "old"},
+	}})
+	if err == nil {
+		t.Fatal("no error")
+	}
+	rules := policy.Compile(p)
+	if rules.Problem == nil || rules.Rollout == nil || rules.RemovalLimit.IntValue() != 0 {
+		t.Errorf("the stand-in does not hold the DaemonSet: %+v", rules)
+	}
+	if p.Name != "agent" || p.Status.StableRevision != "old" {
+		t.Errorf("the stand-in lost its name or its memory: %+v", p)
+	}
+}
+
+func TestLastWave(t *testing.T) {
+	for waves, want := range map[string][]string{
+		``:                         {"rest"},
+		`{count: 1}`:               {"wave-1", "rest"},
+		`{count: 1}, {name: all}`:  {"wave-1", "all"},
+		`{eachValueOf: zone}`:      {"wave-1", "rest"},
+		`{name: rest, count: 50%}`: {"rest", "rest-rest"},
+	} {
+		var got []string
+		for _, wave := range compile(t, "waves: ["+waves+"]").Rollout.Waves {
+			got = append(got, wave.Name)
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("[%s] gives the waves %v, want %v", waves, got, want)
+		}
+	}
+}
+
+func TestWaveOfANode(t *testing.T) {
+	waves := compile(t, `waves: [
+		{name: canary, count: 1, selector: {matchLabels: {pool: staging}}},
+		{name: spot, selector: {matchExpressions: [{key: spot, operator: Exists}]}},
+		{name: zones, eachValueOf: zone}]`).Rollout.Waves
+	for _, c := range []struct {
+		labels          map[string]string
+		chosenFor, want string
+	}{
+		{map[string]string{"pool": "staging", "zone": "a"}, "canary", "canary"},
+		{map[string]string{"pool": "staging", "zone": "a"}, "", "zones/a"},
+		{map[string]string{"pool": "other", "zone": "b"}, "canary", "zones/b"},
+		{map[string]string{"spot": "", "zone": "a"}, "", "spot"},
+		{nil, "", "rest"},
+	} {
+		if got := waves.Title(waves.Of(&cluster.Node{Labels: c.labels}, c.chosenFor)); got != c.want {
+			t.Errorf("a node with %v, chosen for %q, is in wave %s, want %s", c.labels, c.chosenFor, got, c.want)
+		}
+	}
+}
+
+func TestWindows(t *testing.T) {
+	const (
+		berlin = `{cron: "0 2 * * 1-4", duration: 3h, timeZone: Europe/Berlin}`
+		night  = `{cron: "0 22 * * 5", duration: 4h}`
+	)
+	// 2026-01-05 and 2026-07-06 are Mondays.
+	for _, c := range []struct{ windows, now, want string }{
+		{``, "2026-01-05 12:00:00", "open"},
+		{berlin, "2026-01-05 00:59:59", "2026-01-05 01:00:00"},
+		{berlin, "2026-01-05 01:00:00", "open"},
+		{berlin, "2026-01-05 03:59:59", "open"},
+		{berlin, "2026-01-05 04:00:00", "2026-01-06 01:00:00"},
+		{berlin, "2026-07-06 00:00:00", "open"},
+		{berlin, "2026-01-09 02:00:00", "2026-01-12 01:00:00"},
+		{night, "2026-01-10 01:00:00", "open"},
+		{berlin + "," + night, "2026-01-09 02:00:00", "2026-01-09 22:00:00"},
+		{`{cron: "@hourly", duration: 2h}`, "2026-01-09 02:30:00", "open"},
+	} {
+		now, err := time.Parse(time.DateTime, c.now)
+		if err != nil {
+			t.Fatal(err)
+		}
+		got := "open"
+		if open, next := compile(t, "windows: ["+c.windows+"]").Rollout.Windows.Open(now); !open {
+			got = next.UTC().Format(time.DateTime)
+		}
+		if got != c.want {
+			t.Errorf("%s at %s: got %s, want %s", c.windows, c.now, got, c.want)
+		}
+	}
+}

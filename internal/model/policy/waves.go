@@ -1,0 +1,144 @@
+package policy
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/model/cluster"
+)
+
+// lastWave names the wave of the nodes that no other takes.
+const lastWave = "rest"
+
+// Wave is one entry of spec.rollout.waves, parsed.
+type Wave struct {
+	Name     string
+	Selector labels.Selector
+	// Count is nil when the wave takes every node that matches.
+	Count          *intstr.IntOrString
+	SpreadBy       string
+	EachValueOf    string
+	MaxUnavailable *intstr.IntOrString
+	Soak           time.Duration
+	Approval       v1alpha1.Approval
+	// Optional waves are skipped when they are empty. Any other empty wave is likely a mistake, and waits.
+	Optional bool
+}
+
+// Waves are a rollout's waves, in order.
+type Waves []Wave
+
+// WaveID identifies a wave; with eachValueOf, the wave of one value.
+type WaveID struct {
+	Index int
+	Value string
+}
+
+// Compare orders waves as the rollout takes them.
+func (id WaveID) Compare(other WaveID) int {
+	return cmp.Or(cmp.Compare(id.Index, other.Index), cmp.Compare(id.Value, other.Value))
+}
+
+func (r *Rules) compileWaves(specs []v1alpha1.Wave) Waves {
+	var waves Waves
+	for i, spec := range specs {
+		field := fmt.Sprintf("spec.rollout.waves[%d]", i)
+		wave := Wave{
+			Name:           cmp.Or(spec.Name, fmt.Sprintf("wave-%d", i+1)),
+			Selector:       labels.Everything(),
+			Count:          spec.Count,
+			SpreadBy:       string(spec.SpreadBy),
+			EachValueOf:    string(spec.EachValueOf),
+			MaxUnavailable: spec.MaxUnavailable,
+			Soak:           r.duration(field+".soak", spec.Soak),
+			Approval:       cmp.Or(spec.Approval, v1alpha1.ApprovalAuto),
+			Optional:       spec.EachValueOf != "",
+		}
+		if waves.index(wave.Name) >= 0 {
+			r.Reject(field+".name", fmt.Errorf("an earlier wave is named %q too", wave.Name))
+		}
+		if spec.Selector != nil {
+			var err error
+			if wave.Selector, err = metav1.LabelSelectorAsSelector((*metav1.LabelSelector)(spec.Selector)); err != nil {
+				r.Reject(field+".selector", err)
+				wave.Selector = labels.Nothing()
+			}
+		}
+		waves = append(waves, wave)
+	}
+	// A final wave with neither selector nor count is the last wave, spelt out.
+	if n := len(waves) - 1; n >= 0 && waves[n].Selector.Empty() && waves[n].Count == nil && waves[n].EachValueOf == "" {
+		waves[n].Optional = true
+		return waves
+	}
+	name := lastWave
+	for waves.index(name) >= 0 {
+		name += "-" + lastWave
+	}
+	return append(waves, Wave{Name: name, Selector: labels.Everything(), Approval: v1alpha1.ApprovalAuto, Optional: true})
+}
+
+func (ws Waves) index(name string) int {
+	return slices.IndexFunc(ws, func(w Wave) bool { return w.Name == name })
+}
+
+// Chosen maps the members of counted waves to their wave. A set that cannot be read counts as empty.
+func Chosen(progress *v1alpha1.Progress) map[string]string {
+	chosen := map[string]string{}
+	if progress == nil {
+		return chosen
+	}
+	for _, members := range progress.Members {
+		names, _ := members.Nodes.List()
+		for _, name := range names {
+			chosen[name] = members.Wave
+		}
+	}
+	return chosen
+}
+
+// Of returns the first wave that takes a node. chosenFor is the counted wave that the node is a member of, if any.
+func (ws Waves) Of(node *cluster.Node, chosenFor string) WaveID {
+	for i := range ws {
+		wave := &ws[i]
+		if !wave.Matches(node) || (wave.Count != nil && wave.Name != chosenFor) {
+			continue
+		}
+		if wave.EachValueOf == "" {
+			return WaveID{Index: i}
+		}
+		if value, ok := node.Labels[wave.EachValueOf]; ok {
+			return WaveID{Index: i, Value: value}
+		}
+	}
+	return WaveID{Index: len(ws) - 1}
+}
+
+// Matches reports whether the wave's selector admits a node.
+func (w *Wave) Matches(node *cluster.Node) bool { return w.Selector.Matches(labels.Set(node.Labels)) }
+
+// At returns the wave that a rollout is at; ok is false if it has not started, or the policy no longer has that wave.
+func (ws Waves) At(progress *v1alpha1.Progress) (id WaveID, ok bool) {
+	if progress == nil || progress.Wave == nil {
+		return WaveID{}, false
+	}
+	id = WaveID{Index: ws.index(progress.Wave.Name), Value: progress.Wave.Value}
+	return id, id.Index >= 0 && (id.Value == "" || ws[id.Index].EachValueOf != "")
+}
+
+// Title names a wave for people.
+func (ws Waves) Title(id WaveID) string { return title(ws[id.Index].Name, id.Value) }
+
+func title(name, value string) string {
+	if value == "" {
+		return name
+	}
+	return name + "/" + value
+}

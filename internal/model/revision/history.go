@@ -1,0 +1,223 @@
+package revision
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/model/cluster"
+)
+
+// copyLabel holds the hash on a policy's copy of a revision. A copy has neither the template's labels nor the usual
+// hash label, so it stays out of `kubectl rollout history`.
+const copyLabel = "rollcall.dev/revision"
+
+// Op is a kind of write to a DaemonSet's history.
+type Op string
+
+// The values of Op.
+const (
+	// Create stores Object, the revision of a new template.
+	Create Op = "Create"
+	// Promote gives Stored the highest Number, and its hash label if that is missing.
+	Promote Op = "Promote"
+	// Adopt and Release change the owner of Stored.
+	Adopt   Op = "Adopt"
+	Release Op = "Release"
+	// Copy stores Object, a policy's copy of its stable revision.
+	Copy Op = "Copy"
+	// Delete removes Stored.
+	Delete Op = "Delete"
+)
+
+// Change is one write to a DaemonSet's history.
+type Change struct {
+	Op     Op
+	Object *appsv1.ControllerRevision
+	Stored *Stored
+	Number int64
+}
+
+// History is the revisions of one DaemonSet.
+type History struct {
+	// Current is the revision of the DaemonSet's template. Until it is stored, it has the hash that it will get.
+	Current *Revision
+	// Required are the writes that must land before a pod is touched. Those that follow from them come next time.
+	Required []Change
+	// Duplicates hold the same bytes as the current revision, under other names.
+	Duplicates []*Stored
+
+	ds *cluster.DaemonSet
+	// past are the DaemonSet's other revisions, lowest number first.
+	past   []*Stored
+	copies []*Stored
+}
+
+// NewHistory sorts out the revisions that a DaemonSet owns or could adopt; others among stored are ignored. Copies are
+// the revisions that its policy owns.
+func NewHistory(ds *cluster.DaemonSet, stored, copies []*Stored) *History {
+	h := &History{ds: ds, copies: slices.SortedFunc(slices.Values(copies), byNumber)}
+	for _, s := range slices.SortedFunc(slices.Values(stored), byNumber) {
+		switch ds.Claim(&s.Meta) {
+		case cluster.Adoptable:
+			h.Required = append(h.Required, Change{Op: Adopt, Stored: s})
+			h.past = append(h.past, s)
+		case cluster.Owned:
+			h.past = append(h.past, s)
+		case cluster.Releasable:
+			h.Required = append(h.Required, Change{Op: Release, Stored: s})
+		case cluster.Foreign:
+		}
+	}
+
+	data, sense := Data(ds.Template), meaning(ds.Template.Raw)
+	h.Current = &Revision{Template: ds.Template, Generation: ds.TemplateGeneration}
+	known := h.all()
+	current := h.takeCurrent(string(data), sense)
+	next := int64(1)
+	if len(h.past) > 0 {
+		next = h.past[len(h.past)-1].Number + 1
+	}
+	var change *Change
+	if current == nil {
+		h.Current.Hash = newHash(ds.Template, ds.Status.CollisionCount)
+		change = &Change{Op: Create, Object: h.newObject(data, next)}
+	} else {
+		h.Current.Hash = current.Hash()
+		if current.Number < next || current.Labels[appsv1.ControllerRevisionHashLabelKey] == "" {
+			change = &Change{Op: Promote, Stored: current, Number: max(current.Number, next)}
+		}
+	}
+	h.Current.aliases = aliases(known, sense, h.Current.Hash)
+	if change != nil && len(h.Required) == 0 {
+		h.Required = append(h.Required, *change)
+	}
+	return h
+}
+
+func byNumber(a, b *Stored) int {
+	return cmp.Or(cmp.Compare(a.Number, b.Number), cmp.Compare(a.Name, b.Name))
+}
+
+func (h *History) all() []*Stored { return slices.Concat(h.copies, h.past) }
+
+// takeCurrent moves the current revision and its duplicates out of past. Equal bytes win over equal meaning, because
+// bytes are what the stock controller looks for.
+func (h *History) takeCurrent(data, sense string) *Stored {
+	var current *Stored
+	for _, s := range h.past {
+		if s.data == data || (s.meaning == sense && (current == nil || current.data != data)) {
+			current = s
+		}
+	}
+	h.past = slices.DeleteFunc(h.past, func(s *Stored) bool {
+		if s != current && s.data == data {
+			h.Duplicates = append(h.Duplicates, s)
+			return true
+		}
+		return s == current
+	})
+	return current
+}
+
+func aliases(stored []*Stored, sense, hash string) []string {
+	var hashes []string
+	for _, s := range stored {
+		if s.meaning == sense && s.Hash() != hash {
+			hashes = append(hashes, s.Hash())
+		}
+	}
+	slices.Sort(hashes)
+	return slices.Compact(hashes)
+}
+
+func (h *History) newObject(data []byte, number int64) *appsv1.ControllerRevision {
+	labels := map[string]string{}
+	maps.Copy(labels, h.ds.Template.Typed.Labels)
+	labels[appsv1.ControllerRevisionHashLabelKey] = h.Current.Hash
+	return &appsv1.ControllerRevision{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace:       h.ds.Namespace,
+			Name:            objectName(h.ds.Name, h.Current.Hash),
+			Labels:          labels,
+			Annotations:     h.ds.Annotations,
+			OwnerReferences: []metav1.OwnerReference{h.ds.OwnerReference()},
+		},
+		Data:     runtime.RawExtension{Raw: data},
+		Revision: number,
+	}
+}
+
+// objectName joins the two with a dash, shortening the prefix if the name would be too long.
+func objectName(prefix, suffix string) string {
+	room := validation.DNS1123SubdomainMaxLength - len(suffix) - 1
+	return strings.TrimRight(prefix[:min(len(prefix), room)], ".") + "-" + suffix
+}
+
+// Find returns the revision with the given hash, or nil if it is no longer stored.
+func (h *History) Find(hash string) *Revision {
+	if h.Current.Is(hash) {
+		return h.Current
+	}
+	all := h.all()
+	for _, s := range all {
+		if s.Hash() != hash {
+			continue
+		}
+		if template, err := s.Template(); err == nil {
+			return &Revision{Hash: hash, Template: template, aliases: aliases(all, s.meaning, hash)}
+		}
+	}
+	return nil
+}
+
+// Prune returns the deletions that bring the history within its limit, oldest first, sparing revisions in use.
+func (h *History) Prune(inUse func(hash string) bool) []Change {
+	var changes []Change
+	for _, s := range h.past {
+		if len(changes) >= len(h.past)-h.ds.HistoryLimit {
+			break
+		}
+		if !inUse(s.Hash()) {
+			changes = append(changes, Change{Op: Delete, Stored: s})
+		}
+	}
+	return changes
+}
+
+// Keep returns the writes that leave the policy with a copy of stable, which may be nil, and of nothing else.
+func (h *History) Keep(stable *Revision, policy *metav1.ObjectMeta) []Change {
+	var changes []Change
+	kept := stable == nil
+	for _, s := range h.copies {
+		if stable != nil && s.Hash() == stable.Hash {
+			kept = true
+		} else {
+			changes = append(changes, Change{Op: Delete, Stored: s})
+		}
+	}
+	if kept {
+		return changes
+	}
+	owner := metav1.NewControllerRef(policy, v1alpha1.PolicyKind)
+	owner.BlockOwnerDeletion = nil
+	// The policy's UID keeps the name clear of a copy that an earlier policy left for the garbage collector.
+	suffix := "stable-" + strings.ToLower(stable.Hash) + "-" + string(policy.UID[:min(len(policy.UID), 5)])
+	return append(changes, Change{Op: Copy, Object: &appsv1.ControllerRevision{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace:       policy.Namespace,
+			Name:            objectName(policy.Name, suffix),
+			Labels:          map[string]string{copyLabel: stable.Hash},
+			OwnerReferences: []metav1.OwnerReference{*owner},
+		},
+		Data:     runtime.RawExtension{Raw: Data(stable.Template)},
+		Revision: 1,
+	}})
+}
