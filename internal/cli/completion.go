@@ -11,7 +11,7 @@ import (
 
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
 	"rollcall.dev/rollcall/internal/model/cluster"
-	"rollcall.dev/rollcall/internal/terminal"
+	"rollcall.dev/rollcall/internal/text"
 )
 
 // completeFlag panics if the flag does not exist, which any test of the command finds.
@@ -95,7 +95,7 @@ func (a *app) dumpToComplete(ctx context.Context, in *input) *snapshot.Snapshot 
 func completions(names []types.NamespacedName, prefix, typed string) ([]string, cobra.ShellCompDirective) {
 	var words []string
 	for _, name := range names {
-		if word := prefix + name.Name; strings.HasPrefix(word, typed) && terminal.Safe(word) == word {
+		if word := prefix + name.Name; strings.HasPrefix(word, typed) && text.Safe(word) == word {
 			words = append(words, word)
 		}
 	}

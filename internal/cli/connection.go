@@ -19,7 +19,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"rollcall.dev/rollcall/internal/terminal"
+	"rollcall.dev/rollcall/internal/text"
 )
 
 // connection finds the cluster as kubectl does, and says in one line why it could not be reached. It does without
@@ -130,7 +130,7 @@ func withoutPassword(server string) string { return userInfo.ReplaceAllString(se
 func (to aim) flags() (words []string) {
 	for _, flag := range [][2]string{{"kubeconfig", to.kubeconfig}, {"context", to.context}, {"cluster", to.cluster}, {"server", to.server}} {
 		if flag[1] != "" {
-			words = append(words, "--"+flag[0]+"="+terminal.ShellWord(flag[1]))
+			words = append(words, "--"+flag[0]+"="+text.ShellWord(flag[1]))
 		}
 	}
 	return words

@@ -14,7 +14,7 @@ import (
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/analysis/ledger"
 	pt "rollcall.dev/rollcall/internal/analysis/preview/previewtest"
-	"rollcall.dev/rollcall/internal/terminal"
+	"rollcall.dev/rollcall/internal/text"
 	"rollcall.dev/rollcall/test/harness"
 )
 
@@ -92,7 +92,7 @@ func TestRecordsNeverActOnTheTerminal(t *testing.T) {
 				continue
 			}
 			output, code := runOn(t, dump, command+format)
-			if text := strings.ReplaceAll(output, "\n", ""); code != 0 || strings.Count(text, "[2J") < 2 || terminal.Safe(text) != text {
+			if flat := strings.ReplaceAll(output, "\n", ""); code != 0 || strings.Count(flat, "[2J") < 2 || text.Safe(flat) != flat {
 				t.Errorf("%s ended with %d, and printed %q", command+format, code, output)
 			}
 		}

@@ -14,7 +14,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	pt "rollcall.dev/rollcall/internal/analysis/preview/previewtest"
-	"rollcall.dev/rollcall/internal/terminal"
+	"rollcall.dev/rollcall/internal/text"
 	"rollcall.dev/rollcall/test/harness"
 )
 
@@ -281,7 +281,7 @@ func TestControlCharactersNeverReachTheTerminal(t *testing.T) {
 				t.Errorf("%s does not show the text at all:\n%s", command+format, output)
 			}
 			for line := range strings.SplitSeq(output, "\n") {
-				if terminal.Safe(line) != line {
+				if text.Safe(line) != line {
 					t.Errorf("%s printed %q", command+format, line)
 				}
 			}

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
-	"rollcall.dev/rollcall/internal/terminal"
+	"rollcall.dev/rollcall/internal/cli/terminal"
 )
 
 // format is the value of -o. The zero value is text for people.

@@ -19,7 +19,7 @@ import (
 	"rollcall.dev/rollcall/internal/files/manifest"
 	"rollcall.dev/rollcall/internal/kube/dryrun"
 	"rollcall.dev/rollcall/internal/model/cluster"
-	"rollcall.dev/rollcall/internal/terminal"
+	"rollcall.dev/rollcall/internal/text"
 )
 
 type planFlags struct {
@@ -204,7 +204,7 @@ func (o *planFlags) verdict(results []*preview.Result) error {
 		losses, held = losses+r.Losses(), held+len(r.Held)
 	}
 	if o.limited && losses > o.maxRemovals {
-		message := fmt.Sprintf("%s would be removed, more than --max-removals %d allows", terminal.Count(losses, "pod"), o.maxRemovals)
+		message := fmt.Sprintf("%s would be removed, more than --max-removals %d allows", text.Count(losses, "pod"), o.maxRemovals)
 		if held > 0 {
 			message += fmt.Sprintf(" (%d held back for now)", held)
 		}

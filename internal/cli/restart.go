@@ -11,7 +11,8 @@ import (
 	"rollcall.dev/rollcall/internal/analysis/explain"
 	"rollcall.dev/rollcall/internal/cli/roll"
 	"rollcall.dev/rollcall/internal/cli/roll/console"
-	"rollcall.dev/rollcall/internal/terminal"
+	"rollcall.dev/rollcall/internal/cli/terminal"
+	"rollcall.dev/rollcall/internal/text"
 )
 
 type restartFlags struct {
@@ -86,7 +87,7 @@ func (a *app) runRestart(ctx context.Context, f *restartFlags, args []string) er
 	if err != nil {
 		return asAnswer(ctx, err, "a deleted pod still comes back")
 	}
-	_, err = fmt.Fprintln(a.Out, terminal.Safe(fmt.Sprintf("%s restarted on %s: pod %s is available", sel.key(), r.Node, pod.Name)))
+	_, err = fmt.Fprintln(a.Out, text.Safe(fmt.Sprintf("%s restarted on %s: pod %s is available", sel.key(), r.Node, pod.Name)))
 	return err
 }
 
@@ -116,6 +117,6 @@ func (a *app) warnOfRevision(r *roll.Restart) {
 		a.note(terminal.Faint.Text("  ~ "), difference.String())
 	}
 	if rest := len(differences) - listed; rest > 0 {
-		a.note(terminal.Faint.Text("  "), "and "+terminal.Count(rest, "more change"))
+		a.note(terminal.Faint.Text("  "), "and "+text.Count(rest, "more change"))
 	}
 }

@@ -14,10 +14,11 @@ import (
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
 	"rollcall.dev/rollcall/internal/cli/roll"
 	"rollcall.dev/rollcall/internal/cli/roll/console"
+	"rollcall.dev/rollcall/internal/cli/terminal"
 	"rollcall.dev/rollcall/internal/files/manifest"
 	"rollcall.dev/rollcall/internal/kube/evaluator"
 	"rollcall.dev/rollcall/internal/model/cluster"
-	"rollcall.dev/rollcall/internal/terminal"
+	"rollcall.dev/rollcall/internal/text"
 )
 
 type rollFlags struct {
@@ -93,7 +94,7 @@ func (a *app) runRoll(ctx context.Context, f *rollFlags, args []string) error {
 	switch {
 	case start.Finished() && !f.format.structured():
 		_, err := fmt.Fprintf(a.Out, "%s: no pod is outdated; %d of %s run revision %s\n", sel.key(),
-			survey.Counts.Updated, terminal.Count(survey.Counts.Desired, "node"), survey.History.Current.Hash)
+			survey.Counts.Updated, text.Count(survey.Counts.Desired, "node"), survey.History.Current.Hash)
 		return err
 	case f.dryRun:
 		return a.printRollPlan(f.format, start, s, d.DaemonSet)

@@ -13,7 +13,7 @@ import (
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
 	"rollcall.dev/rollcall/internal/files/manifest"
-	"rollcall.dev/rollcall/internal/terminal"
+	"rollcall.dev/rollcall/internal/text"
 )
 
 // The exit codes of every command.
@@ -47,7 +47,7 @@ func Main(ctx context.Context, args []string, streams genericiooptions.IOStreams
 	}
 	for _, fault := range faults(a.connection.explain(err)) {
 		if message := fault.Error(); message != "" {
-			_, _ = fmt.Fprintln(streams.ErrOut, "error:", terminal.Safe(message))
+			_, _ = fmt.Fprintln(streams.ErrOut, "error:", text.Safe(message))
 		}
 	}
 	if errors.As(err, &refusal{}) {

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"rollcall.dev/rollcall/internal/analysis/explain"
+	"rollcall.dev/rollcall/internal/cli/terminal"
 	"rollcall.dev/rollcall/internal/cli/view"
-	"rollcall.dev/rollcall/internal/terminal"
 )
 
 type statusFlags struct {

@@ -12,8 +12,8 @@ import (
 
 	"rollcall.dev/rollcall/internal/analysis/explain"
 	pt "rollcall.dev/rollcall/internal/analysis/preview/previewtest"
+	"rollcall.dev/rollcall/internal/cli/terminal"
 	"rollcall.dev/rollcall/internal/cli/view"
-	"rollcall.dev/rollcall/internal/terminal"
 )
 
 func reportOn(s *scene, line string) (*explain.Report, int) {

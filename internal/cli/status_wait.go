@@ -5,7 +5,7 @@ import (
 
 	"rollcall.dev/rollcall/internal/analysis/explain"
 	"rollcall.dev/rollcall/internal/cli/view"
-	"rollcall.dev/rollcall/internal/terminal"
+	"rollcall.dev/rollcall/internal/text"
 )
 
 func (r reading) done() bool {
@@ -59,5 +59,5 @@ func firstOf(lines []string) string {
 	if len(lines) == 1 {
 		return lines[0]
 	}
-	return lines[0] + "; and " + terminal.Count(len(lines)-1, "other DaemonSet")
+	return lines[0] + "; and " + text.Count(len(lines)-1, "other DaemonSet")
 }

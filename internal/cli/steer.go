@@ -11,7 +11,7 @@ import (
 	"rollcall.dev/rollcall/internal/kube"
 	"rollcall.dev/rollcall/internal/kube/steer"
 	"rollcall.dev/rollcall/internal/model/policy"
-	"rollcall.dev/rollcall/internal/terminal"
+	"rollcall.dev/rollcall/internal/text"
 )
 
 // steerCommands are the commands that steer a policy's rollout.
@@ -161,6 +161,6 @@ func (a *app) runSteer(ctx context.Context, s *steer.Request, args []string) err
 	case err != nil:
 		return err
 	}
-	_, err = fmt.Fprintln(a.Out, terminal.Safe("ds/"+sel.name+": "+done))
+	_, err = fmt.Fprintln(a.Out, text.Safe("ds/"+sel.name+": "+done))
 	return err
 }

@@ -10,7 +10,7 @@ import (
 	"rollcall.dev/rollcall/internal/analysis/ledger"
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
 	"rollcall.dev/rollcall/internal/cli/view"
-	"rollcall.dev/rollcall/internal/terminal"
+	"rollcall.dev/rollcall/internal/text"
 )
 
 // testimony is what could be learned of the deletions in a namespace, or in all.
@@ -78,7 +78,7 @@ func (a *app) warnOf(t *testimony) {
 		return
 	}
 	const source = "this is partial, " + view.PiecedTogether
-	where := "namespace " + terminal.Names(t.unrecorded, 60)
+	where := "namespace " + text.Names(t.unrecorded, 60)
 	switch {
 	case t.snapshot.Unseen.Has(snapshot.DeletionLogs, ""):
 		a.warn(source)

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"rollcall.dev/rollcall/internal/model/cluster"
-	"rollcall.dev/rollcall/internal/terminal"
+	"rollcall.dev/rollcall/internal/text"
 )
 
 // Shortage is one thing that a node lacks for a pod: a resource, or else a port.
@@ -30,7 +30,7 @@ func (s Shortage) String() string {
 	case s.Holder != nil:
 		return fmt.Sprintf("host port %s is held by pod %s/%s", s.Port, s.Holder.Namespace, s.Holder.Name)
 	case s.Resource == corev1.ResourcePods:
-		return "the node is at its limit of " + terminal.Count(int(s.Allocatable.Value()), "pod")
+		return "the node is at its limit of " + text.Count(int(s.Allocatable.Value()), "pod")
 	case s.Allocatable.IsZero():
 		return fmt.Sprintf("the pod requests %s %s, but the node has none", amount(s.Want), s.Resource)
 	default:

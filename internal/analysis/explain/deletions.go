@@ -7,7 +7,7 @@ import (
 
 	"rollcall.dev/rollcall/internal/analysis/ledger"
 	"rollcall.dev/rollcall/internal/plan"
-	"rollcall.dev/rollcall/internal/terminal"
+	"rollcall.dev/rollcall/internal/text"
 )
 
 // RecentDeletions is the code of a note on the pods that a node has lately lost.
@@ -38,7 +38,7 @@ func (r *Report) Recall(recent []ledger.Entry, all bool) {
 
 // deletionsNote counts a node's deletions, and tells of the last notable one, or else of the last.
 func deletionsNote(lost, notable []*ledger.Entry) Reason {
-	last, count := lost[len(lost)-1], terminal.Count(len(lost), "pod")+" deleted in the last day"
+	last, count := lost[len(lost)-1], text.Count(len(lost), "pod")+" deleted in the last day"
 	if len(notable) > 0 {
 		last, count = notable[len(notable)-1], count+", "+countNotable(notable)
 	}

@@ -16,7 +16,7 @@ import (
 	"rollcall.dev/rollcall/internal/model/fleet"
 	"rollcall.dev/rollcall/internal/model/revision"
 	"rollcall.dev/rollcall/internal/plan"
-	"rollcall.dev/rollcall/internal/terminal"
+	"rollcall.dev/rollcall/internal/text"
 )
 
 // Verdict is where the evidence puts the blame.
@@ -147,7 +147,7 @@ func (q *inquiry) diagnose() {
 		if len(e.suspects[fault]) == 1 {
 			verb = " is "
 		}
-		suspects = append(suspects, terminal.Names(e.suspects[fault], briefNames)+verb+fault)
+		suspects = append(suspects, text.Names(e.suspects[fault], briefNames)+verb+fault)
 	}
 	switch own := strings.Join(suspects, "; "); {
 	case own == "":
@@ -188,7 +188,7 @@ func (q *inquiry) judge(e evidence) *Diagnosis {
 	verdict := func(v Verdict, format string, args ...any) *Diagnosis {
 		return &Diagnosis{Verdict: v, Message: fmt.Sprintf(format, args...)}
 	}
-	nodes := func(n int) string { return terminal.Count(n, "node") }
+	nodes := func(n int) string { return text.Count(n, "node") }
 	trait := commonLabel(e.current.bad, e.current.good)
 	switch {
 	case bad == 0 && oldBad == 0:

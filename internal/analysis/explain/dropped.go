@@ -7,7 +7,7 @@ import (
 	"rollcall.dev/rollcall/internal/model/placement"
 	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/model/revision"
-	"rollcall.dev/rollcall/internal/terminal"
+	"rollcall.dev/rollcall/internal/text"
 )
 
 // noEligibleNode tells a change that dropped every node, as a typo does, from a DaemonSet whose nodes are yet to come.
@@ -23,7 +23,7 @@ func (q *inquiry) noEligibleNode() Reason {
 		const message = "the nodes have changed, and none matches the template any more"
 		return Reason{Code: AllNodesDropped, Severity: Fault, brief: message, Message: message, Fix: "restore their labels or taints, or make the template match them"}
 	}
-	message := "the template matches no node, though the previous one matches " + terminal.Count(matched, "node")
+	message := "the template matches no node, though the previous one matches " + text.Count(matched, "node")
 	return Reason{
 		Code: AllNodesDropped, Severity: Fault, brief: message, Message: message,
 		Fix:     "correct its nodeSelector, affinity or tolerations, or undo the change",

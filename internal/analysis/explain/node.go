@@ -11,7 +11,7 @@ import (
 	"rollcall.dev/rollcall/internal/model/fleet"
 	"rollcall.dev/rollcall/internal/model/placement"
 	"rollcall.dev/rollcall/internal/plan"
-	"rollcall.dev/rollcall/internal/terminal"
+	"rollcall.dev/rollcall/internal/text"
 )
 
 func (q *inquiry) explainNode(s *plan.Standing) Node {
@@ -115,7 +115,7 @@ func (q *inquiry) waitReason(s *plan.Standing) Reason {
 	switch s.Wait.Code {
 	case plan.WaitOnDelete:
 		reason.Fix = "delete the pod when the node can spare it, or roll node by node"
-		reason.Command = terminal.CommandLine("rollcall", "roll", "-n", q.ds.Namespace, "ds/"+q.ds.Name)
+		reason.Command = text.CommandLine("rollcall", "roll", "-n", q.ds.Namespace, "ds/"+q.ds.Name)
 	case plan.WaitForWave:
 		if s.Wave != "" {
 			reason.Message += " (" + s.Wave + ")"
@@ -124,7 +124,7 @@ func (q *inquiry) waitReason(s *plan.Standing) Reason {
 		reason.Fix, reason.Command = "drain the node when it can be spared", kubectl("drain", s.Name, "--ignore-daemonsets")
 	case plan.WaitRemovalHeld:
 		reason.Fix = "undo the change; or, if the removals are meant, allow them"
-		reason.Command = terminal.CommandLine("rollcall", "promote", "--removals", "-n", q.ds.Namespace, q.ds.Name)
+		reason.Command = text.CommandLine("rollcall", "promote", "--removals", "-n", q.ds.Namespace, q.ds.Name)
 	case plan.WaitRolloutHeld:
 		// The report gives the policy's reason once.
 		reason.Message, _, _ = strings.Cut(reason.Message, ": ")

@@ -12,7 +12,7 @@ import (
 	"rollcall.dev/rollcall/internal/model/fleet"
 	"rollcall.dev/rollcall/internal/model/placement"
 	"rollcall.dev/rollcall/internal/plan"
-	"rollcall.dev/rollcall/internal/terminal"
+	"rollcall.dev/rollcall/internal/text"
 )
 
 func (q *inquiry) count() {
@@ -122,10 +122,10 @@ func (c census) describeFaults() string {
 	const most = 3
 	var parts []string
 	for _, brief := range briefs[:min(most, len(briefs))] {
-		parts = append(parts, brief+" on "+terminal.Names(c.faults[brief], briefNames/len(briefs)))
+		parts = append(parts, brief+" on "+text.Names(c.faults[brief], briefNames/len(briefs)))
 	}
 	if len(briefs) > most {
-		parts = append(parts, terminal.Count(len(briefs)-most, "other cause"))
+		parts = append(parts, text.Count(len(briefs)-most, "other cause"))
 	}
 	return strings.Join(parts, "; ")
 }
@@ -194,13 +194,13 @@ func (q *inquiry) phaseByPods(c census, rolledOut bool) (Phase, string) {
 		return v1alpha1.PhaseProgressing, "by the DaemonSet's own counts"
 	case q.blind:
 	case c.leaving > 0:
-		return v1alpha1.PhaseProgressing, "removing the pod from " + terminal.Count(c.leaving, "node")
+		return v1alpha1.PhaseProgressing, "removing the pod from " + text.Count(c.leaving, "node")
 	case len(c.moving) > 0 && !rolledOut && (len(c.faults) == 0 || len(r.OldRevisions) > 0):
-		return v1alpha1.PhaseProgressing, "waiting for " + terminal.Names(c.moving, briefNames)
+		return v1alpha1.PhaseProgressing, "waiting for " + text.Names(c.moving, briefNames)
 	case len(c.faults) > 0 && (c.queued > 0 || c.newPodStuck) && !rolledOut:
 		return Stalled, ""
 	case len(c.faults) == 0 && c.parked > 0:
-		return v1alpha1.PhaseWaiting, "OnDelete: " + terminal.Count(c.parked, "outdated pod") + " to delete"
+		return v1alpha1.PhaseWaiting, "OnDelete: " + text.Count(c.parked, "outdated pod") + " to delete"
 	case len(c.faults) == 0 && !rolledOut:
 		return v1alpha1.PhaseProgressing, ""
 	}

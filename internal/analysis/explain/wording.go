@@ -4,10 +4,10 @@ import (
 	"strings"
 	"time"
 
-	"rollcall.dev/rollcall/internal/terminal"
+	"rollcall.dev/rollcall/internal/text"
 )
 
-func kubectl(args ...string) string { return terminal.CommandLine("kubectl", args...) }
+func kubectl(args ...string) string { return text.CommandLine("kubectl", args...) }
 
 // maxQuote bounds what other programs wrote: a probe's output can be 10 kB.
 const maxQuote = 400
@@ -17,10 +17,7 @@ func quoting(message, said string) string {
 	if said = strings.TrimSpace(said); said == "" {
 		return message
 	}
-	if len(said) > maxQuote {
-		said = strings.ToValidUTF8(said[:maxQuote], "") + "..."
-	}
-	return message + ": " + said
+	return message + ": " + text.Truncate(said, maxQuote)
 }
 
 // Duration writes a duration without the zero units at its end: 10m, 1h30m.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
@@ -14,6 +13,7 @@ import (
 	"rollcall.dev/rollcall/internal/model/placement"
 	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/text"
 )
 
 // The reasons of a DisruptionTarget condition for which k8s.io/api has no name.
@@ -124,16 +124,12 @@ func newInquest(s Sighting, scene Scene) *inquest {
 }
 
 func (q *inquest) find(cause plan.Cause, detail string) bool {
-	q.record.Cause, q.record.Detail = string(cause), clip(detail)
+	q.record.Cause, q.record.Detail = string(cause), truncate(detail)
 	return true
 }
 
-func clip(detail string) string {
-	if len(detail) <= maxDetail {
-		return detail
-	}
-	return strings.ToValidUTF8(detail[:maxDetail-len("…")], "") + "…"
-}
+// truncate makes a detail fit maxDetail.
+func truncate(detail string) string { return text.Truncate(detail, maxDetail-len(text.Ellipsis)) }
 
 // byController reports whether a DaemonSet controller can have made the deletion: stock, or an earlier rollcall.
 func (q *inquest) byController() bool { return q.Stock || q.Unwatched }

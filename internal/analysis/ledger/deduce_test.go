@@ -290,7 +290,7 @@ func TestMotivesThatCompeteAreBothNamed(t *testing.T) {
 
 func TestDetailsAreBounded(t *testing.T) {
 	pod := daemonPod("p", deleted, marked(corev1.PodReasonPreemptionByScheduler, strings.Repeat("é", 9999)))
-	if detail := Deduce(Sighting{Pod: pod}, calm()).Detail; len(detail) > maxDetail || !utf8.ValidString(detail) || !strings.HasSuffix(detail, "é…") {
+	if detail := Deduce(Sighting{Pod: pod}, calm()).Detail; len(detail) > maxDetail || !utf8.ValidString(detail) || !strings.HasSuffix(detail, "é...") {
 		t.Errorf("detail of %d bytes: %q", len(detail), detail)
 	}
 }

@@ -72,7 +72,7 @@ func (p puzzle) piece(event *corev1.Event, daemonSet, pod string) *Entry {
 // learn takes what an event says, unless the cause is settled already.
 func (e *Entry) learn(event *corev1.Event, cause plan.Cause, detail string) {
 	if plan.Cause(e.Cause) == CauseUnknown || (plan.Cause(e.Cause) == cause && event.InvolvedObject.Kind == "Pod") {
-		e.Time, e.Cause, e.Detail = stamp(event.LastTimestamp.Time), string(cause), clip(detail)
+		e.Time, e.Cause, e.Detail = stamp(event.LastTimestamp.Time), string(cause), truncate(detail)
 	}
 }
 

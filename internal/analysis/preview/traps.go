@@ -16,7 +16,7 @@ import (
 	"rollcall.dev/rollcall/internal/model/placement"
 	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/plan"
-	"rollcall.dev/rollcall/internal/terminal"
+	"rollcall.dev/rollcall/internal/text"
 )
 
 // traps returns the warnings about a change, the most harmful first.
@@ -60,7 +60,7 @@ func (s *subject) narrowing(r *Result) []Finding {
 	return []Finding{{
 		Code: SelectorNarrowed, Nodes: dropped,
 		Message: fmt.Sprintf("narrowing the selector is no canary: the %s that it drops will not keep the old pod, but have none",
-			terminal.Count(len(dropped), "node")),
+			text.Count(len(dropped), "node")),
 		Fix: "to try a release on a few nodes, keep the selector and give a DaemonSetPolicy a wave with a selector or a count",
 	}}
 }
@@ -98,11 +98,11 @@ func (s *subject) notReplaceable(r *Result) []Finding {
 	}
 	if nodes := held(slices.Concat(r.Remove, r.Held)); len(nodes) > 0 {
 		return []Finding{{Code: NotReplaceable, Nodes: nodes, Fix: fix, Message: fmt.Sprintf(
-			"on %s the update deletes a pod that cannot be replaced: a NoSchedule taint spares a running pod, but admits no new one", terminal.Count(len(nodes), "node"))}}
+			"on %s the update deletes a pod that cannot be replaced: a NoSchedule taint spares a running pod, but admits no new one", text.Count(len(nodes), "node"))}}
 	}
 	if nodes := held(r.Outdated); len(nodes) > 0 {
 		return []Finding{{Code: NotReplaceable, Nodes: nodes, Fix: "do not delete it before the node is eligible again", Message: fmt.Sprintf(
-			"on %s an outdated pod cannot be replaced once it is deleted (%s)", terminal.Count(len(nodes), "node"), standingOf(&s.applied, nodes[0]).Verdict)}}
+			"on %s an outdated pod cannot be replaced once it is deleted (%s)", text.Count(len(nodes), "node"), standingOf(&s.applied, nodes[0]).Verdict)}}
 	}
 	return nil
 }
@@ -158,17 +158,17 @@ func (s *subject) misfits() []Finding {
 	var findings []Finding
 	if len(full) > 0 {
 		findings = append(findings, Finding{Code: WillNotFit, Nodes: full,
-			Message: fmt.Sprintf("the new pod will not fit on %s, even with the old one gone (on %s, %s)", terminal.Count(len(full), "node"), full[0], fullExample),
+			Message: fmt.Sprintf("the new pod will not fit on %s, even with the old one gone (on %s, %s)", text.Count(len(full), "node"), full[0], fullExample),
 			Fix:     "ask for less, make room, or set a priorityClassName that may preempt"})
 	}
 	if len(crowded) > 0 {
 		findings = append(findings, Finding{Code: WillNotFit, Nodes: crowded,
-			Message: fmt.Sprintf("the new pod will not fit beside the old one on %s (on %s, %s)", terminal.Count(len(crowded), "node"), crowded[0], crowdedExample),
+			Message: fmt.Sprintf("the new pod will not fit beside the old one on %s (on %s, %s)", text.Count(len(crowded), "node"), crowded[0], crowdedExample),
 			Fix:     "set maxSurge: 0 and use maxUnavailable, or make room"})
 	}
 	if len(preempting) > 0 {
 		findings = append(findings, Finding{Code: Preempts, Nodes: preempting,
-			Message: fmt.Sprintf("on %s the new pod fits only by evicting pods of lower priority", terminal.Count(len(preempting), "node"))})
+			Message: fmt.Sprintf("on %s the new pod fits only by evicting pods of lower priority", text.Count(len(preempting), "node"))})
 	}
 	return findings
 }
@@ -181,7 +181,7 @@ func (s *subject) downNodes(r *Result, run *run) []Finding {
 		return nil
 	}
 	return []Finding{{Code: NodeDown, Nodes: down,
-		Message: fmt.Sprintf("the update waits for %s that cannot stop or start a pod, being down", terminal.Count(len(down), "node")),
+		Message: fmt.Sprintf("the update waits for %s that cannot stop or start a pod, being down", text.Count(len(down), "node")),
 		Fix:     "repair or delete such nodes, raise the budget, or add a DaemonSetPolicy with spec.rollout, which passes over them"}}
 }
 
@@ -198,7 +198,7 @@ func (r *run) policyWarnings() (findings []Finding) {
 	case reason == v1alpha1.ReasonRemovalsHeld:
 		return append(findings, Finding{Code: Code(reason), Fix: "if the removals are meant, run `rollcall promote --removals` after the apply",
 			Message: fmt.Sprintf("removal.limit (%s) holds the removal of %s",
-				r.rules.RemovalLimit, terminal.Count(int(status.Removals.Held), "pod"))})
+				r.rules.RemovalLimit, text.Count(int(status.Removals.Held), "pod"))})
 	case r.rules.Rollout != nil && r.stalls():
 		return append(findings, Finding{Code: RolloutStops, Message: fmt.Sprintf("the rollout ends as %s: %s", status.Phase, status.Reason)})
 	}
@@ -227,7 +227,7 @@ func (s *subject) releasedUpdates(r *Result) []Finding {
 		cause = "the switch from OnDelete to RollingUpdate"
 	}
 	return []Finding{{Code: ReleasesUpdates, Nodes: pending,
-		Message: fmt.Sprintf("%s releases the updates that are pending on %s", cause, terminal.Count(len(pending), "node")),
+		Message: fmt.Sprintf("%s releases the updates that are pending on %s", cause, text.Count(len(pending), "node")),
 		Fix:     fmt.Sprintf("see what they change with `rollcall explain ds/%s --outdated`", r.Name)}}
 }
 
@@ -237,7 +237,7 @@ func (s *subject) failingToday(r *Result) []Finding {
 		return nil
 	}
 	return []Finding{{Code: FailingToday, Nodes: failing, Message: fmt.Sprintf("this very template is failing on %s today (%s), though the plan takes new pods to be healthy",
-		terminal.Count(len(failing), "node"), standingOf(&s.applied, failing[0]).Pod().Trouble)}}
+		text.Count(len(failing), "node"), standingOf(&s.applied, failing[0]).Pod().Trouble)}}
 }
 
 func (s *subject) noReadinessProbe(r *Result) []Finding {
@@ -274,6 +274,6 @@ func (s *subject) underWay() []Finding {
 		return nil
 	}
 	return []Finding{{Code: UnderWay, Nodes: behind,
-		Message: fmt.Sprintf("the cluster has this template already, but it does not run yet on %s", terminal.Count(len(behind), "node")),
+		Message: fmt.Sprintf("the cluster has this template already, but it does not run yet on %s", text.Count(len(behind), "node")),
 		Fix:     fmt.Sprintf("see why with `rollcall explain ds/%s`", s.after.DaemonSet.Name)}}
 }

@@ -9,7 +9,7 @@ import (
 	"rollcall.dev/rollcall/internal/analysis/explain"
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
 	"rollcall.dev/rollcall/internal/files/manifest"
-	"rollcall.dev/rollcall/internal/terminal"
+	"rollcall.dev/rollcall/internal/text"
 )
 
 // midRollout has one of each kind that a dump is read for.
@@ -37,11 +37,11 @@ func FuzzDump(f *testing.F) {
 	f.Add("{apiVersion: v1, kind: Node, metadata: {name: n1}}\n---\n{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: a, uid: u}, spec: " +
 		"{selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, spec: {containers: [{name: c, image: i}]}}}}")
 	f.Add("{\"apiVersion\":\"v1\",\"items\":[\n {\"metadata\":{\"name\":\"a\",\"labels\":{}}},\n {\"metadata\":{\"name\":\"b\"},\"status\":{\"conditions\":[{\"lastHeartbeatTime\":null}]}}],\"kind\":\"NodeList\"}")
-	f.Fuzz(func(t *testing.T, text string) {
-		s, err := snapshot.Dump(manifest.Input{Paths: []string{"-"}, Stdin: strings.NewReader(text)}, snapshot.Scope{})
+	f.Fuzz(func(t *testing.T, input string) {
+		s, err := snapshot.Dump(manifest.Input{Paths: []string{"-"}, Stdin: strings.NewReader(input)}, snapshot.Scope{})
 		if err != nil {
 			for line := range strings.SplitSeq(err.Error(), "\n") {
-				if !strings.HasPrefix(line, "stdin") || terminal.Safe(line) != line {
+				if !strings.HasPrefix(line, "stdin") || text.Safe(line) != line {
 					t.Errorf("a refusal without a place, or unsafe: %q", line)
 				}
 			}

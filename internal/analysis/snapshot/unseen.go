@@ -3,7 +3,7 @@ package snapshot
 import (
 	"slices"
 
-	"rollcall.dev/rollcall/internal/terminal"
+	"rollcall.dev/rollcall/internal/text"
 )
 
 // Part is a part of a snapshot that may be unseen. Its values appear in JSON output.
@@ -56,7 +56,7 @@ func (g Gap) String() string {
 	if g.Namespace != "" {
 		where = " in namespace " + g.Namespace
 	}
-	return terminal.Safe("could not see " + g.Part.String() + where + ": " + g.Reason)
+	return text.Safe("could not see " + g.Part.String() + where + ": " + g.Reason)
 }
 
 // Unseen lists a snapshot's gaps.

@@ -9,10 +9,10 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"rollcall.dev/rollcall/internal/terminal"
+	"rollcall.dev/rollcall/internal/text"
 )
 
-// encode writes one line of JSON in which every string is terminal.Safe. A bidirectional override or an invisible
+// encode writes one line of JSON in which every string is text.Safe. A bidirectional override or an invisible
 // character misleads on a page as it does on a terminal, and here no field can be forgotten.
 func encode[T any](value T) ([]byte, error) {
 	data, err := json.Marshal(value)
@@ -28,7 +28,7 @@ func encode[T any](value T) ([]byte, error) {
 			return bytes.TrimSpace(out.Bytes()), nil
 		}
 		if token.Kind() == '"' {
-			token = jsontext.String(terminal.Safe(token.String()))
+			token = jsontext.String(text.Safe(token.String()))
 		}
 		if err == nil {
 			err = encoder.WriteToken(token)

@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	"rollcall.dev/rollcall/internal/analysis/explain"
+	"rollcall.dev/rollcall/internal/cli/terminal"
 	"rollcall.dev/rollcall/internal/cli/view"
 	"rollcall.dev/rollcall/internal/model/fleet"
-	"rollcall.dev/rollcall/internal/terminal"
 )
 
 // tones name the styles for the style sheet.

@@ -9,7 +9,7 @@ import (
 
 	"rollcall.dev/rollcall/internal/analysis/explain"
 	"rollcall.dev/rollcall/internal/analysis/ledger"
-	"rollcall.dev/rollcall/internal/terminal"
+	"rollcall.dev/rollcall/internal/text"
 )
 
 // moment is a state, judged at one time. Each part is worked out when a page first asks for it, and never changes.
@@ -44,7 +44,7 @@ func (d *Dashboard) newMoment(state *State, now time.Time) *moment {
 // find returns the DaemonSet that pages know as NAMESPACE/NAME, or nil.
 func (m *moment) find(key string) *unstructured.Unstructured {
 	i := slices.IndexFunc(m.DaemonSets, func(ds *unstructured.Unstructured) bool {
-		return terminal.Safe(ds.GetNamespace()+"/"+ds.GetName()) == key
+		return text.Safe(ds.GetNamespace()+"/"+ds.GetName()) == key
 	})
 	if i < 0 {
 		return nil

@@ -6,7 +6,7 @@ import (
 
 	"rollcall.dev/rollcall/internal/analysis/explain"
 	"rollcall.dev/rollcall/internal/analysis/ledger"
-	"rollcall.dev/rollcall/internal/terminal"
+	"rollcall.dev/rollcall/internal/text"
 )
 
 // answer is what `rollcall explain --node` says of one node.
@@ -49,11 +49,11 @@ func (s *Source) explainCommand(r *explain.Report, node *explain.Node) string {
 	for _, path := range s.Paths {
 		args = append(args, "--from", path)
 	}
-	return terminal.CommandLine("rollcall", args...)
+	return text.CommandLine("rollcall", args...)
 }
 
 func (m *moment) explain(d *detail, name string) answer {
-	report := d.report.Only(func(n *explain.Node) bool { return terminal.Safe(n.Name) == name })
+	report := d.report.Only(func(n *explain.Node) bool { return text.Safe(n.Name) == name })
 	if len(report.Nodes) == 0 {
 		return answer{}
 	}

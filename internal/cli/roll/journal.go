@@ -12,7 +12,7 @@ import (
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/policy"
-	"rollcall.dev/rollcall/internal/terminal"
+	"rollcall.dev/rollcall/internal/text"
 )
 
 // journal tells the screen what happens. It decides nothing, and its cost follows the slots, not the fleet.
@@ -46,7 +46,7 @@ func (j *journal) inherit(slots []v1alpha1.Slot) {
 		j.open[slot.Node] = &episode{since: slot.Since.Time}
 	}
 	if len(slots) > 0 {
-		j.screen.Log(Note, "first waiting for the new pod on "+terminal.Names(slices.Sorted(maps.Keys(j.open)), namesWidth))
+		j.screen.Log(Note, "first waiting for the new pod on "+text.Names(slices.Sorted(maps.Keys(j.open)), namesWidth))
 	}
 }
 

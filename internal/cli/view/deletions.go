@@ -9,8 +9,9 @@ import (
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/analysis/ledger"
+	"rollcall.dev/rollcall/internal/cli/terminal"
 	"rollcall.dev/rollcall/internal/plan"
-	"rollcall.dev/rollcall/internal/terminal"
+	"rollcall.dev/rollcall/internal/text"
 )
 
 // shownGaps is how many of the latest gaps a page lists.
@@ -101,7 +102,7 @@ func sumUpDeletions(p *terminal.Page, tallies []ledger.Tally) {
 		verdict = terminal.Warn.Textf(", %d unexpected", unexpected)
 	}
 	p.Gap()
-	p.Line(bold.Text(terminal.Count(total, "deletion")), verdict)
+	p.Line(bold.Text(text.Count(total, "deletion")), verdict)
 	var rows [][]terminal.Span
 	for _, tally := range tallies {
 		row := []terminal.Span{plain.Textf("%*d", len(fmt.Sprint(total)), tally.Count), causeStyle(tally.Cause).Text(tally.Cause)}
@@ -126,14 +127,14 @@ func noteOmissions(p *terminal.Page, r *ledger.Record, namespaces bool) {
 	if len(gaps)+len(r.Dropped) > 0 {
 		p.Gap()
 	}
-	note := func(label, text string, in ...string) {
+	note := func(label, what string, in ...string) {
 		if namespaces && len(in) > 0 {
-			text += " (" + terminal.Names(in, 40) + ")"
+			what += " (" + text.Names(in, 40) + ")"
 		}
-		p.Hang(bold.Text(label).Pad(len("Dropped  ")), plain.Text(text))
+		p.Hang(bold.Text(label).Pad(len("Dropped  ")), plain.Text(what))
 	}
 	if hidden := len(gaps) - shownGaps; hidden > 0 {
-		note("Gap", terminal.Count(hidden, "earlier gap")+"; -o json lists all")
+		note("Gap", text.Count(hidden, "earlier gap")+"; -o json lists all")
 		gaps = gaps[hidden:]
 	}
 	for _, text := range gaps {
@@ -171,7 +172,7 @@ func DescribeGap(gap v1alpha1.Gap) string {
 
 // DescribeDrop says which records are no longer kept, and why.
 func DescribeDrop(d v1alpha1.Dropped) string {
-	what := terminal.Count(int(d.Count), "record")
+	what := text.Count(int(d.Count), "record")
 	if d.DaemonSet != "" {
 		what += " of " + d.DaemonSet + " on " + d.Node
 	}

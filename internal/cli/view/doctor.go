@@ -5,7 +5,8 @@ import (
 	"strings"
 
 	"rollcall.dev/rollcall/internal/cli/doctor"
-	"rollcall.dev/rollcall/internal/terminal"
+	"rollcall.dev/rollcall/internal/cli/terminal"
+	"rollcall.dev/rollcall/internal/text"
 )
 
 var (
@@ -41,5 +42,5 @@ func Doctor(page *terminal.Page, report *doctor.Report) {
 	}
 	page.Gap()
 	page.Wrap(plain.Textf("%s, %s, %d unchecked",
-		terminal.Count(report.Count(doctor.Problem), "problem"), terminal.Count(report.Count(doctor.Warning), "warning"), report.Count(doctor.Unchecked)))
+		text.Count(report.Count(doctor.Problem), "problem"), text.Count(report.Count(doctor.Warning), "warning"), report.Count(doctor.Unchecked)))
 }

@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"rollcall.dev/rollcall/internal/analysis/explain"
+	"rollcall.dev/rollcall/internal/cli/terminal"
 	"rollcall.dev/rollcall/internal/model/fleet"
-	"rollcall.dev/rollcall/internal/terminal"
 )
 
 // mark is how a node looks on the map. A cell of several nodes shows the greatest.

@@ -8,8 +8,9 @@ import (
 	"strings"
 
 	"rollcall.dev/rollcall/internal/analysis/explain"
+	"rollcall.dev/rollcall/internal/cli/terminal"
 	"rollcall.dev/rollcall/internal/model/fleet"
-	"rollcall.dev/rollcall/internal/terminal"
+	"rollcall.dev/rollcall/internal/text"
 )
 
 // These keep any fleet within about a screen. What they leave out is counted, and -o wide has it all.
@@ -69,7 +70,7 @@ func Daemons(p *terminal.Page, node string, reports []*explain.Report, options O
 		nodes = append(nodes, r.Nodes[0])
 		counts[r.Nodes[0].State]++
 	}
-	p.Wrap(append([]terminal.Span{bold.Text("node/" + node), plain.Textf(": %s; ", terminal.Count(len(reports), "DaemonSet"))}, stateCounts(counts)...)...)
+	p.Wrap(append([]terminal.Span{bold.Text("node/" + node), plain.Textf(": %s; ", text.Count(len(reports), "DaemonSet"))}, stateCounts(counts)...)...)
 	p.Gap()
 	if options.Wide {
 		nodeTable(p, "DAEMONSET", nodes, name)
@@ -115,10 +116,10 @@ func outdated(p *terminal.Page, r *explain.Report, whole bool) {
 	for i, old := range r.OldRevisions {
 		p.Gap()
 		if i == oldRevisions && !whole {
-			p.Line(faint.Textf("%s more; -o wide shows all", terminal.Count(len(r.OldRevisions)-i, "old revision")))
+			p.Line(faint.Textf("%s more; -o wide shows all", text.Count(len(r.OldRevisions)-i, "old revision")))
 			return
 		}
-		p.Wrap(bold.Text(strings.TrimSpace("Revision "+old.Revision)), plain.Textf(", on %s, differs from the template in:", terminal.Count(old.Nodes, "node")))
+		p.Wrap(bold.Text(strings.TrimSpace("Revision "+old.Revision)), plain.Textf(", on %s, differs from the template in:", text.Count(old.Nodes, "node")))
 		differencesOf(p, old, whole)
 	}
 }
@@ -127,7 +128,7 @@ func differencesOf(p *terminal.Page, old explain.OldRevision, whole bool) {
 	indent := plain.Text("  ")
 	for i, d := range old.Differences {
 		if i == differences && !whole {
-			p.Line(indent, faint.Textf("%s more; -o wide shows all", terminal.Count(len(old.Differences)-i, "field")))
+			p.Line(indent, faint.Textf("%s more; -o wide shows all", text.Count(len(old.Differences)-i, "field")))
 			break
 		}
 		if line := plain.Text(d.String()); terminal.Width(indent, line) <= p.Width {

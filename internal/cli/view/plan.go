@@ -9,7 +9,8 @@ import (
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/analysis/explain"
 	"rollcall.dev/rollcall/internal/analysis/preview"
-	"rollcall.dev/rollcall/internal/terminal"
+	"rollcall.dev/rollcall/internal/cli/terminal"
+	"rollcall.dev/rollcall/internal/text"
 )
 
 // planListed is how many changes, reasons or waves a plan lists without -o wide.
@@ -56,16 +57,16 @@ func (p planPage) one(r *preview.Result) {
 		p.Hang(faint.Text("  ~ "), line)
 	})
 
-	p.reasons(terminal.Bad.Textf("REMOVE the pod from %d of %s", len(r.Remove), terminal.Count(r.Running, "node")), r.Removals)
-	p.reasons(terminal.Bad.Textf("REMOVE the pod from %d of %s, HELD back for now", len(r.Held), terminal.Count(r.Running, "node")), r.Holds)
+	p.reasons(terminal.Bad.Textf("REMOVE the pod from %d of %s", len(r.Remove), text.Count(r.Running, "node")), r.Removals)
+	p.reasons(terminal.Bad.Textf("REMOVE the pod from %d of %s, HELD back for now", len(r.Held), text.Count(r.Running, "node")), r.Holds)
 	for _, warning := range r.Warnings {
 		p.warning(warning)
 	}
-	p.section(terminal.Good.Text("Create a pod on "+terminal.Count(len(r.Create), "node")), r.Create)
+	p.section(terminal.Good.Text("Create a pod on "+text.Count(len(r.Create), "node")), r.Create)
 	p.replacements(r)
-	p.section(terminal.Bad.Text("The new pod never becomes available on "+terminal.Count(len(r.Stuck), "node")), r.Stuck)
-	p.section(terminal.Warn.Textf("Outdated on %s: under OnDelete, each pod stays until it is deleted", terminal.Count(len(r.Outdated), "node")), r.Outdated)
-	p.reasons(terminal.Warn.Text("Not reached: "+terminal.Count(len(r.Blocked), "node")), r.Blocks)
+	p.section(terminal.Bad.Text("The new pod never becomes available on "+text.Count(len(r.Stuck), "node")), r.Stuck)
+	p.section(terminal.Warn.Textf("Outdated on %s: under OnDelete, each pod stays until it is deleted", text.Count(len(r.Outdated), "node")), r.Outdated)
+	p.reasons(terminal.Warn.Text("Not reached: "+text.Count(len(r.Blocked), "node")), r.Blocks)
 	p.timing(r)
 	if r.Approximate {
 		p.Gap()
@@ -135,7 +136,7 @@ func (p planPage) listed(n int, noun string, show func(i int)) {
 		show(i)
 	}
 	if rest := n - p.shown(n); rest > 0 {
-		p.Line(faint.Textf("  and %s; -o wide lists all", terminal.Count(rest, "more "+noun)))
+		p.Line(faint.Textf("  and %s; -o wide lists all", text.Count(rest, "more "+noun)))
 	}
 }
 
@@ -143,7 +144,7 @@ func (p planPage) names(nodes []string, width int) terminal.Span {
 	if p.wide {
 		width = 0
 	}
-	return plain.Text(terminal.Names(nodes, width))
+	return plain.Text(text.Names(nodes, width))
 }
 
 func (p planPage) section(title terminal.Span, nodes []string) {
@@ -162,7 +163,7 @@ func (p planPage) reasons(title terminal.Span, findings []preview.Finding) {
 	p.Wrap(title)
 	p.listed(len(findings), "reason", func(i int) {
 		p.Hang(plain.Text("  "), plain.Text(findings[i].Message))
-		prefix := faint.Textf("    %s: ", terminal.Count(len(findings[i].Nodes), "node"))
+		prefix := faint.Textf("    %s: ", text.Count(len(findings[i].Nodes), "node"))
 		p.Hang(prefix, p.names(findings[i].Nodes, 2*(p.Width-terminal.Width(prefix)-8)))
 	})
 }
@@ -180,7 +181,7 @@ func (p planPage) warning(w preview.Finding) {
 }
 
 func (p planPage) replacements(r *preview.Result) {
-	title := terminal.Busy.Textf("Replace the pod on %s (%s)", terminal.Count(len(r.Replace), "node"), r.Pace)
+	title := terminal.Busy.Textf("Replace the pod on %s (%s)", text.Count(len(r.Replace), "node"), r.Pace)
 	if len(r.Waves) == 0 {
 		p.section(title, r.Replace)
 		if len(r.Replace)+len(r.Blocked) > 1 && len(r.Replace) > 0 && !r.Paced {
@@ -260,7 +261,7 @@ func (p planPage) timing(r *preview.Result) {
 			style, mark = bold, "<- this plan"
 		}
 		if row.GapNodes > 0 {
-			gap = fmt.Sprintf("%s without a pod, %s each", terminal.Count(row.GapNodes, "node"), planSpan(row.Gap))
+			gap = fmt.Sprintf("%s without a pod, %s each", text.Count(row.GapNodes, "node"), planSpan(row.Gap))
 		}
 		if row.Stalls {
 			duration, gap = "stalls", "-"

@@ -9,9 +9,9 @@ import (
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/analysis/explain"
+	"rollcall.dev/rollcall/internal/cli/terminal"
 	"rollcall.dev/rollcall/internal/cli/view"
 	"rollcall.dev/rollcall/internal/model/fleet"
-	"rollcall.dev/rollcall/internal/terminal"
 )
 
 func wantOnPage(t *testing.T, draw func(*terminal.Page), want map[string]bool) {

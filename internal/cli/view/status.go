@@ -11,9 +11,10 @@ import (
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/analysis/explain"
+	"rollcall.dev/rollcall/internal/cli/terminal"
 	"rollcall.dev/rollcall/internal/model/fleet"
 	"rollcall.dev/rollcall/internal/plan"
-	"rollcall.dev/rollcall/internal/terminal"
+	"rollcall.dev/rollcall/internal/text"
 )
 
 const (
@@ -79,7 +80,7 @@ func Progress(r *explain.Report) string {
 	if r.Reason != "" {
 		line += "; " + r.Reason
 	}
-	return terminal.Safe(line)
+	return text.Safe(line)
 }
 
 // Remaining ends a line of Progress; it is empty without an estimate.
@@ -165,7 +166,7 @@ func progress(p *terminal.Page, r *explain.Report) {
 	}{{"Available", r.Available, terminal.Good}, {"Updated", r.Updated, terminal.Busy}} {
 		filled := share(row.count, r.Desired, width)
 		p.Line(faint.Text(row.label).Pad(labelWidth), row.style.Text(strings.Repeat("█", filled)), faint.Text(strings.Repeat("░", width-filled)),
-			plain.Textf("  %d of %s", row.count, terminal.Count(r.Desired, "node")))
+			plain.Textf("  %d of %s", row.count, text.Count(r.Desired, "node")))
 	}
 	if r.SecondsRemaining > 0 {
 		field(p, "Remaining", plain.Text(Estimate(r)))
@@ -216,7 +217,7 @@ func policy(p *terminal.Page, r *explain.Report, withGates bool) {
 		field(p, "Revisions", plain.Textf("stable %s, target %s", policy.StableRevision, policy.TargetRevision))
 	}
 	if policy.WaveNumber > 0 {
-		wave := fmt.Sprintf("%s, %d of %d (%s)", policy.Wave, policy.WaveNumber, len(policy.Waves), terminal.Names(policy.Waves, wavesWidth))
+		wave := fmt.Sprintf("%s, %d of %d (%s)", policy.Wave, policy.WaveNumber, len(policy.Waves), text.Names(policy.Waves, wavesWidth))
 		if !policy.SoakEnd.IsZero() && policy.Phase == v1alpha1.PhasePaused {
 			wave += "; its soak ends at " + plan.Clock(policy.SoakEnd)
 		}
@@ -232,7 +233,7 @@ func policy(p *terminal.Page, r *explain.Report, withGates bool) {
 	if failure := policy.Failure; failure != nil {
 		detail := " at " + plan.Clock(failure.Time.Time)
 		if len(failure.Nodes) > 0 {
-			detail += ", on " + terminal.Names(failure.Nodes, 0)
+			detail += ", on " + text.Names(failure.Nodes, 0)
 		}
 		if !strings.Contains(policy.Reason, failure.Message) {
 			detail += ": " + failure.Message

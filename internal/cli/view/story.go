@@ -6,8 +6,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"rollcall.dev/rollcall/internal/analysis/ledger"
+	"rollcall.dev/rollcall/internal/cli/terminal"
 	"rollcall.dev/rollcall/internal/plan"
-	"rollcall.dev/rollcall/internal/terminal"
 )
 
 // Story tells when and why a pod was deleted, and which pods came before and after it.

@@ -2,8 +2,9 @@ package view
 
 import (
 	"rollcall.dev/rollcall/internal/analysis/explain"
+	"rollcall.dev/rollcall/internal/cli/terminal"
 	"rollcall.dev/rollcall/internal/model/fleet"
-	"rollcall.dev/rollcall/internal/terminal"
+	"rollcall.dev/rollcall/internal/text"
 )
 
 // teller writes groups of nodes, and gives no advice twice.
@@ -26,12 +27,12 @@ func (t *teller) group(g explain.Group) {
 		for i, node := range g.Nodes {
 			names[i] = node.Name
 		}
-		count := terminal.Count(len(names), "node") + ": "
+		count := text.Count(len(names), "node") + ": "
 		room := max(1, t.Width-terminal.Width(title(g))-len(count))
 		if t.whole {
 			room = 0
 		}
-		t.heading(g, plain.Text(count), bold.Text(terminal.Names(names, room)))
+		t.heading(g, plain.Text(count), bold.Text(text.Names(names, room)))
 	}
 	t.findings(g)
 }
@@ -56,7 +57,7 @@ func podOf(n *explain.Node) terminal.Span {
 	case n.Pod == "":
 		return plain.Text("")
 	case n.Restarts > 0:
-		return plain.Textf(" (pod %s, %s)", n.Pod, terminal.Count(int(n.Restarts), "restart"))
+		return plain.Textf(" (pod %s, %s)", n.Pod, text.Count(int(n.Restarts), "restart"))
 	default:
 		return plain.Textf(" (pod %s)", n.Pod)
 	}
@@ -88,9 +89,9 @@ func (t *teller) findings(g explain.Group) {
 				style = faint
 			}
 			if len(variant.Nodes) < len(g.Nodes) {
-				where = terminal.Names(variant.Nodes, namesWidth)
+				where = text.Names(variant.Nodes, namesWidth)
 				if len(variants) < len(finding.Variants) {
-					where += "; likewise on " + terminal.Count(len(finding.Nodes)-len(variant.Nodes), "other node")
+					where += "; likewise on " + text.Count(len(finding.Nodes)-len(variant.Nodes), "other node")
 				}
 				where = " [" + where + "]"
 			}

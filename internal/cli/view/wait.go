@@ -2,9 +2,9 @@ package view
 
 import (
 	"rollcall.dev/rollcall/internal/analysis/explain"
+	"rollcall.dev/rollcall/internal/cli/terminal"
 	"rollcall.dev/rollcall/internal/model/fleet"
 	"rollcall.dev/rollcall/internal/plan"
-	"rollcall.dev/rollcall/internal/terminal"
 )
 
 // Failure says why a DaemonSet is not rolled out, by the nodes that are faulty or behind.

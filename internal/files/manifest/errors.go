@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"rollcall.dev/rollcall/internal/terminal"
+	"rollcall.dev/rollcall/internal/text"
 )
 
 // Place is a position in the input.
@@ -18,9 +18,9 @@ type Place struct {
 // String gives "file:line", safe for a terminal.
 func (p Place) String() string {
 	if p.Line == 0 {
-		return terminal.Safe(p.File)
+		return text.Safe(p.File)
 	}
-	return terminal.Safe(p.File) + ":" + strconv.Itoa(p.Line)
+	return text.Safe(p.File) + ":" + strconv.Itoa(p.Line)
 }
 
 // Error is a refusal of input. Its message is one line, safe for a terminal.
@@ -33,9 +33,9 @@ type Error struct {
 }
 
 func (e *Error) Error() string {
-	message := e.Place.String() + ": " + terminal.Safe(clip(e.Cause, 600))
+	message := e.Place.String() + ": " + text.Safe(text.Truncate(e.Cause, 600))
 	if e.Fix != "" {
-		message += "; " + terminal.Safe(e.Fix)
+		message += "; " + text.Safe(e.Fix)
 	}
 	return message
 }
@@ -77,16 +77,9 @@ type Fault struct {
 }
 
 // excerpt quotes the start of some input.
-func excerpt(text string) string {
-	return strconv.Quote(clip(text, 60))
+func excerpt(input string) string {
+	return strconv.Quote(text.Truncate(input, 60))
 }
 
 // lineExcerpt is excerpt without the indentation and the line break.
 func lineExcerpt(line string) string { return excerpt(strings.Trim(line, " \t\r\n")) }
-
-func clip(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:limit], "") + "..."
-}

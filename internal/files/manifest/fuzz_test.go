@@ -12,7 +12,7 @@ import (
 
 	"rollcall.dev/rollcall/internal/files/manifest"
 	"rollcall.dev/rollcall/internal/model/cluster"
-	"rollcall.dev/rollcall/internal/terminal"
+	"rollcall.dev/rollcall/internal/text"
 )
 
 const smallDaemonSet = `apiVersion: apps/v1
@@ -75,14 +75,14 @@ func leadingDaemonSet(text string) *unstructured.Unstructured {
 }
 
 // wantPlaced checks that each line of a refusal is safe to print, and that it starts with a place in the text.
-func wantPlaced(t *testing.T, text string, err error) {
+func wantPlaced(t *testing.T, input string, err error) {
 	t.Helper()
 	for line := range strings.SplitSeq(err.Error(), "\n") {
-		if !strings.HasPrefix(line, "stdin") || terminal.Safe(line) != line {
+		if !strings.HasPrefix(line, "stdin") || text.Safe(line) != line {
 			t.Errorf("a refusal without a place, or unsafe: %q", line)
 		}
 	}
-	if refusal, ok := errors.AsType[*manifest.Error](err); !ok || refusal.Place.Line < 0 || refusal.Place.Line > len(text)+1 {
+	if refusal, ok := errors.AsType[*manifest.Error](err); !ok || refusal.Place.Line < 0 || refusal.Place.Line > len(input)+1 {
 		t.Errorf("a refusal of another type, or with a line that cannot exist: %v", err)
 	}
 }

@@ -19,6 +19,7 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/text"
 )
 
 // Object is one object of the input, not yet decoded. Its type is filled in
@@ -144,12 +145,12 @@ func (d Document) Place() Place { return d.document.placeOf(d.start, nil) }
 // Refuse gives one line for each fault, with its place; nil without faults.
 func (d Document) Refuse(faults ...Fault) error {
 	const most = 10
-	subject := strings.TrimSpace(d.Object.GetKind() + " " + clip(d.Object.GetName(), 80))
+	subject := strings.TrimSpace(d.Object.GetKind() + " " + text.Truncate(d.Object.GetName(), 80))
 	var errs []error
 	for _, fault := range faults[:min(len(faults), most)] {
 		errs = append(errs, &Error{
 			Place: d.document.placeOf(d.start, fault.Path),
-			Cause: fmt.Sprintf("%s: %s: %s", subject, clip(fault.Path.String(), 200), fault.Cause),
+			Cause: fmt.Sprintf("%s: %s: %s", subject, text.Truncate(fault.Path.String(), 200), fault.Cause),
 			Fix:   fault.Fix,
 		})
 	}

@@ -13,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"rollcall.dev/rollcall/internal/text"
 )
 
 // Strict decodes a document into the Go type T. It refuses every field that T
@@ -112,7 +114,7 @@ func (c checker) custom(value any, t reflect.Type) []Fault {
 	case t == reflect.TypeFor[metav1.Time]():
 		return c.wrongType("an RFC 3339 time", value, "write it like 2026-01-31T08:00:00Z")
 	default:
-		return c.wrongType("a valid "+t.Name(), value, clip(err.Error(), 120))
+		return c.wrongType("a valid "+t.Name(), value, text.Truncate(err.Error(), 120))
 	}
 }
 
@@ -140,7 +142,7 @@ func (c checker) members(members map[string]any, t reflect.Type) (faults []Fault
 // suggest guesses what an unknown key was meant to be.
 func (c checker) suggest(key string, fields map[string]reflect.Type) string {
 	names := slices.Sorted(maps.Keys(fields))
-	key = clip(key, 100)
+	key = text.Truncate(key, 100)
 	best, least := "", min(len(key)/3, 3)+1
 	for _, name := range names {
 		if d := distance(key, name); d < least {

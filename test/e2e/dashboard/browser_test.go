@@ -15,7 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"rollcall.dev/rollcall/internal/analysis/preview/previewtest"
-	"rollcall.dev/rollcall/internal/terminal"
+	"rollcall.dev/rollcall/internal/text"
 	"rollcall.dev/rollcall/test/harness"
 	"rollcall.dev/rollcall/test/harness/simulate"
 )
@@ -116,7 +116,7 @@ func TestBrowserFollowsADaemonSetThatIsMadeAgain(t *testing.T) {
 	b.await("document.title", "agent: Stable · rollcall")
 	b.sees("#node", "Available")
 	context := strings.TrimSpace(sc.Kubectl("config", "current-context"))
-	aim := " --kubeconfig=" + terminal.ShellWord(sandbox.Kubeconfig) + " --context=" + context
+	aim := " --kubeconfig=" + text.ShellWord(sandbox.Kubeconfig) + " --context=" + context
 	b.await("document.querySelector('#node .command code').textContent", "rollcall explain -n "+sc.Namespace+" ds/agent --node "+sc.Nodes[0]+aim)
 
 	sc.Kubectl("delete", "ds/agent")

@@ -13,32 +13,33 @@ import (
 	"rollcall.dev/rollcall/internal/analysis/explain"
 	"rollcall.dev/rollcall/internal/analysis/preview"
 	"rollcall.dev/rollcall/internal/cli/roll"
+	"rollcall.dev/rollcall/internal/cli/terminal"
 	"rollcall.dev/rollcall/internal/cli/view"
 	"rollcall.dev/rollcall/internal/model/policy"
-	"rollcall.dev/rollcall/internal/terminal"
+	"rollcall.dev/rollcall/internal/text"
 )
 
 // Plan shows what a roll would do, and what would stop it.
 func Plan(page *terminal.Page, planned *preview.Result, start roll.Start, wide bool) {
 	view.Plans(page, []*preview.Result{planned}, wide)
 	underWay := start.UnderWay()
-	view.NodeList(page, terminal.Warn.Text("First waits for the new pod on "+terminal.Count(len(underWay), "node")), underWay, wide)
+	view.NodeList(page, terminal.Warn.Text("First waits for the new pod on "+text.Count(len(underWay), "node")), underWay, wide)
 	rules, pause := policy.Compile(start.Policy).Rollout, ""
 	if rules.MinInterval > 0 {
 		pause = fmt.Sprintf("Deletions are at least %s apart. ", explain.Duration(rules.MinInterval))
 	}
 	page.Gap()
 	page.Wrap(terminal.Plain.Textf("%sStops at the first new pod that has more than %s, or is not available within %s.",
-		pause, terminal.Count(int(rules.MaxRestarts), "restart"), explain.Duration(rules.Deadline)))
+		pause, text.Count(int(rules.MaxRestarts), "restart"), explain.Duration(rules.Deadline)))
 	page.Gap()
 }
 
 // Success sums up a roll that came to its end, with the nodes that it passed over.
 func Success(page *terminal.Page, result *roll.Result, ds types.NamespacedName, took time.Duration) {
 	page.Wrap(terminal.Good.Textf("%s: revision %s is rolled out", ds, result.Revision), terminal.Plain.Textf(" to %d of %s; %s replaced in %s",
-		result.Counts.Updated, terminal.Count(int(result.Counts.Desired), "node"), terminal.Count(result.Replaced, "pod"), explain.Duration(took.Round(time.Second))))
+		result.Counts.Updated, text.Count(int(result.Counts.Desired), "node"), text.Count(result.Replaced, "pod"), explain.Duration(took.Round(time.Second))))
 	for _, why := range slices.Sorted(maps.Keys(result.PassedOver)) {
-		page.Hang(terminal.Warn.Text("Passed over: "), terminal.Plain.Textf("%s: %s", terminal.Names(result.PassedOver[why], page.Width), why))
+		page.Hang(terminal.Warn.Text("Passed over: "), terminal.Plain.Textf("%s: %s", text.Names(result.PassedOver[why], page.Width), why))
 	}
 	if len(result.PassedOver) > 0 {
 		page.Wrap(terminal.Plain.Text("An outdated pod stays until the next roll."))
@@ -56,7 +57,7 @@ func Failure(page *terminal.Page, failed *roll.Failed, name, where string) {
 	}
 	page.Gap()
 	page.Wrap(terminal.Plain.Textf("Stopped with %d of %s updated. Until the template is changed, any new pod gets the failed revision.",
-		failed.Counts.Updated, terminal.Count(int(failed.Counts.Desired), "node")))
+		failed.Counts.Updated, text.Count(int(failed.Counts.Desired), "node")))
 	page.Gap()
 	if failed.Former == nil {
 		page.Wrap(terminal.Plain.Text("No earlier revision is stored. To go back, apply the earlier manifest, and then:"))

@@ -14,8 +14,8 @@ import (
 
 	"rollcall.dev/rollcall/internal/analysis/explain"
 	"rollcall.dev/rollcall/internal/cli/roll"
+	"rollcall.dev/rollcall/internal/cli/terminal"
 	"rollcall.dev/rollcall/internal/cli/view"
-	"rollcall.dev/rollcall/internal/terminal"
 )
 
 const (

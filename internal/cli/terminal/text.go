@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/charmbracelet/x/ansi"
+
+	"rollcall.dev/rollcall/internal/text"
 )
 
 // Style is what a piece of text means to the reader. Colour only repeats what the words say.
@@ -37,8 +39,8 @@ type Span struct {
 	style Style
 }
 
-// Text returns text in the style.
-func (s Style) Text(text string) Span { return Span{Safe(text), s} }
+// Text returns content in the style.
+func (s Style) Text(content string) Span { return Span{text.Safe(content), s} }
 
 // Textf returns formatted text in the style.
 func (s Style) Textf(format string, args ...any) Span { return s.Text(fmt.Sprintf(format, args...)) }
@@ -91,12 +93,4 @@ func wrap(spans []Span, width int) [][]Span {
 		return lines
 	}
 	return append(lines, line)
-}
-
-// Count is a number with its noun: "1 node", "3 nodes".
-func Count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

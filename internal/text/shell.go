@@ -1,4 +1,4 @@
-package terminal
+package text
 
 import (
 	"regexp"
@@ -8,11 +8,11 @@ import (
 var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
 
 // ShellWord quotes text, if a POSIX shell would otherwise split it or act on it.
-func ShellWord(text string) string {
-	if plainWord.MatchString(text) {
-		return text
+func ShellWord(s string) string {
+	if plainWord.MatchString(s) {
+		return s
 	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
 }
 
 // CommandLine writes a command that is safe to paste, whatever the names in it.

@@ -1,3 +1,4 @@
+// Package terminal lays out and colours text for a person's terminal.
 package terminal
 
 import (

@@ -8,7 +8,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"sigs.k8s.io/yaml"
 
-	"rollcall.dev/rollcall/internal/terminal"
+	"rollcall.dev/rollcall/internal/cli/terminal"
+	"rollcall.dev/rollcall/internal/text"
 )
 
 func TestLayout(t *testing.T) {
@@ -37,26 +38,6 @@ func TestLayout(t *testing.T) {
 	}
 }
 
-func TestNames(t *testing.T) {
-	for _, c := range []struct {
-		names string
-		width int
-		want  string
-	}{
-		{"", 10, ""},
-		{"n1 n2 n3", 0, "n1, n2, n3"},
-		{"n08 n09 n10 n11 n13", 0, "n08..n11, n13"},
-		{"n8 n9 n10 n11", 0, "n8..n11"},
-		{"a1 b2 c3 d4", 0, "a1, b2, c3, d4"},
-		{"alpha beta gamma delta", 22, "alpha, beta and 2 more"},
-		{"alpha beta gamma delta", 1, "alpha and 3 more"},
-	} {
-		if got := terminal.Names(strings.Fields(c.names), c.width); got != c.want {
-			t.Errorf("Names(%s, %d) = %q, want %q", c.names, c.width, got, c.want)
-		}
-	}
-}
-
 func TestDataIsSafeAndLosesNothing(t *testing.T) {
 	want := []string{"\x1b[2J", "two\nlines\n", "\x7f\u009b", "a\u202eb\u2028", "\U000e0041", "no", "0123", "日本語"}
 	for name, format := range map[string]struct {
@@ -70,7 +51,7 @@ func TestDataIsSafeAndLosesNothing(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if flat := strings.ReplaceAll(string(data), "\n", ""); terminal.Safe(flat) != flat {
+		if flat := strings.ReplaceAll(string(data), "\n", ""); text.Safe(flat) != flat {
 			t.Errorf("%s is not safe: %q", name, data)
 		}
 		var got []string

@@ -9,6 +9,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"rollcall.dev/rollcall/internal/text"
 )
 
 // JSON encodes a value. What a terminal would act on is escaped, and decodes to what it was.
@@ -60,7 +62,7 @@ func quoteUnsafe(value any) any {
 			value[i] = quoteUnsafe(item)
 		}
 	case string:
-		if Safe(value) != value {
+		if text.Safe(value) != value {
 			return &yaml.Node{Kind: yaml.ScalarNode, Style: yaml.DoubleQuotedStyle, Value: value}
 		}
 	}
@@ -70,7 +72,7 @@ func quoteUnsafe(value any) any {
 func escape(data []byte, with func([]byte, rune) []byte) []byte {
 	out := make([]byte, 0, len(data))
 	for {
-		at := bytes.IndexFunc(data, func(r rune) bool { return r != '\n' && acts(r) })
+		at := bytes.IndexFunc(data, func(r rune) bool { return r != '\n' && text.Unsafe(r) })
 		if at < 0 {
 			return append(out, data...)
 		}

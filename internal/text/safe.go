@@ -1,5 +1,4 @@
-// Package terminal prepares text for a person's terminal.
-package terminal
+package text
 
 import (
 	"fmt"
@@ -13,27 +12,28 @@ import (
 // Control characters (line breaks, tabs and the start of escape sequences
 // included), invisible formatting such as bidirectional overrides, and invalid
 // UTF-8 become Go escapes like \x1b. Applying it twice changes nothing more.
-func Safe(text string) string {
-	if utf8.ValidString(text) && !strings.ContainsFunc(text, acts) {
-		return text
+func Safe(s string) string {
+	if utf8.ValidString(s) && !strings.ContainsFunc(s, Unsafe) {
+		return s
 	}
 	var out strings.Builder
-	for text != "" {
-		r, size := utf8.DecodeRuneInString(text)
+	for s != "" {
+		r, size := utf8.DecodeRuneInString(s)
 		switch {
 		case r == utf8.RuneError && size == 1:
-			fmt.Fprintf(&out, `\x%02x`, text[0])
-		case acts(r):
+			fmt.Fprintf(&out, `\x%02x`, s[0])
+		case Unsafe(r):
 			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
 		default:
 			out.WriteRune(r)
 		}
-		text = text[size:]
+		s = s[size:]
 	}
 	return out.String()
 }
 
-func acts(r rune) bool {
+// Unsafe reports whether a terminal would act on r, or show nothing for it.
+func Unsafe(r rune) bool {
 	if r < utf8.RuneSelf {
 		return unicode.IsControl(r)
 	}

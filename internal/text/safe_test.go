@@ -1,9 +1,9 @@
-package terminal_test
+package text_test
 
 import (
 	"testing"
 
-	"rollcall.dev/rollcall/internal/terminal"
+	"rollcall.dev/rollcall/internal/text"
 )
 
 func TestSafe(t *testing.T) {
@@ -18,10 +18,10 @@ func TestSafe(t *testing.T) {
 		"invalid UTF-8":   {"a\x9b\xff\ufffd", `a\x9b\xff` + "\ufffd"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if got := terminal.Safe(tc.in); got != tc.want {
+			if got := text.Safe(tc.in); got != tc.want {
 				t.Errorf("Safe(%q) = %q, want %q", tc.in, got, tc.want)
 			}
-			if again := terminal.Safe(tc.want); again != tc.want {
+			if again := text.Safe(tc.want); again != tc.want {
 				t.Errorf("a second pass gave %q", again)
 			}
 		})
