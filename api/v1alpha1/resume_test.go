@@ -11,6 +11,7 @@ import (
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/analysis/sim"
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
+	"rollcall.dev/rollcall/internal/files/dump"
 	"rollcall.dev/rollcall/internal/files/manifest"
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/revision"
@@ -21,7 +22,7 @@ import (
 // holds the stable revision, as if the history had been pruned.
 func restore(t *testing.T, folder string) *sim.Cluster {
 	t.Helper()
-	s, err := snapshot.Dump(manifest.Input{Paths: []string{folder}}, snapshot.Scope{})
+	s, err := dump.Read(manifest.Input{Paths: []string{folder}}, snapshot.Scope{})
 	if err != nil {
 		t.Fatal(err)
 	}

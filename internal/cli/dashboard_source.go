@@ -13,6 +13,7 @@ import (
 
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
 	"rollcall.dev/rollcall/internal/cli/dashboard"
+	"rollcall.dev/rollcall/internal/kube/live"
 )
 
 // widenRetry is the pause after a failure to watch the pods of all namespaces.
@@ -84,13 +85,13 @@ type relay struct {
 }
 
 type watching struct {
-	updates <-chan snapshot.Update
+	updates <-chan live.Update
 	stop    func()
 }
 
 func (r *relay) watch(ctx context.Context, scope snapshot.Scope) (watching, error) {
 	ctx, stop := context.WithCancel(ctx)
-	updates, err := snapshot.Watch(ctx, r.config, scope, refreshInterval)
+	updates, err := live.Watch(ctx, r.config, scope, refreshInterval)
 	if err != nil {
 		stop()
 	}
@@ -138,7 +139,7 @@ func (r *relay) widen(ctx context.Context, scope snapshot.Scope, wider chan<- wa
 	}
 }
 
-func (r *relay) stateOf(update snapshot.Update) dashboard.State {
+func (r *relay) stateOf(update live.Update) dashboard.State {
 	s := update.Snapshot
 	// A scope about deletions does without these, but a page would show an empty cluster.
 	for _, gap := range s.Unseen {

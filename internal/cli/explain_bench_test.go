@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"rollcall.dev/rollcall/internal/analysis/snapshot/dumpgen"
+	"rollcall.dev/rollcall/internal/files/dump/dumpgen"
 	"rollcall.dev/rollcall/test/harness"
 )
 

@@ -12,7 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
+	"rollcall.dev/rollcall/internal/files/dump"
 	"rollcall.dev/rollcall/internal/files/manifest"
+	"rollcall.dev/rollcall/internal/kube/live"
 )
 
 // input is where a command reads the cluster, and which DaemonSets it is about. The zero value is the live cluster, in
@@ -60,12 +62,12 @@ func (a *app) read(ctx context.Context, in *input, scope snapshot.Scope) (*snaps
 			return nil, err
 		}
 		scope.Deletions = in.deletions
-		return snapshot.Live(ctx, config, scope)
+		return live.Read(ctx, config, scope)
 	}
 	if slices.Contains(in.from, "") {
 		return nil, errors.New("--from needs a file, a folder, or - for stdin")
 	}
-	return snapshot.Dump(manifest.Input{Paths: in.from, Stdin: a.In}, snapshot.Scope{AboutDeletions: scope.AboutDeletions})
+	return dump.Read(manifest.Input{Paths: in.from, Stdin: a.In}, snapshot.Scope{AboutDeletions: scope.AboutDeletions})
 }
 
 // warnUnseen says on stderr what could not be seen of a namespace ("" for all), and returns those gaps.

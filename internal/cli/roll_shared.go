@@ -12,6 +12,7 @@ import (
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
 	"rollcall.dev/rollcall/internal/cli/roll"
 	"rollcall.dev/rollcall/internal/kube"
+	"rollcall.dev/rollcall/internal/kube/live"
 )
 
 // quietly keeps client-go's log off the screen. What matters of it comes back as errors.
@@ -31,7 +32,7 @@ func (a *app) readDaemon(ctx context.Context, sel selection, deletes bool) (*kub
 	if err := roll.CheckRights(ctx, client, sel.namespace, deletes); err != nil {
 		return nil, nil, nil, err
 	}
-	s, err := snapshot.Live(ctx, config, snapshot.Scope{Namespace: sel.namespace, NamespacePodsOnly: true})
+	s, err := live.Read(ctx, config, snapshot.Scope{Namespace: sel.namespace, NamespacePodsOnly: true})
 	if err != nil {
 		return nil, nil, nil, err
 	}

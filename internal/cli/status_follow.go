@@ -13,6 +13,7 @@ import (
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
 	"rollcall.dev/rollcall/internal/cli/terminal"
 	"rollcall.dev/rollcall/internal/cli/view"
+	"rollcall.dev/rollcall/internal/kube/live"
 )
 
 const (
@@ -130,23 +131,23 @@ func (f *follower) follow(ctx context.Context, scope snapshot.Scope, deadline <-
 	}
 }
 
-func (f *follower) open(ctx context.Context, cancel func(), scope snapshot.Scope) (<-chan snapshot.Update, error) {
+func (f *follower) open(ctx context.Context, cancel func(), scope snapshot.Scope) (<-chan live.Update, error) {
 	config, err := f.connection.config()
 	if err != nil {
 		return nil, err
 	}
 	if f.flags.timeout == 0 {
-		return snapshot.Watch(ctx, config, scope, refreshInterval)
+		return live.Watch(ctx, config, scope, refreshInterval)
 	}
 	patience := time.AfterFunc(max(f.flags.timeout, firstReadingTime), cancel)
-	updates, err := snapshot.Watch(ctx, config, scope, refreshInterval)
+	updates, err := live.Watch(ctx, config, scope, refreshInterval)
 	if !patience.Stop() {
 		return nil, fmt.Errorf("the API server at %s did not answer within --timeout", withoutPassword(config.Host))
 	}
 	return updates, err
 }
 
-func (f *follower) take(ctx context.Context, update snapshot.Update) error {
+func (f *follower) take(ctx context.Context, update live.Update) error {
 	s := update.Snapshot
 	found := f.sel.of(s)
 	switch {

@@ -15,6 +15,7 @@ import (
 	"rollcall.dev/rollcall/internal/analysis/explain"
 	pt "rollcall.dev/rollcall/internal/analysis/preview/previewtest"
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
+	"rollcall.dev/rollcall/internal/files/dump"
 	"rollcall.dev/rollcall/internal/files/manifest"
 )
 
@@ -69,7 +70,7 @@ func report(t *testing.T, f *pt.Fleet, events ...*corev1.Event) *explain.Report 
 	if status, _ := f.DaemonSet.Object["status"].(map[string]any); status["observedGeneration"] == nil {
 		f.DaemonSet.Object["status"] = map[string]any{"observedGeneration": f.DaemonSet.GetGeneration()}
 	}
-	s, err := snapshot.Dump(manifest.Input{Paths: []string{"-"}, Stdin: bytes.NewReader(f.Dump())}, snapshot.Scope{})
+	s, err := dump.Read(manifest.Input{Paths: []string{"-"}, Stdin: bytes.NewReader(f.Dump())}, snapshot.Scope{})
 	must(t, err)
 	s.Events = events
 	r, err := explain.NewCluster(s, pt.Now).Report(s.DaemonSets[0])

@@ -19,6 +19,7 @@ import (
 	pt "rollcall.dev/rollcall/internal/analysis/preview/previewtest"
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
 	"rollcall.dev/rollcall/internal/files/apply"
+	"rollcall.dev/rollcall/internal/files/dump"
 	"rollcall.dev/rollcall/internal/files/manifest"
 )
 
@@ -34,7 +35,7 @@ func must[T any](value T, err error) func(testing.TB) T {
 
 func stage(t testing.TB, f *pt.Fleet, ds *appsv1.DaemonSet, policy string) (*snapshot.Snapshot, preview.Change) {
 	t.Helper()
-	s := must(snapshot.Dump(manifest.Input{Paths: []string{"-"}, Stdin: bytes.NewReader(f.Dump())}, snapshot.Scope{}))(t)
+	s := must(dump.Read(manifest.Input{Paths: []string{"-"}, Stdin: bytes.NewReader(f.Dump())}, snapshot.Scope{}))(t)
 	files := must(manifest.Load(manifest.Input{Paths: []string{"-"}, Stdin: strings.NewReader(pt.Manifests(t, ds, policy))}, "ops"))(t)
 	change := preview.Change{NamespacedName: types.NamespacedName{Namespace: "ops", Name: "agent"}}
 	store := func(docs []manifest.Document, objects []*unstructured.Unstructured) *unstructured.Unstructured {

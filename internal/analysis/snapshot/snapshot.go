@@ -1,9 +1,10 @@
-// Package snapshot reads a live cluster or a dump of one into the same type,
-// so that both give the same answers.
+// Package snapshot holds the state of a cluster at one time. The packages kube/live and files/dump both read into its
+// types, so that a live cluster and a dump of it give the same answers.
 package snapshot
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"time"
 
@@ -12,13 +13,20 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/model/cluster"
 )
 
+// DumpCommand writes a complete dump of a cluster without policies.
+const DumpCommand = "kubectl get nodes,ds,pods,controllerrevisions,events -A -o json"
+
+// NodeEventNamespace is where Kubernetes records events about nodes.
+const NodeEventNamespace = metav1.NamespaceDefault
+
 // Snapshot is a cluster at one time. Each list is sorted by namespace and
-// name, and typed objects keep only the fields that trim.go lists. Objects share
+// name, and typed objects keep only the fields that Trim leaves. Objects share
 // memory with each other and with other snapshots: DeepCopy one to change it.
 type Snapshot struct {
 	// Time is now for a live cluster. For a dump it is the latest moment that
@@ -53,7 +61,8 @@ type Scope struct {
 	AboutDeletions bool
 }
 
-func (s Scope) has(namespace string) bool { return s.Namespace == "" || s.Namespace == namespace }
+// Includes reports whether a namespace is in the scope.
+func (s Scope) Includes(namespace string) bool { return s.Namespace == "" || s.Namespace == namespace }
 
 // DaemonSetOf names the apps/v1 DaemonSet that keeps a pod; it is empty for other pods, and for those that are leaving.
 func DaemonSetOf(pod *corev1.Pod) string {
@@ -67,9 +76,31 @@ func keyOf(object metav1.Object) types.NamespacedName {
 	return types.NamespacedName{Namespace: object.GetNamespace(), Name: object.GetName()}
 }
 
-// add files a trimmed object, if it is in scope.
+// New returns a snapshot of the objects that are in scope. They must have passed through Trim. The caller sets Time and
+// Unseen.
+func New(objects iter.Seq[metav1.Object], scope Scope) *Snapshot {
+	s := new(Snapshot)
+	for object := range objects {
+		s.add(object, scope)
+	}
+	if scope.AboutDeletions {
+		s.Departed = s.eventsOfDeletedPods()
+	}
+	s.dropEventsOfOtherPods()
+	sortByName(s.Nodes)
+	sortByName(s.Pods)
+	sortByName(s.DaemonSets)
+	sortByName(s.Policies)
+	sortByName(s.Revisions)
+	sortByName(s.Events)
+	sortByName(s.DeletionLogs)
+	sortByName(s.Departed)
+	return s
+}
+
+// add appends an object to the list for its kind, if it is in scope.
 func (s *Snapshot) add(object metav1.Object, scope Scope) {
-	inScope := scope.has(object.GetNamespace())
+	inScope := scope.Includes(object.GetNamespace())
 	switch object := object.(type) {
 	case *corev1.Node:
 		s.Nodes = append(s.Nodes, object)
@@ -82,7 +113,7 @@ func (s *Snapshot) add(object metav1.Object, scope Scope) {
 			s.Revisions = append(s.Revisions, object)
 		}
 	case *corev1.Event:
-		if inScope || object.InvolvedObject.Kind == "Node" && object.Namespace == nodeEventNamespace {
+		if inScope || object.InvolvedObject.Kind == "Node" && object.Namespace == NodeEventNamespace {
 			s.Events = append(s.Events, object)
 		}
 	case *unstructured.Unstructured:
@@ -97,20 +128,18 @@ func (s *Snapshot) add(object metav1.Object, scope Scope) {
 	}
 }
 
-// nodeEventNamespace is where Kubernetes records events about nodes.
-const nodeEventNamespace = metav1.NamespaceDefault
-
-// finish sorts, and drops the events of pods that are not daemons.
-func (s *Snapshot) finish(scope Scope) {
-	if scope.AboutDeletions {
-		s.keepDeparted()
+func (s *Snapshot) eventsOfDeletedPods() []*corev1.Event {
+	present := sets.New[types.NamespacedName]()
+	for _, pod := range s.Pods {
+		present.Insert(keyOf(pod))
 	}
-	sortByName(s.DeletionLogs)
-	sortByName(s.Nodes)
-	sortByName(s.Pods)
-	sortByName(s.DaemonSets)
-	sortByName(s.Policies)
-	sortByName(s.Revisions)
+	return slices.DeleteFunc(slices.Clone(s.Events), func(event *corev1.Event) bool {
+		return event.InvolvedObject.Kind != "Pod" || present.Has(types.NamespacedName{Namespace: event.Namespace, Name: event.InvolvedObject.Name})
+	})
+}
+
+// dropEventsOfOtherPods drops the events about pods that are gone, or that no DaemonSet controls.
+func (s *Snapshot) dropEventsOfOtherPods() {
 	daemons := map[types.NamespacedName]types.UID{}
 	for _, pod := range s.Pods {
 		if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && owner.Kind == cluster.Kind.Kind {
@@ -122,7 +151,6 @@ func (s *Snapshot) finish(scope Scope) {
 		uid, daemon := daemons[types.NamespacedName{Namespace: event.Namespace, Name: about.Name}]
 		return about.Kind == "Pod" && (!daemon || about.UID != "" && about.UID != uid)
 	})
-	sortByName(s.Events)
 }
 
 func sortByName[T metav1.Object](objects []T) {

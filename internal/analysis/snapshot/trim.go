@@ -15,10 +15,10 @@ import (
 	"rollcall.dev/rollcall/internal/model/cluster"
 )
 
-// trim cuts an object down, in place, to what decisions and explanations read,
+// Trim cuts an object down, in place, to what decisions and explanations read,
 // and reports whether it is of use at all. Every source passes through here.
 // A field that is added here may also have to leave the skips in shortcuts.
-func trim(object metav1.Object) bool {
+func Trim(object metav1.Object) bool {
 	switch object := object.(type) {
 	case *corev1.Node:
 		trimNode(object)

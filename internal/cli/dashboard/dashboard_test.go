@@ -27,6 +27,7 @@ import (
 	"rollcall.dev/rollcall/internal/analysis/ledger"
 	"rollcall.dev/rollcall/internal/analysis/preview/previewtest"
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
+	"rollcall.dev/rollcall/internal/files/dump"
 	"rollcall.dev/rollcall/internal/files/manifest"
 	"rollcall.dev/rollcall/internal/plan"
 	"rollcall.dev/rollcall/test/harness"
@@ -36,7 +37,7 @@ const agent = "ops/agent"
 
 func stateOf(t testing.TB, fleet *previewtest.Fleet) State {
 	t.Helper()
-	s, err := snapshot.Dump(manifest.Input{Paths: []string{"-"}, Stdin: bytes.NewReader(fleet.Dump())}, snapshot.Scope{AboutDeletions: true})
+	s, err := dump.Read(manifest.Input{Paths: []string{"-"}, Stdin: bytes.NewReader(fleet.Dump())}, snapshot.Scope{AboutDeletions: true})
 	harness.Must(t, err)
 	return State{Snapshot: s, DaemonSets: s.DaemonSets}
 }

@@ -10,6 +10,7 @@ import (
 	"rollcall.dev/rollcall/internal/analysis/preview"
 	"rollcall.dev/rollcall/internal/analysis/preview/previewtest"
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
+	"rollcall.dev/rollcall/internal/files/dump"
 	"rollcall.dev/rollcall/internal/files/manifest"
 )
 
@@ -20,7 +21,7 @@ func rollPreviewer(t testing.TB, nodes int, waves ...v1alpha1.Wave) func() *prev
 	f := previewtest.NewFleet(t, nodes, previewtest.OnDelete)
 	f.Apply(previewtest.OnDelete, previewtest.V2)
 	f.DaemonSet.Object["status"] = map[string]any{"observedGeneration": f.DaemonSet.GetGeneration()}
-	s, err := snapshot.Dump(manifest.Input{Paths: []string{"-"}, Stdin: bytes.NewReader(f.Dump())}, snapshot.Scope{})
+	s, err := dump.Read(manifest.Input{Paths: []string{"-"}, Stdin: bytes.NewReader(f.Dump())}, snapshot.Scope{})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -16,6 +16,7 @@ import (
 	"rollcall.dev/rollcall/internal/analysis/preview/previewtest"
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
 	"rollcall.dev/rollcall/internal/cli/dashboard"
+	"rollcall.dev/rollcall/internal/files/dump"
 	"rollcall.dev/rollcall/internal/files/manifest"
 	"rollcall.dev/rollcall/test/harness"
 )
@@ -74,7 +75,7 @@ func rollout(t testing.TB, nodes int) func(updated int) dashboard.State {
 		node.Labels["topology.kubernetes.io/zone"], node.Labels["kubernetes.io/hostname"] = "zone-"+node.Labels["zone"], node.Name
 	}
 	read := func() *snapshot.Snapshot {
-		s, err := snapshot.Dump(manifest.Input{Paths: []string{"-"}, Stdin: bytes.NewReader(fleet.Dump())}, snapshot.Scope{})
+		s, err := dump.Read(manifest.Input{Paths: []string{"-"}, Stdin: bytes.NewReader(fleet.Dump())}, snapshot.Scope{})
 		harness.Must(t, err)
 		return s
 	}

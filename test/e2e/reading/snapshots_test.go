@@ -15,7 +15,9 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
+	"rollcall.dev/rollcall/internal/files/dump"
 	"rollcall.dev/rollcall/internal/files/manifest"
+	"rollcall.dev/rollcall/internal/kube/live"
 	"rollcall.dev/rollcall/test/harness"
 )
 
@@ -57,26 +59,26 @@ func TestDumpsEqualTheLiveCluster(t *testing.T) {
 	} {
 		// The cluster may move between the two reads.
 		harness.Eventually(t, name+" equals the live read", func() error {
-			dumped, err := snapshot.Dump(take(), scope)
+			dumped, err := dump.Read(take(), scope)
 			harness.Must(t, err)
-			live, err := snapshot.Live(t.Context(), sandbox.Config, scope)
+			served, err := live.Read(t.Context(), sandbox.Config, scope)
 			harness.Must(t, err)
-			if len(live.Pods) != 3 || len(live.Revisions) != 2 || len(live.Events) == 0 || len(live.Unseen) > 0 {
-				return fmt.Errorf("live: %d pods, %d revisions, %d events, unseen %v", len(live.Pods), len(live.Revisions), len(live.Events), live.Unseen)
+			if len(served.Pods) != 3 || len(served.Revisions) != 2 || len(served.Events) == 0 || len(served.Unseen) > 0 {
+				return fmt.Errorf("live: %d pods, %d revisions, %d events, unseen %v", len(served.Pods), len(served.Revisions), len(served.Events), served.Unseen)
 			}
-			if age := live.Time.Sub(dumped.Time); age < 0 || age > 5*time.Minute {
+			if age := served.Time.Sub(dumped.Time); age < 0 || age > 5*time.Minute {
 				t.Errorf("%s: the dump's time is %v before now", name, age)
 			}
 			if strings.HasPrefix(name, "cluster-info") && len(dumped.Unseen) == 1 && dumped.Unseen.Has(snapshot.Revisions, "") {
-				live.Revisions, dumped.Unseen = nil, nil
+				served.Revisions, dumped.Unseen = nil, nil
 			}
-			return differ(live, dumped)
+			return differ(served, dumped)
 		})
 	}
 }
 
-func differ(live, other *snapshot.Snapshot) error {
-	if diff := cmp.Diff(live, other, sameState); diff != "" {
+func differ(served, other *snapshot.Snapshot) error {
+	if diff := cmp.Diff(served, other, sameState); diff != "" {
 		return errors.New("(-live +other):\n" + diff)
 	}
 	return nil
@@ -93,10 +95,10 @@ func TestLiveReadsEveryPage(t *testing.T) {
 		}, metav1.CreateOptions{})
 		harness.Must(t, err)
 	}
-	live, err := snapshot.Live(t.Context(), sandbox.Config, snapshot.Scope{Namespace: sc.Namespace})
+	served, err := live.Read(t.Context(), sandbox.Config, snapshot.Scope{Namespace: sc.Namespace})
 	harness.Must(t, err)
 	got := 0
-	for _, event := range live.Events {
+	for _, event := range served.Events {
 		if event.Reason == "Paged" {
 			got++
 		}
@@ -124,7 +126,7 @@ func TestLiveSaysWhatItMayNotRead(t *testing.T) {
 	expect := func(want string) {
 		t.Helper()
 		harness.Eventually(t, want, func() error {
-			s, err := snapshot.Live(t.Context(), config, snapshot.Scope{Namespace: sc.Namespace})
+			s, err := live.Read(t.Context(), config, snapshot.Scope{Namespace: sc.Namespace})
 			got := fmt.Sprint(err)
 			if err == nil {
 				got = fmt.Sprintf("%d pods; unseen", len(s.Pods))

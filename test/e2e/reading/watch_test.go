@@ -12,6 +12,8 @@ import (
 	"k8s.io/client-go/rest"
 
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
+	"rollcall.dev/rollcall/internal/files/dump"
+	"rollcall.dev/rollcall/internal/kube/live"
 	"rollcall.dev/rollcall/test/harness"
 )
 
@@ -45,9 +47,9 @@ func (c *cable) pull(pulled bool) {
 }
 
 // follow starts a watch, and gives a function that returns its latest update.
-func follow(t *testing.T, config *rest.Config, scope snapshot.Scope) func() snapshot.Update {
+func follow(t *testing.T, config *rest.Config, scope snapshot.Scope) func() live.Update {
 	t.Helper()
-	updates, err := snapshot.Watch(t.Context(), config, scope, 50*time.Millisecond)
+	updates, err := live.Watch(t.Context(), config, scope, 50*time.Millisecond)
 	harness.Must(t, err)
 	t.Cleanup(func() {
 		for range updates { // returns only if the watch ends with its context
@@ -55,7 +57,7 @@ func follow(t *testing.T, config *rest.Config, scope snapshot.Scope) func() snap
 		}
 	})
 	latest := <-updates
-	return func() snapshot.Update {
+	return func() live.Update {
 		select {
 		case latest = <-updates:
 		default:
@@ -72,10 +74,10 @@ func TestWatchFollowsLosesAndRegainsTheCluster(t *testing.T) {
 	config.Dial = link.dial
 	latest := follow(t, config, scope)
 	current := func() error {
-		live, err := snapshot.Live(t.Context(), sandbox.Config, scope)
+		served, err := live.Read(t.Context(), sandbox.Config, scope)
 		harness.Must(t, err)
 		update := latest()
-		return errors.Join(update.Lost, differ(live, update.Snapshot))
+		return errors.Join(update.Lost, differ(served, update.Snapshot))
 	}
 
 	sc.AddNode()
@@ -102,7 +104,7 @@ func TestWatchPollsWithoutTheRightToWatch(t *testing.T) {
 	grant("clusterrole", "nodes,daemonsets,pods")
 	scope := snapshot.Scope{Namespace: sc.Namespace}
 	harness.Eventually(t, "the rights hold", func() error {
-		_, err := snapshot.Live(t.Context(), config, scope)
+		_, err := live.Read(t.Context(), config, scope)
 		return err
 	})
 	latest := follow(t, config, scope)
@@ -127,7 +129,7 @@ func TestWatchPicksUpPoliciesInstalledLater(t *testing.T) {
 	sandbox.AwaitServed(t, "daemonsetpolicies")
 	sc.Create("apiVersion: rollcall.dev/v1alpha1\nkind: DaemonSetPolicy\nmetadata: {name: agent}\nspec: {}\n")
 
-	dumped, err := snapshot.Dump(stdin(sc.Kubectl("get", "nodes,daemonsetpolicies", "-o", "yaml")), scope)
+	dumped, err := dump.Read(stdin(sc.Kubectl("get", "nodes,daemonsetpolicies", "-o", "yaml")), scope)
 	harness.Must(t, err)
 	harness.Eventually(t, "the watch has the policy of the dump", func() error {
 		if len(dumped.Policies) != 1 {

@@ -1,4 +1,4 @@
-package snapshot_test
+package dump_test
 
 import (
 	"errors"
@@ -9,7 +9,8 @@ import (
 	"testing"
 
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
-	"rollcall.dev/rollcall/internal/analysis/snapshot/dumpgen"
+	"rollcall.dev/rollcall/internal/files/dump"
+	"rollcall.dev/rollcall/internal/files/dump/dumpgen"
 	"rollcall.dev/rollcall/internal/files/manifest"
 )
 
@@ -38,7 +39,7 @@ func benchmarkDump(b *testing.B, cluster dumpgen.Cluster, write func(io.Writer) 
 	b.SetBytes(size)
 	b.ReportAllocs()
 	for b.Loop() {
-		s, err := snapshot.Dump(manifest.Input{Paths: []string{path}}, snapshot.Scope{})
+		s, err := dump.Read(manifest.Input{Paths: []string{path}}, snapshot.Scope{})
 		if err != nil {
 			b.Fatal(err)
 		}

@@ -1,6 +1,8 @@
-package snapshot
+// Package dump reads what `kubectl get` wrote about a cluster into a snapshot.
+package dump
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -8,19 +10,16 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"rollcall.dev/rollcall/internal/analysis/snapshot"
 	"rollcall.dev/rollcall/internal/files/manifest"
 )
 
-// DumpCommand writes a complete dump of a cluster without policies.
-const DumpCommand = "kubectl get nodes,ds,pods,controllerrevisions,events -A -o json"
-
-// Dump reads a dump. Of an object that occurs twice it keeps the later state.
+// Read reads a dump. Of an object that occurs twice it keeps the later state.
 // A dump without nodes is refused, unless the scope is about deletions.
-func Dump(in manifest.Input, scope Scope) (*Snapshot, error) {
+func Read(in manifest.Input, scope snapshot.Scope) (*snapshot.Snapshot, error) {
 	dump := dump{objects: map[dumpKey]metav1.Object{}, kinds: sets.New[string]()}
 	options := shortcuts()
 	read := func(o *manifest.Object) (entry, error) { return readEntry(o, options) }
@@ -28,23 +27,16 @@ func Dump(in manifest.Input, scope Scope) (*Snapshot, error) {
 		return nil, err
 	}
 	if !dump.kinds.Has("Node") && !scope.AboutDeletions {
-		return nil, &manifest.Error{Place: manifest.Place{File: in.String()}, Cause: "the dump has no nodes", Fix: "take one with: " + DumpCommand}
+		return nil, &manifest.Error{Place: manifest.Place{File: in.String()}, Cause: "the dump has no nodes", Fix: "take one with: " + snapshot.DumpCommand}
 	}
-	snapshot, whole := new(Snapshot), new(Snapshot)
-	for _, object := range dump.objects {
-		snapshot.add(object, scope)
-		whole.add(object, Scope{})
-	}
-	snapshot.finish(scope)
-	dump.clock.seeAvailability(whole)
-	snapshot.Time = time.Time(dump.clock)
-	snapshot.Unseen = dump.gaps(snapshot, scope)
-	return snapshot, nil
+	s := snapshot.New(maps.Values(dump.objects), scope)
+	dump.clock.seeAvailability(maps.Values(dump.objects))
+	s.Time, s.Unseen = time.Time(dump.clock), dump.gaps(s, scope)
+	return s, nil
 }
 
 type dumpKey struct {
-	kind string
-	types.NamespacedName
+	kind, namespace, name string
 }
 
 type dump struct {
@@ -84,7 +76,7 @@ func newEntry(kind string, object metav1.Object) entry {
 	} else if object.GetNamespace() == "" {
 		object.SetNamespace(metav1.NamespaceDefault)
 	}
-	if trim(object) {
+	if snapshot.Trim(object) {
 		e.object = object
 	}
 	return e
@@ -96,7 +88,7 @@ func (d *dump) keep(e entry) {
 	if e.object == nil {
 		return
 	}
-	key := dumpKey{e.kind, keyOf(e.object)}
+	key := dumpKey{e.kind, e.object.GetNamespace(), e.object.GetName()}
 	if held := d.objects[key]; held == nil || !older(e.object, held) {
 		d.objects[key] = e.object
 	}
@@ -110,38 +102,38 @@ func older(a, b metav1.Object) bool {
 	return a.GetCreationTimestamp().Time.Before(b.GetCreationTimestamp().Time)
 }
 
-func (d *dump) gaps(s *Snapshot, scope Scope) (unseen Unseen) {
+func (d *dump) gaps(s *snapshot.Snapshot, scope snapshot.Scope) (unseen snapshot.Unseen) {
 	for _, want := range []struct {
-		part           Part
+		part           snapshot.Part
 		kind, resource string
 	}{
-		{Nodes, "Node", "nodes"},
-		{DaemonSets, "DaemonSet", "ds"},
-		{Pods, "Pod", "pods"},
-		{Revisions, "ControllerRevision", "controllerrevisions"},
-		{Events, "Event", "events"},
+		{snapshot.Nodes, "Node", "nodes"},
+		{snapshot.DaemonSets, "DaemonSet", "ds"},
+		{snapshot.Pods, "Pod", "pods"},
+		{snapshot.Revisions, "ControllerRevision", "controllerrevisions"},
+		{snapshot.Events, "Event", "events"},
 	} {
 		if !d.kinds.Has(want.kind) {
-			unseen = append(unseen, Gap{Part: want.part, Reason: "the dump has none; add kubectl get " + want.resource + " -A -o json"})
+			unseen = append(unseen, snapshot.Gap{Part: want.part, Reason: "the dump has none; add kubectl get " + want.resource + " -A -o json"})
 		}
 	}
-	return unseen.withHalves(s, scope)
+	return withHalves(unseen, s, scope)
 }
 
 // withHalves adds the namespaces of which a dump has the DaemonSets and not their pods, or the other way round.
-func (u Unseen) withHalves(s *Snapshot, scope Scope) Unseen {
+func withHalves(u snapshot.Unseen, s *snapshot.Snapshot, scope snapshot.Scope) snapshot.Unseen {
 	withDaemonSets := sets.New[string]()
 	for _, ds := range s.DaemonSets {
 		namespace := ds.GetNamespace()
 		withDaemonSets.Insert(namespace)
 		scheduled, _, _ := unstructured.NestedInt64(ds.Object, "status", "currentNumberScheduled")
-		if scheduled > 0 && !u.Has(Pods, namespace) && !slices.ContainsFunc(s.Pods, func(pod *corev1.Pod) bool { return pod.Namespace == namespace }) {
-			u = append(u, Gap{Pods, namespace, "the dump has none, though DaemonSet " + ds.GetName() + " reports some; add kubectl get pods -A -o json"})
+		if scheduled > 0 && !u.Has(snapshot.Pods, namespace) && !slices.ContainsFunc(s.Pods, func(pod *corev1.Pod) bool { return pod.Namespace == namespace }) {
+			u = append(u, snapshot.Gap{Part: snapshot.Pods, Namespace: namespace, Reason: "the dump has none, though DaemonSet " + ds.GetName() + " reports some; add kubectl get pods -A -o json"})
 		}
 	}
 	for _, pod := range s.Pods {
-		if name := DaemonSetOf(pod); name != "" && !withDaemonSets.Has(pod.Namespace) && !u.Has(DaemonSets, pod.Namespace) && scope.has(pod.Namespace) {
-			u = append(u, Gap{DaemonSets, pod.Namespace, "the dump has none, though it has pods of " + name + "; add kubectl get ds -A -o json"})
+		if name := snapshot.DaemonSetOf(pod); name != "" && !withDaemonSets.Has(pod.Namespace) && !u.Has(snapshot.DaemonSets, pod.Namespace) && scope.Includes(pod.Namespace) {
+			u = append(u, snapshot.Gap{Part: snapshot.DaemonSets, Namespace: pod.Namespace, Reason: "the dump has none, though it has pods of " + name + "; add kubectl get ds -A -o json"})
 		}
 	}
 	return u

@@ -1,4 +1,4 @@
-package snapshot
+package live
 
 import (
 	"context"
@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
+
+	"rollcall.dev/rollcall/internal/analysis/snapshot"
 )
 
 const (
@@ -40,10 +42,14 @@ func collect[L runtime.Object](resource, namespace string, c client[L]) *collect
 	}
 }
 
+func keyOf(object metav1.Object) types.NamespacedName {
+	return types.NamespacedName{Namespace: object.GetNamespace(), Name: object.GetName()}
+}
+
 // contents is what a feed has read.
 type contents struct {
 	objects map[types.NamespacedName]metav1.Object
-	gap     *Gap
+	gap     *snapshot.Gap
 	// from and version are where a watch goes on; from is nil if nothing could be listed.
 	from    *collection
 	version string
@@ -62,7 +68,7 @@ func (c *collection) read(ctx context.Context) (contents, error) {
 		}
 		err = meta.EachListItemWithAlloc(page, func(item runtime.Object) error {
 			object, err := meta.Accessor(item)
-			if err == nil && trim(object) {
+			if err == nil && snapshot.Trim(object) {
 				got.objects[keyOf(object)] = object
 			}
 			return err
@@ -92,7 +98,7 @@ func (c *collection) right() string {
 type feed struct {
 	source *collection
 	// part is unseen when source is forbidden; without one, that is an error.
-	part Part
+	part snapshot.Part
 	// narrower, if any, stands in for a forbidden source, with OtherPods unseen.
 	narrower *collection
 	// absent, set for a resource that a cluster need not have, tells whether it lacks it.
@@ -109,7 +115,7 @@ func (f *feed) read(ctx context.Context) (contents, error) {
 	if apierrors.IsForbidden(err) && f.narrower != nil {
 		source = f.narrower
 		got, err = source.read(ctx)
-		got.gap = &Gap{Part: OtherPods, Reason: "no right to " + f.source.right()}
+		got.gap = &snapshot.Gap{Part: snapshot.OtherPods, Reason: "no right to " + f.source.right()}
 	}
 	switch {
 	case err == nil:
@@ -117,7 +123,7 @@ func (f *feed) read(ctx context.Context) (contents, error) {
 	case f.absent != nil && (apierrors.IsNotFound(err) || apierrors.IsForbidden(err) && f.absent(ctx)):
 		return contents{}, nil
 	case apierrors.IsForbidden(err) && f.part != "":
-		return contents{gap: &Gap{Part: f.part, Reason: "no right to " + source.right()}}, nil
+		return contents{gap: &snapshot.Gap{Part: f.part, Reason: "no right to " + source.right()}}, nil
 	case apierrors.IsForbidden(err):
 		return contents{}, fmt.Errorf("no right to %s; ask for it, or read a dump with --from: %w", source.right(), err)
 	default:

@@ -1,6 +1,7 @@
-package snapshot
+package dump
 
 import (
+	"iter"
 	"slices"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/model/cluster"
 )
 
 // clock is the latest moment that a dump shows to have passed.
@@ -85,17 +87,25 @@ func (c *clock) seePod(status *corev1.PodStatus) {
 // seeAvailability uses that a DaemonSet counts a pod as available only after
 // minReadySeconds, which leaves no timestamp. Without it, the last pods to
 // become ready in a quiet cluster would seem to be starting for ever.
-func (c *clock) seeAvailability(s *Snapshot) {
+func (c *clock) seeAvailability(objects iter.Seq[metav1.Object]) {
 	readySince := map[types.UID][]time.Time{}
-	for _, pod := range s.Pods {
-		owner := metav1.GetControllerOfNoCopy(pod)
-		for _, condition := range pod.Status.Conditions {
-			if owner != nil && condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue {
-				readySince[owner.UID] = append(readySince[owner.UID], condition.LastTransitionTime.Time)
+	var daemonSets []*unstructured.Unstructured
+	for object := range objects {
+		switch object := object.(type) {
+		case *corev1.Pod:
+			owner := metav1.GetControllerOfNoCopy(object)
+			for _, condition := range object.Status.Conditions {
+				if owner != nil && condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue {
+					readySince[owner.UID] = append(readySince[owner.UID], condition.LastTransitionTime.Time)
+				}
+			}
+		case *unstructured.Unstructured:
+			if object.GetKind() == cluster.Kind.Kind {
+				daemonSets = append(daemonSets, object)
 			}
 		}
 	}
-	for _, ds := range s.DaemonSets {
+	for _, ds := range daemonSets {
 		wait, _, _ := unstructured.NestedInt64(ds.Object, "spec", "minReadySeconds")
 		available, _, _ := unstructured.NestedInt64(ds.Object, "status", "numberAvailable")
 		observed, _, _ := unstructured.NestedInt64(ds.Object, "status", "observedGeneration")

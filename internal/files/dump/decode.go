@@ -1,4 +1,4 @@
-package snapshot
+package dump
 
 import (
 	"github.com/go-json-experiment/json"
@@ -98,6 +98,12 @@ func decodePolicy(o *manifest.Object, _ json.Options) (metav1.Object, error) {
 	if err == nil && object.Name == "" {
 		err = doc.Refuse(missing("metadata", "name"))
 	}
+	return doc.Object, err
+}
+
+// decodeDeletionLog leaves a page untyped, so that one that cannot be read spoils no other.
+func decodeDeletionLog(o *manifest.Object, _ json.Options) (metav1.Object, error) {
+	doc, err := o.Document()
 	return doc.Object, err
 }
 

@@ -1,4 +1,4 @@
-package snapshot_test
+package dump_test
 
 import (
 	"strings"
@@ -8,6 +8,7 @@ import (
 
 	"rollcall.dev/rollcall/internal/analysis/explain"
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
+	"rollcall.dev/rollcall/internal/files/dump"
 	"rollcall.dev/rollcall/internal/files/manifest"
 	"rollcall.dev/rollcall/internal/text"
 )
@@ -38,7 +39,7 @@ func FuzzDump(f *testing.F) {
 		"{selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, spec: {containers: [{name: c, image: i}]}}}}")
 	f.Add("{\"apiVersion\":\"v1\",\"items\":[\n {\"metadata\":{\"name\":\"a\",\"labels\":{}}},\n {\"metadata\":{\"name\":\"b\"},\"status\":{\"conditions\":[{\"lastHeartbeatTime\":null}]}}],\"kind\":\"NodeList\"}")
 	f.Fuzz(func(t *testing.T, input string) {
-		s, err := snapshot.Dump(manifest.Input{Paths: []string{"-"}, Stdin: strings.NewReader(input)}, snapshot.Scope{})
+		s, err := dump.Read(manifest.Input{Paths: []string{"-"}, Stdin: strings.NewReader(input)}, snapshot.Scope{})
 		if err != nil {
 			for line := range strings.SplitSeq(err.Error(), "\n") {
 				if !strings.HasPrefix(line, "stdin") || text.Safe(line) != line {

@@ -1,4 +1,4 @@
-package snapshot
+package dump
 
 import (
 	"bytes"
@@ -16,7 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/randfill"
 
-	"rollcall.dev/rollcall/internal/analysis/snapshot/dumpgen"
+	"rollcall.dev/rollcall/internal/analysis/snapshot"
+	"rollcall.dev/rollcall/internal/files/dump/dumpgen"
 	"rollcall.dev/rollcall/internal/files/manifest"
 )
 
@@ -26,11 +27,11 @@ const (
 	owned     = `ownerReferences: [{kind: DaemonSet, name: agent, uid: ds, controller: true}]`
 )
 
-func readDump(scope Scope, docs ...string) (*Snapshot, error) {
-	return Dump(manifest.Input{Paths: []string{"-"}, Stdin: strings.NewReader(strings.Join(docs, "\n---\n"))}, scope)
+func readDump(scope snapshot.Scope, docs ...string) (*snapshot.Snapshot, error) {
+	return Read(manifest.Input{Paths: []string{"-"}, Stdin: strings.NewReader(strings.Join(docs, "\n---\n"))}, scope)
 }
 
-func mustRead(t *testing.T, scope Scope, docs ...string) *Snapshot {
+func mustRead(t *testing.T, scope snapshot.Scope, docs ...string) *snapshot.Snapshot {
 	t.Helper()
 	s, err := readDump(scope, docs...)
 	if err != nil {
@@ -42,7 +43,7 @@ func mustRead(t *testing.T, scope Scope, docs ...string) *Snapshot {
 func names[T metav1.Object](objects []T) string {
 	var all []string
 	for _, object := range objects {
-		all = append(all, keyOf(object).String())
+		all = append(all, object.GetNamespace()+"/"+object.GetName())
 	}
 	return strings.Join(all, " ")
 }
@@ -58,11 +59,11 @@ func generate(tb testing.TB, write func(io.Writer) error) string {
 
 func TestLongJSONAndYAMLDumpsAgree(t *testing.T) {
 	cluster := dumpgen.Cluster{Nodes: 100, PodsPerNode: 6}
-	fromJSON := mustRead(t, Scope{}, generate(t, cluster.WriteJSON))
+	fromJSON := mustRead(t, snapshot.Scope{}, generate(t, cluster.WriteJSON))
 	if got := [...]int{len(fromJSON.Nodes), len(fromJSON.Pods), len(fromJSON.DaemonSets), len(fromJSON.Revisions)}; got != [...]int{100, 600, 1, 1} {
 		t.Errorf("nodes, pods, DaemonSets, revisions = %v", got)
 	}
-	if diff := cmp.Diff(fromJSON, mustRead(t, Scope{}, generate(t, cluster.WriteYAML))); diff != "" {
+	if diff := cmp.Diff(fromJSON, mustRead(t, snapshot.Scope{}, generate(t, cluster.WriteYAML))); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -89,10 +90,10 @@ func TestShortcutsAgreeWithPlainDecoding(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			trim(into)
+			snapshot.Trim(into)
 			docs = append(docs, string(text), string(text))
 		}
-		got := mustRead(t, Scope{}, docs...)
+		got := mustRead(t, snapshot.Scope{}, docs...)
 		if diff := cmp.Diff(&wantPod, got.Pods[0], cmpopts.EquateEmpty()) + cmp.Diff(&wantHost, got.Nodes[0], cmpopts.EquateEmpty()); diff != "" {
 			t.Fatalf("seed %d: %s", seed, diff)
 		}
@@ -115,7 +116,7 @@ func TestDumpTime(t *testing.T) {
 		"counted available":  {[]string{ready, waiting + `{numberAvailable: 1}}`}, 2*time.Minute + time.Millisecond},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := mustRead(t, Scope{Namespace: "elsewhere", NamespacePodsOnly: true}, append(tc.docs, node)...)
+			s := mustRead(t, snapshot.Scope{Namespace: "elsewhere", NamespacePodsOnly: true}, append(tc.docs, node)...)
 			if got := s.Time.Sub(time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)); got != tc.want {
 				t.Errorf("the dump's time is %v after the start, want %v", got, tc.want)
 			}
@@ -127,7 +128,7 @@ func TestTheLaterOfTwoCopiesWins(t *testing.T) {
 	old := `{apiVersion: v1, kind: Node, metadata: {name: n1, resourceVersion: "99"}}`
 	cordoned := `{apiVersion: v1, kind: Node, metadata: {name: n1, resourceVersion: "100"}, spec: {unschedulable: true}}`
 	for _, docs := range [][]string{{old, cordoned}, {cordoned, old}} {
-		if s := mustRead(t, Scope{}, docs...); len(s.Nodes) != 1 || !s.Nodes[0].Spec.Unschedulable {
+		if s := mustRead(t, snapshot.Scope{}, docs...); len(s.Nodes) != 1 || !s.Nodes[0].Spec.Unschedulable {
 			t.Errorf("got %v", s.Nodes)
 		}
 	}
@@ -145,7 +146,7 @@ func TestScopeAndEvents(t *testing.T) {
 		`{apiVersion: events.k8s.io/v1, kind: Event, metadata: {name: probe, namespace: a}, regarding: {kind: Pod, name: daemon}, note: failed, series: {count: 7}}`,
 		`{apiVersion: longhorn.io/v1beta2, kind: Node, metadata: {name: namesake}}`,
 	}
-	for scope, want := range map[Scope]string{
+	for scope, want := range map[snapshot.Scope]string{
 		{}:               "/n1; a/daemon b/web; a/probe b/ds default/node",
 		{Namespace: "a"}: "/n1; a/daemon b/web; a/probe default/node",
 		{Namespace: "a", NamespacePodsOnly: true}: "/n1; a/daemon; a/probe default/node",
@@ -161,21 +162,21 @@ func TestScopeAndEvents(t *testing.T) {
 }
 
 func TestDumpSaysWhatItLacks(t *testing.T) {
-	bare := mustRead(t, Scope{}, node).Unseen
-	for _, part := range []Part{DaemonSets, Pods, Revisions, Events} {
+	bare := mustRead(t, snapshot.Scope{}, node).Unseen
+	for _, part := range []snapshot.Part{snapshot.DaemonSets, snapshot.Pods, snapshot.Revisions, snapshot.Events} {
 		if !bare.Has(part, "any") {
 			t.Errorf("%s is not in %v", part, bare)
 		}
 	}
-	partial := mustRead(t, Scope{}, node, `{apiVersion: v1, kind: Pod, metadata: {name: p, namespace: a}}`,
+	partial := mustRead(t, snapshot.Scope{}, node, `{apiVersion: v1, kind: Pod, metadata: {name: p, namespace: a}}`,
 		`{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: agent, namespace: b}, spec: {`+agentSpec+`}, status: {currentNumberScheduled: 1}}`).Unseen
-	if !partial.Has(Pods, "b") || partial.Has(Pods, "a") || partial.Has(DaemonSets, "") {
+	if !partial.Has(snapshot.Pods, "b") || partial.Has(snapshot.Pods, "a") || partial.Has(snapshot.DaemonSets, "") {
 		t.Errorf("got %v", partial)
 	}
 }
 
 func TestFieldsOfANewerClusterAreRead(t *testing.T) {
-	s := mustRead(t, Scope{}, node, `{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {future: 1, nodeName: n1}}`,
+	s := mustRead(t, snapshot.Scope{}, node, `{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {future: 1, nodeName: n1}}`,
 		`{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: agent, uid: ds}, spec: {`+strings.Replace(agentSpec, "containers", "future: 7, containers", 1)+`}}`)
 	if future, _, _ := unstructured.NestedInt64(s.DaemonSets[0].Object, "spec", "template", "spec", "future"); future != 7 || s.Pods[0].Spec.NodeName != "n1" {
 		t.Errorf("got %v and %v", s.DaemonSets[0], s.Pods[0])
@@ -195,7 +196,7 @@ func TestDumpRefusals(t *testing.T) {
 		`{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: a, uid: u}}`:                                       "spec.selector: missing",
 		`{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: a}, spec: {minReadySecond: 1, ` + agentSpec + `}}`: `did you mean "minReadySeconds"?`,
 	} {
-		if _, err := readDump(Scope{}, text); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := readDump(snapshot.Scope{}, text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s\ngot %v, want %s", text, err, want)
 		}
 	}

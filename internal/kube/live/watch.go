@@ -1,4 +1,4 @@
-package snapshot
+package live
 
 import (
 	"context"
@@ -11,6 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
+
+	"rollcall.dev/rollcall/internal/analysis/snapshot"
 )
 
 // After a watch breaks, or where none is possible, a feed is listed again:
@@ -23,19 +25,19 @@ const (
 // Update is one state of a watched cluster.
 type Update struct {
 	// Snapshot is never nil. While Lost is set, it holds the last known state.
-	Snapshot *Snapshot
+	Snapshot *snapshot.Snapshot
 	// Lost says why the cluster cannot be read at present. The watch keeps
 	// trying, and an Update without Lost follows when it succeeds.
 	Lost error
 }
 
-// Watch reads a cluster as Live does and follows it. The first Update is ready
+// Watch reads a cluster as Read does and follows it. The first Update is ready
 // at once; later ones come after a change, at least interval apart, and a slow
 // receiver gets only the latest. The channel closes when ctx ends.
 //
 // Time passing is not a change: judge an old Snapshot at the present time. What
 // may be listed but not watched is polled.
-func Watch(ctx context.Context, config *rest.Config, scope Scope, interval time.Duration) (<-chan Update, error) {
+func Watch(ctx context.Context, config *rest.Config, scope snapshot.Scope, interval time.Duration) (<-chan Update, error) {
 	// Lost reports what client-go would log over a live display.
 	ctx = logr.NewContext(ctx, logr.Discard())
 	c, err := open(ctx, config, scope)
@@ -144,7 +146,7 @@ func (c *liveCluster) stream(ctx context.Context, f *feed) (resumable bool) {
 				return false
 			}
 			key := keyOf(object)
-			if event.Type != watch.Deleted && trim(object) {
+			if event.Type != watch.Deleted && snapshot.Trim(object) {
 				f.objects[key] = object
 				return true
 			}

@@ -1,4 +1,4 @@
-package snapshot
+package dump
 
 import (
 	"errors"
@@ -12,7 +12,7 @@ import (
 )
 
 // shortcuts make the decoding of one dump cheaper, and change nothing that
-// trim keeps.
+// snapshot.Trim keeps.
 func shortcuts() json.Options {
 	return json.WithUnmarshalers(json.JoinUnmarshalers(
 		skip[[]metav1.ManagedFieldsEntry](),

@@ -1,13 +1,17 @@
-package snapshot
+// Package live reads a cluster through the API server for the commands, once or continuously.
+package live
 
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/dynamic"
 	appsclient "k8s.io/client-go/kubernetes/typed/apps/v1"
@@ -15,12 +19,13 @@ import (
 	"k8s.io/client-go/rest"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/analysis/snapshot"
 	"rollcall.dev/rollcall/internal/model/cluster"
 )
 
-// Live reads a cluster once. It needs the right to list nodes and DaemonSets;
+// Read reads a cluster once. It needs the right to list nodes and DaemonSets;
 // whatever else is forbidden is listed in Unseen.
-func Live(ctx context.Context, config *rest.Config, scope Scope) (*Snapshot, error) {
+func Read(ctx context.Context, config *rest.Config, scope snapshot.Scope) (*snapshot.Snapshot, error) {
 	c, err := open(ctx, config, scope)
 	if err != nil {
 		return nil, err
@@ -30,14 +35,14 @@ func Live(ctx context.Context, config *rest.Config, scope Scope) (*Snapshot, err
 
 // liveCluster is the state behind live snapshots.
 type liveCluster struct {
-	scope   Scope
+	scope   snapshot.Scope
 	feeds   []*feed
 	mutex   sync.Mutex
 	changed chan struct{}
 }
 
 // open lists every feed, in parallel.
-func open(ctx context.Context, config *rest.Config, scope Scope) (*liveCluster, error) {
+func open(ctx context.Context, config *rest.Config, scope snapshot.Scope) (*liveCluster, error) {
 	feeds, err := newFeeds(config, scope)
 	if err != nil {
 		return nil, fmt.Errorf("connect to the cluster: %w", err)
@@ -55,7 +60,7 @@ func open(ctx context.Context, config *rest.Config, scope Scope) (*liveCluster, 
 	return &liveCluster{scope: scope, feeds: feeds, changed: make(chan struct{}, 1)}, nil
 }
 
-func newFeeds(config *rest.Config, scope Scope) ([]*feed, error) {
+func newFeeds(config *rest.Config, scope snapshot.Scope) ([]*feed, error) {
 	config = rest.CopyConfig(config)
 	// Each feed has one request in flight; a rate limit would only slow paging.
 	config.QPS, config.RateLimiter = -1, nil
@@ -75,7 +80,7 @@ func newFeeds(config *rest.Config, scope Scope) ([]*feed, error) {
 	}
 
 	namespace := scope.Namespace
-	pods := &feed{part: Pods, source: collect("pods", namespace, core.Pods(namespace))}
+	pods := &feed{part: snapshot.Pods, source: collect("pods", namespace, core.Pods(namespace))}
 	if namespace != "" && !scope.NamespacePodsOnly {
 		pods.source, pods.narrower = collect("pods", "", core.Pods("")), pods.source
 	}
@@ -85,14 +90,14 @@ func newFeeds(config *rest.Config, scope Scope) ([]*feed, error) {
 		{source: collect("nodes", "", core.Nodes())},
 		{source: collect("daemonsets", namespace, daemonSets.Namespace(namespace))},
 		pods,
-		{part: Revisions, source: collect("controllerrevisions", namespace, apps.ControllerRevisions(namespace))},
-		{part: Policies, source: collect("daemonsetpolicies", namespace, policies.Namespace(namespace)), absent: crdsAbsent(core.RESTClient())},
-		{part: Events, source: collect("events", namespace, core.Events(namespace))},
+		{part: snapshot.Revisions, source: collect("controllerrevisions", namespace, apps.ControllerRevisions(namespace))},
+		{part: snapshot.Policies, source: collect("daemonsetpolicies", namespace, policies.Namespace(namespace)), absent: crdsAbsent(core.RESTClient())},
+		{part: snapshot.Events, source: collect("events", namespace, core.Events(namespace))},
 	}
-	if !scope.has(nodeEventNamespace) {
-		events := collect("events", nodeEventNamespace, core.Events(nodeEventNamespace))
+	if !scope.Includes(snapshot.NodeEventNamespace) {
+		events := collect("events", snapshot.NodeEventNamespace, core.Events(snapshot.NodeEventNamespace))
 		events.fields = "involvedObject.kind=Node"
-		feeds = append(feeds, &feed{part: NodeEvents, source: events})
+		feeds = append(feeds, &feed{part: snapshot.NodeEvents, source: events})
 	}
 	return withDeletions(feeds, scope, untyped, core.RESTClient()), nil
 }
@@ -108,20 +113,21 @@ func crdsAbsent(api rest.Interface) func(context.Context) bool {
 
 // update builds a snapshot of what the feeds hold now.
 func (c *liveCluster) update() Update {
-	update := Update{Snapshot: &Snapshot{Time: time.Now()}}
+	var update Update
+	var objects []metav1.Object
+	var unseen snapshot.Unseen
 	c.mutex.Lock()
 	for _, f := range c.feeds {
-		for _, object := range f.objects {
-			update.Snapshot.add(object, c.scope)
-		}
+		objects = slices.AppendSeq(objects, maps.Values(f.objects))
 		if f.gap != nil {
-			update.Snapshot.Unseen = append(update.Snapshot.Unseen, *f.gap)
+			unseen = append(unseen, *f.gap)
 		}
 		if update.Lost == nil {
 			update.Lost = f.lost
 		}
 	}
 	c.mutex.Unlock()
-	update.Snapshot.finish(c.scope)
+	update.Snapshot = snapshot.New(slices.Values(objects), c.scope)
+	update.Snapshot.Time, update.Snapshot.Unseen = time.Now(), unseen
 	return update
 }
