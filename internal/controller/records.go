@@ -40,13 +40,10 @@ type policyRecord struct {
 
 // reducePod may be given a lean pod, which lacks most of its spec.
 func (w *world) reducePod(pod *corev1.Pod) *podRecord {
-	var record podRecord
+	record := podRecord{workloadOn: cluster.WorkloadNode(pod)}
 	if cluster.IsClaimable(pod) {
 		record.pod, record.madeByStock = w.labels.sharePod(cluster.NewPod(pod)), cluster.IsDaemon(pod) && madeByStock(pod)
 		record.daemon = ledger.NewPod(pod, record.pod)
-	}
-	if cluster.IsWorkload(pod) {
-		record.workloadOn = pod.Spec.NodeName
 	}
 	if record == (podRecord{}) {
 		return nil

@@ -31,10 +31,9 @@ type world struct {
 	policies   *mirror[*unstructured.Unstructured, policyRecord]
 
 	// daemons holds a daemon for each DaemonSet, by namespace and then by name.
-	daemons map[string]map[string]*daemon
-	byOwner map[types.UID]*daemon
-	// workloads counts, by node, the pods that a drain would move.
-	workloads map[string]int
+	daemons   map[string]map[string]*daemon
+	byOwner   map[types.UID]*daemon
+	workloads cluster.Workloads
 	rival     rival
 	witness   *ledger.Witness
 	// bygone counts the deletions of pods whose DaemonSet is gone.
@@ -50,7 +49,7 @@ type world struct {
 
 func newWorld(options plan.Options, enqueue func(cache.ObjectName), log logr.Logger) *world {
 	w := &world{
-		daemons: map[string]map[string]*daemon{}, byOwner: map[types.UID]*daemon{}, workloads: map[string]int{},
+		daemons: map[string]map[string]*daemon{}, byOwner: map[types.UID]*daemon{}, workloads: cluster.Workloads{},
 		labels: newLabelSets(), options: options, enqueue: enqueue, log: log,
 	}
 	w.witness, w.decoded = ledger.NewWitness(w.scene), map[*revision.Stored]*ledger.Revision{}
@@ -92,7 +91,7 @@ func (w *world) nodeChanged(before, after *cluster.Node) {
 }
 
 func (w *world) announce(node *cluster.Node) {
-	node = node.WithWorkloads(w.workloads[node.Name])
+	node = node.WithWorkloads(w.workloads)
 	w.eachDaemon(func(d *daemon) { d.planner.SetNode(node) })
 }
 
@@ -143,14 +142,8 @@ func (w *world) route(pod *cluster.Pod, tell func(*plan.Planner, *cluster.Pod) b
 }
 
 func (w *world) countWorkload(name string, delta int) {
-	if name == "" {
-		return
-	}
-	before := w.workloads[name]
-	if w.workloads[name] += delta; w.workloads[name] == 0 {
-		delete(w.workloads, name)
-	}
-	if node := w.nodes.items[name]; node != nil && node.Cordoned && (before == 0 || before+delta == 0) {
+	changed := w.workloads.Add(name, delta)
+	if node := w.nodes.items[name]; changed && node != nil && node.Cordoned {
 		w.announce(node)
 	}
 }
@@ -203,7 +196,7 @@ func (w *world) summon(ds *cluster.DaemonSet) *daemon {
 		d.policyConfirmed = ds.Generation
 	}
 	for _, node := range w.nodes.items {
-		d.planner.SetNode(node.WithWorkloads(w.workloads[node.Name]))
+		d.planner.SetNode(node.WithWorkloads(w.workloads))
 	}
 	for _, record := range w.pods.items {
 		if record.pod != nil && record.pod.Namespace == ds.Namespace {

@@ -34,17 +34,15 @@ type Daemon struct {
 // Reduce does once the conversions that all of a snapshot's DaemonSets share.
 func (s *Snapshot) Reduce() *Reduced {
 	r := &Reduced{pods: map[string][]*cluster.Pod{}, revisions: map[string][]*revision.Stored{}, policies: s.Policies}
-	workloads := map[string]int{}
+	workloads := cluster.Workloads{}
 	for _, pod := range s.Pods {
-		if cluster.IsWorkload(pod) {
-			workloads[pod.Spec.NodeName]++
-		}
+		workloads.Add(cluster.WorkloadNode(pod), 1)
 		if cluster.IsClaimable(pod) {
 			r.pods[pod.Namespace] = append(r.pods[pod.Namespace], cluster.NewPod(pod))
 		}
 	}
 	for _, node := range s.Nodes {
-		r.Nodes = append(r.Nodes, cluster.NewNode(node).WithWorkloads(workloads[node.Name]))
+		r.Nodes = append(r.Nodes, cluster.NewNode(node).WithWorkloads(workloads))
 	}
 	for _, object := range s.Revisions {
 		r.revisions[object.Namespace] = append(r.revisions[object.Namespace], revision.NewStored(object))

@@ -49,7 +49,7 @@ type view struct {
 	revisions *feed[*appsv1.ControllerRevisionList, *appsv1.ControllerRevision, revision.Stored]
 	podsOn    map[string]map[types.UID]*cluster.Pod
 	nodes     map[string]*cluster.Node
-	workloads map[string]map[types.UID]bool
+	workloads cluster.Workloads
 
 	news chan func()
 	// live ends when the view stops following the cluster, and its cause says why.
@@ -62,7 +62,7 @@ type view struct {
 func newView(client *kube.Client, ds *cluster.DaemonSet, options plan.Options, node string) *view {
 	v := &view{
 		client: client, planner: plan.New(ds, options), ds: ds,
-		podsOn: map[string]map[types.UID]*cluster.Pod{}, nodes: map[string]*cluster.Node{}, workloads: map[string]map[types.UID]bool{},
+		podsOn: map[string]map[types.UID]*cluster.Pod{}, nodes: map[string]*cluster.Node{}, workloads: cluster.Workloads{},
 	}
 	core, selected := client.Typed.CoreV1(), metav1.ListOptions{LabelSelector: ds.Selector.String()}
 	v.pods = &feed[*corev1.PodList, *corev1.Pod, cluster.Pod]{
@@ -116,9 +116,18 @@ type workload struct {
 
 // followWorkloads adds the pods of every namespace, which tell when a node is drained. Call it before open.
 func (v *view) followWorkloads() {
+	counted := map[types.UID]bool{}
 	note := func(present bool) func(*workload) {
 		return func(w *workload) {
-			if file(v.workloads, w.node, w.uid, present); v.nodes[w.node] != nil {
+			if counted[w.uid] == present {
+				return
+			}
+			delta := 1
+			if counted[w.uid] = true; !present {
+				delta = -1
+				delete(counted, w.uid)
+			}
+			if v.workloads.Add(w.node, delta) && v.nodes[w.node] != nil {
 				v.setNode(v.nodes[w.node])
 			}
 		}
@@ -126,7 +135,7 @@ func (v *view) followWorkloads() {
 	v.sources = append(v.sources, &feed[*corev1.PodList, *corev1.Pod, workload]{
 		name: "pods of all namespaces", client: v.client.Typed.CoreV1().Pods(metav1.NamespaceAll), set: note(true), remove: note(false),
 		reduce: func(pod *corev1.Pod) *workload {
-			if !cluster.IsWorkload(pod) {
+			if cluster.WorkloadNode(pod) == "" {
 				return nil
 			}
 			return &workload{pod.Spec.NodeName, pod.UID}
@@ -151,7 +160,7 @@ func file[T comparable](byNode map[string]map[types.UID]T, node string, uid type
 
 func (v *view) setNode(node *cluster.Node) {
 	v.nodes[node.Name] = node
-	v.planner.SetNode(node.WithWorkloads(len(v.workloads[node.Name])))
+	v.planner.SetNode(node.WithWorkloads(v.workloads))
 }
 
 func (v *view) setPod(pod *cluster.Pod) {

@@ -26,7 +26,7 @@ type Node struct {
 	// LacksNetwork is set while the node waits for a network plugin, which a DaemonSet often supplies.
 	LacksNetwork bool
 	Cordoned     bool
-	// Drained is set when the node is cordoned and runs no workload (see IsWorkload).
+	// Drained is set when the node is cordoned and runs no workload (see Workloads).
 	Drained bool
 	// Leaving is set when the node is being deleted or is marked for scale-down.
 	Leaving bool
@@ -72,17 +72,6 @@ func blamesNetwork(ready corev1.NodeCondition) bool {
 
 // Down reports whether the node is unfit to start pods. One that only lacks its network can still start a daemon.
 func (n *Node) Down() bool { return !n.Ready && !n.LacksNetwork }
-
-// WithWorkloads returns the node as it is when it runs so many workloads.
-func (n *Node) WithWorkloads(count int) *Node {
-	drained := n.Cordoned && count == 0
-	if drained == n.Drained {
-		return n
-	}
-	changed := *n
-	changed.Drained = drained
-	return &changed
-}
 
 // Equal reports whether no decision could tell the two apart. Heartbeats change nothing here.
 func (n *Node) Equal(o *Node) bool {

@@ -111,12 +111,6 @@ func IsClaimable(pod *corev1.Pod) bool {
 // IsTenant reports whether the pod takes up room on a node: it is bound and not finished.
 func IsTenant(pod *corev1.Pod) bool { return pod.Spec.NodeName != "" && !finished(pod.Status.Phase) }
 
-// IsWorkload reports whether the pod is a tenant that draining its node must move: neither a daemon nor a static pod.
-func IsWorkload(pod *corev1.Pod) bool {
-	_, static := pod.Annotations[corev1.MirrorPodAnnotationKey]
-	return IsTenant(pod) && !static && !IsDaemon(pod)
-}
-
 // Hash returns the hash of the revision that the pod was made from.
 func (p *Pod) Hash() string { return p.Labels[appsv1.ControllerRevisionHashLabelKey] }
 
