@@ -36,6 +36,7 @@ func restore(t *testing.T, folder string) *sim.Cluster {
 			c.ChangePod(pod.UID, func(pod *cluster.Pod) { pod.Bound, pod.Phase, pod.Ready = true, corev1.PodRunning, true })
 		})
 	}
+	c.Answer = func(plan.Question) plan.Answer { return plan.Answer{Result: plan.Pass} }
 	c.SetPolicy(d.Policy)
 	for _, node := range d.Nodes {
 		c.SetNode(node)

@@ -14,8 +14,8 @@ import (
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/controller/metrics"
-	"rollcall.dev/rollcall/internal/kube"
 	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/plan/executor"
 )
 
 const (
@@ -52,8 +52,10 @@ type pass struct {
 	*daemon
 	plan.Decision
 
-	seen   *daemonSetRecord
-	policy *policyRecord
+	executor *executor.Executor
+	batch    executor.Batch
+	seen     *daemonSetRecord
+	policy   *policyRecord
 	// subject is the name that was queued, which may have no daemon.
 	subject cache.ObjectName
 }
@@ -80,11 +82,14 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName) error {
 	defer cancel()
 
 	p := &pass{Controller: c, subject: name}
-	if !p.decide(name) {
+	if !p.decide(timed, name) {
 		return p.undecided(timed)
 	}
 	for _, question := range p.Questions {
-		c.running.Go(func() { p.answer(ctx, question) })
+		c.running.Go(func() {
+			p.executor.Deliver(p.executor.Ask(ctx, question))
+			c.queue.Add(name)
+		})
 	}
 	if !p.Wake.IsZero() {
 		c.queue.AddAfter(name, time.Until(p.Wake))
@@ -106,12 +111,14 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName) error {
 	// The actions have begun as far as the planner knows, so they are carried out whatever becomes of the statuses.
 	var writes errgroup.Group
 	writes.Go(statuses)
-	p.act(timed)
+	p.batch.Send(timed)
+	// There may be another batch.
+	c.queue.Add(name)
 	return errors.Join(writes.Wait(), p.cleanUp(timed))
 }
 
 // decide plans, unless the view is not fit to plan from.
-func (p *pass) decide(name cache.ObjectName) bool {
+func (p *pass) decide(ctx context.Context, name cache.ObjectName) bool {
 	w, now := p.world, time.Now()
 	w.Lock()
 	defer w.Unlock()
@@ -127,12 +134,8 @@ func (p *pass) decide(name cache.ObjectName) bool {
 		return false
 	}
 	p.Decision = p.planner.Plan(now)
-	for i := range p.Actions {
-		if action := &p.Actions[i]; action.Op == plan.Create && action.PodName == "" {
-			action.PodName = kube.NewPodName(p.seen.ds)
-		}
-		p.planner.Began(p.Actions[i], now)
-	}
+	p.executor = p.newExecutor(ctx)
+	p.batch = p.executor.Begin(p.Actions)
 	return true
 }
 
@@ -168,13 +171,4 @@ func (p *pass) confirmPolicy(ctx context.Context) error {
 	p.policyConfirmed = p.seen.ds.Generation
 	p.queue.Add(p.name)
 	return nil
-}
-
-func (p *pass) answer(ctx context.Context, question plan.Question) {
-	answer := p.keeper.Answer(ctx, p.seen.ds, question)
-	p.world.Lock()
-	p.planner.Answered(question, answer, time.Now())
-	p.tally.Answered(question.Topic, answer.Result)
-	p.world.Unlock()
-	p.queue.Add(p.name)
 }

@@ -29,7 +29,7 @@ type Hooks struct {
 	Admit func(plan.Action) (lands bool, told plan.Outcome)
 	// Acted is told of each action that takes effect, just before it does.
 	Acted func(plan.Action)
-	// Answer answers the planner's questions. By default all pass.
+	// Answer answers the planner's questions. By default every result is Unknown.
 	Answer func(plan.Question) plan.Answer
 	// Stepped is called after each decision has been carried out.
 	Stepped func(plan.Decision)

@@ -1,9 +1,12 @@
 package sim
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -15,6 +18,7 @@ import (
 	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/model/revision"
 	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/plan/executor"
 )
 
 // Step makes one decision and carries it out, as the controller and the API server would.
@@ -35,27 +39,12 @@ func (c *Cluster) carryOut(planner *plan.Planner) plan.Decision {
 	if c.wake.IsZero() || (!decision.Wake.IsZero() && decision.Wake.Before(c.wake)) {
 		c.wake = decision.Wake
 	}
-	for i := range decision.Actions {
-		action := &decision.Actions[i]
-		if action.Op == plan.Create && action.PodName == "" {
-			c.serial++
-			action.PodName = revision.PodName(c.DaemonSet, fmt.Sprintf("%0*x", revision.SuffixLength, c.serial))
-		}
-		planner.Began(*action, c.Now)
-	}
+	e := executor.Executor{Planner: planner, Lock: new(sync.Mutex), Effects: effects{c}, Now: func() time.Time { return c.Now }}
+	batch := e.Begin(decision.Actions)
 	c.store(&decision)
-	for _, action := range decision.Actions {
-		lands, told := true, plan.Landed
-		if c.Admit != nil {
-			lands, told = c.Admit(action)
-		}
-		if lands {
-			c.act(action)
-		}
-		planner.Finished(action, told, "the server said no", c.Now)
-	}
+	batch.Send(context.Background())
 	for _, question := range decision.Questions {
-		planner.Answered(question, c.answer(question), c.Now)
+		e.Deliver(e.Ask(context.Background(), question))
 	}
 	return decision
 }
@@ -77,14 +66,38 @@ func (c *Cluster) store(decision *plan.Decision) {
 	}
 }
 
-func (c *Cluster) answer(question plan.Question) plan.Answer {
-	switch {
+// effects implements executor.Effects on the simulated cluster.
+type effects struct{ cluster *Cluster }
+
+var errNotLanded = errors.New("the server said no")
+
+func (e effects) NewPodName() string {
+	e.cluster.serial++
+	return revision.PodName(e.cluster.DaemonSet, fmt.Sprintf("%0*x", revision.SuffixLength, e.cluster.serial))
+}
+
+func (e effects) Write(_ context.Context, action plan.Action) (plan.Outcome, error) {
+	lands, outcome := true, plan.Landed
+	if e.cluster.Admit != nil {
+		lands, outcome = e.cluster.Admit(action)
+	}
+	if lands {
+		e.cluster.act(action)
+	}
+	if outcome != plan.Landed {
+		return outcome, errNotLanded
+	}
+	return outcome, nil
+}
+
+func (e effects) Answer(_ context.Context, question plan.Question) plan.Answer {
+	switch c := e.cluster; {
 	case question.Topic == plan.Pinning && c.pinned(question.Node, question.Revision) == question.Revision:
 		return plan.Answer{Result: plan.Fail, Detail: "the pod came back unchanged"}
 	case c.Answer != nil:
 		return c.Answer(question)
 	default:
-		return plan.Answer{Result: plan.Pass}
+		return plan.Answer{Result: plan.Unknown, Detail: "the simulation does not answer it"}
 	}
 }
 

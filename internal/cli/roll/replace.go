@@ -10,7 +10,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"rollcall.dev/rollcall/internal/kube"
 	"rollcall.dev/rollcall/internal/plan"
 )
 
@@ -36,20 +35,9 @@ func (r *Roll) replace(ctx context.Context, proposed []plan.Action) error {
 		return func(b plan.Action) bool { return a.Pod.UID == b.Pod.UID }
 	}
 	due := slices.DeleteFunc(decision.Actions, func(a plan.Action) bool { return !slices.ContainsFunc(proposed, samePod(a)) })
-	for _, action := range due {
-		r.view.planner.Began(action, time.Now())
-	}
 	var refusal error
-	for i, err := range inParallel(due, func(a plan.Action) error {
-		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-		defer cancel()
-		return r.Client.Do(ctx, r.DaemonSet, a)
-	}) {
-		action, outcome, why := due[i], kube.OutcomeOf(err), ""
-		if err != nil {
-			why = err.Error()
-		}
-		r.view.planner.Finished(action, outcome, why, time.Now())
+	for _, attempt := range r.executor().Begin(due).Send(ctx) {
+		action, outcome, err := attempt.Action, attempt.Outcome, attempt.Err
 		switch {
 		case outcome == plan.Landed || outcome == plan.Overtaken:
 			r.journal.began(action.Pod, time.Now())

@@ -18,6 +18,7 @@ import (
 	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/model/revision"
 	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/plan/executor"
 )
 
 const (
@@ -56,7 +57,7 @@ type Roll struct {
 	policy  *v1alpha1.DaemonSetPolicy
 	journal journal
 	asking  sync.WaitGroup
-	answers chan answered
+	replies chan executor.Reply
 	// refusals counts the dry runs in a row that the server refused.
 	refusals int
 	prompt   *prompt
@@ -65,7 +66,7 @@ type Roll struct {
 // Claim makes sure that no other roll paces the DaemonSet, and keeps others from it until Close.
 func Claim(ctx context.Context, o Options) (*Roll, error) {
 	ds := o.DaemonSet
-	r := &Roll{Options: o, release: func() {}, answers: make(chan answered)}
+	r := &Roll{Options: o, release: func() {}, replies: make(chan executor.Reply)}
 	var err error
 	if r.dryRuns, err = mayDryRun(ctx, o.Client, ds.Namespace, o.Screen); err != nil {
 		return nil, err
@@ -190,20 +191,12 @@ func (r *Roll) steer(command policy.Command) error {
 	return err
 }
 
-type answered struct {
-	plan.Question
-	plan.Answer
-}
-
+// ask gets an answer in the background. The roll's own goroutine delivers it, in wait.
 func (r *Roll) ask(ctx context.Context, question plan.Question) {
-	keeper, ds := evaluator.Keeper{Client: r.Client, Prometheus: r.Prometheus}, r.view.ds
+	e := r.executor()
 	r.asking.Go(func() {
-		answer := plan.Answer{Result: plan.Pass}
-		if question.Topic != plan.Admission || r.dryRuns {
-			answer = keeper.Answer(ctx, ds, question)
-		}
 		select {
-		case r.answers <- answered{question, answer}:
+		case r.replies <- e.Ask(ctx, question):
 		case <-ctx.Done():
 		}
 	})
@@ -231,13 +224,13 @@ func (r *Roll) wait(wake time.Time) error {
 	select {
 	case change := <-r.view.news:
 		change()
-	case a := <-r.answers:
-		if a.Topic == plan.Admission {
-			if r.refusals++; a.Result != plan.Fail {
+	case a := <-r.replies:
+		if a.Question.Topic == plan.Admission {
+			if r.refusals++; a.Answer.Result != plan.Fail {
 				r.refusals = 0
 			}
 		}
-		r.view.planner.Answered(a.Question, a.Answer, time.Now())
+		r.executor().Deliver(a)
 	case yes := <-reply:
 		asked := r.prompt.question
 		r.prompt = nil
