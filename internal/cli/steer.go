@@ -20,7 +20,7 @@ func (a *app) steerCommands() []*cobra.Command {
 }
 
 func (a *app) pauseCommand() *cobra.Command {
-	return a.steerCommand(&steer.Request{Command: policy.Pause, Subject: policy.TheDaemonSet, Brake: true}, &cobra.Command{
+	return a.steerCommand(&steer.Request{Command: policy.Pause, Subject: policy.TheDaemonSet, AllowStale: true}, &cobra.Command{
 		Use:   "pause ds/NAME",
 		Short: "Stop a policy's rollout from updating more nodes",
 		Long: `Stop a policy's rollout from updating more nodes, until it is resumed. This

@@ -33,7 +33,7 @@ func (a awaitedRevision) pending(watched string, now time.Time) bool {
 func (p *pass) settleHistory(ctx context.Context) error {
 	ds := p.seen.ds
 	for _, change := range p.Prerequisites {
-		version, err := p.client.Revise(ctx, ds, change)
+		version, err := p.client.WriteRevision(ctx, ds, change)
 		if errors.Is(err, kube.ErrCollision) {
 			status := ds.Status.DeepCopy()
 			status.CollisionCount = new(ptr.Deref(status.CollisionCount, 0) + 1)
@@ -59,7 +59,7 @@ func (p *pass) cleanUp(ctx context.Context) error {
 	}
 	var errs []error
 	for _, change := range p.Cleanup[:min(len(p.Cleanup), cleanupBatch)] {
-		_, err := p.client.Revise(ctx, p.seen.ds, change)
+		_, err := p.client.WriteRevision(ctx, p.seen.ds, change)
 		errs = append(errs, err)
 	}
 	return errors.Join(errs...)

@@ -30,17 +30,17 @@ func (c *Controller) export() error {
 func (c *Controller) state() metrics.State {
 	w, now := c.world, time.Now()
 	state := metrics.State{Mode: string(modeOf(w.options.Companion)), Leader: c.leading.Load()}
-	if state.Listed = state.Leader && !c.listing.Load(); !state.Listed {
+	if state.Synced = state.Leader && !c.listing.Load(); !state.Synced {
 		return state
 	}
 	w.Lock()
 	defer w.Unlock()
-	state.StandingBy, state.Bygone = w.rival.active != nil, w.bygone.Clone()
+	state.StandingBy, state.OwnerDeleted = w.rival.active != nil, w.bygone.Clone()
 	state.DaemonSets = make([]metrics.DaemonSet, 0, len(w.byOwner))
 	for _, d := range w.byOwner {
 		ds := metrics.DaemonSet{
 			Namespace: d.name.Namespace, Name: d.name.Name, OnDelete: d.planner.DaemonSet().Strategy.OnDelete,
-			Counts: d.planner.Counts(now), Tally: d.tally.Clone(),
+			Counts: d.planner.Counts(now), Counters: d.tally.Clone(),
 		}
 		if record := w.policies.items[d.name.String()]; record != nil {
 			ds.Policy = record.policy

@@ -33,7 +33,7 @@ const (
 type daemon struct {
 	name    cache.ObjectName
 	planner *plan.Planner
-	tally   metrics.Tally
+	tally   metrics.Counters
 	routine routineEvents
 
 	// policyConfirmed is the DaemonSet's generation for which the cached policy, or its absence, is known to be current.

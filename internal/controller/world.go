@@ -37,7 +37,7 @@ type world struct {
 	rival     rival
 	witness   *ledger.Witness
 	// bygone counts the deletions of pods whose DaemonSet is gone.
-	bygone metrics.Tally
+	bygone metrics.Counters
 	// decoded holds the revisions that the witness has lately asked for.
 	decoded map[*revision.Stored]*ledger.Revision
 

@@ -1,4 +1,5 @@
-// Package kube carries out the planner's decisions against an API server.
+// Package kube is rollcall's API client. It makes the writes that the planner decides on: to pods, ControllerRevisions
+// and statuses.
 package kube
 
 import (
@@ -23,14 +24,14 @@ const FieldManager = "rollcall"
 
 // Client is a connection to an API server.
 type Client struct {
-	// Typed speaks protobuf. Whatever holds a template goes through Dynamic, so that unknown fields survive.
+	// Typed uses protobuf. Objects that hold a pod template go through Dynamic, which preserves unknown fields.
 	Typed   kubernetes.Interface
 	Dynamic dynamic.Interface
-	// LeanPods is for watching every pod. Those of its watches have only what cluster.UnmarshalLeanPod decodes.
+	// LeanPods is for watching all pods. Pods from its watches have only the fields that cluster.UnmarshalLeanPod decodes.
 	LeanPods typedcorev1.PodInterface
 }
 
-// NewClient returns a client all of whose requests share the config's rate limit.
+// NewClient returns a client whose typed and dynamic requests share the config's rate limit.
 func NewClient(config *rest.Config) (*Client, error) {
 	config = rest.CopyConfig(config)
 	config.UserAgent = FieldManager
@@ -55,7 +56,7 @@ func NewClient(config *rest.Config) (*Client, error) {
 	return &Client{Typed: typed, Dynamic: untyped, LeanPods: leanPods}, nil
 }
 
-// OutcomeOf tells from a write's error whether the write may have landed. Only a 4xx status rules that out.
+// OutcomeOf classifies a write's error. Only a 4xx status proves that the write had no effect.
 func OutcomeOf(err error) plan.Outcome {
 	var status apierrors.APIStatus
 	switch {

@@ -14,12 +14,12 @@ import (
 	"rollcall.dev/rollcall/internal/model/revision"
 )
 
-// ErrCollision means that a new revision's name is taken. Raising status.collisionCount gives it another.
+// ErrCollision means that a new revision's name is taken. Raising status.collisionCount changes the name.
 var ErrCollision = errors.New("the revision's name is taken")
 
-// Revise carries out one change to a DaemonSet's history. It returns the resource version that a cache must reach to
-// show the result, if there is one.
-func (c *Client) Revise(ctx context.Context, ds *cluster.DaemonSet, change revision.Change) (version string, err error) {
+// WriteRevision makes one change to a DaemonSet's ControllerRevisions. It returns the resourceVersion that a cache must
+// reach to show the change, or "" if there is none to wait for.
+func (c *Client) WriteRevision(ctx context.Context, ds *cluster.DaemonSet, change revision.Change) (version string, err error) {
 	revisions := c.Typed.AppsV1().ControllerRevisions(ds.Namespace)
 	stored := change.Stored
 	var p patch
@@ -27,23 +27,23 @@ func (c *Client) Revise(ctx context.Context, ds *cluster.DaemonSet, change revis
 	case revision.Create, revision.Copy:
 		return c.createRevision(ctx, ds, change)
 	case revision.Delete:
-		// The version spares a revision that has just become current again.
+		// The resourceVersion precondition protects a revision that has just become current again.
 		preconditions := &metav1.Preconditions{UID: &stored.UID, ResourceVersion: &stored.ResourceVersion}
-		return "", describe("delete", stored.Name, ignoreGone(revisions.Delete(ctx, stored.Name, metav1.DeleteOptions{Preconditions: preconditions})))
+		return "", revisionError("delete", stored.Name, ignoreGone(revisions.Delete(ctx, stored.Name, metav1.DeleteOptions{Preconditions: preconditions})))
 	case revision.Promote:
 		labels := map[string]string{appsv1.ControllerRevisionHashLabelKey: stored.Hash()}
 		p = patch{Metadata: patchMeta{UID: stored.UID, Labels: labels}, Revision: change.Number}
 	case revision.Release:
-		p = release(ds, stored.UID)
+		p = releasePatch(ds, stored.UID)
 	case revision.Adopt:
 		if ok, err := c.MayAdopt(ctx, ds); !ok {
-			return "", describe("adopt", stored.Name, err)
+			return "", revisionError("adopt", stored.Name, err)
 		}
-		p = adoption(ds, stored.UID)
+		p = adoptPatch(ds, stored.UID)
 	}
 	patched, err := revisions.Patch(ctx, stored.Name, types.StrategicMergePatchType, p.json(), metav1.PatchOptions{FieldManager: FieldManager})
 	if err != nil {
-		return "", describe("update", stored.Name, ignoreNotFound(err))
+		return "", revisionError("update", stored.Name, ignoreNotFound(err))
 	}
 	return patched.ResourceVersion, nil
 }
@@ -58,12 +58,12 @@ func (c *Client) createRevision(ctx context.Context, ds *cluster.DaemonSet, chan
 		}
 	}
 	if err != nil {
-		return "", describe("create", name, err)
+		return "", revisionError("create", name, err)
 	}
 	return created.ResourceVersion, nil
 }
 
-func describe(verb, name string, err error) error {
+func revisionError(verb, name string, err error) error {
 	if err == nil {
 		return nil
 	}

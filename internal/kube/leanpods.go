@@ -26,7 +26,7 @@ func newLeanPods(config *rest.Config, connection *http.Client) (typedcorev1.PodI
 	return typedcorev1.New(client).Pods(metav1.NamespaceAll), nil
 }
 
-// leanCodecs are the usual ones, with a leanSerializer for protobuf.
+// leanCodecs are client-go's codecs, with a leanSerializer for protobuf.
 type leanCodecs struct{ runtime.NegotiatedSerializer }
 
 func (c leanCodecs) SupportedMediaTypes() []runtime.SerializerInfo {
@@ -39,7 +39,7 @@ func (c leanCodecs) SupportedMediaTypes() []runtime.SerializerInfo {
 	return media
 }
 
-// leanSerializer decodes the pods of watch events with cluster.UnmarshalLeanPod, and all else as usual.
+// leanSerializer decodes the pods of watch events with cluster.UnmarshalLeanPod, and other objects in full.
 type leanSerializer struct{ runtime.Serializer }
 
 func (s leanSerializer) Decode(data []byte, defaults *schema.GroupVersionKind, into runtime.Object) (runtime.Object, *schema.GroupVersionKind, error) {

@@ -11,8 +11,8 @@ import (
 	"rollcall.dev/rollcall/internal/model/cluster"
 )
 
-// MayAdopt reads the DaemonSet afresh. Its orphans may be those of a deletion that our cache has not shown yet, and
-// adopting them would hand them to the garbage collector.
+// MayAdopt GETs the DaemonSet, and reports whether it still exists and is not being deleted. Its pods may have been
+// orphaned by a deletion that the cache has not shown yet, and adopting them would get them garbage-collected.
 func (c *Client) MayAdopt(ctx context.Context, ds *cluster.DaemonSet) (bool, error) {
 	fresh, err := c.Typed.AppsV1().DaemonSets(ds.Namespace).Get(ctx, ds.Name, metav1.GetOptions{})
 	if err != nil {
@@ -21,7 +21,7 @@ func (c *Client) MayAdopt(ctx context.Context, ds *cluster.DaemonSet) (bool, err
 	return fresh.UID == ds.UID && fresh.DeletionTimestamp == nil, nil
 }
 
-// patch is a strategic merge patch. Its UID makes it fail on another object of the same name.
+// patch is a strategic merge patch. It includes the UID, so it fails on another object of the same name.
 type patch struct {
 	Metadata patchMeta `json:"metadata"`
 	Revision int64     `json:"revision,omitempty"`
@@ -40,12 +40,12 @@ type ownerPatch struct {
 	Directive string    `json:"$patch,omitempty"`
 }
 
-func adoption(ds *cluster.DaemonSet, object types.UID) patch {
+func adoptPatch(ds *cluster.DaemonSet, object types.UID) patch {
 	owner := ds.OwnerReference()
 	return patch{Metadata: patchMeta{UID: object, Owners: []ownerPatch{{OwnerReference: &owner, UID: ds.UID}}}}
 }
 
-func release(ds *cluster.DaemonSet, object types.UID) patch {
+func releasePatch(ds *cluster.DaemonSet, object types.UID) patch {
 	return patch{Metadata: patchMeta{UID: object, Owners: []ownerPatch{{UID: ds.UID, Directive: "delete"}}}}
 }
 

@@ -24,13 +24,12 @@ import (
 // ErrGone means that the pod to delete was no longer there.
 var ErrGone = errors.New("the pod was gone already")
 
-// NewPodName draws a name for a daemon pod.
+// NewPodName returns a random name for a daemon pod.
 func NewPodName(ds *cluster.DaemonSet) string {
 	return revision.PodName(ds, rand.String(revision.SuffixLength))
 }
 
-// Do carries out one action. Give its error to OutcomeOf.
-// Before any Adopt, call MayAdopt.
+// Do sends the request for one action. OutcomeOf classifies its error. Call MayAdopt before an Adopt.
 func (c *Client) Do(ctx context.Context, ds *cluster.DaemonSet, action plan.Action) error {
 	switch action.Op {
 	case plan.Create:
@@ -44,9 +43,9 @@ func (c *Client) Do(ctx context.Context, ds *cluster.DaemonSet, action plan.Acti
 		}
 		return err
 	case plan.Adopt:
-		return c.patchPod(ctx, action.Pod, adoption(ds, action.Pod.UID))
+		return c.patchPod(ctx, action.Pod, adoptPatch(ds, action.Pod.UID))
 	case plan.Release:
-		return c.patchPod(ctx, action.Pod, release(ds, action.Pod.UID))
+		return c.patchPod(ctx, action.Pod, releasePatch(ds, action.Pod.UID))
 	case plan.Relabel:
 		labels := map[string]string{appsv1.ControllerRevisionHashLabelKey: action.Revision.Hash}
 		return c.patchPod(ctx, action.Pod, patch{Metadata: patchMeta{UID: action.Pod.UID, Labels: labels}})
@@ -54,13 +53,14 @@ func (c *Client) Do(ctx context.Context, ds *cluster.DaemonSet, action plan.Acti
 	return fmt.Errorf("unknown action %q", action.Op)
 }
 
-// DryRun asks the server whether it would create a revision's pod on a node. The pod webhook leaves it as it is.
+// DryRun asks the server whether it would create a revision's pod on a node. rollcall's pod webhook does not
+// change this pod.
 func (c *Client) DryRun(ctx context.Context, ds *cluster.DaemonSet, r *revision.Revision, node string) error {
 	return c.postPod(ds.Namespace, r.Pod(ds, node, NewPodName(ds)), FieldManager, metav1.DryRunAll).Do(ctx).Error()
 }
 
-// Rehearse makes a dry run of a pod's creation under another field manager. Warnings are the caller's to read.
-func (c *Client) Rehearse(ctx context.Context, namespace string, pod []byte, manager string) rest.Result {
+// DryRunAs makes a dry run of a pod's creation under the given field manager. Warnings are in the result, not logged.
+func (c *Client) DryRunAs(ctx context.Context, namespace string, pod []byte, manager string) rest.Result {
 	return c.postPod(namespace, pod, manager, metav1.DryRunAll).WarningHandlerWithContext(rest.NoWarnings{}).Do(ctx)
 }
 
@@ -75,7 +75,8 @@ func (c *Client) createPod(ctx context.Context, ds *cluster.DaemonSet, action pl
 	if !apierrors.IsAlreadyExists(taken) {
 		return taken
 	}
-	// Either an earlier attempt landed or the name is another pod's. A list tells, and needs no right beyond stock's.
+	// Either an earlier attempt succeeded, or another pod has the name. Find out by a LIST, because the stock
+	// controller's role does not allow a GET of pods.
 	pods, err := c.Typed.CoreV1().Pods(ds.Namespace).List(ctx, metav1.ListOptions{
 		FieldSelector: fields.OneTermEqualSelector(metav1.ObjectNameField, action.PodName).String(),
 	})
@@ -103,7 +104,7 @@ func ignoreNotFound(err error) error {
 	return err
 }
 
-// ignoreGone is for deletions with a precondition, where a conflict means that the object meant is no more.
+// ignoreGone is for deletions with a precondition, where a conflict means that the object was changed or replaced.
 func ignoreGone(err error) error {
 	if apierrors.IsConflict(err) {
 		return nil

@@ -26,7 +26,7 @@ func (c *Client) CheckServer(ctx context.Context) error {
 	return err
 }
 
-// Serves reports whether a CRD is installed. It asks discovery, which needs no right.
+// Serves reports whether a CRD is installed. It asks discovery, which needs no RBAC permission.
 func (c *Client) Serves(ctx context.Context, wanted schema.GroupVersionResource) (bool, error) {
 	var list metav1.APIResourceList
 	err := c.Typed.Discovery().RESTClient().Get().AbsPath("/apis", wanted.GroupVersion().String()).Do(ctx).Into(&list)

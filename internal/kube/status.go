@@ -15,31 +15,31 @@ import (
 	"rollcall.dev/rollcall/internal/model/cluster"
 )
 
-// WriteStatus stores a DaemonSet's status and returns the result. It fails with a conflict unless seen, the object that
-// the status was decided from, is still the latest.
-func (c *Client) WriteStatus(ctx context.Context, seen *unstructured.Unstructured, status *appsv1.DaemonSetStatus) (*unstructured.Unstructured, error) {
+// WriteStatus stores a DaemonSet's status and returns the result. It fails with a conflict if the object has changed
+// since cached, from which the status was computed.
+func (c *Client) WriteStatus(ctx context.Context, cached *unstructured.Unstructured, status *appsv1.DaemonSetStatus) (*unstructured.Unstructured, error) {
 	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(status)
 	if err != nil {
 		return nil, fmt.Errorf("encode the DaemonSet's status: %w", err)
 	}
-	return c.putStatus(ctx, cluster.Resource, seen, fields)
+	return c.putStatus(ctx, cluster.Resource, cached, fields)
 }
 
 // WritePolicyStatus is WriteStatus for a policy.
-func (c *Client) WritePolicyStatus(ctx context.Context, seen *unstructured.Unstructured, status *v1alpha1.DaemonSetPolicyStatus) (*unstructured.Unstructured, error) {
+func (c *Client) WritePolicyStatus(ctx context.Context, cached *unstructured.Unstructured, status *v1alpha1.DaemonSetPolicyStatus) (*unstructured.Unstructured, error) {
 	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(status)
 	if err != nil {
 		return nil, fmt.Errorf("encode the policy's status: %w", err)
 	}
-	return c.putStatus(ctx, v1alpha1.PolicyResource, seen, fields)
+	return c.putStatus(ctx, v1alpha1.PolicyResource, cached, fields)
 }
 
-func (c *Client) putStatus(ctx context.Context, resource schema.GroupVersionResource, seen *unstructured.Unstructured, status map[string]any) (*unstructured.Unstructured, error) {
-	object := &unstructured.Unstructured{Object: maps.Clone(seen.Object)}
+func (c *Client) putStatus(ctx context.Context, resource schema.GroupVersionResource, cached *unstructured.Unstructured, status map[string]any) (*unstructured.Unstructured, error) {
+	object := &unstructured.Unstructured{Object: maps.Clone(cached.Object)}
 	object.Object["status"] = status
-	stored, err := c.Dynamic.Resource(resource).Namespace(seen.GetNamespace()).UpdateStatus(ctx, object, metav1.UpdateOptions{FieldManager: FieldManager})
+	stored, err := c.Dynamic.Resource(resource).Namespace(cached.GetNamespace()).UpdateStatus(ctx, object, metav1.UpdateOptions{FieldManager: FieldManager})
 	if err != nil {
-		return nil, fmt.Errorf("write the status of %s %s: %w", seen.GetKind(), seen.GetName(), err)
+		return nil, fmt.Errorf("write the status of %s %s: %w", cached.GetKind(), cached.GetName(), err)
 	}
 	return stored, nil
 }

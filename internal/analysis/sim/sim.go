@@ -1,5 +1,5 @@
-// Package sim runs the planner against a cluster held in memory, on a clock of its own. Previews use it to learn what
-// the controller would do, and the planner's tests to put it through many histories quickly.
+// Package sim runs the planner against a cluster held in memory, on a simulated clock. Previews use it to learn what
+// the controller would do, and the planner's tests to run many scenarios quickly.
 package sim
 
 import (
@@ -21,13 +21,13 @@ import (
 
 // Hooks are the parts of a cluster that the caller supplies. Any may be nil.
 type Hooks struct {
-	// Started is the scheduler and the kubelet: it is given each new pod, to change through SetPod and After.
+	// Started stands in for the scheduler and the kubelet. It is called with each new pod, and may use SetPod and After.
 	Started func(pod *cluster.Pod, r *revision.Revision)
-	// Stopping is given each bound pod that is deleted, to remove through RemovePod. By default it goes at once.
+	// Stopping is called with each bound pod that is deleted, and should call RemovePod. By default the pod goes at once.
 	Stopping func(pod *cluster.Pod)
-	// Admit says whether an action takes effect, and what the planner is told of it. By default all land.
-	Admit func(plan.Action) (lands bool, told plan.Outcome)
-	// Acted is told of each action that takes effect, just before it does.
+	// Admit says whether an action takes effect, and which outcome the planner gets. By default all succeed.
+	Admit func(plan.Action) (lands bool, outcome plan.Outcome)
+	// Acted is called just before an action takes effect.
 	Acted func(plan.Action)
 	// Answer answers the planner's questions. By default every result is Unknown.
 	Answer func(plan.Question) plan.Answer
@@ -46,7 +46,7 @@ type Cluster struct {
 	Pods      map[types.UID]*cluster.Pod
 	Revisions map[types.UID]*revision.Stored
 	Planner   *plan.Planner
-	// PodLag is how long the planner takes to hear of a change to a pod.
+	// PodLag is how long a pod event takes to reach the planner.
 	PodLag time.Duration
 
 	// WebhookDown lets the stock controller's pods through unchanged.
@@ -57,9 +57,9 @@ type Cluster struct {
 	stock    *plan.Planner
 	podNames map[string]bool
 	timeline *btree.BTreeG[event]
-	// heardAt is when the planner will have heard of every change to a pod so far.
-	heardAt time.Time
-	// due is set when the planner has news, and wake is when it asked to run again.
+	// caughtUpAt is when the latest pod event will have reached the planner.
+	caughtUpAt time.Time
+	// due is set when an input has changed since the last plan, and wake is when the planner asked to run again.
 	due    bool
 	wake   time.Time
 	serial int
@@ -68,7 +68,7 @@ type Cluster struct {
 type event struct {
 	at     time.Time
 	serial int
-	happen func()
+	run    func()
 }
 
 // New returns a cluster that has only a DaemonSet.
@@ -99,11 +99,11 @@ func (c *Cluster) NewPlanner() *plan.Planner {
 	return p
 }
 
-// announce tells every planner of a change at once.
-func (c *Cluster) announce(news func(*plan.Planner)) {
-	news(c.Planner)
+// notify applies a change to every planner, without lag.
+func (c *Cluster) notify(apply func(*plan.Planner)) {
+	apply(c.Planner)
 	if c.stock != nil {
-		news(c.stock)
+		apply(c.stock)
 	}
 	c.due = true
 }
@@ -123,12 +123,12 @@ func (c *Cluster) load(options plan.Options) *plan.Planner {
 }
 
 // Restart replaces the planner, as a restart of the controller would.
-func (c *Cluster) Restart() { c.Planner, c.due, c.heardAt = c.NewPlanner(), true, time.Time{} }
+func (c *Cluster) Restart() { c.Planner, c.due, c.caughtUpAt = c.NewPlanner(), true, time.Time{} }
 
 // SetDaemonSet replaces the DaemonSet. If its spec changed, its generations must have too.
 func (c *Cluster) SetDaemonSet(ds *cluster.DaemonSet) {
 	c.DaemonSet = ds
-	c.announce(func(p *plan.Planner) { p.SetDaemonSet(ds) })
+	c.notify(func(p *plan.Planner) { p.SetDaemonSet(ds) })
 }
 
 // SetPolicy replaces the policy, or removes it. If its spec changed, its generation must have too.
@@ -140,34 +140,34 @@ func (c *Cluster) SetPolicy(policy *v1alpha1.DaemonSetPolicy) {
 // SetNode adds or replaces a node.
 func (c *Cluster) SetNode(node *cluster.Node) {
 	c.Nodes[node.Name] = node
-	c.announce(func(p *plan.Planner) { p.SetNode(node) })
+	c.notify(func(p *plan.Planner) { p.SetNode(node) })
 }
 
 // RemoveNode removes a node, and leaves its pods.
 func (c *Cluster) RemoveNode(name string) {
 	delete(c.Nodes, name)
-	c.announce(func(p *plan.Planner) { p.RemoveNode(name) })
+	c.notify(func(p *plan.Planner) { p.RemoveNode(name) })
 }
 
 // SetRevision adds or replaces a revision.
 func (c *Cluster) SetRevision(stored *revision.Stored) {
 	c.Revisions[stored.UID] = stored
-	c.announce(func(p *plan.Planner) { p.SetRevision(stored) })
+	c.notify(func(p *plan.Planner) { p.SetRevision(stored) })
 }
 
 // RemoveRevision removes a revision.
 func (c *Cluster) RemoveRevision(stored *revision.Stored) {
 	delete(c.Revisions, stored.UID)
-	c.announce(func(p *plan.Planner) { p.RemoveRevision(stored) })
+	c.notify(func(p *plan.Planner) { p.RemoveRevision(stored) })
 }
 
 // SetPod adds or replaces a pod.
 func (c *Cluster) SetPod(pod *cluster.Pod) {
 	c.Pods[pod.UID], c.podNames[pod.Name] = pod, true
-	c.tell(pod, (*plan.Planner).SetPod)
+	c.notifyPod(pod, (*plan.Planner).SetPod)
 }
 
-// ChangePod edits a copy of a pod and stores it, unless the pod is gone.
+// ChangePod edits a copy of a pod and stores it, if the pod exists.
 func (c *Cluster) ChangePod(uid types.UID, edit func(*cluster.Pod)) {
 	if pod, ok := c.Pods[uid]; ok {
 		changed := *pod
@@ -176,12 +176,12 @@ func (c *Cluster) ChangePod(uid types.UID, edit func(*cluster.Pod)) {
 	}
 }
 
-// RemovePod removes a pod for good, unless it is gone.
+// RemovePod removes a pod immediately, if it exists.
 func (c *Cluster) RemovePod(uid types.UID) {
 	if pod, ok := c.Pods[uid]; ok {
 		delete(c.Pods, uid)
 		delete(c.podNames, pod.Name)
-		c.tell(pod, (*plan.Planner).RemovePod)
+		c.notifyPod(pod, (*plan.Planner).RemovePod)
 	}
 }
 
@@ -197,32 +197,32 @@ func (c *Cluster) DeletePod(uid types.UID) {
 	}
 }
 
-// tell passes a change to a pod on to the planner, in order, after PodLag.
-func (c *Cluster) tell(pod *cluster.Pod, news func(*plan.Planner, *cluster.Pod) bool) {
+// notifyPod passes a pod event on to the planner, in order, after PodLag.
+func (c *Cluster) notifyPod(pod *cluster.Pod, apply func(*plan.Planner, *cluster.Pod) bool) {
 	if c.stock != nil {
-		c.due = news(c.stock, pod) || c.due
+		c.due = apply(c.stock, pod) || c.due
 	}
 	planner := c.Planner
-	deliver := func() { c.due = news(planner, pod) || c.due }
-	if c.PodLag == 0 && c.heardAt.Before(c.Now) {
+	deliver := func() { c.due = apply(planner, pod) || c.due }
+	if c.PodLag == 0 && c.caughtUpAt.Before(c.Now) {
 		deliver()
 		return
 	}
-	c.heardAt = slices.MaxFunc([]time.Time{c.heardAt, c.Now.Add(c.PodLag)}, time.Time.Compare)
-	c.After(c.heardAt.Sub(c.Now), deliver)
+	c.caughtUpAt = slices.MaxFunc([]time.Time{c.caughtUpAt, c.Now.Add(c.PodLag)}, time.Time.Compare)
+	c.After(c.caughtUpAt.Sub(c.Now), deliver)
 }
 
-// Lagging reports whether the planner may be yet to hear of a change.
-func (c *Cluster) Lagging() bool { return !c.heardAt.Before(c.Now) }
+// Lagging reports whether a pod event may still be on its way to the planner.
+func (c *Cluster) Lagging() bool { return !c.caughtUpAt.Before(c.Now) }
 
-// After has something happen later.
-func (c *Cluster) After(delay time.Duration, happen func()) {
+// After schedules a function on the simulated clock.
+func (c *Cluster) After(delay time.Duration, run func()) {
 	c.serial++
-	c.timeline.ReplaceOrInsert(event{at: c.Now.Add(delay).Truncate(plan.Resolution), serial: c.serial, happen: happen})
+	c.timeline.ReplaceOrInsert(event{at: c.Now.Add(delay).Truncate(plan.Resolution), serial: c.serial, run: run})
 }
 
-// ErrRestless means that the planner kept finding work though no time passed, which is a bug in it.
-var ErrRestless = errors.New("the planner does not come to rest")
+// ErrLivelock means that the planner kept finding work although no time passed, which is a bug in the planner.
+var ErrLivelock = errors.New("the planner does not come to rest")
 
 // Run lets time pass until the given moment, or until nothing more will happen if that is sooner. Now is then the time
 // of the last thing that happened.
@@ -232,10 +232,10 @@ func (c *Cluster) Run(until time.Time) error {
 		switch {
 		case scheduled && !next.at.After(c.Now):
 			c.timeline.DeleteMin()
-			next.happen()
+			next.run()
 		case c.due:
 			if steps++; steps > 1000+20*(len(c.Nodes)+len(c.Pods)) {
-				return fmt.Errorf("at %s: %w", c.Now.Format(time.RFC3339), ErrRestless)
+				return fmt.Errorf("at %s: %w", c.Now.Format(time.RFC3339), ErrLivelock)
 			}
 			c.Step()
 		case !c.wake.IsZero() && !c.wake.After(until) && (!scheduled || !c.wake.After(next.at)):
@@ -248,7 +248,7 @@ func (c *Cluster) Run(until time.Time) error {
 	}
 }
 
-// Advance lets exactly so much time pass.
+// Advance runs the simulation for exactly d.
 func (c *Cluster) Advance(d time.Duration) error {
 	until := c.Now.Add(d)
 	err := c.Run(until)

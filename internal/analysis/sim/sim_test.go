@@ -21,7 +21,7 @@ func oneNode(t *testing.T) *sim.Cluster {
 	return c
 }
 
-func TestThingsHappenByTimeAndThenInTheOrderGiven(t *testing.T) {
+func TestScheduledFunctionsRunByTimeAndThenInTheOrderGiven(t *testing.T) {
 	c := oneNode(t)
 	var got []string
 	for i, delay := range []time.Duration{2 * time.Second, time.Hour, time.Second, 2 * time.Second} {
@@ -35,7 +35,7 @@ func TestThingsHappenByTimeAndThenInTheOrderGiven(t *testing.T) {
 	}
 }
 
-func TestThePlannerHearsOfAPodOnlyAfterTheLag(t *testing.T) {
+func TestAPodEventReachesThePlannerOnlyAfterTheLag(t *testing.T) {
 	c := oneNode(t)
 	c.PodLag = 5 * time.Second
 	for _, step := range []struct {
@@ -54,7 +54,7 @@ func TestThePlannerHearsOfAPodOnlyAfterTheLag(t *testing.T) {
 func TestWorkThatNeverEndsIsAnError(t *testing.T) {
 	c := oneNode(t)
 	c.Started = func(pod *cluster.Pod, _ *revision.Revision) { c.RemovePod(pod.UID) }
-	if err := c.Advance(time.Second); !errors.Is(err, sim.ErrRestless) {
-		t.Errorf("got %v, want %v", err, sim.ErrRestless)
+	if err := c.Advance(time.Second); !errors.Is(err, sim.ErrLivelock) {
+		t.Errorf("got %v, want %v", err, sim.ErrLivelock)
 	}
 }

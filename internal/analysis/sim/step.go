@@ -25,15 +25,15 @@ import (
 func (c *Cluster) Step() {
 	c.due, c.wake = false, time.Time{}
 	if c.stock != nil {
-		c.carryOut(c.stock)
+		c.planAndExecute(c.stock)
 	}
-	decision := c.carryOut(c.Planner)
+	decision := c.planAndExecute(c.Planner)
 	if c.Stepped != nil {
 		c.Stepped(decision)
 	}
 }
 
-func (c *Cluster) carryOut(planner *plan.Planner) plan.Decision {
+func (c *Cluster) planAndExecute(planner *plan.Planner) plan.Decision {
 	decision := planner.Plan(c.Now)
 	c.due = c.due || len(decision.Actions)+len(decision.Questions) > 0
 	if c.wake.IsZero() || (!decision.Wake.IsZero() && decision.Wake.Before(c.wake)) {
@@ -49,10 +49,10 @@ func (c *Cluster) carryOut(planner *plan.Planner) plan.Decision {
 	return decision
 }
 
-// store makes a decision's writes to the history and the statuses, which always land.
+// store writes a decision's ControllerRevisions and statuses. These writes always succeed.
 func (c *Cluster) store(decision *plan.Decision) {
 	for _, change := range slices.Concat(decision.Prerequisites, decision.Cleanup) {
-		c.revise(change)
+		c.writeRevision(change)
 	}
 	if decision.Status != nil {
 		ds := *c.DaemonSet
@@ -82,7 +82,7 @@ func (e effects) Write(_ context.Context, action plan.Action) (plan.Outcome, err
 		lands, outcome = e.cluster.Admit(action)
 	}
 	if lands {
-		e.cluster.act(action)
+		e.cluster.applyAction(action)
 	}
 	if outcome != plan.Landed {
 		return outcome, errNotLanded
@@ -125,7 +125,7 @@ func (c *Cluster) newUID() types.UID {
 	return types.UID(fmt.Sprint("simulated-", c.serial))
 }
 
-func (c *Cluster) act(action plan.Action) {
+func (c *Cluster) applyAction(action plan.Action) {
 	if action.Op == plan.Create && c.podNames[action.PodName] || action.Op != plan.Create && c.Pods[action.Pod.UID] == nil {
 		return
 	}
@@ -157,7 +157,7 @@ func (c *Cluster) act(action plan.Action) {
 	}
 }
 
-func (c *Cluster) revise(change revision.Change) {
+func (c *Cluster) writeRevision(change revision.Change) {
 	if change.Object != nil {
 		object := change.Object.DeepCopy()
 		object.UID = c.newUID()

@@ -64,7 +64,7 @@ func echoed(request *admission.Request) admission.Response {
 // after a rewrite, but only once the other webhooks had seen a pod without its token volume, limits and priority; and
 // it would not repeat an admission policy or an earlier webhook.
 func (l live) prepare(ctx context.Context, namespace string, pod []byte) ([]byte, error) {
-	err := l.Rehearse(ctx, namespace, pod, string(echo)).Error()
+	err := l.DryRunAs(ctx, namespace, pod, string(echo)).Error()
 	if cause, ok := apierrors.StatusCause(err, echoCause); ok {
 		return []byte(cause.Message), nil
 	}
@@ -86,7 +86,7 @@ type Trial struct {
 
 // Try makes a dry run of a revision's pod on a node. Like the stock controller, it leaves the name to the server.
 func Try(ctx context.Context, client *kube.Client, ds *cluster.DaemonSet, r *revision.Revision, node string) Trial {
-	result := client.Rehearse(ctx, ds.Namespace, r.Pod(ds, node, ""), string(asStockWould))
+	result := client.DryRunAs(ctx, ds.Namespace, r.Pod(ds, node, ""), string(asStockWould))
 	trial := Trial{Err: result.Error()}
 	for _, warning := range result.Warnings() {
 		if hash, ok := strings.CutPrefix(warning.Text, pinnedWarning); ok {

@@ -33,7 +33,7 @@ func Reached(ctx context.Context, client *kube.Client, namespace string) (bool, 
 	if err != nil {
 		return false, fmt.Errorf("encode a pod: %w", err)
 	}
-	err = client.Rehearse(ctx, namespace, pod, string(echo)).Error()
+	err = client.DryRunAs(ctx, namespace, pod, string(echo)).Error()
 	if apierrors.HasStatusCause(err, echoCause) {
 		return true, nil
 	}

@@ -1,4 +1,4 @@
-// Package metrics names what the controller exports to Prometheus. The names and labels are public.
+// Package metrics defines the controller's Prometheus metrics. The names and labels are public.
 //
 // State is read at each scrape, so nothing is kept for a DaemonSet that is gone.
 package metrics
@@ -15,16 +15,16 @@ import (
 	"rollcall.dev/rollcall/internal/plan"
 )
 
-// State is what a controller knows at one moment.
+// State is the controller's state at one scrape.
 type State struct {
 	// Mode is replace or companion.
 	Mode string
-	// Leader is set while it holds the Lease or needs none, Listed once it has read the cluster too, and StandingBy
-	// while it leaves the work to the stock controller.
-	Leader, Listed, StandingBy bool
+	// Leader is set while the process holds the Lease or needs none, Synced once its caches have synced too, and
+	// StandingBy while it makes no writes because the stock controller is running.
+	Leader, Synced, StandingBy bool
 	DaemonSets                 []DaemonSet
-	// Bygone counts the deletions of pods whose DaemonSet is gone.
-	Bygone Tally
+	// OwnerDeleted counts the deletions of pods whose DaemonSet is gone.
+	OwnerDeleted Counters
 }
 
 // DaemonSet is the state of one DaemonSet.
@@ -33,12 +33,12 @@ type DaemonSet struct {
 	OnDelete        bool
 	Counts          fleet.Counts
 	// Policy is nil when there is none.
-	Policy *v1alpha1.DaemonSetPolicy
-	Tally  Tally
+	Policy   *v1alpha1.DaemonSetPolicy
+	Counters Counters
 }
 
-// ofDaemonSet describes a metric of one DaemonSet. A scrape's own label `namespace` is that of the controller's pod, so
-// the DaemonSet's has another name.
+// ofDaemonSet describes a metric of one DaemonSet. Prometheus sets the label `namespace` to that of the controller's
+// pod, so the DaemonSet's namespace needs another label.
 func ofDaemonSet(name, help string, labels ...string) *prometheus.Desc {
 	return prometheus.NewDesc(name, help, append([]string{"daemonset_namespace", "daemonset"}, labels...), nil)
 }
@@ -82,21 +82,21 @@ func (Collector) Describe(out chan<- *prometheus.Desc) {
 func (c Collector) Collect(out chan<- prometheus.Metric) {
 	state := c()
 	process := series{out, []string{state.Mode}}
-	process.gauge(leader, one(state.Leader))
-	process.gauge(acting, one(state.Leader && state.Listed && !state.StandingBy))
-	process.gauge(standingBy, one(state.StandingBy))
-	if !state.Leader || !state.Listed {
+	process.gauge(leader, oneIf(state.Leader))
+	process.gauge(acting, oneIf(state.Leader && state.Synced && !state.StandingBy))
+	process.gauge(standingBy, oneIf(state.StandingBy))
+	if !state.Leader || !state.Synced {
 		return
 	}
-	series{out, []string{"", ""}}.deletions(state.Bygone)
+	series{out, []string{"", ""}}.deletions(state.OwnerDeleted)
 	for i := range state.DaemonSets {
 		ds := &state.DaemonSets[i]
 		s := series{out, []string{ds.Namespace, ds.Name}}
 		s.coverage(ds)
-		s.deletions(ds.Tally)
+		s.deletions(ds.Counters)
 		if ds.Policy != nil {
 			s.rollout(&ds.Policy.Status)
-			s.gates(ds.Tally)
+			s.gates(ds.Counters)
 		}
 	}
 }
@@ -119,8 +119,8 @@ func (s series) gauge(desc *prometheus.Desc, value int, labels ...string) {
 	s.emit(desc, prometheus.GaugeValue, value, labels...)
 }
 
-func one(holds bool) int {
-	if holds {
+func oneIf(condition bool) int {
+	if condition {
 		return 1
 	}
 	return 0
@@ -141,18 +141,18 @@ func (s series) coverage(ds *DaemonSet) {
 
 func (s series) rollout(status *v1alpha1.DaemonSetPolicyStatus) {
 	for _, p := range phases {
-		s.gauge(phase, one(status.Phase == p), string(p))
+		s.gauge(phase, oneIf(status.Phase == p), string(p))
 	}
 	s.gauge(rolloutInfo, 1, string(policy.ReasonOf(status)), status.Wave, status.StableRevision, status.TargetRevision)
 	s.gauge(slots, len(status.Slots))
 	s.gauge(held, int(status.Removals.Held))
 }
 
-// Counters start at 0 for every value of their labels, or increase() would miss the first of each.
+// Counters start at 0 for every value of their labels, or increase() would miss the first increment.
 
-func (s series) deletions(tally Tally) {
+func (s series) deletions(counters Counters) {
 	for _, cause := range ledger.Causes() {
-		s.emit(deletions, prometheus.CounterValue, tally.deletions[cause], string(cause))
+		s.emit(deletions, prometheus.CounterValue, counters.deletions[cause], string(cause))
 	}
 }
 
@@ -164,13 +164,13 @@ var (
 	}
 )
 
-func (s series) gates(tally Tally) {
+func (s series) gates(counters Counters) {
 	for topic, gate := range gateNames {
 		for result, name := range resultNames {
-			s.emit(gateResults, prometheus.CounterValue, tally.answers[answer{topic, result}], gate, name)
+			s.emit(gateResults, prometheus.CounterValue, counters.answers[answer{topic, result}], gate, name)
 		}
 	}
 	for _, reason := range gateFailures {
-		s.emit(failures, prometheus.CounterValue, tally.failures[reason], string(reason))
+		s.emit(failures, prometheus.CounterValue, counters.failures[reason], string(reason))
 	}
 }

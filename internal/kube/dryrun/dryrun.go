@@ -1,5 +1,5 @@
-// Package dryrun previews manifests as an API server would store them. It asks the server by dry runs where it may, and
-// otherwise works the answer out and marks it approximate. It writes nothing.
+// Package dryrun previews manifests as an API server would store them. It uses server-side dry runs where it is
+// allowed to, and otherwise computes the result locally and marks it approximate. It writes nothing.
 package dryrun
 
 import (
@@ -22,7 +22,7 @@ import (
 	"rollcall.dev/rollcall/internal/plan"
 )
 
-// timeout outlasts the longest that an admission webhook may take.
+// timeout is longer than the maximum timeout of an admission webhook.
 const timeout = 45 * time.Second
 
 // Runner makes the dry runs, one at a time. The zero value has no server to ask, as with a dump.
@@ -48,7 +48,7 @@ func New(config *rest.Config) (*Runner, error) {
 	return d, err
 }
 
-// Preview returns a result for each DaemonSet that the manifests concern, in their order.
+// Preview returns a result for each DaemonSet that the manifests affect, in their order.
 func (d *Runner) Preview(ctx context.Context, s *snapshot.Snapshot, m *manifest.Manifests) ([]*preview.Result, error) {
 	var names []types.NamespacedName
 	changes := map[types.NamespacedName]*stagedChange{}
@@ -71,15 +71,15 @@ func (d *Runner) Preview(ctx context.Context, s *snapshot.Snapshot, m *manifest.
 		}
 		result.Approximate = change.approximate != ""
 		result.ApproximateBecause = change.approximate
-		result.Warnings = append(append(append([]preview.Finding{}, change.warnings...), d.tryPod(ctx, change, result)...), result.Warnings...)
+		result.Warnings = append(append(append([]preview.Finding{}, change.warnings...), d.dryRunPod(ctx, change, result)...), result.Warnings...)
 		results = append(results, result)
 	}
 	return results, nil
 }
 
-// tryPod asks whether the server would create the new pod. A first install is not tried: it loses nothing, and what
-// its pods need, such as a service account, is likely yet to be applied.
-func (d *Runner) tryPod(ctx context.Context, change *stagedChange, result *preview.Result) []preview.Finding {
+// dryRunPod warns if the server would refuse the new pod. It skips a first install, which has no pods to lose, and
+// whose pods may need objects that are not applied yet, such as a service account.
+func (d *Runner) dryRunPod(ctx context.Context, change *stagedChange, result *preview.Result) []preview.Finding {
 	nodes := slices.Concat(result.Replace, result.Outdated, result.Create)
 	if d.client == nil || change.live == nil || len(nodes) == 0 {
 		return nil
@@ -87,7 +87,7 @@ func (d *Runner) tryPod(ctx context.Context, change *stagedChange, result *previ
 	before, errBefore := cluster.NewDaemonSet(change.live)
 	after, errAfter := cluster.NewDaemonSet(change.DaemonSet)
 	if errBefore != nil || errAfter != nil {
-		return nil // The preview has read both.
+		return nil // Not reached: the preview has already decoded both.
 	}
 	q := plan.Question{Topic: plan.Admission, Node: nodes[0], Revision: revision.NewHistory(after, nil, nil).Current}
 	if !after.Strategy.Surge && len(nodes) > len(result.Create) {

@@ -25,13 +25,13 @@ import (
 	"rollcall.dev/rollcall/internal/model/cluster"
 )
 
-// stagedChange is a change, with what was learnt in working out what the server would store.
+// stagedChange is the objects that the server would store for one DaemonSet, with how they were obtained.
 type stagedChange struct {
 	preview.Change
 
 	// live is the DaemonSet as it is; nil if it is new, or not part of the change.
 	live *unstructured.Unstructured
-	// approximate is why the server had no say; empty if it had.
+	// approximate is why an object was computed locally; empty if all came from dry runs.
 	approximate string
 	warnings    []preview.Finding
 }
@@ -45,7 +45,7 @@ func (d *Runner) stage(ctx context.Context, s *snapshot.Snapshot, doc manifest.D
 	}
 	var patch []byte
 	if live != nil {
-		earlier, err := d.earlier(ctx, live)
+		earlier, err := d.lastApplied(ctx, live)
 		if err == nil {
 			patch, err = apply.Patch(earlier, doc.Object, live)
 		}
@@ -56,7 +56,7 @@ func (d *Runner) stage(ctx context.Context, s *snapshot.Snapshot, doc manifest.D
 	var err error
 	if d.client == nil {
 		change.approximate = "planned from a dump"
-	} else if *stored, err = d.ask(ctx, doc, live, patch, change); err != nil {
+	} else if *stored, err = d.askServer(ctx, doc, live, patch, change); err != nil {
 		return err
 	}
 	if *stored == nil {
@@ -70,11 +70,11 @@ func (d *Runner) stage(ctx context.Context, s *snapshot.Snapshot, doc manifest.D
 	return nil
 }
 
-// earlier is apply.Earlier, but for a DaemonSet that the server has the ownership of fields for. There, what others
-// than the installer have set is left out, and so stays.
-func (d *Runner) earlier(ctx context.Context, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+// lastApplied estimates the manifest that was last applied, like apply.Earlier. For a DaemonSet with managedFields it
+// returns only the installer's fields, so that the merge keeps the fields of other managers.
+func (d *Runner) lastApplied(ctx context.Context, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	if d.client != nil && live.GetKind() == cluster.Kind.Kind && !apply.Recorded(live) {
-		// Without the right to get it, the guess from the listed object will do.
+		// Without the right to get it, fall back to the estimate from the listed object.
 		if ds, err := d.client.Typed.AppsV1().DaemonSets(live.GetNamespace()).Get(ctx, live.GetName(), metav1.GetOptions{}); err == nil {
 			if installed, err := installerFields(ds); installed != nil || err != nil {
 				return installed, err
@@ -84,7 +84,7 @@ func (d *Runner) earlier(ctx context.Context, live *unstructured.Unstructured) (
 	return apply.Earlier(live)
 }
 
-// installerFields returns the spec's fields that belong to whoever set the selector; nil if that is not recorded.
+// installerFields returns the spec fields that the selector's field manager owns; nil if that is not recorded.
 func installerFields(ds *appsv1.DaemonSet) (*unstructured.Unstructured, error) {
 	i := slices.IndexFunc(ds.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
 		return entry.Subresource == "" && entry.FieldsV1 != nil && strings.Contains(entry.FieldsV1.GetRawString(), `"f:selector"`)
@@ -92,7 +92,7 @@ func installerFields(ds *appsv1.DaemonSet) (*unstructured.Unstructured, error) {
 	if i < 0 {
 		return nil, nil
 	}
-	// The library extracts only what was applied on the server's side.
+	// ExtractDaemonSet reads only entries of server-side apply, so present this entry as one.
 	entry := ds.ManagedFields[i]
 	entry.Operation = metav1.ManagedFieldsOperationApply
 	ds.ManagedFields = []metav1.ManagedFieldsEntry{entry}
@@ -104,8 +104,8 @@ func installerFields(ds *appsv1.DaemonSet) (*unstructured.Unstructured, error) {
 	return &unstructured.Unstructured{Object: map[string]any{"spec": spec}}, err
 }
 
-// ask makes the dry run. With neither an object nor an error, the server could not say, and the change tells why.
-func (d *Runner) ask(ctx context.Context, doc manifest.Document, live *unstructured.Unstructured, patch []byte, change *stagedChange) (*unstructured.Unstructured, error) {
+// askServer makes the dry run. It returns nil, nil if no dry run was possible, and change.approximate then says why.
+func (d *Runner) askServer(ctx context.Context, doc manifest.Document, live *unstructured.Unstructured, patch []byte, change *stagedChange) (*unstructured.Unstructured, error) {
 	resource, patchType := cluster.Resource, types.StrategicMergePatchType
 	if doc.Object.GetKind() == v1alpha1.PolicyKind.Kind {
 		resource, patchType = v1alpha1.PolicyResource, types.MergePatchType
@@ -153,7 +153,7 @@ func dryRun(ctx context.Context, api dynamic.ResourceInterface, doc manifest.Doc
 	return api.Create(ctx, apply.Authored(doc.Object), metav1.CreateOptions{DryRun: dry, FieldValidation: strict})
 }
 
-// invalidManifest puts the server's objections at their places in the file.
+// invalidManifest reports the server's validation errors with their positions in the file.
 func invalidManifest(doc manifest.Document, causes []metav1.StatusCause) error {
 	var faults []manifest.Fault
 	for _, cause := range causes {

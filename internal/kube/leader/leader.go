@@ -1,4 +1,4 @@
-// Package leader is the Lease through which one controller acts at a time, and what its holder says there of itself.
+// Package leader has the Lease for the controller's leader election, and the Profile that the leader records on it.
 package leader
 
 import (
@@ -16,13 +16,14 @@ import (
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 )
 
-// LeaseName is the same in every mode, so that no two rollcalls act on one cluster.
+// LeaseName is the same in every mode, so that only one controller acts on a cluster.
 const LeaseName = "rollcall"
 
 // profileAnnotation holds the Profile of the Lease's latest holder, as JSON.
 const profileAnnotation = "rollcall.dev/controller"
 
-// Mode is a value of the controller's --mode.
+// Mode is a value of the controller's --mode, as the Lease and the metrics also spell it. A policy's status spells the
+// same modes with capitals, as v1alpha1.Mode.
 type Mode string
 
 // The values of Mode.
@@ -31,20 +32,20 @@ const (
 	Companion Mode = "companion"
 )
 
-// Profile is what a controller says of itself, for `rollcall doctor`. Nothing acts on it.
+// Profile describes a running controller, for `rollcall doctor`. No decision depends on it.
 type Profile struct {
 	Mode    Mode   `json:"mode"`
 	Version string `json:"version,omitempty"`
-	// User and Groups are whom the API server takes it for.
+	// User and Groups are the controller's identity, as the API server authenticates it.
 	User   string   `json:"user,omitempty"`
 	Groups []string `json:"groups,omitempty"`
-	// WebhookNamespace is that of the webhooks' Secret; empty if it serves no webhooks.
+	// WebhookNamespace is the namespace of the webhooks' Secret; empty without webhooks.
 	WebhookNamespace string `json:"webhookNamespace,omitempty"`
-	// StandingBy is set while it does not write, because the stock controller does.
+	// StandingBy is set while the controller makes no writes because the stock controller is running.
 	StandingBy bool `json:"standingBy,omitempty"`
 }
 
-// ProfileOf returns that of a Lease's latest holder; nil if it left none that can be read.
+// ProfileOf returns the profile of a Lease's latest holder; nil if it is missing or invalid.
 func ProfileOf(lease *coordinationv1.Lease) *Profile {
 	var profile Profile
 	if json.Unmarshal([]byte(lease.Annotations[profileAnnotation]), &profile) != nil || (profile.Mode != Replace && profile.Mode != Companion) {
@@ -53,15 +54,14 @@ func ProfileOf(lease *coordinationv1.Lease) *Profile {
 	return &profile
 }
 
-// NewLock returns the lock for an election. Each write to the Lease carries the profile of that moment, so profile
-// must not block.
+// NewLock returns the lock for an election. Every write to the Lease calls profile, which must not block.
 func NewLock(config *rest.Config, namespace string, renewDeadline time.Duration, profile func() Profile) (*resourcelock.LeaseLock, error) {
 	host, err := os.Hostname()
 	if err != nil {
 		return nil, fmt.Errorf("name this replica: %w", err)
 	}
 	config = rest.AddUserAgent(rest.CopyConfig(config), "leader-election")
-	// One request that hangs must leave time for another.
+	// If one request hangs, there must be time for a second before the renew deadline.
 	config.Timeout = max(renewDeadline/2, time.Second)
 	client, err := typed.NewForConfig(config)
 	if err != nil {
@@ -69,31 +69,31 @@ func NewLock(config *rest.Config, namespace string, renewDeadline time.Duration,
 	}
 	return &resourcelock.LeaseLock{
 		LeaseMeta:  metav1.ObjectMeta{Namespace: namespace, Name: LeaseName},
-		Client:     signer{client.Leases(namespace), profile},
+		Client:     profileWriter{client.Leases(namespace), profile},
 		LockConfig: resourcelock.ResourceLockConfig{Identity: host + "_" + string(uuid.NewUUID())},
 	}, nil
 }
 
-// signer adds the profile to the Leases that it writes, in one namespace.
-type signer struct {
+// profileWriter adds the profile to the Leases that it writes, in one namespace.
+type profileWriter struct {
 	typed.LeaseInterface
 
 	profile func() Profile
 }
 
-func (s signer) Leases(string) typed.LeaseInterface { return s }
+func (w profileWriter) Leases(string) typed.LeaseInterface { return w }
 
-func (s signer) Create(ctx context.Context, lease *coordinationv1.Lease, options metav1.CreateOptions) (*coordinationv1.Lease, error) {
-	return s.LeaseInterface.Create(ctx, s.signed(lease), options)
+func (w profileWriter) Create(ctx context.Context, lease *coordinationv1.Lease, options metav1.CreateOptions) (*coordinationv1.Lease, error) {
+	return w.LeaseInterface.Create(ctx, w.withProfile(lease), options)
 }
 
-func (s signer) Update(ctx context.Context, lease *coordinationv1.Lease, options metav1.UpdateOptions) (*coordinationv1.Lease, error) {
-	return s.LeaseInterface.Update(ctx, s.signed(lease), options)
+func (w profileWriter) Update(ctx context.Context, lease *coordinationv1.Lease, options metav1.UpdateOptions) (*coordinationv1.Lease, error) {
+	return w.LeaseInterface.Update(ctx, w.withProfile(lease), options)
 }
 
-func (s signer) signed(lease *coordinationv1.Lease) *coordinationv1.Lease {
+func (w profileWriter) withProfile(lease *coordinationv1.Lease) *coordinationv1.Lease {
 	lease = lease.DeepCopy()
-	if text, err := json.Marshal(s.profile()); err == nil {
+	if text, err := json.Marshal(w.profile()); err == nil {
 		metav1.SetMetaDataAnnotation(&lease.ObjectMeta, profileAnnotation, string(text))
 	}
 	return lease

@@ -12,7 +12,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 )
 
-// User is someone as an API server knows them.
+// User is an identity that the API server has authenticated.
 type User struct {
 	Name   string
 	Groups []string
@@ -27,32 +27,32 @@ func WhoAmI(ctx context.Context, client kubernetes.Interface) User {
 	return User{review.Status.UserInfo.Username, review.Status.UserInfo.Groups}
 }
 
-// Judge answers whether one verb is allowed.
-type Judge func(context.Context, *authorizationv1.ResourceAttributes) (bool, error)
+// Reviewer reports whether one verb is allowed, by an access review.
+type Reviewer func(context.Context, *authorizationv1.ResourceAttributes) (bool, error)
 
-// OfSelf judges for the client's own user. It needs no right.
-func OfSelf(client kubernetes.Interface) Judge {
-	return func(ctx context.Context, question *authorizationv1.ResourceAttributes) (bool, error) {
+// OfSelf reviews the client's own user, which any user may do.
+func OfSelf(client kubernetes.Interface) Reviewer {
+	return func(ctx context.Context, attributes *authorizationv1.ResourceAttributes) (bool, error) {
 		review, err := client.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
-			Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: question},
+			Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: attributes},
 		}, metav1.CreateOptions{})
 		return err == nil && review.Status.Allowed, err
 	}
 }
 
-// Of judges for another user. It needs the right to create SubjectAccessReviews.
-func Of(client kubernetes.Interface, user User) Judge {
-	return func(ctx context.Context, question *authorizationv1.ResourceAttributes) (bool, error) {
+// Of reviews another user. It needs the right to create SubjectAccessReviews.
+func Of(client kubernetes.Interface, user User) Reviewer {
+	return func(ctx context.Context, attributes *authorizationv1.ResourceAttributes) (bool, error) {
 		review, err := client.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{
-			Spec: authorizationv1.SubjectAccessReviewSpec{User: user.Name, Groups: user.Groups, ResourceAttributes: question},
+			Spec: authorizationv1.SubjectAccessReviewSpec{User: user.Name, Groups: user.Groups, ResourceAttributes: attributes},
 		}, metav1.CreateOptions{})
 		return err == nil && review.Status.Allowed, err
 	}
 }
 
-// Missing returns those of the rights that are denied, each with only its denied verbs. It asks about all rights at
-// once: one after another, a busy API server would not answer in time, just when a replica has to take over.
-func (allowed Judge) Missing(ctx context.Context, rights []Right) ([]Right, error) {
+// Missing returns those of the rights that are denied, each with only its denied verbs. The rights are reviewed in
+// parallel: in sequence, a busy API server would time out just when a replica has to take over.
+func (allowed Reviewer) Missing(ctx context.Context, rights []Right) ([]Right, error) {
 	missing := slices.Clone(rights)
 	var reviews errgroup.Group
 	for i, r := range rights {
@@ -67,7 +67,7 @@ func (allowed Judge) Missing(ctx context.Context, rights []Right) ([]Right, erro
 	return slices.DeleteFunc(missing, func(r Right) bool { return len(r.Verbs) == 0 }), nil
 }
 
-func (allowed Judge) denied(ctx context.Context, r Right) (verbs []string, err error) {
+func (allowed Reviewer) denied(ctx context.Context, r Right) (verbs []string, err error) {
 	for _, verb := range r.Verbs {
 		ok, err := allowed(ctx, &authorizationv1.ResourceAttributes{
 			Group: r.Group, Resource: r.Resource, Subresource: r.Subresource, Namespace: r.Namespace, Name: r.Name, Verb: verb,

@@ -11,9 +11,9 @@ import (
 
 func TestRightsAreReviewedInTimeByASlowServer(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		slow := Judge(func(_ context.Context, question *authorizationv1.ResourceAttributes) (bool, error) {
+		slow := Reviewer(func(_ context.Context, attributes *authorizationv1.ResourceAttributes) (bool, error) {
 			time.Sleep(time.Second)
-			return question.Verb != "delete", nil
+			return attributes.Verb != "delete", nil
 		})
 		began := time.Now()
 		missing, err := slow.Missing(t.Context(), Controller(Setup{Policies: true, LeaseNamespace: "ns"}))

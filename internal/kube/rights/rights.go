@@ -1,4 +1,4 @@
-// Package rights lists what the controller must be allowed to do, and asks an API server what someone may do.
+// Package rights lists the RBAC permissions that the controller needs, and checks which of them a user has.
 package rights
 
 import (
@@ -47,23 +47,24 @@ func Join(rights []Right) string {
 	return strings.Join(words, "; ")
 }
 
-// Setup is all that decides which rights a controller needs.
+// Setup is the configuration that determines which rights a controller needs.
 type Setup struct {
 	Mode leader.Mode
 	// LeaseNamespace is empty without leader election, and WebhookNamespace without webhooks.
 	LeaseNamespace, WebhookNamespace string
-	// Policies is set when their CRD is installed.
+	// Policies is set when the DaemonSetPolicy CRD is installed.
 	Policies bool
-	// SecretExists spares the right to create the webhooks' Secret, which RBAC cannot limit to one name.
+	// SecretExists is set when the webhooks' Secret exists. The right to create Secrets, which RBAC cannot limit to one
+	// name, is then not needed.
 	SecretExists bool
 }
 
-// Controller returns the rights without which a controller does not start. In replace mode they are within the stock
-// controller's role, but for the Lease and for policies.
+// Controller returns the rights without which a controller does not start. In replace mode they are a subset of the
+// stock controller's role, except for the Lease and policies.
 func Controller(setup Setup) []Right {
-	rights := replace()
+	rights := replaceMode()
 	if setup.Mode == leader.Companion {
-		rights = companion()
+		rights = companionMode()
 	}
 	if namespace := setup.LeaseNamespace; namespace != "" {
 		rights = append(rights,
@@ -81,7 +82,7 @@ func Controller(setup Setup) []Right {
 	return rights
 }
 
-func replace() []Right {
+func replaceMode() []Right {
 	return []Right{
 		{Group: appsv1.GroupName, Resource: "daemonsets", Verbs: []string{"get", "list", "watch"}},
 		{Group: appsv1.GroupName, Resource: "daemonsets", Subresource: "status", Verbs: []string{"update"}},
@@ -92,8 +93,8 @@ func replace() []Right {
 	}
 }
 
-// companion includes creating pods only for dry runs, which RBAC cannot tell from the real thing.
-func companion() []Right {
+// companionMode needs to create pods only for dry runs, which RBAC does not distinguish from real requests.
+func companionMode() []Right {
 	return []Right{
 		{Group: appsv1.GroupName, Resource: "daemonsets", Verbs: []string{"get", "list", "watch"}},
 		{Group: appsv1.GroupName, Resource: "controllerrevisions", Verbs: []string{"get", "list", "watch", "create", "delete"}},

@@ -21,16 +21,16 @@ import (
 	"rollcall.dev/rollcall/internal/model/policy"
 )
 
-// lagPoll is the pause between looks at a status that the controller has yet to bring up to date.
-const lagPoll = 200 * time.Millisecond
+// pollInterval is the pause between reads of a status that the controller has not brought up to date yet.
+const pollInterval = 200 * time.Millisecond
 
-// conflicts outlasts a controller that is busy writing the same status.
-var conflicts = wait.Backoff{Steps: 50, Duration: 20 * time.Millisecond, Jitter: 1}
+// conflictRetry is long enough to get past a controller that keeps writing the same status.
+var conflictRetry = wait.Backoff{Steps: 50, Duration: 20 * time.Millisecond, Jitter: 1}
 
 // ErrNoDaemonSet means that the DaemonSet to steer does not exist.
 var ErrNoDaemonSet = errors.New("the DaemonSet does not exist")
 
-// Refusal is a command that does not apply to the rollout as it stands: the answer is no.
+// Refusal is the error for a command that does not apply to the rollout's current state.
 type Refusal struct{ message string }
 
 func (r *Refusal) Error() string { return r.message }
@@ -42,25 +42,26 @@ type Request struct {
 	Verb    string
 	Command policy.Command
 	Subject policy.Subject
-	// Timeout is how long a status that lags is waited for.
+	// Timeout is how long to wait for the controller to bring the status up to date.
 	Timeout time.Duration
-	// Brake is set for a command that can do no harm, and so must work while the controller is away.
-	Brake bool
+	// AllowStale applies the command to an out-of-date status too. Pause is always safe, and must work while the
+	// controller is down.
+	AllowStale bool
 }
 
-// Run applies the command to the policy's current status, and says what it did. After a conflict it tries again, for as
-// long as the command's subject stays the same.
+// Run applies the command to the policy's current status, and says what it did. It retries after a conflict, unless
+// the command's subject (a revision or a wave, for example) has changed meanwhile.
 func (r *Request) Run(ctx context.Context, client *kube.Client) (done string, err error) {
-	var meant string
-	err = retry.RetryOnConflict(conflicts, func() error {
+	var firstSubject string
+	err = retry.RetryOnConflict(conflictRetry, func() error {
 		object, p, err := r.readCurrent(ctx, client)
 		if err != nil {
 			return err
 		}
-		if subject := r.Subject(p); meant == "" {
-			meant = subject
-		} else if subject != meant {
-			return r.refuse(fmt.Errorf("it has moved on from %s to %s; look at it again with `rollcall status`", meant, subject))
+		if subject := r.Subject(p); firstSubject == "" {
+			firstSubject = subject
+		} else if subject != firstSubject {
+			return r.refuse(fmt.Errorf("it has moved on from %s to %s; look at it again with `rollcall status`", firstSubject, subject))
 		}
 		before := p.Status.DeepCopy()
 		if done, err = r.Command(p, time.Now()); err != nil {
@@ -70,7 +71,7 @@ func (r *Request) Run(ctx context.Context, client *kube.Client) (done string, er
 			return nil
 		}
 		_, err = client.WritePolicyStatus(ctx, object, &p.Status)
-		return r.needs(err, "update daemonsetpolicies/status")
+		return r.explainForbidden(err, "update daemonsetpolicies/status")
 	})
 	return done, err
 }
@@ -82,23 +83,23 @@ func (r *Request) refuse(why error) error {
 // readCurrent returns the policy once its status describes the DaemonSet and the policy as they are.
 func (r *Request) readCurrent(ctx context.Context, client *kube.Client) (*unstructured.Unstructured, *v1alpha1.DaemonSetPolicy, error) {
 	for deadline := time.Now().Add(r.Timeout); ; {
-		// The DaemonSet is read last, so that a status cannot pass for current by predating a change between the reads.
+		// The DaemonSet is read last, so that a change between the two reads makes the status look stale, not current.
 		object, errPolicy := client.Dynamic.Resource(v1alpha1.PolicyResource).Namespace(r.DaemonSet.Namespace).Get(ctx, r.DaemonSet.Name, metav1.GetOptions{})
 		ds, err := client.Typed.AppsV1().DaemonSets(r.DaemonSet.Namespace).Get(ctx, r.DaemonSet.Name, metav1.GetOptions{})
 		switch {
 		case apierrors.IsNotFound(err):
 			return nil, nil, ErrNoDaemonSet
 		case err != nil:
-			return nil, nil, r.needs(err, "get daemonsets")
+			return nil, nil, r.explainForbidden(err, "get daemonsets")
 		case errPolicy != nil:
-			return nil, nil, r.explainPolicy(errPolicy)
+			return nil, nil, r.policyReadError(errPolicy)
 		}
 		p, err := policy.Decode(object)
 		if err != nil {
 			return nil, nil, err
 		}
 		lag := policy.Lag(p, ds)
-		if lag == nil || (r.Brake && p.Status.DaemonSetUID == ds.UID) {
+		if lag == nil || (r.AllowStale && p.Status.DaemonSetUID == ds.UID) {
 			return object, p, nil
 		}
 		if !time.Now().Before(deadline) {
@@ -107,17 +108,17 @@ func (r *Request) readCurrent(ctx context.Context, client *kube.Client) (*unstru
 		select {
 		case <-ctx.Done():
 			return nil, nil, ctx.Err()
-		case <-time.After(lagPoll):
+		case <-time.After(pollInterval):
 		}
 	}
 }
 
-func (r *Request) explainPolicy(err error) error {
+func (r *Request) policyReadError(err error) error {
 	status, ok := errors.AsType[*apierrors.StatusError](err)
 	switch {
 	case !ok || !apierrors.IsNotFound(err):
-		return r.needs(err, "get daemonsetpolicies")
-	// A server that knows the kind names the object that it did not find.
+		return r.explainForbidden(err, "get daemonsetpolicies")
+	// If the CRD is installed, a NotFound error names the missing object.
 	case status.ErrStatus.Details == nil || status.ErrStatus.Details.Name != r.DaemonSet.Name:
 		return errors.New("the DaemonSetPolicy CRD is not installed in this cluster; install rollcall's controller and CRDs, and give the DaemonSet a policy")
 	default:
@@ -125,8 +126,8 @@ func (r *Request) explainPolicy(err error) error {
 	}
 }
 
-// needs names the missing right, if that is why a request failed.
-func (r *Request) needs(err error, right string) error {
+// explainForbidden names the missing right, if that is why a request failed.
+func (r *Request) explainForbidden(err error, right string) error {
 	if apierrors.IsForbidden(err) {
 		return fmt.Errorf("`rollcall %s` needs the right to %s in namespace %s: %w", r.Verb, right, r.DaemonSet.Namespace, err)
 	}
