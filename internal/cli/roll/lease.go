@@ -24,20 +24,20 @@ import (
 const (
 	leaseDuration = 15 * time.Second
 	renewInterval = 2 * time.Second
-	// leaseTrust is how long after a renewal its holder acts without another.
-	leaseTrust = 5 * time.Second
-	leasePoll  = 500 * time.Millisecond
+	// leaseMaxAge is how old the last renewal may be when a pod is deleted.
+	leaseMaxAge = 5 * time.Second
+	leasePoll   = 500 * time.Millisecond
 )
 
-// lease keeps two rolls from pacing one DaemonSet. client-go's elector would queue behind a live holder, where a roll
-// must refuse.
+// lease keeps two rolls from pacing one DaemonSet. client-go's leader election would wait for a live holder to
+// finish, whereas a roll must refuse to start.
 type lease struct {
 	client coordinationclient.LeaseInterface
 	ds     *cluster.DaemonSet
 	holder string
 
 	mutex sync.Mutex
-	// renewed is by the wall clock, which also runs while a laptop sleeps.
+	// renewed has no monotonic reading, because only the wall clock runs while a laptop sleeps.
 	renewed time.Time
 }
 
@@ -49,13 +49,14 @@ func (l *lease) name() string {
 	return prefix + l.ds.Name
 }
 
-// take takes the Lease, and reports whether it did. Without the rights it warns, but still yields to a holder in sight.
-func (l *lease) take(ctx context.Context, client *kube.Client, screen Screen) (bool, error) {
-	missing, err := lacking(ctx, client, l.rights()...)
+// acquire takes the Lease, and reports whether it did. A user who may not write the Lease gets a warning, but is still
+// refused if it can be read and has a live holder.
+func (l *lease) acquire(ctx context.Context, client *kube.Client, screen Screen) (bool, error) {
+	missing, err := missingRights(ctx, client, l.rights()...)
 	if err != nil {
 		return false, err
 	}
-	vacant, err := l.awaitVacancy(ctx, screen)
+	free, err := l.waitUntilFree(ctx, screen)
 	switch {
 	case err != nil && !apierrors.IsForbidden(err):
 		return false, err
@@ -65,9 +66,9 @@ func (l *lease) take(ctx context.Context, client *kube.Client, screen Screen) (b
 	case err != nil:
 		return false, err
 	}
-	err = l.write(ctx, vacant)
+	err = l.write(ctx, free)
 	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
-		return false, l.taken("someone who began at the same moment")
+		return false, l.heldError("someone who began at the same moment")
 	}
 	return err == nil, err
 }
@@ -93,9 +94,9 @@ func holderOf(object *coordinationv1.Lease) string {
 	return ptr.Deref(object.Spec.HolderIdentity, "")
 }
 
-// awaitVacancy returns the Lease, if any, once it is free or has gone unrenewed for its duration. It trusts no other
-// machine's clock: a holder is alive if it is seen to renew.
-func (l *lease) awaitVacancy(ctx context.Context, screen Screen) (*coordinationv1.Lease, error) {
+// waitUntilFree returns the Lease, if any, once it is free or has gone unrenewed for its duration. It does not compare
+// clocks: the holder is alive if the Lease changes during the wait.
+func (l *lease) waitUntilFree(ctx context.Context, screen Screen) (*coordinationv1.Lease, error) {
 	first, err := l.read(ctx)
 	if err != nil || holderOf(first) == "" {
 		return first, err
@@ -110,19 +111,19 @@ func (l *lease) awaitVacancy(ctx context.Context, screen Screen) (*coordinationv
 		case err != nil || holderOf(latest) == "":
 			return latest, err
 		case latest.ResourceVersion != first.ResourceVersion:
-			return nil, l.taken(holderOf(latest))
+			return nil, l.heldError(holderOf(latest))
 		case expired:
 			return latest, nil
 		}
 	}
 }
 
-func (l *lease) taken(holder string) error {
+func (l *lease) heldError(holder string) error {
 	return fmt.Errorf("another roll is pacing ds/%s, run by %s; let it finish or stop it there, and follow it with `rollcall status ds/%[1]s --watch`",
 		l.ds.Name, holder)
 }
 
-// write takes or renews the Lease, provided that it still is as it was read.
+// write takes or renews the Lease, unless it has changed since object was read.
 func (l *lease) write(ctx context.Context, object *coordinationv1.Lease) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
@@ -163,12 +164,12 @@ func (l *lease) confirm(ctx context.Context, maxAge time.Duration) error {
 	return l.write(ctx, object)
 }
 
-// keep renews the Lease until ctx ends, and then gives it up. Failures show when confirm is next called.
-func (l *lease) keep(ctx context.Context) {
+// renewUntilDone renews the Lease until ctx ends, and then releases it. The next confirm reports any failure.
+func (l *lease) renewUntilDone(ctx context.Context) {
 	for sleep(ctx, renewInterval) == nil {
 		_ = l.confirm(ctx, 0)
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), partingTimeout)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
 	defer cancel()
 	object, _ := l.read(ctx)
 	if holderOf(object) != l.holder {
@@ -181,12 +182,12 @@ func (l *lease) keep(ctx context.Context) {
 	}
 }
 
-// newHolder names this process to whoever finds its Lease. No two rolls get the same name.
+// newHolder returns a unique holderIdentity that tells a person who runs this roll.
 func newHolder() string {
 	name := "someone"
 	if current, err := user.Current(); err == nil {
 		name = current.Username
 	}
-	host, _ := os.Hostname() // It only helps people.
+	host, _ := os.Hostname() // The host name is only informative.
 	return fmt.Sprintf("%s@%s (pid %d, %s)", name, host, os.Getpid(), rand.String(5))
 }

@@ -12,7 +12,7 @@ import (
 	"rollcall.dev/rollcall/internal/model/revision"
 )
 
-// Stop is an end before the work is done that is no malfunction: the answer is no.
+// Stop is the error of a roll or restart that ends early for an expected reason, such as a refusal or a timeout.
 type Stop struct{ message string }
 
 func (s *Stop) Error() string { return s.message }
@@ -24,7 +24,7 @@ func isStop(err error) bool {
 	return is
 }
 
-// Failed is the end of a roll whose revision failed a gate.
+// Failed is the error of a roll whose revision failed a gate.
 type Failed struct {
 	v1alpha1.Failure
 
@@ -35,8 +35,8 @@ type Failed struct {
 
 func (f *Failed) Error() string { return "revision " + f.Revision + " failed: " + f.Message }
 
-// verdict ends a roll that has failed, or that waits for what only another command can bring about.
-func (r *Roll) verdict() error {
+// stopError returns an error if the rollout has failed, or is blocked by something that only the user can fix.
+func (r *Roll) stopError() error {
 	status := &r.policy.Status
 	if failure := policy.FailureOf(&status.Memory, status.TargetRevision); failure != nil {
 		return &Failed{Failure: *failure, Former: r.start.Former, Counts: status.Nodes}
@@ -49,25 +49,25 @@ func (r *Roll) verdict() error {
 	case reason == v1alpha1.ReasonEmptyWave && !r.Attended:
 		return stopf("%s; fix the wave or its nodes, or roll from a terminal without --yes to be asked whether to skip it", status.Reason)
 	case reason == v1alpha1.ReasonCreationRefused && r.refusals > 1 && len(status.Slots) == 0:
-		// One refusal may be a quota that has not yet been credited with the last old pod.
+		// A single refusal is not final: a ResourceQuota may still count the pod that was just deleted.
 		return stopf("%s", status.Reason)
 	}
 	return nil
 }
 
-// Result is a roll that came to its end.
+// Result describes a roll that finished.
 type Result struct {
 	Revision string
 	Counts   v1alpha1.NodeCounts
 	// Replaced counts the pods that this roll deleted.
 	Replaced int
-	// PassedOver are the nodes that are left without an available pod of the revision, by the reason.
-	PassedOver map[string][]string
+	// Skipped are the nodes that are left without an available pod of the revision, grouped by reason.
+	Skipped map[string][]string
 }
 
 func (r *Roll) result() *Result {
 	status := &r.policy.Status
-	result := &Result{Revision: status.TargetRevision, Counts: status.Nodes, Replaced: r.journal.deleted, PassedOver: map[string][]string{}}
+	result := &Result{Revision: status.TargetRevision, Counts: status.Nodes, Replaced: r.reporter.deleted, Skipped: map[string][]string{}}
 	for _, node := range r.view.planner.Survey(time.Now()).Nodes {
 		var why string
 		switch pod := node.Pod(); {
@@ -84,7 +84,7 @@ func (r *Roll) result() *Result {
 		default:
 			why = describePod(pod, time.Now())
 		}
-		result.PassedOver[why] = append(result.PassedOver[why], node.Name)
+		result.Skipped[why] = append(result.Skipped[why], node.Name)
 	}
 	return result
 }

@@ -11,7 +11,7 @@ import (
 	"rollcall.dev/rollcall/internal/files/manifest"
 )
 
-// LoadRollout reads the pace for a DaemonSet from a policy's file, and warns of all in it that a roll does not do.
+// LoadRollout reads a DaemonSet's spec.rollout from a policy file, and warns about the settings that a roll ignores.
 func LoadRollout(in manifest.Input, ds types.NamespacedName, warn func(string)) (*v1alpha1.Rollout, error) {
 	manifests, err := manifest.Load(in, ds.Namespace)
 	if err != nil {
@@ -54,7 +54,7 @@ func LoadRollout(in manifest.Input, ds types.NamespacedName, warn func(string)) 
 	return spec.Rollout, nil
 }
 
-// NeedsApprovals reports whether a roll would have to ask a person on its way.
+// NeedsApprovals reports whether a roll would have to ask the user for an approval.
 func NeedsApprovals(rollout *v1alpha1.Rollout) bool {
 	return slices.ContainsFunc(rollout.Waves, func(w v1alpha1.Wave) bool { return w.Approval != "" && w.Approval != v1alpha1.ApprovalAuto })
 }

@@ -13,18 +13,18 @@ import (
 	"rollcall.dev/rollcall/internal/plan"
 )
 
-// replace deletes the pods of those actions that the planner still wants once the view has been shown to be current.
-// The marks on the pods show that: when the watch has brought them, it has brought all that happened before.
+// replace deletes the pods of the proposed actions, but only from an up-to-date view. It annotates the pods, waits for
+// the watch to deliver those writes, and so every earlier change, and then deletes the pods that the planner still wants.
 func (r *Roll) replace(ctx context.Context, proposed []plan.Action) error {
-	marks := inParallel(proposed, func(a plan.Action) string { return mark(ctx, r.Client, a.Pod, plan.CauseRollout) })
-	kept := slices.Clone(proposed)
+	versions := inParallel(proposed, func(a plan.Action) string { return annotateCause(ctx, r.Client, a.Pod, plan.CauseRollout) })
+	undeleted := slices.Clone(proposed)
 	defer func() {
-		inParallel(kept, func(a plan.Action) struct{} { unmark(ctx, r.Client, a.Pod); return struct{}{} })
+		inParallel(undeleted, func(a plan.Action) struct{} { clearCause(ctx, r.Client, a.Pod); return struct{}{} })
 	}()
 	if err := r.guard(ctx); err != nil {
 		r.view.lose(err)
 	}
-	if slices.ContainsFunc(marks, func(version string) bool { return !r.view.catchUp(version) }) {
+	if slices.ContainsFunc(versions, func(version string) bool { return !r.view.catchUp(version) }) {
 		return nil
 	}
 	decision, err := r.decide(ctx)
@@ -40,8 +40,8 @@ func (r *Roll) replace(ctx context.Context, proposed []plan.Action) error {
 		action, outcome, err := attempt.Action, attempt.Outcome, attempt.Err
 		switch {
 		case outcome == plan.Landed || outcome == plan.Overtaken:
-			r.journal.began(action.Pod, time.Now())
-			kept = slices.DeleteFunc(kept, samePod(action))
+			r.reporter.podDeleted(action.Pod, time.Now())
+			undeleted = slices.DeleteFunc(undeleted, samePod(action))
 		case outcome == plan.Uncertain:
 			r.view.lose(err)
 		case !apierrors.IsTooManyRequests(err):

@@ -165,11 +165,11 @@ func (r *Restart) deletePod(ctx context.Context, client *kube.Client, screen Scr
 		screen.Log(Note, r.Node+": pod "+r.Pod.Name+" is terminating already")
 		return nil
 	}
-	mark(ctx, client, r.Pod, ledger.CauseRestart)
+	annotateCause(ctx, client, r.Pod, ledger.CauseRestart)
 	timed, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	if err := client.Do(timed, r.DaemonSet, plan.Action{Op: plan.Delete, Pod: r.Pod}); err != nil {
-		unmark(ctx, client, r.Pod)
+		clearCause(ctx, client, r.Pod)
 		return fmt.Errorf("delete pod %s: %w", r.Pod.Name, err)
 	}
 	screen.Log(Note, r.Node+": deleted pod "+r.Pod.Name)

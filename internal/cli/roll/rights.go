@@ -12,8 +12,8 @@ import (
 	"rollcall.dev/rollcall/internal/kube/rights"
 )
 
-// lacking returns those of the rights that the user does not have, in words.
-func lacking(ctx context.Context, client *kube.Client, needed ...rights.Right) ([]string, error) {
+// missingRights describes each of the needed rights that the user does not have.
+func missingRights(ctx context.Context, client *kube.Client, needed ...rights.Right) ([]string, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	denied, err := rights.OfSelf(client.Typed).Missing(ctx, needed)
@@ -28,31 +28,31 @@ func lacking(ctx context.Context, client *kube.Client, needed ...rights.Right) (
 	return missing, err
 }
 
-var followVerbs = []string{"list", "watch"}
+var watchVerbs = []string{"list", "watch"}
 
 func require(ctx context.Context, client *kube.Client, needed ...rights.Right) error {
-	missing, err := lacking(ctx, client, needed...)
+	missing, err := missingRights(ctx, client, needed...)
 	if len(missing) > 0 {
 		return fmt.Errorf("no right to %s; ask the cluster's administrator", strings.Join(missing, "; or to "))
 	}
 	return err
 }
 
-// CheckRights refuses a user who could not follow the DaemonSets of a namespace or, if deletes is set, delete their pods.
+// CheckRights refuses a user who could not watch the DaemonSets of a namespace or, if deletes is set, delete their pods.
 func CheckRights(ctx context.Context, client *kube.Client, namespace string, deletes bool) error {
-	pods := rights.Right{Verbs: followVerbs, Resource: "pods", Namespace: namespace}
+	pods := rights.Right{Verbs: watchVerbs, Resource: "pods", Namespace: namespace}
 	if deletes {
 		pods.Verbs = []string{"list", "watch", "delete"}
 	}
 	return require(ctx, client, pods,
-		rights.Right{Verbs: followVerbs, Resource: "nodes"},
+		rights.Right{Verbs: watchVerbs, Resource: "nodes"},
 		rights.Right{Verbs: []string{"get", "list", "watch"}, Group: appsv1.GroupName, Resource: "daemonsets", Namespace: namespace},
-		rights.Right{Verbs: followVerbs, Group: appsv1.GroupName, Resource: "controllerrevisions", Namespace: namespace})
+		rights.Right{Verbs: watchVerbs, Group: appsv1.GroupName, Resource: "controllerrevisions", Namespace: namespace})
 }
 
 // mayDryRun reports whether the user may try a pod's creation, and warns if not.
 func mayDryRun(ctx context.Context, client *kube.Client, namespace string, screen Screen) (bool, error) {
-	missing, err := lacking(ctx, client, rights.Right{Verbs: []string{"create"}, Resource: "pods", Namespace: namespace})
+	missing, err := missingRights(ctx, client, rights.Right{Verbs: []string{"create"}, Resource: "pods", Namespace: namespace})
 	if len(missing) > 0 {
 		screen.Log(Warning, "no right to "+missing[0]+", so the dry run is skipped: a pod may be deleted whose replacement is then refused")
 	}

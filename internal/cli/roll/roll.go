@@ -22,19 +22,19 @@ import (
 )
 
 const (
-	// tick is the longest pause between two looks at the plan and the screen.
+	// tick is the longest time between two plans, and so between two updates of the screen.
 	tick = time.Second
-	// observeLimit is how long a controller may take to see the template.
+	// observeLimit is how long the DaemonSet controller may take to observe the template.
 	observeLimit = 2 * time.Minute
 )
 
 // Options describe a roll.
 type Options struct {
 	Client *kube.Client
-	// DaemonSet has the template that is to be rolled out, and no other will be.
+	// DaemonSet has the template to roll out. The roll stops if that changes.
 	DaemonSet *cluster.DaemonSet
 	Rollout   *v1alpha1.Rollout
-	// Excused are nodes that fail no gate.
+	// Excused are nodes that cannot fail a gate.
 	Excused []string
 	// Prometheus is nil when there is none.
 	Prometheus *evaluator.Prometheus
@@ -47,23 +47,24 @@ type Options struct {
 type Roll struct {
 	Options
 
-	// lease is nil without the right to one.
+	// lease is nil if the user has no right to a Lease.
 	lease   *lease
 	release func()
+	// dryRuns is set if the user may create pods, which a dry run needs.
 	dryRuns bool
 
-	view    *view
-	start   Start
-	policy  *v1alpha1.DaemonSetPolicy
-	journal journal
-	asking  sync.WaitGroup
-	replies chan executor.Reply
+	view     *view
+	start    Start
+	policy   *v1alpha1.DaemonSetPolicy
+	reporter reporter
+	asking   sync.WaitGroup
+	replies  chan executor.Reply
 	// refusals counts the dry runs in a row that the server refused.
 	refusals int
 	prompt   *prompt
 }
 
-// Claim makes sure that no other roll paces the DaemonSet, and keeps others from it until Close.
+// Claim checks the user's rights and takes the DaemonSet's Lease, which keeps other rolls away until Close.
 func Claim(ctx context.Context, o Options) (*Roll, error) {
 	ds := o.DaemonSet
 	r := &Roll{Options: o, release: func() {}, replies: make(chan executor.Reply)}
@@ -72,31 +73,31 @@ func Claim(ctx context.Context, o Options) (*Roll, error) {
 		return nil, err
 	}
 	if o.Rollout.NodePreparation == v1alpha1.PreparationWaitForDrain {
-		if err := require(ctx, o.Client, rights.Right{Verbs: followVerbs, Resource: "pods"}); err != nil {
+		if err := require(ctx, o.Client, rights.Right{Verbs: watchVerbs, Resource: "pods"}); err != nil {
 			return nil, fmt.Errorf("WaitForDrain must see every workload: %w", err)
 		}
 	}
 	l := &lease{client: o.Client.Typed.CoordinationV1().Leases(ds.Namespace), ds: ds, holder: newHolder()}
-	held, err := l.take(ctx, o.Client, o.Screen)
+	held, err := l.acquire(ctx, o.Client, o.Screen)
 	if held {
-		keeping, stop := context.WithCancel(context.WithoutCancel(ctx))
-		var keeper sync.WaitGroup
-		keeper.Go(func() { l.keep(keeping) })
-		r.lease, r.release = l, func() { stop(); keeper.Wait() }
+		renewCtx, stop := context.WithCancel(context.WithoutCancel(ctx))
+		var renewing sync.WaitGroup
+		renewing.Go(func() { l.renewUntilDone(renewCtx) })
+		r.lease, r.release = l, func() { stop(); renewing.Wait() }
 	}
 	return r, err
 }
 
-// Close lets other rolls at the DaemonSet.
+// Close releases the Lease.
 func (r *Roll) Close() { r.release() }
 
-// Run rolls the template out. Its error is a *Failed or a *Stop if the answer is no, and ctx's cause if that ended.
+// Run rolls the template out. It returns a *Failed or a *Stop if the rollout cannot finish, and ctx's cause if ctx ended.
 func (r *Roll) Run(ctx context.Context) (*Result, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer r.asking.Wait()
 	defer cancel()
 	r.view = newView(r.Client, r.DaemonSet, plan.Options{Companion: true, Unstored: true, NoPrometheus: r.Prometheus == nil}, "")
-	r.view.pulse, r.journal = r.guard, newJournal(r.view, r.Screen)
+	r.view.pulse, r.reporter = r.guard, newReporter(r.view, r.Screen)
 	if r.Rollout.NodePreparation == v1alpha1.PreparationWaitForDrain {
 		r.view.followWorkloads()
 	}
@@ -133,10 +134,10 @@ func (r *Roll) begin(survey plan.Survey) {
 	// The pause ends when the replacements that were under way have passed their gates.
 	r.policy.Status.Paused = len(r.policy.Status.Slots) > 0
 	r.view.planner.SetPolicy(r.policy)
-	r.journal.inherit(r.policy.Status.Slots)
+	r.reporter.resume(r.policy.Status.Slots)
 }
 
-// guard asks the server itself whether the roll may go on.
+// guard reads the DaemonSet, its policy and the Lease from the server, and fails if the roll must not continue.
 func (r *Roll) guard(ctx context.Context) error {
 	latest, err := readDaemonSet(ctx, r.Client, r.DaemonSet)
 	if err != nil {
@@ -149,10 +150,10 @@ func (r *Roll) guard(ctx context.Context) error {
 	if err := still(r.DaemonSet, latest, stored); err != nil || r.lease == nil {
 		return err
 	}
-	return r.lease.confirm(ctx, leaseTrust)
+	return r.lease.confirm(ctx, leaseMaxAge)
 }
 
-// decide plans until the planner has nothing more to remember. Its error ends the roll.
+// decide plans, and stores the policy's status in memory, until that status stops changing. An error ends the roll.
 func (r *Roll) decide(ctx context.Context) (plan.Decision, error) {
 	if err := still(r.DaemonSet, r.view.ds, nil); err != nil {
 		return plan.Decision{}, err
@@ -166,20 +167,20 @@ func (r *Roll) decide(ctx context.Context) (plan.Decision, error) {
 		case decision.PolicyStatus != nil:
 			next := *r.policy
 			next.Status = *decision.PolicyStatus
-			r.store(&next)
-			r.journal.note(r.policy, now)
+			r.setPolicy(&next)
+			r.reporter.statusChanged(r.policy, now)
 		case status.Paused && len(status.Slots) == 0:
 			if err := r.steer(policy.Resume); err != nil {
 				return decision, err
 			}
 		default:
-			r.Screen.Show(r.journal.progress(r.policy, decision.Relapse, now))
-			return decision, r.verdict()
+			r.Screen.Show(r.reporter.progress(r.policy, decision.Relapse, now))
+			return decision, r.stopError()
 		}
 	}
 }
 
-func (r *Roll) store(next *v1alpha1.DaemonSetPolicy) {
+func (r *Roll) setPolicy(next *v1alpha1.DaemonSetPolicy) {
 	r.policy = next
 	r.view.planner.SetPolicy(next)
 }
@@ -187,7 +188,7 @@ func (r *Roll) store(next *v1alpha1.DaemonSetPolicy) {
 func (r *Roll) steer(command policy.Command) error {
 	next := r.policy.DeepCopy()
 	_, err := command(next, time.Now())
-	r.store(next)
+	r.setPolicy(next)
 	return err
 }
 
@@ -202,20 +203,20 @@ func (r *Roll) ask(ctx context.Context, question plan.Question) {
 	})
 }
 
-// prompt is a question to the user that is still open. The gates are watched meanwhile.
+// prompt is a question that the user has not answered yet. Gates are still evaluated meanwhile.
 type prompt struct {
 	question string
-	reply    <-chan bool
+	approval <-chan bool
 }
 
 // wait returns when there is something new to plan from.
 func (r *Roll) wait(wake time.Time) error {
-	if question := r.question(); question != "" && r.prompt == nil {
+	if question := r.promptText(); question != "" && r.prompt == nil {
 		r.prompt = &prompt{question, r.Screen.Ask(question)}
 	}
-	var reply <-chan bool
+	var approval <-chan bool
 	if r.prompt != nil {
-		reply = r.prompt.reply
+		approval = r.prompt.approval
 	}
 	pause := tick
 	if !wake.IsZero() {
@@ -224,21 +225,21 @@ func (r *Roll) wait(wake time.Time) error {
 	select {
 	case change := <-r.view.news:
 		change()
-	case a := <-r.replies:
-		if a.Question.Topic == plan.Admission {
-			if r.refusals++; a.Answer.Result != plan.Fail {
+	case reply := <-r.replies:
+		if reply.Question.Topic == plan.Admission {
+			if r.refusals++; reply.Answer.Result != plan.Fail {
 				r.refusals = 0
 			}
 		}
-		r.executor().Deliver(a)
-	case yes := <-reply:
+		r.executor().Deliver(reply)
+	case yes := <-approval:
 		asked := r.prompt.question
 		r.prompt = nil
 		if !yes {
-			return stopf("stopped, as you asked, with %s; run the same command to carry on", tally(r.policy.Status.Nodes))
+			return stopf("stopped, as you asked, with %s; run the same command to carry on", updatedCount(r.policy.Status.Nodes))
 		}
-		// A yes is for what was asked, and for nothing that has come up since.
-		if asked == r.question() {
+		// A yes approves only the question that was shown, not one that has replaced it since.
+		if asked == r.promptText() {
 			return r.steer(policy.Promote)
 		}
 	case <-time.After(pause):
@@ -248,8 +249,8 @@ func (r *Roll) wait(wake time.Time) error {
 	return nil
 }
 
-// question returns what the rollout waits for a person to say, if anything.
-func (r *Roll) question() string {
+// promptText returns the question for the user that the rollout waits on, or "".
+func (r *Roll) promptText() string {
 	switch status := &r.policy.Status; policy.ReasonOf(status) {
 	case v1alpha1.ReasonAwaitingApproval:
 		return status.Reason + ". Go on?"
@@ -260,6 +261,6 @@ func (r *Roll) question() string {
 	}
 }
 
-func tally(nodes v1alpha1.NodeCounts) string {
+func updatedCount(nodes v1alpha1.NodeCounts) string {
 	return fmt.Sprintf("%d of %d nodes updated", nodes.Updated, nodes.Desired)
 }

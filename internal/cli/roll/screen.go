@@ -6,23 +6,23 @@ import (
 	"rollcall.dev/rollcall/api/v1alpha1"
 )
 
-// Tone is what a line of the log means.
-type Tone uint8
+// Level is the severity of a log line.
+type Level uint8
 
-// The values of Tone.
+// The values of Level.
 const (
-	Note Tone = iota
+	Note Level = iota
 	Success
 	Warning
 )
 
-// Screen is where a person follows the work. Any text may come from the cluster.
+// Screen shows a roll or a restart to the user. Any text may come from the cluster, and must be escaped.
 type Screen interface {
-	// Log adds a line that stays.
-	Log(tone Tone, text string)
+	// Log appends a line to the log.
+	Log(level Level, text string)
 	// Show replaces the last Progress. It is called often.
 	Show(Progress)
-	// Ask puts a question, and sends one answer.
+	// Ask shows a yes-or-no question, and sends one answer on the channel.
 	Ask(question string) <-chan bool
 }
 
@@ -30,8 +30,8 @@ type Screen interface {
 type Progress struct {
 	Phase v1alpha1.Phase
 	Nodes v1alpha1.NodeCounts
-	// Doing says what the roll is at, or waits for.
-	Doing string
+	// Activity says what the roll is doing, or waiting for.
+	Activity string
 	// UnderWay are the nodes whose pod is being replaced.
 	UnderWay []Replacement
 }

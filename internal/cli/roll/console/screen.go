@@ -1,4 +1,4 @@
-// Package console shows a roll or a restart to a person: its plan, its progress, its questions and its end.
+// Package console shows a roll or a restart in a terminal: its plan, progress, questions and result.
 package console
 
 import (
@@ -33,10 +33,10 @@ type Screen struct {
 
 	mutex  sync.Mutex
 	latest *roll.Progress
-	// footer is how many lines are to be erased before the next write.
-	footer int
-	drawn  time.Time
-	// question is open, and has the last line.
+	// footerLines is how many lines are to be erased before the next write.
+	footerLines int
+	lastDrawn   time.Time
+	// question is waiting for an answer, on the last line; empty if there is none.
 	question string
 }
 
@@ -46,7 +46,7 @@ func NewScreen(in io.Reader, out io.Writer, ds types.NamespacedName) *Screen {
 }
 
 // Log implements roll.Screen.
-func (s *Screen) Log(tone roll.Tone, text string) {
+func (s *Screen) Log(level roll.Level, text string) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	page := terminal.Detect(s.out).Page()
@@ -54,7 +54,7 @@ func (s *Screen) Log(tone roll.Tone, text string) {
 		page.Line()
 	}
 	line := []terminal.Span{terminal.Plain.Text(text)}
-	switch tone {
+	switch level {
 	case roll.Success:
 		line[0] = terminal.Good.Text(text)
 	case roll.Warning:
@@ -73,36 +73,36 @@ func (s *Screen) Log(tone roll.Tone, text string) {
 func (s *Screen) Show(progress roll.Progress) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if s.latest = &progress; s.question == "" && time.Since(s.drawn) >= redrawInterval {
+	if s.latest = &progress; s.question == "" && time.Since(s.lastDrawn) >= redrawInterval {
 		s.write("")
 	}
 }
 
-// write puts text in the footer's place, and then the open question or the footer.
+// write erases the footer, prints text, and then prints the open question or a new footer.
 func (s *Screen) write(text string) {
-	if s.footer > 0 {
-		text = "\r" + ansi.CursorUp(s.footer) + ansi.EraseScreenBelow + text
+	if s.footerLines > 0 {
+		text = "\r" + ansi.CursorUp(s.footerLines) + ansi.EraseScreenBelow + text
 	}
-	s.footer, s.drawn = 0, time.Now()
+	s.footerLines, s.lastDrawn = 0, time.Now()
 	switch page := terminal.Detect(s.out).Page(); {
 	case s.question != "":
 		page.Wrap(terminal.Bold.Text(s.question), terminal.Plain.Text(" [y/N]"))
 		text += strings.TrimSuffix(page.String(), "\n") + " "
 	case page.Interactive && s.latest != nil:
-		s.layOut(page)
+		s.renderFooter(page)
 		for _, line := range page.Lines()[:min(len(page.Lines()), page.Height-1)] {
 			text += ansi.Truncate(line, page.Width, "…") + "\n"
-			s.footer++
+			s.footerLines++
 		}
 	}
-	_, _ = io.WriteString(s.out, text) // A roll does not stop for want of a reader.
+	_, _ = io.WriteString(s.out, text) // A closed output must not stop a roll.
 }
 
-func (s *Screen) layOut(page *terminal.Page) {
+func (s *Screen) renderFooter(page *terminal.Page) {
 	p := s.latest
 	page.Line()
 	view.Live(page, &explain.Report{
-		Namespace: s.ds.Namespace, Name: s.ds.Name, Phase: p.Phase, Healthy: true, Awaits: p.Doing,
+		Namespace: s.ds.Namespace, Name: s.ds.Name, Phase: p.Phase, Healthy: true, Awaits: p.Activity,
 		Desired: int(p.Nodes.Desired), Available: int(p.Nodes.Available), Updated: int(p.Nodes.Updated),
 	})
 	var rows [][]terminal.Span
@@ -115,7 +115,7 @@ func (s *Screen) layOut(page *terminal.Page) {
 	}
 }
 
-// Ask takes only y or yes for a yes, and asks again after what is neither that nor a no.
+// Ask implements roll.Screen. Only y or yes means yes. An empty line, n or no means no, and other input asks again.
 func (s *Screen) Ask(question string) <-chan bool {
 	s.setQuestion(question)
 	reply := make(chan bool, 1)

@@ -34,20 +34,20 @@ func Plan(page *terminal.Page, planned *preview.Result, start roll.Start, wide b
 	page.Gap()
 }
 
-// Success sums up a roll that came to its end, with the nodes that it passed over.
+// Success sums up a finished roll, and lists the nodes that it skipped.
 func Success(page *terminal.Page, result *roll.Result, ds types.NamespacedName, took time.Duration) {
 	page.Wrap(terminal.Good.Textf("%s: revision %s is rolled out", ds, result.Revision), terminal.Plain.Textf(" to %d of %s; %s replaced in %s",
 		result.Counts.Updated, text.Count(int(result.Counts.Desired), "node"), text.Count(result.Replaced, "pod"), explain.Duration(took.Round(time.Second))))
-	for _, why := range slices.Sorted(maps.Keys(result.PassedOver)) {
-		page.Hang(terminal.Warn.Text("Passed over: "), terminal.Plain.Textf("%s: %s", text.Names(result.PassedOver[why], page.Width), why))
+	for _, why := range slices.Sorted(maps.Keys(result.Skipped)) {
+		page.Hang(terminal.Warn.Text("Passed over: "), terminal.Plain.Textf("%s: %s", text.Names(result.Skipped[why], page.Width), why))
 	}
-	if len(result.PassedOver) > 0 {
+	if len(result.Skipped) > 0 {
 		page.Wrap(terminal.Plain.Text("An outdated pod stays until the next roll."))
 	}
 }
 
-// Failure says why a roll failed, and gives the way back. Where holds the flags that aim its commands at the cluster.
-func Failure(page *terminal.Page, failed *roll.Failed, name, where string) {
+// Failure says why a roll failed, and how to undo it. connectionFlags select the cluster in the commands shown.
+func Failure(page *terminal.Page, failed *roll.Failed, name, connectionFlags string) {
 	command := func(format string, args ...any) { page.Line(terminal.Bold.Textf("  "+format, args...)) }
 	if cause := terminal.Plain.Text(failed.Error()); page.Interactive {
 		page.Line()
@@ -63,13 +63,13 @@ func Failure(page *terminal.Page, failed *roll.Failed, name, where string) {
 		page.Wrap(terminal.Plain.Text("No earlier revision is stored. To go back, apply the earlier manifest, and then:"))
 	} else {
 		page.Line(terminal.Plain.Text("To go back:"))
-		command("kubectl rollout undo ds/%s %s --to-revision=%d", name, where, failed.Former.Number)
+		command("kubectl rollout undo ds/%s %s --to-revision=%d", name, connectionFlags, failed.Former.Number)
 	}
-	command("rollcall roll ds/%s %s", name, where)
+	command("rollcall roll ds/%s %s", name, connectionFlags)
 	if failed.Reason != v1alpha1.ReasonMetricOutOfRange && len(failed.Nodes) > 0 {
 		page.Gap()
 		page.Line(terminal.Plain.Text("To look closer:"))
-		command("rollcall explain ds/%s %s --node %s", name, where, failed.Nodes[0])
+		command("rollcall explain ds/%s %s --node %s", name, connectionFlags, failed.Nodes[0])
 		page.Gap()
 		page.Wrap(terminal.Plain.Textf("If the node is at fault, roll again with --excuse=%s, or repair it and give it a new pod with `rollcall restart`.", strings.Join(failed.Nodes, ",")))
 	}

@@ -1,0 +1,49 @@
+package roll
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"rollcall.dev/rollcall/internal/analysis/ledger"
+	"rollcall.dev/rollcall/internal/kube"
+	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/plan"
+)
+
+// cleanupTimeout bounds each clean-up request that is still made after an interrupt.
+const cleanupTimeout = 3 * time.Second
+
+// annotateCause annotates a pod with why it is about to be deleted, for the deletion record. It returns the pod's new
+// resourceVersion, or "" if the patch failed, in which case the deletion goes ahead anyway.
+func annotateCause(ctx context.Context, client *kube.Client, pod *cluster.Pod, cause plan.Cause) string {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	return patchCause(ctx, client, pod, new(ledger.Claim(cause, time.Now())))
+}
+
+// clearCause removes the annotation from a pod that was not deleted, so that a later deletion is not attributed to us.
+func clearCause(ctx context.Context, client *kube.Client, pod *cluster.Pod) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
+	defer cancel()
+	patchCause(ctx, client, pod, nil)
+}
+
+func patchCause(ctx context.Context, client *kube.Client, pod *cluster.Pod, value *string) (version string) {
+	type metadata struct {
+		UID         types.UID          `json:"uid"`
+		Annotations map[string]*string `json:"annotations"`
+	}
+	patch, err := json.Marshal(map[string]metadata{"metadata": {pod.UID, map[string]*string{cluster.DeletionCauseAnnotation: value}}})
+	if err != nil {
+		return ""
+	}
+	patched, err := client.Typed.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: kube.FieldManager})
+	if err != nil {
+		return ""
+	}
+	return patched.ResourceVersion
+}
