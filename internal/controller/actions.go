@@ -59,13 +59,13 @@ func (e effects) write(ctx context.Context, action plan.Action) error {
 	}
 	if action.Op == plan.Delete {
 		p.world.Lock()
-		p.world.witness.Began(action, p.world.latestVersion(), time.Now())
+		p.world.observer.Began(action, p.world.latestVersion(), time.Now())
 		p.world.Unlock()
 	}
 	return p.client.Do(ctx, p.seen.ds, action)
 }
 
-// finish reports what became of an action: to the log, the events and the witness.
+// finish reports what became of an action: to the log, the events and the observer.
 func (p *pass) finish(ds *cluster.DaemonSet, action plan.Action, err error) {
 	pod := action.PodName
 	if action.Pod != nil {
@@ -87,7 +87,7 @@ func (p *pass) finish(ds *cluster.DaemonSet, action plan.Action, err error) {
 	}
 	p.world.Lock()
 	defer p.world.Unlock()
-	p.world.witness.Finished(action, kube.OutcomeOf(err), time.Now())
+	p.world.observer.Finished(action, kube.OutcomeOf(err), time.Now())
 }
 
 func namespaceTerminating(err error) bool {

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 
+	"rollcall.dev/rollcall/internal/controller/recorder"
 	"rollcall.dev/rollcall/internal/kube"
 	"rollcall.dev/rollcall/internal/kube/evaluator"
 	"rollcall.dev/rollcall/internal/plan"
@@ -26,7 +27,7 @@ type Controller struct {
 	keeper *evaluator.Keeper
 	events *events
 	world  *world
-	record *recorder
+	record *recorder.Recorder
 	queue  workqueue.TypedRateLimitingInterface[cache.ObjectName]
 	log    logr.Logger
 
@@ -55,14 +56,15 @@ func newController(config *rest.Config, options Options, log logr.Logger) (*Cont
 		log:    log,
 	}
 	c.world = newWorld(plan.Options{NoPrometheus: options.Prometheus == nil, Companion: options.Companion, Pins: options.Webhooks.Enabled()}, c.queue.Add, log)
-	c.record, err = newRecorder(config, c.world, options, log)
+	c.record, err = recorder.New(config, recorderCache{c.world}, c.world.observer,
+		recorder.Options{Limits: options.Retention, Namespace: options.LeaderElection.Namespace}, log)
 	return c, errors.Join(err, c.export())
 }
 
 // Start runs the controller until the context ends, and returns once it has stopped writing.
 func (c *Controller) Start(ctx context.Context) error {
 	defer c.events.start()()
-	defer c.record.flush(ctx)
+	defer c.record.Flush(ctx)
 	defer c.running.Wait()
 	context.AfterFunc(ctx, c.queue.ShutDown)
 
@@ -79,7 +81,7 @@ func (c *Controller) Start(ctx context.Context) error {
 	}
 	c.listing.Store(false)
 	c.log.Info("Managing DaemonSets")
-	c.running.Go(func() { c.record.run(ctx) })
+	c.running.Go(func() { c.record.Run(ctx) })
 	work(ctx, c.queue, &c.running, c.process)
 	<-ctx.Done()
 	return nil

@@ -9,9 +9,7 @@ import (
 	_ "sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	runtimemetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
-	"rollcall.dev/rollcall/internal/analysis/ledger"
 	"rollcall.dev/rollcall/internal/controller/metrics"
-	"rollcall.dev/rollcall/internal/plan"
 )
 
 // export adds the controller's metrics to those that the manager serves.
@@ -48,13 +46,4 @@ func (c *Controller) state() metrics.State {
 		state.DaemonSets = append(state.DaemonSets, ds)
 	}
 	return state
-}
-
-// countDeletion counts a deletion whose cause is settled. The caller holds the lock.
-func (w *world) countDeletion(entry *ledger.Entry) {
-	tally, cause := &w.bygone, plan.Cause(entry.Cause)
-	if d := w.daemons[entry.Namespace][entry.DaemonSet]; d != nil && cause != ledger.CauseDaemonSetDeleted {
-		tally = &d.tally
-	}
-	tally.Deleted(cause)
 }

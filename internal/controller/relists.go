@@ -34,6 +34,6 @@ func (w *world) podStore() cache.ReflectorStore {
 	return &relists{TransformingStore: w.pods, missed: func(from, to time.Time) {
 		w.Lock()
 		defer w.Unlock()
-		w.witness.Missed(from, to)
+		w.observer.PodsRelisted(from, to)
 	}}
 }

@@ -35,11 +35,9 @@ type world struct {
 	byOwner   map[types.UID]*daemon
 	workloads cluster.Workloads
 	rival     rival
-	witness   *ledger.Witness
+	observer  *ledger.Observer
 	// bygone counts the deletions of pods whose DaemonSet is gone.
 	bygone metrics.Counters
-	// decoded holds the revisions that the witness has lately asked for.
-	decoded map[*revision.Stored]*ledger.Revision
 
 	labels  labelSets
 	options plan.Options
@@ -52,7 +50,7 @@ func newWorld(options plan.Options, enqueue func(cache.ObjectName), log logr.Log
 		daemons: map[string]map[string]*daemon{}, byOwner: map[types.UID]*daemon{}, workloads: cluster.Workloads{},
 		labels: newLabelSets(), options: options, enqueue: enqueue, log: log,
 	}
-	w.witness, w.decoded = ledger.NewWitness(w.scene), map[*revision.Stored]*ledger.Revision{}
+	w.observer = ledger.NewObserver(w.stateAround)
 	w.nodes = newMirror(&w.Mutex, byName, reduceNode, w.nodeChanged)
 	w.pods = newMirror(&w.Mutex, byUID, w.reducePod, w.podChanged)
 	w.revisions = newMirror(&w.Mutex, byUID, reduceRevision, w.revisionChanged)
@@ -77,11 +75,11 @@ func (w *world) latestVersion() string {
 func (w *world) nodeChanged(before, after *cluster.Node) {
 	switch {
 	case after == nil:
-		w.witness.NodeChanged(before.Name, before, w.nodes.changedAt, time.Now())
+		w.observer.NodeChanged(before.Name, before, w.nodes.changedAt, time.Now())
 		w.eachDaemon(func(d *daemon) { d.planner.RemoveNode(before.Name) })
 	case before == nil || !before.Equal(after):
 		if w.nodes.isFilled() {
-			w.witness.NodeChanged(after.Name, before, w.nodes.changedAt, time.Now())
+			w.observer.NodeChanged(after.Name, before, w.nodes.changedAt, time.Now())
 		}
 		w.announce(after)
 	default:
@@ -110,7 +108,7 @@ func (w *world) podChanged(before, after *podRecord) {
 	if after != nil {
 		is = *after
 	}
-	w.witness.PodChanged(was.daemon, is.daemon, after == nil, time.Now())
+	w.observer.PodChanged(was.daemon, is.daemon, after == nil, time.Now())
 	if was.workloadOn != is.workloadOn {
 		w.countWorkload(was.workloadOn, -1)
 		w.countWorkload(is.workloadOn, 1)
@@ -149,8 +147,8 @@ func (w *world) countWorkload(name string, delta int) {
 }
 
 func (w *world) revisionChanged(before, after *revision.Stored) {
+	w.observer.RevisionChanged(before, after, time.Now())
 	if after == nil {
-		w.witness.RevisionDeleted(before.Owner, ledger.NewRevision(before), time.Now())
 		for _, d := range w.daemons[before.Namespace] {
 			d.planner.RemoveRevision(before)
 			w.enqueue(d.name)
@@ -167,7 +165,7 @@ func (w *world) daemonSetChanged(before, after *daemonSetRecord) {
 	var stockWrote time.Time
 	gone := before != nil && (after == nil || after.ds.UID != before.ds.UID)
 	if before != nil && !before.ds.Terminating && (gone || after.ds.Terminating) {
-		w.witness.DaemonSetDeleted(before.ds, w.daemonSets.changedAt, time.Now())
+		w.observer.DaemonSetDeleted(before.ds, w.daemonSets.changedAt, time.Now())
 	}
 	if gone {
 		w.dismiss(before.ds)

@@ -27,7 +27,7 @@ const (
 const maxDetail = 512
 
 // Known returns the record of a deletion that the planner decided.
-func Known(s Sighting, scene Scene, action plan.Action) v1alpha1.Deletion {
+func Known(s Sighting, scene ClusterState, action plan.Action) v1alpha1.Deletion {
 	q := newInquest(s, scene)
 	switch {
 	case len(action.Reasons) > 0 && action.Cause != plan.CauseRollback:
@@ -48,7 +48,7 @@ func Known(s Sighting, scene Scene, action plan.Action) v1alpha1.Deletion {
 }
 
 // Deduce returns the record of a deletion that this process did not make.
-func Deduce(s Sighting, scene Scene) v1alpha1.Deletion {
+func Deduce(s Sighting, scene ClusterState) v1alpha1.Deletion {
 	q := newInquest(s, scene)
 	// What the pod says outranks what its surroundings suggest.
 	if q.disrupted() || q.claimed() || q.motivated() {
@@ -112,12 +112,12 @@ func liesWithNode(cause plan.Cause) bool {
 // inquest looks into one deletion. Its methods that return a bool report whether they have settled it.
 type inquest struct {
 	Sighting
-	Scene
+	ClusterState
 
 	record v1alpha1.Deletion
 }
 
-func newInquest(s Sighting, scene Scene) *inquest {
+func newInquest(s Sighting, scene ClusterState) *inquest {
 	record := s.Pod.blankRecord()
 	record.Time, record.Inferred = stamp(s.Time), true
 	return &inquest{s, scene, record}

@@ -78,8 +78,8 @@ func rev(number int64, version string, spec corev1.PodSpec) *Revision {
 var wantsBlue = corev1.PodSpec{NodeSelector: map[string]string{"pool": "blue"}}
 
 // calm is a scene that gives the stock controller no reason to delete a pod.
-func calm() Scene {
-	return Scene{
+func calm() ClusterState {
+	return ClusterState{
 		DaemonSet: &cluster.DaemonSet{UID: "ds", Template: &cluster.Template{}, Strategy: cluster.Strategy{Budget: intstr.FromInt32(1)}},
 		Node:      &cluster.Node{Name: "node-1", Ready: true, Labels: map[string]string{"pool": "blue"}},
 		Revisions: []*Revision{rev(1, "10", wantsBlue)}, Stock: true, Desired: 10,
@@ -96,26 +96,26 @@ func brief(d v1alpha1.Deletion) string {
 }
 
 func TestDeduce(t *testing.T) {
-	type edit = func(*Sighting, *Scene)
+	type edit = func(*Sighting, *ClusterState)
 	pod := func(edits ...podEdit) edit {
-		return func(s *Sighting, _ *Scene) { s.Pod = daemonPod("p", append(edits, deleted)...) }
+		return func(s *Sighting, _ *ClusterState) { s.Pod = daemonPod("p", append(edits, deleted)...) }
 	}
 	revised := func(number int64, version string, spec corev1.PodSpec) edit {
-		return func(_ *Sighting, c *Scene) { c.Revisions = append(c.Revisions, rev(number, version, spec)) }
+		return func(_ *Sighting, c *ClusterState) { c.Revisions = append(c.Revisions, rev(number, version, spec)) }
 	}
 	undone := func(version string) edit {
-		return func(_ *Sighting, c *Scene) {
+		return func(_ *Sighting, c *ClusterState) {
 			c.Revisions[0].Number, c.Revisions[0].Version = int64(len(c.Revisions)+1), version
 		}
 	}
 	replacedBy := func(hash string) edit {
-		return func(s *Sighting, _ *Scene) { s.Successor = daemonPod("next", of(hash, time.Second)).Pod }
+		return func(s *Sighting, _ *ClusterState) { s.Successor = daemonPod("next", of(hash, time.Second)).Pod }
 	}
 	beside := func(hash string, created time.Duration) edit {
-		return func(s *Sighting, _ *Scene) { s.Peers = []*cluster.Pod{daemonPod("peer", of(hash, created)).Pod} }
+		return func(s *Sighting, _ *ClusterState) { s.Peers = []*cluster.Pod{daemonPod("peer", of(hash, created)).Pod} }
 	}
 	paced := func(memory v1alpha1.Memory) edit {
-		return func(_ *Sighting, c *Scene) {
+		return func(_ *Sighting, c *ClusterState) {
 			c.DaemonSet.Strategy.OnDelete = true
 			c.Policy = &v1alpha1.DaemonSetPolicy{Spec: v1alpha1.DaemonSetPolicySpec{Rollout: &v1alpha1.Rollout{}}, Status: v1alpha1.DaemonSetPolicyStatus{Memory: memory}}
 		}
@@ -125,26 +125,26 @@ func TestDeduce(t *testing.T) {
 	}
 	var (
 		updated     = revised(2, "40", wantsBlue)
-		replaceMode = func(_ *Sighting, c *Scene) { c.Stock = false }
-		unwatched   = func(s *Sighting, _ *Scene) { s.Unwatched = true }
-		missed      = func(s *Sighting, _ *Scene) { s.Missed = true }
-		vanished    = func(s *Sighting, _ *Scene) { s.Pod, s.Unwatched, s.Missed = daemonPod("p"), true, true }
-		unlabelled  = func(_ *Sighting, c *Scene) {
+		replaceMode = func(_ *Sighting, c *ClusterState) { c.Stock = false }
+		unwatched   = func(s *Sighting, _ *ClusterState) { s.Unwatched = true }
+		missed      = func(s *Sighting, _ *ClusterState) { s.Missed = true }
+		vanished    = func(s *Sighting, _ *ClusterState) { s.Pod, s.Unwatched, s.Missed = daemonPod("p"), true, true }
+		unlabelled  = func(_ *Sighting, c *ClusterState) {
 			c.Former, c.Node = []FormerNode{{Node: c.Node}}, &cluster.Node{Name: "node-1"}
 		}
-		relabelled   = func(_ *Sighting, c *Scene) { c.Former = []FormerNode{{Node: &cluster.Node{Name: "node-1"}}} }
-		lost         = func(s *Sighting, _ *Scene) { s.Pod, s.Missed = daemonPod("p"), true }
-		ownerGoing   = func(_ *Sighting, c *Scene) { c.DaemonSet.Terminating = true }
-		surging      = func(_ *Sighting, c *Scene) { c.DaemonSet.Strategy.Surge = true }
-		stalled      = func(_ *Sighting, c *Scene) { c.Unavailable = 1 }
-		nodeless     = func(_ *Sighting, c *Scene) { c.Node = nil }
-		ownerless    = func(_ *Sighting, c *Scene) { c.DaemonSet = nil }
-		tainted      = func(_ *Sighting, c *Scene) { c.Node.Taints = []corev1.Taint{{Key: "gpu", Effect: "NoExecute"}} }
-		cordonPolicy = func(_ *Sighting, c *Scene) {
+		relabelled   = func(_ *Sighting, c *ClusterState) { c.Former = []FormerNode{{Node: &cluster.Node{Name: "node-1"}}} }
+		lost         = func(s *Sighting, _ *ClusterState) { s.Pod, s.Missed = daemonPod("p"), true }
+		ownerGoing   = func(_ *Sighting, c *ClusterState) { c.DaemonSet.Terminating = true }
+		surging      = func(_ *Sighting, c *ClusterState) { c.DaemonSet.Strategy.Surge = true }
+		stalled      = func(_ *Sighting, c *ClusterState) { c.Unavailable = 1 }
+		nodeless     = func(_ *Sighting, c *ClusterState) { c.Node = nil }
+		ownerless    = func(_ *Sighting, c *ClusterState) { c.DaemonSet = nil }
+		tainted      = func(_ *Sighting, c *ClusterState) { c.Node.Taints = []corev1.Taint{{Key: "gpu", Effect: "NoExecute"}} }
+		cordonPolicy = func(_ *Sighting, c *ClusterState) {
 			c.Node.Cordoned = true
 			c.Policy = &v1alpha1.DaemonSetPolicy{Spec: v1alpha1.DaemonSetPolicySpec{Eligibility: &v1alpha1.Eligibility{Cordoned: v1alpha1.TreatmentRemove}}}
 		}
-		eitherLabel = func(_ *Sighting, c *Scene) {
+		eitherLabel = func(_ *Sighting, c *ClusterState) {
 			c.Revisions[0] = rev(1, "10", corev1.PodSpec{Affinity: &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{
 				RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{term("gpu"), term("pool")}},
 			}}})
@@ -163,13 +163,13 @@ func TestDeduce(t *testing.T) {
 		{"outdated, and an earlier rollcall was at work", "Rollout v2", []edit{updated, replaceMode, unwatched}},
 		{"outdated only since", "Unknown", []edit{revised(2, "60", wantsBlue), unwatched}},
 		{"outdated twice over since", "Rollout v2", []edit{updated, revised(3, "60", wantsBlue), unwatched}},
-		{"outdated under OnDelete", "External", []edit{updated, func(_ *Sighting, c *Scene) { c.DaemonSet.Strategy.OnDelete = true }}},
+		{"outdated under OnDelete", "External", []edit{updated, func(_ *Sighting, c *ClusterState) { c.DaemonSet.Strategy.OnDelete = true }}},
 		{"outdated with no budget", "Unknown", []edit{updated, stalled}},
 		{"unready pods need no budget", "Rollout v2", []edit{updated, stalled, pod(func(p *corev1.Pod) { p.Status.Conditions = nil })}},
 		{"another hash of the same generation", "External", []edit{updated, pod(func(p *corev1.Pod) { p.Labels[cluster.GenerationLabel] = "4" }),
-			func(_ *Sighting, c *Scene) { c.DaemonSet.TemplateGeneration = "4" }}},
+			func(_ *Sighting, c *ClusterState) { c.DaemonSet.TemplateGeneration = "4" }}},
 		{"of a template that is yet to show", "External", []edit{pod(of("v2", 0), func(p *corev1.Pod) { p.Labels[cluster.GenerationLabel] = "10" }),
-			func(_ *Sighting, c *Scene) { c.DaemonSet.TemplateGeneration = "9" }}},
+			func(_ *Sighting, c *ClusterState) { c.DaemonSet.TemplateGeneration = "9" }}},
 		{"surge", "Rollout v2", []edit{updated, surging, beside("v2", 0)}},
 		{"surge with no new pod", "External", []edit{updated, surging}},
 
@@ -195,52 +195,52 @@ func TestDeduce(t *testing.T) {
 
 		{"label left", "Placement pool Node", []edit{unlabelled}},
 		{"label left and is back", "Placement pool Node", []edit{relabelled}},
-		{"label is back, and the node has changed again", "Placement pool Node", []edit{relabelled, func(_ *Sighting, c *Scene) {
+		{"label is back, and the node has changed again", "Placement pool Node", []edit{relabelled, func(_ *Sighting, c *ClusterState) {
 			c.Former = append([]FormerNode{{Node: c.Node}}, c.Former...)
 		}}},
 		{"label is back, and the pod is outdated", "Rollout v2", []edit{relabelled, updated}},
 		{"label is back, and the rollout has no room", "Placement pool Node", []edit{relabelled, updated, stalled}},
 		{"label left, and then the node", "Placement pool Node", []edit{relabelled, nodeless}},
-		{"label left, and then the node of a pod that waited for it", "NodeRemoved", []edit{relabelled, nodeless, func(s *Sighting, _ *Scene) { s.Pod.Bound = false }}},
+		{"label left, and then the node of a pod that waited for it", "NodeRemoved", []edit{relabelled, nodeless, func(s *Sighting, _ *ClusterState) { s.Pod.Bound = false }}},
 		{"label of the second term left", "Placement pool Node", []edit{eitherLabel, unlabelled}},
-		{"label of the second term left just before the pod came", "Placement pool Node", []edit{eitherLabel, unlabelled, func(_ *Sighting, c *Scene) { c.Former[0].Until = "45" }}},
+		{"label of the second term left just before the pod came", "Placement pool Node", []edit{eitherLabel, unlabelled, func(_ *Sighting, c *ClusterState) { c.Former[0].Until = "45" }}},
 		{"label left after the pod was replaced", "Unknown", []edit{unlabelled, unwatched, replacedBy("v1")}},
 		{"template narrowed", "Placement zone Template", []edit{revised(2, "40", corev1.PodSpec{NodeSelector: map[string]string{"zone": "a"}})}},
 		{"template wants another value", "Placement pool Template", []edit{revised(2, "40", corev1.PodSpec{NodeSelector: map[string]string{"pool": "red"}})}},
 		{"the pod's revision is pruned", "Placement pool", []edit{unlabelled, pod(of("v0", 0))}},
 		{"taint", "Taint gpu:NoExecute Node", []edit{tainted}},
 		{"taint manager", "Taint gpu:NoExecute Node", []edit{tainted, replaceMode, pod(marked(byTaintManager, ""))}},
-		{"taint manager, and the taint is lifted", "Taint gpu:NoExecute Node", []edit{tainted, pod(marked(byTaintManager, "")), func(_ *Sighting, c *Scene) {
+		{"taint manager, and the taint is lifted", "Taint gpu:NoExecute Node", []edit{tainted, pod(marked(byTaintManager, "")), func(_ *Sighting, c *ClusterState) {
 			c.Former, c.Node = []FormerNode{{Node: c.Node}}, calm().Node
 		}}},
 		{"toleration ran out", "Taint gpu:NoExecute", []edit{tainted, pod(marked(byTaintManager, "")),
 			revised(2, "40", corev1.PodSpec{Tolerations: []corev1.Toleration{{Key: "gpu", Operator: "Exists", TolerationSeconds: new(int64(5))}}})}},
-		{"a taint that is tolerated for good is not to blame", "Taint gpu:NoExecute", []edit{pod(marked(byTaintManager, "")), func(_ *Sighting, c *Scene) {
+		{"a taint that is tolerated for good is not to blame", "Taint gpu:NoExecute", []edit{pod(marked(byTaintManager, "")), func(_ *Sighting, c *ClusterState) {
 			c.Node.Taints = []corev1.Taint{{Key: "infra", Effect: "NoExecute"}, {Key: "gpu", Effect: "NoExecute"}}
 			c.Revisions[0] = rev(1, "10", corev1.PodSpec{Tolerations: []corev1.Toleration{
 				{Key: "infra", Operator: "Exists"}, {Key: "gpu", Operator: "Exists", TolerationSeconds: new(int64(5))},
 			}})
 		}}},
-		{"ineligible, with no controller at work", "Unknown", []edit{cordonPolicy, replaceMode, unwatched, func(s *Sighting, _ *Scene) { s.Unattended = true }}},
+		{"ineligible, with no controller at work", "Unknown", []edit{cordonPolicy, replaceMode, unwatched, func(s *Sighting, _ *ClusterState) { s.Unattended = true }}},
 		{"cordon", "Cordon", []edit{cordonPolicy, replaceMode, unwatched}},
 		{"stock knows no eligibility", "External", []edit{cordonPolicy}},
 
 		{"node gone", "NodeRemoved", []edit{nodeless}},
 		{"node gone, but the pod was outdated and has no mark", "Rollout v2", []edit{nodeless, updated}},
-		{"node gone, and its outdated pod waited for it", "NodeRemoved", []edit{nodeless, updated, func(s *Sighting, _ *Scene) { s.Pod.Bound = false }}},
+		{"node gone, and its outdated pod waited for it", "NodeRemoved", []edit{nodeless, updated, func(s *Sighting, _ *ClusterState) { s.Pod.Bound = false }}},
 		{"node gone at some time", "Unknown", []edit{nodeless, unwatched}},
-		{"node not listed", "External", []edit{nodeless, func(_ *Sighting, c *Scene) { c.Unlisted = true }}},
+		{"node not listed", "External", []edit{nodeless, func(_ *Sighting, c *ClusterState) { c.Unlisted = true }}},
 		{"pod garbage collector", "NodeRemoved", []edit{unwatched, pod(marked(byPodGC, ""))}},
 		{"owner gone", "DaemonSetDeleted", []edit{ownerless}},
 		{"owner going", "DaemonSetDeleted", []edit{updated, ownerGoing}},
 		{"owner gone later", "Unknown", []edit{ownerless, unwatched, replacedBy("v1")}},
-		{"owner gone later, by its history", "Unknown", []edit{ownerless, unwatched, func(s *Sighting, _ *Scene) { s.Outlived = true }}},
+		{"owner gone later, by its history", "Unknown", []edit{ownerless, unwatched, func(s *Sighting, _ *ClusterState) { s.Outlived = true }}},
 
 		{"vanished, outdated", "Rollout v2", []edit{lost, updated}},
 		{"vanished, label left", "Placement pool Node", []edit{lost, unlabelled}},
 		{"vanished, owner gone", "DaemonSetDeleted", []edit{lost, ownerGoing}},
 		{"vanished, template narrowed", "Placement zone Template", []edit{lost, revised(2, "40", corev1.PodSpec{NodeSelector: map[string]string{"zone": "a"}})}},
-		{"vanished when it had finished", "PodSucceeded", []edit{lost, nodeless, func(s *Sighting, _ *Scene) { s.Pod = daemonPod("p", succeeded) }}},
+		{"vanished when it had finished", "PodSucceeded", []edit{lost, nodeless, func(s *Sighting, _ *ClusterState) { s.Pod = daemonPod("p", succeeded) }}},
 		{"vanished, outdated and label left", "Unknown", []edit{lost, updated, unlabelled}},
 		{"vanished, outdated and label is back", "Unknown", []edit{lost, updated, relabelled}},
 		{"vanished, outdated and node gone", "Unknown", []edit{lost, updated, nodeless}},
@@ -251,7 +251,7 @@ func TestDeduce(t *testing.T) {
 		{"succeeded because it was deleted", "Unknown", []edit{pod(succeeded), missed}},
 		{"duplicate", "Duplicate", []edit{beside("v1", -2*time.Hour)}},
 		{"duplicate of the same second", "Duplicate", []edit{beside("v1", -time.Hour)}},
-		{"bound, beside one of the same second that is not", "External", []edit{beside("v1", -time.Hour), func(s *Sighting, _ *Scene) { s.Peers[0].Bound = false }}},
+		{"bound, beside one of the same second that is not", "External", []edit{beside("v1", -time.Hour), func(s *Sighting, _ *ClusterState) { s.Peers[0].Bound = false }}},
 		{"vanished, and replaced in its first second", "Unknown", []edit{lost, beside("v1", -time.Hour)}},
 		{"the elder of two", "External", []edit{beside("v1", 0)}},
 		{"evicted in a rollout", "Evicted", []edit{updated, pod(marked(byEvictionAPI, ""))}},
@@ -261,7 +261,7 @@ func TestDeduce(t *testing.T) {
 		{"a claim from a clock that is ahead", "Restart known", []edit{pod(claiming("Restart", -time.Hour))}},
 		{"a claim at the end of its life", "Restart known", []edit{pod(claiming("Restart", claimLife))}},
 		{"a claim that a killed command left behind", "External", []edit{pod(claiming("Restart", claimLife+time.Second))}},
-		{"a claim on a pod that vanished", "Restart known", []edit{missed, func(s *Sighting, _ *Scene) { s.Pod = daemonPod("p", claiming("Restart", time.Hour)) }}},
+		{"a claim on a pod that vanished", "Restart known", []edit{missed, func(s *Sighting, _ *ClusterState) { s.Pod = daemonPod("p", claiming("Restart", time.Hour)) }}},
 		{"a claim that no command makes", "External", []edit{pod(claiming("Taint", time.Second))}},
 	} {
 		t.Run(c.name, func(t *testing.T) {

@@ -113,8 +113,8 @@ type Sighting struct {
 	Missed bool
 }
 
-// Scene is the cluster around a deletion.
-type Scene struct {
+// ClusterState is the cluster around a deletion.
+type ClusterState struct {
 	// DaemonSet, Policy and Node are nil if there is none.
 	DaemonSet *cluster.DaemonSet
 	Policy    *v1alpha1.DaemonSetPolicy

@@ -103,7 +103,7 @@ func (h *History) life(pod *Pod) *life {
 // Recover queues the deletions of a history that ends at a time, and those that were under way then. Some may be
 // stored already, or have been seen since: of two records of one pod, keep the earlier. Exists reports whether a pod
 // is still in the cluster.
-func (w *Witness) Recover(h *History, exists func(types.UID) bool, end, now time.Time) {
+func (w *Observer) Recover(h *History, exists func(types.UID) bool, end, now time.Time) {
 	company := map[spot][]*life{}
 	var vanished []*life
 	for _, l := range h.lives {

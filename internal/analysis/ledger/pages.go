@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
@@ -10,6 +9,8 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
@@ -21,27 +22,24 @@ const (
 	PageSize = 250
 )
 
-// Decode reads a page from JSON. With an error, the page holds what could be read of its metadata.
-func Decode(data []byte) (*v1alpha1.DeletionLog, error) {
+// Decode converts a DeletionLog to its type. With an error, the page holds only the object's name and resource version.
+func Decode(object *unstructured.Unstructured) (*v1alpha1.DeletionLog, error) {
 	var page v1alpha1.DeletionLog
-	err := json.Unmarshal(data, &page)
-	if err == nil && page.Format == v1alpha1.DeletionLogFormat {
-		page.ManagedFields = nil
-		return &page, nil
+	var err error
+	switch format, _, _ := unstructured.NestedInt64(object.Object, "format"); {
+	case format > v1alpha1.DeletionLogFormat:
+		err = fmt.Errorf("it has format %d, and this release reads format %d; upgrade rollcall", format, v1alpha1.DeletionLogFormat)
+	case format < v1alpha1.DeletionLogFormat:
+		err = fmt.Errorf("format %d does not exist", format)
+	default:
+		err = runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &page)
 	}
-	var head struct {
-		metav1.ObjectMeta `json:"metadata"`
-
-		Format int32 `json:"format"`
+	if err != nil {
+		meta := metav1.ObjectMeta{Namespace: object.GetNamespace(), Name: object.GetName(), ResourceVersion: object.GetResourceVersion()}
+		return &v1alpha1.DeletionLog{ObjectMeta: meta}, fmt.Errorf("DeletionLog %s/%s cannot be read: %w", meta.Namespace, meta.Name, err)
 	}
-	// Whatever is wrong here is wrong with the whole, and reported.
-	_ = json.Unmarshal(data, &head)
-	if head.Format > v1alpha1.DeletionLogFormat {
-		err = fmt.Errorf("it has format %d, and this release reads format %d; upgrade rollcall", head.Format, v1alpha1.DeletionLogFormat)
-	} else if err == nil {
-		err = fmt.Errorf("format %d does not exist", head.Format)
-	}
-	return &v1alpha1.DeletionLog{ObjectMeta: head.ObjectMeta}, fmt.Errorf("DeletionLog %s/%s cannot be read: %w", head.Namespace, head.Name, err)
+	page.ManagedFields = nil
+	return &page, nil
 }
 
 // NewPage returns an empty DeletionLog.

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/revision"
 )
 
 const (
@@ -26,6 +27,7 @@ type past struct {
 	nodes      map[string][]change[*cluster.Node]
 	departures map[types.UID]change[*cluster.DaemonSet]
 	revisions  map[types.UID][]change[*Revision]
+	current    map[types.UID][]*Revision
 	// dated are the changes of all nodes that the watch brought, which are in the order of their versions.
 	dated  []change[*cluster.Node]
 	pruned time.Time
@@ -42,7 +44,7 @@ type change[T any] struct {
 func newPast() past {
 	return past{
 		nodes: map[string][]change[*cluster.Node]{}, departures: map[types.UID]change[*cluster.DaemonSet]{},
-		revisions: map[types.UID][]change[*Revision]{},
+		revisions: map[types.UID][]change[*Revision]{}, current: map[types.UID][]*Revision{},
 	}
 }
 
@@ -74,8 +76,25 @@ func (p *past) DaemonSetDeleted(was *cluster.DaemonSet, version string, now time
 	p.departures[was.UID] = note(p, was, version, now)
 }
 
-// RevisionDeleted notes a revision that has gone, as all do with their DaemonSet.
-func (p *past) RevisionDeleted(owner types.UID, was *Revision, now time.Time) {
+// RevisionChanged notes a change to a ControllerRevision. Was is nil if it is new, and is if it is gone.
+func (p *past) RevisionChanged(was, is *revision.Stored, now time.Time) {
+	if was != nil {
+		current := p.current[was.Owner]
+		if i := slices.IndexFunc(current, func(r *Revision) bool { return r.Version == was.ResourceVersion }); i >= 0 {
+			if is == nil {
+				p.revisionDeleted(was.Owner, current[i], now)
+			}
+			if p.current[was.Owner] = slices.Delete(current, i, i+1); len(current) == 1 {
+				delete(p.current, was.Owner)
+			}
+		}
+	}
+	if is != nil {
+		p.current[is.Owner] = append(p.current[is.Owner], NewRevision(is))
+	}
+}
+
+func (p *past) revisionDeleted(owner types.UID, was *Revision, now time.Time) {
 	c := note(p, was, "", now)
 	p.revisions[owner] = append(p.revisions[owner], c)
 }
@@ -100,7 +119,7 @@ func remembered[T any](changes []change[T], now time.Time) []change[T] {
 }
 
 // rewind turns the present scene into that of a pod's deletion, which was seen at a time.
-func (p *past) rewind(scene Scene, pod *Pod, seen time.Time) Scene {
+func (p *past) rewind(scene ClusterState, pod *Pod, seen time.Time) ClusterState {
 	if scene.Unlisted {
 		return scene
 	}
@@ -121,6 +140,7 @@ func (p *past) rewind(scene Scene, pod *Pod, seen time.Time) Scene {
 		ds.Terminating = !c.follows(pod)
 		scene.DaemonSet = &ds
 	}
+	scene.Revisions = slices.Concat(scene.Revisions, p.current[pod.Owner])
 	for _, c := range p.revisions[pod.Owner] {
 		scene.Revisions = append(slices.Clip(scene.Revisions), c.was)
 	}
@@ -129,7 +149,7 @@ func (p *past) rewind(scene Scene, pod *Pod, seen time.Time) Scene {
 
 // correct returns the scene in which a deletion was seen, with what has since proved to have come before it. Rewound
 // is the scene as it is known now.
-func (p *past) correct(s *waiting, rewound Scene) Scene {
+func (p *past) correct(s *waiting, rewound ClusterState) ClusterState {
 	scene := s.scene
 	if slices.ContainsFunc(p.nodes[s.Pod.Node], func(c change[*cluster.Node]) bool { return c.late(s) }) {
 		scene.Node, scene.Former = rewound.Node, rewound.Former

@@ -51,7 +51,7 @@ func TestADeletionIsJudgedAtItsOwnVersion(t *testing.T) {
 		ownerShows  = func(w *watcher) { w.scene.DaemonSet = calm().DaemonSet }
 		revisionsGo = func(w *watcher) {
 			for _, r := range w.scene.Revisions {
-				w.RevisionDeleted("ds", r, w.now)
+				w.revisionDeleted("ds", r, w.now)
 			}
 			w.scene.Revisions = nil
 		}

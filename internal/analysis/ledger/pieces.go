@@ -163,18 +163,18 @@ func (p puzzle) readPods() {
 }
 
 // scenes returns a function that gives the present scene around a pod.
-func (p puzzle) scenes() func(*Pod) Scene {
+func (p puzzle) scenes() func(*Pod) ClusterState {
 	reduced := p.Reduce()
 	nodes := map[string]*cluster.Node{}
 	for _, node := range reduced.Nodes {
 		nodes[node.Name] = node
 	}
-	byOwner := map[types.UID]Scene{}
+	byOwner := map[types.UID]ClusterState{}
 	for _, object := range p.DaemonSets {
 		// Without its DaemonSet, less is deduced of a pod.
-		scene := Scene{Unlisted: true}
+		scene := ClusterState{Unlisted: true}
 		if daemon, err := reduced.Daemon(object); err == nil {
-			scene = Scene{DaemonSet: daemon.DaemonSet, Policy: daemon.Policy}
+			scene = ClusterState{DaemonSet: daemon.DaemonSet, Policy: daemon.Policy}
 			for _, stored := range daemon.Revisions {
 				if stored.Owner == object.GetUID() {
 					scene.Revisions = append(scene.Revisions, NewRevision(stored))
@@ -183,7 +183,7 @@ func (p puzzle) scenes() func(*Pod) Scene {
 		}
 		byOwner[object.GetUID()] = scene
 	}
-	return func(pod *Pod) Scene {
+	return func(pod *Pod) ClusterState {
 		scene := byOwner[pod.Owner]
 		scene.Node, scene.Stock = nodes[pod.Node], scene.Policy == nil || plan.OptionsOf(scene.Policy).Companion
 		scene.Unlisted = scene.Unlisted || p.Unseen.Has(snapshot.DaemonSets, pod.Namespace) || (scene.DaemonSet != nil && p.Unseen.Has(snapshot.Nodes, ""))

@@ -40,7 +40,7 @@ type Entry struct {
 
 	// Partial is set for a deletion that is not in the record, and was pieced together from events and present state.
 	Partial bool `json:"partial,omitempty"`
-	// MayRepeat is set by a Witness for a deletion from around the start of its watch, which may have a record already.
+	// MayRepeat is set by a Observer for a deletion from around the start of its watch, which may have a record already.
 	MayRepeat bool `json:"-"`
 }
 
@@ -70,12 +70,7 @@ func Read(s *snapshot.Snapshot, namespace string) *Record {
 		if !wanted && object.GetName() != v1alpha1.CheckpointName {
 			continue
 		}
-		data, err := object.MarshalJSON()
-		var page *v1alpha1.DeletionLog
-		if err == nil {
-			page, err = Decode(data)
-		}
-		switch {
+		switch page, err := Decode(object); {
 		case err != nil:
 			r.Unreadable = append(r.Unreadable, err)
 		case page.Name == v1alpha1.CheckpointName:

@@ -19,7 +19,7 @@ const (
 )
 
 // settle returns a deletion's record, unless that has to wait.
-func (w *Witness) settle(s *waiting, now time.Time, last bool) (record v1alpha1.Deletion, settled bool) {
+func (w *Observer) settle(s *waiting, now time.Time, last bool) (record v1alpha1.Deletion, settled bool) {
 	if !last && (now.Sub(s.seen) < settleTime || (s.intent != nil && s.intent.answered.IsZero())) {
 		return record, false
 	}
@@ -34,7 +34,7 @@ func (w *Witness) settle(s *waiting, now time.Time, last bool) (record v1alpha1.
 
 // doubt reports whether a lagging watch is still awaited for a deletion, and if so whether the cause that was concluded
 // rests on that watch's silence. Here and below, later is the deletion's scene as it is known by now.
-func (w *Witness) doubt(s *waiting, later Scene, cause plan.Cause, now time.Time) (awaited, guess bool) {
+func (w *Observer) doubt(s *waiting, later ClusterState, cause plan.Cause, now time.Time) (awaited, guess bool) {
 	gone := cause == plan.CauseNodeRemoved || cause == CauseDaemonSetDeleted
 	switch {
 	case now.Sub(s.seen) >= lagTime:
@@ -52,7 +52,7 @@ func (w *Witness) doubt(s *waiting, later Scene, cause plan.Cause, now time.Time
 }
 
 // hasShown reports whether all that seemed gone at a deletion has shown since, so that what is gone was seen to go.
-func (s *waiting) hasShown(later Scene) bool {
+func (s *waiting) hasShown(later ClusterState) bool {
 	return (s.scene.Node != nil || later.Node != nil) && (s.scene.DaemonSet != nil || later.DaemonSet != nil)
 }
 
@@ -61,7 +61,7 @@ func (s *waiting) mayBeEarly() bool {
 	return s.scene.Version != "" && (s.scene.Node == nil || s.scene.DaemonSet == nil) && s.seen.Sub(s.Pod.Created) < lagTime
 }
 
-func (w *Witness) conclude(s waiting, later Scene) v1alpha1.Deletion {
+func (w *Observer) conclude(s waiting, later ClusterState) v1alpha1.Deletion {
 	if s.scene = w.correct(&s, later); s.mayBeEarly() {
 		s.scene.Unlisted = (s.scene.Node == nil && later.Node != nil) || (s.scene.DaemonSet == nil && later.DaemonSet != nil)
 		// What has shown since may be a namesake, or have changed again.
@@ -89,7 +89,7 @@ func (w *Witness) conclude(s waiting, later Scene) v1alpha1.Deletion {
 }
 
 // deduce looks for the cause of another's deletion in the scene as it was seen, and then in the later one.
-func (w *Witness) deduce(s waiting, later Scene) v1alpha1.Deletion {
+func (w *Observer) deduce(s waiting, later ClusterState) v1alpha1.Deletion {
 	first := Deduce(s.Sighting, s.scene)
 	if s.Unwatched || (explained(first) && !lacksTaint(first) && !restsOnFormer(first, s)) {
 		return first
@@ -113,7 +113,7 @@ func (w *Witness) deduce(s waiting, later Scene) v1alpha1.Deletion {
 }
 
 // successor returns a pod that has come to the node since a deletion was seen, or nil.
-func (w *Witness) successor(s *waiting) *cluster.Pod {
+func (w *Observer) successor(s *waiting) *cluster.Pod {
 	for _, other := range slices.Backward(w.pods[spotOf(s.Pod.Pod)]) {
 		if other.UID != s.Pod.UID && !slices.ContainsFunc(s.Peers, func(peer *cluster.Pod) bool { return peer.UID == other.UID }) {
 			return other.Pod
@@ -124,7 +124,7 @@ func (w *Witness) successor(s *waiting) *cluster.Pod {
 
 // mayLag reports whether another watch may be yet to show a controller's motive. A later word on DaemonSets rules that
 // out for them, and a successor of a known revision does for revisions and for the node.
-func (w *Witness) mayLag(s *waiting, later Scene) bool {
+func (w *Observer) mayLag(s *waiting, later ClusterState) bool {
 	succeeds := func(other *Pod) bool {
 		return other.UID != s.Pod.UID && slices.ContainsFunc(later.Revisions, func(r *Revision) bool { return r.Hash == other.Hash() })
 	}

@@ -63,9 +63,7 @@ func pages(t *testing.T, namespace string) (pages []*v1alpha1.DeletionLog) {
 	list, err := sandbox.Dynamic.Resource(v1alpha1.DeletionLogResource).Namespace(namespace).List(t.Context(), metav1.ListOptions{})
 	harness.Must(t, err)
 	for _, item := range list.Items {
-		data, err := item.MarshalJSON()
-		harness.Must(t, err)
-		if page, err := ledger.Decode(data); err == nil {
+		if page, err := ledger.Decode(&item); err == nil {
 			pages = append(pages, page)
 		}
 	}

@@ -15,16 +15,16 @@ import (
 
 // watcher is a witness of one pod, p, in a scene that the test may change.
 type watcher struct {
-	*Witness
+	*Observer
 
-	scene Scene
+	scene ClusterState
 	now   time.Time
 	pods  map[types.UID]*Pod
 }
 
 func newWatcher(pods ...*Pod) *watcher {
 	w := &watcher{scene: calm(), now: noon, pods: map[types.UID]*Pod{}}
-	w.Witness = NewWitness(func(*Pod) Scene { return w.scene })
+	w.Observer = NewObserver(func(*Pod) ClusterState { return w.scene })
 	for _, pod := range pods {
 		w.set(pod)
 	}
@@ -47,7 +47,7 @@ func (w *watcher) recover(h *History) {
 
 func (w *watcher) settled(after time.Duration, last bool) (records []string) {
 	w.now = w.now.Add(after)
-	for _, e := range w.Settled(w.now, last) {
+	for _, e := range w.TakeRecords(w.now, last) {
 		records = append(records, e.Pod+" "+brief(e.Deletion))
 	}
 	return records
@@ -122,7 +122,7 @@ func TestWitness(t *testing.T) {
 		{"the label came back before the pod came", steps{relabelled("45", 0), terminate}, []string{"p External"}},
 		{"the label came back before the pod's latest change", steps{relabelled("55", 0), terminateLater}, []string{"p Placement pool Node"}},
 		{"the label came back long ago", steps{relabelled("55", time.Minute), terminateLater}, []string{"p External"}},
-		{"nothing is listed yet", steps{func(w *watcher) { w.scene = Scene{Unlisted: true} }, terminate, func(w *watcher) { w.scene = calm() }}, []string{"p External"}},
+		{"nothing is listed yet", steps{func(w *watcher) { w.scene = ClusterState{Unlisted: true} }, terminate, func(w *watcher) { w.scene = calm() }}, []string{"p External"}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			w := newWatcher(daemonPod("p"))
@@ -143,7 +143,7 @@ func TestWitness(t *testing.T) {
 	t.Run("a checkpoint waits for what was seen before it", func(t *testing.T) {
 		w := newWatcher(daemonPod("p"))
 		terminate(w)
-		equal(t, []bool{w.Quiet(noon.Add(-time.Second)), w.Quiet(noon)}, []bool{true, false})
+		equal(t, []bool{w.DoneUntil(noon.Add(-time.Second)), w.DoneUntil(noon)}, []bool{true, false})
 	})
 }
 
@@ -240,14 +240,14 @@ func TestNoClientIsBlamedWhileAnotherWatchMayBeBehind(t *testing.T) {
 func TestWhatIsYetToShowIsNotCalledGone(t *testing.T) {
 	for _, c := range []struct {
 		name  string
-		hide  func(*Scene)
+		hide  func(*ClusterState)
 		shows bool
 		want  string
 	}{
-		{"a new node", func(s *Scene) { s.Node = nil }, true, "p Unknown"},
-		{"a node that is gone", func(s *Scene) { s.Node = nil }, false, "p NodeRemoved"},
-		{"a new DaemonSet", func(s *Scene) { s.DaemonSet = nil }, true, "p Unknown"},
-		{"a DaemonSet that is gone", func(s *Scene) { s.DaemonSet = nil }, false, "p DaemonSetDeleted"},
+		{"a new node", func(s *ClusterState) { s.Node = nil }, true, "p Unknown"},
+		{"a node that is gone", func(s *ClusterState) { s.Node = nil }, false, "p NodeRemoved"},
+		{"a new DaemonSet", func(s *ClusterState) { s.DaemonSet = nil }, true, "p Unknown"},
+		{"a DaemonSet that is gone", func(s *ClusterState) { s.DaemonSet = nil }, false, "p DaemonSetDeleted"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			w := newWatcher(daemonPod("p", of("v1", -time.Second)))
@@ -265,15 +265,15 @@ func TestWhatIsYetToShowIsNotCalledGone(t *testing.T) {
 }
 
 func TestAStoppingControllerGuessesNothingThatItWouldHaveWaitedFor(t *testing.T) {
-	noNode := func(s *Scene) { s.Node = nil }
+	noNode := func(s *ClusterState) { s.Node = nil }
 	for name, c := range map[string]struct {
-		hide func(*Scene)
+		hide func(*ClusterState)
 		end  podEdit
 		want string
 	}{
 		"a node that may be new":      {noNode, func(*corev1.Pod) {}, "p Unknown"},
-		"a DaemonSet that may be new": {func(s *Scene) { s.DaemonSet = nil }, func(*corev1.Pod) {}, "p Unknown"},
-		"a motive that may show yet":  {func(*Scene) {}, func(*corev1.Pod) {}, "p Unknown"},
+		"a DaemonSet that may be new": {func(s *ClusterState) { s.DaemonSet = nil }, func(*corev1.Pod) {}, "p Unknown"},
+		"a motive that may show yet":  {func(*ClusterState) {}, func(*corev1.Pod) {}, "p Unknown"},
 		"the collector's own word":    {noNode, marked(byPodGC, ""), "p NodeRemoved"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -10,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
@@ -28,10 +28,10 @@ func (s shelf) records() (records []v1alpha1.Deletion, dropped []v1alpha1.Droppe
 }
 
 // write makes the writes that are due, and returns how many.
-func (s shelf) write(b *Book, now time.Time, hurry bool) (writes int) {
+func (s shelf) write(b *PageWriter, now time.Time, hurry bool) (writes int) {
 	for b.Due(now, hurry) {
-		if !b.IsOpen() {
-			b.Open(slices.Collect(maps.Values(s)))
+		if !b.Loaded() {
+			b.Load(slices.Collect(maps.Values(s)))
 			continue
 		}
 		page := b.Next(noon, now)
@@ -67,7 +67,7 @@ func TestWritesAreBatched(t *testing.T) {
 		{"all at once", 5000, 5000, time.Second, 20},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			s, b, writes, n := shelf{}, NewBook("ns", DefaultLimits, noon), 0, 0
+			s, b, writes, n := shelf{}, NewPageWriter("ns", DefaultLimits, noon), 0, 0
 			for at := time.Duration(0); n < c.total || b.Pending() > 0; at += 500 * time.Millisecond {
 				for i := 0; at%c.pause == 0 && i < c.burst && n < c.total; i, n = i+1, n+1 {
 					b.Add(Entry{Deletion: record(n, "node", noon)}, noon.Add(at))
@@ -85,7 +85,7 @@ func TestEveryRecordIsAccountedFor(t *testing.T) {
 	limits := Limits{Age: time.Hour, Count: 700}
 	for seed := range uint64(10) {
 		random, now, n := rand.New(rand.NewPCG(seed, 0)), noon, 0
-		s, b := shelf{}, NewBook("ns", limits, noon)
+		s, b := shelf{}, NewPageWriter("ns", limits, noon)
 		for range 60 {
 			now = now.Add(time.Duration(20+random.IntN(200)) * time.Second)
 			var batch []v1alpha1.Deletion
@@ -94,7 +94,7 @@ func TestEveryRecordIsAccountedFor(t *testing.T) {
 				batch = append(batch, record(n, fmt.Sprint("node-", random.IntN(1+random.IntN(200))), now))
 				b.Add(Entry{Deletion: batch[len(batch)-1]}, now)
 			}
-			b.Open(s.pages())
+			b.Load(s.pages())
 			switch page := b.Next(noon, now); random.IntN(4) {
 			case 0:
 				b.Failed(now)
@@ -102,14 +102,14 @@ func TestEveryRecordIsAccountedFor(t *testing.T) {
 				s[page.Name] = page
 				b.Failed(now)
 			case 2:
-				s[page.Name], b = page, NewBook("ns", limits, now)
+				s[page.Name], b = page, NewPageWriter("ns", limits, now)
 				for _, replayed := range batch {
 					b.Add(Entry{Deletion: replayed}, now)
 				}
 			}
-			if s.write(b, now.Add(lastRetry), true); b.Overgrown(now.Add(lastRetry)) {
+			if s.write(b, now.Add(lastRetry), true); b.NeedsPruning(now.Add(lastRetry)) {
 				s.prune(limits, now)
-				b.Open(s.pages())
+				b.Load(s.pages())
 			}
 			records, dropped := s.records()
 			total := len(records)
@@ -147,7 +147,7 @@ func TestPrune(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			limits := Limits{Age: 24 * time.Hour, Count: 1000}
-			s, b, n := shelf{}, NewBook("ns", limits, noon), 0
+			s, b, n := shelf{}, NewPageWriter("ns", limits, noon), 0
 			for _, r := range c.runs {
 				for range r.count {
 					n++
@@ -159,7 +159,7 @@ func TestPrune(t *testing.T) {
 				}
 			}
 			s.write(b, noon, true)
-			equal(t, b.Overgrown(noon), c.dropped != nil)
+			equal(t, b.NeedsPruning(noon), c.dropped != nil)
 			s.prune(limits, noon)
 			records, dropped := s.records()
 			var notices []string
@@ -178,7 +178,7 @@ func TestPrune(t *testing.T) {
 
 func TestAnInterruptedPruningLosesAndRepeatsNoRecord(t *testing.T) {
 	limits := Limits{Age: time.Hour, Count: 1000}
-	s, b := shelf{}, NewBook("ns", limits, noon)
+	s, b := shelf{}, NewPageWriter("ns", limits, noon)
 	for n := range PageSize + 20 {
 		b.Add(Entry{Deletion: record(n, "node", noon.Add(time.Duration(n/200-1)*2*time.Hour))}, noon)
 	}
@@ -192,7 +192,7 @@ func TestAnInterruptedPruningLosesAndRepeatsNoRecord(t *testing.T) {
 }
 
 func TestGapsAreBoundedAndNeverNarrowed(t *testing.T) {
-	s, b := shelf{}, NewBook("ns", DefaultLimits, noon)
+	s, b := shelf{}, NewPageWriter("ns", DefaultLimits, noon)
 	for i := range maxGaps + 1 {
 		from, recovery := noon.Add(time.Duration(i)*time.Minute), v1alpha1.RecoveryFull
 		if i == 7 {
@@ -201,7 +201,7 @@ func TestGapsAreBoundedAndNeverNarrowed(t *testing.T) {
 		b.AddGap(v1alpha1.Gap{From: stamp(from), To: stamp(from.Add(time.Second)), Recovery: recovery})
 		s.write(b, from, true)
 	}
-	equal(t, b.Overgrown(noon), true)
+	equal(t, b.NeedsPruning(noon), true)
 	s.prune(DefaultLimits, noon)
 	gaps := s.pages()[0].Gaps
 	equal(t, len(gaps), maxGaps/2)
@@ -214,7 +214,7 @@ func TestAGapStartsAtTheLastSignOfAController(t *testing.T) {
 		from, want time.Time
 		recovery   v1alpha1.Recovery
 	}{{noon, written, v1alpha1.RecoveryFull}, {noon, noon, v1alpha1.RecoveryNone}, {time.Time{}, written, v1alpha1.RecoveryNone}} {
-		s, b := shelf{}, NewBook("ns", DefaultLimits, noon)
+		s, b := shelf{}, NewPageWriter("ns", DefaultLimits, noon)
 		s.write(b, written, true)
 		b.AddGap(v1alpha1.Gap{From: stamp(c.from), To: stamp(noon.Add(time.Minute)), Recovery: c.recovery})
 		s.write(b, noon.Add(time.Minute), true)
@@ -223,7 +223,7 @@ func TestAGapStartsAtTheLastSignOfAController(t *testing.T) {
 }
 
 func TestUnwritableRecordsAreBoundedAndCounted(t *testing.T) {
-	s, b := shelf{}, NewBook("ns", Limits{Age: time.Hour, Count: 500}, noon)
+	s, b := shelf{}, NewPageWriter("ns", Limits{Age: time.Hour, Count: 500}, noon)
 	b.Failed(noon)
 	lost := 0
 	for n := range 2000 {
@@ -234,7 +234,7 @@ func TestUnwritableRecordsAreBoundedAndCounted(t *testing.T) {
 	_, incomplete, behind := b.Behind()
 	equal(t, []bool{behind, incomplete.Equal(noon.Add(-time.Minute)), b.Due(noon, true)}, []bool{true, true, false})
 	equal(t, b.Due(noon.Add(firstRetry), false), true)
-	b.LastChance()
+	b.CancelBackoff()
 	s.write(b, noon, true)
 	records, dropped := s.records()
 	equal(t, lost, 2000-len(records))
@@ -247,18 +247,20 @@ func TestUnreadablePagesAreLeftAlone(t *testing.T) {
 		`"format": 1, "deletions": [{"time": "yesterday"}]`: `parsing time "yesterday"`,
 		`"deletions": []`: "format 0 does not exist",
 	} {
-		page, err := Decode(json.RawMessage(`{` + text + `, "metadata": {"namespace": "ns", "name": "page-000007"}}`))
+		var object unstructured.Unstructured
+		equal(t, object.UnmarshalJSON([]byte(`{`+text+`, "kind": "DeletionLog", "metadata": {"namespace": "ns", "name": "page-000007"}}`)), nil)
+		page, err := Decode(&object)
 		if err == nil || !strings.Contains(err.Error(), "ns/page-000007 cannot be read") || !strings.Contains(err.Error(), problem) {
 			t.Errorf("%s: %v", text, err)
 		}
 		s := shelf{page.Name: page}
-		s.write(NewBook("ns", DefaultLimits, noon), noon, true)
+		s.write(NewPageWriter("ns", DefaultLimits, noon), noon, true)
 		equal(t, slices.Sorted(maps.Keys(s)), []string{"page-000007", "page-000008"})
 	}
 }
 
 func TestAGapDoesNotDisplaceOneThatIsYetToBeWritten(t *testing.T) {
-	s, b := shelf{}, NewBook("ns", DefaultLimits, noon)
+	s, b := shelf{}, NewPageWriter("ns", DefaultLimits, noon)
 	gaps := []v1alpha1.Gap{
 		{From: stamp(noon), To: stamp(noon.Add(time.Second)), Recovery: v1alpha1.RecoveryNone},
 		{From: stamp(noon.Add(time.Minute)), To: stamp(noon.Add(time.Hour)), Recovery: v1alpha1.RecoveryPartial},
@@ -272,20 +274,20 @@ func TestAGapDoesNotDisplaceOneThatIsYetToBeWritten(t *testing.T) {
 
 func TestARecoveredDeletionThatSettlesLateIsNotStoredAgain(t *testing.T) {
 	young := daemonPod("p", of("v1", -time.Second), deleted)
-	s, earlier := shelf{}, NewBook("ns", Limits{Age: time.Hour, Count: 10}, noon)
+	s, earlier := shelf{}, NewPageWriter("ns", Limits{Age: time.Hour, Count: 10}, noon)
 	earlier.Add(Entry{Deletion: young.blankRecord()}, noon)
 	s.write(earlier, noon, true)
 
 	// The node's absence may be the watch's lag, so the witness waits, and the book is opened meanwhile.
-	w, b := newWatcher(), NewBook("ns", earlier.limits, noon)
+	w, b := newWatcher(), NewPageWriter("ns", earlier.limits, noon)
 	w.scene.Version, w.scene.Node = "40", nil
 	var history History
 	history.Replay(young, false, false)
 	w.recover(&history)
-	equal(t, w.Settled(noon, false), nil)
-	b.Open(s.pages())
+	equal(t, w.TakeRecords(noon, false), nil)
+	b.Load(s.pages())
 
-	late := w.Settled(noon.Add(lagTime), false)
+	late := w.TakeRecords(noon.Add(lagTime), false)
 	equal(t, len(late), 1)
 	b.Add(late[0], noon.Add(lagTime))
 	s.write(b, noon.Add(lagTime), true)

@@ -1,4 +1,4 @@
-package controller
+package recorder
 
 import (
 	"context"
@@ -27,26 +27,26 @@ const (
 	podsPerList   = 500
 )
 
-// takeUp reads where the last controller left off, and recovers the deletions since.
-func (r *recorder) takeUp(ctx context.Context) error {
-	looked := r.mark()
+// resume reads where the last controller left off, and recovers the deletions since.
+func (r *Recorder) resume(ctx context.Context) error {
+	looked := r.position()
 	switch served, err := r.client.Serves(ctx, v1alpha1.DeletionLogResource); {
 	case err != nil:
 		return err
 	case !served:
-		if !r.absent {
+		if !r.noCRD {
 			r.log.Info("Keeping no record of deletions until the DeletionLog CRD is installed")
 		}
-		r.absent, r.start, r.retry = true, looked, time.Now().Add(setUpRetry)
+		r.noCRD, r.start, r.retry = true, looked, time.Now().Add(setUpRetry)
 		r.recover(&ledger.History{})
 		return nil
 	}
-	r.absent = false
+	r.noCRD = false
 	stored, err := r.readCheckpoint(ctx)
 	if err != nil {
 		return err
 	}
-	namespaces, err := r.shelf.namespaces(ctx)
+	namespaces, err := r.logs.namespaces(ctx)
 	if err != nil {
 		return err
 	}
@@ -62,16 +62,16 @@ func (r *recorder) takeUp(ctx context.Context) error {
 	r.recover(&history)
 	r.collect(false)
 	for _, namespace := range namespaces {
-		r.book(namespace)
+		r.writer(namespace)
 	}
 	for namespace := range unwritten {
-		r.book(namespace)
+		r.writer(namespace)
 	}
-	for namespace, book := range r.books {
+	for namespace, writer := range r.writers {
 		if from, ok := unwritten[namespace]; ok {
-			book.AddGap(v1alpha1.Gap{From: from, To: gap.To, Recovery: v1alpha1.RecoveryNone})
+			writer.AddGap(v1alpha1.Gap{From: from, To: gap.To, Recovery: v1alpha1.RecoveryNone})
 		} else {
-			book.AddGap(gap)
+			writer.AddGap(gap)
 		}
 	}
 	if r.checkpoint = stored; stored.Checkpoint == nil {
@@ -84,34 +84,15 @@ func (r *recorder) takeUp(ctx context.Context) error {
 	return nil
 }
 
-func (r *recorder) recover(history *ledger.History) {
-	w := r.world
-	w.Lock()
-	defer w.Unlock()
-	w.witness.Recover(history, func(uid types.UID) bool { return w.pods.items[string(uid)] != nil }, r.start.time, time.Now())
-}
-
-// readCheckpoint returns the stored checkpoint, or an object without one to take its place.
-func (r *recorder) readCheckpoint(ctx context.Context) (*v1alpha1.DeletionLog, error) {
-	blank := ledger.NewPage(r.home, v1alpha1.CheckpointName, r.start.time)
-	data, err := r.shelf.get(ctx, r.home, v1alpha1.CheckpointName)
-	if apierrors.IsNotFound(err) {
-		return blank, nil
-	} else if err != nil {
-		return nil, err
-	}
-	stored, err := ledger.Decode(data)
-	if err != nil {
-		r.log.Error(err, "Replacing the deletion record's checkpoint")
-		blank.ResourceVersion = stored.ResourceVersion
-		return blank, nil
-	}
-	return stored, nil
+func (r *Recorder) recover(history *ledger.History) {
+	r.cache.Lock()
+	defer r.cache.Unlock()
+	r.observer.Recover(history, r.cache.HasPod, r.start.time, time.Now())
 }
 
 // readHistory gathers what became of pods between a resource version and the start of this process's watch. The watch
 // history has every change but is short; etcd keeps the state of a few minutes ago.
-func (r *recorder) readHistory(ctx context.Context, version string, history *ledger.History) (v1alpha1.Recovery, error) {
+func (r *Recorder) readHistory(ctx context.Context, version string, history *ledger.History) (v1alpha1.Recovery, error) {
 	ctx, cancel := context.WithTimeout(ctx, historyTimeout)
 	defer cancel()
 	// A version from the future or from nowhere means that etcd was restored, or the checkpoint edited.
@@ -127,7 +108,7 @@ func (r *recorder) readHistory(ctx context.Context, version string, history *led
 	case !expired(err):
 		return v1alpha1.RecoveryFull, err
 	}
-	if err := r.listPast(ctx, version, history); !expired(err) {
+	if err := r.listAtCheckpoint(ctx, version, history); !expired(err) {
 		return v1alpha1.RecoveryPartial, err
 	}
 	return v1alpha1.RecoveryNone, nil
@@ -135,7 +116,7 @@ func (r *recorder) readHistory(ctx context.Context, version string, history *led
 
 func expired(err error) bool { return apierrors.IsResourceExpired(err) || apierrors.IsGone(err) }
 
-func (r *recorder) replayPods(ctx context.Context, version string, history *ledger.History) error {
+func (r *Recorder) replayPods(ctx context.Context, version string, history *ledger.History) error {
 	err := replay(ctx, r.client.Typed.CoreV1().Pods(metav1.NamespaceAll).Watch, version, r.start.version, func(pod *corev1.Pod, kind watch.EventType) bool {
 		if cluster.IsDaemon(pod) {
 			history.Replay(ledger.NewPod(pod, cluster.NewPod(pod)), kind == watch.Added, kind == watch.Deleted)
@@ -149,14 +130,12 @@ func (r *recorder) replayPods(ctx context.Context, version string, history *ledg
 }
 
 // replayOwners finds out how long the DaemonSets lasted that lost pods in the history and are gone now.
-func (r *recorder) replayOwners(ctx context.Context, version string, history *ledger.History) error {
-	w, gone := r.world, history.Owners()
-	w.Lock()
-	maps.DeleteFunc(gone, func(uid types.UID, _ sets.Empty) bool {
-		return w.byOwner[uid] != nil && !w.byOwner[uid].planner.DaemonSet().Terminating
-	})
-	until := w.daemonSets.version
-	w.Unlock()
+func (r *Recorder) replayOwners(ctx context.Context, version string, history *ledger.History) error {
+	gone := history.Owners()
+	r.cache.Lock()
+	maps.DeleteFunc(gone, func(uid types.UID, _ sets.Empty) bool { return r.cache.HasDaemonSet(uid) })
+	_, until := r.cache.WatchVersions()
+	r.cache.Unlock()
 	if len(gone) == 0 {
 		return nil
 	}
@@ -176,7 +155,7 @@ func (r *recorder) replayOwners(ctx context.Context, version string, history *le
 	})
 }
 
-func (r *recorder) listPast(ctx context.Context, version string, history *ledger.History) error {
+func (r *Recorder) listAtCheckpoint(ctx context.Context, version string, history *ledger.History) error {
 	options := metav1.ListOptions{ResourceVersion: version, ResourceVersionMatch: metav1.ResourceVersionMatchExact, Limit: podsPerList}
 	for {
 		list, err := r.client.Typed.CoreV1().Pods(metav1.NamespaceAll).List(ctx, options)

@@ -18,12 +18,12 @@ const (
 	echoTime  = 15 * time.Minute
 )
 
-// Witness turns changes to pods into records. It is not safe for concurrent use.
-type Witness struct {
+// Observer turns changes to pods into records. It is not safe for concurrent use.
+type Observer struct {
 	past
 
 	// look returns the present scene around a pod.
-	look    func(*Pod) Scene
+	look    func(*Pod) ClusterState
 	pods    map[spot][]*Pod
 	intents map[types.UID]*intent
 	waiting []*waiting
@@ -58,7 +58,7 @@ type intent struct {
 type waiting struct {
 	Sighting
 
-	scene  Scene
+	scene  ClusterState
 	intent *intent
 	seen   time.Time
 	// mayRepeat is set for what was waiting, or was queued, when the history was recovered.
@@ -67,14 +67,14 @@ type waiting struct {
 	changes int
 }
 
-// NewWitness returns a witness that gets the scene around a pod from look, which need not fill in Former.
-func NewWitness(look func(*Pod) Scene) *Witness {
-	return &Witness{past: newPast(), look: look, pods: map[spot][]*Pod{}, intents: map[types.UID]*intent{}}
+// NewObserver returns a witness that gets the scene around a pod from look, which need not fill in Former.
+func NewObserver(look func(*Pod) ClusterState) *Observer {
+	return &Observer{past: newPast(), look: look, pods: map[spot][]*Pod{}, intents: map[types.UID]*intent{}}
 }
 
 // PodChanged takes a change to a pod. Was is nil if it is new or was no daemon, and is likewise; gone tells a pod that
 // no longer exists from one that was released. Call it while the scene is still as it was before the change.
-func (w *Witness) PodChanged(was, is *Pod, gone bool, now time.Time) {
+func (w *Observer) PodChanged(was, is *Pod, gone bool, now time.Time) {
 	if was != nil {
 		at := spotOf(was.Pod)
 		if w.pods[at] = slices.DeleteFunc(w.pods[at], func(p *Pod) bool { return p.UID == was.UID }); len(w.pods[at]) == 0 {
@@ -104,7 +104,7 @@ func (w *Witness) PodChanged(was, is *Pod, gone bool, now time.Time) {
 	}
 }
 
-func (w *Witness) sight(s Sighting, now time.Time) {
+func (w *Observer) sight(s Sighting, now time.Time) {
 	for _, other := range w.pods[spotOf(s.Pod.Pod)] {
 		if !s.Missed || !other.Created.After(s.Pod.Created) {
 			s.Peers = append(s.Peers, other.Pod)
@@ -113,11 +113,13 @@ func (w *Witness) sight(s Sighting, now time.Time) {
 	w.waiting = append(w.waiting, &waiting{Sighting: s, scene: w.scene(s.Pod, now), intent: w.intents[s.Pod.UID], seen: now, changes: w.changes})
 }
 
-func (w *Witness) scene(pod *Pod, seen time.Time) Scene { return w.rewind(w.look(pod), pod, seen) }
+func (w *Observer) scene(pod *Pod, seen time.Time) ClusterState {
+	return w.rewind(w.look(pod), pod, seen)
+}
 
 // Began notes that this process is about to send an action, having seen the cluster reach a resource version. Only
 // deletions matter.
-func (w *Witness) Began(action plan.Action, seen string, now time.Time) {
+func (w *Observer) Began(action plan.Action, seen string, now time.Time) {
 	if action.Op != plan.Delete {
 		return
 	}
@@ -133,7 +135,7 @@ func (w *Witness) Began(action plan.Action, seen string, now time.Time) {
 }
 
 // Finished notes what became of an action.
-func (w *Witness) Finished(action plan.Action, outcome plan.Outcome, now time.Time) {
+func (w *Observer) Finished(action plan.Action, outcome plan.Outcome, now time.Time) {
 	if action.Op != plan.Delete {
 		return
 	}
@@ -152,20 +154,20 @@ func (w *Witness) Finished(action plan.Action, outcome plan.Outcome, now time.Ti
 	}
 }
 
-// Missed notes a time of which the watch of pods shows only the result, because they had to be listed anew.
-func (w *Witness) Missed(from, to time.Time) {
+// PodsRelisted notes a time of which the watch of pods shows only the result, because they had to be listed anew.
+func (w *Observer) PodsRelisted(from, to time.Time) {
 	w.gaps = append(w.gaps, v1alpha1.Gap{From: stamp(from), To: stamp(to), Recovery: v1alpha1.RecoveryPartial})
 }
 
-// Gaps returns the times that were Missed since the last call.
-func (w *Witness) Gaps() (gaps []v1alpha1.Gap) {
+// TakeGaps returns the times that were Missed since the last call.
+func (w *Observer) TakeGaps() (gaps []v1alpha1.Gap) {
 	gaps, w.gaps = w.gaps, nil
 	return gaps
 }
 
-// Settled returns the records that are ready, in the order of their sightings. With last set, it returns all that this
+// TakeRecords returns the records that are ready, in the order of their sightings. With last set, it returns all that this
 // process can still tell, including deletions of its own that the watch is yet to show.
-func (w *Witness) Settled(now time.Time, last bool) []Entry {
+func (w *Observer) TakeRecords(now time.Time, last bool) []Entry {
 	var entries []Entry
 	w.waiting = slices.DeleteFunc(w.waiting, func(s *waiting) bool {
 		record, settled := w.settle(s, now, last)
@@ -187,7 +189,7 @@ func (w *Witness) Settled(now time.Time, last bool) []Entry {
 	return entries
 }
 
-// Quiet reports whether every deletion that was seen before a time has been returned by Settled.
-func (w *Witness) Quiet(before time.Time) bool {
+// DoneUntil reports whether every deletion that was seen before a time has been returned by TakeRecords.
+func (w *Observer) DoneUntil(before time.Time) bool {
 	return !slices.ContainsFunc(w.waiting, func(s *waiting) bool { return !s.seen.After(before) })
 }

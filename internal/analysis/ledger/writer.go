@@ -17,9 +17,9 @@ const (
 	lastRetry  = 15 * time.Second
 )
 
-// Book is one namespace's record as its writer knows it: the newest page, totals of the rest, and what is yet to be
+// PageWriter is one namespace's record as its writer knows it: the newest page, totals of the rest, and what is yet to be
 // written. Ask it for the Next page, write that, and tell it whether that was Stored or Failed.
-type Book struct {
+type PageWriter struct {
 	namespace string
 	limits    Limits
 
@@ -43,14 +43,14 @@ type Book struct {
 	failing, retry time.Time
 }
 
-// NewBook returns a namespace's book, which is yet to be opened.
-func NewBook(namespace string, limits Limits, now time.Time) *Book {
-	return &Book{namespace: namespace, limits: limits, added: now}
+// NewPageWriter returns a namespace's book, which is yet to be opened.
+func NewPageWriter(namespace string, limits Limits, now time.Time) *PageWriter {
+	return &PageWriter{namespace: namespace, limits: limits, added: now}
 }
 
 // Add queues a record. If too many have piled up, some are dropped, and it returns how many. After one that may repeat
 // a stored record, the book must be opened anew.
-func (b *Book) Add(entry Entry, now time.Time) (dropped int) {
+func (b *PageWriter) Add(entry Entry, now time.Time) (dropped int) {
 	b.pending, b.added, b.open = append(b.pending, entry.Deletion), now, b.open && !entry.MayRepeat
 	if most := max(b.limits.Count, PageSize); len(b.pending) > most && !b.failing.IsZero() {
 		verdicts := judge(b.pending, Limits{Age: b.limits.Age, Count: most}, now)
@@ -69,7 +69,7 @@ func (b *Book) Add(entry Entry, now time.Time) (dropped int) {
 
 // AddGap queues a gap. One without a start reaches back to the last write, if there was any. The book must be opened
 // anew, as records from a gap may be stored already.
-func (b *Book) AddGap(gap v1alpha1.Gap) {
+func (b *PageWriter) AddGap(gap v1alpha1.Gap) {
 	gap.From, gap.To = stamp(gap.From.Time), stamp(gap.To.Time)
 	b.lapses, b.open = append(b.lapses, gap), false
 	// While nothing can be written, the latest gap grows in place of their number.
@@ -78,17 +78,17 @@ func (b *Book) AddGap(gap v1alpha1.Gap) {
 	}
 }
 
-// Blank reports whether there is nothing to write, now or when records expire.
-func (b *Book) Blank() bool { return b.Idle() && b.oldest.IsZero() }
+// Empty reports whether there is nothing to write, now or when records expire.
+func (b *PageWriter) Empty() bool { return b.Idle() && b.oldest.IsZero() }
 
 // Pending returns how many records are yet to be written.
-func (b *Book) Pending() int { return len(b.pending) }
+func (b *PageWriter) Pending() int { return len(b.pending) }
 
-// IsOpen reports whether the book knows what is stored. If not, it needs Open before Next.
-func (b *Book) IsOpen() bool { return b.open }
+// Loaded reports whether the book knows what is stored. If not, it needs Load before Next.
+func (b *PageWriter) Loaded() bool { return b.open }
 
-// Open takes all of the namespace's stored pages, unreadable ones included, and forgets pending records that are among them.
-func (b *Book) Open(pages []*v1alpha1.DeletionLog) {
+// Load takes all of the namespace's stored pages, unreadable ones included, and forgets pending records that are among them.
+func (b *PageWriter) Load(pages []*v1alpha1.DeletionLog) {
 	b.open, b.head, b.number, b.count, b.gaps, b.oldest = true, nil, 0, 0, 0, time.Time{}
 	for _, page := range pages {
 		b.number = max(b.number, pageNumber(page.Name))
@@ -123,7 +123,7 @@ func (b *Book) Open(pages []*v1alpha1.DeletionLog) {
 	}
 }
 
-func (b *Book) tally(records []v1alpha1.Deletion, gaps []v1alpha1.Gap) {
+func (b *PageWriter) tally(records []v1alpha1.Deletion, gaps []v1alpha1.Gap) {
 	b.count, b.gaps = b.count+len(records), b.gaps+len(gaps)
 	see := func(at time.Time) {
 		if b.oldest.IsZero() || at.Before(b.oldest) {
@@ -140,12 +140,12 @@ func (b *Book) tally(records []v1alpha1.Deletion, gaps []v1alpha1.Gap) {
 
 // Idle reports whether there is nothing to write. A namespace's first page is written even if it is empty, so that
 // its readers can tell that a record is kept.
-func (b *Book) Idle() bool {
+func (b *PageWriter) Idle() bool {
 	return b.open && b.head != nil && len(b.pending) == 0 && len(b.lapses) == 0 && len(b.dropped) == 0
 }
 
 // Due reports whether to write now. In a hurry, only a back-off holds a write up.
-func (b *Book) Due(now time.Time, hurry bool) bool {
+func (b *PageWriter) Due(now time.Time, hurry bool) bool {
 	if b.Idle() || now.Before(b.retry) {
 		return false
 	}
@@ -154,7 +154,7 @@ func (b *Book) Due(now time.Time, hurry bool) bool {
 
 // Next returns the page to write, which is new if it has no resource version. A batch that does not fit into the
 // newest page starts another, so that it takes one write.
-func (b *Book) Next(began, now time.Time) *v1alpha1.DeletionLog {
+func (b *PageWriter) Next(began, now time.Time) *v1alpha1.DeletionLog {
 	b.taken = min(len(b.pending), PageSize)
 	page := NewPage(b.namespace, pageName(b.number+1), began)
 	if b.head != nil && len(b.head.Deletions)+b.taken <= PageSize {
@@ -171,7 +171,7 @@ func (b *Book) Next(began, now time.Time) *v1alpha1.DeletionLog {
 
 // Stored takes the page from Next, with the resource version that the server gave it. It returns the records that
 // the write added.
-func (b *Book) Stored(page *v1alpha1.DeletionLog, now time.Time) []v1alpha1.Deletion {
+func (b *PageWriter) Stored(page *v1alpha1.DeletionLog, now time.Time) []v1alpha1.Deletion {
 	added := b.pending[:b.taken]
 	b.tally(added, b.lapses)
 	if len(added) > 0 {
@@ -184,18 +184,18 @@ func (b *Book) Stored(page *v1alpha1.DeletionLog, now time.Time) []v1alpha1.Dele
 }
 
 // Failed notes that a read or a write has failed. As a write may have landed all the same, the book must be opened anew.
-func (b *Book) Failed(now time.Time) {
+func (b *PageWriter) Failed(now time.Time) {
 	if b.failing.IsZero() {
 		b.failing = now
 	}
 	b.open, b.retry = false, now.Add(min(max(now.Sub(b.failing), firstRetry), lastRetry))
 }
 
-// LastChance ends a back-off, as there will be no later try.
-func (b *Book) LastChance() { b.retry = time.Time{} }
+// CancelBackoff ends a back-off, as there will be no later try.
+func (b *PageWriter) CancelBackoff() { b.retry = time.Time{} }
 
 // Behind returns since when writes have been failing, and the time from which the stored record may be incomplete.
-func (b *Book) Behind() (failing, incomplete time.Time, behind bool) {
+func (b *PageWriter) Behind() (failing, incomplete time.Time, behind bool) {
 	incomplete = b.failing
 	for _, record := range b.pending {
 		if record.Time.Time.Before(incomplete) {
@@ -205,9 +205,9 @@ func (b *Book) Behind() (failing, incomplete time.Time, behind bool) {
 	return b.failing, incomplete, !b.failing.IsZero() && !b.Idle()
 }
 
-// Overgrown reports whether the stored pages need Prune. Records may outstay their age by a hundredth, so that
+// NeedsPruning reports whether the stored pages need Prune. Records may outstay their age by a hundredth, so that
 // they go in batches too.
-func (b *Book) Overgrown(now time.Time) bool {
+func (b *PageWriter) NeedsPruning(now time.Time) bool {
 	expired := !b.oldest.IsZero() && now.Sub(b.oldest) > b.limits.Age+b.limits.Age/100
 	return b.open && !now.Before(b.retry) && (expired || b.count > b.limits.Count || b.gaps > maxGaps)
 }
