@@ -24,7 +24,6 @@ import (
 type controllerFlags struct {
 	controller.Options
 
-	mode          leader.Mode
 	qps           float32
 	burst         int
 	prometheusURL string
@@ -57,7 +56,7 @@ Exit codes:
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.runController(cmd.Context(), &f) },
 	}
 	flags, lease := cmd.Flags(), &f.LeaderElection
-	flags.StringVar((*string)(&f.mode), "mode", string(leader.Companion), "How to work with the stock controller: replace or companion")
+	flags.StringVar((*string)(&f.Mode), "mode", string(leader.Companion), "How to work with the stock controller: replace or companion")
 	flags.BoolVar(&lease.Enabled, "leader-elect", true, "Act only while holding the Lease named rollcall")
 	flags.StringVar(&lease.Namespace, "leader-elect-resource-namespace", metav1.NamespaceSystem, "Namespace of the Lease; use the same for all replicas and both modes")
 	flags.DurationVar(&lease.LeaseDuration, "leader-elect-lease-duration", 15*time.Second, "How long a standby waits for a silent leader")
@@ -81,11 +80,11 @@ Exit codes:
 
 func (f *controllerFlags) validate() (err error) {
 	switch lease := f.LeaderElection; {
-	case f.mode != leader.Replace && f.mode != leader.Companion:
-		return fmt.Errorf("--mode must be replace or companion, not %q", f.mode)
+	case f.Mode != leader.Replace && f.Mode != leader.Companion:
+		return fmt.Errorf("--mode must be replace or companion, not %q", f.Mode)
 	case f.Webhooks.Port < 0 || f.Webhooks.Port > math.MaxUint16:
 		return fmt.Errorf("--webhook-port must be from 1 to 65535, or 0 for no webhooks, not %d", f.Webhooks.Port)
-	case f.Webhooks.Enabled() && f.mode == leader.Replace:
+	case f.Webhooks.Enabled() && f.Mode == leader.Replace:
 		return errors.New("replace mode creates the pods itself and has no webhooks; leave out --webhook-port")
 	case f.Webhooks.Enabled() && f.Webhooks.Namespace == "":
 		return errors.New("--webhook-namespace must name the namespace of the certificate's Secret")
@@ -117,7 +116,6 @@ func (a *app) runController(ctx context.Context, f *controllerFlags) error {
 		return err
 	}
 	config.QPS, config.Burst = f.qps, f.burst
-	f.Companion = f.mode == leader.Companion
 	err = controller.Run(ctx, config, f.Options, f.setUpLogging(a.ErrOut))
 	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
 		return nil

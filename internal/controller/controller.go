@@ -1,5 +1,8 @@
-// Package controller is the shell around the planner: it watches the cluster, queues DaemonSets, and has their
-// decisions carried out.
+// Package controller is the shell around the planner: it watches the cluster, queues DaemonSets, and carries out
+// their decisions.
+//
+// The watches (watches.go) fill a clusterCache, which passes each change to the planners and queues their DaemonSets. A
+// worker then syncs each DaemonSet (sync.go): it plans under the cache's lock, and writes outside it.
 package controller
 
 import (
@@ -14,30 +17,34 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/clock"
 
 	"rollcall.dev/rollcall/internal/controller/recorder"
 	"rollcall.dev/rollcall/internal/kube"
 	"rollcall.dev/rollcall/internal/kube/evaluator"
+	"rollcall.dev/rollcall/internal/kube/leader"
 	"rollcall.dev/rollcall/internal/plan"
 )
 
-// Controller follows policies and, unless it is a companion, does the job of the stock DaemonSet controller.
+// Controller enforces DaemonSetPolicies and, in replace mode, does the job of the stock DaemonSet controller.
 type Controller struct {
-	client *kube.Client
-	keeper *evaluator.Keeper
-	events *events
-	world  *world
-	record *recorder.Recorder
-	queue  workqueue.TypedRateLimitingInterface[cache.ObjectName]
-	log    logr.Logger
+	client    *kube.Client
+	evaluator *evaluator.Keeper
+	events    *events
+	cache     *clusterCache
+	recorder  *recorder.Recorder
+	queue     workqueue.TypedRateLimitingInterface[cache.ObjectName]
+	mode      leader.Mode
+	clock     clock.WithTickerAndDelayedExecution
+	log       logr.Logger
 
 	running sync.WaitGroup
-	// listing is set from the start of leadership until the world is filled.
+	// listing is set from the start of leadership until the cache has synced.
 	listing atomic.Bool
 	leading atomic.Bool
 }
 
-func newController(config *rest.Config, options Options, log logr.Logger) (*Controller, error) {
+func newController(config *rest.Config, options Options, clock clock.WithTickerAndDelayedExecution, log logr.Logger) (*Controller, error) {
 	client, err := kube.NewClient(config)
 	if err != nil {
 		return nil, err
@@ -47,24 +54,26 @@ func newController(config *rest.Config, options Options, log logr.Logger) (*Cont
 	if err != nil {
 		return nil, err
 	}
-	retries := workqueue.NewTypedItemExponentialFailureRateLimiter[cache.ObjectName](firstRetry, lastRetry)
+	retries := workqueue.NewTypedItemExponentialFailureRateLimiter[cache.ObjectName](minRetryDelay, maxRetryDelay)
 	c := &Controller{
-		client: client,
-		keeper: &evaluator.Keeper{Client: client, Prometheus: options.Prometheus},
-		events: newEvents(eventClient),
-		queue:  workqueue.NewTypedRateLimitingQueueWithConfig(retries, workqueue.TypedRateLimitingQueueConfig[cache.ObjectName]{Name: "daemonset"}),
-		log:    log,
+		client:    client,
+		evaluator: &evaluator.Keeper{Client: client, Prometheus: options.Prometheus},
+		events:    newEvents(eventClient),
+		queue:     workqueue.NewTypedRateLimitingQueueWithConfig(retries, workqueue.TypedRateLimitingQueueConfig[cache.ObjectName]{Name: "daemonset", Clock: clock}),
+		mode:      options.Mode,
+		clock:     clock,
+		log:       log,
 	}
-	c.world = newWorld(plan.Options{NoPrometheus: options.Prometheus == nil, Companion: options.Companion, Pins: options.Webhooks.Enabled()}, c.queue.Add, log)
-	c.record, err = recorder.New(config, recorderCache{c.world}, c.world.observer,
+	c.cache = newClusterCache(plan.Options{NoPrometheus: options.Prometheus == nil, Companion: options.Mode == leader.Companion, Pins: options.Webhooks.Enabled()}, c.queue.Add, clock, log)
+	c.recorder, err = recorder.New(config, recorderCache{c.cache}, c.cache.observer,
 		recorder.Options{Limits: options.Retention, Namespace: options.LeaderElection.Namespace}, log)
-	return c, errors.Join(err, c.export())
+	return c, errors.Join(err, c.registerMetrics())
 }
 
 // Start runs the controller until the context ends, and returns once it has stopped writing.
 func (c *Controller) Start(ctx context.Context) error {
 	defer c.events.start()()
-	defer c.record.Flush(ctx)
+	defer c.recorder.Flush(ctx)
 	defer c.running.Wait()
 	context.AfterFunc(ctx, c.queue.ShutDown)
 
@@ -72,29 +81,27 @@ func (c *Controller) Start(ctx context.Context) error {
 	c.leading.Store(true)
 	defer c.leading.Store(false)
 	c.startWatches(ctx)
-	for _, filled := range c.world.filled() {
+	for _, synced := range c.cache.synced() {
 		select {
-		case <-filled:
+		case <-synced:
 		case <-ctx.Done():
 			return nil
 		}
 	}
 	c.listing.Store(false)
 	c.log.Info("Managing DaemonSets")
-	c.running.Go(func() { c.record.Run(ctx) })
-	work(ctx, c.queue, &c.running, c.process)
+	c.running.Go(func() { c.recorder.Run(ctx) })
+	startWorkers(ctx, c.queue, &c.running, c.process)
 	<-ctx.Done()
 	return nil
 }
 
-// ready fails while the controller leads and is not doing its job. A standby is ready.
+// ready fails while the controller leads and is not doing its job. A replica that does not lead is ready.
 func (c *Controller) ready(*http.Request) error {
 	if c.listing.Load() {
 		return errors.New("still listing the cluster")
 	}
-	c.world.Lock()
-	defer c.world.Unlock()
-	if err := c.world.rival.active; err != nil {
+	if err := c.cache.stock.err(); err != nil {
 		return fmt.Errorf("not writing: %w", err)
 	}
 	return nil

@@ -8,6 +8,7 @@ import (
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/record"
 	"k8s.io/client-go/util/flowcontrol"
+	"k8s.io/utils/clock"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/kube"
@@ -19,25 +20,25 @@ import (
 // eventSource is the stock controller's. Alerts and dashboards match on it, as on the reasons and messages below.
 const eventSource = "daemonset-controller"
 
-// events records the stock controller's events on DaemonSets, and the steps of rollouts on policies.
+// events records the stock controller's events on DaemonSets, and rollout events on policies.
 type events struct {
 	broadcaster record.EventBroadcaster
-	recorder    record.EventRecorder
-	steps       record.EventRecorder
+	daemonSets  record.EventRecorder
+	policies    record.EventRecorder
 	sink        record.EventSink
 }
 
 func newEvents(client *kube.Client) *events {
-	// A budget for each reason, so that a rollout's routine events do not crowd out its one warning.
+	// Each reason has its own rate limit, so that a rollout's routine events do not crowd out its one warning.
 	broadcaster := record.NewBroadcaster(record.WithCorrelatorOptions(record.CorrelatorOptions{
 		SpamKeyFunc: func(event *corev1.Event) string { return string(event.InvolvedObject.UID) + event.Reason },
-		// Enough for the budgets of 80 DaemonSets that are busy at once. The default keeps megabytes of messages that never recur.
+		// Enough for 80 DaemonSets that are busy at once. The default keeps megabytes of messages that never recur.
 		LRUCacheSize: 256,
 	}))
 	return &events{
 		broadcaster: broadcaster,
-		recorder:    broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: eventSource}),
-		steps:       broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: kube.FieldManager}),
+		daemonSets:  broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: eventSource}),
+		policies:    broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: kube.FieldManager}),
 		sink:        &typedcorev1.EventSinkImpl{Interface: client.Typed.CoreV1().Events("")},
 	}
 }
@@ -47,30 +48,30 @@ func (e *events) start() (stop func()) {
 	return e.broadcaster.Shutdown
 }
 
-// routineEvents thins out one DaemonSet's events of pods created and deleted. Past a burst the broadcaster sends only
-// one in five minutes, but it works out a patch for each that it drops, which costs a tenth of a rollout's CPU.
-type routineEvents struct {
+// podEventLimiter limits one DaemonSet's SuccessfulCreate and SuccessfulDelete events. After a burst the broadcaster
+// sends only one in five minutes, but computes a patch for each one that it drops: a tenth of a rollout's CPU.
+type podEventLimiter struct {
 	created, deleted flowcontrol.PassiveRateLimiter
 }
 
-func newRoutineEvents() routineEvents {
-	// The burst is the broadcaster's and the rate is above its own, so that as many events are sent as without this.
+func newPodEventLimiter(clock clock.PassiveClock) podEventLimiter {
+	// The burst is the broadcaster's and the rate is above its own, so this drops no event that would be sent.
 	const perSecond, burst = 1.0 / 30, 25
-	return routineEvents{
-		created: flowcontrol.NewTokenBucketPassiveRateLimiter(perSecond, burst),
-		deleted: flowcontrol.NewTokenBucketPassiveRateLimiter(perSecond, burst),
+	return podEventLimiter{
+		created: flowcontrol.NewTokenBucketPassiveRateLimiterWithClock(perSecond, burst, clock),
+		deleted: flowcontrol.NewTokenBucketPassiveRateLimiterWithClock(perSecond, burst, clock),
 	}
 }
 
-// admit reports whether an action that has landed is to have its events.
-func (r routineEvents) admit(action plan.Action) bool {
+// allow reports whether to record the events of an action that succeeded.
+func (l podEventLimiter) allow(action plan.Action) bool {
 	switch {
 	case action.Cause == plan.CausePodFailed || action.Cause == plan.CausePodSucceeded:
 		return true
 	case action.Op == plan.Create:
-		return r.created.TryAccept()
+		return l.created.TryAccept()
 	default:
-		return action.Op == plan.Delete && r.deleted.TryAccept()
+		return action.Op == plan.Delete && l.deleted.TryAccept()
 	}
 }
 
@@ -81,56 +82,56 @@ func reference(ds *cluster.DaemonSet) *corev1.ObjectReference {
 	}
 }
 
-func (e *events) acted(ds *cluster.DaemonSet, action plan.Action, err error) {
+func (e *events) podWritten(ds *cluster.DaemonSet, action plan.Action, err error) {
 	on := reference(ds)
 	if action.Cause == plan.CausePodFailed {
-		e.recorder.Eventf(on, corev1.EventTypeWarning, "FailedDaemonPod",
+		e.daemonSets.Eventf(on, corev1.EventTypeWarning, "FailedDaemonPod",
 			"Found failed daemon pod %s/%s on node %s, will try to kill it", ds.Namespace, action.Pod.Name, action.Node)
 	}
 	if action.Cause == plan.CausePodSucceeded {
-		e.recorder.Eventf(on, corev1.EventTypeNormal, "SucceededDaemonPod",
+		e.daemonSets.Eventf(on, corev1.EventTypeNormal, "SucceededDaemonPod",
 			"Found succeeded daemon pod %s/%s on node %s, will try to delete it", ds.Namespace, action.Pod.Name, action.Node)
 	}
 	switch {
 	case action.Op == plan.Create && err == nil:
-		e.recorder.Eventf(on, corev1.EventTypeNormal, "SuccessfulCreate", "Created pod: %s", action.PodName)
+		e.daemonSets.Eventf(on, corev1.EventTypeNormal, "SuccessfulCreate", "Created pod: %s", action.PodName)
 	case action.Op == plan.Create:
-		// Each attempt has a name of its own. Without it, repeats are counted in one event.
+		// Remove the pod's random name, so that repeated failures are counted in one event.
 		message := strings.ReplaceAll(err.Error(), action.PodName, ds.Name+"-")
-		e.recorder.Eventf(on, corev1.EventTypeWarning, "FailedCreate", "Error creating: %s", message)
+		e.daemonSets.Eventf(on, corev1.EventTypeWarning, "FailedCreate", "Error creating: %s", message)
 	case action.Op == plan.Delete && err == nil:
-		e.recorder.Eventf(on, corev1.EventTypeNormal, "SuccessfulDelete", "Deleted pod: %s", action.Pod.Name)
+		e.daemonSets.Eventf(on, corev1.EventTypeNormal, "SuccessfulDelete", "Deleted pod: %s", action.Pod.Name)
 	case action.Op == plan.Delete:
-		e.recorder.Eventf(on, corev1.EventTypeWarning, "FailedDelete", "Error deleting: %v", err)
+		e.daemonSets.Eventf(on, corev1.EventTypeWarning, "FailedDelete", "Error deleting: %v", err)
 	}
 }
 
 func (e *events) selectingAll(ds *cluster.DaemonSet) {
-	e.recorder.Event(reference(ds), corev1.EventTypeWarning, "SelectingAll", "This daemon set is selecting all pods. A non-empty selector is required.")
+	e.daemonSets.Event(reference(ds), corev1.EventTypeWarning, "SelectingAll", "This daemon set is selecting all pods. A non-empty selector is required.")
 }
 
 func (e *events) failedRevision(ds *cluster.DaemonSet, err error) {
 	if !namespaceTerminating(err) {
-		e.recorder.Eventf(reference(ds), corev1.EventTypeWarning, "FailedRevision", "No pod is touched until the history is in order: %v", err)
+		e.daemonSets.Eventf(reference(ds), corev1.EventTypeWarning, "FailedRevision", "No pod is touched until the history is in order: %v", err)
 	}
 }
 
-// tellSteps records what happened between the policy's status as it was planned from and the one just stored over it.
-func (p *pass) tellSteps(stored *v1alpha1.DaemonSetPolicyStatus) {
-	object := p.policy.policy
+// recordRolloutEvents records the differences between the cached policy's status and the one that was just stored.
+func (s *daemonSetSync) recordRolloutEvents(stored *v1alpha1.DaemonSetPolicyStatus) {
+	object := s.policy.policy
 	for _, step := range policy.Steps(&object.Status, stored) {
 		kind := corev1.EventTypeNormal
 		if step.Warning {
 			kind = corev1.EventTypeWarning
 		}
-		p.events.steps.Event(&corev1.ObjectReference{
+		s.ctrl.events.policies.Event(&corev1.ObjectReference{
 			APIVersion: v1alpha1.GroupVersion.String(), Kind: v1alpha1.PolicyKind.Kind,
 			Namespace: object.Namespace, Name: object.Name, UID: object.UID,
 		}, kind, string(step.Kind), step.Message)
-		if step.Kind == policy.GateFailed && p.daemon != nil {
-			p.world.Lock()
-			p.tally.Failed(step.Gate)
-			p.world.Unlock()
+		if step.Kind == policy.GateFailed && s.state != nil {
+			s.ctrl.cache.Lock()
+			s.state.counters.Failed(step.Gate)
+			s.ctrl.cache.Unlock()
 		}
 	}
 }

@@ -2,12 +2,14 @@ package controller
 
 import (
 	"testing"
+	"time"
 
 	"rollcall.dev/rollcall/internal/plan"
 )
 
-func TestRoutineEventsAreThinnedOutAfterABurst(t *testing.T) {
-	routine := newRoutineEvents()
+func TestPodEventsAreLimitedAfterABurst(t *testing.T) {
+	clock := newFakeClock()
+	limiter := newPodEventLimiter(clock)
 	for _, c := range []struct {
 		action plan.Action
 		want   int
@@ -17,14 +19,18 @@ func TestRoutineEventsAreThinnedOutAfterABurst(t *testing.T) {
 		{plan.Action{Op: plan.Delete, Cause: plan.CausePodFailed}, 100},
 		{plan.Action{Op: plan.Delete, Cause: plan.CausePodSucceeded}, 100},
 	} {
-		admitted := 0
+		allowed := 0
 		for range 100 {
-			if routine.admit(c.action) {
-				admitted++
+			if limiter.allow(c.action) {
+				allowed++
 			}
 		}
-		if admitted != c.want {
-			t.Errorf("%s for %s: %d of 100 have events, want %d", c.action.Op, c.action.Cause, admitted, c.want)
+		if allowed != c.want {
+			t.Errorf("%s for %s: %d of 100 have events, want %d", c.action.Op, c.action.Cause, allowed, c.want)
 		}
+	}
+	clock.Step(31 * time.Second)
+	if create := (plan.Action{Op: plan.Create}); !limiter.allow(create) || limiter.allow(create) {
+		t.Error("want exactly one more event after 31 seconds")
 	}
 }

@@ -9,22 +9,23 @@ import (
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
+	"k8s.io/utils/clock"
 )
 
 var (
-	errLapsed     = errors.New("leader election lost: the Lease was not renewed in time, and another replica may hold it")
-	errNotLeading = errors.New("this process does not hold the Lease")
+	errLeaseExpired = errors.New("leader election lost: the Lease was not renewed in time, and another replica may hold it")
+	errNotLeading   = errors.New("this process does not hold the Lease")
 )
 
-// fence stops a process from writing once a standby may have taken its Lease. The election alone is too slow for that:
-// a leader that wakes from a freeze would go on for a whole renew deadline, with a view that is out of date.
+// fence stops a process from writing once another replica may have taken its Lease. Leader election alone is too slow:
+// a leader that resumes after being frozen would keep writing for a whole renew deadline, from a stale cache.
 type fence struct {
-	now func() time.Time
+	clock clock.Clock
 
 	mu sync.Mutex
-	// until is when the term may be over, by the monotonic clock; zero until the Lease is first held. A term that is
-	// over is never extended, as another leader may have come and gone unseen.
-	until    time.Time
+	// expiry is when the Lease may have expired, by the monotonic clock; zero until the Lease is first held. Once it
+	// has passed it is never extended, because another replica may have led in the meantime.
+	expiry   time.Time
 	released bool
 }
 
@@ -33,18 +34,18 @@ func (f *fence) check() error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	switch {
-	case f.until.IsZero() || f.released:
+	case f.expiry.IsZero() || f.released:
 		return errNotLeading
-	case !f.now().Before(f.until):
-		return errLapsed
+	case !f.clock.Now().Before(f.expiry):
+		return errLeaseExpired
 	}
 	return nil
 }
 
-// store makes a write to the Lease, and moves the fence accordingly.
-func (f *fence) store(record resourcelock.LeaderElectionRecord, write func() error) error {
-	// Even a release must not go out then: client-go would send it although the Lease is another's.
-	if err := f.check(); errors.Is(err, errLapsed) {
+// writeLease makes a write that takes, renews or releases the Lease, and updates the fence.
+func (f *fence) writeLease(record resourcelock.LeaderElectionRecord, write func() error) error {
+	// After expiry even a release is blocked: client-go would send it although another replica holds the Lease.
+	if err := f.check(); errors.Is(err, errLeaseExpired) {
 		return err
 	}
 	if record.HolderIdentity == "" {
@@ -56,32 +57,32 @@ func (f *fence) store(record resourcelock.LeaderElectionRecord, write func() err
 	if err := write(); err != nil {
 		return err
 	}
-	// A standby tells renewals apart only to the second. The last tenth is for requests that are on their way.
-	renewed, term := record.RenewTime.Time, time.Duration(record.LeaseDurationSeconds)*time.Second
-	until := renewed.Add(term - term/10 - time.Duration(renewed.Nanosecond()))
+	// Other replicas compare renew times in whole seconds. The last tenth of the Lease is left for requests in flight.
+	renewed, duration := record.RenewTime.Time, time.Duration(record.LeaseDurationSeconds)*time.Second
+	expiry := renewed.Add(duration - duration/10 - time.Duration(renewed.Nanosecond()))
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.until.IsZero() || f.now().Before(f.until) {
-		f.until = until
+	if f.expiry.IsZero() || f.clock.Now().Before(f.expiry) {
+		f.expiry = expiry
 	}
 	return nil
 }
 
-// Start returns an error, and so ends the process, as soon as the term may be over.
+// Start returns an error, and so ends the process, as soon as the Lease may have expired.
 func (f *fence) Start(ctx context.Context) error {
-	for !errors.Is(f.check(), errLapsed) {
+	for !errors.Is(f.check(), errLeaseExpired) {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-time.After(pollInterval):
+		case <-f.clock.After(pollInterval):
 		}
 	}
-	return errLapsed
+	return errLeaseExpired
 }
 
-// around returns a config whose connections carry nothing while the fence is shut. The check is made for each write to
-// the socket, since a request can wait long for the rate limit or a retry.
-func (f *fence) around(config *rest.Config) *rest.Config {
+// wrap returns a config whose connections send nothing unless check passes. It checks on each write to the socket,
+// because a request can wait a long time for the rate limit or a retry.
+func (f *fence) wrap(config *rest.Config) *rest.Config {
 	dial := config.Dial
 	if dial == nil {
 		// These are client-go's defaults.
@@ -111,7 +112,7 @@ func (c fencedConn) Write(data []byte) (int, error) {
 	return c.Conn.Write(data)
 }
 
-// fencedLock tells a fence of each renewal.
+// fencedLock sends the leader election's writes through a fence.
 type fencedLock struct {
 	resourcelock.Interface
 
@@ -119,16 +120,16 @@ type fencedLock struct {
 }
 
 func (l fencedLock) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
-	return l.fence.store(record, func() error { return l.Interface.Create(ctx, record) })
+	return l.fence.writeLease(record, func() error { return l.Interface.Create(ctx, record) })
 }
 
 func (l fencedLock) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
-	return l.fence.store(record, func() error { return l.Interface.Update(ctx, record) })
+	return l.fence.writeLease(record, func() error { return l.Interface.Update(ctx, record) })
 }
 
-// RecordEvent spares the server a deposed leader's "stopped leading", which would go round the fence.
+// RecordEvent drops the "stopped leading" event after the Lease has expired, because its client is not fenced.
 func (l fencedLock) RecordEvent(event string) {
-	if !errors.Is(l.fence.check(), errLapsed) {
+	if !errors.Is(l.fence.check(), errLeaseExpired) {
 		l.Interface.RecordEvent(event)
 	}
 }

@@ -10,27 +10,28 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
+	testingclock "k8s.io/utils/clock/testing"
 )
 
-// candidate works a fence on a clock of its own, with a Lease of 10 seconds.
+// candidate is a fence on a fake clock, with a Lease of 10 seconds.
 type candidate struct {
 	fence
 
-	clock  time.Time
+	fake   *testingclock.FakeClock
 	writes int
 }
 
 func newCandidate() *candidate {
-	c := &candidate{clock: time.Unix(1000, 0)}
-	c.now = func() time.Time { return c.clock }
+	c := &candidate{fake: newFakeClock()}
+	c.clock = c.fake
 	return c
 }
 
-func (c *candidate) wait(d time.Duration) { c.clock = c.clock.Add(d) }
+func (c *candidate) wait(d time.Duration) { c.fake.Step(d) }
 
 func (c *candidate) write(holder string, takes time.Duration, answer error) {
-	record := resourcelock.LeaderElectionRecord{HolderIdentity: holder, LeaseDurationSeconds: 10, RenewTime: metav1.NewTime(c.clock)}
-	_ = c.store(record, func() error {
+	record := resourcelock.LeaderElectionRecord{HolderIdentity: holder, LeaseDurationSeconds: 10, RenewTime: metav1.NewTime(c.clock.Now())}
+	_ = c.writeLease(record, func() error {
 		c.writes++
 		c.wait(takes)
 		return answer
@@ -49,14 +50,14 @@ func TestFence(t *testing.T) {
 	}{
 		{"a standby", func(*candidate) {}, errNotLeading, 0},
 		{"within the term", func(c *candidate) { c.renew(); c.wait(8 * s) }, nil, 1},
-		{"in its last tenth", func(c *candidate) { c.renew(); c.wait(9 * s) }, errLapsed, 1},
+		{"in its last tenth", func(c *candidate) { c.renew(); c.wait(9 * s) }, errLeaseExpired, 1},
 		{"renewed", func(c *candidate) { c.renew(); c.wait(8 * s); c.renew(); c.wait(8 * s) }, nil, 2},
-		{"a renewal fails", func(c *candidate) { c.renew(); c.wait(8 * s); c.write("me", 0, errors.New("no")); c.wait(s) }, errLapsed, 2},
-		{"the term runs from the request", func(c *candidate) { c.write("me", 5*s, nil); c.wait(4 * s) }, errLapsed, 1},
-		{"and from the start of its second", func(c *candidate) { c.wait(s / 2); c.renew(); c.wait(8*s + s/2) }, errLapsed, 1},
-		{"a renewal is answered too late", func(c *candidate) { c.renew(); c.wait(8 * s); c.write("me", 2*s, nil) }, errLapsed, 2},
-		{"no renewal after a freeze", func(c *candidate) { c.renew(); c.wait(time.Hour); c.renew() }, errLapsed, 1},
-		{"no release after a freeze", func(c *candidate) { c.renew(); c.wait(time.Hour); c.write("", 0, nil) }, errLapsed, 1},
+		{"a renewal fails", func(c *candidate) { c.renew(); c.wait(8 * s); c.write("me", 0, errors.New("no")); c.wait(s) }, errLeaseExpired, 2},
+		{"the term runs from the request", func(c *candidate) { c.write("me", 5*s, nil); c.wait(4 * s) }, errLeaseExpired, 1},
+		{"and from the start of its second", func(c *candidate) { c.wait(s / 2); c.renew(); c.wait(8*s + s/2) }, errLeaseExpired, 1},
+		{"a renewal is answered too late", func(c *candidate) { c.renew(); c.wait(8 * s); c.write("me", 2*s, nil) }, errLeaseExpired, 2},
+		{"no renewal after a freeze", func(c *candidate) { c.renew(); c.wait(time.Hour); c.renew() }, errLeaseExpired, 1},
+		{"no release after a freeze", func(c *candidate) { c.renew(); c.wait(time.Hour); c.write("", 0, nil) }, errLeaseExpired, 1},
 		{"a release, answered or not", func(c *candidate) { c.renew(); c.write("", 0, errors.New("no")) }, errNotLeading, 2},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -73,7 +74,7 @@ func TestFenceShutsAnOpenConnectionAndEndsTheProcess(t *testing.T) {
 	server := httptest.NewServer(http.NotFoundHandler())
 	defer server.Close()
 	process := newCandidate()
-	client, err := rest.HTTPClientFor(process.around(&rest.Config{Host: server.URL}))
+	client, err := rest.HTTPClientFor(process.wrap(&rest.Config{Host: server.URL}))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -88,13 +89,11 @@ func TestFenceShutsAnOpenConnectionAndEndsTheProcess(t *testing.T) {
 	if err := post(); err != nil {
 		t.Fatalf("as leader: %v", err)
 	}
-	process.mu.Lock()
 	process.wait(time.Minute)
-	process.mu.Unlock()
-	if err := post(); !errors.Is(err, errLapsed) {
+	if err := post(); !errors.Is(err, errLeaseExpired) {
 		t.Errorf("a request after the term: %v", err)
 	}
-	if err := process.Start(t.Context()); !errors.Is(err, errLapsed) {
+	if err := process.Start(t.Context()); !errors.Is(err, errLeaseExpired) {
 		t.Errorf("the process after the term: %v", err)
 	}
 }

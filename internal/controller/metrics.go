@@ -2,7 +2,6 @@ package controller
 
 import (
 	"errors"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	// Importing it has every named workqueue report to the registry.
@@ -12,36 +11,35 @@ import (
 	"rollcall.dev/rollcall/internal/controller/metrics"
 )
 
-// export adds the controller's metrics to those that the manager serves.
-func (c *Controller) export() error {
+// registerMetrics adds the controller's metrics to those that the manager serves.
+func (c *Controller) registerMetrics() error {
 	runtimemetrics.RegisterRESTClientMetrics(runtimemetrics.MetricRequestLatency, runtimemetrics.MetricRateLimiterLatency)
 	registry := runtimemetrics.Registry
 	return errors.Join(
-		registry.Register(metrics.Collector(c.state)),
+		registry.Register(metrics.Collector(c.metricsState)),
 		registry.Register(metrics.BuildInfo()),
 		registry.Register(collectors.NewGoCollector()),
 		registry.Register(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{})),
 	)
 }
 
-// state reads the planners' running counts, and so visits no node that has not changed.
-func (c *Controller) state() metrics.State {
-	w, now := c.world, time.Now()
-	state := metrics.State{Mode: string(modeOf(w.options.Companion)), Leader: c.leading.Load()}
+// metricsState reads the planners' running counts, and so visits no node that has not changed.
+func (c *Controller) metricsState() metrics.State {
+	state := metrics.State{Mode: string(c.mode), Leader: c.leading.Load()}
 	if state.Synced = state.Leader && !c.listing.Load(); !state.Synced {
 		return state
 	}
-	w.Lock()
-	defer w.Unlock()
-	state.StandingBy, state.OwnerDeleted = w.rival.active != nil, w.bygone.Clone()
-	state.DaemonSets = make([]metrics.DaemonSet, 0, len(w.byOwner))
-	for _, d := range w.byOwner {
+	c.cache.Lock()
+	defer c.cache.Unlock()
+	state.StandingBy, state.OwnerDeleted = c.cache.stock.running(), c.cache.ownerDeleted.Clone()
+	state.DaemonSets = make([]metrics.DaemonSet, 0, len(c.cache.byUID))
+	for _, d := range c.cache.byUID {
 		ds := metrics.DaemonSet{
 			Namespace: d.name.Namespace, Name: d.name.Name, OnDelete: d.planner.DaemonSet().Strategy.OnDelete,
-			Counts: d.planner.Counts(now), Counters: d.tally.Clone(),
+			Counts: d.planner.Counts(c.clock.Now()), Counters: d.counters.Clone(),
 		}
-		if record := w.policies.items[d.name.String()]; record != nil {
-			ds.Policy = record.policy
+		if cached := c.cache.policies.items[d.name.String()]; cached != nil {
+			ds.Policy = cached.policy
 		}
 		state.DaemonSets = append(state.DaemonSets, ds)
 	}

@@ -18,7 +18,7 @@ import (
 
 const preflightTimeout = 20 * time.Second
 
-// preflight finds at the start what would otherwise show as an endless stream of retries.
+// preflight fails at startup on a misconfiguration that would otherwise cause endless retries.
 func preflight(ctx context.Context, client *kube.Client, options Options) error {
 	ctx, cancel := context.WithTimeout(ctx, preflightTimeout)
 	defer cancel()
@@ -31,7 +31,7 @@ func preflight(ctx context.Context, client *kube.Client, options Options) error 
 	return checkLease(ctx, client, options.LeaderElection)
 }
 
-// checkLease tries a creation, because reading the namespace would take another right.
+// checkLease checks that the Lease's namespace exists. It uses a dry run, because a GET would need another right.
 func checkLease(ctx context.Context, client *kube.Client, election LeaderElection) error {
 	if !election.Enabled {
 		return nil
@@ -41,7 +41,7 @@ func checkLease(ctx context.Context, client *kube.Client, election LeaderElectio
 	if apierrors.IsNotFound(err) {
 		return fmt.Errorf("the Lease has no place: %w; create it, or give another --leader-elect-resource-namespace", err)
 	}
-	// Any other failure may pass, and the election reports it.
+	// Any other failure may be temporary, and the leader election reports it.
 	return nil
 }
 

@@ -4,7 +4,6 @@ import (
 	"iter"
 	"maps"
 	"slices"
-	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
@@ -14,43 +13,43 @@ import (
 )
 
 // recorderCache implements recorder.Cache.
-type recorderCache struct{ *world }
+type recorderCache struct{ *clusterCache }
 
 func (c recorderCache) WatchVersions() (pods, daemonSets string) {
 	return c.pods.version, c.daemonSets.version
 }
 
-func (c recorderCache) Namespaces() iter.Seq[string] { return maps.Keys(c.daemons) }
+func (c recorderCache) Namespaces() iter.Seq[string] { return maps.Keys(c.byNamespace) }
 
 func (c recorderCache) HasDaemonSet(uid types.UID) bool {
-	return c.byOwner[uid] != nil && !c.byOwner[uid].planner.DaemonSet().Terminating
+	return c.byUID[uid] != nil && !c.byUID[uid].planner.DaemonSet().Terminating
 }
 
 func (c recorderCache) HasPod(uid types.UID) bool { return c.pods.items[string(uid)] != nil }
 
 func (c recorderCache) CountDeletion(entry *ledger.Entry) {
-	tally, cause := &c.bygone, plan.Cause(entry.Cause)
-	if d := c.daemons[entry.Namespace][entry.DaemonSet]; d != nil && cause != ledger.CauseDaemonSetDeleted {
-		tally = &d.tally
+	counters, cause := &c.ownerDeleted, plan.Cause(entry.Cause)
+	if d := c.byNamespace[entry.Namespace][entry.DaemonSet]; d != nil && cause != ledger.CauseDaemonSetDeleted {
+		counters = &d.counters
 	}
-	tally.Deleted(cause)
+	counters.Deleted(cause)
 }
 
 // stateAround returns the present state of a pod's node, DaemonSet and policy. The caller holds the lock.
-func (w *world) stateAround(pod *ledger.Pod) ledger.ClusterState {
-	if slices.ContainsFunc(w.filled(), stillOpen) {
+func (c *clusterCache) stateAround(pod *ledger.Pod) ledger.ClusterState {
+	if slices.ContainsFunc(c.synced(), isOpen) {
 		return ledger.ClusterState{Unlisted: true}
 	}
-	state := ledger.ClusterState{Node: w.nodes.items[pod.Node], Stock: w.options.Companion || w.rival.active != nil, Version: w.daemonSets.version}
-	if record := w.policies.items[cache.NewObjectName(pod.Namespace, pod.DaemonSet).String()]; record != nil {
-		state.Policy = record.policy
+	state := ledger.ClusterState{Node: c.nodes.items[pod.Node], Stock: c.options.Companion || c.stock.running(), Version: c.daemonSets.version}
+	if cached := c.policies.items[cache.NewObjectName(pod.Namespace, pod.DaemonSet).String()]; cached != nil {
+		state.Policy = cached.policy
 	}
-	d := w.byOwner[pod.Owner]
+	d := c.byUID[pod.Owner]
 	if d == nil {
 		return state
 	}
 	if state.DaemonSet = d.planner.DaemonSet(); state.Stock && !state.DaemonSet.Strategy.OnDelete {
-		counts := d.planner.Counts(time.Now())
+		counts := d.planner.Counts(c.clock.Now())
 		state.Desired, state.Unavailable = counts.Desired, counts.Desired-counts.Available
 	}
 	return state

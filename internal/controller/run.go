@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-logr/logr"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
@@ -21,8 +22,7 @@ import (
 
 // Options configure the controller's process.
 type Options struct {
-	// Companion is set to work beside the stock controller rather than in its place.
-	Companion      bool
+	Mode           leader.Mode
 	LeaderElection LeaderElection
 	// These are where to listen; "0" turns each off.
 	MetricsAddress, HealthAddress, ProfileAddress string
@@ -30,7 +30,7 @@ type Options struct {
 	Prometheus *evaluator.Prometheus
 	// Retention bounds each namespace's deletion record.
 	Retention ledger.Limits
-	// Webhooks are for companion mode alone.
+	// Webhooks are served only in companion mode.
 	Webhooks admission.Options
 }
 
@@ -44,27 +44,28 @@ type LeaderElection struct {
 // Run runs the controller until the context ends, and then gives up the lease. Losing the lease is an error, on which
 // the caller must exit at once.
 func Run(ctx context.Context, config *rest.Config, options Options, log logr.Logger) error {
-	// As in the stock controller. Beside the API server, gzip for each watch event costs both sides more than it saves.
+	// As in the stock controller. Close to the API server, gzip for each watch event costs both sides more than it saves.
 	config = rest.CopyConfig(config)
 	config.DisableCompression = true
 	unlimited := rest.CopyConfig(config)
 	unlimited.QPS = -1
-	checker, err := kube.NewClient(unlimited)
+	setupClient, err := kube.NewClient(unlimited)
 	if err != nil {
 		return err
 	}
-	if err := preflight(ctx, checker, options); err != nil {
+	if err := preflight(ctx, setupClient, options); err != nil {
 		return err
 	}
-	lease, fence := options.LeaderElection, &fence{now: time.Now}
+	realClock := clock.RealClock{}
+	lease, fence := options.LeaderElection, &fence{clock: realClock}
 	if lease.Enabled {
-		config = fence.around(config)
+		config = fence.wrap(config)
 	}
-	c, err := newController(config, options, log)
+	c, err := newController(config, options, realClock, log)
 	if err != nil {
 		return err
 	}
-	lock, err := c.lock(ctx, unlimited, checker, &options)
+	lock, err := c.newLeaseLock(ctx, unlimited, setupClient, &options)
 	if err != nil {
 		return err
 	}

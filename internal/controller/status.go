@@ -10,71 +10,76 @@ import (
 	"rollcall.dev/rollcall/internal/model/policy"
 )
 
-// statusInterval spaces a DaemonSet's status writes while its pods are changing. The last one is not put off.
+// statusInterval throttles a DaemonSet's status writes while its pods are changing. The final status is not delayed.
 const statusInterval = time.Second
 
-// spacing keeps one kind of write apart.
-type spacing struct {
+// throttle keeps a minimum interval between the writes of one kind.
+type throttle struct {
 	last time.Time
-	// awaited is set once the DaemonSet will be queued for the next turn.
-	awaited bool
+	// scheduled is set once a timer will queue the DaemonSet at the end of the interval.
+	scheduled bool
 }
 
-// due reports whether interval has passed since the last turn, and if so takes the next. If not, it queues the
-// DaemonSet for then.
-func (p *pass) due(s *spacing, interval time.Duration) bool {
-	left := interval - time.Since(s.last)
+// allow reports whether a write may be made now, and if so starts a new interval. If not, the DaemonSet is queued at
+// the end of the current one.
+func (s *daemonSetSync) allow(t *throttle, interval time.Duration) bool {
+	left := interval - s.ctrl.clock.Since(t.last)
 	if left <= 0 {
-		*s = spacing{last: time.Now()}
+		*t = throttle{last: s.ctrl.clock.Now()}
 		return true
 	}
-	if !s.awaited {
-		// The queue's own AddAfter would have to be repeated in each sync, since it keeps only the earliest time.
-		s.awaited = true
-		time.AfterFunc(left, func() { p.queue.Add(p.name) })
+	if !t.scheduled {
+		// The queue's AddAfter would have to be repeated in each sync, because it keeps only the earliest time.
+		t.scheduled = true
+		s.ctrl.clock.AfterFunc(left, s.requeue)
 	}
 	return false
 }
 
-func (p *pass) writeStatus(ctx context.Context) error {
-	if p.Status == nil {
-		return nil
-	}
-	news := p.Status.ObservedGeneration != p.seen.ds.Status.ObservedGeneration
-	if p.InFlux && !news && !p.due(&p.statusWrites, statusInterval) {
-		return nil
-	}
-	return p.storeStatus(ctx, p.Status)
-}
-
-func (p *pass) storeStatus(ctx context.Context, status *appsv1.DaemonSetStatus) error {
-	stored, err := p.client.WriteStatus(ctx, p.seen.object, status)
-	if err != nil {
-		return err
-	}
-	p.world.daemonSets.wrote(stored)
-	return nil
-}
-
-func (p *pass) writePolicyStatus(ctx context.Context) error {
-	if p.PolicyStatus == nil || (p.InFlux && !p.Remember && !p.due(&p.progressWrites, statusInterval)) {
-		return nil
-	}
-	return p.storePolicyStatus(ctx, p.PolicyStatus)
-}
-
-func (p *pass) storePolicyStatus(ctx context.Context, status *v1alpha1.DaemonSetPolicyStatus) error {
+// syncStatus writes the decision's DaemonSet status, if there is one. A new observedGeneration is never throttled.
+func (s *daemonSetSync) syncStatus(ctx context.Context) error {
+	status := s.decision.Status
 	if status == nil {
 		return nil
 	}
-	stored, err := p.client.WritePolicyStatus(ctx, p.policy.object, status)
+	newGeneration := status.ObservedGeneration != s.daemonSet.ds.Status.ObservedGeneration
+	if s.decision.InFlux && !newGeneration && !s.allow(&s.state.statusWrites, statusInterval) {
+		return nil
+	}
+	return s.writeStatus(ctx, status)
+}
+
+func (s *daemonSetSync) writeStatus(ctx context.Context, status *appsv1.DaemonSetStatus) error {
+	stored, err := s.ctrl.client.WriteStatus(ctx, s.daemonSet.object, status)
 	if err != nil {
 		return err
 	}
-	p.world.policies.wrote(stored)
-	p.tellSteps(status)
-	if before := &p.policy.policy.Status; status.Phase != before.Phase || status.Wave != before.Wave || policy.ReasonOf(status) != policy.ReasonOf(before) {
-		p.logger().Info("Rollout changed", "phase", status.Phase, "wave", status.Wave, "reason", status.Reason)
+	s.ctrl.cache.daemonSets.addOwnWrite(stored)
+	return nil
+}
+
+// syncPolicyStatus writes the decision's policy status, if there is one. One that the rollout waits for is never
+// throttled.
+func (s *daemonSetSync) syncPolicyStatus(ctx context.Context) error {
+	d := &s.decision
+	if d.PolicyStatus == nil || (d.InFlux && !d.Remember && !s.allow(&s.state.policyStatusWrites, statusInterval)) {
+		return nil
+	}
+	return s.writePolicyStatus(ctx, d.PolicyStatus)
+}
+
+func (s *daemonSetSync) writePolicyStatus(ctx context.Context, status *v1alpha1.DaemonSetPolicyStatus) error {
+	if status == nil {
+		return nil
+	}
+	stored, err := s.ctrl.client.WritePolicyStatus(ctx, s.policy.object, status)
+	if err != nil {
+		return err
+	}
+	s.ctrl.cache.policies.addOwnWrite(stored)
+	s.recordRolloutEvents(status)
+	if before := &s.policy.policy.Status; status.Phase != before.Phase || status.Wave != before.Wave || policy.ReasonOf(status) != policy.ReasonOf(before) {
+		s.logger().Info("Rollout changed", "phase", status.Phase, "wave", status.Wave, "reason", status.Reason)
 	}
 	return nil
 }

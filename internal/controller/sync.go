@@ -14,54 +14,66 @@ import (
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/controller/metrics"
+	"rollcall.dev/rollcall/internal/kube/leader"
 	"rollcall.dev/rollcall/internal/plan"
 	"rollcall.dev/rollcall/internal/plan/executor"
 )
 
 const (
-	// firstRetry and lastRetry bound the back-off after a sync has failed.
-	firstRetry = 20 * time.Millisecond
-	lastRetry  = 15 * time.Second
+	// minRetryDelay and maxRetryDelay bound the back-off after a sync has failed.
+	minRetryDelay = 20 * time.Millisecond
+	maxRetryDelay = 15 * time.Second
 	// syncTimeout bounds one sync, so that a request that hangs is given up.
 	syncTimeout = time.Minute
-	// pollInterval is the pause before looking again at something that no event may announce.
+	// pollInterval is the pause before checking again for something that may cause no watch event.
 	pollInterval = time.Second
 )
 
-// daemon is the controller's state for one DaemonSet. The planner and the tally are guarded by the world's lock; the
-// rest belongs to the DaemonSet's one sync at a time.
-type daemon struct {
-	name    cache.ObjectName
-	planner *plan.Planner
-	tally   metrics.Counters
-	routine routineEvents
+// daemonSetState is what the controller keeps for one DaemonSet between syncs. The cache's lock guards planner and
+// counters. Only syncs use the other fields, and the queue runs one sync of a DaemonSet at a time.
+type daemonSetState struct {
+	name      cache.ObjectName
+	planner   *plan.Planner
+	counters  metrics.Counters
+	podEvents podEventLimiter
 
-	// policyConfirmed is the DaemonSet's generation for which the cached policy, or its absence, is known to be current.
-	policyConfirmed int64
-	// awaited is a write to the history that the watch is yet to show.
-	awaited awaitedRevision
-	// These space the clean-ups, and the writes of the DaemonSet's status and the policy's.
-	cleanups, statusWrites, progressWrites spacing
-	// neglectedSince is when the stock controller was first seen to leave work undone here.
-	neglectedSince time.Time
+	// policyConfirmedFor is the DaemonSet's generation for which the cached policy, or its absence, is up to date.
+	policyConfirmedFor int64
+	awaitedRevision    awaitedRevision
+
+	cleanups, statusWrites, policyStatusWrites throttle
 }
 
-// pass is one sync of one DaemonSet: a decision, and the objects that it was made from.
-type pass struct {
-	*Controller
-	*daemon
-	plan.Decision
+// daemonSetSync is one sync of one DaemonSet: a decision, and the cached objects that it was made from.
+type daemonSetSync struct {
+	ctrl *Controller
+	name cache.ObjectName
 
+	// state and daemonSet are nil if there is no DaemonSet of this name, and policy if there is no policy.
+	state     *daemonSetState
+	daemonSet *cachedDaemonSet
+	policy    *cachedPolicy
+
+	decision plan.Decision
 	executor *executor.Executor
 	batch    executor.Batch
-	seen     *daemonSetRecord
-	policy   *policyRecord
-	// subject is the name that was queued, which may have no daemon.
-	subject cache.ObjectName
 }
 
-// logger is made on demand, as most passes log nothing.
-func (p *pass) logger() logr.Logger { return p.log.WithValues("daemonSet", p.subject.String()) }
+// planResult says whether a sync has a decision, or why not.
+type planResult uint8
+
+const (
+	planned planResult = iota
+	noDaemonSet
+	// postponed means that the stock controller is running, or that the cache lacks a ControllerRevision just written.
+	postponed
+	policyUnconfirmed
+)
+
+// logger is made on demand, because most syncs log nothing.
+func (s *daemonSetSync) logger() logr.Logger {
+	return s.ctrl.log.WithValues("daemonSet", s.name.String())
+}
 
 func (c *Controller) process(ctx context.Context, name cache.ObjectName) {
 	switch err := c.sync(ctx, name); {
@@ -81,94 +93,104 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName) error {
 	timed, cancel := context.WithTimeout(ctx, syncTimeout)
 	defer cancel()
 
-	p := &pass{Controller: c, subject: name}
-	if !p.decide(timed, name) {
-		return p.undecided(timed)
+	s := &daemonSetSync{ctrl: c, name: name}
+	switch s.plan(timed) {
+	case noDaemonSet:
+		if s.policy == nil {
+			return nil
+		}
+		return s.writePolicyStatus(timed, plan.WithoutDaemonSet(s.policy.policy, c.clock.Now()))
+	case postponed:
+		c.queue.AddAfter(name, pollInterval)
+		return nil
+	case policyUnconfirmed:
+		return s.confirmPolicy(timed)
+	case planned:
 	}
-	for _, question := range p.Questions {
+	// Questions outlive the sync, so that a slow answer delays no pod.
+	for _, question := range s.decision.Questions {
 		c.running.Go(func() {
-			p.executor.Deliver(p.executor.Ask(ctx, question))
+			s.executor.Deliver(s.executor.Ask(ctx, question))
 			c.queue.Add(name)
 		})
 	}
-	if !p.Wake.IsZero() {
-		c.queue.AddAfter(name, time.Until(p.Wake))
+	if wake := s.decision.Wake; !wake.IsZero() {
+		c.queue.AddAfter(name, wake.Sub(c.clock.Now()))
 	}
-	if p.seen.ds.SelectsAll && !p.world.options.Companion {
-		c.events.selectingAll(p.seen.ds)
+	if s.daemonSet.ds.SelectsAll && c.mode == leader.Replace {
+		c.events.selectingAll(s.daemonSet.ds)
 	}
-	if len(p.Prerequisites) > 0 {
-		err := p.settleHistory(timed)
-		if err == nil {
-			return nil
+	return s.writeDecision(timed)
+}
+
+// plan makes a decision and begins its actions, in one step under the cache's lock, unless the cache may be stale.
+func (s *daemonSetSync) plan(ctx context.Context) planResult {
+	c := s.ctrl.cache
+	c.Lock()
+	defer c.Unlock()
+	now, key := c.clock.Now(), s.name.String()
+	s.state, s.daemonSet, s.policy = c.byNamespace[s.name.Namespace][s.name.Name], c.daemonSets.items[key], c.policies.items[key]
+	if s.state == nil {
+		return noDaemonSet
+	}
+	if c.stock.running() {
+		if !c.stock.checkStopped(s.daemonSet.ds, s.state.planner.Counts(now), now) {
+			return postponed
 		}
-		return errors.Join(err, p.writeStatus(timed))
+		c.updateAll(func(*daemonSetState) {})
 	}
-	statuses := func() error { return errors.Join(p.writePolicyStatus(timed), p.writeStatus(timed)) }
-	if len(p.Actions) == 0 {
-		return errors.Join(statuses(), p.cleanUp(timed))
+	switch {
+	case s.state.awaitedRevision.pending(c.revisions.version, now):
+		return postponed
+	case s.state.policyConfirmedFor != s.daemonSet.ds.Generation:
+		return policyUnconfirmed
 	}
-	// The actions have begun as far as the planner knows, so they are carried out whatever becomes of the statuses.
-	var writes errgroup.Group
-	writes.Go(statuses)
-	p.batch.Send(timed)
-	// There may be another batch.
-	c.queue.Add(name)
-	return errors.Join(writes.Wait(), p.cleanUp(timed))
+	s.decision, s.executor = s.state.planner.Plan(now), s.newExecutor(ctx)
+	s.batch = s.executor.Begin(s.decision.Actions)
+	return planned
 }
 
-// decide plans, unless the view is not fit to plan from.
-func (p *pass) decide(ctx context.Context, name cache.ObjectName) bool {
-	w, now := p.world, time.Now()
-	w.Lock()
-	defer w.Unlock()
-	p.daemon, p.seen, p.policy = w.daemons[name.Namespace][name.Name], w.daemonSets.items[name.String()], w.policies.items[name.String()]
-	switch {
-	case p.daemon == nil:
-		return false
-	case w.standsBy(p.daemon, now) || p.awaited.pending(w.revisions.version, now):
-		p.queue.AddAfter(name, pollInterval)
-		p.daemon, p.policy = nil, nil
-		return false
-	case p.policyConfirmed != p.seen.ds.Generation:
-		return false
-	}
-	p.Decision = p.planner.Plan(now)
-	p.executor = p.newExecutor(ctx)
-	p.batch = p.executor.Begin(p.Actions)
-	return true
-}
-
-func (p *pass) undecided(ctx context.Context) error {
-	switch {
-	case p.daemon != nil:
-		return p.confirmPolicy(ctx)
-	case p.policy != nil:
-		return p.storePolicyStatus(ctx, plan.WithoutDaemonSet(p.policy.policy, time.Now()))
-	default:
+// writeDecision writes the decision's ControllerRevisions, statuses and pods.
+func (s *daemonSetSync) writeDecision(ctx context.Context) error {
+	if len(s.decision.Prerequisites) > 0 {
+		if err := s.writePrerequisites(ctx); err != nil {
+			return errors.Join(err, s.syncStatus(ctx))
+		}
 		return nil
 	}
+	statuses := func() error { return errors.Join(s.syncPolicyStatus(ctx), s.syncStatus(ctx)) }
+	if len(s.decision.Actions) == 0 {
+		return errors.Join(statuses(), s.cleanUpRevisions(ctx))
+	}
+	// The planner counts the actions as in flight, so they are sent even if the statuses cannot be written.
+	var writes errgroup.Group
+	writes.Go(statuses)
+	s.batch.Send(ctx)
+	s.requeue()
+	return errors.Join(writes.Wait(), s.cleanUpRevisions(ctx))
 }
 
-// confirmPolicy reads the policy afresh when its DaemonSet has changed. The two have separate watches, and a policy
-// that was applied first must not be overtaken by the template that it was meant to guard.
-func (p *pass) confirmPolicy(ctx context.Context) error {
-	fresh, err := p.client.Dynamic.Resource(v1alpha1.PolicyResource).Namespace(p.name.Namespace).Get(ctx, p.name.Name, metav1.GetOptions{})
+func (s *daemonSetSync) requeue() { s.ctrl.queue.Add(s.name) }
+
+// confirmPolicy GETs the policy after its DaemonSet's generation has changed. The two arrive on separate watches, and
+// a policy that was applied first must be in the cache before the new template is planned.
+func (s *daemonSetSync) confirmPolicy(ctx context.Context) error {
+	fresh, err := s.ctrl.client.Dynamic.Resource(v1alpha1.PolicyResource).Namespace(s.name.Namespace).Get(ctx, s.name.Name, metav1.GetOptions{})
 	absent := apierrors.IsNotFound(err)
 	if apierrors.IsForbidden(err) {
-		// Without the CRD, no right to it is needed.
-		served, lookErr := policiesServed(ctx, p.client)
-		absent = lookErr == nil && !served
+		// If the CRD is not installed, the controller needs no right to read policies.
+		served, discoveryErr := policiesServed(ctx, s.ctrl.client)
+		absent = discoveryErr == nil && !served
 	}
 	switch {
 	case absent:
 	case err != nil:
 		return fmt.Errorf("the DaemonSet waits until its policy can be read: %w", err)
-	case p.policy == nil || p.policy.object.GetUID() != fresh.GetUID() || p.policy.object.GetGeneration() < fresh.GetGeneration():
-		p.queue.AddAfter(p.name, pollInterval)
+	case s.policy == nil || s.policy.object.GetUID() != fresh.GetUID() || s.policy.object.GetGeneration() < fresh.GetGeneration():
+		s.ctrl.queue.AddAfter(s.name, pollInterval)
 		return nil
 	}
-	p.policyConfirmed = p.seen.ds.Generation
-	p.queue.Add(p.name)
+	s.state.policyConfirmedFor = s.daemonSet.ds.Generation
+	s.requeue()
 	return nil
 }

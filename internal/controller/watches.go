@@ -18,10 +18,10 @@ import (
 	"rollcall.dev/rollcall/internal/model/cluster"
 )
 
-// rewatchInterval is the pause after a watch has failed, and between looks for the policy's CRD.
+// rewatchInterval is the pause after a watch has failed, and between checks for the policy's CRD.
 const rewatchInterval = 2 * time.Second
 
-// crdAbsences is how many looks in a row must miss the CRD before the policies that were seen count as gone.
+// crdAbsences is how many checks in a row must miss the CRD before the cached policies are dropped.
 const crdAbsences = 10
 
 // source is a resource that can be listed and watched.
@@ -30,11 +30,11 @@ type source[L runtime.Object] interface {
 	Watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error)
 }
 
-// startWatches fills the world and keeps it current. It runs only once this process leads, so that the world holds
-// all that an earlier leader wrote.
+// startWatches fills the cache and keeps it current. It runs only once this process leads, so that the cache has
+// everything that the previous leader wrote.
 func (c *Controller) startWatches(ctx context.Context) {
-	w, typed, dynamic := c.world, c.client.Typed, c.client.Dynamic
-	follow := func(resource string, once func(context.Context) error) {
+	typed, dynamic := c.client.Typed, c.client.Dynamic
+	keepWatching := func(resource string, once func(context.Context) error) {
 		c.running.Go(func() {
 			wait.JitterUntilWithContext(ctx, func(ctx context.Context) {
 				if err := once(ctx); err != nil && ctx.Err() == nil {
@@ -43,14 +43,14 @@ func (c *Controller) startWatches(ctx context.Context) {
 			}, rewatchInterval, 0.2, false)
 		})
 	}
-	follow("nodes", reflector(typed.CoreV1().Nodes(), &corev1.Node{}, w.nodes))
-	follow("pods", reflector(c.client.LeanPods, &corev1.Pod{}, w.podStore()))
-	follow("controllerrevisions", reflector(typed.AppsV1().ControllerRevisions(metav1.NamespaceAll), &appsv1.ControllerRevision{}, w.revisions))
-	follow("daemonsets", reflector(dynamic.Resource(cluster.Resource), &unstructured.Unstructured{}, w.daemonSets))
+	keepWatching("nodes", reflector(typed.CoreV1().Nodes(), &corev1.Node{}, c.cache.nodes))
+	keepWatching("pods", reflector(c.client.LeanPods, &corev1.Pod{}, c.cache.podStore()))
+	keepWatching("controllerrevisions", reflector(typed.AppsV1().ControllerRevisions(metav1.NamespaceAll), &appsv1.ControllerRevision{}, c.cache.revisions))
+	keepWatching("daemonsets", reflector(dynamic.Resource(cluster.Resource), &unstructured.Unstructured{}, c.cache.daemonSets))
 
-	policies := reflector(dynamic.Resource(v1alpha1.PolicyResource), &unstructured.Unstructured{}, w.policies)
+	policies := reflector(dynamic.Resource(v1alpha1.PolicyResource), &unstructured.Unstructured{}, c.cache.policies)
 	absences := 0
-	follow("daemonsetpolicies", func(ctx context.Context) error {
+	keepWatching("daemonsetpolicies", func(ctx context.Context) error {
 		switch served, err := policiesServed(ctx, c.client); {
 		case err != nil:
 			return err
@@ -58,19 +58,19 @@ func (c *Controller) startWatches(ctx context.Context) {
 			absences = 0
 			return policies(ctx)
 		}
-		// A server that is starting can deny a CRD for a moment. Dropping the policies would release every rollout.
-		if absences++; w.policies.isFilled() && absences < crdAbsences {
+		// A starting API server can briefly omit a CRD. Dropping the policies would leave every rollout unpaced.
+		if absences++; c.cache.policies.hasSynced() && absences < crdAbsences {
 			return nil
 		}
-		return w.policies.Replace(nil, "")
+		return c.cache.policies.Replace(nil, "")
 	})
 }
 
-// reflector returns a function that lists a resource into a store and follows its changes until the watch breaks.
+// reflector returns a function that lists a resource into a store and applies its changes until the watch breaks.
 func reflector[L runtime.Object](from source[L], example runtime.Object, store cache.ReflectorStore) func(context.Context) error {
 	lister := &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			// Never from a server's cache, which may lack our own writes.
+			// Ask for a consistent list: the API server's watch cache may lack our own writes.
 			options.ResourceVersion = ""
 			return from.List(ctx, options)
 		},

@@ -11,9 +11,9 @@ import (
 // idleWorkers is how many workers may wait for work. They are kept because a new goroutine must grow its stack first.
 const idleWorkers = 2
 
-// work starts to process a queue, until that is shut down or the context ends. The last idle worker starts another
-// before it sets to work, so however many DaemonSets are slow, they keep no other waiting.
-func work(ctx context.Context, queue workqueue.TypedInterface[cache.ObjectName], running *sync.WaitGroup, process func(context.Context, cache.ObjectName)) {
+// startWorkers processes a queue until it is shut down or the context ends. The last idle worker starts another before
+// it processes an item, so slow DaemonSets never delay the others.
+func startWorkers(ctx context.Context, queue workqueue.TypedInterface[cache.ObjectName], running *sync.WaitGroup, process func(context.Context, cache.ObjectName)) {
 	idle := make(chan struct{}, idleWorkers)
 	var worker func()
 	worker = func() {

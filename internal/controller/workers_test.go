@@ -34,7 +34,7 @@ func TestSlowSyncsKeepNoOtherWaitingAndLeaveNoWorkersBehind(t *testing.T) {
 		defer queue.ShutDown()
 		var begun atomic.Int32
 		finish := make(chan struct{})
-		work(t.Context(), queue, &running, func(context.Context, cache.ObjectName) {
+		startWorkers(t.Context(), queue, &running, func(context.Context, cache.ObjectName) {
 			begun.Add(1)
 			<-finish
 		})

@@ -8,11 +8,11 @@ import (
 )
 
 func TestEqualLabelsShareOneMapAndOthersKeepTheirOwn(t *testing.T) {
-	sets := newLabelSets()
+	interner := newLabelInterner()
 	// More sets than the cache keeps.
 	for i := range 3 * recentLabelSets {
 		labels := map[string]string{"app": "agent", "revision": fmt.Sprint(i)}
-		first, second := sets.share(maps.Clone(labels)), sets.share(maps.Clone(labels))
+		first, second := interner.internLabels(maps.Clone(labels)), interner.internLabels(maps.Clone(labels))
 		if !maps.Equal(first, labels) {
 			t.Fatalf("%v became %v", labels, first)
 		}

@@ -46,7 +46,7 @@ func randomPod(seed int64) *corev1.Pod {
 }
 
 func TestLeanPodsLackNothingThatIsKept(t *testing.T) {
-	w := newWorld(plan.Options{}, nil, logr.Discard())
+	c := newClusterCache(plan.Options{}, nil, newFakeClock(), logr.Discard())
 	var pinned, warmingUp int
 	for seed := range int64(500) {
 		data, err := randomPod(seed).Marshal()
@@ -61,7 +61,7 @@ func TestLeanPodsLackNothingThatIsKept(t *testing.T) {
 		if err != nil {
 			t.Fatalf("seed %d: %v", seed, err)
 		}
-		got, want := w.reducePod(lean), w.reducePod(&whole)
+		got, want := c.reducePod(lean), c.reducePod(&whole)
 		if !reflect.DeepEqual(got, want) {
 			t.Fatalf("seed %d: the lean pod gives\n%s\nand the whole one\n%s", seed, dump.Pretty(got), dump.Pretty(want))
 		}

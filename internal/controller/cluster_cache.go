@@ -1,0 +1,242 @@
+package controller
+
+import (
+	"sync"
+	"time"
+
+	"github.com/go-logr/logr"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/utils/clock"
+
+	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/analysis/ledger"
+	"rollcall.dev/rollcall/internal/controller/metrics"
+	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/revision"
+	"rollcall.dev/rollcall/internal/plan"
+)
+
+// clusterCache is the cluster as the watches show it. It passes each change to the planners that it affects, and queues
+// their DaemonSets. The mutex guards all of it, including the planners. No I/O happens under the mutex.
+type clusterCache struct {
+	sync.Mutex
+
+	nodes      *store[*corev1.Node, cluster.Node]
+	pods       *store[*corev1.Pod, cachedPod]
+	revisions  *store[*appsv1.ControllerRevision, revision.Stored]
+	daemonSets *store[*unstructured.Unstructured, cachedDaemonSet]
+	policies   *store[*unstructured.Unstructured, cachedPolicy]
+
+	// Each DaemonSet's state is in both of these. The inner key of byNamespace is the DaemonSet's name.
+	byNamespace map[string]map[string]*daemonSetState
+	byUID       map[types.UID]*daemonSetState
+	workloads   cluster.Workloads
+	stock       stockDetector
+	observer    *ledger.Observer
+	// ownerDeleted counts the deletions of pods whose DaemonSet is gone.
+	ownerDeleted metrics.Counters
+
+	labels  labelInterner
+	options plan.Options
+	enqueue func(cache.ObjectName)
+	clock   clock.PassiveClock
+	log     logr.Logger
+}
+
+func newClusterCache(options plan.Options, enqueue func(cache.ObjectName), clock clock.PassiveClock, log logr.Logger) *clusterCache {
+	c := &clusterCache{
+		byNamespace: map[string]map[string]*daemonSetState{}, byUID: map[types.UID]*daemonSetState{}, workloads: cluster.Workloads{},
+		stock: stockDetector{log: log}, labels: newLabelInterner(), options: options, enqueue: enqueue, clock: clock, log: log,
+	}
+	c.observer = ledger.NewObserver(c.stateAround)
+	c.nodes = newStore(&c.Mutex, nameKey, reduceNode, c.nodeChanged)
+	c.pods = newStore(&c.Mutex, uidKey, c.reducePod, c.podChanged)
+	c.revisions = newStore(&c.Mutex, uidKey, reduceRevision, c.revisionChanged)
+	c.daemonSets = newStore(&c.Mutex, nameKey, c.reduceDaemonSet, c.daemonSetChanged)
+	c.policies = newStore(&c.Mutex, nameKey, c.reducePolicy, c.policyChanged)
+	return c
+}
+
+// synced returns a channel for each store, which is closed once its first list is stored.
+func (c *clusterCache) synced() []chan struct{} {
+	return []chan struct{}{c.nodes.synced, c.pods.synced, c.revisions.synced, c.daemonSets.synced, c.policies.synced}
+}
+
+// latestVersion returns the later resourceVersion of the node and DaemonSet watches, whose changes cause deletions.
+func (c *clusterCache) latestVersion() string {
+	if cluster.Precedes(c.nodes.version, c.daemonSets.version) {
+		return c.daemonSets.version
+	}
+	return c.nodes.version
+}
+
+func (c *clusterCache) nodeChanged(before, after *cluster.Node) {
+	switch {
+	case after == nil:
+		c.observer.NodeChanged(before.Name, before, c.nodes.changedAt, c.clock.Now())
+		c.updateAll(func(d *daemonSetState) { d.planner.RemoveNode(before.Name) })
+	case before == nil || !before.Equal(after):
+		if c.nodes.hasSynced() {
+			c.observer.NodeChanged(after.Name, before, c.nodes.changedAt, c.clock.Now())
+		}
+		c.setNode(after)
+	default:
+		// Nothing relevant changed. Keep the copy that the planners hold, so that there is only one of each node.
+		c.nodes.items[after.Name] = before
+	}
+}
+
+func (c *clusterCache) setNode(node *cluster.Node) {
+	node = node.WithWorkloads(c.workloads)
+	c.updateAll(func(d *daemonSetState) { d.planner.SetNode(node) })
+}
+
+// updateAll applies a change to every DaemonSet's state, and queues them all.
+func (c *clusterCache) updateAll(change func(*daemonSetState)) {
+	for _, d := range c.byUID {
+		change(d)
+		c.enqueue(d.name)
+	}
+}
+
+func (c *clusterCache) podChanged(before, after *cachedPod) {
+	var was, is cachedPod
+	if before != nil {
+		was = *before
+	}
+	if after != nil {
+		is = *after
+	}
+	c.observer.PodChanged(was.forLedger, is.forLedger, after == nil, c.clock.Now())
+	if was.workloadNode != is.workloadNode {
+		c.countWorkload(was.workloadNode, -1)
+		c.countWorkload(is.workloadNode, 1)
+	}
+	if was.pod != nil && (is.pod == nil || is.pod.Owner != was.pod.Owner) {
+		c.routePod(was.pod, (*plan.Planner).RemovePod)
+	}
+	if is.pod != nil {
+		c.routePod(is.pod, (*plan.Planner).SetPod)
+	}
+	if before == nil && is.createdByStock && c.pods.hasSynced() && !c.options.Companion {
+		c.stock.sawWrite("it created pod " + is.pod.Namespace + "/" + is.pod.Name)
+	}
+}
+
+// routePod passes a pod event to its owner's planner or, for an orphan, to every planner of its namespace.
+func (c *clusterCache) routePod(pod *cluster.Pod, apply func(*plan.Planner, *cluster.Pod) bool) {
+	if d, ok := c.byUID[pod.Owner]; ok && apply(d.planner, pod) {
+		c.enqueue(d.name)
+	}
+	if pod.Owner != "" {
+		return
+	}
+	for _, d := range c.byNamespace[pod.Namespace] {
+		if apply(d.planner, pod) {
+			c.enqueue(d.name)
+		}
+	}
+}
+
+func (c *clusterCache) countWorkload(name string, delta int) {
+	changed := c.workloads.Add(name, delta)
+	if node := c.nodes.items[name]; changed && node != nil && node.Cordoned {
+		c.setNode(node)
+	}
+}
+
+func (c *clusterCache) revisionChanged(before, after *revision.Stored) {
+	c.observer.RevisionChanged(before, after, c.clock.Now())
+	if after == nil {
+		for _, d := range c.byNamespace[before.Namespace] {
+			d.planner.RemoveRevision(before)
+			c.enqueue(d.name)
+		}
+		return
+	}
+	for _, d := range c.byNamespace[after.Namespace] {
+		d.planner.SetRevision(after)
+		c.enqueue(d.name)
+	}
+}
+
+func (c *clusterCache) daemonSetChanged(before, after *cachedDaemonSet) {
+	var stockStatusWrite time.Time
+	gone := before != nil && (after == nil || after.ds.UID != before.ds.UID)
+	if before != nil && !before.ds.Terminating && (gone || after.ds.Terminating) {
+		c.observer.DaemonSetDeleted(before.ds, c.daemonSets.changedAt, c.clock.Now())
+	}
+	if gone {
+		c.removeDaemonSet(before.ds)
+	} else if before != nil {
+		stockStatusWrite = before.stockStatusWrite
+	}
+	if after == nil {
+		return
+	}
+	d, ok := c.byUID[after.ds.UID]
+	if !ok {
+		d = c.addDaemonSet(after.ds)
+	}
+	d.planner.SetDaemonSet(after.ds)
+	c.enqueue(d.name)
+	if after.stockStatusWrite.After(stockStatusWrite) && c.daemonSets.hasSynced() && !c.options.Companion {
+		c.stock.sawWrite("it wrote the status of DaemonSet " + d.name.String())
+	}
+}
+
+// addDaemonSet creates a DaemonSet's planner, and loads the cached nodes, pods, revisions and policy into it.
+func (c *clusterCache) addDaemonSet(ds *cluster.DaemonSet) *daemonSetState {
+	d := &daemonSetState{name: cache.NewObjectName(ds.Namespace, ds.Name), planner: plan.New(ds, c.options), podEvents: newPodEventLimiter(c.clock)}
+	if !c.daemonSets.hasSynced() {
+		// The policy needs no extra GET, because nothing is planned before the policies have been listed too.
+		d.policyConfirmedFor = ds.Generation
+	}
+	for _, node := range c.nodes.items {
+		d.planner.SetNode(node.WithWorkloads(c.workloads))
+	}
+	for _, cached := range c.pods.items {
+		if cached.pod != nil && cached.pod.Namespace == ds.Namespace {
+			d.planner.SetPod(cached.pod)
+		}
+	}
+	for _, stored := range c.revisions.items {
+		if stored.Namespace == ds.Namespace {
+			d.planner.SetRevision(stored)
+		}
+	}
+	if cached := c.policies.items[d.name.String()]; cached != nil {
+		d.planner.SetPolicy(cached.policy)
+	}
+	if c.byNamespace[ds.Namespace] == nil {
+		c.byNamespace[ds.Namespace] = map[string]*daemonSetState{}
+	}
+	c.byNamespace[ds.Namespace][ds.Name], c.byUID[ds.UID] = d, d
+	return d
+}
+
+func (c *clusterCache) removeDaemonSet(ds *cluster.DaemonSet) {
+	delete(c.byUID, ds.UID)
+	if delete(c.byNamespace[ds.Namespace], ds.Name); len(c.byNamespace[ds.Namespace]) == 0 {
+		delete(c.byNamespace, ds.Namespace)
+	}
+	c.enqueue(cache.NewObjectName(ds.Namespace, ds.Name))
+}
+
+func (c *clusterCache) policyChanged(before, after *cachedPolicy) {
+	var name cache.ObjectName
+	var current *v1alpha1.DaemonSetPolicy
+	if after != nil {
+		name, current = cache.MetaObjectToName(after.object), after.policy
+	} else {
+		name = cache.MetaObjectToName(before.object)
+	}
+	if d, ok := c.byNamespace[name.Namespace][name.Name]; ok {
+		d.planner.SetPolicy(current)
+	}
+	c.enqueue(name)
+}
