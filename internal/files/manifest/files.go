@@ -1,8 +1,6 @@
 package manifest
 
 import (
-	"bufio"
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -11,21 +9,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
-// Limits on input; docs/files.md states them.
-const (
-	maxFileBytes = 2 << 30
-	// maxYAMLBytes bounds one YAML object, with its aliases expanded. Parsing
-	// takes some 30 times that in memory; the API server accepts 3 MiB.
-	maxYAMLBytes = 16 << 20
-	// maxDepth is the bound that the JSON and YAML parsers enforce.
-	maxDepth     = 10000
-	maxListDepth = 10
-)
+// maxFileBytes is the limit for one file.
+const maxFileBytes = 2 << 30
 
 // Input names what to read.
 type Input struct {
@@ -46,29 +33,35 @@ func (in Input) String() string {
 
 const stdinName = "stdin"
 
-// Walk calls visit for each object in order, with lists opened up. It stops at
-// the first error. An Object is valid only during the call.
-func Walk(in Input, visit func(*Object) error) error {
-	return eachFile(in, func(f *file) error { return f.walk(visit) })
-}
+type visitor func(*Object) error
 
-func eachFile(in Input, use func(*file) error) error {
+// Walk calls visit for each object in order, with lists opened up. It stops at the first error.
+func Walk(in Input, visit func(*Object) error) error {
+	typed := func(o *Object) error {
+		const fix = "check the spelling of apiVersion and kind, and that the file is whole and is a Kubernetes manifest"
+		switch {
+		case o.Kind == "":
+			return o.refusal("the object has no kind", fix)
+		case o.APIVersion == "":
+			return o.refusal("the object has no apiVersion", fix)
+		}
+		return visit(o)
+	}
 	for _, path := range in.Paths {
-		if err := eachFileAt(path, in.Stdin, use); err != nil {
+		if err := walkPath(path, in.Stdin, typed); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func eachFileAt(path string, stdin io.Reader, use func(*file) error) error {
-	if path == "-" {
-		if stdin == nil {
-			return &Error{Place: Place{File: stdinName}, Cause: "standard input is not available here", Fix: "name a file"}
-		}
-		return useReader(stdinName, stdin, 0, use)
-	}
-	if strings.HasPrefix(path, "https://") || strings.HasPrefix(path, "http://") {
+func walkPath(path string, stdin io.Reader, visit visitor) error {
+	switch {
+	case path == "-" && stdin == nil:
+		return &Error{Place: Place{File: stdinName}, Cause: "standard input is not available here", Fix: "name a file"}
+	case path == "-":
+		return walkStream(stdinName, stdin, visit)
+	case strings.HasPrefix(path, "https://") || strings.HasPrefix(path, "http://"):
 		return &Error{Place: Place{File: path}, Cause: "URLs are not fetched", Fix: "download the file, or pipe it in and pass -"}
 	}
 	names, err := filesAt(path)
@@ -76,7 +69,7 @@ func eachFileAt(path string, stdin io.Reader, use func(*file) error) error {
 		return err
 	}
 	for _, name := range names {
-		if err := useFile(name, use); err != nil {
+		if err := walkFile(name, visit); err != nil {
 			return err
 		}
 	}
@@ -110,52 +103,16 @@ func filesAt(path string) ([]string, error) {
 	return files, err
 }
 
-func useFile(path string, use func(*file) error) error {
-	handle, err := os.Open(path)
+func walkFile(path string, visit visitor) error {
+	file, err := os.Open(path)
 	if err != nil {
 		return unreadable(path, err)
 	}
-	defer func() { _ = handle.Close() }()
-	info, err := handle.Stat()
-	if err != nil {
-		return unreadable(path, err)
+	defer func() { _ = file.Close() }()
+	if info, err := file.Stat(); err == nil && info.Size() > maxFileBytes {
+		return tooLarge(path)
 	}
-	return useReader(path, handle, info.Size(), use)
-}
-
-// file is an open file, as UTF-8: the span is read, the rest is not.
-type file struct {
-	span
-	rest *io.LimitedReader
-	size int64 // about how much the rest is; 0 or less if unknown
-}
-
-func useReader(name string, r io.Reader, size int64, use func(*file) error) error {
-	if size > maxFileBytes {
-		return tooLarge(name)
-	}
-	r = transform.NewReader(bufio.NewReaderSize(r, 64<<10), unicode.BOMOverride(transform.Nop))
-	rest := &io.LimitedReader{R: r, N: maxFileBytes + 1}
-	start, err := io.ReadAll(io.LimitReader(rest, 1024))
-	if err != nil {
-		return unreadable(name, err)
-	}
-	if bytes.IndexByte(start, 0) >= 0 {
-		return &Error{Place: Place{File: name}, Cause: "binary data, not YAML or JSON", Fix: "unpack it if it is an archive, or save it as UTF-8"}
-	}
-	return use(&file{span{name, start, 1}, rest, size})
-}
-
-func (f *file) walk(visit func(*Object) error) error {
-	text := bytes.NewBuffer(f.text)
-	text.Grow(int(max(f.size, 0)) + bytes.MinRead)
-	if _, err := text.ReadFrom(f.rest); err != nil {
-		return unreadable(f.file, err)
-	}
-	if f.rest.N == 0 {
-		return tooLarge(f.file)
-	}
-	return walkText(span{f.file, text.Bytes(), f.line}, visit)
+	return walkStream(path, file, visit)
 }
 
 func tooLarge(name string) error {

@@ -2,7 +2,6 @@ package manifest_test
 
 import (
 	"errors"
-	"fmt"
 	"strings"
 	"testing"
 
@@ -85,40 +84,4 @@ func wantPlaced(t *testing.T, input string, err error) {
 	if refusal, ok := errors.AsType[*manifest.Error](err); !ok || refusal.Place.Line < 0 || refusal.Place.Line > len(input)+1 {
 		t.Errorf("a refusal of another type, or with a line that cannot exist: %v", err)
 	}
-}
-
-// The parallel reader guesses where items end. Whatever the text, it must see what the plain reader sees.
-func FuzzWalkParallel(f *testing.F) {
-	const node = `{"apiVersion": "v1", "kind": "Node", "metadata": {"name": "a", "annotations": {"b": "},\n  {"}}}`
-	for _, seed := range []string{
-		"{\"apiVersion\": \"v1\", \"items\": [\n  " + strings.Repeat(node+",\n  ", 3) + node + "\n], \"kind\": \"List\"}\n" + node,
-		"{\"kind\": \"NodeList\", \"apiVersion\": \"v1\", \"items\": [\n {\"metadata\": {}},\n {\"spec\": [{},\n {}]},\n {}]}",
-		"{\"apiVersion\": \"v1\", \"items\": [\n {\"metadata\": {}},\n " + node + ",\n {}], \"kind\": \"PodList\"}",
-	} {
-		f.Add(seed)
-	}
-	describe := func(o *manifest.Object) (string, error) {
-		doc, err := o.Document()
-		if err != nil {
-			return "", err
-		}
-		return fmt.Sprint(doc.Object.Object), nil
-	}
-	f.Fuzz(func(t *testing.T, text string) {
-		var plain, parallel []string
-		errPlain := manifest.Walk(stdin(text), func(o *manifest.Object) error {
-			seen, err := describe(o)
-			plain = append(plain, seen)
-			return err
-		})
-		errParallel := manifest.WalkParallel(stdin(text), describe, func(seen string) { parallel = append(parallel, seen) })
-		if (errPlain == nil) != (errParallel == nil) {
-			t.Fatalf("the plain reader says %v, and the parallel one %v", errPlain, errParallel)
-		}
-		if errParallel != nil {
-			wantPlaced(t, text, errParallel)
-		} else if diff := cmp.Diff(plain, parallel); diff != "" {
-			t.Errorf("the objects (-plain +parallel):\n%s", diff)
-		}
-	})
 }

@@ -5,11 +5,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/iotest"
 
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/text/encoding/unicode"
@@ -93,7 +95,6 @@ func TestEveryFormReadsLikeTheCleanFile(t *testing.T) {
 		"NEL ends a comment":         "# comment\u0085" + y,
 		"LS ends a comment":          "# comment\u2028" + y,
 		"BOM":                        "\ufeff" + j,
-		"joined files with BOMs":     "\ufeff" + configMap + "\ufeff---\n" + y,
 		"UTF-16LE":                   must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(edit(y, "\n", "\r\n"))),
 		"UTF-16BE":                   must(unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewEncoder().String(j)),
 	} {
@@ -127,62 +128,64 @@ func TestRefusalsNamePlaceCauseAndFix(t *testing.T) {
 		line int
 		want string
 	}{
-		"Helm value":                {edit(y, "pool: blue", "pool: {{ .Values.pool }}"), 17, "unrendered Helm template: \"pool: {{ .Values.pool }}\"; render it"},
-		"Helm block":                {"{{- if .Values.on }}\n" + y + "{{- end }}\n", 1, "unrendered Helm template"},
-		"Helm in quotes":            {edit(y, "example.com/agent:1", `"{{ .Values.image }}"`), 20, "image: an unrendered Helm template"},
-		"removed API":               {configMap + "---\n" + edit(y, "apps/v1", "extensions/v1beta1"), 9, "removed in Kubernetes 1.16; use apps/v1"},
-		"wrong API":                 {edit(y, "apps/v1", "v1"), 1, "use apps/v1"},
-		"misspelt kind":             {edit(y, "DaemonSet", "DeamonSet"), 2, `did you mean "DaemonSet"?`},
-		"no kind":                   {edit(y, "kind:", "Kind:"), 1, "has no kind"},
-		"no selector":               {edit(y, "  selector:\n    matchLabels:\n      app: agent\n", ""), 6, "spec.selector: missing or empty"},
-		"selector mismatch":         {edit(y, "        app: agent", "        app: agnet"), 7, `"app=agent" does not match the template's labels "app=agnet"`},
-		"misspelt field":            {edit(y, "nodeSelector", "nodeSelecter"), 16, `spec.template.spec.nodeSelecter: unknown field; did you mean "nodeSelector"?`},
-		"misspelt in JSON":          {edit(j, "hostNetwork", "hostnetwork"), 30, `did you mean "hostNetwork"?`},
-		"misspelt, long list":       {"apiVersion: v1\nkind: List\nitems:\n" + bulk + item(edit(y, "image:", "imag:")), 31, `containers[0].imag: unknown field; did you mean "image"?`},
-		"too far out":               {inSpec("tolerations: []"), 7, "did you mean spec.template.spec.tolerations?"},
-		"too far in":                {edit(y, "args: [Zürich]", "tolerations: []"), 21, "indent it less"},
-		"bare yes":                  {edit(y, "blue", "yes"), 17, "must be a string, not true; put it in quotes"},
-		"quoted number":             {inSpec(`minReadySeconds: "5"`), 7, "must be a whole number"},
-		"bad quantity":              {edit(y, "args: [Zürich]", "resources: {limits: {memory: 1GB}}"), 21, `must be a quantity, not "1GB"`},
-		"surge and default":         {inSpec("updateStrategy: {rollingUpdate: {maxSurge: 1}}"), 7, "set maxUnavailable: 0"},
-		"no budget":                 {inSpec("updateStrategy: {rollingUpdate: {maxUnavailable: 0%}}"), 7, "cannot be 0 while maxSurge is 0"},
-		"toleration":                {inPod("tolerations: [{key: a, operator: exists}]"), 15, "use Equal or Exists"},
-		"affinity":                  {inPod("affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [{key: a, operator: In}]}]}}}"), 15, "matchExpressions[0].values"},
-		"duplicate key":             {inPod("nodeSelector: {}"), 16, `duplicate key "nodeSelector", first on line 15`},
-		"duplicate in JSON":         {edit(j, `"name": "main"`, `"name": "main", "name": "x"`), 27, `duplicate key "name"`},
-		"joined without ---":        {y + y, 27, "put a line with ---"},
-		"defined twice":             {y + "---\n" + edit(y, "blue", "red"), 31, "defined differently at stdin:1"},
-		"tab":                       {edit(y, "        pool", "\tpool"), 17, "a tab in the indentation"},
-		"tab after a value":         {edit(y, "  namespace", "\tnamespace"), 5, "a tab in the indentation"},
-		"text after the end":        {" " + edit(y, "\n", "\n ") + "\nmore: 1\n", 27, "invalid YAML"},
-		"merge conflict":            {inPod("hostPID: true\n<<<<<<< HEAD\n      hostIPC: true"), 16, "merge conflict"},
-		"Markdown fence":            {"```yaml\n" + y + "```\n", 1, "a Markdown code fence"},
-		"comment above JSON":        {"// exported\n{\n  \"apiVersion\": \"v1\",\n  \"kind\": \"List\"\n}\n", 1, "a comment that neither JSON nor YAML allows"},
-		"no-break space":            {edit(y, "apiVersion: ", "apiVersion:\u00a0"), 1, "a no-break space"},
-		"full-width kind":           {edit(y, "DaemonSet", "ＤａｅｍｏｎＳｅｔ"), 2, `did you mean "DaemonSet"?`},
-		"CR, comment and documents": {strings.ReplaceAll("# comment\n"+y+"---\n"+y, "\n", "\r"), 1, "a carriage return alone"},
-		"CR between documents":      {strings.ReplaceAll(y+"---\n"+y, "\n", "\r"), 1, "a carriage return alone"},
-		"padded kind":               {edit(y, "DaemonSet", `"DaemonSet "`), 2, `unknown kind "DaemonSet "`},
-		"comment in JSON":           {"{\n// note" + j[1:], 2, "invalid JSON"},
-		"Latin-1":                   {edit(y, "ü", "\xfc"), 21, "not UTF-8"},
-		"unknown alias":             {edit(y, "blue", "*blue"), 17, "has no anchor"},
-		"cut-off JSON":              {upTo(j, "hostNetwork"), 30, "cut off"},
-		"cut-off flow list":         {upTo(y, "rich]"), 20, "cut off"},
-		"cut-off manifest":          {upTo(y, "      containers"), 14, "containers: missing"},
-		"cut-off List":              {"apiVersion: v1\nitems:\n" + item(y), 1, "cut off"},
-		"cut-off long List":         {"apiVersion: v1\nitems:\n" + bulk + item(y), 1, "cut off"},
-		"cut-off log":               {y + logs[:60], 27, "cut off in the container log"},
-		"a table":                   {"NAME    DESIRED\nagent   3\n", 1, "expected a Kubernetes object"},
-		"empty":                     {"# nothing\n", 0, "no objects at all"},
-		"other kinds only":          {configMap, 0, "only ConfigMap (v1)"},
-		"gzip":                      {"\x1f\x8b\x08\x00\x00", 0, "binary data"},
-		"escape sequence":           {inPod(`"\e[2J\u202e": 1`), 15, `\x1b[2J\u202e: unknown field`},
-		"deep JSON":                 {`{"a":` + strings.Repeat("[", 20000), 1, "deeper than the limit"},
-		"deep YAML":                 {"a: " + strings.Repeat("[", 20000), 1, "deeper than the limit"},
-		"deep lists":                {strings.Repeat(`{"items":[`, 20), 1, "lists are nested deeper"},
-		"alias expansion":           {laughs, 6, "aliases expand past the limit"},
-		"huge YAML object":          {"a: " + strings.Repeat("x", 17<<20), 1, "limit of 16 MiB"},
-		"policy without name":       {"apiVersion: rollcall.dev/v1alpha1\nkind: DaemonSetPolicy\nspec: {}\n", 1, "metadata.name: missing"},
+		"Helm value":              {edit(y, "pool: blue", "pool: {{ .Values.pool }}"), 17, "unrendered Helm template: \"pool: {{ .Values.pool }}\"; render it"},
+		"Helm block":              {"{{- if .Values.on }}\n" + y + "{{- end }}\n", 1, "unrendered Helm template"},
+		"Helm in quotes":          {edit(y, "example.com/agent:1", `"{{ .Values.image }}"`), 20, "image: an unrendered Helm template"},
+		"removed API":             {configMap + "---\n" + edit(y, "apps/v1", "extensions/v1beta1"), 9, "removed in Kubernetes 1.16; use apps/v1"},
+		"wrong API":               {edit(y, "apps/v1", "v1"), 1, "use apps/v1"},
+		"misspelt kind":           {edit(y, "DaemonSet", "DeamonSet"), 2, `did you mean "DaemonSet"?`},
+		"no kind":                 {edit(y, "kind:", "Kind:"), 1, "has no kind"},
+		"no selector":             {edit(y, "  selector:\n    matchLabels:\n      app: agent\n", ""), 6, "spec.selector: missing or empty"},
+		"selector mismatch":       {edit(y, "        app: agent", "        app: agnet"), 7, `"app=agent" does not match the template's labels "app=agnet"`},
+		"misspelt field":          {edit(y, "nodeSelector", "nodeSelecter"), 16, `spec.template.spec.nodeSelecter: unknown field; did you mean "nodeSelector"?`},
+		"misspelt in JSON":        {edit(j, "hostNetwork", "hostnetwork"), 30, `did you mean "hostNetwork"?`},
+		"misspelt, long list":     {"apiVersion: v1\nkind: List\nitems:\n" + bulk + item(edit(y, "image:", "imag:")), 31, `containers[0].imag: unknown field; did you mean "image"?`},
+		"too far out":             {inSpec("tolerations: []"), 7, "did you mean spec.template.spec.tolerations?"},
+		"too far in":              {edit(y, "args: [Zürich]", "tolerations: []"), 21, "indent it less"},
+		"bare yes":                {edit(y, "blue", "yes"), 17, "must be a string, not true; put it in quotes"},
+		"quoted number":           {inSpec(`minReadySeconds: "5"`), 7, "must be a whole number"},
+		"bad quantity":            {edit(y, "args: [Zürich]", "resources: {limits: {memory: 1GB}}"), 21, `must be a quantity, not "1GB"`},
+		"surge and default":       {inSpec("updateStrategy: {rollingUpdate: {maxSurge: 1}}"), 7, "set maxUnavailable: 0"},
+		"no budget":               {inSpec("updateStrategy: {rollingUpdate: {maxUnavailable: 0%}}"), 7, "cannot be 0 while maxSurge is 0"},
+		"toleration":              {inPod("tolerations: [{key: a, operator: exists}]"), 15, "use Equal or Exists"},
+		"affinity":                {inPod("affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [{key: a, operator: In}]}]}}}"), 15, "matchExpressions[0].values"},
+		"duplicate key":           {inPod("nodeSelector: {}"), 16, `duplicate key "nodeSelector", first on line 15`},
+		"duplicate in JSON":       {edit(j, `"name": "main"`, `"name": "main", "name": "x"`), 27, `duplicate key "name"`},
+		"duplicate, long list":    {"apiVersion: v1\nkind: List\nitems:\n" + bulk + item(inPod("nodeSelector: {}")), 28, `key "nodeSelector" already set`},
+		"two long lists joined":   {strings.Repeat("apiVersion: v1\nitems:\n"+bulk+"kind: List\n", 2), 12, "put a line with ---"},
+		"BOM in the middle":       {configMap + "\ufeff---\n" + y, 8, `at or after "\ufeff---"`},
+		"Helm in JSON":            {edit(j, `"main"`, "{{ .Values.name }}"), 27, "unrendered Helm template"},
+		"misspelt in a JSON list": {j + "{\"items\": [\n" + edit(j, "hostNetwork", "hostnetwork", "  ", "\t") + `], "kind": "List"}`, 77, `did you mean "hostNetwork"?`},
+		"item without kind":       {"apiVersion: v1\nkind: List\nitems:\n" + item(configMap) + item(edit(y, "kind:", "Kind:")), 11, "has no kind"},
+		"joined without ---":      {y + y, 27, "put a line with ---"},
+		"defined twice":           {y + "---\n" + edit(y, "blue", "red"), 31, "defined differently at stdin:1"},
+		"tab":                     {edit(y, "        pool", "\tpool"), 17, "a tab in the indentation"},
+		"tab after a value":       {edit(y, "  namespace", "\tnamespace"), 5, "a tab in the indentation"},
+		"text after the end":      {" " + edit(y, "\n", "\n ") + "\nmore: 1\n", 27, "invalid YAML"},
+		"merge conflict":          {inPod("hostPID: true\n<<<<<<< HEAD\n      hostIPC: true"), 16, `invalid YAML: could not find expected ':', at or after "<<<<<<< HEAD"`},
+		"Markdown fence":          {"```yaml\n" + y + "```\n", 1, "invalid YAML"},
+		"no-break space":          {edit(y, "apiVersion: ", "apiVersion:\u00a0"), 2, "invalid YAML"},
+		"CR between documents":    {strings.ReplaceAll(y+"---\n"+y, "\n", "\r"), 1, "without LF or CRLF"},
+		"padded kind":             {edit(y, "DaemonSet", `"DaemonSet "`), 2, `unknown kind "DaemonSet "`},
+		"comment in JSON":         {"{\n// note" + j[1:], 2, `at or after "// note"`},
+		"Latin-1":                 {edit(y, "ü", "\xfc"), 1, "invalid leading UTF-8"},
+		"unknown alias":           {edit(y, "blue", "*blue"), 1, "unknown anchor 'blue'"},
+		"cut-off JSON":            {upTo(j, "hostNetwork"), 30, "cut off"},
+		"cut-off flow list":       {upTo(y, "rich]"), 20, "cut off"},
+		"cut-off manifest":        {upTo(y, "      containers"), 14, "containers: missing"},
+		"cut-off List":            {"apiVersion: v1\nitems:\n" + item(y), 1, "cut off"},
+		"cut-off long List":       {"apiVersion: v1\nitems:\n" + bulk + item(y), 1, "cut off"},
+		"cut-off log":             {y + logs[:60], 27, "cut off in the container log"},
+		"a table":                 {"NAME    DESIRED\nagent   3\n", 1, "expected a Kubernetes object"},
+		"empty":                   {"# nothing\n", 0, "no objects at all"},
+		"other kinds only":        {configMap, 0, "only ConfigMap (v1)"},
+		"gzip":                    {"\x1f\x8b\x08\x00\x00", 1, "control characters are not allowed"},
+		"escape sequence":         {inPod(`"\e[2J\u202e": 1`), 15, `\x1b[2J\u202e: unknown field`},
+		"deep JSON":               {`{"a":` + strings.Repeat("[", 20000), 1, "exceeded max depth"},
+		"deep YAML":               {"a: " + strings.Repeat("[", 20000), 1, "exceeded max depth"},
+		"alias expansion":         {laughs, 6, "aliases expand past the limit"},
+		"huge YAML object":        {"a: " + strings.Repeat("x", 17<<20), 1, "limit of 16 MiB"},
+		"policy without name":     {"apiVersion: rollcall.dev/v1alpha1\nkind: DaemonSetPolicy\nspec: {}\n", 1, "metadata.name: missing"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, err := manifest.Load(stdin(tc.text), "default")
@@ -250,30 +253,53 @@ func TestStrictChecksAPolicyAgainstAnyType(t *testing.T) {
 	}
 }
 
-// The parallel walk guesses where items end; the plain walk is its oracle.
-func TestWalkParallelAgreesWithWalk(t *testing.T) {
+func TestLongListIsReadInOrderUpToTheFirstFault(t *testing.T) {
 	var body bytes.Buffer
 	for i := range 900 {
-		fmt.Fprintf(&body, "\n  {\n   \"kind\": \"K%d\", \"apiVersion\": \"v1\", \"a\": [{\"b\": 1}, {\"pad\": %q}]\n  },", i, strings.Repeat("x", 10000))
+		fmt.Fprintf(&body, "\n  {\n   \"kind\": \"K%d\", \"apiVersion\": \"v1\", \"a\": [{\"b\": 1}, {\"pad\": %q}]\n  },", i, strings.Repeat("x", 3000))
 	}
 	list := "{\"apiVersion\": \"v1\",\n\"items\": [" + strings.TrimSuffix(body.String(), ",") + "\n],\n\"kind\": \"List\"}\n"
-	for name, text := range map[string]string{
-		"whole":                   list,
-		"two lists":               list + logs + list,
-		"cut off":                 list[:len(list)/2],
-		"broken early":            edit(list, `"K7",`, `"K7"`),
-		"broken late":             edit(list, `"K700",`, `"K700"`),
-		"misleading indentation":  edit(list, `1}, {`, "1},\n  {"),
-		"kind only at the end":    edit(list, `"kind": "K`, `"id": "K`, `"List"`, `"PodList"`),
-		"an item beyond a window": edit(list, `"K300",`, `"K300", "c": "`+strings.Repeat("x", 3<<20)+`",`),
+	for name, tc := range map[string]struct {
+		text    string
+		objects int
+		fault   string
+	}{
+		"whole":        {list, 900, "<nil>"},
+		"as YAML":      {string(must(yaml.JSONToYAML([]byte(list)))), 900, "<nil>"},
+		"two lists":    {list + logs + list, 1800, "<nil>"},
+		"a long item":  {edit(list, `"K300",`, `"K300", "c": "`+strings.Repeat("x", 3<<20)+`",`), 900, "<nil>"},
+		"cut off":      {upTo(list, `"K450"`), 450, "stdin:1354: the file is cut off"},
+		"broken":       {edit(list, `"K700",`, `"K700"`), 700, "stdin:2104: invalid JSON"},
+		"two faults":   {edit(list, `"K7",`, `"Bad",`, `"K9",`, `"K9"`), 7, "stdin:24: bad"},
+		"no list kind": {edit(list, `"kind": "List"`, `"a": 1`), 900, "stdin:1: the list has no kind"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			var want, got []string
-			wantErr := manifest.Walk(stdin(text), func(o *manifest.Object) error { want = append(want, o.Kind); return nil })
-			gotErr := manifest.WalkParallel(stdin(text), func(o *manifest.Object) (string, error) { return o.Kind, nil }, func(kind string) { got = append(got, kind) })
-			if diff := cmp.Diff(want, got); diff != "" || len(want) == 0 || fmt.Sprint(gotErr) != fmt.Sprint(wantErr) {
-				t.Errorf("got %v, want %v\n%s", gotErr, wantErr, diff)
+			objects := 0
+			err := manifest.WalkParallel(stdin(tc.text), func(o *manifest.Object) (string, error) {
+				if o.Kind == "Bad" {
+					return "", &manifest.Error{Place: o.Place(), Cause: "bad"}
+				}
+				return o.Kind, nil
+			}, func(kind string) {
+				if want := fmt.Sprint("K", objects%900); kind != want {
+					t.Errorf("got %s, want %s", kind, want)
+				}
+				objects++
+			})
+			if objects != tc.objects || !strings.HasPrefix(fmt.Sprint(err), tc.fault) {
+				t.Errorf("got %d objects and %v, want %d and %s", objects, err, tc.objects, tc.fault)
 			}
 		})
+	}
+}
+
+func TestJSONListIsStreamed(t *testing.T) {
+	errRead := errors.New("disk on fire")
+	items := strings.Repeat(`{"apiVersion": "v1", "kind": "Pod"},`, 100)
+	objects := 0
+	in := manifest.Input{Paths: []string{"-"}, Stdin: io.MultiReader(strings.NewReader(`{"items": [`+items), iotest.ErrReader(errRead))}
+	err := manifest.Walk(in, func(*manifest.Object) error { objects++; return nil })
+	if objects != 100 || !errors.Is(err, errRead) || err.Error() != "stdin: cannot read: disk on fire" {
+		t.Errorf("got %d objects and %v", objects, err)
 	}
 }

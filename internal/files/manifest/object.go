@@ -1,7 +1,7 @@
 package manifest
 
 import (
-	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"reflect"
@@ -11,7 +11,6 @@ import (
 	"github.com/agnivade/levenshtein"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"golang.org/x/text/width"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -22,29 +21,30 @@ import (
 	"rollcall.dev/rollcall/internal/text"
 )
 
-// Object is one object of the input, not yet decoded. Its type is filled in
-// from its list where it has none. Call at most one of Decode and Document.
+// Object is one object of the input, not yet decoded.
 type Object struct {
 	metav1.TypeMeta
+	origin
 
-	document *document
-	start    int
-	decoded  bool
+	json []byte // valid, and without duplicate keys
 }
 
-// Place is where the object starts. It is slow: keep it for messages.
-func (o *Object) Place() Place { return o.document.placeOf(o.start, nil) }
+func (o *Object) isList() bool { return strings.HasSuffix(o.Kind, "List") }
 
-func (o *Object) refusal(cause, fix string) error {
-	return &Error{Place: o.Place(), Cause: cause, Fix: fix}
+// inherit fills in what the object lacks of its type, if it is an item of a typed list such as a PodList.
+func (o *Object) inherit(list metav1.TypeMeta) {
+	kind := strings.TrimSuffix(list.Kind, "List")
+	if o.Kind = cmp.Or(o.Kind, kind); o.Kind == kind && kind != "" {
+		o.APIVersion = cmp.Or(o.APIVersion, list.APIVersion)
+	}
 }
 
 // Is reports whether the object has that type. What was clearly meant to have
 // it (a removed API version, a misspelt kind) is an error, not another kind.
 func (o *Object) Is(want schema.GroupVersionKind) (bool, error) {
 	misspelt := o.Kind != want.Kind
-	// An input method may have typed it in full-width letters, and no real kind has punctuation or space around it.
-	kind := strings.TrimFunc(width.Narrow.String(o.Kind), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+	// No real kind has punctuation or space around it.
+	kind := strings.TrimFunc(o.Kind, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
 	if misspelt && !strings.EqualFold(kind, want.Kind) && (len(want.Kind) < 9 || !near(kind, want.Kind)) {
 		return false, nil
 	}
@@ -63,7 +63,7 @@ func (o *Object) Is(want schema.GroupVersionKind) (bool, error) {
 	default:
 		fault = Fault{Path{"apiVersion"}, fmt.Sprintf("there is no %s in API version %s", want.Kind, excerpt(o.APIVersion)), "use " + version}
 	}
-	return false, &Error{Place: o.document.placeOf(o.start, fault.Path), Cause: fault.Cause, Fix: fault.Fix}
+	return false, &Error{Place: o.placeOf(fault.Path), Cause: fault.Cause, Fix: fault.Fix}
 }
 
 // near reports whether a is b but for case and a slip or two.
@@ -77,13 +77,12 @@ func distance(a, b string) int {
 
 // Decode fills a Go value, and ignores the fields that it lacks.
 func (o *Object) Decode(into metav1.Object, options ...json.Options) error {
-	o.decoded = true
-	err := json.UnmarshalDecode(o.document.decoder, into, options...)
-	if _, syntax := errors.AsType[*jsontext.SyntacticError](err); syntax {
-		return err
-	}
-	if err != nil {
-		return o.mismatch(into, err)
+	if err := json.Unmarshal(o.json, into, jsontext.AllowDuplicateNames(true), json.JoinOptions(options...)); err != nil {
+		doc, docErr := o.Document()
+		if docErr != nil {
+			return docErr
+		}
+		return doc.mismatch(checker{lenient: true}, reflect.TypeOf(into), err)
 	}
 	if into.GetName() == "" {
 		return o.refusal("the "+o.Kind+" has no metadata.name", "check that the file is whole")
@@ -91,56 +90,30 @@ func (o *Object) Decode(into metav1.Object, options ...json.Options) error {
 	return nil
 }
 
-// mismatch explains why the object did not fit a Go value.
-func (o *Object) mismatch(into metav1.Object, cause error) error {
-	if raw, err := jsontext.NewDecoder(bytes.NewBuffer(o.document.json[o.start:])).ReadValue(); err == nil {
-		if doc, err := o.parse(raw); err == nil {
-			if err := doc.Refuse(checker{lenient: true}.check(doc.Object.Object, reflect.TypeOf(into))...); err != nil {
-				return err
-			}
-		}
-	}
-	return &Error{Place: o.Place(), Cause: fmt.Sprintf("not a valid %s: %v", o.Kind, cause), Fix: fixCutOff, Err: cause}
-}
-
 // Document decodes the object untyped, so that every field survives.
 func (o *Object) Document() (Document, error) {
-	o.decoded = true
-	raw, err := o.document.decoder.ReadValue()
-	if err != nil {
-		return Document{}, err
-	}
-	return o.parse(raw)
-}
-
-func (o *Object) parse(raw []byte) (Document, error) {
 	object := new(unstructured.Unstructured)
-	if err := utiljson.Unmarshal(raw, &object.Object); err != nil {
+	if err := utiljson.Unmarshal(o.json, &object.Object); err != nil {
 		return Document{}, o.refusal(fmt.Sprintf("not a valid %s: %v", o.Kind, err), "correct that value")
 	}
 	object.SetAPIVersion(o.APIVersion)
 	object.SetKind(o.Kind)
-	return Document{Object: object, document: o.document, start: o.start}, nil
+	return Document{Object: object, origin: o.origin}, nil
 }
 
-// Document is an untyped object that can point at its fields in its file. It
-// keeps that file in memory.
+// Document is an untyped object that can point at its fields in its file. It keeps their text in memory.
 type Document struct {
+	origin
+
 	Object *unstructured.Unstructured
 	// NamespaceAssumed is set by Load when the file named no namespace.
 	NamespaceAssumed bool
-
-	document *document
-	start    int
 }
 
 // Name returns the object's namespace and name, which a DaemonSet and its policy share.
 func (d Document) Name() types.NamespacedName {
 	return types.NamespacedName{Namespace: d.Object.GetNamespace(), Name: d.Object.GetName()}
 }
-
-// Place is where the object starts.
-func (d Document) Place() Place { return d.document.placeOf(d.start, nil) }
 
 // Refuse gives one line for each fault, with its place; nil without faults.
 func (d Document) Refuse(faults ...Fault) error {
@@ -149,7 +122,7 @@ func (d Document) Refuse(faults ...Fault) error {
 	var errs []error
 	for _, fault := range faults[:min(len(faults), most)] {
 		errs = append(errs, &Error{
-			Place: d.document.placeOf(d.start, fault.Path),
+			Place: d.placeOf(fault.Path),
 			Cause: fmt.Sprintf("%s: %s: %s", subject, text.Truncate(fault.Path.String(), 200), fault.Cause),
 			Fix:   fault.Fix,
 		})

@@ -1,8 +1,15 @@
 package manifest
 
 import (
+	"bufio"
 	"bytes"
+	"errors"
+	"io"
 	"regexp"
+	"slices"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // span is a stretch of a file.
@@ -16,52 +23,85 @@ func (s span) placeAt(offset int) Place {
 	return Place{File: s.file, Line: s.line + bytes.Count(s.text[:min(offset, len(s.text))], []byte("\n"))}
 }
 
-// cut splits the span after n bytes.
-func (s span) cut(n int) (head, tail span) {
-	return span{s.file, s.text[:n], s.line}, span{s.file, s.text[n:], s.placeAt(n).Line}
+// stream is a file that is being read. Its span is the text that has been read and not yet taken.
+type stream struct {
+	span
+
+	unread *io.LimitedReader // nil once the file has ended
 }
 
+// Read reads on in the file. The text also stays in the span, until it is taken.
+func (s *stream) Read(p []byte) (int, error) {
+	if s.unread == nil {
+		return 0, io.EOF
+	}
+	n, err := s.unread.Read(p)
+	if cap(s.text)-len(s.text) < n {
+		s.text = slices.Grow(s.text, 1<<20) // or nearly every read would allocate
+	}
+	s.text = append(s.text, p[:n]...)
+	switch {
+	case s.unread.N == 0:
+		err = tooLarge(s.file)
+	case errors.Is(err, io.EOF):
+		s.unread = nil
+	case err != nil:
+		err = unreadable(s.file, err)
+	}
+	return n, err
+}
+
+// fill reads until the span has n bytes or the file ends.
+func (s *stream) fill(n int) error {
+	_, err := io.Copy(io.Discard, io.LimitReader(s, int64(n-len(s.text))))
+	return err
+}
+
+// take removes the first n bytes from the span. Further reading does not overwrite them.
+func (s *stream) take(n int) span {
+	head := span{s.file, s.text[:n], s.line}
+	s.span = span{s.file, s.text[n:], s.placeAt(n).Line}
+	return head
+}
+
+// The lines around each container's log in the output of `kubectl cluster-info dump`.
 const (
-	logStart  = "==== START logs for "
-	logEnd    = "==== END logs for "
-	bom       = "\ufeff"
-	fixCutOff = "copy or dump it again"
-	// restOfLine matches up to any of YAML's line breaks. Lines are split at LF alone, so text may follow another.
-	restOfLine = `[^\n\r\x{85}\x{2028}\x{2029}]*`
+	logStart = "==== START logs for "
+	logEnd   = "==== END logs for "
 )
 
 var (
 	// jsonStart tells JSON from YAML's flow style, whose keys are unquoted.
-	jsonStart = regexp.MustCompile(`^\s*(\[\s*)?\{\s*("|//|$)`)
-	// filler is a line between documents: blank, a comment, a marker or a directive.
-	filler = regexp.MustCompile(`^((---|\.\.\.)(\s+#` + restOfLine + `)?|\s*#` + restOfLine + `|%YAML ` + restOfLine + `)?\s*$`)
+	jsonStart = regexp.MustCompile(`^\s*(\[\s*)?\{\s*("|$)`)
+	// separator matches the usual lines between documents: blank, a marker, a directive or a comment.
+	separator = regexp.MustCompile(`^(---|\.\.\.|%YAML [\d.]+)?(\s*|(^|\s)\s*#[[:print:]]*\s*)$`)
 )
 
-// walkText reads a file's parts in turn: JSON values, YAML documents, and the
-// container logs that `kubectl cluster-info dump` puts between them.
-func walkText(rest span, visit func(*Object) error) error {
-	for len(rest.text) > 0 {
-		var used int
-		var err error
-		switch line := firstLine(rest.text); {
-		case bytes.HasPrefix(line, []byte(bom)): // files joined with cat
-			used = len(bom)
-		case filler.Match(line):
-			used = len(line)
+// walkStream visits the objects of a file that holds JSON values, YAML documents and container logs, in any order. JSON is
+// streamed. From the first text of another kind on, the rest of the file is held in memory.
+func walkStream(name string, r io.Reader, visit visitor) error {
+	utf8 := transform.NewReader(bufio.NewReaderSize(r, 64<<10), unicode.BOMOverride(transform.Nop))
+	s := &stream{span{file: name, line: 1}, &io.LimitedReader{R: utf8, N: maxFileBytes + 1}}
+	for {
+		err := s.fill(1 << 10)
+		switch line := firstLine(s.text); {
+		case err != nil || len(line) == 0:
+			return err
+		case jsonStart.Match(s.text):
+			err = walkJSON(s, nil, visit)
+		case s.unread != nil:
+			err = s.fill(maxFileBytes + 1)
+		case separator.Match(line):
+			s.take(len(line))
 		case bytes.HasPrefix(line, []byte(logStart)):
-			used, err = skipLog(rest)
-		case jsonStart.Match(rest.text):
-			used, err = (&document{source: rest, json: rest.text}).walk(visit)
+			err = s.skipLog()
 		default:
-			used = yamlLength(rest.text)
-			err = walkYAML(span{rest.file, rest.text[:used], rest.line}, visit)
+			err = walkYAML(s.take(yamlLength(s.text)), visit)
 		}
 		if err != nil {
 			return err
 		}
-		_, rest = rest.cut(used)
 	}
-	return nil
 }
 
 func firstLine(text []byte) []byte {
@@ -71,33 +111,27 @@ func firstLine(text []byte) []byte {
 	return text
 }
 
-// skipLog gives the length of the log section that s starts with. The end
-// marker is not on a line of its own when the log lacks a last line break.
-func skipLog(s span) (int, error) {
-	subject := bytes.TrimSpace(firstLine(s.text)[len(logStart):])
-	marker := append([]byte(logEnd), subject...)
+// skipLog takes the container log that the span starts with. The end marker is not on a line of its own when the log
+// lacks a last line break.
+func (s *stream) skipLog() error {
+	marker := append([]byte(logEnd), bytes.TrimSpace(firstLine(s.text)[len(logStart):])...)
 	end := bytes.Index(s.text, marker)
 	if end < 0 {
-		return 0, &Error{Place: s.placeAt(0), Cause: "the file is cut off in the container log that starts here", Fix: fixCutOff}
+		return &Error{Place: s.placeAt(0), Cause: "the file is cut off in the container log that starts here", Fix: fixCutOff}
 	}
-	return end + len(marker), nil
+	s.take(end + len(marker))
+	return nil
 }
 
 // yamlLength gives the length of the YAML document that text starts with.
 func yamlLength(text []byte) int {
 	length := 0
 	for line := range bytes.Lines(text) {
-		if length > 0 && endsDocument(bytes.TrimPrefix(line, []byte(bom))) {
+		marker := bytes.HasPrefix(line, []byte("---")) || bytes.HasPrefix(line, []byte("..."))
+		if length > 0 && (marker && (len(line) == 3 || line[3] <= ' ') || bytes.HasPrefix(line, []byte(logStart))) {
 			break
 		}
 		length += len(line)
 	}
 	return length
-}
-
-func endsDocument(line []byte) bool {
-	if bytes.HasPrefix(line, []byte("---")) || bytes.HasPrefix(line, []byte("...")) {
-		return len(line) == 3 || line[3] <= ' '
-	}
-	return bytes.HasPrefix(line, []byte(logStart))
 }

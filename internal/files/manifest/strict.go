@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -13,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
+	kjson "sigs.k8s.io/json"
 
 	"rollcall.dev/rollcall/internal/text"
 )
@@ -26,14 +28,28 @@ func Strict[T any](d Document) (*T, error) { return decode[T](d, checker{}) }
 func Lenient[T any](d Document) (*T, error) { return decode[T](d, checker{lenient: true}) }
 
 func decode[T any](d Document, c checker) (*T, error) {
-	if err := d.Refuse(c.check(d.Object.Object, reflect.TypeFor[T]())...); err != nil {
-		return nil, err
-	}
 	typed := new(T)
-	if err := recode(d.Object.Object, typed); err != nil {
-		return nil, &Error{Place: d.Place(), Cause: fmt.Sprintf("not a valid %s: %v", d.Object.GetKind(), err), Err: err}
+	var unknown []error
+	data, err := json.Marshal(d.Object.Object)
+	if err == nil {
+		unknown, err = kjson.UnmarshalStrict(data, typed, kjson.DisallowUnknownFields)
+	}
+	if err == nil && !c.lenient {
+		err = errors.Join(unknown...)
+	}
+	if err != nil {
+		return nil, d.mismatch(c, reflect.TypeFor[T](), err)
 	}
 	return typed, nil
+}
+
+// mismatch explains a decoder's refusal to fill the Go type t. Decoders stop at the first value of a wrong type, and
+// name no fix, so the checker lists the faults.
+func (d Document) mismatch(c checker, t reflect.Type, err error) error {
+	if faults := c.check(d.Object.Object, t); len(faults) > 0 {
+		return d.Refuse(faults...)
+	}
+	return &Error{Place: d.Place(), Cause: fmt.Sprintf("not a valid %s: %v", d.Object.GetKind(), err), Err: err}
 }
 
 // recode passes a value through JSON, as a request to the API server does.

@@ -5,37 +5,53 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"runtime"
 	"slices"
-	"strconv"
-	"sync"
 
 	yamlnode "go.yaml.in/yaml/v3"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 )
 
-// splitBytes is the size from which a YAML list is parsed item by item, to
-// bound memory. An alias then reaches no anchor in another item.
-const splitBytes = 2 << 20
+// Parsing YAML takes some 30 times its size in memory.
+const (
+	// maxYAMLBytes is the limit for one object, with its aliases expanded. The API server accepts 3 MiB.
+	maxYAMLBytes = 16 << 20
+	// longListBytes is the size from which a list is parsed item by item. An alias of another item's anchor is then an error.
+	longListBytes = 2 << 20
+)
 
-func walkYAML(s span, visit func(*Object) error) error {
-	if len(s.text) > splitBytes {
-		if frame, items := splitItems(s); len(items) > 0 {
-			return walkItems(frame, items, visit)
+// walkYAML visits the objects of one YAML document.
+func walkYAML(doc span, visit visitor) error {
+	var items []span
+	if len(doc.text) > longListBytes {
+		doc, items = splitItems(doc)
+	}
+	outer, err := convert(doc)
+	if err == nil {
+		err = outer.walk(visit)
+	}
+	if err != nil || len(items) == 0 {
+		return err
+	}
+	var list metav1.TypeMeta
+	if err := yaml.Unmarshal(outer.json, &list); err != nil {
+		return yamlSyntaxError(doc, err)
+	}
+	jobs := orderedJobs[converted]{use: func(item converted) error {
+		return item.walk(func(o *Object) error { o.inherit(list); return visit(o) })
+	}}
+	for _, item := range items {
+		if jobs.start(func() (converted, error) { return convertItem(item) }) != nil {
+			break
 		}
 	}
-	doc, err := convert(s)
-	if err == nil {
-		_, err = doc.walk(visit)
-	}
-	return err
+	return jobs.finish()
 }
 
-// splitItems takes the entries of a top-level `items:` block out of a
-// document. The frame is what remains, with the same line numbers.
-func splitItems(s span) (frame span, items []span) {
-	frame = span{file: s.file, line: s.line}
+// splitItems takes the entries of a top-level `items:` block out of a document. What remains has blank lines in their
+// place, so that its line numbers hold.
+func splitItems(s span) (rest span, items []span) {
+	rest = span{file: s.file, line: s.line}
 	var dash []byte // how an item starts, indentation included
 	inside, offset, number := false, 0, s.line
 	for line := range bytes.Lines(s.text) {
@@ -49,97 +65,84 @@ func splitItems(s span) (frame span, items []span) {
 		switch {
 		case inside && entry && bytes.HasPrefix(line, dash):
 			items = append(items, span{s.file, s.text[offset : offset+len(line)], number})
-			frame.text = append(frame.text, '\n')
+			rest.text = append(rest.text, '\n')
 		case inside && dash != nil && (empty || indent >= len(dash)):
 			last := &items[len(items)-1]
 			last.text = last.text[:len(last.text)+len(line)]
-			frame.text = append(frame.text, '\n')
+			rest.text = append(rest.text, '\n')
 		default:
 			if !empty {
 				inside, dash = string(bytes.TrimRight(line, " \r\n")) == "items:", nil
 			}
-			frame.text = append(frame.text, line...)
+			rest.text = append(rest.text, line...)
 		}
 		offset += len(line)
 		number++
 	}
-	return frame, items
+	return rest, items
 }
 
-func walkItems(frame span, items []span, visit func(*Object) error) error {
-	outer, err := convert(frame)
-	if err != nil {
-		return err
-	}
-	if _, err := outer.walk(visit); err != nil {
-		return err
-	}
-	list := outer.header(0).TypeMeta
-	for batch := range slices.Chunk(items, 16*runtime.GOMAXPROCS(0)) {
-		docs, errs := make([]*document, len(batch)), make([]error, len(batch))
-		var group sync.WaitGroup
-		for i, item := range batch {
-			group.Go(func() { docs[i], errs[i] = convertItem(item, &list) })
-		}
-		group.Wait()
-		for i, doc := range docs {
-			if errs[i] != nil {
-				return errs[i]
-			}
-			if _, err := doc.walk(visit); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
+// converted is a YAML document and its JSON.
+type converted struct {
+	source span
+	json   []byte
 }
 
-// convertItem is convert with one parse in place of two, for the usual item
-// without aliases or duplicate keys.
-func convertItem(s span, list *metav1.TypeMeta) (*document, error) {
-	if len(s.text) <= maxYAMLBytes && (bytes.IndexByte(s.text, '&') < 0 || bytes.IndexByte(s.text, '*') < 0) {
-		if data, err := yaml.YAMLToJSONStrict(s.text); err == nil {
-			return &document{source: s, json: data, fromYAML: true, outer: list}, nil
-		}
-	}
-	doc, err := convert(s)
-	if err == nil {
-		doc.outer = list
-	}
-	return doc, err
+func (c converted) walk(visit visitor) error {
+	return walkJSON(&stream{span: span{text: c.json}}, &c.source, visit)
 }
 
-// convert turns a YAML document into JSON with kubectl's own converter, so
-// that yes, 0644 and 1e3 mean what they mean there. That converter knows no
-// lines, and lets duplicate keys and trailing text pass: the tree is for those.
-func convert(s span) (*document, error) {
-	if len(s.text) > maxYAMLBytes {
-		return nil, &Error{
-			Place: s.placeAt(0),
-			Cause: fmt.Sprintf("larger than the limit of %d MiB for one YAML object", maxYAMLBytes>>20),
-			Fix:   "check that this is the right file, or dump with -o json",
-		}
+// convert turns a YAML document into JSON with kubectl's own converter, so that yes, 0644 and 1e3 mean what they mean
+// there. That converter lets duplicate keys and trailing text pass, so the document's tree is checked first.
+func convert(doc span) (converted, error) {
+	if err := checkSize(doc); err != nil {
+		return converted{}, err
 	}
 	var root, extra yamlnode.Node
-	decoder := yamlnode.NewDecoder(bytes.NewReader(s.text))
+	decoder := yamlnode.NewDecoder(bytes.NewReader(doc.text))
 	err := decoder.Decode(&root)
 	if err == nil {
 		if err = decoder.Decode(&extra); err == nil {
-			err = errors.New("a second document starts inside a line")
+			err = errors.New("a second document starts without LF or CRLF before it")
 		}
 	}
 	if !errors.Is(err, io.EOF) {
-		return nil, diagnose(s, err)
+		return converted{}, yamlSyntaxError(doc, err)
 	}
-	tree := treeCheck{source: s, sizes: map[*yamlnode.Node]int{}}
+	tree := treeCheck{source: doc, sizes: map[*yamlnode.Node]int{}}
 	if _, err := tree.size(&root); err != nil {
-		return nil, err
+		return converted{}, err
 	}
-	data, err := yaml.YAMLToJSON(s.text)
+	data, err := yaml.YAMLToJSON(doc.text)
 	if err != nil {
-		return nil, diagnose(s, err)
+		return converted{}, yamlSyntaxError(doc, err)
 	}
-	return &document{source: s, json: data, fromYAML: true}, nil
+	return converted{doc, data}, nil
+}
+
+// convertItem converts an item of a long list in less than half the time of convert. An item can have no trailing text,
+// and the strict converter refuses duplicate keys, though also a key that overrides a merged one.
+func convertItem(item span) (converted, error) {
+	if err := checkSize(item); err != nil {
+		return converted{}, err
+	}
+	data, err := yaml.YAMLToJSONStrict(item.text)
+	if err != nil {
+		return converted{}, yamlSyntaxError(item, err)
+	}
+	return converted{item, data}, nil
+}
+
+// checkSize does not count line breaks, of which splitItems leaves millions.
+func checkSize(doc span) error {
+	if len(doc.text)-bytes.Count(doc.text, []byte("\n")) <= maxYAMLBytes {
+		return nil
+	}
+	return &Error{
+		Place: doc.placeAt(0),
+		Cause: fmt.Sprintf("larger than the limit of %d MiB for one YAML object", maxYAMLBytes>>20),
+		Fix:   "check that this is the right file, or dump with -o json",
+	}
 }
 
 // treeCheck finds duplicate keys, and aliases that expand past the limit.
@@ -148,9 +151,7 @@ type treeCheck struct {
 	sizes  map[*yamlnode.Node]int // of anchored nodes
 }
 
-func (c treeCheck) place(node *yamlnode.Node) Place {
-	return Place{File: c.source.file, Line: c.source.line + node.Line - 1}
-}
+func (c treeCheck) place(node *yamlnode.Node) Place { return c.source.placeOfLine(node.Line) }
 
 func (c treeCheck) size(node *yamlnode.Node) (int, error) {
 	if node.Kind == yamlnode.AliasNode {
@@ -168,21 +169,13 @@ func (c treeCheck) size(node *yamlnode.Node) (int, error) {
 			return 0, err
 		}
 		if total += size; total > maxYAMLBytes {
-			return 0, tooManyAliases(c.place(child))
+			return 0, &Error{Place: c.place(child), Cause: fmt.Sprintf("aliases expand past the limit of %d MiB", maxYAMLBytes>>20), Fix: "use fewer aliases of aliases"}
 		}
 	}
 	if node.Anchor != "" {
 		c.sizes[node] = total
 	}
 	return total, nil
-}
-
-func tooManyAliases(place Place) error {
-	return &Error{
-		Place: place,
-		Cause: fmt.Sprintf("aliases expand past the limit (%d MiB, and most of a large document)", maxYAMLBytes>>20),
-		Fix:   "use fewer aliases of aliases",
-	}
 }
 
 func (c treeCheck) keys(mapping *yamlnode.Node) error {
@@ -205,43 +198,4 @@ func (c treeCheck) keys(mapping *yamlnode.Node) error {
 		seen[key.Value] = key
 	}
 	return nil
-}
-
-// yamlPlace follows a path as far as it exists.
-func yamlPlace(s span, path Path) Place {
-	place := s.placeAt(0)
-	var root yamlnode.Node
-	if yamlnode.Unmarshal(s.text, &root) != nil || len(root.Content) == 0 {
-		return place
-	}
-	node := root.Content[0]
-	for _, step := range path {
-		var label *yamlnode.Node
-		if label, node = yamlChild(node, step); node == nil {
-			break
-		}
-		place.Line = s.line + label.Line - 1
-	}
-	return place
-}
-
-func yamlChild(node *yamlnode.Node, step string) (label, value *yamlnode.Node) {
-	if node.Kind == yamlnode.AliasNode {
-		node = node.Alias
-	}
-	if node.Kind == yamlnode.SequenceNode {
-		if i, err := strconv.Atoi(step); err == nil && i >= 0 && i < len(node.Content) {
-			return node.Content[i], node.Content[i]
-		}
-		return nil, nil
-	}
-	for pair := range slices.Chunk(node.Content, 2) {
-		if pair[0].Value == step {
-			return pair[0], pair[1]
-		}
-		if pair[0].Tag == "!!merge" && value == nil {
-			label, value = yamlChild(pair[1], step)
-		}
-	}
-	return label, value
 }
