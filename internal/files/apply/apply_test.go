@@ -103,10 +103,10 @@ func TestCheckPolicy(t *testing.T) {
 		`{rollout: {gates: {progressDeadline: 1 day}}}`:                                                      "spec.rollout.gates.progressDeadline: must be a duration",
 		`{rollout: {waves: [{spreadBy: zone}]}}`:                                                             "spec.rollout.waves[0].spreadBy: needs count",
 		`{rollout: {waitFor: [{kind: Deployment}]}}`:                                                         "spec.rollout.waitFor[0].name: is required",
-		`{rollout: {waitFor: [{kind: DaemonSet, name: agent}]}}`:                                             "spec.rollout.waitFor[0]: a DaemonSet cannot wait for itself",
+		`{rollout: {waitFor: [{kind: DaemonSet, name: agent}]}}`:                                             "spec.rollout.waitFor: a DaemonSet cannot wait for itself",
 		`{rollout: {nodePreparation: WaitForDrain}, eligibility: {cordoned: Hold}}`:                          "spec.eligibility.cordoned: must be Ignore",
 		`{rollout: {gates: {prometheus: [{name: a, query: up, min: "2", max: "1"}]}}}`:                       "prometheus[0].min: must not be above max",
-		`{rollout: {gates: {prometheus: [{name: a, query: up, min: "1"}, {name: a, query: up, min: "1"}]}}}`: `prometheus[1]: an earlier entry has name "a" too`,
+		`{rollout: {gates: {prometheus: [{name: a, query: up, min: "1"}, {name: a, query: up, min: "1"}]}}}`: `prometheus[1]: Duplicate value: {"name":"a"}`,
 	} {
 		if err := apply.CheckPolicy(load(t, pt.Policy(spec))); (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", spec, err, want)

@@ -141,9 +141,17 @@ func (r *Rules) compileRollout(spec *v1alpha1.Rollout, name string) *Rollout {
 // Reject records that a field cannot be used, unless an earlier one could not either.
 func (r *Rules) Reject(field string, err error) {
 	if r.Problem == nil {
-		r.Problem = fmt.Errorf("%s: %w", field, err)
+		r.Problem = &FieldError{field, err}
 	}
 }
+
+// FieldError is the type of Rules.Problem.
+type FieldError struct {
+	Field string // as the API server writes it, such as spec.rollout.waves[0].soak
+	Err   error
+}
+
+func (e *FieldError) Error() string { return e.Field + ": " + e.Err.Error() }
 
 // forever stands in for a duration that does not parse, so that nothing expires on the strength of it.
 const forever = 100 * 365 * 24 * time.Hour
