@@ -7,17 +7,11 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
-
-	"k8s.io/client-go/rest"
 
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
 	"rollcall.dev/rollcall/internal/cli/dashboard"
 	"rollcall.dev/rollcall/internal/kube/live"
 )
-
-// widenRetry is the pause after a failure to watch the pods of all namespaces.
-const widenRetry = 10 * time.Second
 
 // openDashboard reads the dump, or follows the cluster until ctx ends. It fails where status would.
 func (a *app) openDashboard(ctx context.Context, in *input, sel selection) (*dashboard.Dashboard, dashboard.State, error) {
@@ -52,108 +46,39 @@ func (a *app) openLive(ctx context.Context, _ *input, sel selection) (*dashboard
 	if err != nil {
 		return nil, dashboard.State{}, err
 	}
-	r := &relay{app: a, config: config, sel: sel}
 	scope := narrowScope(sel)
 	scope.AboutDeletions = true
-	w, err := r.watch(ctx, scope)
+	watcher, err := live.Watch(ctx, config, scope)
 	if err != nil {
 		return nil, dashboard.State{}, err
 	}
-	first := r.stateOf(<-w.updates)
+	stateOf := func(update live.Update, previous dashboard.State) dashboard.State {
+		// A scope about deletions does not require nodes and DaemonSets, but without them a page would show an empty cluster.
+		for _, gap := range update.Snapshot.Unseen {
+			if gap.Part == snapshot.Nodes || gap.Part == snapshot.DaemonSets {
+				previous.Lost = fmt.Errorf("%s; ask for it, or read a dump with --from", gap.Reason)
+				return previous
+			}
+		}
+		state := sel.state(update.Snapshot)
+		state.Lost, state.RequestAllPods = a.connection.explain(update.Lost), func() { watcher.Widen() }
+		return state
+	}
 	source := dashboard.Source{Name: a.connection.host, Where: sel.sought(), Flags: a.connection.lastingAim().flags()}
 	if server, err := url.Parse(config.Host); err == nil && server.Host != "" {
 		source.Name = server.Host
 	}
-	r.board = dashboard.New(source, first)
-	wider := make(chan watching)
-	if scope.NamespacePodsOnly {
-		go r.widen(ctx, scope, wider)
-	}
-	go r.pass(w, wider)
-	return r.board, first, nil
-}
-
-// relay passes a cluster's states on to a dashboard.
-type relay struct {
-	*app
-
-	config *rest.Config
-	sel    selection
-	board  *dashboard.Dashboard
-	// last is the latest state that had nodes and DaemonSets.
-	last dashboard.State
-}
-
-type watching struct {
-	updates <-chan live.Update
-	stop    func()
-}
-
-func (r *relay) watch(ctx context.Context, scope snapshot.Scope) (watching, error) {
-	ctx, stop := context.WithCancel(ctx)
-	updates, err := live.Watch(ctx, r.config, scope, refreshInterval)
-	if err != nil {
-		stop()
-	}
-	return watching{updates, stop}, err
-}
-
-// pass shows each update, and changes over to a wider watch when that comes.
-func (r *relay) pass(w watching, wider <-chan watching) {
-	for {
-		select {
-		case next := <-wider:
-			w.stop()
-			w = next
-		case update, open := <-w.updates:
-			if !open {
-				return
-			}
-			r.board.Show(r.stateOf(update))
+	first := stateOf(watcher.Current(), dashboard.State{})
+	board := dashboard.New(source, first)
+	go func() {
+		defer watcher.Stop()
+		state := first
+		for update, ok := watcher.Next(ctx); ok; update, ok = watcher.Next(ctx) {
+			state = stateOf(update, state)
+			board.Show(state)
 		}
-	}
-}
-
-// widen watches the pods of all namespaces, once a page needs them.
-func (r *relay) widen(ctx context.Context, scope snapshot.Scope, wider chan<- watching) {
-	select {
-	case <-ctx.Done():
-		return
-	case <-r.board.Outgrown():
-	}
-	scope.NamespacePodsOnly = false
-	for {
-		// The narrow watch goes on meanwhile, and tells of any loss.
-		w, err := r.watch(ctx, scope)
-		ready, retry := wider, (<-chan time.Time)(nil)
-		if err != nil {
-			ready, retry = nil, time.After(widenRetry)
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case ready <- w:
-			return
-		case <-retry:
-		}
-	}
-}
-
-func (r *relay) stateOf(update live.Update) dashboard.State {
-	s := update.Snapshot
-	// A scope about deletions does without these, but a page would show an empty cluster.
-	for _, gap := range s.Unseen {
-		if gap.Part == snapshot.Nodes || gap.Part == snapshot.DaemonSets {
-			state := r.last
-			state.Lost = fmt.Errorf("%s; ask for it, or read a dump with --from", gap.Reason)
-			return state
-		}
-	}
-	r.last = r.sel.state(s)
-	if update.Lost != nil {
-		r.last.Lost = r.connection.explain(update.Lost)
-	}
-	return r.last
+	}()
+	return board, first, nil
 }
 
 // state is what a dashboard shows of a snapshot.

@@ -38,8 +38,8 @@ func narrowScope(sel selection) snapshot.Scope {
 	return snapshot.Scope{Namespace: sel.namespace, NamespacePodsOnly: sel.namespace != "" && !sel.dumped}
 }
 
-// outgrows reports whether the reading must be taken again with the pods of all namespaces.
-func (r reading) outgrows(scope snapshot.Scope) bool {
+// needsAllPods reports whether the reading must be taken again with the pods of all namespaces.
+func (r reading) needsAllPods(scope snapshot.Scope) bool {
 	return scope.NamespacePodsOnly && r.any(func(report *explain.Report) bool { return report.NeedsAllPods })
 }
 
@@ -54,7 +54,7 @@ func (a *app) report(ctx context.Context, in *input, sel selection) (reading, er
 		if err != nil {
 			return reading{}, err
 		}
-		if r, err := newReading(s, found, s.Time); err != nil || !r.outgrows(scope) {
+		if r, err := newReading(s, found, s.Time); err != nil || !r.needsAllPods(scope) {
 			return r, err
 		}
 	}

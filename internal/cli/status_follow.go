@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,19 +11,16 @@ import (
 	"time"
 
 	"rollcall.dev/rollcall/internal/analysis/explain"
-	"rollcall.dev/rollcall/internal/analysis/snapshot"
 	"rollcall.dev/rollcall/internal/cli/terminal"
 	"rollcall.dev/rollcall/internal/cli/view"
 	"rollcall.dev/rollcall/internal/kube/live"
 )
 
 const (
-	// refreshInterval is the least time between two readings of a cluster that is changing.
-	refreshInterval = 250 * time.Millisecond
-	// tickInterval is how often a quiet cluster is judged again: time alone makes pods available, or overdue.
+	// tickInterval is how often a quiet cluster is evaluated again: time alone makes pods available, or overdue.
 	tickInterval = time.Second
-	// firstReadingTime is what the first reading gets, however short the timeout.
-	firstReadingTime = 15 * time.Second
+	// minListTime is how long listing the cluster may take, however short --timeout is.
+	minListTime = 15 * time.Second
 )
 
 // follower carries out --watch and --wait.
@@ -36,30 +34,18 @@ type follower struct {
 	// last is the latest reading; lost is why there is no newer one.
 	last reading
 	lost error
-	// said is the latest output about each subject, which is not repeated.
-	said map[string]string
+	// printed is the latest output for each key, which is not repeated.
+	printed map[string]string
 }
 
-var (
-	errTimedOut = errors.New("timed out")
-	errOutgrown = errors.New("the scope is too narrow")
-)
+var errTimedOut = errors.New("timed out")
 
 func (a *app) followStatus(ctx context.Context, flags *statusFlags, sel selection) error {
-	f := &follower{app: a, flags: flags, sel: sel, said: map[string]string{}}
+	f := &follower{app: a, flags: flags, sel: sel, printed: map[string]string{}}
 	if flags.watch && !flags.format.structured() && terminal.Detect(a.Out).Interactive {
 		f.display = terminal.NewDisplay(a.Out)
 	}
-	var deadline <-chan time.Time
-	if flags.timeout > 0 {
-		deadline = time.After(flags.timeout)
-	}
-	scope := narrowScope(sel)
-	err := f.follow(ctx, scope, deadline)
-	if errors.Is(err, errOutgrown) {
-		scope.NamespacePodsOnly = false
-		err = f.follow(ctx, scope, deadline)
-	}
+	err := f.follow(ctx)
 	if f.display != nil {
 		if err := f.display.Close(); err != nil {
 			return err
@@ -97,20 +83,36 @@ func (f *follower) conclude(ctx context.Context, end error) error {
 }
 
 // follow shows one reading after another. It returns nil when --wait has its answer.
-func (f *follower) follow(ctx context.Context, scope snapshot.Scope, deadline <-chan time.Time) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	updates, err := f.open(ctx, cancel, scope)
+func (f *follower) follow(ctx context.Context) error {
+	config, err := f.connection.config()
 	if err != nil {
 		return err
 	}
-	update := <-updates
-	for {
-		if err := f.take(ctx, update); err != nil {
+	running, stop := f.withTimeout(ctx, 0, errTimedOut)
+	defer stop()
+	noAnswer := fmt.Errorf("the API server at %s did not answer within --timeout", f.connection.host)
+	listing, stop := f.withTimeout(ctx, minListTime, noAnswer)
+	defer stop()
+	scope := narrowScope(f.sel)
+	watcher, err := live.Watch(listing, config, scope)
+	if err != nil {
+		return cmp.Or(context.Cause(listing), err)
+	}
+	defer watcher.Stop()
+	for update := watcher.Current(); ; {
+		if err := f.evaluate(ctx, update); err != nil {
 			return err
 		}
-		if f.last.outgrows(scope) {
-			return errOutgrown
+		if f.last.needsAllPods(scope) {
+			listing, stop := f.withTimeout(ctx, minListTime, noAnswer)
+			defer stop()
+			select {
+			case <-listing.Done():
+				return context.Cause(listing)
+			case <-watcher.Widen():
+				scope.NamespacePodsOnly, update = false, watcher.Current()
+				continue
+			}
 		}
 		if err := f.show(); err != nil {
 			return err
@@ -118,36 +120,26 @@ func (f *follower) follow(ctx context.Context, scope snapshot.Scope, deadline <-
 		if f.flags.wait && f.lost == nil && (f.last.done() || f.last.any((*explain.Report).Failed)) {
 			return nil
 		}
-		select {
-		case <-deadline:
-			return errTimedOut
-		case <-time.After(tickInterval):
-		case next, open := <-updates:
-			if !open {
-				return ctx.Err()
-			}
+		tick, stopTick := context.WithTimeout(running, tickInterval)
+		if next, ok := watcher.Next(tick); ok {
 			update = next
+		}
+		if stopTick(); running.Err() != nil {
+			return context.Cause(running)
 		}
 	}
 }
 
-func (f *follower) open(ctx context.Context, cancel func(), scope snapshot.Scope) (<-chan live.Update, error) {
-	config, err := f.connection.config()
-	if err != nil {
-		return nil, err
-	}
+// withTimeout returns a context that ends with the cause after --timeout, if that is set, and no sooner than least.
+func (f *follower) withTimeout(ctx context.Context, least time.Duration, cause error) (context.Context, func()) {
 	if f.flags.timeout == 0 {
-		return live.Watch(ctx, config, scope, refreshInterval)
+		return ctx, func() {}
 	}
-	patience := time.AfterFunc(max(f.flags.timeout, firstReadingTime), cancel)
-	updates, err := live.Watch(ctx, config, scope, refreshInterval)
-	if !patience.Stop() {
-		return nil, fmt.Errorf("the API server at %s did not answer within --timeout", withoutPassword(config.Host))
-	}
-	return updates, err
+	return context.WithTimeoutCause(ctx, max(f.flags.timeout, least), cause)
 }
 
-func (f *follower) take(ctx context.Context, update live.Update) error {
+// evaluate makes the reports for an update, and stores them as the latest reading.
+func (f *follower) evaluate(ctx context.Context, update live.Update) error {
 	s := update.Snapshot
 	found := f.sel.of(s)
 	switch {
@@ -161,7 +153,7 @@ func (f *follower) take(ctx context.Context, update live.Update) error {
 	}
 	now := time.Now()
 	if f.lost = update.Lost; f.lost != nil {
-		// What was last seen is not judged by a later time.
+		// Stale data is evaluated as of when it was read, or pods would seem overdue.
 		now = s.Time
 	}
 	r, err := newReading(s, found, now)
@@ -171,11 +163,11 @@ func (f *follower) take(ctx context.Context, update live.Update) error {
 	return err
 }
 
-// news reports whether text is not what was last said about a subject.
-func (f *follower) news(subject, text string) bool {
-	changed := f.said[subject] != text
-	f.said[subject] = text
-	return changed
+// changed stores the output for a key, and reports whether it differs from the previous one.
+func (f *follower) changed(key, output string) bool {
+	previous := f.printed[key]
+	f.printed[key] = output
+	return previous != output
 }
 
 func (f *follower) warnings() (warnings []string) {
@@ -201,7 +193,7 @@ func (f *follower) show() error {
 		layOutStatus(page, f.flags, f.sel, f.last, view.Live)
 		return f.display.Show(page)
 	}
-	if f.news("warnings", strings.Join(warnings, "\n")) {
+	if f.changed("warnings", strings.Join(warnings, "\n")) {
 		for _, warning := range warnings {
 			f.warn(warning)
 		}
@@ -215,7 +207,7 @@ func (f *follower) show() error {
 		out = f.Out
 	}
 	for _, r := range f.last.reports {
-		if line := view.Progress(r); f.news(r.Namespace+"/"+r.Name, line) {
+		if line := view.Progress(r); f.changed(r.Namespace+"/"+r.Name, line) {
 			if _, err := fmt.Fprintln(out, time.Now().Format(time.TimeOnly), line+view.Remaining(r)); err != nil {
 				return err
 			}
@@ -231,7 +223,7 @@ func (f *follower) showDocument() error {
 		item.SecondsRemaining = 0
 	}
 	state, err := json.Marshal(items)
-	if err != nil || !f.news("document", string(state)) {
+	if err != nil || !f.changed("document", string(state)) {
 		return err
 	}
 	if f.flags.format == formatYAML {

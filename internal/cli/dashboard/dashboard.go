@@ -43,13 +43,15 @@ type State struct {
 	Unseen snapshot.Unseen
 	// Lost says why there is no newer state.
 	Lost error
+	// RequestAllPods, if set, is called when a page shows a report that depends on the pods of all namespaces. It must
+	// not block.
+	RequestAllPods func()
 }
 
 // Dashboard holds the state that pages are shown. It is safe for concurrent use.
 type Dashboard struct {
-	source   Source
-	outgrown chan struct{}
-	records  records
+	source  Source
+	records records
 
 	mutex sync.Mutex
 	state *State
@@ -61,7 +63,7 @@ type Dashboard struct {
 
 // New returns a dashboard of a first state.
 func New(source Source, first State) *Dashboard {
-	return &Dashboard{source: source, state: &first, changed: make(chan struct{}), outgrown: make(chan struct{}, 1)}
+	return &Dashboard{source: source, state: &first, changed: make(chan struct{})}
 }
 
 // Show replaces the state. A page that is behind skips the states in between.
@@ -72,9 +74,6 @@ func (d *Dashboard) Show(state State) {
 	close(d.changed)
 	d.changed = make(chan struct{})
 }
-
-// Outgrown signals when a page is looking at a report on which the pods of all namespaces bear.
-func (d *Dashboard) Outgrown() <-chan struct{} { return d.outgrown }
 
 // shown returns the moment that feeds last showed, if that is recent: an answer then agrees with the grid beside it,
 // and costs no judging of its own.

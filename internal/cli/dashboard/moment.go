@@ -16,9 +16,8 @@ import (
 type moment struct {
 	*State
 
-	now      time.Time
-	outgrown chan<- struct{}
-	records  *records
+	now     time.Time
+	records *records
 
 	mutex   sync.Mutex
 	cluster func() *explain.Cluster
@@ -34,7 +33,7 @@ type detail struct {
 
 func (d *Dashboard) newMoment(state *State, now time.Time) *moment {
 	return &moment{
-		State: state, now: now, outgrown: d.outgrown, records: &d.records,
+		State: state, now: now, records: &d.records,
 		cluster: sync.OnceValue(func() *explain.Cluster { return explain.NewCluster(state.Snapshot, now) }),
 		reports: map[*unstructured.Unstructured]*explain.Report{},
 		details: map[*unstructured.Unstructured]*detail{},
@@ -62,11 +61,8 @@ func (m *moment) report(ds *unstructured.Unstructured) (*explain.Report, error) 
 	if err != nil {
 		return nil, err
 	}
-	if m.reports[ds] = report; report.NeedsAllPods {
-		select {
-		case m.outgrown <- struct{}{}:
-		default:
-		}
+	if m.reports[ds] = report; report.NeedsAllPods && m.RequestAllPods != nil {
+		m.RequestAllPods()
 	}
 	return report, nil
 }

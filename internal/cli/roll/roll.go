@@ -128,7 +128,7 @@ func (r *Roll) Run(ctx context.Context) (*Result, error) {
 }
 
 func (r *Roll) begin(survey plan.Survey) {
-	r.start = NewStart(r.view.ds, survey, slices.Collect(maps.Values(r.view.revisions.items)), r.Rollout, r.Excused, time.Now())
+	r.start = NewStart(r.view.ds, survey, slices.Collect(maps.Values(r.view.revisions.Items)), r.Rollout, r.Excused, time.Now())
 	r.view.planner.SetRevision(revision.NewStored(r.start.StandIn))
 	r.policy = r.start.Policy
 	// The pause ends when the replacements that were under way have passed their gates.

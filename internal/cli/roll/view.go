@@ -4,12 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"sync"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -17,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"rollcall.dev/rollcall/internal/kube"
+	"rollcall.dev/rollcall/internal/kube/live"
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/revision"
 	"rollcall.dev/rollcall/internal/plan"
@@ -24,7 +23,6 @@ import (
 
 const (
 	requestTimeout = 15 * time.Second
-	pageTimeout    = time.Minute
 	// pulseInterval spaces the requests that find out a connection which has gone silent.
 	pulseInterval = 5 * time.Second
 	// echoTimeout is how long the watch may take to show a write of ours.
@@ -44,10 +42,10 @@ type view struct {
 	// pulse is a request that must succeed now and then for the view to count as live.
 	pulse func(context.Context) error
 
-	sources   []source
-	pods      *feed[*corev1.PodList, *corev1.Pod, cluster.Pod]
-	revisions *feed[*appsv1.ControllerRevisionList, *appsv1.ControllerRevision, revision.Stored]
-	podsOn    map[string]map[types.UID]*cluster.Pod
+	resources []resource
+	pods      *live.Cache[*cluster.Pod]
+	revisions *live.Cache[*revision.Stored]
+	podsOn    map[string][]*cluster.Pod
 	nodes     map[string]*cluster.Node
 	workloads cluster.Workloads
 
@@ -62,39 +60,27 @@ type view struct {
 func newView(client *kube.Client, ds *cluster.DaemonSet, options plan.Options, node string) *view {
 	v := &view{
 		client: client, planner: plan.New(ds, options), ds: ds,
-		podsOn: map[string]map[types.UID]*cluster.Pod{}, nodes: map[string]*cluster.Node{}, workloads: cluster.Workloads{},
+		podsOn: map[string][]*cluster.Pod{}, nodes: map[string]*cluster.Node{}, workloads: cluster.Workloads{},
 	}
 	core, selected := client.Typed.CoreV1(), metav1.ListOptions{LabelSelector: ds.Selector.String()}
-	v.pods = &feed[*corev1.PodList, *corev1.Pod, cluster.Pod]{
-		name: "pods", client: core.Pods(ds.Namespace), options: selected, set: v.setPod, remove: v.removePod,
-		reduce: func(object *corev1.Pod) *cluster.Pod {
-			if pod := cluster.NewPod(object); ds.Claim(&pod.Meta) != cluster.Foreign && (node == "" || pod.Node == node) {
-				return pod
-			}
-			return nil
-		},
+	sameDaemonSet := func(object *unstructured.Unstructured) *cluster.DaemonSet {
+		if latest, err := cluster.NewDaemonSet(object); err == nil && latest.UID == ds.UID {
+			return latest
+		}
+		return nil
 	}
-	v.revisions = &feed[*appsv1.ControllerRevisionList, *appsv1.ControllerRevision, revision.Stored]{
-		name: "controllerrevisions", client: client.Typed.AppsV1().ControllerRevisions(ds.Namespace), options: selected,
-		reduce: revision.NewStored, set: v.planner.SetRevision, remove: v.planner.RemoveRevision,
+	ownPod := func(object *corev1.Pod) *cluster.Pod {
+		if pod := cluster.NewPod(object); ds.Claim(&pod.Meta) != cluster.Foreign && (node == "" || pod.Node == node) {
+			return pod
+		}
+		return nil
 	}
-	nodes := &feed[*corev1.NodeList, *corev1.Node, cluster.Node]{
-		name: "nodes", client: core.Nodes(), options: named(node), reduce: cluster.NewNode, set: v.setNode,
-		remove: func(node *cluster.Node) { delete(v.nodes, node.Name); v.planner.RemoveNode(node.Name) },
-	}
-	daemonSet := &feed[*unstructured.UnstructuredList, *unstructured.Unstructured, cluster.DaemonSet]{
-		name: "daemonsets", client: client.Dynamic.Resource(cluster.Resource).Namespace(ds.Namespace), options: named(ds.Name),
-		reduce: func(object *unstructured.Unstructured) *cluster.DaemonSet {
-			if latest, err := cluster.NewDaemonSet(object); err == nil && latest.UID == ds.UID {
-				return latest
-			}
-			return nil
-		},
-		set:    func(latest *cluster.DaemonSet) { v.ds = latest; v.planner.SetDaemonSet(latest) },
-		remove: func(*cluster.DaemonSet) { v.ds = nil },
-	}
-	daemonSet.put(ds.UID, ds)
-	v.sources = []source{daemonSet, v.revisions, nodes, v.pods}
+	daemonSets, revisions := client.Dynamic.Resource(cluster.Resource).Namespace(ds.Namespace), client.Typed.AppsV1().ControllerRevisions(ds.Namespace)
+	// The cache starts with the DaemonSet, so that a first list without it is reported as its deletion.
+	addResource(v, live.NewSource("daemonsets", daemonSets, named(ds.Name), sameDaemonSet), v.daemonSetChanged).Items = map[types.UID]*cluster.DaemonSet{ds.UID: ds}
+	v.revisions = addResource(v, live.NewSource("controllerrevisions", revisions, selected, revision.NewStored), v.revisionChanged)
+	addResource(v, live.NewSource("nodes", core.Nodes(), named(node), cluster.NewNode), v.nodeChanged)
+	v.pods = addResource(v, live.NewSource("pods", core.Pods(ds.Namespace), selected, ownPod), v.podChanged)
 	v.pulse = func(ctx context.Context) error {
 		_, err := readDaemonSet(ctx, client, ds)
 		return err
@@ -109,73 +95,86 @@ func named(name string) metav1.ListOptions {
 	return metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector(metav1.ObjectNameField, name).String()}
 }
 
-type workload struct {
-	node string
-	uid  types.UID
+// resource is one list-and-watch of a view. list runs on the view's goroutine, and watch on its own.
+type resource struct{ list, watch func(context.Context) error }
+
+// addResource makes the view follow a source, and returns the cache of its objects. Call it before open.
+func addResource[T comparable](v *view, source *live.Source[T], changed func(before, after T)) *live.Cache[T] {
+	cache := &live.Cache[T]{Changed: changed}
+	v.resources = append(v.resources, resource{
+		list: func(ctx context.Context) error {
+			list, err := source.List(ctx)
+			if err != nil {
+				return fmt.Errorf("list %s: %w", source.Name, err)
+			}
+			cache.Replace(list)
+			return nil
+		},
+		watch: func(ctx context.Context) error {
+			return source.Watch(ctx, cache.Version, func(event live.Event[T]) {
+				select {
+				case v.news <- func() { cache.Apply(event) }:
+				case <-ctx.Done():
+				}
+			})
+		},
+	})
+	return cache
 }
 
 // followWorkloads adds the pods of every namespace, which tell when a node is drained. Call it before open.
 func (v *view) followWorkloads() {
-	counted := map[types.UID]bool{}
-	note := func(present bool) func(*workload) {
-		return func(w *workload) {
-			if counted[w.uid] == present {
-				return
-			}
-			delta := 1
-			if counted[w.uid] = true; !present {
-				delta = -1
-				delete(counted, w.uid)
-			}
-			if v.workloads.Add(w.node, delta) && v.nodes[w.node] != nil {
-				v.setNode(v.nodes[w.node])
-			}
+	pods := v.client.Typed.CoreV1().Pods(metav1.NamespaceAll)
+	count := func(name string, delta int) {
+		if v.workloads.Add(name, delta) && v.nodes[name] != nil {
+			v.nodeChanged(nil, v.nodes[name])
 		}
 	}
-	v.sources = append(v.sources, &feed[*corev1.PodList, *corev1.Pod, workload]{
-		name: "pods of all namespaces", client: v.client.Typed.CoreV1().Pods(metav1.NamespaceAll), set: note(true), remove: note(false),
-		reduce: func(pod *corev1.Pod) *workload {
-			if cluster.WorkloadNode(pod) == "" {
-				return nil
-			}
-			return &workload{pod.Spec.NodeName, pod.UID}
-		},
+	addResource(v, live.NewSource("pods of all namespaces", pods, metav1.ListOptions{}, cluster.WorkloadNode), func(before, after string) {
+		count(after, 1)
+		count(before, -1)
 	})
 }
 
-// file puts a value under its node, or takes it out if it is the zero one.
-func file[T comparable](byNode map[string]map[types.UID]T, node string, uid types.UID, value T) {
-	var none T
-	if value == none {
-		if delete(byNode[node], uid); len(byNode[node]) == 0 {
-			delete(byNode, node)
-		}
+func (v *view) daemonSetChanged(_, after *cluster.DaemonSet) {
+	if v.ds = after; after != nil {
+		v.planner.SetDaemonSet(after)
+	}
+}
+
+func (v *view) revisionChanged(before, after *revision.Stored) {
+	if after == nil {
+		v.planner.RemoveRevision(before)
 		return
 	}
-	if byNode[node] == nil {
-		byNode[node] = map[types.UID]T{}
+	v.planner.SetRevision(after)
+}
+
+func (v *view) nodeChanged(before, after *cluster.Node) {
+	if after == nil {
+		delete(v.nodes, before.Name)
+		v.planner.RemoveNode(before.Name)
+		return
 	}
-	byNode[node][uid] = value
+	v.nodes[after.Name] = after
+	v.planner.SetNode(after.WithWorkloads(v.workloads))
 }
 
-func (v *view) setNode(node *cluster.Node) {
-	v.nodes[node.Name] = node
-	v.planner.SetNode(node.WithWorkloads(v.workloads))
-}
-
-func (v *view) setPod(pod *cluster.Pod) {
-	file(v.podsOn, pod.Node, pod.UID, pod)
-	v.planner.SetPod(pod)
-}
-
-func (v *view) removePod(pod *cluster.Pod) {
-	file(v.podsOn, pod.Node, pod.UID, nil)
-	v.planner.RemovePod(pod)
+func (v *view) podChanged(before, after *cluster.Pod) {
+	if before != nil {
+		v.podsOn[before.Node] = slices.DeleteFunc(v.podsOn[before.Node], func(pod *cluster.Pod) bool { return pod == before })
+	}
+	if after == nil {
+		v.planner.RemovePod(before)
+		return
+	}
+	v.podsOn[after.Node] = append(v.podsOn[after.Node], after)
+	v.planner.SetPod(after)
 }
 
 // newest returns the latest of the DaemonSet's pods on a node, or nil.
 func (v *view) newest(node string) *cluster.Pod {
-	pods := slices.SortedFunc(maps.Values(v.podsOn[node]), cluster.ComparePods)
+	pods := slices.SortedFunc(slices.Values(v.podsOn[node]), cluster.ComparePods)
 	if i := slices.IndexFunc(pods, (*cluster.Pod).Live); i >= 0 {
 		return pods[i]
 	}
@@ -188,19 +187,19 @@ func (v *view) newest(node string) *cluster.Pod {
 // open reads the cluster afresh and follows it, until ctx ends, close is called or anything goes wrong.
 func (v *view) open(ctx context.Context) error {
 	v.close()
-	for _, s := range v.sources {
-		if err := s.list(ctx); err != nil {
+	for _, r := range v.resources {
+		if err := r.list(ctx); err != nil {
 			return err
 		}
 	}
-	live, lose := context.WithCancelCause(ctx)
-	v.live, v.lose, v.news = live, lose, make(chan func(), newsBuffer)
-	for _, s := range v.sources {
-		v.following.Go(func() { lose(s.follow(live, v.news)) })
+	ctx, lose := context.WithCancelCause(ctx)
+	v.live, v.lose, v.news = ctx, lose, make(chan func(), newsBuffer)
+	for _, r := range v.resources {
+		v.following.Go(func() { lose(r.watch(ctx)) })
 	}
 	v.following.Go(func() {
-		for sleep(live, pulseInterval) == nil {
-			if err := v.pulse(live); err != nil {
+		for sleep(ctx, pulseInterval) == nil {
+			if err := v.pulse(ctx); err != nil {
 				lose(err)
 			}
 		}
@@ -285,7 +284,7 @@ func (v *view) await(until time.Time) {
 // catchUp takes in changes until the pods are as new as a version, and reports whether the view is still live.
 func (v *view) catchUp(version string) bool {
 	for deadline := time.Now().Add(echoTimeout); v.live.Err() == nil; v.await(deadline) {
-		if !cluster.Precedes(v.pods.version, version) {
+		if !cluster.Precedes(v.pods.Version, version) {
 			v.drain()
 			break
 		}

@@ -46,21 +46,18 @@ func (c *cable) pull(pulled bool) {
 	c.pulled, c.open = pulled, nil
 }
 
-// follow starts a watch, and gives a function that returns its latest update.
-func follow(t *testing.T, config *rest.Config, scope snapshot.Scope) func() live.Update {
+// follow starts a watch, and gives a function that returns the latest update that Next has reported.
+func follow(t *testing.T, config *rest.Config, scope snapshot.Scope) (*live.Watcher, func() live.Update) {
 	t.Helper()
-	updates, err := live.Watch(t.Context(), config, scope, 50*time.Millisecond)
+	watcher, err := live.Watch(t.Context(), config, scope)
 	harness.Must(t, err)
-	t.Cleanup(func() {
-		for range updates { // returns only if the watch ends with its context
-			continue
-		}
-	})
-	latest := <-updates
-	return func() live.Update {
-		select {
-		case latest = <-updates:
-		default:
+	t.Cleanup(watcher.Stop) // returns only if every watch ends
+	latest := watcher.Current()
+	return watcher, func() live.Update {
+		ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+		defer cancel()
+		if next, ok := watcher.Next(ctx); ok {
+			latest = next
 		}
 		return latest
 	}
@@ -72,7 +69,7 @@ func TestWatchFollowsLosesAndRegainsTheCluster(t *testing.T) {
 	var link cable
 	config := rest.CopyConfig(sandbox.Config)
 	config.Dial = link.dial
-	latest := follow(t, config, scope)
+	_, latest := follow(t, config, scope)
 	current := func() error {
 		served, err := live.Read(t.Context(), sandbox.Config, scope)
 		harness.Must(t, err)
@@ -98,6 +95,43 @@ func TestWatchFollowsLosesAndRegainsTheCluster(t *testing.T) {
 	harness.Eventually(t, "the watch catches up", current)
 }
 
+func TestWidenAddsThePodsOfOtherNamespacesOrSaysWhyNot(t *testing.T) {
+	sc, other := sandbox.Scope(t, 0), withAgent(t, 1)
+	var link cable
+	config := rest.CopyConfig(sandbox.Config)
+	config.Dial = link.dial
+	watcher, latest := follow(t, config, snapshot.Scope{Namespace: sc.Namespace, NamespacePodsOnly: true})
+	if s := latest().Snapshot; len(s.Pods) > 0 || len(s.Unseen) > 0 {
+		t.Fatalf("before Widen: %d pods, unseen %v", len(s.Pods), s.Unseen)
+	}
+	link.pull(true)
+	<-watcher.Widen()
+	harness.Eventually(t, "the failed list is a gap", func() error {
+		if unseen := latest().Snapshot.Unseen; !unseen.Has(snapshot.OtherPods, "") {
+			return fmt.Errorf("unseen: %v", unseen)
+		}
+		return nil
+	})
+	link.pull(false)
+	hasPods := func(want int) func() error {
+		return func() error {
+			update, got := latest(), 0
+			for _, pod := range update.Snapshot.Pods {
+				if pod.Namespace == other.Namespace {
+					got++
+				}
+			}
+			if got != want || len(update.Snapshot.Unseen) > 0 {
+				return fmt.Errorf("%d pods, unseen %v", got, update.Snapshot.Unseen)
+			}
+			return update.Lost
+		}
+	}
+	harness.Eventually(t, "the other namespace's pod is listed", hasPods(1))
+	other.AddNode()
+	harness.Eventually(t, "its next pod is seen", hasPods(2))
+}
+
 func TestWatchPollsWithoutTheRightToWatch(t *testing.T) {
 	sc := sandbox.Scope(t, 1)
 	config, grant := account(t, sc)
@@ -107,7 +141,7 @@ func TestWatchPollsWithoutTheRightToWatch(t *testing.T) {
 		_, err := live.Read(t.Context(), config, scope)
 		return err
 	})
-	latest := follow(t, config, scope)
+	_, latest := follow(t, config, scope)
 	sc.CreateDaemonSet("agent", "agent:1")
 	harness.Eventually(t, "the new DaemonSet is seen", func() error {
 		update := latest()
@@ -122,7 +156,7 @@ func TestWatchPollsWithoutTheRightToWatch(t *testing.T) {
 func TestWatchPicksUpPoliciesInstalledLater(t *testing.T) {
 	sc := sandbox.Scope(t, 1)
 	scope := snapshot.Scope{Namespace: sc.Namespace}
-	latest := follow(t, sandbox.Config, scope)
+	_, latest := follow(t, sandbox.Config, scope)
 	const crd = "crd/daemonsetpolicies.rollcall.dev"
 	sandbox.Kubectl(t, "create", "-f", "testdata/policy-crd.yaml")
 	defer sandbox.Kubectl(t, "delete", crd)
