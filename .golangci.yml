@@ -30,14 +30,18 @@ linters:
       rules:
         pure:
           files:
-            - "**/internal/{model,plan}/**"
-            - "**/internal/analysis/{sim,explain,ledger,preview,capacity}/**"
+            - "**/internal/{model,plan,analysis}/**"
+            - "!**/internal/analysis/preview/previewtest/**"
             - "!$test"
           deny:
             - {pkg: k8s.io/client-go, desc: this package decides and does no I/O}
             - {pkg: sigs.k8s.io/controller-runtime, desc: this package decides and does no I/O}
             - {pkg: net/http, desc: this package decides and does no I/O}
             - {pkg: os, desc: this package decides and does no I/O}
+            - {pkg: rollcall.dev/rollcall/internal/files, desc: this package decides and does no I/O}
+            - {pkg: rollcall.dev/rollcall/internal/kube, desc: this package decides and does no I/O}
+            - {pkg: rollcall.dev/rollcall/internal/controller, desc: this package decides and does no I/O}
+            - {pkg: rollcall.dev/rollcall/internal/cli, desc: this package decides and does no I/O}
         installable:
           files:
             - $all

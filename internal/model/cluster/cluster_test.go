@@ -1,12 +1,14 @@
 package cluster_test
 
 import (
+	"reflect"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"sigs.k8s.io/randfill"
 	"sigs.k8s.io/yaml"
 
 	"rollcall.dev/rollcall/internal/model/cluster"
@@ -131,6 +133,51 @@ func TestClaim(t *testing.T) {
 	}
 	if all := daemonSet(t, "selector: {}"); !all.SelectsAll || all.Claim(&cluster.Meta{Namespace: "ns"}) != cluster.Foreign {
 		t.Error("an empty selector claims pods")
+	}
+}
+
+func TestNodeEqualComparesEveryField(t *testing.T) {
+	filler := randfill.NewWithSeed(1).NilChance(0).NumElements(1, 3)
+	var node cluster.Node
+	filler.Fill(&node)
+	if same := node; !node.Equal(&same) {
+		t.Error("a node differs from its copy")
+	}
+	for field := range reflect.TypeFor[cluster.Node]().Fields() {
+		other := node
+		for reflect.DeepEqual(node, other) {
+			filler.Fill(reflect.ValueOf(&other).Elem().FieldByIndex(field.Index).Addr().Interface())
+		}
+		if node.Equal(&other) {
+			t.Errorf("Equal ignores %s", field.Name)
+		}
+	}
+}
+
+func TestWorkloadsTellWhenANodeIsDrained(t *testing.T) {
+	for pod, want := range map[string]string{
+		"spec: {nodeName: a}": "a",
+		"spec: {}":            "",
+		"{spec: {nodeName: a}, status: {phase: Succeeded}}":                                                              "",
+		"{spec: {nodeName: a}, metadata: {annotations: {kubernetes.io/config.mirror: x}}}":                               "",
+		"{spec: {nodeName: a}, metadata: {ownerReferences: [{apiVersion: apps/v1, kind: DaemonSet, controller: true}]}}": "",
+	} {
+		if got := cluster.WorkloadNode(parse[corev1.Pod](t, pod)); got != want {
+			t.Errorf("%s counts on %q, want %q", pod, got, want)
+		}
+	}
+	counts, node := cluster.Workloads{}, &cluster.Node{Name: "a", Cordoned: true}
+	for i, step := range []struct {
+		node             string
+		delta            int
+		changed, drained bool
+	}{{"", 1, false, true}, {"a", 1, true, false}, {"a", 1, false, false}, {"a", -1, false, false}, {"a", -1, true, true}} {
+		if changed, drained := counts.Add(step.node, step.delta), node.WithWorkloads(counts).Drained; changed != step.changed || drained != step.drained {
+			t.Errorf("step %d: changed is %t, and drained %t", i, changed, drained)
+		}
+	}
+	if len(counts) > 0 {
+		t.Errorf("nodes without workloads are still counted: %v", counts)
 	}
 }
 
