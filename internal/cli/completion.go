@@ -35,7 +35,7 @@ func (a *app) completeDaemonSets(in *input) cobra.CompletionFunc {
 		if !in.dumped() {
 			return completions(a.liveNames(cmd.Context(), cluster.Resource, namespace), prefix, typed)
 		}
-		return completions(slices.DeleteFunc(daemonSetsOf(a.dumpToComplete(cmd.Context(), in)), func(ds types.NamespacedName) bool {
+		return completions(slices.DeleteFunc(daemonSetsOf(a.dumpForCompletion(cmd.Context(), in)), func(ds types.NamespacedName) bool {
 			return namespace != "" && ds.Namespace != namespace
 		}), prefix, typed)
 	}
@@ -49,7 +49,7 @@ func (a *app) completeNodes(in *input) cobra.CompletionFunc {
 			return completions(a.liveNames(cmd.Context(), corev1.SchemeGroupVersion.WithResource("nodes"), ""), prefix, typed)
 		}
 		var names []types.NamespacedName
-		for _, node := range a.dumpToComplete(cmd.Context(), in).Nodes {
+		for _, node := range a.dumpForCompletion(cmd.Context(), in).Nodes {
 			names = append(names, types.NamespacedName{Name: node.Name})
 		}
 		return completions(names, prefix, typed)
@@ -82,8 +82,8 @@ func typedKind(args []string, typed string) (kind, prefix string) {
 	return "", ""
 }
 
-// dumpToComplete is empty for a dump that cannot be read, or that would come from the user's keyboard.
-func (a *app) dumpToComplete(ctx context.Context, in *input) *snapshot.Snapshot {
+// dumpForCompletion is empty for a dump that cannot be read, or that would come from the user's keyboard.
+func (a *app) dumpForCompletion(ctx context.Context, in *input) *snapshot.Snapshot {
 	if !slices.Contains(in.from, "-") {
 		if s, err := a.read(ctx, in, snapshot.Scope{}); err == nil {
 			return s
@@ -127,18 +127,18 @@ func (a *app) completeExplain(in *input) cobra.CompletionFunc {
 	}
 }
 
-// completer is the name under which kubectl runs a plugin to complete its arguments.
-const completer = "kubectl_complete-"
+// completionPrefix is the name under which kubectl runs a plugin to complete its arguments.
+const completionPrefix = "kubectl_complete-"
 
 // commandLine returns the arguments for cobra, given the program's name and its own arguments.
 func commandLine(program string, args []string) []string {
-	if strings.HasPrefix(program, completer) {
+	if strings.HasPrefix(program, completionPrefix) {
 		return append([]string{cobra.ShellCompRequestCmd}, args...)
 	}
 	return args
 }
 
-// completePods offers the daemon pods that are or were.
+// completePods offers the names of present and deleted daemon pods.
 func (a *app) completePods(in *input) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 		kind, prefix := typedKind(args, typed)

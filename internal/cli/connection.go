@@ -57,7 +57,7 @@ func (c *connection) config() (*rest.Config, error) {
 	switch {
 	case errors.As(err, &path) && path.Path == c.rules.ExplicitPath:
 		return nil, fmt.Errorf("cannot read kubeconfig %s: %w", path.Path, path.Err)
-	// With nothing to go by, the loader falls back on an address from the days of the insecure port.
+	// Without a kubeconfig, the loader falls back to localhost:8080, which API servers no longer serve.
 	case clientcmd.IsEmptyConfig(err) || (err == nil && config.Host == clientcmd.ClusterDefaults.Server && c.flags.ClusterInfo.Server == ""):
 		return nil, fmt.Errorf("no cluster is configured: found no kubeconfig with a current context in %s; give --kubeconfig or set KUBECONFIG",
 			strings.Join(c.rules.GetLoadingPrecedence(), ", "))
@@ -68,8 +68,8 @@ func (c *connection) config() (*rest.Config, error) {
 	return config, nil
 }
 
-// explain rewords a failure to talk to the API server, and returns any other error as it is.
-func (c *connection) explain(err error) error {
+// describeError rewords a failure to talk to the API server, and returns any other error as it is.
+func (c *connection) describeError(err error) error {
 	var certificate *tls.CertificateVerificationError
 	var request *url.Error
 	switch {
@@ -88,29 +88,30 @@ func (c *connection) explain(err error) error {
 	}
 }
 
-// aim says which cluster a suggested command is for. rollcall and kubectl both take its flags. It has no credentials.
-type aim struct{ kubeconfig, context, cluster, server string }
+// connectionFlags select the cluster in a command that is suggested to the user. rollcall and kubectl both take them.
+// They hold no credentials.
+type connectionFlags struct{ kubeconfig, context, cluster, server string }
 
-// aim returns what the command line chose.
-func (c *connection) aim() aim {
-	return aim{c.rules.ExplicitPath, c.flags.CurrentContext, c.flags.Context.Cluster, withoutPassword(c.flags.ClusterInfo.Server)}
+// givenFlags returns those of this command line.
+func (c *connection) givenFlags() connectionFlags {
+	return connectionFlags{c.rules.ExplicitPath, c.flags.CurrentContext, c.flags.Context.Cluster, withoutPassword(c.flags.ClusterInfo.Server)}
 }
 
-// lastingAim adds what the environment chose, for a command that is pasted later and in another shell. By then the
-// current context may be another.
-func (c *connection) lastingAim() aim {
-	to := c.aim()
+// resolvedFlags adds the kubeconfig and context that were chosen by default, for a command that is pasted later
+// into another shell, where the defaults may differ.
+func (c *connection) resolvedFlags() connectionFlags {
+	f := c.givenFlags()
 	if files := c.rules.GetLoadingPrecedence(); len(files) == 1 {
-		to.kubeconfig = lastingPath(files[0])
+		f.kubeconfig = reusablePath(files[0])
 	}
 	if config, err := c.loader.RawConfig(); err == nil {
-		to.context = cmp.Or(to.context, config.CurrentContext)
+		f.context = cmp.Or(f.context, config.CurrentContext)
 	}
-	return to
+	return f
 }
 
-// lastingPath names a file or folder for any working directory. It is empty for what cannot be read again, as a pipe.
-func lastingPath(path string) string {
+// reusablePath returns the absolute path of a file or folder. It is empty for what cannot be read again, such as a pipe.
+func reusablePath(path string) string {
 	if info, err := os.Stat(path); err != nil || (!info.Mode().IsRegular() && !info.IsDir()) {
 		return ""
 	}
@@ -126,9 +127,9 @@ var userInfo = regexp.MustCompile(`^([^/]*://)?[^/]*@`)
 
 func withoutPassword(server string) string { return userInfo.ReplaceAllString(server, "$1") }
 
-// flags are quoted for a shell.
-func (to aim) flags() (words []string) {
-	for _, flag := range [][2]string{{"kubeconfig", to.kubeconfig}, {"context", to.context}, {"cluster", to.cluster}, {"server", to.server}} {
+// words returns the flags that are set, quoted for a shell.
+func (f connectionFlags) words() (words []string) {
+	for _, flag := range [][2]string{{"kubeconfig", f.kubeconfig}, {"context", f.context}, {"cluster", f.cluster}, {"server", f.server}} {
 		if flag[1] != "" {
 			words = append(words, "--"+flag[0]+"="+text.ShellWord(flag[1]))
 		}
@@ -136,7 +137,7 @@ func (to aim) flags() (words []string) {
 	return words
 }
 
-// whereFlags are the flags that aim a suggested command where this one was aimed.
-func (c *connection) whereFlags(namespace string) string {
-	return strings.Join(append([]string{"-n", namespace}, c.aim().flags()...), " ")
+// suggestedFlags returns the flags that give a suggested command a namespace and this command's cluster.
+func (c *connection) suggestedFlags(namespace string) string {
+	return strings.Join(append([]string{"-n", namespace}, c.givenFlags().words()...), " ")
 }

@@ -60,7 +60,7 @@ func (a *app) runDashboard(ctx context.Context, f *dashboardFlags, args []string
 	if err != nil {
 		return err
 	}
-	// Before the reading, which can be long and can use up stdin.
+	// Listen first: reading the cluster can take long, and reading a dump can consume stdin.
 	listener, host, err := listen(ctx, f.listen)
 	if err != nil {
 		return err
@@ -86,7 +86,7 @@ func (a *app) runDashboard(ctx context.Context, f *dashboardFlags, args []string
 		return err
 	}
 	server := &http.Server{Handler: board.Handler(host), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute}
-	// Nothing is written, and feeds never end, so there is nothing to wait for.
+	// Nothing is written, and event streams never end, so there is nothing to wait for.
 	context.AfterFunc(ctx, func() { _ = server.Close() })
 	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 		return fmt.Errorf("serve the dashboard: %w", err)

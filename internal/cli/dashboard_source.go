@@ -61,10 +61,10 @@ func (a *app) openLive(ctx context.Context, _ *input, sel selection) (*dashboard
 			}
 		}
 		state := sel.state(update.Snapshot)
-		state.Lost, state.RequestAllPods = a.connection.explain(update.Lost), func() { watcher.Widen() }
+		state.Lost, state.RequestAllPods = a.connection.describeError(update.Lost), func() { watcher.Widen() }
 		return state
 	}
-	source := dashboard.Source{Name: a.connection.host, Where: sel.sought(), Flags: a.connection.lastingAim().flags()}
+	source := dashboard.Source{Name: a.connection.host, Where: sel.description(), Flags: a.connection.resolvedFlags().words()}
 	if server, err := url.Parse(config.Host); err == nil && server.Host != "" {
 		source.Name = server.Host
 	}
@@ -95,20 +95,20 @@ func (a *app) dumpSource(in *input, sel selection) dashboard.Source {
 		if path == "-" {
 			names, paths = append(names, "stdin"), append(paths, "")
 		} else {
-			names, paths = append(names, filepath.Base(path)), append(paths, lastingPath(path))
+			names, paths = append(names, filepath.Base(path)), append(paths, reusablePath(path))
 		}
 	}
 	if slices.Contains(paths, "") {
 		paths = nil
 	}
 	// The current context says nothing of where a dump was taken. Flags that were given do.
-	given := a.connection.aim()
-	given.kubeconfig = lastingPath(given.kubeconfig)
-	return dashboard.Source{Name: strings.Join(names, ", "), Where: sel.sought(), Dump: true, Paths: paths, Flags: given.flags()}
+	given := a.connection.givenFlags()
+	given.kubeconfig = reusablePath(given.kubeconfig)
+	return dashboard.Source{Name: strings.Join(names, ", "), Where: sel.description(), Dump: true, Paths: paths, Flags: given.words()}
 }
 
-// sought is where, and under what name, DaemonSets are looked for.
-func (sel selection) sought() string {
+// description is where, and under what name, DaemonSets are looked for.
+func (sel selection) description() string {
 	if sel.name == "" {
 		return sel.where()
 	}

@@ -62,22 +62,22 @@ func TestCommandsAreAimedAtTheClusterWithoutItsSecrets(t *testing.T) {
 	for _, c := range []struct {
 		env  string
 		args []string
-		want aim
+		want connectionFlags
 	}{
-		{"", nil, aim{kubeconfig: folder + "home", context: "home"}},
-		{"a", nil, aim{kubeconfig: folder + "a", context: "a"}},
-		{"a", []string{"--kubeconfig=b", "--token=secret"}, aim{kubeconfig: folder + "b", context: "b"}},
-		{"b" + string(filepath.ListSeparator) + "a", nil, aim{context: "b"}},
-		{"absent", []string{"--context=c", "--cluster=d", "-s", "https://me:se@cret@api.example/k8s"}, aim{context: "c", cluster: "d", server: "https://api.example/k8s"}},
-		{"absent", []string{"-s", "me:secret@api.example:6443"}, aim{server: "api.example:6443"}},
-		{"absent", []string{"-s", "https://api.example/clusters/me@prod"}, aim{server: "https://api.example/clusters/me@prod"}},
+		{"", nil, connectionFlags{kubeconfig: folder + "home", context: "home"}},
+		{"a", nil, connectionFlags{kubeconfig: folder + "a", context: "a"}},
+		{"a", []string{"--kubeconfig=b", "--token=secret"}, connectionFlags{kubeconfig: folder + "b", context: "b"}},
+		{"b" + string(filepath.ListSeparator) + "a", nil, connectionFlags{context: "b"}},
+		{"absent", []string{"--context=c", "--cluster=d", "-s", "https://me:se@cret@api.example/k8s"}, connectionFlags{context: "c", cluster: "d", server: "https://api.example/k8s"}},
+		{"absent", []string{"-s", "me:secret@api.example:6443"}, connectionFlags{server: "api.example:6443"}},
+		{"absent", []string{"-s", "https://api.example/clusters/me@prod"}, connectionFlags{server: "https://api.example/clusters/me@prod"}},
 	} {
 		t.Setenv("KUBECONFIG", c.env)
-		if got := connectionOf(t, c.args...).lastingAim(); got != c.want {
+		if got := connectionOf(t, c.args...).resolvedFlags(); got != c.want {
 			t.Errorf("KUBECONFIG=%s %q: got %+v, want %+v", c.env, c.args, got, c.want)
 		}
 	}
-	harness.Equal(t, "the flags", aim{kubeconfig: "/my files/a", context: "it's; $x"}.flags(), []string{"--kubeconfig='/my files/a'", `--context='it'\''s; $x'`})
+	harness.Equal(t, "the flags", connectionFlags{kubeconfig: "/my files/a", context: "it's; $x"}.words(), []string{"--kubeconfig='/my files/a'", `--context='it'\''s; $x'`})
 }
 
 func TestErrorsNameTheServerWithoutItsPassword(t *testing.T) {
@@ -86,7 +86,7 @@ func TestErrorsNameTheServerWithoutItsPassword(t *testing.T) {
 	_, err := c.config()
 	harness.Must(t, err)
 	for _, failure := range []error{apierrors.NewUnauthorized(""), &url.Error{Err: context.DeadlineExceeded}, &url.Error{Err: syscall.ECONNREFUSED}} {
-		harness.Must(t, harness.Contains(c.explain(failure).Error(), "the API server at https://api.example"))
+		harness.Must(t, harness.Contains(c.describeError(failure).Error(), "the API server at https://api.example"))
 	}
 }
 

@@ -63,7 +63,7 @@ func (a *app) runDoctor(ctx context.Context, f format) error {
 		return err
 	case report.Count(doctor.Problem) > 0:
 		return refusal{}
-	case report.Blind:
+	case report.LeaseUnreadable:
 		return errors.New("cannot tell whether rollcall is running, because its Lease cannot be read; give its namespace with -n, or use another --context")
 	default:
 		return nil

@@ -65,7 +65,7 @@ func stateNames() (names []string) {
 	return names
 }
 
-// filter returns the test that --node, --state and --outdated put a node to.
+// filter returns a function that reports whether a node matches --node, --state and --outdated.
 func (f *explainFlags) filter() (func(*explain.Node) bool, error) {
 	var states []fleet.State
 	for _, name := range f.states {
@@ -119,7 +119,7 @@ func (a *app) runExplain(ctx context.Context, f *explainFlags, args []string) er
 	case len(r.reports) == 0:
 		a.sayNoneFound(sel)
 	case !slices.ContainsFunc(reports, func(r *explain.Report) bool { return len(r.Nodes) > 0 }):
-		defer a.say(f.noMatch(r.snapshot))
+		defer a.say(f.noMatchMessage(r.snapshot))
 	}
 	if f.format.structured() {
 		return printItems(a, f.format, reports, unseen)
@@ -135,7 +135,7 @@ func (a *app) runExplain(ctx context.Context, f *explainFlags, args []string) er
 	return page.Print(a.Out)
 }
 
-func (f *explainFlags) noMatch(s *snapshot.Snapshot) string {
+func (f *explainFlags) noMatchMessage(s *snapshot.Snapshot) string {
 	if f.outdated && len(f.states)+len(f.nodes) == 0 && !s.Unseen.Has(snapshot.Pods, "") {
 		return "No node has an outdated pod."
 	}
@@ -143,10 +143,10 @@ func (f *explainFlags) noMatch(s *snapshot.Snapshot) string {
 }
 
 // readToExplain looks in every namespace for a node's DaemonSets, unless -n says otherwise or that is forbidden.
-func (a *app) readToExplain(ctx context.Context, f *explainFlags, name string, forNode bool) (selection, reading, error) {
+func (a *app) readToExplain(ctx context.Context, f *explainFlags, name string, forNode bool) (selection, reportSet, error) {
 	sel, err := a.selection(&f.input, name)
 	if err != nil {
-		return sel, reading{}, err
+		return sel, reportSet{}, err
 	}
 	if forNode && sel.namespace != "" && a.connection.namespaceFlag() == "" {
 		everywhere := sel

@@ -54,7 +54,7 @@ func (a *app) namespace(in *input) (string, error) {
 	return namespace, err
 }
 
-// read takes a snapshot. A dump is read whole, whatever the scope, as that costs no more.
+// read takes a snapshot. A dump is read whole, whatever the scope, because that costs no more.
 func (a *app) read(ctx context.Context, in *input, scope snapshot.Scope) (*snapshot.Snapshot, error) {
 	if !in.dumped() {
 		config, err := a.connection.config()
@@ -81,7 +81,7 @@ func (a *app) warnUnseen(s *snapshot.Snapshot, namespace string) snapshot.Unseen
 
 func unseenIn(s *snapshot.Snapshot, namespace string) snapshot.Unseen {
 	return slices.DeleteFunc(slices.Clone(s.Unseen), func(gap snapshot.Gap) bool {
-		// Nothing is explained by events about nodes: their conditions say it all.
+		// Explanations use a node's conditions, not its events.
 		return gap.Part == snapshot.NodeEvents || (namespace != "" && gap.Namespace != "" && gap.Namespace != namespace)
 	})
 }

@@ -138,7 +138,7 @@ func (a *app) notFound(ctx context.Context, sel selection, known []types.Namespa
 	return fmt.Errorf("DaemonSet %q not found %s%s", sel.name, sel.where(), didYouMean(guesses))
 }
 
-// nearNames returns the names that are a slip or two from name or contain it, the nearest first.
+// nearNames returns the names that are a typo or two away from name or contain it, the nearest first.
 func nearNames(name string, names []string) []string {
 	name = strings.ToLower(name)
 	distance := func(other string) int { return levenshtein.ComputeDistance(name, other) }

@@ -21,12 +21,12 @@ const (
 )
 
 // addFlag adds -o to a command whose text has a wide form.
-func (f *format) addFlag(cmd *cobra.Command) { f.offer(cmd, formatWide, formatJSON, formatYAML) }
+func (f *format) addFlag(cmd *cobra.Command) { f.addFlagWith(cmd, formatWide, formatJSON, formatYAML) }
 
 // addDataFlag adds -o to a command whose text leaves nothing out.
-func (f *format) addDataFlag(cmd *cobra.Command) { f.offer(cmd, formatJSON, formatYAML) }
+func (f *format) addDataFlag(cmd *cobra.Command) { f.addFlagWith(cmd, formatJSON, formatYAML) }
 
-func (f *format) offer(cmd *cobra.Command, formats ...format) {
+func (f *format) addFlagWith(cmd *cobra.Command, formats ...format) {
 	flag := &formatFlag{format: f}
 	for _, offered := range formats {
 		flag.offered = append(flag.offered, string(offered))
@@ -73,7 +73,7 @@ func (a *app) note(label terminal.Span, text string) {
 	} else {
 		page.Line(label, terminal.Plain.Text(text))
 	}
-	_ = page.Print(a.ErrOut) // There is nowhere left to complain.
+	_ = page.Print(a.ErrOut) // A failure to write to stderr cannot be reported.
 }
 
 func (a *app) say(text string) { a.note(terminal.Plain.Text(""), text) }

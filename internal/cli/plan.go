@@ -121,7 +121,7 @@ func (a *app) runPlan(ctx context.Context, o *planFlags) error {
 		view.Plans(page, results, o.format == formatWide)
 		err = page.Print(a.Out)
 	}
-	return cmp.Or(err, o.verdict(results))
+	return cmp.Or(err, o.checkResults(results))
 }
 
 func (a *app) dryRunner(in *input) (*dryrun.Runner, error) {
@@ -136,7 +136,7 @@ func (a *app) dryRunner(in *input) (*dryrun.Runner, error) {
 }
 
 func (a *app) loadManifests(o *planFlags) (*manifest.Manifests, error) {
-	// A file's own faults come before the lack of a cluster.
+	// An error in a file is reported before a missing kubeconfig.
 	namespace, noCluster := a.namespace(&o.input)
 	manifests, err := manifest.Load(manifest.Input{Paths: o.files, Stdin: a.In}, cmp.Or(namespace, metav1.NamespaceDefault))
 	if err != nil {
@@ -182,7 +182,7 @@ func (a *app) checkAssumedNamespaces(ctx context.Context, o *planFlags, m *manif
 	}
 }
 
-// checkDumpedNamespaces catches a dump taken without -A, which would do the same.
+// checkDumpedNamespaces catches a dump taken without -A, which would also plan a change as a first install.
 func (a *app) checkDumpedNamespaces(m *manifest.Manifests, s *snapshot.Snapshot) {
 	dumped := sets.New[string]()
 	for _, pod := range s.Pods {
@@ -198,7 +198,7 @@ func (a *app) checkDumpedNamespaces(m *manifest.Manifests, s *snapshot.Snapshot)
 	}
 }
 
-func (o *planFlags) verdict(results []*preview.Result) error {
+func (o *planFlags) checkResults(results []*preview.Result) error {
 	losses, held := 0, 0
 	for _, r := range results {
 		losses, held = losses+r.Losses(), held+len(r.Held)

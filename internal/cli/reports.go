@@ -11,50 +11,50 @@ import (
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
 )
 
-// reading is the selected DaemonSets at one time.
-type reading struct {
+// reportSet holds the reports on the selected DaemonSets, and the snapshot that they were made from.
+type reportSet struct {
 	snapshot *snapshot.Snapshot
 	reports  []*explain.Report
 }
 
-func newReading(s *snapshot.Snapshot, daemonSets []*unstructured.Unstructured, now time.Time) (reading, error) {
-	r, c := reading{snapshot: s}, explain.NewCluster(s, now)
+func newReportSet(s *snapshot.Snapshot, daemonSets []*unstructured.Unstructured, now time.Time) (reportSet, error) {
+	r, c := reportSet{snapshot: s}, explain.NewCluster(s, now)
 	for _, ds := range daemonSets {
 		report, err := c.Report(ds)
 		if err != nil {
-			return reading{}, err
+			return reportSet{}, err
 		}
 		r.reports = append(r.reports, report)
 	}
 	return r, nil
 }
 
-func (r reading) any(holds func(*explain.Report) bool) bool {
-	return slices.ContainsFunc(r.reports, holds)
+func (r reportSet) any(test func(*explain.Report) bool) bool {
+	return slices.ContainsFunc(r.reports, test)
 }
 
-// narrowScope spares the API server a list of every pod, which only a fault's explanation needs.
+// narrowScope leaves out the pods of other namespaces. Listing those is costly, and few reports need them.
 func narrowScope(sel selection) snapshot.Scope {
 	return snapshot.Scope{Namespace: sel.namespace, NamespacePodsOnly: sel.namespace != "" && !sel.dumped}
 }
 
-// needsAllPods reports whether the reading must be taken again with the pods of all namespaces.
-func (r reading) needsAllPods(scope snapshot.Scope) bool {
+// needsAllPods reports whether the reports must be made again with the pods of all namespaces.
+func (r reportSet) needsAllPods(scope snapshot.Scope) bool {
 	return scope.NamespacePodsOnly && r.any(func(report *explain.Report) bool { return report.NeedsAllPods })
 }
 
 // report reads the cluster or the dump once.
-func (a *app) report(ctx context.Context, in *input, sel selection) (reading, error) {
+func (a *app) report(ctx context.Context, in *input, sel selection) (reportSet, error) {
 	for scope := narrowScope(sel); ; scope.NamespacePodsOnly = false {
 		s, err := a.read(ctx, in, scope)
 		if err != nil {
-			return reading{}, err
+			return reportSet{}, err
 		}
 		found, err := a.find(ctx, s, sel)
 		if err != nil {
-			return reading{}, err
+			return reportSet{}, err
 		}
-		if r, err := newReading(s, found, s.Time); err != nil || !r.needsAllPods(scope) {
+		if r, err := newReportSet(s, found, s.Time); err != nil || !r.needsAllPods(scope) {
 			return r, err
 		}
 	}

@@ -40,7 +40,9 @@ Exit codes:
   2  A name was not found, a right is missing, or the cluster is out of reach.`,
 		Example:           "  rollcall restart ds/agent --node node-07 -n kube-system",
 		ValidArgsFunction: a.completeDaemonSets(&input{}),
-		RunE:              func(cmd *cobra.Command, args []string) error { return a.runRestart(quietly(cmd.Context()), &f, args) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.runRestart(withoutClientLog(cmd.Context()), &f, args)
+		},
 	}
 	flags := cmd.Flags()
 	flags.StringSliceVar(&f.nodes, "node", nil, "The node whose daemon is restarted")
@@ -62,7 +64,7 @@ func (a *app) runRestart(ctx context.Context, f *restartFlags, args []string) er
 	if err != nil {
 		return err
 	}
-	client, s, d, err := a.readDaemon(ctx, sel, true)
+	client, s, d, err := a.readDaemonSet(ctx, sel, true)
 	if err != nil {
 		return err
 	}
@@ -76,7 +78,7 @@ func (a *app) runRestart(ctx context.Context, f *restartFlags, args []string) er
 		err = r.Rehearse(ctx, client, screen)
 	}
 	if err != nil {
-		return asAnswer(ctx, err, "nothing was changed")
+		return refusalIfStopped(ctx, err, "nothing was changed")
 	}
 	if r.Changes() {
 		if err := a.confirmRevision(ctx, r, screen, f.yes); err != nil {
@@ -85,7 +87,7 @@ func (a *app) runRestart(ctx context.Context, f *restartFlags, args []string) er
 	}
 	pod, err := r.Run(ctx, client, screen, f.timeout, f.maxRestarts)
 	if err != nil {
-		return asAnswer(ctx, err, "a deleted pod still comes back")
+		return refusalIfStopped(ctx, err, "a deleted pod still comes back")
 	}
 	_, err = fmt.Fprintln(a.Out, text.Safe(fmt.Sprintf("%s restarted on %s: pod %s is available", sel.key(), r.Node, pod.Name)))
 	return err
@@ -93,20 +95,20 @@ func (a *app) runRestart(ctx context.Context, f *restartFlags, args []string) er
 
 // confirmRevision lets a restart change the node's revision. Only --yes lets it change to one that has failed.
 func (a *app) confirmRevision(ctx context.Context, r *roll.Restart, screen roll.Screen, yes bool) error {
-	a.warnOfRevision(r)
+	a.warnOfRevisionChange(r)
 	switch {
 	case yes:
 		return nil
 	case r.GetsFailed():
 		return refusal{fmt.Sprintf("the pod on %s stays, because revision %s has failed; undo the template, or give --yes", r.Node, r.Gets.Hash)}
-	case a.attended():
-		return agree(ctx, screen, "Restart it all the same?")
+	case a.interactive():
+		return confirm(ctx, screen, "Restart it all the same?")
 	default:
 		return nil
 	}
 }
 
-func (a *app) warnOfRevision(r *roll.Restart) {
+func (a *app) warnOfRevisionChange(r *roll.Restart) {
 	a.warn(fmt.Sprintf("the pod on %s is of revision %s, and the new one will be of revision %s", r.Node, r.Pod.Hash(), r.Gets.Hash))
 	if r.Has == nil {
 		return

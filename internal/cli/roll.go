@@ -58,7 +58,9 @@ Exit codes:
   rollcall roll ds/agent --each-value-of topology.kubernetes.io/zone --confirm wave
   rollcall roll ds/agent --policy policy.yaml --dry-run`,
 		ValidArgsFunction: a.completeDaemonSets(&input{}),
-		RunE:              func(cmd *cobra.Command, args []string) error { return a.runRoll(quietly(cmd.Context()), &f, args) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.runRoll(withoutClientLog(cmd.Context()), &f, args)
+		},
 	}
 	f.addTo(cmd)
 	flags := cmd.Flags()
@@ -82,7 +84,7 @@ func (a *app) runRoll(ctx context.Context, f *rollFlags, args []string) error {
 	if err != nil {
 		return err
 	}
-	client, s, d, err := a.readDaemon(ctx, sel, !f.dryRun)
+	client, s, d, err := a.readDaemonSet(ctx, sel, !f.dryRun)
 	if err != nil {
 		return err
 	}
@@ -108,23 +110,23 @@ func (a *app) runRoll(ctx context.Context, f *rollFlags, args []string) error {
 	o.Client, o.DaemonSet, o.Screen = client, d.DaemonSet, screen
 	r, err := roll.Claim(ctx, o)
 	if err != nil {
-		return asAnswer(ctx, err, "nothing was changed")
+		return refusalIfStopped(ctx, err, "nothing was changed")
 	}
 	defer r.Close()
 	if err := a.printRollPlan(f.format, start, s, d.DaemonSet); err != nil {
 		return err
 	}
 	if !f.yes {
-		if err := agree(ctx, screen, "Begin?"); err != nil {
+		if err := confirm(ctx, screen, "Begin?"); err != nil {
 			return err
 		}
 	}
-	return a.rollToTheEnd(ctx, r, screen, sel, f.timeout)
+	return a.executeRoll(ctx, r, screen, sel, f.timeout)
 }
 
 // rollOptions checks the flags and the policy file, before the cluster is asked anything.
 func (a *app) rollOptions(f *rollFlags, sel selection) (o roll.Options, err error) {
-	o = roll.Options{Rollout: &v1alpha1.Rollout{}, Excused: f.excused, Attended: a.attended() && !f.yes}
+	o = roll.Options{Rollout: &v1alpha1.Rollout{}, Excused: f.excused, Attended: a.interactive() && !f.yes}
 	switch err := f.validate(f.set.Changed("policy")); {
 	case err != nil:
 		return o, err
@@ -155,7 +157,7 @@ func (a *app) rollOptions(f *rollFlags, sel selection) (o roll.Options, err erro
 
 func (a *app) checkTerminal(f *rollFlags, rollout *v1alpha1.Rollout) error {
 	switch {
-	case a.attended():
+	case a.interactive():
 		return nil
 	case f.confirm != "":
 		return errors.New("--confirm asks, and stdin is not a terminal; run it from one, or use --soak in its place")
@@ -181,7 +183,7 @@ func (a *app) printRollPlan(f format, start roll.Start, s *snapshot.Snapshot, ds
 	return page.Print(a.Out)
 }
 
-func (a *app) rollToTheEnd(ctx context.Context, r *roll.Roll, screen *console.Screen, sel selection, timeout time.Duration) error {
+func (a *app) executeRoll(ctx context.Context, r *roll.Roll, screen *console.Screen, sel selection, timeout time.Duration) error {
 	if timeout > 0 {
 		var cancel func()
 		ctx, cancel = context.WithTimeout(ctx, timeout)
@@ -192,11 +194,11 @@ func (a *app) rollToTheEnd(ctx context.Context, r *roll.Roll, screen *console.Sc
 	screen.Close()
 	if failed, ok := errors.AsType[*roll.Failed](err); ok {
 		page := terminal.Detect(a.ErrOut).Page()
-		console.Failure(page, failed, sel.name, a.connection.whereFlags(sel.namespace))
+		console.Failure(page, failed, sel.name, a.connection.suggestedFlags(sel.namespace))
 		return cmp.Or(page.Print(a.ErrOut), error(refusal{}))
 	}
 	if err != nil {
-		return asAnswer(ctx, err, "deleted pods still come back, and the same command carries on")
+		return refusalIfStopped(ctx, err, "deleted pods still come back, and the same command carries on")
 	}
 	page := a.page()
 	console.Success(page, result, sel.key(), time.Since(began))

@@ -21,16 +21,16 @@ import (
 	"rollcall.dev/rollcall/internal/model/policy"
 )
 
-// amount is a flag that takes a count or a percentage, of no less than least.
-type amount struct {
+// countOrPercent is a flag that takes a count or a percentage, of no less than least.
+type countOrPercent struct {
 	value *intstr.IntOrString
 	least int
 }
 
-var amountPattern = regexp.MustCompile(`^([0-9]{1,6})(%?)$`)
+var countOrPercentPattern = regexp.MustCompile(`^([0-9]{1,6})(%?)$`)
 
-func (f *amount) Set(text string) error {
-	if match := amountPattern.FindStringSubmatch(text); match != nil {
+func (f *countOrPercent) Set(text string) error {
+	if match := countOrPercentPattern.FindStringSubmatch(text); match != nil {
 		if n, _ := strconv.Atoi(match[1]); n >= f.least && (match[2] == "" || n <= 100) {
 			f.value = new(intstr.Parse(strconv.Itoa(n) + match[2]))
 			return nil
@@ -39,20 +39,20 @@ func (f *amount) Set(text string) error {
 	return fmt.Errorf("give a count from %d, or a percentage from %[1]d%% to 100%%", f.least)
 }
 
-func (f *amount) String() string {
+func (f *countOrPercent) String() string {
 	if f.value == nil {
 		return ""
 	}
 	return f.value.String()
 }
 
-func (*amount) Type() string { return "N|N%" }
+func (*countOrPercent) Type() string { return "N|N%" }
 
 // paceFlags are the flags that stand for fields of a policy's spec.rollout.
 type paceFlags struct {
 	set *pflag.FlagSet
 
-	maxUnavailable, maxDown, canary     amount
+	maxUnavailable, maxDown, canary     countOrPercent
 	minInterval, soak, progressDeadline time.Duration
 	spreadBy, eachValueOf, confirm      string
 	waves                               []string
@@ -116,7 +116,7 @@ func (f *paceFlags) applyTo(rollout *v1alpha1.Rollout) error {
 		rollout.Gates = &v1alpha1.Gates{}
 	}
 	for name, apply := range map[string]func(){
-		"max-unavailable":   func() { f.capAll(rollout) },
+		"max-unavailable":   func() { f.setMaxUnavailable(rollout) },
 		"max-down":          func() { rollout.MaxDown = f.maxDown.value },
 		"min-interval":      func() { rollout.MinInterval = v1alpha1.Duration(f.minInterval.String()) },
 		"max-restarts":      func() { rollout.Gates.MaxRestarts = &f.maxRestarts },
@@ -134,8 +134,8 @@ func (f *paceFlags) applyTo(rollout *v1alpha1.Rollout) error {
 	return err
 }
 
-// capAll makes --max-unavailable the only cap: a wave's own would override it.
-func (f *paceFlags) capAll(rollout *v1alpha1.Rollout) {
+// setMaxUnavailable makes --max-unavailable the only cap: a wave's own would override it.
+func (f *paceFlags) setMaxUnavailable(rollout *v1alpha1.Rollout) {
 	rollout.MaxUnavailable = f.maxUnavailable.value
 	for i := range rollout.Waves {
 		rollout.Waves[i].MaxUnavailable = nil

@@ -15,11 +15,13 @@ import (
 	"rollcall.dev/rollcall/internal/kube/live"
 )
 
-// quietly keeps client-go's log off the screen. What matters of it comes back as errors.
-func quietly(ctx context.Context) context.Context { return logr.NewContext(ctx, logr.Discard()) }
+// withoutClientLog keeps client-go's log off the screen. The failures that matter are also returned as errors.
+func withoutClientLog(ctx context.Context) context.Context {
+	return logr.NewContext(ctx, logr.Discard())
+}
 
-// readDaemon connects, and reads one DaemonSet with all that its planner needs.
-func (a *app) readDaemon(ctx context.Context, sel selection, deletes bool) (*kube.Client, *snapshot.Snapshot, *snapshot.Daemon, error) {
+// readDaemonSet connects, and reads one DaemonSet with all that its planner needs.
+func (a *app) readDaemonSet(ctx context.Context, sel selection, deletes bool) (*kube.Client, *snapshot.Snapshot, *snapshot.Daemon, error) {
 	config, err := a.connection.config()
 	if err != nil {
 		return nil, nil, nil, err
@@ -47,14 +49,14 @@ func (a *app) readDaemon(ctx context.Context, sel selection, deletes bool) (*kub
 	return client, s, d, err
 }
 
-// attended reports whether a person can be asked.
-func (a *app) attended() bool {
+// interactive reports whether stdin is a terminal, so that the user can be asked.
+func (a *app) interactive() bool {
 	file, ok := a.In.(*os.File)
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 
-// agree asks whether to begin.
-func agree(ctx context.Context, screen roll.Screen, question string) error {
+// confirm asks a question, and returns a refusal unless the answer is yes.
+func confirm(ctx context.Context, screen roll.Screen, question string) error {
 	select {
 	case yes := <-screen.Ask(question):
 		if yes {
@@ -65,8 +67,9 @@ func agree(ctx context.Context, screen roll.Screen, question string) error {
 	return refusal{"not confirmed; nothing was changed"}
 }
 
-// asAnswer turns an interrupt or a stop into the answer no. After an interrupt, state says how things are left.
-func asAnswer(ctx context.Context, err error, state string) error {
+// refusalIfStopped turns an interrupt, a timeout or a roll.Stop into a refusal. For the first two, state says
+// what was left behind.
+func refusalIfStopped(ctx context.Context, err error, state string) error {
 	if stop, ok := errors.AsType[*roll.Stop](err); ok {
 		return refusal{stop.Error()}
 	}

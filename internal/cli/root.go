@@ -24,7 +24,7 @@ const (
 	exitNoAnswer
 )
 
-// refusal is an error that answers the question with a no. With no message, the output has said it all.
+// refusal is an error that gives the exit code exitNo. Its message is empty if the output already says why.
 type refusal struct{ message string }
 
 func (r refusal) Error() string { return r.message }
@@ -45,7 +45,7 @@ func Main(ctx context.Context, args []string, streams genericiooptions.IOStreams
 	if err == nil {
 		return exitOK
 	}
-	for _, fault := range faults(a.connection.explain(err)) {
+	for _, fault := range faults(a.connection.describeError(err)) {
 		if message := fault.Error(); message != "" {
 			_, _ = fmt.Fprintln(streams.ErrOut, "error:", text.Safe(message))
 		}

@@ -96,27 +96,27 @@ func (a *app) runStatus(ctx context.Context, f *statusFlags, args []string) erro
 	if err := a.printStatus(f, sel, r); err != nil {
 		return err
 	}
-	return r.health()
+	return r.checkHealthy()
 }
 
-func (r reading) health() error {
+func (r reportSet) checkHealthy() error {
 	if r.any(func(report *explain.Report) bool { return !report.Healthy }) {
 		return refusal{}
 	}
 	return nil
 }
 
-func (a *app) printStatus(f *statusFlags, sel selection, r reading) error {
+func (a *app) printStatus(f *statusFlags, sel selection, r reportSet) error {
 	if f.format.structured() {
 		return printItems(a, f.format, statusItems(r), unseenIn(r.snapshot, sel.namespace))
 	}
 	page := a.page()
-	layOutStatus(page, f, sel, r, view.Detail)
+	renderStatus(page, f, sel, r, view.Detail)
 	return page.Print(a.Out)
 }
 
 // statusItems keeps only the faulty nodes; explain has all.
-func statusItems(r reading) (items []*explain.Report) {
+func statusItems(r reportSet) (items []*explain.Report) {
 	for _, report := range r.reports {
 		item := report.Only(func(n *explain.Node) bool { return n.Fault() != nil })
 		item.OldRevisions = report.OldRevisions
@@ -125,7 +125,7 @@ func statusItems(r reading) (items []*explain.Report) {
 	return items
 }
 
-func layOutStatus(page *terminal.Page, f *statusFlags, sel selection, r reading, one func(*terminal.Page, *explain.Report)) {
+func renderStatus(page *terminal.Page, f *statusFlags, sel selection, r reportSet, one func(*terminal.Page, *explain.Report)) {
 	switch wide := f.format == formatWide; {
 	case len(r.reports) == 1 && sel.name != "" && !wide:
 		one(page, r.reports[0])

@@ -23,16 +23,16 @@ const (
 	minListTime = 15 * time.Second
 )
 
-// follower carries out --watch and --wait.
-type follower struct {
+// statusWatch carries out --watch and --wait.
+type statusWatch struct {
 	*app
 
 	flags *statusFlags
 	sel   selection
 	// display is nil unless the view is live.
 	display *terminal.Display
-	// last is the latest reading; lost is why there is no newer one.
-	last reading
+	// last holds the latest reports; lost is why there are no newer ones.
+	last reportSet
 	lost error
 	// printed is the latest output for each key, which is not repeated.
 	printed map[string]string
@@ -41,7 +41,7 @@ type follower struct {
 var errTimedOut = errors.New("timed out")
 
 func (a *app) followStatus(ctx context.Context, flags *statusFlags, sel selection) error {
-	f := &follower{app: a, flags: flags, sel: sel, printed: map[string]string{}}
+	f := &statusWatch{app: a, flags: flags, sel: sel, printed: map[string]string{}}
 	if flags.watch && !flags.format.structured() && terminal.Detect(a.Out).Interactive {
 		f.display = terminal.NewDisplay(a.Out)
 	}
@@ -54,7 +54,7 @@ func (a *app) followStatus(ctx context.Context, flags *statusFlags, sel selectio
 	return f.conclude(ctx, err)
 }
 
-func (f *follower) conclude(ctx context.Context, end error) error {
+func (f *statusWatch) conclude(ctx context.Context, end error) error {
 	timedOut := errors.Is(end, errTimedOut)
 	switch {
 	case ctx.Err() != nil && (f.flags.wait || f.last.snapshot == nil):
@@ -64,10 +64,11 @@ func (f *follower) conclude(ctx context.Context, end error) error {
 	case timedOut && f.lost != nil:
 		return fmt.Errorf("timed out with the cluster out of reach: %w", f.lost)
 	}
-	// The live view goes with the alternate screen. Its last state stays, unless the reasons of a failed wait follow.
+	// The live view disappears with the alternate screen, so its last state is printed again,
+	// unless the reasons of a failed wait follow.
 	if f.display != nil && (!f.flags.wait || f.last.done()) {
 		page := f.page()
-		layOutStatus(page, f.flags, f.sel, f.last, view.Live)
+		renderStatus(page, f.flags, f.sel, f.last, view.Live)
 		if err := page.Print(f.Out); err != nil {
 			return err
 		}
@@ -76,14 +77,14 @@ func (f *follower) conclude(ctx context.Context, end error) error {
 	case f.flags.wait:
 		return f.concludeWait(f.flags, f.sel, f.last, "timed out after "+explain.Duration(f.flags.timeout))
 	case timedOut:
-		return f.last.health()
+		return f.last.checkHealthy()
 	default:
 		return nil
 	}
 }
 
-// follow shows one reading after another. It returns nil when --wait has its answer.
-func (f *follower) follow(ctx context.Context) error {
+// follow shows the status after each change. It returns nil when --wait has its answer.
+func (f *statusWatch) follow(ctx context.Context) error {
 	config, err := f.connection.config()
 	if err != nil {
 		return err
@@ -131,15 +132,15 @@ func (f *follower) follow(ctx context.Context) error {
 }
 
 // withTimeout returns a context that ends with the cause after --timeout, if that is set, and no sooner than least.
-func (f *follower) withTimeout(ctx context.Context, least time.Duration, cause error) (context.Context, func()) {
+func (f *statusWatch) withTimeout(ctx context.Context, least time.Duration, cause error) (context.Context, func()) {
 	if f.flags.timeout == 0 {
 		return ctx, func() {}
 	}
 	return context.WithTimeoutCause(ctx, max(f.flags.timeout, least), cause)
 }
 
-// evaluate makes the reports for an update, and stores them as the latest reading.
-func (f *follower) evaluate(ctx context.Context, update live.Update) error {
+// evaluate makes the reports for an update, and stores them in last.
+func (f *statusWatch) evaluate(ctx context.Context, update live.Update) error {
 	s := update.Snapshot
 	found := f.sel.of(s)
 	switch {
@@ -156,7 +157,7 @@ func (f *follower) evaluate(ctx context.Context, update live.Update) error {
 		// Stale data is evaluated as of when it was read, or pods would seem overdue.
 		now = s.Time
 	}
-	r, err := newReading(s, found, now)
+	r, err := newReportSet(s, found, now)
 	if err == nil {
 		f.last = r
 	}
@@ -164,15 +165,15 @@ func (f *follower) evaluate(ctx context.Context, update live.Update) error {
 }
 
 // changed stores the output for a key, and reports whether it differs from the previous one.
-func (f *follower) changed(key, output string) bool {
+func (f *statusWatch) changed(key, output string) bool {
 	previous := f.printed[key]
 	f.printed[key] = output
 	return previous != output
 }
 
-func (f *follower) warnings() (warnings []string) {
+func (f *statusWatch) warnings() (warnings []string) {
 	if f.lost != nil {
-		warnings = append(warnings, "showing the last known state, and trying again: "+f.connection.explain(f.lost).Error())
+		warnings = append(warnings, "showing the last known state, and trying again: "+f.connection.describeError(f.lost).Error())
 	}
 	for _, gap := range unseenIn(f.last.snapshot, f.sel.namespace) {
 		warnings = append(warnings, gap.String())
@@ -180,7 +181,7 @@ func (f *follower) warnings() (warnings []string) {
 	return warnings
 }
 
-func (f *follower) show() error {
+func (f *statusWatch) show() error {
 	warnings := f.warnings()
 	if f.display != nil {
 		page := f.page()
@@ -190,7 +191,7 @@ func (f *follower) show() error {
 		if len(f.last.reports) == 0 {
 			page.Wrap(terminal.Plain.Text("No DaemonSets " + f.sel.where() + " yet."))
 		}
-		layOutStatus(page, f.flags, f.sel, f.last, view.Live)
+		renderStatus(page, f.flags, f.sel, f.last, view.Live)
 		return f.display.Show(page)
 	}
 	if f.changed("warnings", strings.Join(warnings, "\n")) {
@@ -217,7 +218,7 @@ func (f *follower) show() error {
 }
 
 // showDocument prints the whole status whenever more than the estimate has changed.
-func (f *follower) showDocument() error {
+func (f *statusWatch) showDocument() error {
 	items := statusItems(f.last)
 	for _, item := range items {
 		item.SecondsRemaining = 0

@@ -8,7 +8,7 @@ import (
 	"rollcall.dev/rollcall/internal/text"
 )
 
-func (r reading) done() bool {
+func (r reportSet) done() bool {
 	return !r.any(func(report *explain.Report) bool { return !report.Done })
 }
 
@@ -18,7 +18,7 @@ func nothingToWaitFor(sel selection) error {
 }
 
 // concludeWait prints the answer of --wait. Unless all is done or a rollout has failed, why says what ended the wait.
-func (a *app) concludeWait(f *statusFlags, sel selection, r reading, why string) error {
+func (a *app) concludeWait(f *statusFlags, sel selection, r reportSet, why string) error {
 	page := a.page()
 	var failed, unfinished []string
 	for _, report := range r.reports {

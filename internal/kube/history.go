@@ -53,7 +53,7 @@ func (c *Client) createRevision(ctx context.Context, ds *cluster.DaemonSet, chan
 	created, err := revisions.Create(ctx, change.Object, metav1.CreateOptions{FieldManager: FieldManager})
 	if apierrors.IsAlreadyExists(err) {
 		created, err = revisions.Get(ctx, name, metav1.GetOptions{})
-		if err == nil && change.Op == revision.Create && !revision.NewStored(created).Serves(ds) {
+		if err == nil && change.Op == revision.Create && !revision.NewStored(created).IsCurrentOf(ds) {
 			err = ErrCollision
 		}
 	}

@@ -62,7 +62,7 @@ func NewIndex(nodes []*corev1.Node, pods []*corev1.Pod) *Index {
 		x.allocatable[node.Name] = node.Status.Allocatable
 	}
 	for _, pod := range pods {
-		if cluster.IsTenant(pod) {
+		if cluster.OccupiesNode(pod) {
 			x.tenants[pod.Spec.NodeName] = append(x.tenants[pod.Spec.NodeName], pod)
 		}
 	}

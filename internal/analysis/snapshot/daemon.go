@@ -20,13 +20,13 @@ type Reduced struct {
 	policies  []*unstructured.Unstructured
 }
 
-// Daemon is one DaemonSet with all that its planner needs to know.
+// Daemon is one DaemonSet with the objects that its planner reads.
 type Daemon struct {
 	DaemonSet *cluster.DaemonSet
 	// Policy is nil when there is none.
 	Policy *v1alpha1.DaemonSetPolicy
 	Nodes  []*cluster.Node
-	// Pods and Revisions are those that the DaemonSet owns or could adopt, and the policy's copies.
+	// Pods and Revisions are those that the DaemonSet owns or could adopt, and the revisions that the policy owns.
 	Pods      []*cluster.Pod
 	Revisions []*revision.Stored
 }
@@ -50,7 +50,7 @@ func (s *Snapshot) Reduce() *Reduced {
 	return r
 }
 
-// Daemon gathers what concerns a DaemonSet, which need not be one of the snapshot's.
+// Daemon collects the objects that concern a DaemonSet, which need not be in the snapshot.
 func (r *Reduced) Daemon(object *unstructured.Unstructured) (*Daemon, error) {
 	ds, err := cluster.NewDaemonSet(object)
 	if err != nil {

@@ -29,20 +29,20 @@ const NodeEventNamespace = metav1.NamespaceDefault
 // name, and typed objects keep only the fields that Trim leaves. Objects share
 // memory with each other and with other snapshots: DeepCopy one to change it.
 type Snapshot struct {
-	// Time is now for a live cluster. For a dump it is the latest moment that
-	// the dump gives evidence of, or zero if it has no timestamp.
+	// Time is now for a live cluster. For a dump it is the latest time that
+	// the dump shows to have passed, or zero if it has no timestamp.
 	Time  time.Time
 	Nodes []*corev1.Node
 	Pods  []*corev1.Pod
-	// DaemonSets and Policies are whole but for managedFields.
+	// DaemonSets and Policies have every field except managedFields.
 	DaemonSets, Policies []*unstructured.Unstructured
 	Revisions            []*appsv1.ControllerRevision
 	// Events are about DaemonSets, their present pods, and nodes. Each has
 	// Count and LastTimestamp, whichever API recorded it.
 	Events []*corev1.Event
-	// DeletionLogs are the pages of the deletion record. A dump always gives its own.
+	// DeletionLogs are the pages of the deletion record. Those of a dump are included whatever the scope.
 	DeletionLogs []*unstructured.Unstructured
-	// Departed are events about pods that are gone; only with AboutDeletions.
+	// Departed are the events about deleted pods. They are kept only with Scope.AboutDeletions.
 	Departed []*corev1.Event
 	Unseen   Unseen
 }
@@ -56,15 +56,15 @@ type Scope struct {
 	NamespacePodsOnly bool
 	// Deletions adds the deletion record.
 	Deletions bool
-	// AboutDeletions adds that and whatever else tells of deletions, and does
-	// without any part that cannot be had, even the nodes.
+	// AboutDeletions adds the deletion record, its checkpoint and the events about deleted pods. It also makes every
+	// part optional: even nodes that cannot be read are only listed in Unseen.
 	AboutDeletions bool
 }
 
 // Includes reports whether a namespace is in the scope.
 func (s Scope) Includes(namespace string) bool { return s.Namespace == "" || s.Namespace == namespace }
 
-// DaemonSetOf names the apps/v1 DaemonSet that keeps a pod; it is empty for other pods, and for those that are leaving.
+// DaemonSetOf names the apps/v1 DaemonSet that controls a pod. It is empty for other pods, and for terminating ones.
 func DaemonSetOf(pod *corev1.Pod) string {
 	if !cluster.IsDaemon(pod) || pod.DeletionTimestamp != nil {
 		return ""

@@ -15,9 +15,11 @@ import (
 	"rollcall.dev/rollcall/internal/model/cluster"
 )
 
-// Trim cuts an object down, in place, to what decisions and explanations read,
-// and reports whether it is of use at all. Every source passes through here.
-// A field that is added here may also have to leave the skips in shortcuts.
+// Trim reduces an object, in place, to the fields that decisions and explanations read. It reports false for an object
+// that a snapshot does not need. Live and dumped objects both pass through it.
+//
+// A field that is added here must not be among those that package dump skips while decoding. Tests with random objects
+// check that, and that Trim keeps all that package cluster reads.
 func Trim(object metav1.Object) bool {
 	switch object := object.(type) {
 	case *corev1.Node:
@@ -127,7 +129,7 @@ func trimRevision(revision *appsv1.ControllerRevision) bool {
 	}
 	revision.TypeMeta, revision.ManagedFields = metav1.TypeMeta{}, nil
 	delete(revision.Annotations, corev1.LastAppliedConfigAnnotation)
-	// A dump indents the data. Compact and sorted is how controllers write it.
+	// kubectl indents the data in a dump. Controllers write it compact and sorted, and revisions are compared by their bytes.
 	var data map[string]any
 	if utiljson.Unmarshal(revision.Data.Raw, &data) == nil {
 		if raw, err := json.Marshal(data); err == nil {

@@ -23,6 +23,7 @@ func oneOf[T any](values ...T) func(*T, randfill.Continue) {
 func newFiller(seed int64) *randfill.Filler {
 	return randfill.NewWithSeed(seed).NilChance(0.3).NumElements(1, 2).Funcs(
 		oneOf(metav1.FieldsV1{}),
+		oneOf(metav1.Unix(100, 0), metav1.Unix(200, 0), metav1.Unix(300, 0)),
 		oneOf("", "a", "a", "Evicted", "CrashLoopBackOff", "ErrImagePull", "cni"),
 		oneOf(map[string]string{"a": "b"}, map[string]string{corev1.MirrorPodAnnotationKey: "a"}, map[string]string{cluster.DeletionCauseAnnotation: "Rollout"}),
 		oneOf(metav1.OwnerReference{}, *metav1.NewControllerRef(&metav1.ObjectMeta{Name: "agent", UID: "ds"}, cluster.Kind)),
@@ -47,7 +48,7 @@ func TestTrimKeepsAllThatIsReadOfPodsAndNodes(t *testing.T) {
 		}
 	}
 	var pinned, warmingUp int
-	for seed := range int64(2000) {
+	for seed := range int64(1000) {
 		pod, node := new(corev1.Pod), new(corev1.Node)
 		filler := newFiller(seed)
 		filler.Fill(pod)

@@ -6,7 +6,7 @@ import (
 	"rollcall.dev/rollcall/internal/text"
 )
 
-// Part is a part of a snapshot that may be unseen. Its values appear in JSON output.
+// Part is a kind of object that a snapshot may lack, as when listing it is forbidden. Its values appear in JSON output.
 type Part string
 
 // The values of Part. Only a scope with deletions can lack the last three.
@@ -21,7 +21,8 @@ const (
 	NodeEvents   Part = "NodeEvents"
 	Nodes        Part = "Nodes"
 	DeletionLogs Part = "DeletionLogs"
-	// Checkpoint tells whether a controller is watching. It is in another namespace than most readers may see.
+	// Checkpoint tells whether a controller is recording deletions. It is in the controller's namespace, which most
+	// users may not read.
 	Checkpoint Part = "Checkpoint"
 )
 
@@ -41,7 +42,7 @@ var partNames = map[Part]string{
 // String names the part for people.
 func (p Part) String() string { return partNames[p] }
 
-// Gap is something that could not be read: its absence proves nothing.
+// Gap is a part that could not be read, so that an empty list of it does not mean that there is none.
 type Gap struct {
 	Part Part `json:"part"`
 	// Namespace is set when only that namespace is affected.

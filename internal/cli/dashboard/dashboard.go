@@ -1,5 +1,5 @@
 // Package dashboard serves a web page of what status, explain and deletions report. It decides nothing, and only
-// judges what some open page is looking at.
+// evaluates what an open page shows.
 package dashboard
 
 import (
@@ -12,12 +12,13 @@ import (
 )
 
 const (
-	// tick is how often a quiet cluster is judged again, and how often a page hears that its server is there.
+	// tick is how often a quiet cluster is evaluated again, and how often a page gets a message that shows that
+	// its server is running.
 	tick = time.Second
-	// A feed rests for restFactor times the cost of its last message, up to longestRest, so that a large cluster that
+	// A stream pauses for pauseFactor times the cost of its last message, up to maxPause, so that a large cluster that
 	// never stops changing takes about a third of a core.
-	restFactor  = 2
-	longestRest = 5 * time.Second
+	pauseFactor = 2
+	maxPause    = 5 * time.Second
 )
 
 // Source says what is shown.
@@ -26,11 +27,11 @@ type Source struct {
 	Name string `json:"name"`
 	// Where ends a sentence about the DaemonSets that are looked for: "in namespace ops".
 	Where string `json:"where"`
-	// Dump is set when time stands still.
+	// Dump is set for a dump, which is always evaluated at the time when it was taken.
 	Dump bool `json:"dump"`
 	// Paths are where another process finds the dump; nil if it cannot, as when that came through a pipe.
 	Paths []string `json:"-"`
-	// Flags end every command that the page offers, and aim it at the cluster. They are quoted for a shell.
+	// Flags end every command that the page offers, and select the cluster. They are quoted for a shell.
 	Flags []string `json:"flags,omitempty"`
 }
 
@@ -39,7 +40,7 @@ type State struct {
 	Snapshot *snapshot.Snapshot
 	// DaemonSets are those of the snapshot's that are shown.
 	DaemonSets []*unstructured.Unstructured
-	// Unseen are the snapshot's gaps that bear on them.
+	// Unseen are the snapshot's gaps that concern them.
 	Unseen snapshot.Unseen
 	// Lost says why there is no newer state.
 	Lost error
@@ -51,14 +52,14 @@ type State struct {
 // Dashboard holds the state that pages are shown. It is safe for concurrent use.
 type Dashboard struct {
 	source  Source
-	records records
+	records recordCache
 
 	mutex sync.Mutex
 	state *State
 	// changed is closed, and replaced, with each new state.
 	changed chan struct{}
 	// latest is shared by all pages.
-	latest *moment
+	latest *evaluation
 }
 
 // New returns a dashboard of a first state.
@@ -75,29 +76,29 @@ func (d *Dashboard) Show(state State) {
 	d.changed = make(chan struct{})
 }
 
-// shown returns the moment that feeds last showed, if that is recent: an answer then agrees with the grid beside it,
-// and costs no judging of its own.
-func (d *Dashboard) shown() *moment {
+// recent returns the evaluation that streams last sent, unless it is old. A node's details then agree with the grid
+// beside them, and need no evaluation of their own.
+func (d *Dashboard) recent() *evaluation {
 	d.mutex.Lock()
 	m := d.latest
 	d.mutex.Unlock()
-	if m == nil || time.Since(m.now) > longestRest {
-		m, _ = d.present()
+	if m == nil || time.Since(m.now) > maxPause {
+		m, _ = d.current()
 	}
 	return m
 }
 
-// present returns the moment to show, and a channel that is closed when the state next changes.
-func (d *Dashboard) present() (*moment, <-chan struct{}) {
+// current returns the evaluation to show, and a channel that is closed when the state next changes.
+func (d *Dashboard) current() (*evaluation, <-chan struct{}) {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
-	// What was last seen is not judged by a later time.
+	// Stale data is evaluated as of when it was read, or pods would seem overdue.
 	frozen, now := d.source.Dump || d.state.Lost != nil, time.Now()
 	if m := d.latest; m == nil || m.State != d.state || (!frozen && now.Sub(m.now) >= tick) {
 		if frozen {
 			now = d.state.Snapshot.Time
 		}
-		d.latest = d.newMoment(d.state, now)
+		d.latest = d.newEvaluation(d.state, now)
 	}
 	return d.latest, d.changed
 }

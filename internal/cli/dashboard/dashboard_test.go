@@ -46,8 +46,8 @@ func dumped(t testing.TB, fleet *previewtest.Fleet) *Dashboard {
 	return New(Source{Dump: true, Where: "in the dump"}, stateOf(t, fleet))
 }
 
-func (f *feed) poll(d *Dashboard) message {
-	m, _ := d.present()
+func (f *stream) poll(d *Dashboard) message {
+	m, _ := d.current()
 	return f.next(m)
 }
 
@@ -114,7 +114,7 @@ func TestTheCommandReadsWhatThePageShows(t *testing.T) {
 		command + ` --from /dumps/a --from '/it'\''s $HOME'`: {Dump: true, Paths: []string{"/dumps/a", "/it's $HOME"}},
 		"": {Dump: true},
 	} {
-		var a answer
+		var a nodeDetail
 		harness.Must(t, json.Unmarshal(ask(New(source, state), http.MethodGet, "localhost", "/-/node?ds=ops/agent&node=node-1").Body.Bytes(), &a))
 		harness.Equal(t, "the node and its command", []string{a.Node.Name, a.Command}, []string{"node-1", want})
 	}
@@ -140,7 +140,7 @@ func TestPageNeedsOnlyItsOwnFiles(t *testing.T) {
 
 func TestFeedTellsOnlyWhatChanged(t *testing.T) {
 	fleet := previewtest.NewFleet(t, 300)
-	d, f := dumped(t, fleet), &feed{daemonSet: agent}
+	d, f := dumped(t, fleet), &stream{daemonSet: agent}
 	first := f.poll(d)
 	harness.Equal(t, "cells and labels at first", []int{len(first.Nodes.Cells), len(first.Nodes.Labelled), len(first.Nodes.Labels)}, []int{300, 300, 3})
 
@@ -163,7 +163,7 @@ func TestFeedTellsOnlyWhatChanged(t *testing.T) {
 // Each message stands alone, so that neither end keeps the labels of nodes that have gone.
 func TestFeedForgetsTheLabelsOfFormerNodes(t *testing.T) {
 	fleet := previewtest.NewFleet(t, 2)
-	d, f := dumped(t, fleet), &feed{daemonSet: agent}
+	d, f := dumped(t, fleet), &stream{daemonSet: agent}
 	f.poll(d)
 	for i := range 3 {
 		name := fmt.Sprint("spot-", i)
@@ -184,9 +184,9 @@ func TestLimitsAreToldOnceOnEachView(t *testing.T) {
 		Conditions: []metav1.Condition{{Type: v1alpha1.ConditionLimited, Message: "no surge"}},
 	}
 	d := dumped(t, fleet)
-	o := (&feed{daemonSet: agent}).poll(d).DaemonSet
+	o := (&stream{daemonSet: agent}).poll(d).DaemonSet
 	harness.Equal(t, "the reason and the limits", []string{o.Reason, o.Policy.Limits}, []string{"paused", "no surge"})
-	harness.Equal(t, "the list's note", (&feed{}).poll(d).List.Rows[0].Reason, "paused (no surge)")
+	harness.Equal(t, "the list's note", (&stream{}).poll(d).List.Rows[0].Reason, "paused (no surge)")
 }
 
 func TestJudgesOnlyWhatIsLookedAt(t *testing.T) {
@@ -198,19 +198,19 @@ func TestJudgesOnlyWhatIsLookedAt(t *testing.T) {
 	broken.Object["spec"] = "no object"
 	state.DaemonSets = append(state.DaemonSets, broken, other)
 	d := New(Source{Dump: true}, state)
-	(&feed{daemonSet: agent}).poll(d)
+	(&stream{daemonSet: agent}).poll(d)
 	harness.Equal(t, "reports for one DaemonSet's page", len(d.latest.reports), 1)
 
-	rows := (&feed{}).poll(d).List.Rows
+	rows := (&stream{}).poll(d).List.Rows
 	harness.Equal(t, "rows", len(rows), 3)
 	harness.Equal(t, "the row that cannot be read", rows[1].Phase, "Unreadable")
 	harness.Equal(t, "details after the list", len(d.latest.details), 1)
-	harness.Equal(t, "its page", (&feed{daemonSet: "ops/broken"}).poll(d).Header.Problem, rows[1].Reason)
+	harness.Equal(t, "its page", (&stream{daemonSet: "ops/broken"}).poll(d).Header.Problem, rows[1].Reason)
 }
 
 func TestTimeStandsStillWhileTheClusterIsLost(t *testing.T) {
 	state := stateOf(t, previewtest.NewFleet(t, 1))
-	d, f := New(Source{}, state), &feed{}
+	d, f := New(Source{}, state), &stream{}
 	if now := f.poll(d).Now; now.Equal(state.Snapshot.Time) {
 		t.Errorf("a live cluster is judged at %s, when it last changed", now)
 	}
@@ -295,7 +295,7 @@ func TestWavesAndGatesFollowThePolicysStatus(t *testing.T) {
 		}
 		fleet.SetPolicy(spec)
 		fleet.Policy.Object["status"] = status
-		o := (&feed{daemonSet: agent}).poll(dumped(t, fleet)).DaemonSet
+		o := (&stream{daemonSet: agent}).poll(dumped(t, fleet)).DaemonSet
 		var waves, failed []string
 		for _, w := range o.Waves {
 			waves = append(waves, fmt.Sprintf("%s %s %d", w.Title, w.Stage, w.Nodes))
@@ -375,12 +375,12 @@ func TestEachViewHasItsOwnDeletions(t *testing.T) {
 	other.SetName("other")
 	state.DaemonSets = append(state.DaemonSets, other)
 	d := New(Source{Dump: true}, state)
-	got := (&feed{daemonSet: agent}).poll(d).Timeline
+	got := (&stream{daemonSet: agent}).poll(d).Timeline
 	harness.Equal(t, "counted, listed and notes", []int{got.Total, len(got.Latest), len(got.Notes)}, []int{2 * shownDeletions, shownDeletions, 0})
-	harness.Equal(t, "another DaemonSet's", (&feed{daemonSet: "ops/other"}).poll(d).Timeline.Total, 0)
+	harness.Equal(t, "another DaemonSet's", (&stream{daemonSet: "ops/other"}).poll(d).Timeline.Total, 0)
 	// Asking again must not add the note again.
 	for range 2 {
-		var a answer
+		var a nodeDetail
 		harness.Must(t, json.Unmarshal(ask(d, http.MethodGet, "localhost", "/-/node?ds=ops/agent&node=node-007").Body.Bytes(), &a))
 		harness.Equal(t, "a node's deletions and reasons", []int{len(a.Deletions), len(a.Node.Reasons)}, []int{1, 1})
 		harness.Must(t, harness.Contains(a.Node.Reasons[0].Message, "pod former-node-007 was deleted"))
@@ -394,10 +394,10 @@ func TestRecordIsReadAgainWhenItChangesOrAges(t *testing.T) {
 		Checkpoint: &v1alpha1.Checkpoint{Time: metav1.NewTime(previewtest.Now)},
 	}
 	s := &snapshot.Snapshot{Time: previewtest.Now, DeletionLogs: append(recordOf(t, fleet), untyped(t, &checkpoint))}
-	var r records
+	var r recordCache
 	r.of(s, "ops").Deletions[0].Pod = "the caller's own"
 	first := r.byNamespace["ops"]
-	s.Time = s.Time.Add(rereadAfter - time.Second)
+	s.Time = s.Time.Add(recordMaxAge - time.Second)
 	harness.Equal(t, "the first pod", r.of(s, "ops").Deletions[0].Pod, "former-node-1")
 	harness.Equal(t, "it was read once", r.byNamespace["ops"] == first, true)
 	harness.Equal(t, "deletions elsewhere", len(r.of(s, "other").Deletions), 0)
@@ -417,8 +417,8 @@ func TestPagesDoNotDisturbEachOther(t *testing.T) {
 	state := stateOf(t, fleet)
 	state.Snapshot.DeletionLogs = recordOf(t, fleet)
 	look := func(d *Dashboard) string {
-		list, _ := encode((&feed{}).poll(d))
-		page, _ := encode((&feed{daemonSet: agent}).poll(d))
+		list, _ := encode((&stream{}).poll(d))
+		page, _ := encode((&stream{daemonSet: agent}).poll(d))
 		return string(list) + string(page) + ask(d, http.MethodGet, "localhost", "/-/node?ds=ops/agent&node=node-01").Body.String()
 	}
 	alone := look(New(Source{Dump: true}, state))
@@ -454,7 +454,7 @@ func BenchmarkFeed(b *testing.B) {
 			if c.recordChanges {
 				states[1].Snapshot.DeletionLogs = recordOf(b, fleet)
 			}
-			d, f := New(Source{Dump: true}, states[0]), &feed{daemonSet: agent}
+			d, f := New(Source{Dump: true}, states[0]), &stream{daemonSet: agent}
 			first, err := encode(f.poll(d))
 			harness.Must(b, err)
 			var later []byte

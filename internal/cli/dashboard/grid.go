@@ -12,7 +12,7 @@ import (
 )
 
 // cell is what the grid draws and searches of a node. It has no reasons: those of thousands of nodes change whenever
-// a slot changes hands.
+// a slot goes to another node.
 type cell struct {
 	Name     string       `json:"name"`
 	State    fleet.State  `json:"state"`
@@ -40,13 +40,13 @@ func newCell(d *detail, n *explain.Node) cell {
 // label is a key and a value.
 type label [2]string
 
-// changes is what has become of the nodes since the last message.
+// changes is how the nodes have changed since the last message.
 type changes struct {
 	Cells []cell   `json:"cells,omitempty"`
 	Gone  []string `json:"gone,omitempty"`
 	// Labels are those of the nodes in Labelled, each once, since most are shared by many nodes.
 	Labels []label `json:"labels,omitempty"`
-	// Labelled gives by node the places of all its labels in Labels.
+	// Labelled gives by node the indexes of all its labels in Labels.
 	Labelled map[string][]int `json:"labelled,omitempty"`
 }
 
@@ -69,28 +69,28 @@ func (g *grid) update(d *detail, nodes []*corev1.Node) (c changes) {
 			c.Gone = append(c.Gone, name)
 		}
 	}
-	places := map[label]int{}
+	indexes := map[label]int{}
 	for _, node := range nodes {
 		if next.labels[node.Name] = node.Labels; !maps.Equal(g.labels[node.Name], node.Labels) {
-			c.tellLabels(node, places)
+			c.addLabels(node, indexes)
 		}
 	}
 	*g = next
 	return c
 }
 
-func (c *changes) tellLabels(node *corev1.Node, places map[label]int) {
-	numbers := []int{}
+func (c *changes) addLabels(node *corev1.Node, indexes map[label]int) {
+	ofNode := []int{}
 	for _, key := range slices.Sorted(maps.Keys(node.Labels)) {
 		l := label{key, node.Labels[key]}
-		if _, told := places[l]; !told {
+		if _, sent := indexes[l]; !sent {
 			c.Labels = append(c.Labels, l)
-			places[l] = len(places)
+			indexes[l] = len(indexes)
 		}
-		numbers = append(numbers, places[l])
+		ofNode = append(ofNode, indexes[l])
 	}
 	if c.Labelled == nil {
 		c.Labelled = map[string][]int{}
 	}
-	c.Labelled[node.Name] = numbers
+	c.Labelled[node.Name] = ofNode
 }

@@ -30,7 +30,7 @@ type summary struct {
 	Available int           `json:"available"`
 	Updated   int           `json:"updated"`
 	Images    []string      `json:"images,omitempty"`
-	// Marks counts the nodes, but for the ineligible, by how the grid draws them.
+	// Marks counts the nodes, except the ineligible, by how the grid draws them.
 	Marks []markCount `json:"marks,omitempty"`
 }
 
@@ -39,13 +39,13 @@ type markCount struct {
 	Nodes int    `json:"nodes"`
 }
 
-func newList(m *moment) *list {
+func newList(m *evaluation) *list {
 	l := &list{Rows: []summary{}}
 	for _, ds := range m.DaemonSets {
 		if report, err := m.report(ds); err == nil {
 			l.Rows = append(l.Rows, newSummary(report))
 		} else {
-			// One that cannot be read hides no other.
+			// A DaemonSet that cannot be read must not hide the others.
 			l.Rows = append(l.Rows, summary{Namespace: ds.GetNamespace(), Name: ds.GetName(), Phase: "Unreadable", Tone: tones[terminal.Bad], Reason: err.Error()})
 		}
 	}

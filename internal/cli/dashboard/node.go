@@ -9,8 +9,8 @@ import (
 	"rollcall.dev/rollcall/internal/text"
 )
 
-// answer is what `rollcall explain --node` says of one node.
-type answer struct {
+// nodeDetail is what `rollcall explain --node` says of one node.
+type nodeDetail struct {
 	// Node is nil when there is no such node or DaemonSet, which is no error: either may have just been deleted.
 	Node *explain.Node `json:"node,omitempty"`
 	// OldRevision is what the node runs, if it is outdated.
@@ -21,10 +21,10 @@ type answer struct {
 }
 
 func (d *Dashboard) serveNode(w http.ResponseWriter, r *http.Request) {
-	m := d.shown()
-	var a answer
+	m := d.recent()
+	var a nodeDetail
 	if ds := m.find(r.URL.Query().Get("ds")); ds != nil {
-		// The feed tells of a DaemonSet that cannot be read.
+		// The stream reports a DaemonSet that cannot be read.
 		if detail, err := m.detail(ds); err == nil {
 			a = m.explain(detail, r.URL.Query().Get("node"))
 			if a.Node != nil {
@@ -52,17 +52,17 @@ func (s *Source) explainCommand(r *explain.Report, node *explain.Node) string {
 	return text.CommandLine("rollcall", args...)
 }
 
-func (m *moment) explain(d *detail, name string) answer {
+func (m *evaluation) explain(d *detail, name string) nodeDetail {
 	report := d.report.Only(func(n *explain.Node) bool { return text.Safe(n.Name) == name })
 	if len(report.Nodes) == 0 {
-		return answer{}
+		return nodeDetail{}
 	}
 	node := &report.Nodes[0]
 	// Recall appends, and other pages share the reasons.
 	node.Reasons = slices.Clip(node.Reasons)
 	record := d.record.Only(ledger.Filter{Nodes: []string{node.Name}})
 	report.Recall(record.Only(ledger.Filter{Since: m.now.Add(-explain.RecentTime)}).Deletions, true)
-	a := answer{Node: node, Deletions: latest(record.Deletions)}
+	a := nodeDetail{Node: node, Deletions: latest(record.Deletions)}
 	if node.Outdated() && len(report.OldRevisions) > 0 {
 		a.OldRevision = &report.OldRevisions[0]
 	}

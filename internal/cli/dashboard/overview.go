@@ -9,8 +9,8 @@ import (
 
 // These keep the faults of any fleet to a few lines. The grid has every node.
 const (
-	storiesPerState = 4
-	namesPerStory   = 6
+	groupsPerState = 4
+	namesPerGroup  = 6
 )
 
 // overview is what `rollcall status` says of one DaemonSet.
@@ -27,7 +27,7 @@ type overview struct {
 	Verdict      string                `json:"verdict,omitempty"`
 	Diagnosis    *explain.Diagnosis    `json:"diagnosis,omitempty"`
 	Warnings     []explain.Reason      `json:"warnings,omitempty"`
-	Faults       []story               `json:"faults,omitempty"`
+	Faults       []faultGroup          `json:"faults,omitempty"`
 }
 
 type stateCount struct {
@@ -51,8 +51,8 @@ type gate struct {
 	Unknown bool   `json:"unknown,omitempty"`
 }
 
-// story is nodes with the same fault. Reason is as the first of them has it.
-type story struct {
+// faultGroup is a set of nodes with the same fault. Reason is the first node's.
+type faultGroup struct {
 	State    fleet.State    `json:"state"`
 	Outdated bool           `json:"outdated,omitempty"`
 	Nodes    int            `json:"nodes"`
@@ -77,9 +77,9 @@ func newOverview(d *detail) *overview {
 			o.States = append(o.States, stateCount{state, nodes})
 		}
 	}
-	for _, group := range explain.Groups(r.Only(func(n *explain.Node) bool { return n.Fault() != nil }).Nodes, storiesPerState) {
-		s := story{State: group.State, Outdated: group.Outdated, Nodes: len(group.Nodes), Reason: *group.Nodes[0].Fault()}
-		for _, node := range group.Nodes[:min(len(group.Nodes), namesPerStory)] {
+	for _, group := range explain.Groups(r.Only(func(n *explain.Node) bool { return n.Fault() != nil }).Nodes, groupsPerState) {
+		s := faultGroup{State: group.State, Outdated: group.Outdated, Nodes: len(group.Nodes), Reason: *group.Nodes[0].Fault()}
+		for _, node := range group.Nodes[:min(len(group.Nodes), namesPerGroup)] {
 			s.Names = append(s.Names, node.Name)
 		}
 		o.Faults = append(o.Faults, s)

@@ -28,8 +28,8 @@ var mediaTypes = map[string]string{
 const contentSecurityPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
 
-// edition tells one release's page from another's, so that a page which outlives its server loads itself anew.
-var edition = sync.OnceValue(func() string {
+// assetsHash identifies this release's assets, so that an open page reloads when its server is upgraded.
+var assetsHash = sync.OnceValue(func() string {
 	sum := sha256.New()
 	names, _ := fs.Glob(assets, "assets/*") // The pattern is well formed.
 	for _, name := range names {
@@ -49,7 +49,7 @@ func (d *Dashboard) Handler(host string) http.Handler {
 	routes.HandleFunc("/ds/{namespace}/{name}", page)
 	routes.HandleFunc("/-/assets/{file}", func(w http.ResponseWriter, r *http.Request) { serveAsset(w, r, r.PathValue("file"), http.StatusOK) })
 	routes.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) { serveAsset(w, r, "missing.html", http.StatusNotFound) })
-	routes.HandleFunc("/-/feed", d.serveFeed)
+	routes.HandleFunc("/-/feed", d.serveStream)
 	routes.HandleFunc("/-/node", d.serveNode)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		header := w.Header()
@@ -60,7 +60,7 @@ func (d *Dashboard) Handler(host string) http.Handler {
 		header.Set("Referrer-Policy", "no-referrer")
 		header.Set("Cache-Control", "no-store")
 		switch {
-		case !addressedToUs(r, host):
+		case !isOwnHost(r, host):
 			http.Error(w, "the dashboard does not answer to this host name; use localhost, or the name or address given to --listen", http.StatusForbidden)
 		case r.Method != http.MethodGet && r.Method != http.MethodHead:
 			header.Set("Allow", "GET, HEAD")
@@ -71,9 +71,9 @@ func (d *Dashboard) Handler(host string) http.Handler {
 	})
 }
 
-// addressedToUs keeps a web site from reading the dashboard by pointing a name of its own at this machine. Any port
+// isOwnHost keeps a web site from reading the dashboard by pointing a name of its own at this machine. Any port
 // will do, as a tunnel changes it.
-func addressedToUs(r *http.Request, listenHost string) bool {
+func isOwnHost(r *http.Request, listenHost string) bool {
 	host := (&url.URL{Host: r.Host}).Hostname()
 	address, err := netip.ParseAddr(host)
 	if err != nil {

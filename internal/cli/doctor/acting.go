@@ -14,26 +14,28 @@ const (
 	turnStockOn  = "take -daemonset-controller out of kube-controller-manager's --controllers"
 )
 
-// evidence is what the cluster shows of the stock controller, which holds no Lease of its own.
-type evidence struct {
-	// behind names the DaemonSets whose status nobody keeps up, and stuck those that lag though the stock controller ran.
+// stockEvidence is what the cluster shows of the stock controller, which holds no Lease of its own.
+type stockEvidence struct {
+	// behind names the DaemonSets whose status no controller updates, and stuck those whose status lags although
+	// the stock controller runs.
 	behind, stuck             []string
 	stockWrote, rollcallWrote time.Time
-	// on names the managers whose flags leave it on. Off is set if there are managers, and it is on in none.
+	// on names the kube-controller-manager pods whose flags leave the stock controller on. off is set if some such
+	// pods were seen, and all turn it off.
 	on  []string
 	off bool
 }
 
-func (d *diagnosis) evidence() (e evidence) {
+func (d *diagnosis) stockEvidence() (e stockEvidence) {
 	for _, ds := range d.DaemonSets.Value {
 		e.stockWrote, e.rollcallWrote = later(e.stockWrote, ds.StockWrote), later(e.rollcallWrote, ds.RollcallWrote)
 	}
-	for _, manager := range d.Managers {
+	for _, manager := range d.ControllerManagers {
 		if manager.runsStock() {
 			e.on = append(e.on, manager.Name)
 		}
 	}
-	e.off = len(d.Managers) > 0 && len(e.on) == 0
+	e.off = len(d.ControllerManagers) > 0 && len(e.on) == 0
 	for _, ds := range d.DaemonSets.Value {
 		switch {
 		case !ds.Behind:
@@ -53,8 +55,8 @@ func later(a, b time.Time) time.Time {
 	return a
 }
 
-// runsStock reads --controllers as kube-controller-manager does: the first mention decides, and else the star.
-func (m Manager) runsStock() bool {
+// runsStock reads --controllers as kube-controller-manager does: the first mention decides, or else "*" does.
+func (m ControllerManager) runsStock() bool {
 	for _, value := range m.Controllers {
 		if name, off := strings.CutPrefix(value, "-"); name == "daemonset-controller" || name == "daemonset" {
 			return !off
@@ -63,11 +65,11 @@ func (m Manager) runsStock() bool {
 	return len(m.Controllers) == 0 || slices.Contains(m.Controllers, "*")
 }
 
-// absent says what shows that the stock controller is off; empty if nothing does.
-func (e *evidence) absent() string {
+// whyStockOff returns the evidence that the stock controller is off; empty if there is none.
+func (e *stockEvidence) whyStockOff() string {
 	switch {
 	case len(e.behind) > 0:
-		return "nothing keeps up the status of DaemonSet " + some(e.behind)
+		return "nothing keeps up the status of DaemonSet " + firstFew(e.behind)
 	case e.off:
 		return "kube-controller-manager's flags turn the stock controller off"
 	default:
@@ -79,11 +81,11 @@ func (d *diagnosis) ago(at time.Time) string {
 	return max(d.Now.Sub(at), 0).Round(time.Second).String() + " ago"
 }
 
-// present says what shows that the stock controller is on; empty if nothing does.
-func (d *diagnosis) present(e *evidence, since time.Time) string {
+// whyStockOn returns the evidence that the stock controller is on; empty if there is none.
+func (d *diagnosis) whyStockOn(e *stockEvidence, since time.Time) string {
 	switch {
 	case len(e.on) > 0:
-		return "the flags of " + some(e.on) + " leave it on"
+		return "the flags of " + firstFew(e.on) + " leave it on"
 	// The times of writes are whole seconds.
 	case e.stockWrote.After(e.rollcallWrote) && !e.stockWrote.Before(since.Truncate(time.Second)):
 		return "it wrote the latest DaemonSet status, " + d.ago(e.stockWrote)
@@ -99,124 +101,121 @@ func (d *diagnosis) controller() {
 	if d.DaemonSets.Err != nil {
 		d.unchecked("whether DaemonSets' statuses are kept up", d.DaemonSets.Err)
 	}
-	e, leaders := d.evidence(), d.leaders()
+	e, leaders := d.stockEvidence(), d.leaders()
 	switch {
 	case len(leaders) == 0:
 		d.Acting = d.withoutLeader(&e)
-	case leaders[0].Profile == nil:
-		d.Acting = Unknown
-		d.find(Warning, "upgrade the controller", "%s holds the Lease in %s, and does not tell its mode", leaders[0].Holder, leaders[0].Namespace)
 	case leaders[0].Profile.Mode == leader.Replace:
-		d.Acting = d.replacing(&leaders[0], &e)
+		d.Acting = d.replaceLeader(&leaders[0], &e)
 	default:
-		d.Acting = d.accompanying(&leaders[0], &e)
+		d.Acting = d.companionLeader(&leaders[0], &e)
 	}
 	if len(e.stuck) > 0 && d.Acting != None {
-		d.find(Problem, "read the log of the controller that is acting; a quota or a webhook may refuse the new ControllerRevision",
-			"DaemonSet %s is stuck: its status does not follow its last edit", some(e.stuck))
+		d.addFinding(Problem, "read the log of the controller that is acting; a quota or a webhook may refuse the new ControllerRevision",
+			"DaemonSet %s is stuck: its status does not follow its last edit", firstFew(e.stuck))
 	}
 	if len(leaders) > 1 {
 		var namespaces []string
 		for _, lease := range leaders {
 			namespaces = append(namespaces, lease.Namespace)
 		}
-		d.find(Problem, "remove all but one installation, or give all the same --leader-elect-resource-namespace",
-			"%d rollcall controllers lead at once, with Leases in %s", len(leaders), some(namespaces))
+		d.addFinding(Problem, "remove all but one installation, or give all the same --leader-elect-resource-namespace",
+			"%d rollcall controllers lead at once, with Leases in %s", len(leaders), firstFew(namespaces))
 	}
 	d.deployments(len(leaders) > 0)
 }
 
-func describe(lease *Lease) string {
+func describeLeader(lease *Lease) string {
 	return fmt.Sprintf("rollcall %s leads in %s mode (%s, Lease in %s)", lease.Profile.Version, lease.Profile.Mode, lease.Holder, lease.Namespace)
 }
 
-func (d *diagnosis) replacing(lease *Lease, e *evidence) Acting {
+func (d *diagnosis) replaceLeader(lease *Lease, e *stockEvidence) Acting {
 	switch {
-	case lease.Profile.StandingBy && e.absent() != "":
-		d.find(Problem, "it starts again once a status has been left behind for 30 s; to hurry it, restart it",
-			"%s, and still stands by for the stock controller, though %s", describe(lease), e.absent())
+	case lease.Profile.StandingBy && e.whyStockOff() != "":
+		d.addFinding(Problem, "it starts again once a status has been left behind for 30 s; to hurry it, restart it",
+			"%s, and still stands by for the stock controller, though %s", describeLeader(lease), e.whyStockOff())
 		return None
 	case lease.Profile.StandingBy:
-		d.find(Problem, turnStockOff+" and restart rollcall, or run rollcall with --mode=companion",
-			"%s, but has stopped writing because the stock controller is on; no policy is followed", describe(lease))
+		d.addFinding(Problem, turnStockOff+" and restart rollcall, or run rollcall with --mode=companion",
+			"%s, but has stopped writing because the stock controller is on; no policy is followed", describeLeader(lease))
 		return Both
 	case len(e.on) > 0:
-		d.find(Problem, turnStockOff+", or run rollcall with --mode=companion",
-			"%s, but the flags of %s leave the stock controller on", describe(lease), some(e.on))
+		d.addFinding(Problem, turnStockOff+", or run rollcall with --mode=companion",
+			"%s, but the flags of %s leave the stock controller on", describeLeader(lease), firstFew(e.on))
 		return Both
 	case len(e.behind) > 0:
-		d.find(Problem, "read the controller's log; just after a start, it may still be listing the cluster", "%s, but %s", describe(lease), e.absent())
+		d.addFinding(Problem, "read the controller's log; just after a start, it may still be listing the cluster", "%s, but %s", describeLeader(lease), e.whyStockOff())
 	default:
-		d.ok("%s", describe(lease))
+		d.ok("%s", describeLeader(lease))
 	}
 	return Replace
 }
 
-func (d *diagnosis) accompanying(lease *Lease, e *evidence) Acting {
-	d.ok("%s", describe(lease))
-	switch present := d.present(e, time.Time{}); {
-	case e.absent() != "":
-		d.find(Problem, turnStockOn+", or run rollcall with --mode=replace", "companion mode needs the stock controller to create pods, but %s", e.absent())
+func (d *diagnosis) companionLeader(lease *Lease, e *stockEvidence) Acting {
+	d.ok("%s", describeLeader(lease))
+	switch whyOn := d.whyStockOn(e, time.Time{}); {
+	case e.whyStockOff() != "":
+		d.addFinding(Problem, turnStockOn+", or run rollcall with --mode=replace", "companion mode needs the stock controller to create pods, but %s", e.whyStockOff())
 		return None
-	case present != "":
-		d.ok("the stock controller creates the pods: %s", present)
+	case whyOn != "":
+		d.ok("the stock controller creates the pods: %s", whyOn)
 	default:
-		d.find(Unchecked, "create or edit a DaemonSet, and run this again", "whether the stock controller is on: it has had nothing to write")
+		d.addFinding(Unchecked, "create or edit a DaemonSet, and run this again", "whether the stock controller is on: it has had nothing to write")
 	}
 	return Companion
 }
 
-func (d *diagnosis) withoutLeader(e *evidence) Acting {
+func (d *diagnosis) withoutLeader(e *stockEvidence) Acting {
 	const fix = "start rollcall with --mode=replace, or " + turnStockOn
 	var last Lease
 	for _, lease := range d.Leases.Value {
-		if lease.Profile != nil && lease.Renewed.After(last.Renewed) {
+		if lease.Renewed.After(last.Renewed) {
 			last = lease
 		}
 	}
 	var replacedUntil time.Time
-	if last.Profile != nil && last.Profile.Mode == leader.Replace && !last.Profile.StandingBy {
+	if last.Profile.Mode == leader.Replace && !last.Profile.StandingBy {
 		replacedUntil = last.Renewed
 	}
-	switch present := d.present(e, replacedUntil); {
+	switch whyOn := d.whyStockOn(e, replacedUntil); {
 	case d.Leases.Err != nil && len(e.behind) == 0:
 		return Unknown
-	case e.absent() != "":
-		d.find(Problem, fix, "no controller is acting, so new nodes get no daemons: %s", e.absent())
+	case e.whyStockOff() != "":
+		d.addFinding(Problem, fix, "no controller is acting, so new nodes get no daemons: %s", e.whyStockOff())
 		return None
-	case present != "":
-		d.ok("the stock controller is acting: %s", present)
+	case whyOn != "":
+		d.ok("the stock controller is acting: %s", whyOn)
 		if last.Holder != "" {
-			d.find(Warning, "start it again, or delete the Lease if it is gone for good", "rollcall stopped renewing its Lease in %s %s", last.Namespace, d.ago(last.Renewed))
+			d.addFinding(Warning, "start it again, or delete the Lease if it is gone for good", "rollcall stopped renewing its Lease in %s %s", last.Namespace, d.ago(last.Renewed))
 		}
 		return Stock
 	case !replacedUntil.IsZero() && last.Holder != "":
-		d.find(Problem, fix, "no controller is acting: rollcall stopped renewing its Lease in %s %s, and the stock controller has written nothing since",
+		d.addFinding(Problem, fix, "no controller is acting: rollcall stopped renewing its Lease in %s %s, and the stock controller has written nothing since",
 			last.Namespace, d.ago(last.Renewed))
 		return None
 	case !replacedUntil.IsZero() || !e.rollcallWrote.IsZero():
-		d.find(Warning, "unless rollcall runs with --leader-elect=false, see that the stock controller is on: it shows at the next change to a DaemonSet",
+		d.addFinding(Warning, "unless rollcall runs with --leader-elect=false, see that the stock controller is on: it shows at the next change to a DaemonSet",
 			"rollcall was the last to act, %s, and holds no Lease now", d.ago(later(replacedUntil, e.rollcallWrote)))
 	case d.DaemonSets.Err == nil:
-		d.find(Unchecked, "create or edit a DaemonSet, and run this again", "whether the stock controller is on: no rollcall leads, and no status shows who wrote it")
+		d.addFinding(Unchecked, "create or edit a DaemonSet, and run this again", "whether the stock controller is on: no rollcall leads, and no status shows who wrote it")
 	}
 	return Unknown
 }
 
-func (d *diagnosis) deployments(led bool) {
+func (d *diagnosis) deployments(hasLeader bool) {
 	if d.Deployments.Err != nil {
 		d.unchecked("the controller's Deployment", d.Deployments.Err)
 	}
 	for _, deployment := range d.Deployments.Value {
-		look := fmt.Sprintf("see `kubectl describe` and `kubectl logs` with `-n %s deploy/%s`", deployment.Namespace, deployment.Name)
+		fix := fmt.Sprintf("see `kubectl describe` and `kubectl logs` with `-n %s deploy/%s`", deployment.Namespace, deployment.Name)
 		state := fmt.Sprintf("Deployment %s has %d of %d replicas ready", deployment.NamespacedName, deployment.Ready, deployment.Replicas)
 		switch {
 		case deployment.Replicas == 0:
-			d.find(Warning, "scale it up, unless it is meant to be off", "Deployment %s is scaled to 0", deployment.NamespacedName)
-		case !led && d.Leases.Err == nil && deployment.LeaseNamespace != "":
-			d.find(Problem, look, "%s, and none leads", state)
+			d.addFinding(Warning, "scale it up, unless it is meant to be off", "Deployment %s is scaled to 0", deployment.NamespacedName)
+		case !hasLeader && d.Leases.Err == nil && deployment.LeaseNamespace != "":
+			d.addFinding(Problem, fix, "%s, and none leads", state)
 		case deployment.Ready < deployment.Replicas:
-			d.find(Warning, look, "%s", state)
+			d.addFinding(Warning, fix, "%s", state)
 		default:
 			d.ok("%s", state)
 		}

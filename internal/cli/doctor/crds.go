@@ -19,25 +19,25 @@ func (d *diagnosis) crds() {
 	d.crd(&d.DeletionLogCRD, Warning, "no deletion is recorded")
 }
 
-func (d *diagnosis) crd(crd *CRD, ifMissing Result, loss string) {
+func (d *diagnosis) crd(crd *CRD, ifMissing Result, consequence string) {
 	switch definition := crd.Definition.Value; {
 	case definition == nil && (crd.Definition.Err == nil || (crd.Served.Err == nil && !crd.Served.Value)):
-		d.find(ifMissing, applyCRDs, "%s is not installed, so %s", crd.Name, loss)
+		d.addFinding(ifMissing, applyCRDs, "%s is not installed, so %s", crd.Name, consequence)
 	case definition == nil && crd.Served.Value:
 		d.unchecked(crd.Name+" is served, but whether it is current", crd.Definition.Err)
 	case definition == nil:
 		d.unchecked(crd.Name, crd.Definition.Err)
 	case definition.Terminating:
-		d.find(Problem, "let the deletion finish, then "+applyCRDs, "%s is being deleted", crd.Name)
+		d.addFinding(Problem, "let the deletion finish, then "+applyCRDs, "%s is being deleted", crd.Name)
 	case !definition.Established:
-		d.find(Problem, "see the conditions in `kubectl describe crd "+crd.Name+"`", "%s is not established, so %s", crd.Name, loss)
+		d.addFinding(Problem, "see the conditions in `kubectl describe crd "+crd.Name+"`", "%s is not established, so %s", crd.Name, consequence)
 	case len(definition.Lacks) > 0:
 		result := Problem
 		if profile, _ := d.installed(); profile != nil && profile.Version != "" && profile.Version != d.Version {
 			// It may be all that the running release needs.
 			result = Warning
 		}
-		d.find(result, applyCRDs, "%s is older than rollcall %s: it lacks %s", crd.Name, d.Version, some(definition.Lacks))
+		d.addFinding(result, applyCRDs, "%s is older than rollcall %s: it lacks %s", crd.Name, d.Version, firstFew(definition.Lacks))
 	default:
 		d.ok("%s is installed and current", crd.Name)
 	}
@@ -71,7 +71,7 @@ type schema struct {
 	Enum       []string           `json:"enum"`
 }
 
-// compare says how an installed definition stands against the wanted one.
+// compare returns the conditions of an installed definition, and what it lacks of the wanted one.
 func (c *definition) compare(wanted *definition) *Definition {
 	holds := func(kind string) bool { return slices.Contains(c.Status.Conditions, condition{kind, "True"}) }
 	result := &Definition{Established: holds("Established"), Terminating: holds("Terminating")}

@@ -32,7 +32,7 @@ func replaced() *Facts {
 	f := &Facts{Now: noon, Version: "v1", PolicyCRD: current, DeletionLogCRD: other}
 	f.Leases.Value = []Lease{{
 		Namespace: "kube-system", Holder: "one", Renewed: noon, Expires: noon.Add(time.Second),
-		Profile: &leader.Profile{Mode: leader.Replace, Version: "v1", User: "robot"},
+		Profile: leader.Profile{Mode: leader.Replace, Version: "v1", User: "robot"},
 	}}
 	f.DaemonSets.Value = []DaemonSet{{NamespacedName: agent, StockWrote: noon.Add(-2 * time.Hour), RollcallWrote: noon.Add(-time.Hour)}}
 	return f
@@ -42,7 +42,7 @@ func replaced() *Facts {
 
 func companion(f *Facts) {
 	f.Leases.Value[0].Profile.Mode, f.Leases.Value[0].Profile.WebhookNamespace = leader.Companion, "kube-system"
-	f.PodWebhook.Value, f.DaemonSetWebhook.Value = &Webhook{Trusts: noon.AddDate(1, 0, 0)}, &Webhook{Trusts: noon.AddDate(1, 0, 0)}
+	f.PodWebhook.Value, f.DaemonSetWebhook.Value = &Webhook{CAExpiry: noon.AddDate(1, 0, 0)}, &Webhook{CAExpiry: noon.AddDate(1, 0, 0)}
 	f.Reached.Value, f.Guard = true, &Guard{agent, seen(true, nil)}
 	f.Pins = []Pin{{agent, "a", seen(admission.Trial{PinnedTo: "a"}, nil)}}
 	stockWrote(f)
@@ -67,7 +67,9 @@ func expired(f *Facts) {
 }
 
 func flags(controllers ...string) func(*Facts) {
-	return func(f *Facts) { f.Managers = append(f.Managers, Manager{"manager", controllers}) }
+	return func(f *Facts) {
+		f.ControllerManagers = append(f.ControllerManagers, ControllerManager{"manager", controllers})
+	}
 }
 
 func deployed(ready int) func(*Facts) {
@@ -105,7 +107,7 @@ func TestDiagnose(t *testing.T) {
 		noCRD     = func(f *Facts) { f.PolicyCRD = CRD{Name: "crd"} }
 		oldCRD    = func(f *Facts) { f.PolicyCRD.Definition.Value.Lacks = []string{".status.mode"} }
 		deletePod = []rights.Right{{Resource: "pods", Verbs: []string{"delete"}}}
-		trusts    = func(until time.Time) func(*Facts) { return func(f *Facts) { f.PodWebhook.Value.Trusts = until } }
+		trusts    = func(until time.Time) func(*Facts) { return func(f *Facts) { f.PodWebhook.Value.CAExpiry = until } }
 	)
 	// Want has each finding that is not OK: its result and check, and words of its message or fix.
 	for name, c := range map[string]struct {
@@ -132,10 +134,9 @@ func TestDiagnose(t *testing.T) {
 		"a companion without stock":   {edits{companion, behind}, None, []string{"Problem Controller: needs the stock controller"}},
 		"a companion after a replace": {edits{companion, func(f *Facts) { f.DaemonSets.Value[0].RollcallWrote = noon }}, Companion, []string{"Unchecked Controller: stock"}},
 		"two installations":           {edits{func(f *Facts) { f.Leases.Value = slices.Repeat(f.Leases.Value, 2) }}, Replace, []string{"Problem Controller: 2 rollcall"}},
-		"a holder without a profile":  {edits{func(f *Facts) { f.Leases.Value[0].Profile = nil }}, Unknown, []string{"Warning Controller: its mode", noRights}},
 		"a replica is down":           {edits{deployed(1)}, Replace, []string{"Warning Controller: 1 of 2"}},
 		"no replica starts, for lack of rights": {
-			edits{noLease, stockWrote, deployed(0), func(f *Facts) { f.Lacking.Value = deletePod }}, Stock,
+			edits{noLease, stockWrote, deployed(0), func(f *Facts) { f.Missing.Value = deletePod }}, Stock,
 			[]string{"Problem Controller: none leads", "Problem ControllerRights: account may not delete pods"},
 		},
 
@@ -147,7 +148,7 @@ func TestDiagnose(t *testing.T) {
 		"behind since stock's last write":    {edits{noLease, stockWrote, stuck(noon.Add(-time.Second))}, None, []string{"Problem Controller: nothing keeps", noRights}},
 		"behind since nobody knows when":     {edits{noLease, stockWrote, stuck(time.Time{})}, None, []string{"Problem Controller: nothing keeps", noRights}},
 
-		"a right was taken away":       {edits{func(f *Facts) { f.Lacking.Value = deletePod }}, Replace, []string{"Problem ControllerRights: Helm 4, with --force-conflicts"}},
+		"a right was taken away":       {edits{func(f *Facts) { f.Missing.Value = deletePod }}, Replace, []string{"Problem ControllerRights: Helm 4, with --force-conflicts"}},
 		"no CRD in replace mode":       {edits{noCRD}, Replace, []string{"Warning CRDs: helm show crds CHART | kubectl apply"}},
 		"no CRD for a companion":       {edits{companion, noCRD}, Companion, []string{"Problem CRDs: not installed"}},
 		"an old CRD":                   {edits{oldCRD}, Replace, []string{"Problem CRDs: .status.mode"}},
@@ -155,9 +156,9 @@ func TestDiagnose(t *testing.T) {
 		"a CRD is not established":     {edits{func(f *Facts) { f.PolicyCRD.Definition.Value.Established = false }}, Replace, []string{"Problem CRDs: established"}},
 		"a CRD is being deleted":       {edits{func(f *Facts) { f.PolicyCRD.Definition.Value.Terminating = true }}, Replace, []string{"Problem CRDs: deleted"}},
 		"a CRD is only served":         {edits{func(f *Facts) { f.PolicyCRD.Definition = Seen[*Definition]{Err: forbidden} }}, Replace, []string{"Unchecked CRDs: is served"}},
-		"no right to record":           {edits{func(f *Facts) { f.LackingToRecord.Value = deletePod }}, Replace, []string{"Problem ControllerRights: not recorded"}},
-		"no right to review":           {edits{func(f *Facts) { f.Lacking.Err = forbidden }}, Replace, []string{"Unchecked ControllerRights: has that right"}},
-		"a user with few rights":       {edits{func(f *Facts) { f.Abilities.Value = []Ability{{"roll", deletePod}, {"why", nil}} }}, Replace, []string{"Warning UserRights: for roll"}},
+		"no right to record":           {edits{func(f *Facts) { f.MissingToRecord.Value = deletePod }}, Replace, []string{"Problem ControllerRights: not recorded"}},
+		"no right to review":           {edits{func(f *Facts) { f.Missing.Err = forbidden }}, Replace, []string{"Unchecked ControllerRights: has that right"}},
+		"a user with few rights":       {edits{func(f *Facts) { f.UserRights.Value = []CommandRights{{"roll", deletePod}, {"why", nil}} }}, Replace, []string{"Warning UserRights: for roll"}},
 		"a missing configuration":      {edits{companion, func(f *Facts) { f.PodWebhook.Value = nil }}, Companion, []string{"Problem Webhooks: Mutating"}},
 		"no caBundle":                  {edits{companion, trusts(time.Time{})}, Companion, []string{"Problem Webhooks: caBundle"}},
 		"an expired certificate":       {edits{companion, trusts(noon)}, Companion, []string{"Problem Webhooks: expired on 2026-01-01"}},
@@ -194,7 +195,7 @@ func TestDiagnose(t *testing.T) {
 				words, ok := strings.CutPrefix(want, string(f.Result)+" "+string(f.Check)+": ")
 				return ok && strings.Contains(f.Message+" "+f.Fix, words) && (f.Fix != "" || f.Result == Unchecked)
 			})
-			if report.Acting != c.acting || !matches || report.Blind {
+			if report.Acting != c.acting || !matches || report.LeaseUnreadable {
 				t.Errorf("got %s with %+v\nwant %s with %q", report.Acting, got, c.acting, c.want)
 			}
 		})
@@ -205,12 +206,12 @@ func TestWhatCannotBeSeenDoesNotPass(t *testing.T) {
 	hidden := CRD{Served: Seen[bool]{Err: forbidden}, Definition: Seen[*Definition]{Err: forbidden}}
 	facts := &Facts{PolicyCRD: hidden, DeletionLogCRD: hidden}
 	for _, err := range []*error{
-		&facts.Leases.Err, &facts.Deployments.Err, &facts.DaemonSets.Err, &facts.Policies.Err, &facts.Abilities.Err, &facts.PodWebhook.Err, &facts.DaemonSetWebhook.Err,
+		&facts.Leases.Err, &facts.Deployments.Err, &facts.DaemonSets.Err, &facts.Policies.Err, &facts.UserRights.Err, &facts.PodWebhook.Err, &facts.DaemonSetWebhook.Err,
 	} {
 		*err = forbidden
 	}
 	report := Diagnose(facts)
-	if n := report.Count(Unchecked); n != 9 || n != len(report.Findings) || report.Acting != Unknown || !report.Blind {
+	if n := report.Count(Unchecked); n != 9 || n != len(report.Findings) || report.Acting != Unknown || !report.LeaseUnreadable {
 		t.Errorf("got %+v", report)
 	}
 }

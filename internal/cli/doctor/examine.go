@@ -27,26 +27,26 @@ import (
 	"rollcall.dev/rollcall/internal/kube/rights"
 )
 
-// requestTimeout outlasts a webhook that does not answer.
+// requestTimeout is longer than the API server waits for a webhook that does not answer.
 const requestTimeout = 40 * time.Second
 
-// examination is the gathering of facts.
-type examination struct {
+// collector gathers Facts from the API server.
+type collector struct {
 	Facts
 
 	client *kube.Client
 	clock  serverClock
-	// daemonSets are whole, for the dry runs.
+	// daemonSets holds the complete objects, which the dry runs need.
 	daemonSets map[types.NamespacedName]*unstructured.Unstructured
 }
 
-// Examine looks at a cluster, and changes nothing in it. It fails only if the API server does not answer: what it may
-// not see is among the facts. The user's rights are checked in the namespace.
+// Examine looks at a cluster, and changes nothing in it. It fails only if the API server does not answer: a forbidden
+// read is recorded in the facts. The user's rights are checked in the namespace.
 func Examine(ctx context.Context, config *rest.Config, namespace string) (*Facts, error) {
-	x := &examination{Facts: Facts{Version: buildinfo.Read().Version, Namespace: namespace}}
+	x := &collector{Facts: Facts{Version: buildinfo.Read().Version, Namespace: namespace}}
 	config = rest.CopyConfig(config)
 	config.QPS, config.Timeout, config.WarningHandlerWithContext = -1, cmp.Or(config.Timeout, requestTimeout), rest.NoWarnings{}
-	config.Wrap(x.clock.listen)
+	config.Wrap(x.clock.wrapTransport)
 	var err error
 	if x.client, err = kube.NewClient(config); err != nil {
 		return nil, err
@@ -54,11 +54,11 @@ func Examine(ctx context.Context, config *rest.Config, namespace string) (*Facts
 	if err := x.client.CheckServer(ctx); err != nil {
 		return nil, err
 	}
-	together(
+	inParallel(
 		func() { x.User = rights.WhoAmI(ctx, x.client.Typed).Name },
-		func() { x.Abilities = seen(x.readAbilities(ctx)) },
+		func() { x.UserRights = seen(x.reviewUser(ctx)) },
 		func() { x.Deployments = seen(x.readDeployments(ctx)) },
-		func() { x.Managers = x.readManagers(ctx) },
+		func() { x.ControllerManagers = x.readControllerManagers(ctx) },
 		func() { x.PolicyCRD = x.readCRD(ctx, v1alpha1.PolicyResource, deploy.PolicyCRD) },
 		func() { x.DeletionLogCRD = x.readCRD(ctx, v1alpha1.DeletionLogResource, deploy.DeletionLogCRD) },
 		func() { x.readWebhooks(ctx) },
@@ -68,11 +68,23 @@ func Examine(ctx context.Context, config *rest.Config, namespace string) (*Facts
 		x.Leases = seen(x.readLeases(ctx))
 		x.Now = x.clock.now()
 	})
-	together(func() { x.reviewController(ctx) }, func() { x.tryWebhooks(ctx) })
+	inParallel(func() { x.reviewController(ctx) }, func() { x.tryWebhooks(ctx) })
 	return &x.Facts, ctx.Err()
 }
 
-func together(reads ...func()) {
+// poll calls done at once and then every second, until it returns true or 5 seconds of pauses have passed. A working
+// controller updates a status, or takes a free Lease, sooner than that.
+func poll(ctx context.Context, done func() bool) {
+	for pauses := 0; !done() && pauses < 5; pauses++ {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(time.Second):
+		}
+	}
+}
+
+func inParallel(reads ...func()) {
 	var group sync.WaitGroup
 	for _, read := range reads {
 		group.Go(read)
@@ -87,7 +99,7 @@ type roundTripper func(*http.Request) (*http.Response, error)
 
 func (f roundTripper) RoundTrip(request *http.Request) (*http.Response, error) { return f(request) }
 
-func (c *serverClock) listen(next http.RoundTripper) http.RoundTripper {
+func (c *serverClock) wrapTransport(next http.RoundTripper) http.RoundTripper {
 	return roundTripper(func(request *http.Request) (*http.Response, error) {
 		response, err := next.RoundTrip(request)
 		if err == nil {
@@ -108,7 +120,7 @@ func (c *serverClock) now() time.Time {
 
 var crdResource = apischema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
 
-func (x *examination) readCRD(ctx context.Context, resource apischema.GroupVersionResource, shipped []byte) CRD {
+func (x *collector) readCRD(ctx context.Context, resource apischema.GroupVersionResource, shipped []byte) CRD {
 	crd := CRD{Name: resource.GroupResource().String(), Served: seen(x.client.Serves(ctx, resource))}
 	object, err := x.client.Dynamic.Resource(crdResource).Get(ctx, crd.Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
@@ -124,30 +136,30 @@ func (x *examination) readCRD(ctx context.Context, resource apischema.GroupVersi
 	return crd
 }
 
-func (x *examination) readAbilities(ctx context.Context) (all []Ability, err error) {
-	all = abilities(x.Namespace)
+func (x *collector) reviewUser(ctx context.Context) (all []CommandRights, err error) {
+	all = commandRights(x.Namespace)
 	for i := range all {
-		if all[i].Lacking, err = rights.OfSelf(x.client.Typed).Missing(ctx, all[i].Lacking); err != nil {
+		if all[i].Missing, err = rights.OfSelf(x.client.Typed).Missing(ctx, all[i].Missing); err != nil {
 			return nil, err
 		}
 	}
 	return all, nil
 }
 
-func (x *examination) reviewController(ctx context.Context) {
+func (x *collector) reviewController(ctx context.Context) {
 	profile, leaseNamespace := x.installed()
 	if profile == nil || profile.User == "" {
 		return
 	}
 	setup := rights.Setup{Mode: profile.Mode, LeaseNamespace: leaseNamespace, WebhookNamespace: profile.WebhookNamespace, Policies: x.PolicyCRD.Served.Value}
 	if setup.WebhookNamespace != "" {
-		// Only the metadata is fetched: the key has no business here.
+		// Only the metadata is fetched: doctor must not read the private key.
 		err := x.client.Typed.CoreV1().RESTClient().Get().Namespace(setup.WebhookNamespace).Resource("secrets").Name(admission.SecretName).
 			SetHeader("Accept", fmt.Sprintf("%s;as=PartialObjectMetadata;g=%s;v=v1", runtime.ContentTypeJSON, metav1.GroupName)).Do(ctx).Error()
 		setup.SecretExists = !apierrors.IsNotFound(err)
 	}
-	judge := rights.Of(x.client.Typed, rights.User{Name: profile.User, Groups: profile.Groups})
-	if x.Lacking = seen(judge.Missing(ctx, rights.Controller(setup))); x.DeletionLogCRD.Served.Value {
-		x.LackingToRecord = seen(judge.Missing(ctx, rights.DeletionRecord()))
+	reviewer := rights.Of(x.client.Typed, rights.User{Name: profile.User, Groups: profile.Groups})
+	if x.Missing = seen(reviewer.Missing(ctx, rights.Controller(setup))); x.DeletionLogCRD.Served.Value {
+		x.MissingToRecord = seen(reviewer.Missing(ctx, rights.DeletionRecord()))
 	}
 }

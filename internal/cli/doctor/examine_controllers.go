@@ -18,52 +18,46 @@ import (
 	"rollcall.dev/rollcall/internal/kube/leader"
 )
 
-// awaitLeader calls look, which renews the Leases and the time, and calls it again while a handover may be under way.
-func (f *Facts) awaitLeader(ctx context.Context, look func()) {
-	look()
-	for range patience / lookInterval {
-		if !f.handingOver() {
-			return
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(lookInterval):
-		}
-		look()
-	}
+// awaitLeader calls read, which reads the Leases and the time, until no handover seems to be under way.
+func (f *Facts) awaitLeader(ctx context.Context, read func()) {
+	poll(ctx, func() bool {
+		read()
+		return !f.handingOver()
+	})
 }
 
 // readLeases looks in every namespace or, without that right, in the likely ones.
-func (x *examination) readLeases(ctx context.Context) ([]Lease, error) {
+func (x *collector) readLeases(ctx context.Context) ([]Lease, error) {
 	api := x.client.Typed.CoordinationV1()
 	list, err := api.Leases(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + leader.LeaseName})
 	if apierrors.IsForbidden(err) {
 		for _, namespace := range []string{x.Namespace, metav1.NamespaceSystem} {
 			if lease, err := api.Leases(namespace).Get(ctx, leader.LeaseName, metav1.GetOptions{}); err == nil {
-				return []Lease{leaseOf(lease)}, nil
+				return leasesOf(*lease), nil
 			}
 		}
 	}
 	if err != nil {
 		return nil, err
 	}
-	leases := make([]Lease, len(list.Items))
-	for i := range list.Items {
-		leases[i] = leaseOf(&list.Items[i])
-	}
-	return leases, nil
+	return leasesOf(list.Items...), nil
 }
 
-func leaseOf(lease *coordinationv1.Lease) Lease {
-	renewed := ptr.Deref(lease.Spec.RenewTime, metav1.MicroTime{}).Time
-	return Lease{
-		Namespace: lease.Namespace, Holder: ptr.Deref(lease.Spec.HolderIdentity, ""), Profile: leader.ProfileOf(lease),
-		Renewed: renewed, Expires: renewed.Add(time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second),
+// leasesOf skips a Lease without a profile, which is not rollcall's.
+func leasesOf(objects ...coordinationv1.Lease) (leases []Lease) {
+	for _, lease := range objects {
+		if profile := leader.ProfileOf(&lease); profile != nil {
+			renewed := ptr.Deref(lease.Spec.RenewTime, metav1.MicroTime{}).Time
+			leases = append(leases, Lease{
+				Namespace: lease.Namespace, Holder: ptr.Deref(lease.Spec.HolderIdentity, ""), Profile: *profile,
+				Renewed: renewed, Expires: renewed.Add(time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second),
+			})
+		}
 	}
+	return leases
 }
 
-func (x *examination) readDeployments(ctx context.Context) (deployments []Deployment, err error) {
+func (x *collector) readDeployments(ctx context.Context) (deployments []Deployment, err error) {
 	list, err := x.client.Typed.AppsV1().Deployments(metav1.NamespaceAll).List(ctx, metav1.ListOptions{LabelSelector: "app.kubernetes.io/name=rollcall"})
 	if err != nil {
 		return nil, err
@@ -108,8 +102,8 @@ func deploymentOf(object *appsv1.Deployment) (Deployment, bool) {
 	return d, true
 }
 
-// readManagers finds kubeadm's static pods. They only add to the evidence, so it is no error if none can be seen.
-func (x *examination) readManagers(ctx context.Context) (managers []Manager) {
+// readControllerManagers finds kubeadm's static pods. They only add to the evidence, so it is no error if none can be seen.
+func (x *collector) readControllerManagers(ctx context.Context) (managers []ControllerManager) {
 	list, err := x.client.Typed.CoreV1().Pods(metav1.NamespaceSystem).List(ctx, metav1.ListOptions{LabelSelector: "component=kube-controller-manager"})
 	if err != nil {
 		return nil
@@ -119,7 +113,7 @@ func (x *examination) readManagers(ctx context.Context) (managers []Manager) {
 		controllers, config := flags.StringSlice("controllers", nil, ""), flags.String("kubeconfig", "", "")
 		// Without any of the usual flags, the command is a wrapper that shows nothing.
 		if flags.Parse(commandLine(&pod.Spec.Containers[0])) == nil && (len(*controllers) > 0 || *config != "") {
-			managers = append(managers, Manager{pod.Name, *controllers})
+			managers = append(managers, ControllerManager{pod.Name, *controllers})
 		}
 	}
 	return managers

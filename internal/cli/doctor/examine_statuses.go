@@ -15,49 +15,37 @@ import (
 	"rollcall.dev/rollcall/internal/model/policy"
 )
 
-const (
-	// patience is how long a status may be behind, or the Lease free: a controller that works takes moments.
-	patience     = 5 * time.Second
-	lookInterval = time.Second
-)
-
-// readStatuses reads DaemonSets and policies, again while some are behind. Only what is behind at every look counts.
-func (x *examination) readStatuses(ctx context.Context) {
-	x.lookAtStatuses(ctx)
-	for range patience / lookInterval {
-		daemonSets := slices.DeleteFunc(slices.Clone(x.DaemonSets.Value), func(ds DaemonSet) bool { return !ds.Behind })
-		policies := slices.DeleteFunc(slices.Clone(x.Policies.Value), func(p Policy) bool { return p.Lag == nil })
-		if len(daemonSets)+len(policies) == 0 {
-			return
+// readStatuses reads DaemonSets and policies until none is behind. Only one that is behind at every reading counts.
+func (x *collector) readStatuses(ctx context.Context) {
+	first := true
+	poll(ctx, func() bool {
+		daemonSets, policies := x.DaemonSets.Value, x.Policies.Value
+		if x.DaemonSets = seen(x.readDaemonSets(ctx)); x.PolicyCRD.Served.Value || x.PolicyCRD.Served.Err != nil {
+			x.Policies = seen(x.readPolicies(ctx))
 		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(lookInterval):
+		current := true
+		for i := range x.DaemonSets.Value {
+			ds := &x.DaemonSets.Value[i]
+			ds.Behind = ds.Behind && (first || slices.ContainsFunc(daemonSets, func(o DaemonSet) bool { return o.Behind && o.NamespacedName == ds.NamespacedName }))
+			current = current && !ds.Behind
 		}
-		x.lookAtStatuses(ctx)
-		for i, ds := range x.DaemonSets.Value {
-			x.DaemonSets.Value[i].Behind = ds.Behind && slices.ContainsFunc(daemonSets, func(o DaemonSet) bool { return o.NamespacedName == ds.NamespacedName })
-		}
-		for i, p := range x.Policies.Value {
-			if !slices.ContainsFunc(policies, func(o Policy) bool { return o.UID == p.UID }) {
-				x.Policies.Value[i].Lag = nil
+		for i := range x.Policies.Value {
+			p := &x.Policies.Value[i]
+			if !first && !slices.ContainsFunc(policies, func(o Policy) bool { return o.Lag != nil && o.UID == p.UID }) {
+				p.Lag = nil
 			}
+			current = current && p.Lag == nil
 		}
-	}
-}
-
-func (x *examination) lookAtStatuses(ctx context.Context) {
-	if x.DaemonSets = seen(x.readDaemonSets(ctx)); x.PolicyCRD.Served.Value || x.PolicyCRD.Served.Err != nil {
-		x.Policies = seen(x.readPolicies(ctx))
-	}
+		first = false
+		return current
+	})
 }
 
 func nameOf(object metav1.Object) types.NamespacedName {
 	return types.NamespacedName{Namespace: object.GetNamespace(), Name: object.GetName()}
 }
 
-func (x *examination) readDaemonSets(ctx context.Context) (all []DaemonSet, err error) {
+func (x *collector) readDaemonSets(ctx context.Context) (all []DaemonSet, err error) {
 	x.daemonSets = map[types.NamespacedName]*unstructured.Unstructured{}
 	list, err := x.client.Dynamic.Resource(cluster.Resource).List(ctx, metav1.ListOptions{})
 	if err != nil {
@@ -89,7 +77,7 @@ func edited(writes []metav1.ManagedFieldsEntry) (last time.Time) {
 	return last
 }
 
-func (x *examination) readPolicies(ctx context.Context) (all []Policy, err error) {
+func (x *collector) readPolicies(ctx context.Context) (all []Policy, err error) {
 	list, err := x.client.Dynamic.Resource(v1alpha1.PolicyResource).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, err

@@ -30,8 +30,8 @@ func TestAHandoverIsWaitedFor(t *testing.T) {
 						released(facts)
 					}
 				})
-				if waited, led := time.Since(start), len(facts.leaders()) > 0; waited != c.waited || led != (c.vacant != never) {
-					t.Errorf("waited %s, want %s; found a leader: %t", waited, c.waited, led)
+				if waited, hasLeader := time.Since(start), len(facts.leaders()) > 0; waited != c.waited || hasLeader != (c.vacant != never) {
+					t.Errorf("waited %s, want %s; found a leader: %t", waited, c.waited, hasLeader)
 				}
 			})
 		})

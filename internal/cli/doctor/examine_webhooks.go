@@ -23,7 +23,7 @@ import (
 	"rollcall.dev/rollcall/internal/model/revision"
 )
 
-func (x *examination) readWebhooks(ctx context.Context) {
+func (x *collector) readWebhooks(ctx context.Context) {
 	api := x.client.Typed.AdmissionregistrationV1()
 	if pods, err := api.MutatingWebhookConfigurations().Get(ctx, admission.ConfigurationName, metav1.GetOptions{}); err == nil && len(pods.Webhooks) > 0 {
 		x.PodWebhook.Value = webhookOf(&pods.Webhooks[0].ClientConfig)
@@ -45,13 +45,13 @@ func webhookOf(config *registrationv1.WebhookClientConfig) *Webhook {
 	// A bundle that cannot be read trusts nothing.
 	authorities, _ := cert.ParseCertsPEM(config.CABundle)
 	for _, authority := range authorities {
-		webhook.Trusts = later(webhook.Trusts, authority.NotAfter)
+		webhook.CAExpiry = later(webhook.CAExpiry, authority.NotAfter)
 	}
 	return webhook
 }
 
-// tryWebhooks tries the pod webhook on one DaemonSet of each namespace, as a cluster can hide a namespace from it.
-func (x *examination) tryWebhooks(ctx context.Context) {
+// tryWebhooks tries the pod webhook on one DaemonSet of each namespace, because its configuration can exclude a namespace.
+func (x *collector) tryWebhooks(ctx context.Context) {
 	if !x.webhooksExpected() {
 		return
 	}
@@ -66,7 +66,7 @@ func (x *examination) tryWebhooks(ctx context.Context) {
 		if err != nil {
 			continue
 		}
-		if stable, pins := policy.PinTo(p.DaemonSetPolicy, "", foreignHash); pins && ds.Strategy.OnDelete && !tried[p.Namespace] && !unreachable {
+		if stable, pins := policy.PinTo(p.DaemonSetPolicy, "", unknownHash); pins && ds.Strategy.OnDelete && !tried[p.Namespace] && !unreachable {
 			tried[p.Namespace] = true
 			x.Pins = append(x.Pins, Pin{nameOf(p), stable, seen(x.tryPin(ctx, ds, stable))})
 		}
@@ -77,10 +77,10 @@ func (x *examination) tryWebhooks(ctx context.Context) {
 	}
 }
 
-// foreignHash is that of no revision, so no node is granted it.
-const foreignHash = "rollcall-doctor"
+// unknownHash is the hash of no revision, so the webhook must replace it on every node.
+const unknownHash = "rollcall-doctor"
 
-func (x *examination) tryPin(ctx context.Context, ds *cluster.DaemonSet, stable string) (admission.Trial, error) {
+func (x *collector) tryPin(ctx context.Context, ds *cluster.DaemonSet, stable string) (admission.Trial, error) {
 	lacking, err := rights.OfSelf(x.client.Typed).Missing(ctx, []rights.Right{
 		{Namespace: ds.Namespace, Resource: "pods", Verbs: []string{"create"}},
 		{Namespace: ds.Namespace, Group: appsv1.GroupName, Resource: "controllerrevisions", Verbs: []string{"list"}},
@@ -95,11 +95,11 @@ func (x *examination) tryPin(ctx context.Context, ds *cluster.DaemonSet, stable 
 	if err != nil {
 		return admission.Trial{}, err
 	}
-	return admission.Try(ctx, x.client, ds, &revision.Revision{Hash: foreignHash, Template: ds.Template}, node), nil
+	return admission.Try(ctx, x.client, ds, &revision.Revision{Hash: unknownHash, Template: ds.Template}, node), nil
 }
 
 // stableNode finds a node that runs the stable revision, and could get another pod.
-func (x *examination) stableNode(ctx context.Context, ds *cluster.DaemonSet, stable string) (string, error) {
+func (x *collector) stableNode(ctx context.Context, ds *cluster.DaemonSet, stable string) (string, error) {
 	const candidates = 10
 	core := x.client.Typed.CoreV1()
 	pods, err := core.Pods(ds.Namespace).List(ctx, metav1.ListOptions{LabelSelector: appsv1.ControllerRevisionHashLabelKey + "=" + stable, Limit: candidates})
@@ -120,7 +120,7 @@ func (x *examination) stableNode(ctx context.Context, ds *cluster.DaemonSet, sta
 }
 
 // tryGuard makes a dry run of an edit that no node matches.
-func (x *examination) tryGuard(ctx context.Context, ds *cluster.DaemonSet) (refused bool, err error) {
+func (x *collector) tryGuard(ctx context.Context, ds *cluster.DaemonSet) (refused bool, err error) {
 	const edit = `{"spec": {"template": {"spec": {"nodeSelector": {"rollcall.dev/doctor": "no-node"}}}}}`
 	_, err = x.client.Dynamic.Resource(cluster.Resource).Namespace(ds.Namespace).
 		Patch(ctx, ds.Name, types.MergePatchType, []byte(edit), metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}})

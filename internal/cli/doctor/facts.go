@@ -12,7 +12,7 @@ import (
 	"rollcall.dev/rollcall/internal/kube/rights"
 )
 
-// Seen is something that was looked for. With an error, its absence proves nothing.
+// Seen is the result of a read. If Err is set, an empty Value does not mean that there is nothing.
 type Seen[T any] struct {
 	Value T
 	Err   error
@@ -29,47 +29,47 @@ type Facts struct {
 
 	Leases      Seen[[]Lease]
 	Deployments Seen[[]Deployment]
-	// Managers are the pods of kube-controller-manager. Most clusters show none.
-	Managers   []Manager
-	DaemonSets Seen[[]DaemonSet]
-	Policies   Seen[[]Policy]
+	// ControllerManagers are the pods of kube-controller-manager. Most clusters show none.
+	ControllerManagers []ControllerManager
+	DaemonSets         Seen[[]DaemonSet]
+	Policies           Seen[[]Policy]
 
 	PolicyCRD, DeletionLogCRD CRD
 
-	// Lacking are the rights that the controller needs and lacks, and LackingToRecord those for the deletion record.
-	Lacking, LackingToRecord Seen[[]rights.Right]
-	Abilities                Seen[[]Ability]
+	// Missing are the rights that the controller needs and lacks, and MissingToRecord those for the deletion record.
+	Missing, MissingToRecord Seen[[]rights.Right]
+	UserRights               Seen[[]CommandRights]
 
 	PodWebhook, DaemonSetWebhook Seen[*Webhook]
 	// Reached is whether the API server called the pod webhook in a dry run.
 	Reached Seen[bool]
 	Pins    []Pin
-	// Guard is nil if no edit could trip the DaemonSet webhook.
+	// Guard is nil if there is no edit that the DaemonSet webhook would refuse.
 	Guard *Guard
 }
 
-// Lease is one that rollcall's replicas compete for.
+// Lease is a leader election Lease of rollcall.
 type Lease struct {
 	Namespace string
 	// Holder is empty once the Lease has been given up.
 	Holder           string
 	Renewed, Expires time.Time
-	// Profile is nil if the holder does not describe itself.
-	Profile *leader.Profile
+	// Profile is what the latest holder wrote about itself.
+	Profile leader.Profile
 }
 
-// Deployment is one that runs the controller.
+// Deployment is a Deployment that runs the controller.
 type Deployment struct {
 	types.NamespacedName
 
 	Replicas, Ready int
 	LeaseNamespace  string
-	// Profile is what its pods would say of themselves, but for the version.
+	// Profile is what its pods would write to the Lease, except for the version.
 	Profile leader.Profile
 }
 
-// Manager is a pod of kube-controller-manager.
-type Manager struct {
+// ControllerManager is a pod of kube-controller-manager.
+type ControllerManager struct {
 	Name string
 	// Controllers are the values of its --controllers; none if it has the default.
 	Controllers []string
@@ -79,7 +79,7 @@ type Manager struct {
 type DaemonSet struct {
 	types.NamespacedName
 
-	// Behind is set when its status has ignored a change for as long as Examine waited.
+	// Behind is set when status.observedGeneration stayed behind for as long as Examine waited.
 	Behind bool
 	// Edited is when anything but its status last changed; zero if the object does not say.
 	Edited time.Time
@@ -95,7 +95,7 @@ type Policy struct {
 	Lag error
 }
 
-// CRD is one of rollcall's two.
+// CRD is one of rollcall's two CustomResourceDefinitions.
 type CRD struct {
 	Name   string
 	Served Seen[bool]
@@ -110,18 +110,18 @@ type Definition struct {
 	Lacks []string
 }
 
-// Ability is some commands, and the rights that the user lacks for them.
-type Ability struct {
+// CommandRights is a group of commands, and the rights for them that the user lacks.
+type CommandRights struct {
 	Commands string
-	Lacking  []rights.Right
+	Missing  []rights.Right
 }
 
-// Webhook is one of the two configurations.
+// Webhook is one of the two webhook configurations.
 type Webhook struct {
 	// Address is the Service or URL that it calls.
 	Address string
-	// Trusts is when the last authority in its caBundle expires; zero if it has none.
-	Trusts time.Time
+	// CAExpiry is when the last authority in its caBundle expires; zero if it has none.
+	CAExpiry time.Time
 }
 
 // Pin is a dry run of a pod that the pod webhook should give the stable revision.
@@ -142,7 +142,7 @@ func (f *Facts) leaders() []Lease {
 	return slices.DeleteFunc(slices.Clone(f.Leases.Value), func(l Lease) bool { return l.Holder == "" || !l.Expires.After(f.Now) })
 }
 
-// handingOver reports whether none leads though a replica is ready to, as for a moment after a leader has stopped.
+// handingOver reports whether no replica leads although one is ready, as happens briefly after a leader stops.
 func (f *Facts) handingOver() bool {
 	return f.Leases.Err == nil && len(f.leaders()) == 0 &&
 		slices.ContainsFunc(f.Deployments.Value, func(d Deployment) bool { return d.Replicas > 0 && d.Ready > 0 && d.LeaseNamespace != "" })
@@ -150,10 +150,8 @@ func (f *Facts) handingOver() bool {
 
 // installed describes the controller that leads or, failing that, the one that should; nil if there is neither.
 func (f *Facts) installed() (profile *leader.Profile, leaseNamespace string) {
-	for _, lease := range f.leaders() {
-		if lease.Profile != nil {
-			return lease.Profile, lease.Namespace
-		}
+	if leaders := f.leaders(); len(leaders) > 0 {
+		return &leaders[0].Profile, leaders[0].Namespace
 	}
 	for _, deployment := range f.Deployments.Value {
 		if deployment.Replicas > 0 {

@@ -17,59 +17,59 @@ func (d *diagnosis) policies() {
 	case len(all) == 0:
 		d.ok("there is none")
 	case d.Leases.Err == nil && len(d.leaders()) == 0:
-		d.unled(all)
+		d.policiesWithoutLeader(all)
 	default:
-		d.followed(all)
+		d.policyStatuses(all)
 	}
 }
 
 func (p Policy) name() string { return p.Namespace + "/" + p.Name }
 
-// unled reports on policies while nothing holds the Lease.
-func (d *diagnosis) unled(all []Policy) {
+// policiesWithoutLeader reports on policies while nothing holds the Lease.
+func (d *diagnosis) policiesWithoutLeader(all []Policy) {
 	const fix = "install or start the controller; until then each DaemonSet follows its own updateStrategy, unguarded"
 	var names []string
-	abandoned := len(d.Leases.Value) > 0
+	hadController := len(d.Leases.Value) > 0
 	for _, p := range all {
-		names, abandoned = append(names, p.name()), abandoned || p.Lag != nil
+		names, hadController = append(names, p.name()), hadController || p.Lag != nil
 	}
-	if abandoned {
-		d.find(Problem, fix, "no rollcall controller leads, so nothing follows %s", some(names))
+	if hadController {
+		d.addFinding(Problem, fix, "no rollcall controller leads, so nothing follows %s", firstFew(names))
 		return
 	}
-	d.find(Warning, fix, "there is no Lease, so nothing follows %s unless rollcall runs with --leader-elect=false", some(names))
-	d.followed(all)
+	d.addFinding(Warning, fix, "there is no Lease, so nothing follows %s unless rollcall runs with --leader-elect=false", firstFew(names))
+	d.policyStatuses(all)
 }
 
-func (d *diagnosis) followed(all []Policy) {
-	var well []string
+func (d *diagnosis) policyStatuses(all []Policy) {
+	var healthy []string
 	for _, p := range all {
 		found := len(d.Findings)
 		if d.policy(p); len(d.Findings) == found {
-			well = append(well, p.name())
+			healthy = append(healthy, p.name())
 		}
 	}
-	if len(well) > 0 {
-		d.ok("current, with nothing wrong: %s", some(well))
+	if len(healthy) > 0 {
+		d.ok("current, with nothing wrong: %s", firstFew(healthy))
 	}
 }
 
 func (d *diagnosis) policy(p Policy) {
 	status := &p.Status
-	look := fmt.Sprintf("see `rollcall status -n %s ds/%s`", p.Namespace, p.Name)
+	fix := fmt.Sprintf("see `rollcall status -n %s ds/%s`", p.Namespace, p.Name)
 	limited := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionLimited)
 	switch reason := policy.ReasonOf(status); {
 	case p.Lag != nil && reason != v1alpha1.ReasonAwaitingStock:
-		d.find(Problem, "mend any problem above, then read the controller's log", "nothing follows %s: %v", p.name(), p.Lag)
+		d.addFinding(Problem, "fix any problem above, then read the controller's log", "nothing follows %s: %v", p.name(), p.Lag)
 	case reason == v1alpha1.ReasonNoDaemonSet:
-		d.find(Problem, "name the policy after its DaemonSet, or delete it", "%s: %s", p.name(), status.Reason)
+		d.addFinding(Problem, "name the policy after its DaemonSet, or delete it", "%s: %s", p.name(), status.Reason)
 	case reason == v1alpha1.ReasonInvalidPolicy:
-		d.find(Problem, "correct the policy, or what it names", "%s: %s", p.name(), status.Reason)
+		d.addFinding(Problem, "correct the policy, or what it names", "%s: %s", p.name(), status.Reason)
 	case p.Lag != nil, reason == v1alpha1.ReasonWebhookUnavailable, meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionStalled):
-		d.find(Problem, look, "%s is %s: %s", p.name(), status.Phase, status.Reason)
+		d.addFinding(Problem, fix, "%s is %s: %s", p.name(), status.Phase, status.Reason)
 	case status.Phase == v1alpha1.PhaseWaiting && !policy.PlannedWait(reason):
-		d.find(Warning, look, "%s is %s: %s", p.name(), status.Phase, status.Reason)
+		d.addFinding(Warning, fix, "%s is %s: %s", p.name(), status.Phase, status.Reason)
 	case limited != nil:
-		d.find(Warning, "take that out of the policy, or change how the controller runs", "%s is followed in part: %s", p.name(), limited.Message)
+		d.addFinding(Warning, "take that out of the policy, or change how the controller runs", "%s is followed in part: %s", p.name(), limited.Message)
 	}
 }

@@ -36,7 +36,7 @@ const (
 	CheckPolicies         Check = "Policies"
 )
 
-// Result is the gist of a finding.
+// Result is the severity of a finding.
 type Result string
 
 // The values of Result.
@@ -61,8 +61,8 @@ type Finding struct {
 type Report struct {
 	Acting   Acting    `json:"acting"`
 	Findings []Finding `json:"items"`
-	// Blind is set when it could not be seen whether a rollcall runs, so that finding no problem says little.
-	Blind bool `json:"-"`
+	// LeaseUnreadable is set when it is unknown whether rollcall runs, so that a report without problems proves little.
+	LeaseUnreadable bool `json:"-"`
 }
 
 // Count returns how many findings have a result.
@@ -77,7 +77,7 @@ func (r *Report) Count(result Result) (n int) {
 
 // Diagnose says what is in order, and what to do about the rest.
 func Diagnose(facts *Facts) *Report {
-	d := &diagnosis{Facts: facts, Report: Report{Blind: facts.Leases.Err != nil}}
+	d := &diagnosis{Facts: facts, Report: Report{LeaseUnreadable: facts.Leases.Err != nil}}
 	d.run(CheckController, d.controller)
 	d.run(CheckCRDs, d.crds)
 	d.run(CheckControllerRights, d.controllerRights)
@@ -94,27 +94,27 @@ type diagnosis struct {
 	check Check
 }
 
-func (d *diagnosis) run(check Check, find func()) {
+func (d *diagnosis) run(check Check, addFinding func()) {
 	d.check = check
-	find()
+	addFinding()
 }
 
-func (d *diagnosis) find(result Result, fix, format string, args ...any) {
+func (d *diagnosis) addFinding(result Result, fix, format string, args ...any) {
 	d.Findings = append(d.Findings, Finding{d.check, result, fmt.Sprintf(format, args...), fix})
 }
 
-func (d *diagnosis) ok(format string, args ...any) { d.find(OK, "", format, args...) }
+func (d *diagnosis) ok(format string, args ...any) { d.addFinding(OK, "", format, args...) }
 
 func (d *diagnosis) unchecked(what string, err error) {
 	fix := "run this again"
 	if apierrors.IsForbidden(err) {
 		fix = "run this as a user who has that right"
 	}
-	d.find(Unchecked, fix, "%s: %v", what, err)
+	d.addFinding(Unchecked, fix, "%s: %v", what, err)
 }
 
-// some names the first few.
-func some(names []string) string {
+// firstFew joins the first three names, and counts the rest.
+func firstFew(names []string) string {
 	const most = 3
 	if len(names) <= most {
 		return strings.Join(names, ", ")

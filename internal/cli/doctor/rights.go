@@ -13,7 +13,7 @@ import (
 const (
 	// helmUpgrade needs the flag because Helm 4 applies on the server, which refuses to undo another client's edit.
 	helmUpgrade = "`helm upgrade` (on Helm 4, with --force-conflicts)"
-	grant       = "restore the chart's roles and Secret with " + helmUpgrade + ", or grant these"
+	grantRights = "restore the chart's roles and Secret with " + helmUpgrade + ", or grant these"
 )
 
 func (d *diagnosis) controllerRights() {
@@ -22,24 +22,24 @@ func (d *diagnosis) controllerRights() {
 	case profile == nil && cmp.Or(d.Leases.Err, d.Deployments.Err) != nil:
 		d.unchecked("whose rights to check", cmp.Or(d.Leases.Err, d.Deployments.Err))
 	case profile == nil:
-		d.find(Unchecked, "", "no controller leads and none is deployed, so there are no rights to check")
+		d.addFinding(Unchecked, "", "no controller leads and none is deployed, so there are no rights to check")
 	case profile.User == "":
-		d.find(Unchecked, "read its log: it checks its rights as it starts", "the controller does not tell which user it is")
-	case cmp.Or(d.Lacking.Err, d.LackingToRecord.Err) != nil:
-		d.unchecked("the rights of "+profile.User, cmp.Or(d.Lacking.Err, d.LackingToRecord.Err))
-	case len(d.Lacking.Value) > 0:
-		d.find(Problem, grant, "%s may not %s", profile.User, rights.Join(slices.Concat(d.Lacking.Value, d.LackingToRecord.Value)))
-	case len(d.LackingToRecord.Value) > 0:
-		d.find(Problem, grant, "deletions are not recorded, as %s may not %s", profile.User, rights.Join(d.LackingToRecord.Value))
+		d.addFinding(Unchecked, "read its log: it checks its rights as it starts", "the controller does not tell which user it is")
+	case cmp.Or(d.Missing.Err, d.MissingToRecord.Err) != nil:
+		d.unchecked("the rights of "+profile.User, cmp.Or(d.Missing.Err, d.MissingToRecord.Err))
+	case len(d.Missing.Value) > 0:
+		d.addFinding(Problem, grantRights, "%s may not %s", profile.User, rights.Join(slices.Concat(d.Missing.Value, d.MissingToRecord.Value)))
+	case len(d.MissingToRecord.Value) > 0:
+		d.addFinding(Problem, grantRights, "deletions are not recorded, as %s may not %s", profile.User, rights.Join(d.MissingToRecord.Value))
 	default:
 		d.ok("%s has all that %s mode needs", profile.User, profile.Mode)
 	}
 }
 
-// abilities returns what the commands need in a namespace, all of it as yet lacking.
-func abilities(namespace string) []Ability {
+// commandRights returns the rights that the commands need in a namespace. All are in Missing until they are reviewed.
+func commandRights(namespace string) []CommandRights {
 	follow, policies, logs := []string{"list", "watch"}, v1alpha1.PolicyResource, v1alpha1.DeletionLogResource
-	return []Ability{
+	return []CommandRights{
 		{"status, explain and plan", []rights.Right{
 			{Resource: "nodes", Verbs: follow},
 			{Namespace: namespace, Resource: "pods", Verbs: follow},
@@ -57,17 +57,17 @@ func abilities(namespace string) []Ability {
 	}
 }
 
-// userRights finds no problem: a user may be meant to have few.
+// userRights only warns, because a user may be meant to have few rights.
 func (d *diagnosis) userRights() {
-	if d.Abilities.Err != nil {
-		d.unchecked("your own rights", d.Abilities.Err)
+	if d.UserRights.Err != nil {
+		d.unchecked("your own rights", d.UserRights.Err)
 		return
 	}
 	found, user := len(d.Findings), cmp.Or(d.User, "this user")
-	for _, ability := range d.Abilities.Value {
-		if len(ability.Lacking) > 0 {
-			d.find(Warning, "ask for them if you need these commands; the chart has the ClusterRoles rollcall-view and rollcall-steer",
-				"for %s, %s lacks the rights to %s", ability.Commands, user, rights.Join(ability.Lacking))
+	for _, commands := range d.UserRights.Value {
+		if len(commands.Missing) > 0 {
+			d.addFinding(Warning, "ask for them if you need these commands; the chart has the ClusterRoles rollcall-view and rollcall-steer",
+				"for %s, %s lacks the rights to %s", commands.Commands, user, rights.Join(commands.Missing))
 		}
 	}
 	if len(d.Findings) == found {

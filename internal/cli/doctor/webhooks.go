@@ -8,11 +8,11 @@ import (
 )
 
 const (
-	mendRoute = "see that the controller's pods are ready, that no firewall or NetworkPolicy keeps the API server from their port, " +
+	fixRoute = "see that the controller's pods are ready, that no firewall or NetworkPolicy keeps the API server from their port, " +
 		"and that the configuration does not exclude the namespace; the API server logs the cause"
-	mendCertificate = "a running controller sets it within 10 s: read its log, and see that the Secret " + admission.SecretName + " exists"
-	// overdue is well within the four months that are left when a certificate is renewed.
-	overdue = 30 * 24 * time.Hour
+	fixCertificate = "a running controller sets it within 10 s: read its log, and see that the Secret " + admission.SecretName + " exists"
+	// renewalOverdue is well within the four months that are left when a certificate is renewed.
+	renewalOverdue = 30 * 24 * time.Hour
 )
 
 // webhooksExpected reports whether the controller serves webhooks or, if it is unknown, may do so.
@@ -31,10 +31,10 @@ func (d *diagnosis) webhooks() {
 		d.podWebhook()
 		d.daemonSetWebhook()
 	case d.PodWebhook.Value != nil || d.DaemonSetWebhook.Value != nil:
-		d.find(Warning, "delete the webhook configurations of that name, or run a companion with --webhook-port",
+		d.addFinding(Warning, "delete the webhook configurations of that name, or run a companion with --webhook-port",
 			"%s is configured, but the controller serves no webhooks, so requests may wait for a timeout", admission.ConfigurationName)
 	case d.runsAs(leader.Companion):
-		d.find(Warning, "turn on the chart's webhooks, or give the controller --webhook-port",
+		d.addFinding(Warning, "turn on the chart's webhooks, or give the controller --webhook-port",
 			"the companion serves no webhooks, so it cannot keep new pods on the stable revision, roll back, or apply removal.limit")
 	case d.PodWebhook.Err != nil:
 		d.unchecked("whether webhooks are configured", d.PodWebhook.Err)
@@ -49,15 +49,15 @@ func (d *diagnosis) configuration(kind string, webhook Seen[*Webhook]) {
 	case webhook.Err != nil:
 		d.unchecked(name, webhook.Err)
 	case w == nil:
-		d.find(Problem, "restore it with "+helmUpgrade, "%s is missing", name)
-	case w.Trusts.IsZero():
-		d.find(Problem, mendCertificate, "%s has no certificate in its caBundle", name)
-	case !w.Trusts.After(d.Now):
-		d.find(Problem, mendCertificate, "the certificate of %s expired on %s", name, w.Trusts.Format(time.DateOnly))
-	case w.Trusts.Sub(d.Now) < overdue:
-		d.find(Warning, mendCertificate, "the certificate of %s was not renewed, and expires on %s", name, w.Trusts.Format(time.DateOnly))
+		d.addFinding(Problem, "restore it with "+helmUpgrade, "%s is missing", name)
+	case w.CAExpiry.IsZero():
+		d.addFinding(Problem, fixCertificate, "%s has no certificate in its caBundle", name)
+	case !w.CAExpiry.After(d.Now):
+		d.addFinding(Problem, fixCertificate, "the certificate of %s expired on %s", name, w.CAExpiry.Format(time.DateOnly))
+	case w.CAExpiry.Sub(d.Now) < renewalOverdue:
+		d.addFinding(Warning, fixCertificate, "the certificate of %s was not renewed, and expires on %s", name, w.CAExpiry.Format(time.DateOnly))
 	default:
-		d.ok("%s calls %s, with a certificate until %s", name, w.Address, w.Trusts.Format(time.DateOnly))
+		d.ok("%s calls %s, with a certificate until %s", name, w.Address, w.CAExpiry.Format(time.DateOnly))
 	}
 }
 
@@ -68,28 +68,28 @@ func (d *diagnosis) podWebhook() {
 	case d.Reached.Err != nil:
 		d.unchecked("whether the API server reaches the pod webhook", d.Reached.Err)
 	case !d.Reached.Value:
-		d.find(Problem, mendRoute+". If rollcall is uninstalled, delete the configurations",
+		d.addFinding(Problem, fixRoute+". If rollcall is uninstalled, delete the configurations",
 			"the API server does not reach the pod webhook, or does not accept its certificate: new pods get the latest template, and no rollback is possible")
 		return
 	default:
 		d.ok("the API server reaches the pod webhook, and accepts its certificate")
 	}
 	if len(d.Pins) == 0 {
-		d.find(Unchecked, "", "whether new pods get the stable revision: no policy that has one was seen")
+		d.addFinding(Unchecked, "", "whether new pods get the stable revision: no policy that has one was seen")
 	}
 	for _, pin := range d.Pins {
 		switch trial := pin.Trial.Value; {
 		case pin.Trial.Err != nil:
-			d.find(Unchecked, "", "whether a new pod of %s gets the stable revision: %v", pin.DaemonSet, pin.Trial.Err)
+			d.addFinding(Unchecked, "", "whether a new pod of %s gets the stable revision: %v", pin.DaemonSet, pin.Trial.Err)
 		case trial.PinnedTo != "":
 			d.ok("in a dry run, a new pod of %s got stable revision %s", pin.DaemonSet, trial.PinnedTo)
 		case trial.Remark != "":
-			d.find(Problem, "read the controller's log, and the policy's status",
+			d.addFinding(Problem, "read the controller's log, and the policy's status",
 				"a new pod of %s would not get stable revision %s: %s", pin.DaemonSet, pin.Stable, trial.Remark)
 		case trial.Err != nil:
-			d.find(Warning, "mend what the API server objects to", "a new pod of %s is refused, and the webhook was not heard from: %v", pin.DaemonSet, trial.Err)
+			d.addFinding(Warning, "fix what the API server objects to", "a new pod of %s is refused, and the webhook was not heard from: %v", pin.DaemonSet, trial.Err)
 		default:
-			d.find(Problem, mendRoute, "a new pod of %s slips past the webhook", pin.DaemonSet)
+			d.addFinding(Problem, fixRoute, "a new pod of %s slips past the webhook", pin.DaemonSet)
 		}
 	}
 }
@@ -102,6 +102,6 @@ func (d *diagnosis) daemonSetWebhook() {
 	case guard.Refused.Value:
 		d.ok("in a dry run, an edit of %s past its removal.limit was refused", guard.DaemonSet)
 	default:
-		d.find(Problem, mendRoute, "an edit that takes every pod of %s away slips past its removal.limit", guard.DaemonSet)
+		d.addFinding(Problem, fixRoute, "an edit that takes every pod of %s away slips past its removal.limit", guard.DaemonSet)
 	}
 }

@@ -59,7 +59,7 @@ func (s Strategy) Pace() string {
 	return "maxUnavailable " + s.Budget.String()
 }
 
-// DaemonSet is a DaemonSet.
+// DaemonSet is what decisions read of a DaemonSet.
 type DaemonSet struct {
 	Namespace   string
 	Name        string

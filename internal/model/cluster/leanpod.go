@@ -59,9 +59,9 @@ func unmarshalLeanContainer(data []byte, container *corev1.Container) error {
 // field is one field of a protobuf message.
 type field struct {
 	number protowire.Number
-	// encoded is the field with its tag. The generated Unmarshal of its parent merges that into what is there.
+	// encoded is the field with its tag, which the parent message's generated Unmarshal merges into the parent.
 	encoded []byte
-	// message is its content, if that has a length.
+	// message is the content of a length-delimited field.
 	message []byte
 }
 

@@ -6,7 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// Meta is what ownership is decided by, for pods and revisions alike.
+// Meta is the metadata that decides who owns a pod or a revision.
 type Meta struct {
 	Namespace string
 	Name      string
@@ -37,7 +37,7 @@ type Claim uint8
 
 // The values of Claim.
 const (
-	// Foreign objects are none of the DaemonSet's business.
+	// Foreign objects are neither controlled by the DaemonSet nor adoptable.
 	Foreign Claim = iota
 	// Owned objects are controlled by the DaemonSet and match its selector.
 	Owned

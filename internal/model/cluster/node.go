@@ -14,7 +14,7 @@ import (
 // scaleDownTaints are what the cluster autoscaler and Karpenter put on a node that they are about to remove.
 var scaleDownTaints = []string{"ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "karpenter.sh/disruption"}
 
-// Node is a node.
+// Node is what decisions read of a node.
 type Node struct {
 	Name   string
 	UID    types.UID
@@ -32,7 +32,7 @@ type Node struct {
 	Leaving bool
 }
 
-// NewNode reduces a node. Drained is left to WithWorkloads.
+// NewNode reduces a node. WithWorkloads sets Drained.
 func NewNode(node *corev1.Node) *Node {
 	n := &Node{
 		Name:     node.Name,
@@ -47,15 +47,15 @@ func NewNode(node *corev1.Node) *Node {
 		n.Leaving = n.Leaving || slices.Contains(scaleDownTaints, taint.Key)
 	}
 	for _, condition := range node.Status.Conditions {
-		holds := condition.Status == corev1.ConditionTrue
+		isTrue := condition.Status == corev1.ConditionTrue
 		switch condition.Type {
 		case corev1.NodeReady:
-			n.Ready = holds
-			n.LacksNetwork = n.LacksNetwork || blamesNetwork(condition)
+			n.Ready = isTrue
+			n.LacksNetwork = n.LacksNetwork || lacksNetworkPlugin(condition)
 		case corev1.NodeNetworkUnavailable:
-			n.LacksNetwork = n.LacksNetwork || holds
+			n.LacksNetwork = n.LacksNetwork || isTrue
 		case corev1.NodeMemoryPressure, corev1.NodeDiskPressure, corev1.NodePIDPressure:
-			if holds {
+			if isTrue {
 				n.Pressure = append(n.Pressure, condition.Type)
 			}
 		default:
@@ -64,16 +64,16 @@ func NewNode(node *corev1.Node) *Node {
 	return n
 }
 
-// blamesNetwork recognises a kubelet that is alive but has no network plugin; only its message says so.
-func blamesNetwork(ready corev1.NodeCondition) bool {
+// lacksNetworkPlugin recognises a kubelet that runs but has no network plugin. Only its Ready condition's message says so.
+func lacksNetworkPlugin(ready corev1.NodeCondition) bool {
 	message := strings.ToLower(ready.Message)
 	return ready.Status == corev1.ConditionFalse && (strings.Contains(message, "network") || strings.Contains(message, "cni"))
 }
 
-// Down reports whether the node is unfit to start pods. One that only lacks its network can still start a daemon.
+// Down reports whether the node cannot start pods. A node that only lacks its network plugin can still start a daemon pod.
 func (n *Node) Down() bool { return !n.Ready && !n.LacksNetwork }
 
-// Equal reports whether no decision could tell the two apart. Heartbeats change nothing here.
+// Equal reports whether every field is equal. A kubelet's heartbeat changes none of them.
 func (n *Node) Equal(o *Node) bool {
 	return n.Name == o.Name && n.UID == o.UID && n.Ready == o.Ready && n.LacksNetwork == o.LacksNetwork &&
 		n.Cordoned == o.Cordoned && n.Drained == o.Drained && n.Leaving == o.Leaving &&

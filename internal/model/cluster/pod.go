@@ -34,7 +34,8 @@ type Pod struct {
 	Trouble *Trouble
 }
 
-// NewPod reduces a pod.
+// NewPod reduces a pod. It may be given one from UnmarshalLeanPod or snapshot.Trim, so a field that is newly read here
+// must be kept by both; their tests fail otherwise.
 func NewPod(pod *corev1.Pod) *Pod {
 	p := &Pod{
 		Meta:    NewMeta(&pod.ObjectMeta),
@@ -57,9 +58,9 @@ func NewPod(pod *corev1.Pod) *Pod {
 	return p
 }
 
-// onServerClock corrects a kubelet's timestamp by as much as its clock is proven to be behind: no pod starts before it
-// is created. Otherwise minReadySeconds would be over at once on such a node. A time after the creation stays as it is,
-// since the clock may have been set right by then.
+// onServerClock corrects a kubelet's timestamp when the node's clock is provably behind: no pod starts before it is
+// created. Otherwise minReadySeconds would be over at once on such a node. A time after the creation stays as it is,
+// since the clock may have been corrected by then.
 func onServerClock(pod *corev1.Pod, at time.Time) time.Time {
 	if start := pod.Status.StartTime; !at.IsZero() && at.Before(pod.CreationTimestamp.Time) && !start.IsZero() && start.Before(&pod.CreationTimestamp) {
 		return at.Add(pod.CreationTimestamp.Sub(start.Time))
@@ -103,13 +104,15 @@ func IsDaemon(pod *corev1.Pod) bool {
 	return owner != nil && owner.Kind == Kind.Kind && owner.APIVersion == Kind.GroupVersion().String()
 }
 
-// IsClaimable reports whether a DaemonSet controls the pod or could come to.
+// IsClaimable reports whether a DaemonSet controls the pod or could adopt it.
 func IsClaimable(pod *corev1.Pod) bool {
 	return IsDaemon(pod) || metav1.GetControllerOfNoCopy(pod) == nil
 }
 
-// IsTenant reports whether the pod takes up room on a node: it is bound and not finished.
-func IsTenant(pod *corev1.Pod) bool { return pod.Spec.NodeName != "" && !finished(pod.Status.Phase) }
+// OccupiesNode reports whether the pod takes up room on a node: it is bound and not finished.
+func OccupiesNode(pod *corev1.Pod) bool {
+	return pod.Spec.NodeName != "" && !finished(pod.Status.Phase)
+}
 
 // Hash returns the hash of the revision that the pod was made from.
 func (p *Pod) Hash() string { return p.Labels[appsv1.ControllerRevisionHashLabelKey] }
@@ -125,7 +128,7 @@ func (p *Pod) Unschedulable() bool {
 	return p != nil && p.Trouble != nil && p.Trouble.Kind == Unschedulable
 }
 
-// AvailableAt returns when the pod will have been Ready for minReady; ok is false if it is not on its way there.
+// AvailableAt returns when the pod will have been Ready for minReady; ok is false if it is not Ready, or since an unknown time.
 func (p *Pod) AvailableAt(minReady time.Duration) (at time.Time, ok bool) {
 	if minReady == 0 {
 		return time.Time{}, p.Ready
@@ -133,8 +136,8 @@ func (p *Pod) AvailableAt(minReady time.Duration) (at time.Time, ok bool) {
 	return p.ReadySince.Add(minReady), p.Ready && !p.ReadySince.IsZero()
 }
 
-// ComparePods orders the pods of one node by their claim to it: bound first, then oldest, then by name. Ages
-// are in whole seconds, so within one the pod that has been working the longest goes before the name decides.
+// ComparePods orders the pods of one node so that the one to keep comes first: bound pods, then the oldest.
+// Creation times are whole seconds, so a tie goes to the pod that has been Ready the longest, and then to the name.
 func ComparePods(a, b *Pod) int {
 	if a.Bound != b.Bound {
 		if a.Bound {
@@ -142,10 +145,10 @@ func ComparePods(a, b *Pod) int {
 		}
 		return 1
 	}
-	return cmp.Or(a.Created.Compare(b.Created), compareService(a, b), cmp.Compare(a.Name, b.Name))
+	return cmp.Or(a.Created.Compare(b.Created), compareReadiness(a, b), cmp.Compare(a.Name, b.Name))
 }
 
-func compareService(a, b *Pod) int {
+func compareReadiness(a, b *Pod) int {
 	switch {
 	case a.Ready && b.Ready:
 		return a.ReadySince.Compare(b.ReadySince)
@@ -171,7 +174,7 @@ func condition(pod *corev1.Pod, kind corev1.PodConditionType) *corev1.PodConditi
 	return nil
 }
 
-// ContainerStatuses returns those of the init containers, then the others. The caller must not change them.
+// ContainerStatuses returns the init containers' statuses, then the other containers'. The caller must not change them.
 func ContainerStatuses(pod *corev1.Pod) []corev1.ContainerStatus {
 	if len(pod.Status.InitContainerStatuses) == 0 {
 		return pod.Status.ContainerStatuses

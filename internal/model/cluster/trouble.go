@@ -30,9 +30,9 @@ type Trouble struct {
 	Kind TroubleKind
 	// Container is empty for trouble of the whole pod.
 	Container string
-	// Detail is the evidence. It is cluster text: make it safe before printing it.
+	// Detail comes from the pod's status. Pass it through text.Safe before printing it.
 	Detail string
-	// From is when this starts to count as trouble: before it, a container may just be warming up.
+	// From is when this starts to count as trouble: before it, a container may still be starting.
 	From time.Time
 }
 
@@ -63,7 +63,7 @@ func (t Trouble) String() string {
 	return phrase + " (" + t.Detail + ")"
 }
 
-// Troubles returns every reason why a pod is not Ready, the earliest to count first.
+// Troubles returns every reason why a pod is not Ready, ordered by From.
 func Troubles(pod *corev1.Pod) []Trouble {
 	switch {
 	case pod.Status.Phase == corev1.PodSucceeded:
@@ -103,7 +103,7 @@ func containerTrouble(pod *corev1.Pod, status *corev1.ContainerStatus) (Trouble,
 			return crash(status.LastTerminationState.Terminated), true
 		}
 	case state.Terminated != nil:
-		// Between back-offs a crash loop shows as a terminated container. Only an init container may end well.
+		// Between back-offs a crash loop shows as a terminated container. Only an init container may exit with 0.
 		if state.Terminated.ExitCode != 0 || containerNamed(pod.Spec.Containers, status.Name) != nil {
 			return crash(state.Terminated), true
 		}
@@ -123,14 +123,14 @@ func runningTrouble(pod *corev1.Pod, status *corev1.ContainerStatus) (Trouble, b
 		return Trouble{}, false
 	}
 	if ready := condition(pod, corev1.PodReady); ready != nil && ready.LastTransitionTime.After(started) {
-		// It was Ready, so it is past warming up.
+		// It was Ready, so it has finished starting.
 		return Trouble{Kind: ProbeFailing}, true
 	}
-	return Trouble{Kind: ProbeFailing, From: started.Add(warmUp(container.ReadinessProbe))}, true
+	return Trouble{Kind: ProbeFailing, From: started.Add(probeFailureTime(container.ReadinessProbe))}, true
 }
 
-// warmUp is how long a probe takes to fail as often as its threshold, with Kubernetes' defaults for what is unset.
-func warmUp(probe *corev1.Probe) time.Duration {
+// probeFailureTime is how long a probe takes to fail as often as its threshold, with Kubernetes' defaults for what is unset.
+func probeFailureTime(probe *corev1.Probe) time.Duration {
 	if probe == nil {
 		probe = &corev1.Probe{}
 	}

@@ -33,11 +33,12 @@ const (
 type Verdict struct {
 	// Outcome is the strictest of the reasons' outcomes.
 	Outcome Outcome
-	// Reasons are all that stand against the node, and, with the outcome Run, what an automatic toleration let pass.
+	// Reasons lists each constraint that the node fails. It also lists, with the outcome Run, each taint that only an
+	// automatic toleration allows.
 	Reasons []Reason
 }
 
-// Deciding returns the reasons that bring about the verdict's outcome.
+// Deciding returns the reasons whose outcome is the verdict's.
 func (v Verdict) Deciding() []Reason {
 	return slices.DeleteFunc(slices.Clone(v.Reasons), func(r Reason) bool { return r.Outcome != v.Outcome })
 }
@@ -72,23 +73,23 @@ type requirement struct {
 	matcher *nodeaffinity.LazyErrorNodeSelector
 }
 
-// NewRules parses a pod spec. The zero eligibility is Kubernetes' own.
+// NewRules parses a pod spec. The zero eligibility gives Kubernetes' own rules.
 func NewRules(spec *corev1.PodSpec, eligibility v1alpha1.Eligibility) *Rules {
 	r := &Rules{
 		spec:         spec,
 		eligibility:  eligibility,
 		selectorKeys: slices.Sorted(maps.Keys(spec.NodeSelector)),
-		automatic:    automatic(spec.HostNetwork),
+		automatic:    automaticTolerations(spec.HostNetwork),
 	}
 	for _, term := range cluster.RequiredTerms(spec) {
 		var parsed []requirement
 		for i, expression := range term.MatchExpressions {
-			alone := corev1.NodeSelectorTerm{MatchExpressions: term.MatchExpressions[i : i+1]}
-			parsed = append(parsed, requirement{expression, false, matcher(alone)})
+			single := corev1.NodeSelectorTerm{MatchExpressions: term.MatchExpressions[i : i+1]}
+			parsed = append(parsed, requirement{expression, false, matcher(single)})
 		}
 		for i, field := range term.MatchFields {
-			alone := corev1.NodeSelectorTerm{MatchFields: term.MatchFields[i : i+1]}
-			parsed = append(parsed, requirement{field, true, matcher(alone)})
+			single := corev1.NodeSelectorTerm{MatchFields: term.MatchFields[i : i+1]}
+			parsed = append(parsed, requirement{field, true, matcher(single)})
 		}
 		r.terms = append(r.terms, parsed)
 	}
@@ -99,7 +100,7 @@ func matcher(term corev1.NodeSelectorTerm) *nodeaffinity.LazyErrorNodeSelector {
 	return nodeaffinity.NewLazyErrorNodeSelector(&corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{term}})
 }
 
-// Judge returns a node's eligibility. Capacity plays no part: that is the scheduler's business.
+// Judge returns a node's eligibility. It ignores capacity, which the scheduler checks.
 func (r *Rules) Judge(node *cluster.Node) Verdict {
 	var v Verdict
 	if name := r.spec.NodeName; name != "" && name != node.Name {
@@ -114,13 +115,13 @@ func (r *Rules) Judge(node *cluster.Node) Verdict {
 	for _, reason := range r.unmetAffinity(node) {
 		v.add(reason)
 	}
-	r.judgeTaints(node, &v)
-	r.judgeByPolicy(node, &v)
+	r.addTaintReasons(node, &v)
+	r.addPolicyReasons(node, &v)
 	return v
 }
 
-// NewlyAdmitted reports whether, by Kubernetes' rules, a node may get a pod of the spec after and none of the spec before,
-// with the verdict on the latter. A nil node is one that does not exist.
+// NewlyAdmitted reports whether, by Kubernetes' rules, a node is eligible under the spec after but not under the spec
+// before. It also returns the verdict under before. A nil node is one that does not exist.
 func NewlyAdmitted(node *cluster.Node, before, after *corev1.PodSpec) (Verdict, bool) {
 	if node == nil {
 		return Verdict{}, false
@@ -134,7 +135,7 @@ func (r *Rules) unmetAffinity(node *cluster.Node) []Reason {
 	if len(r.terms) == 0 {
 		return nil
 	}
-	subject := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.Name, Labels: node.Labels}}
+	object := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.Name, Labels: node.Labels}}
 	var unmet []Reason
 	for i, term := range r.terms {
 		before := len(unmet)
@@ -144,7 +145,7 @@ func (r *Rules) unmetAffinity(node *cluster.Node) []Reason {
 		}
 		for _, req := range term {
 			// A requirement that does not parse matches nothing, as in the scheduler.
-			if ok, _ := req.matcher.Match(subject); ok {
+			if ok, _ := req.matcher.Match(object); ok {
 				continue
 			}
 			have, present := node.Labels[req.Key]
@@ -161,7 +162,7 @@ func (r *Rules) unmetAffinity(node *cluster.Node) []Reason {
 	return unmet
 }
 
-func (r *Rules) judgeTaints(node *cluster.Node, v *Verdict) {
+func (r *Rules) addTaintReasons(node *cluster.Node, v *Verdict) {
 	for i := range node.Taints {
 		taint := &node.Taints[i]
 		if taint.Effect == corev1.TaintEffectPreferNoSchedule || tolerates(r.spec.Tolerations, taint) {
@@ -185,7 +186,7 @@ func tolerates(tolerations []corev1.Toleration, taint *corev1.Taint) bool {
 	return helpers.TolerationsTolerateTaint(logr.Discard(), tolerations, taint, true)
 }
 
-func (r *Rules) judgeByPolicy(node *cluster.Node, v *Verdict) {
+func (r *Rules) addPolicyReasons(node *cluster.Node, v *Verdict) {
 	treat := func(treatment v1alpha1.Treatment, reason Reason) {
 		switch treatment {
 		case v1alpha1.TreatmentHold:
@@ -200,8 +201,8 @@ func (r *Rules) judgeByPolicy(node *cluster.Node, v *Verdict) {
 	if node.Cordoned {
 		treat(r.eligibility.Cordoned, Reason{Code: Cordoned})
 	}
-	// The daemon may be the very network plugin that the node is waiting for.
-	if bringsNetwork := r.spec.HostNetwork && node.LacksNetwork; !node.Ready && !bringsNetwork {
+	// The daemon may be the network plugin that the node is waiting for.
+	if mayProvideNetwork := r.spec.HostNetwork && node.LacksNetwork; !node.Ready && !mayProvideNetwork {
 		treat(r.eligibility.NotReady, Reason{Code: NotReady})
 	}
 	for _, condition := range node.Pressure {

@@ -16,7 +16,7 @@ const (
 	NodeSelector Code = "NodeSelector"
 	NodeAffinity Code = "NodeAffinity"
 	Taint        Code = "Taint"
-	// TaintTolerated notes a taint that only an automatic toleration lets pass.
+	// TaintTolerated notes a taint that only an automatic toleration allows.
 	TaintTolerated Code = "TaintTolerated"
 	// Cordoned, NotReady and Pressure arise only from a policy's spec.eligibility.
 	Cordoned Code = "Cordoned"
@@ -24,7 +24,7 @@ const (
 	Pressure Code = "Pressure"
 )
 
-// Reason is one fact behind a verdict. It holds values, and becomes text only when someone asks.
+// Reason is one fact behind a verdict. It holds values, and Message formats them on demand.
 type Reason struct {
 	Code    Code
 	Outcome Outcome

@@ -6,8 +6,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// automatic returns the tolerations that every daemon pod gets, in the order in which they are added.
-func automatic(hostNetwork bool) []corev1.Toleration {
+// automaticTolerations returns the tolerations that every daemon pod gets, in the order in which they are added.
+func automaticTolerations(hostNetwork bool) []corev1.Toleration {
 	var all []corev1.Toleration
 	add := func(effect corev1.TaintEffect, keys ...string) {
 		for _, key := range keys {
@@ -23,11 +23,11 @@ func automatic(hostNetwork bool) []corev1.Toleration {
 	return all
 }
 
-// Tolerations returns a daemon pod's tolerations: the template's, each in its place, and then the automatic ones. An
-// automatic one overwrites its equal, which thereby loses tolerationSeconds.
+// Tolerations returns a daemon pod's tolerations: the template's in their order, and then the automatic ones. An
+// automatic one replaces a matching toleration of the template, which thereby loses its tolerationSeconds.
 func Tolerations(spec *corev1.PodSpec) []corev1.Toleration {
 	all := slices.Clone(spec.Tolerations)
-	for _, added := range automatic(spec.HostNetwork) {
+	for _, added := range automaticTolerations(spec.HostNetwork) {
 		present := false
 		for i := range all {
 			if all[i].MatchToleration(&added) {

@@ -49,7 +49,8 @@ type Change struct {
 type History struct {
 	// Current is the revision of the DaemonSet's template. Until it is stored, it has the hash that it will get.
 	Current *Revision
-	// Required are the writes that must land before a pod is touched. Those that follow from them come next time.
+	// Required are the writes that must succeed before any pod is created or deleted. Writes that depend on them
+	// appear in the next History.
 	Required []Change
 	// Duplicates hold the same bytes as the current revision, under other names.
 	Duplicates []*Stored
@@ -60,7 +61,7 @@ type History struct {
 	copies []*Stored
 }
 
-// NewHistory sorts out the revisions that a DaemonSet owns or could adopt; others among stored are ignored. Copies are
+// NewHistory classifies the revisions that a DaemonSet owns or could adopt; others among stored are ignored. Copies are
 // the revisions that its policy owns.
 func NewHistory(ds *cluster.DaemonSet, stored, copies []*Stored) *History {
 	h := &History{ds: ds, copies: slices.SortedFunc(slices.Values(copies), byNumber)}
@@ -77,10 +78,10 @@ func NewHistory(ds *cluster.DaemonSet, stored, copies []*Stored) *History {
 		}
 	}
 
-	data, sense := Data(ds.Template), meaning(ds.Template.Raw)
+	data, currentForm := Data(ds.Template), canonical(ds.Template.Raw)
 	h.Current = &Revision{Template: ds.Template, Generation: ds.TemplateGeneration}
 	known := h.all()
-	current := h.takeCurrent(string(data), sense)
+	current := h.takeCurrent(string(data), currentForm)
 	next := int64(1)
 	if len(h.past) > 0 {
 		next = h.past[len(h.past)-1].Number + 1
@@ -95,7 +96,7 @@ func NewHistory(ds *cluster.DaemonSet, stored, copies []*Stored) *History {
 			change = &Change{Op: Promote, Stored: current, Number: max(current.Number, next)}
 		}
 	}
-	h.Current.aliases = aliases(known, sense, h.Current.Hash)
+	h.Current.aliases = aliases(known, currentForm, h.Current.Hash)
 	if change != nil && len(h.Required) == 0 {
 		h.Required = append(h.Required, *change)
 	}
@@ -108,12 +109,12 @@ func byNumber(a, b *Stored) int {
 
 func (h *History) all() []*Stored { return slices.Concat(h.copies, h.past) }
 
-// takeCurrent moves the current revision and its duplicates out of past. Equal bytes win over equal meaning, because
-// bytes are what the stock controller looks for.
-func (h *History) takeCurrent(data, sense string) *Stored {
+// takeCurrent moves the current revision and its duplicates out of past. Equal bytes win over an equal canonical
+// form, because the stock controller compares bytes.
+func (h *History) takeCurrent(data, currentForm string) *Stored {
 	var current *Stored
 	for _, s := range h.past {
-		if s.data == data || (s.meaning == sense && (current == nil || current.data != data)) {
+		if s.data == data || (s.canonical == currentForm && (current == nil || current.data != data)) {
 			current = s
 		}
 	}
@@ -127,10 +128,10 @@ func (h *History) takeCurrent(data, sense string) *Stored {
 	return current
 }
 
-func aliases(stored []*Stored, sense, hash string) []string {
+func aliases(stored []*Stored, form, hash string) []string {
 	var hashes []string
 	for _, s := range stored {
-		if s.meaning == sense && s.Hash() != hash {
+		if s.canonical == form && s.Hash() != hash {
 			hashes = append(hashes, s.Hash())
 		}
 	}
@@ -172,13 +173,13 @@ func (h *History) Find(hash string) *Revision {
 			continue
 		}
 		if template, err := s.Template(); err == nil {
-			return &Revision{Hash: hash, Template: template, aliases: aliases(all, s.meaning, hash)}
+			return &Revision{Hash: hash, Template: template, aliases: aliases(all, s.canonical, hash)}
 		}
 	}
 	return nil
 }
 
-// Prune returns the deletions that bring the history within its limit, oldest first, sparing revisions in use.
+// Prune returns the deletions that bring the history within its limit, oldest first, skipping those in use.
 func (h *History) Prune(inUse func(hash string) bool) []Change {
 	var changes []Change
 	for _, s := range h.past {

@@ -19,7 +19,7 @@ const (
 	maxNameLength = 63
 )
 
-// PodName returns the name that the API server would generate for a daemon pod, had it drawn this suffix. Naming
+// PodName returns the name that the API server would generate for a daemon pod, with this random suffix. Naming
 // pods ourselves makes it safe to repeat a creation whose answer was lost.
 func PodName(ds *cluster.DaemonSet, suffix string) string {
 	prefix := ds.Name + "-"
@@ -42,18 +42,18 @@ func (r *Revision) Pod(ds *cluster.DaemonSet, node, name string) []byte {
 		meta.GenerateName = ds.Name
 	}
 
-	spec := child(r.Template.Raw, "spec")
+	spec := cloneField(r.Template.Raw, "spec")
 	spec["tolerations"] = tolerations(&template.Spec, spec)
-	affinity := child(spec, "affinity")
-	nodeAffinity := child(affinity, "nodeAffinity")
-	nodeAffinity["requiredDuringSchedulingIgnoredDuringExecution"] = pin(node)
+	affinity := cloneField(spec, "affinity")
+	nodeAffinity := cloneField(affinity, "nodeAffinity")
+	nodeAffinity["requiredDuringSchedulingIgnoredDuringExecution"] = nodeNameSelector(node)
 	affinity["nodeAffinity"], spec["affinity"] = nodeAffinity, affinity
 
 	return encode(map[string]any{"apiVersion": "v1", "kind": "Pod", "metadata": meta, "spec": spec})
 }
 
-// PodLabels returns the labels of the revision's pods. Only the current revision's have the generation, which alone
-// would count a pod as updated.
+// PodLabels returns the labels of the revision's pods. Only the current revision's have the generation label,
+// because that label is enough for a pod to count as updated.
 func (r *Revision) PodLabels() map[string]string {
 	labels := map[string]string{}
 	maps.Copy(labels, r.Template.Typed.Labels)
@@ -64,8 +64,8 @@ func (r *Revision) PodLabels() map[string]string {
 	return labels
 }
 
-// child returns a shallow copy of an object's field, or an empty object.
-func child(object map[string]any, field string) map[string]any {
+// cloneField returns a shallow copy of an object's field, or an empty object.
+func cloneField(object map[string]any, field string) map[string]any {
 	value, _ := object[field].(map[string]any)
 	clone := make(map[string]any, len(value)+2)
 	maps.Copy(clone, value)
@@ -86,7 +86,7 @@ func tolerations(typed *corev1.PodSpec, spec map[string]any) []any {
 	return all
 }
 
-func pin(node string) corev1.NodeSelector {
+func nodeNameSelector(node string) corev1.NodeSelector {
 	return corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
 		MatchFields: []corev1.NodeSelectorRequirement{{
 			Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{node},

@@ -28,11 +28,11 @@ type Revision struct {
 	Template *cluster.Template
 	// Generation is the DaemonSet's template generation if this is its current revision, and otherwise empty.
 	Generation string
-	// aliases are the hashes of other stored revisions that mean the same.
+	// aliases are the hashes of other stored revisions whose templates have the same canonical form.
 	aliases []string
 }
 
-// Is reports whether hash names this revision or one of the same meaning.
+// Is reports whether hash names this revision or one of its aliases.
 func (r *Revision) Is(hash string) bool {
 	return hash == r.Hash || slices.Contains(r.aliases, hash)
 }
@@ -58,8 +58,8 @@ type Stored struct {
 	ResourceVersion string
 	Number          int64
 	data            string
-	// meaning is empty if the data is no template.
-	meaning string
+	// canonical is the template's canonical form; empty if the data is not a template.
+	canonical string
 }
 
 // NewStored reduces a ControllerRevision.
@@ -71,12 +71,12 @@ func NewStored(object *appsv1.ControllerRevision) *Stored {
 		data:            string(object.Data.Raw),
 	}
 	if raw, err := s.rawTemplate(); err == nil {
-		s.meaning = meaning(raw)
+		s.canonical = canonical(raw)
 	}
 	return s
 }
 
-// Hash returns the label value that ties pods to the revision. Without one, its name serves.
+// Hash returns the label value that ties pods to the revision. Without that label, it is the revision's name.
 func (s *Stored) Hash() string {
 	for _, key := range []string{appsv1.ControllerRevisionHashLabelKey, copyLabel} {
 		if hash := s.Labels[key]; hash != "" {
@@ -95,21 +95,21 @@ func (s *Stored) Template() (*cluster.Template, error) {
 	return cluster.NewTemplate(raw)
 }
 
-// Serves reports whether a stored revision can be the DaemonSet's current one.
-func (s *Stored) Serves(ds *cluster.DaemonSet) bool {
+// IsCurrentOf reports whether a stored revision can be the DaemonSet's current one.
+func (s *Stored) IsCurrentOf(ds *cluster.DaemonSet) bool {
 	claim := ds.Claim(&s.Meta)
-	return (claim == cluster.Owned || claim == cluster.Adoptable) && s.meaning == meaning(ds.Template.Raw)
+	return (claim == cluster.Owned || claim == cluster.Adoptable) && s.canonical == canonical(ds.Template.Raw)
 }
 
-// envelope is the shape of a revision's data.
-type envelope struct {
+// revisionData is the shape of a revision's data.
+type revisionData struct {
 	Spec struct {
 		Template map[string]any `json:"template"`
 	} `json:"spec"`
 }
 
 func (s *Stored) rawTemplate() (map[string]any, error) {
-	var data envelope
+	var data revisionData
 	if err := utiljson.Unmarshal([]byte(s.data), &data); err != nil {
 		return nil, err
 	}
@@ -123,17 +123,18 @@ func (s *Stored) rawTemplate() (map[string]any, error) {
 // Data returns the bytes that a revision stores for a template. Made from the server's own JSON, they equal what
 // that cluster's stock controller writes, whatever its version.
 func Data(template *cluster.Template) []byte {
-	var data envelope
+	var data revisionData
 	data.Spec.Template = map[string]any{patchDirective: "replace"}
 	maps.Copy(data.Spec.Template, template.Raw)
 	return encode(data)
 }
 
-// Same reports whether two templates mean the same.
-func Same(a, b *cluster.Template) bool { return meaning(a.Raw) == meaning(b.Raw) }
+// Same reports whether two templates have the same canonical form.
+func Same(a, b *cluster.Template) bool { return canonical(a.Raw) == canonical(b.Raw) }
 
-// meaning is a template's identity. Kubernetes releases differ in the nulls that they write, so nulls do not count.
-func meaning(raw map[string]any) string { return string(encode(withoutNulls(raw))) }
+// canonical returns the form in which templates are compared: sorted JSON without nulls. Kubernetes releases differ in
+// the nulls that they write.
+func canonical(raw map[string]any) string { return string(encode(withoutNulls(raw))) }
 
 func withoutNulls(value any) any {
 	switch value := value.(type) {

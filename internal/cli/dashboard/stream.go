@@ -7,12 +7,12 @@ import (
 	"time"
 )
 
-// writeTimeout ends the feed of a page that has stopped reading.
+// writeTimeout ends the stream of a page that has stopped reading.
 const writeTimeout = 30 * time.Second
 
 // message brings a page up to date. The first has everything; a later one lacks what has not changed.
 type message struct {
-	// Now is the time by which the cluster was judged.
+	// Now is the time at which the cluster was evaluated.
 	Now       time.Time `json:"now,omitzero"`
 	Header    *header   `json:"header,omitempty"`
 	List      *list     `json:"list,omitempty"`
@@ -32,29 +32,29 @@ type header struct {
 	Problem string `json:"problem,omitempty"`
 }
 
-// feed remembers what one page has been told.
-type feed struct {
+// stream is the state of one page's event stream: what it shows, and what has been sent to it.
+type stream struct {
 	source Source
 	// daemonSet is NAMESPACE/NAME, or empty for the list.
-	daemonSet string
-	moment    *moment
-	told      message
-	grid      grid
+	daemonSet  string
+	evaluation *evaluation
+	sent       message
+	grid       grid
 }
 
-// serveFeed streams messages as server-sent events. Each is made when the last has been written, so a slow page gets
+// serveStream streams messages as server-sent events. Each is made when the last has been written, so a slow page gets
 // fewer, and nothing queues.
-func (d *Dashboard) serveFeed(w http.ResponseWriter, r *http.Request) {
+func (d *Dashboard) serveStream(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "text/event-stream")
 	if r.Method == http.MethodHead {
 		return
 	}
-	f := &feed{source: d.source, daemonSet: r.URL.Query().Get("ds")}
+	f := &stream{source: d.source, daemonSet: r.URL.Query().Get("ds")}
 	for {
 		began := time.Now()
-		m, changed := d.present()
+		m, changed := d.current()
 		data, err := encode(f.next(m))
-		rested := time.After(min(restFactor*time.Since(began), longestRest))
+		paused := time.After(min(pauseFactor*time.Since(began), maxPause))
 		if err != nil || send(w, data) != nil {
 			return
 		}
@@ -66,7 +66,7 @@ func (d *Dashboard) serveFeed(w http.ResponseWriter, r *http.Request) {
 		select {
 		case <-r.Context().Done():
 			return
-		case <-rested:
+		case <-paused:
 		}
 	}
 }
@@ -82,13 +82,13 @@ func send(w http.ResponseWriter, data []byte) error {
 	return controller.Flush()
 }
 
-func (f *feed) next(m *moment) message {
+func (f *stream) next(m *evaluation) message {
 	next := message{Now: m.now}
-	if m == f.moment {
+	if m == f.evaluation {
 		return next
 	}
-	f.moment = m
-	head := &header{Source: f.source, Edition: edition()}
+	f.evaluation = m
+	head := &header{Source: f.source, Edition: assetsHash()}
 	if m.Lost != nil {
 		head.Lost = m.Lost.Error()
 	}
@@ -96,25 +96,25 @@ func (f *feed) next(m *moment) message {
 		head.Unseen = append(head.Unseen, gap.String())
 	}
 	if f.daemonSet == "" {
-		next.List = news(&f.told.List, newList(m))
+		next.List = ifChanged(&f.sent.List, newList(m))
 	} else if ds := m.find(f.daemonSet); ds == nil {
 		head.Problem = fmt.Sprintf("DaemonSet %s is not among those %s", f.daemonSet, f.source.Where)
 	} else if d, err := m.detail(ds); err != nil {
 		head.Problem = err.Error()
 	} else {
-		next.DaemonSet = news(&f.told.DaemonSet, newOverview(d))
-		next.Timeline = news(&f.told.Timeline, newTimeline(d.record, ds.GetNamespace(), m.Unseen))
+		next.DaemonSet = ifChanged(&f.sent.DaemonSet, newOverview(d))
+		next.Timeline = ifChanged(&f.sent.Timeline, newTimeline(d.record, ds.GetNamespace(), m.Unseen))
 		next.Nodes = f.grid.update(d, m.Snapshot.Nodes)
 	}
-	next.Header = news(&f.told.Header, head)
+	next.Header = ifChanged(&f.sent.Header, head)
 	return next
 }
 
-// news returns a part, or nil if that is what was last told.
-func news[T any](told **T, part *T) *T {
-	if reflect.DeepEqual(*told, part) {
+// ifChanged returns a part and stores it in sent, or returns nil if it equals what was last sent.
+func ifChanged[T any](sent **T, part *T) *T {
+	if reflect.DeepEqual(*sent, part) {
 		return nil
 	}
-	*told = part
+	*sent = part
 	return part
 }

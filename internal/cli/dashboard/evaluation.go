@@ -12,12 +12,12 @@ import (
 	"rollcall.dev/rollcall/internal/text"
 )
 
-// moment is a state, judged at one time. Each part is worked out when a page first asks for it, and never changes.
-type moment struct {
+// evaluation is a state, evaluated at one time. Each part is computed when a page first asks for it, and never changes.
+type evaluation struct {
 	*State
 
 	now     time.Time
-	records *records
+	records *recordCache
 
 	mutex   sync.Mutex
 	cluster func() *explain.Cluster
@@ -25,14 +25,14 @@ type moment struct {
 	details map[*unstructured.Unstructured]*detail
 }
 
-// detail is all that the page of one DaemonSet draws on.
+// detail is all that the page of one DaemonSet is made from.
 type detail struct {
 	report *explain.Report
 	record *ledger.Record
 }
 
-func (d *Dashboard) newMoment(state *State, now time.Time) *moment {
-	return &moment{
+func (d *Dashboard) newEvaluation(state *State, now time.Time) *evaluation {
+	return &evaluation{
 		State: state, now: now, records: &d.records,
 		cluster: sync.OnceValue(func() *explain.Cluster { return explain.NewCluster(state.Snapshot, now) }),
 		reports: map[*unstructured.Unstructured]*explain.Report{},
@@ -41,7 +41,7 @@ func (d *Dashboard) newMoment(state *State, now time.Time) *moment {
 }
 
 // find returns the DaemonSet that pages know as NAMESPACE/NAME, or nil.
-func (m *moment) find(key string) *unstructured.Unstructured {
+func (m *evaluation) find(key string) *unstructured.Unstructured {
 	i := slices.IndexFunc(m.DaemonSets, func(ds *unstructured.Unstructured) bool {
 		return text.Safe(ds.GetNamespace()+"/"+ds.GetName()) == key
 	})
@@ -51,7 +51,7 @@ func (m *moment) find(key string) *unstructured.Unstructured {
 	return m.DaemonSets[i]
 }
 
-func (m *moment) report(ds *unstructured.Unstructured) (*explain.Report, error) {
+func (m *evaluation) report(ds *unstructured.Unstructured) (*explain.Report, error) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	if m.reports[ds] != nil {
@@ -67,7 +67,7 @@ func (m *moment) report(ds *unstructured.Unstructured) (*explain.Report, error) 
 	return report, nil
 }
 
-func (m *moment) detail(ds *unstructured.Unstructured) (*detail, error) {
+func (m *evaluation) detail(ds *unstructured.Unstructured) (*detail, error) {
 	report, err := m.report(ds)
 	if err != nil {
 		return nil, err
@@ -77,7 +77,7 @@ func (m *moment) detail(ds *unstructured.Unstructured) (*detail, error) {
 	if m.details[ds] != nil {
 		return m.details[ds], nil
 	}
-	// The record tells by the snapshot's time whether its keeper has fallen silent.
+	// The snapshot's time decides whether the controller is taken to have stopped recording.
 	s := *m.Snapshot
 	s.Time = m.now
 	record := m.records.of(&s, report.Namespace)
