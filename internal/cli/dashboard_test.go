@@ -55,7 +55,7 @@ func connectionOf(t *testing.T, args ...string) *connection {
 	return c
 }
 
-func TestCommandsAreAimedAtTheClusterWithoutItsSecrets(t *testing.T) {
+func TestSuggestedCommandsSelectTheClusterWithoutItsSecrets(t *testing.T) {
 	folder, home := inFolderWith(t, "a", "b", "home"), clientcmd.RecommendedHomeFile
 	clientcmd.RecommendedHomeFile = folder + "home"
 	defer func() { clientcmd.RecommendedHomeFile = home }()

@@ -22,7 +22,7 @@ func (r *Roll) replace(ctx context.Context, proposed []plan.Action) error {
 		inParallel(undeleted, func(a plan.Action) struct{} { clearCause(ctx, r.Client, a.Pod); return struct{}{} })
 	}()
 	if err := r.guard(ctx); err != nil {
-		r.view.lose(err)
+		r.view.disconnect(err)
 	}
 	if slices.ContainsFunc(versions, func(version string) bool { return !r.view.catchUp(version) }) {
 		return nil
@@ -43,7 +43,7 @@ func (r *Roll) replace(ctx context.Context, proposed []plan.Action) error {
 			r.reporter.podDeleted(action.Pod, time.Now())
 			undeleted = slices.DeleteFunc(undeleted, samePod(action))
 		case outcome == plan.Uncertain:
-			r.view.lose(err)
+			r.view.disconnect(err)
 		case !apierrors.IsTooManyRequests(err):
 			refusal = cmp.Or(refusal, fmt.Errorf("delete pod %s on %s: %w", action.Pod.Name, action.Node, err))
 		}

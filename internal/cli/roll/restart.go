@@ -120,7 +120,7 @@ func (r *Restart) Run(ctx context.Context, client *kube.Client, screen Screen, t
 		defer cancel()
 	}
 	for said := ""; ; v.await(time.Now().Add(tick)) {
-		if err := v.restore(ctx, screen); err != nil {
+		if err := v.reconnect(ctx, screen); err != nil {
 			return nil, err
 		}
 		if v.ds == nil || v.nodes[r.Node] == nil {

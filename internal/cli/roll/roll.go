@@ -97,7 +97,7 @@ func (r *Roll) Run(ctx context.Context) (*Result, error) {
 	defer r.asking.Wait()
 	defer cancel()
 	r.view = newView(r.Client, r.DaemonSet, plan.Options{Companion: true, Unstored: true, NoPrometheus: r.Prometheus == nil}, "")
-	r.view.pulse, r.reporter = r.guard, newReporter(r.view, r.Screen)
+	r.view.probe, r.reporter = r.guard, newReporter(r.view, r.Screen)
 	if r.Rollout.NodePreparation == v1alpha1.PreparationWaitForDrain {
 		r.view.followWorkloads()
 	}
@@ -108,7 +108,7 @@ func (r *Roll) Run(ctx context.Context) (*Result, error) {
 	}
 	r.begin(survey)
 	for {
-		if err := r.view.restore(ctx, r.Screen); err != nil {
+		if err := r.view.reconnect(ctx, r.Screen); err != nil {
 			return nil, err
 		}
 		decision, err := r.decide(ctx)
@@ -223,7 +223,7 @@ func (r *Roll) wait(wake time.Time) error {
 		pause = min(pause, time.Until(wake))
 	}
 	select {
-	case change := <-r.view.news:
+	case change := <-r.view.changes:
 		change()
 	case reply := <-r.replies:
 		if reply.Question.Topic == plan.Admission {
@@ -243,7 +243,7 @@ func (r *Roll) wait(wake time.Time) error {
 			return r.steer(policy.Promote)
 		}
 	case <-time.After(pause):
-	case <-r.view.live.Done():
+	case <-r.view.connected.Done():
 	}
 	r.view.drain()
 	return nil

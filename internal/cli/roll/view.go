@@ -23,14 +23,14 @@ import (
 
 const (
 	requestTimeout = 15 * time.Second
-	// pulseInterval spaces the requests that find out a connection which has gone silent.
-	pulseInterval = 5 * time.Second
-	// echoTimeout is how long the watch may take to show a write of ours.
-	echoTimeout = 10 * time.Second
-	// outageLimit is how long a lost cluster is sought, every reconnectPause.
+	// probeInterval is the time between the requests that detect a connection which has gone silent.
+	probeInterval = 5 * time.Second
+	// catchUpTimeout is how long the watch may take to show a write of ours.
+	catchUpTimeout = 10 * time.Second
+	// outageLimit is how long the view tries to reconnect, with reconnectPause between the attempts.
 	outageLimit    = 5 * time.Minute
 	reconnectPause = 2 * time.Second
-	newsBuffer     = 1024
+	changesBuffer  = 1024
 )
 
 // view keeps a planner up to date with the cluster. All its methods belong to one goroutine.
@@ -39,8 +39,8 @@ type view struct {
 	planner *plan.Planner
 	// ds is the latest state of the DaemonSet; nil once it is gone.
 	ds *cluster.DaemonSet
-	// pulse is a request that must succeed now and then for the view to count as live.
-	pulse func(context.Context) error
+	// probe is a request that must succeed now and then for the view to stay connected.
+	probe func(context.Context) error
 
 	resources []resource
 	pods      *live.Cache[*cluster.Pod]
@@ -49,11 +49,12 @@ type view struct {
 	nodes     map[string]*cluster.Node
 	workloads cluster.Workloads
 
-	news chan func()
-	// live ends when the view stops following the cluster, and its cause says why.
-	live      context.Context
-	lose      context.CancelCauseFunc
-	following sync.WaitGroup
+	// changes carries the events of all watches. The view's goroutine applies one by calling it.
+	changes chan func()
+	// connected ends when the view stops following the cluster, and its cause says why.
+	connected  context.Context
+	disconnect context.CancelCauseFunc
+	watching   sync.WaitGroup
 }
 
 // newView follows a DaemonSet on one node, or on all if node is empty.
@@ -81,7 +82,7 @@ func newView(client *kube.Client, ds *cluster.DaemonSet, options plan.Options, n
 	v.revisions = addResource(v, live.NewSource("controllerrevisions", revisions, selected, revision.NewStored), v.revisionChanged)
 	addResource(v, live.NewSource("nodes", core.Nodes(), named(node), cluster.NewNode), v.nodeChanged)
 	v.pods = addResource(v, live.NewSource("pods", core.Pods(ds.Namespace), selected, ownPod), v.podChanged)
-	v.pulse = func(ctx context.Context) error {
+	v.probe = func(ctx context.Context) error {
 		_, err := readDaemonSet(ctx, client, ds)
 		return err
 	}
@@ -113,7 +114,7 @@ func addResource[T comparable](v *view, source *live.Source[T], changed func(bef
 		watch: func(ctx context.Context) error {
 			return source.Watch(ctx, cache.Version, func(event live.Event[T]) {
 				select {
-				case v.news <- func() { cache.Apply(event) }:
+				case v.changes <- func() { cache.Apply(event) }:
 				case <-ctx.Done():
 				}
 			})
@@ -172,7 +173,8 @@ func (v *view) podChanged(before, after *cluster.Pod) {
 	v.planner.SetPod(after)
 }
 
-// newest returns the latest of the DaemonSet's pods on a node, or nil.
+// newest returns the DaemonSet's pod on a node: the live one that the controller would keep, or else the last to be
+// created. It is nil if there is none.
 func (v *view) newest(node string) *cluster.Pod {
 	pods := slices.SortedFunc(slices.Values(v.podsOn[node]), cluster.ComparePods)
 	if i := slices.IndexFunc(pods, (*cluster.Pod).Live); i >= 0 {
@@ -184,7 +186,7 @@ func (v *view) newest(node string) *cluster.Pod {
 	return pods[len(pods)-1]
 }
 
-// open reads the cluster afresh and follows it, until ctx ends, close is called or anything goes wrong.
+// open lists every resource and then watches it, until ctx ends, close is called or anything fails.
 func (v *view) open(ctx context.Context) error {
 	v.close()
 	for _, r := range v.resources {
@@ -192,15 +194,15 @@ func (v *view) open(ctx context.Context) error {
 			return err
 		}
 	}
-	ctx, lose := context.WithCancelCause(ctx)
-	v.live, v.lose, v.news = ctx, lose, make(chan func(), newsBuffer)
+	ctx, disconnect := context.WithCancelCause(ctx)
+	v.connected, v.disconnect, v.changes = ctx, disconnect, make(chan func(), changesBuffer)
 	for _, r := range v.resources {
-		v.following.Go(func() { lose(r.watch(ctx)) })
+		v.watching.Go(func() { disconnect(r.watch(ctx)) })
 	}
-	v.following.Go(func() {
-		for sleep(ctx, pulseInterval) == nil {
-			if err := v.pulse(ctx); err != nil {
-				lose(err)
+	v.watching.Go(func() {
+		for sleep(ctx, probeInterval) == nil {
+			if err := v.probe(ctx); err != nil {
+				disconnect(err)
 			}
 		}
 	})
@@ -208,9 +210,9 @@ func (v *view) open(ctx context.Context) error {
 }
 
 func (v *view) close() {
-	if v.lose != nil {
-		v.lose(nil)
-		v.following.Wait()
+	if v.disconnect != nil {
+		v.disconnect(nil)
+		v.watching.Wait()
 	}
 }
 
@@ -220,9 +222,9 @@ func (v *view) begin(ctx context.Context, agreed *cluster.DaemonSet, screen Scre
 	if err := v.open(ctx); err != nil {
 		return plan.Survey{}, err
 	}
-	told := false
+	logged := false
 	for since := time.Now(); ; v.await(time.Now().Add(tick)) {
-		if err := cmp.Or(v.restore(ctx, screen), changed(agreed, v.ds)); err != nil {
+		if err := cmp.Or(v.reconnect(ctx, screen), changed(agreed, v.ds)); err != nil {
 			return plan.Survey{}, err
 		}
 		if v.ds.Status.ObservedGeneration >= v.ds.Generation {
@@ -234,16 +236,16 @@ func (v *view) begin(ctx context.Context, agreed *cluster.DaemonSet, screen Scre
 		case waited > observeLimit:
 			return plan.Survey{}, fmt.Errorf("no controller has acted on generation %d of ds/%s in %s, so no pod would be replaced; check that one is running",
 				v.ds.Generation, v.ds.Name, observeLimit)
-		case waited > tick && !told:
+		case waited > tick && !logged:
 			screen.Log(Note, fmt.Sprintf("waiting for the DaemonSet controller to see generation %d", v.ds.Generation))
-			told = true
+			logged = true
 		}
 	}
 }
 
-// restore returns once the view is live. It tells the screen of an outage, and gives up after outageLimit.
-func (v *view) restore(ctx context.Context, screen Screen) error {
-	cause := context.Cause(v.live)
+// reconnect returns once the view is connected. It logs an outage to the screen, and gives up after outageLimit.
+func (v *view) reconnect(ctx context.Context, screen Screen) error {
+	cause := context.Cause(v.connected)
 	if cause == nil || isStop(cause) || ctx.Err() != nil {
 		return cause
 	}
@@ -263,36 +265,37 @@ func (v *view) restore(ctx context.Context, screen Screen) error {
 	}
 }
 
-// drain takes in the changes that have arrived.
+// drain applies the changes that have arrived.
 func (v *view) drain() {
-	for range len(v.news) {
-		(<-v.news)()
+	for range len(v.changes) {
+		(<-v.changes)()
 	}
 }
 
-// await takes in the next changes, or returns when a time comes or the view is lost.
+// await applies the next changes. It returns without any at the given time, or when the view is disconnected.
 func (v *view) await(until time.Time) {
 	select {
-	case change := <-v.news:
+	case change := <-v.changes:
 		change()
 		v.drain()
 	case <-time.After(time.Until(until)):
-	case <-v.live.Done():
+	case <-v.connected.Done():
 	}
 }
 
-// catchUp takes in changes until the pods are as new as a version, and reports whether the view is still live.
+// catchUp applies changes until the watch of pods has reached a resourceVersion, and reports whether the view is
+// still connected.
 func (v *view) catchUp(version string) bool {
-	for deadline := time.Now().Add(echoTimeout); v.live.Err() == nil; v.await(deadline) {
+	for deadline := time.Now().Add(catchUpTimeout); v.connected.Err() == nil; v.await(deadline) {
 		if !cluster.Precedes(v.pods.Version, version) {
 			v.drain()
 			break
 		}
 		if time.Now().After(deadline) {
-			v.lose(fmt.Errorf("the watch of pods is more than %s behind", echoTimeout))
+			v.disconnect(fmt.Errorf("the watch of pods is more than %s behind", catchUpTimeout))
 		}
 	}
-	return v.live.Err() == nil
+	return v.connected.Err() == nil
 }
 
 func sleep(ctx context.Context, d time.Duration) error {
