@@ -84,7 +84,7 @@ func (c *clock) seePod(status *corev1.PodStatus) {
 	}
 }
 
-// seeAvailability uses that a DaemonSet counts a pod as available only after
+// seeAvailability relies on a DaemonSet counting a pod as available only after
 // minReadySeconds, which leaves no timestamp. Without it, the last pods to
 // become ready in a quiet cluster would seem to be starting for ever.
 func (c *clock) seeAvailability(objects iter.Seq[metav1.Object]) {

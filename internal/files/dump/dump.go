@@ -117,11 +117,11 @@ func (d *dump) gaps(s *snapshot.Snapshot, scope snapshot.Scope) (unseen snapshot
 			unseen = append(unseen, snapshot.Gap{Part: want.part, Reason: "the dump has none; add kubectl get " + want.resource + " -A -o json"})
 		}
 	}
-	return withHalves(unseen, s, scope)
+	return addNamespaceGaps(unseen, s, scope)
 }
 
-// withHalves adds the namespaces of which a dump has the DaemonSets and not their pods, or the other way round.
-func withHalves(u snapshot.Unseen, s *snapshot.Snapshot, scope snapshot.Scope) snapshot.Unseen {
+// addNamespaceGaps adds the namespaces of which a dump has the DaemonSets and not their pods, or the other way round.
+func addNamespaceGaps(u snapshot.Unseen, s *snapshot.Snapshot, scope snapshot.Scope) snapshot.Unseen {
 	withDaemonSets := sets.New[string]()
 	for _, ds := range s.DaemonSets {
 		namespace := ds.GetNamespace()

@@ -38,12 +38,8 @@ type visitor func(*Object) error
 // Walk calls visit for each object in order, with lists opened up. It stops at the first error.
 func Walk(in Input, visit func(*Object) error) error {
 	typed := func(o *Object) error {
-		const fix = "check the spelling of apiVersion and kind, and that the file is whole and is a Kubernetes manifest"
-		switch {
-		case o.Kind == "":
-			return o.refusal("the object has no kind", fix)
-		case o.APIVersion == "":
-			return o.refusal("the object has no apiVersion", fix)
+		if err := o.checkType(); err != nil {
+			return err
 		}
 		return visit(o)
 	}

@@ -32,36 +32,42 @@ type Manifests struct {
 // All returns the DaemonSets, and then the policies.
 func (m *Manifests) All() []Document { return slices.Concat(m.DaemonSets, m.Policies) }
 
-// Load reads manifests that are to be applied. Objects without a namespace get
-// the given one. Input with neither a DaemonSet nor a policy is refused.
+// Load reads manifests that are to be applied. Objects without a namespace get the given one. It refuses input with
+// neither a DaemonSet nor a policy, and any path without objects, which is what a failed `helm template` leaves.
 func Load(in Input, namespace string) (*Manifests, error) {
 	loaded := &Manifests{Others: map[string]int{}}
-	err := Walk(in, func(o *Object) error {
-		if is, err := o.Is(cluster.Kind); err != nil {
-			return err
-		} else if is {
-			return add(&loaded.DaemonSets, o, namespace, Validate)
+	for _, path := range in.Paths {
+		one, empty := Input{Paths: []string{path}, Stdin: in.Stdin}, true
+		if err := Walk(one, func(o *Object) error { empty = false; return loaded.read(o, namespace) }); err != nil {
+			return nil, err
 		}
-		if is, err := o.Is(v1alpha1.PolicyKind); err != nil {
-			return err
-		} else if is {
-			return add(&loaded.Policies, o, namespace, validateMetadata)
+		if empty {
+			return nil, &Error{Place: Place{File: one.String()}, Cause: "no objects at all", Fix: "check the command that wrote it"}
 		}
-		loaded.Others[fmt.Sprintf("%s (%s)", o.Kind, o.APIVersion)]++
-		return nil
-	})
-	if err != nil {
-		return nil, err
 	}
-	if len(loaded.DaemonSets)+len(loaded.Policies) > 0 {
-		return loaded, nil
+	if len(loaded.DaemonSets)+len(loaded.Policies) == 0 {
+		return nil, &Error{
+			Place: Place{File: in.String()},
+			Cause: "no DaemonSet or DaemonSetPolicy, only " + strings.Join(slices.Sorted(maps.Keys(loaded.Others)), ", "),
+			Fix:   "pass the file that has one",
+		}
 	}
-	refusal := &Error{Place: Place{File: in.String()}, Cause: "no objects at all", Fix: "check the command that wrote it"}
-	if len(loaded.Others) > 0 {
-		refusal.Cause = "no DaemonSet or DaemonSetPolicy, only " + strings.Join(slices.Sorted(maps.Keys(loaded.Others)), ", ")
-		refusal.Fix = "pass the file that has one"
+	return loaded, nil
+}
+
+func (m *Manifests) read(o *Object, namespace string) error {
+	if is, err := o.Is(cluster.Kind); err != nil {
+		return err
+	} else if is {
+		return add(&m.DaemonSets, o, namespace, Validate)
 	}
-	return nil, refusal
+	if is, err := o.Is(v1alpha1.PolicyKind); err != nil {
+		return err
+	} else if is {
+		return add(&m.Policies, o, namespace, validateMetadata)
+	}
+	m.Others[fmt.Sprintf("%s (%s)", o.Kind, o.APIVersion)]++
+	return nil
 }
 
 func add(to *[]Document, o *Object, namespace string, validate func(Document) error) error {

@@ -166,7 +166,8 @@ func TestRefusalsNamePlaceCauseAndFix(t *testing.T) {
 		"Markdown fence":          {"```yaml\n" + y + "```\n", 1, "invalid YAML"},
 		"no-break space":          {edit(y, "apiVersion: ", "apiVersion:\u00a0"), 2, "invalid YAML"},
 		"CR between documents":    {strings.ReplaceAll(y+"---\n"+y, "\n", "\r"), 1, "without LF or CRLF"},
-		"padded kind":             {edit(y, "DaemonSet", `"DaemonSet "`), 2, `unknown kind "DaemonSet "`},
+		"padded kind":             {edit(y, "DaemonSet", `"DaemonSet "`), 2, `invalid kind "DaemonSet "`},
+		"full-width kind":         {edit(y, "DaemonSet", "ＤａｅｍｏｎＳｅｔ"), 2, "write it in ASCII"},
 		"comment in JSON":         {"{\n// note" + j[1:], 2, `at or after "// note"`},
 		"Latin-1":                 {edit(y, "ü", "\xfc"), 1, "invalid leading UTF-8"},
 		"unknown alias":           {edit(y, "blue", "*blue"), 1, "unknown anchor 'blue'"},
@@ -220,6 +221,13 @@ func TestFolders(t *testing.T) {
 	}
 	if _, err := manifest.Load(manifest.Input{Paths: []string{filepath.Join(dir, "typo")}}, "default"); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("a missing file gave %v", err)
+	}
+}
+
+func TestEmptyInputBesideAnotherIsRefused(t *testing.T) {
+	in := manifest.Input{Paths: []string{"testdata/agent.yaml", "-"}, Stdin: strings.NewReader("")}
+	if _, err := manifest.Load(in, "default"); err == nil || !strings.HasPrefix(err.Error(), "stdin: no objects at all") {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"regexp"
 	"strings"
-	"unicode"
 
 	"github.com/agnivade/levenshtein"
 	"github.com/go-json-experiment/json"
@@ -29,6 +29,23 @@ type Object struct {
 	json []byte // valid, and without duplicate keys
 }
 
+// validKind matches what the API server allows as a kind.
+var validKind = regexp.MustCompile(`^[A-Za-z]([-A-Za-z0-9]*[A-Za-z0-9])?$`)
+
+// checkType refuses an object that would otherwise be passed over as one of some other kind.
+func (o *Object) checkType() error {
+	const fix = "check the spelling of apiVersion and kind, and that the file is whole and is a Kubernetes manifest"
+	switch {
+	case o.Kind == "":
+		return o.refusal("the object has no kind", fix)
+	case o.APIVersion == "":
+		return o.refusal("the object has no apiVersion", fix)
+	case !validKind.MatchString(o.Kind):
+		return &Error{Place: o.placeOf(Path{"kind"}), Cause: "invalid kind " + excerpt(o.Kind), Fix: "write it in ASCII letters and digits only"}
+	}
+	return nil
+}
+
 func (o *Object) isList() bool { return strings.HasSuffix(o.Kind, "List") }
 
 // inherit fills in what the object lacks of its type, if it is an item of a typed list such as a PodList.
@@ -43,9 +60,7 @@ func (o *Object) inherit(list metav1.TypeMeta) {
 // it (a removed API version, a misspelt kind) is an error, not another kind.
 func (o *Object) Is(want schema.GroupVersionKind) (bool, error) {
 	misspelt := o.Kind != want.Kind
-	// No real kind has punctuation or space around it.
-	kind := strings.TrimFunc(o.Kind, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
-	if misspelt && !strings.EqualFold(kind, want.Kind) && (len(want.Kind) < 9 || !near(kind, want.Kind)) {
+	if misspelt && !strings.EqualFold(o.Kind, want.Kind) && (len(want.Kind) < 9 || !near(o.Kind, want.Kind)) {
 		return false, nil
 	}
 	version := want.GroupVersion().String()
