@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/utils/clock"
 
 	"rollcall.dev/rollcall/internal/analysis/explain"
 	"rollcall.dev/rollcall/internal/cli/roll"
@@ -71,7 +72,7 @@ func (a *app) runRestart(ctx context.Context, f *restartFlags, args []string) er
 	if err := checkNodes(s, f.nodes); err != nil {
 		return err
 	}
-	screen := console.NewScreen(a.In, a.ErrOut, sel.key())
+	screen := console.NewScreen(a.In, a.ErrOut, sel.key(), clock.RealClock{})
 	defer screen.Close()
 	r, err := roll.NewRestart(d, f.nodes[0], s.Time)
 	if err == nil {
@@ -85,7 +86,7 @@ func (a *app) runRestart(ctx context.Context, f *restartFlags, args []string) er
 			return err
 		}
 	}
-	pod, err := r.Run(ctx, client, screen, f.timeout, f.maxRestarts)
+	pod, err := r.Run(ctx, client, clock.RealClock{}, screen, f.timeout, f.maxRestarts)
 	if err != nil {
 		return refusalIfStopped(ctx, err, "a deleted pod still comes back")
 	}

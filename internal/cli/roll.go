@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/utils/clock"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/analysis/preview"
@@ -105,7 +106,7 @@ func (a *app) runRoll(ctx context.Context, f *rollFlags, args []string) error {
 		return err
 	}
 
-	screen := console.NewScreen(a.In, a.ErrOut, sel.key())
+	screen := console.NewScreen(a.In, a.ErrOut, sel.key(), o.Clock)
 	defer screen.Close()
 	o.Client, o.DaemonSet, o.Screen = client, d.DaemonSet, screen
 	r, err := roll.Claim(ctx, o)
@@ -126,7 +127,7 @@ func (a *app) runRoll(ctx context.Context, f *rollFlags, args []string) error {
 
 // rollOptions checks the flags and the policy file, before the cluster is asked anything.
 func (a *app) rollOptions(f *rollFlags, sel selection) (o roll.Options, err error) {
-	o = roll.Options{Rollout: &v1alpha1.Rollout{}, Excused: f.excused, Attended: a.interactive() && !f.yes}
+	o = roll.Options{Clock: clock.RealClock{}, Rollout: &v1alpha1.Rollout{}, Excused: f.excused, Attended: a.interactive() && !f.yes}
 	switch err := f.validate(f.set.Changed("policy")); {
 	case err != nil:
 		return o, err

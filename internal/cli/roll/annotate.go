@@ -19,10 +19,10 @@ const cleanupTimeout = 3 * time.Second
 
 // annotateCause annotates a pod with why it is about to be deleted, for the deletion record. It returns the pod's new
 // resourceVersion, or "" if the patch failed, in which case the deletion goes ahead anyway.
-func annotateCause(ctx context.Context, client *kube.Client, pod *cluster.Pod, cause plan.Cause) string {
+func annotateCause(ctx context.Context, client *kube.Client, pod *cluster.Pod, cause plan.Cause, now time.Time) string {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	return patchCause(ctx, client, pod, new(ledger.Claim(cause, time.Now())))
+	return patchCause(ctx, client, pod, new(ledger.Claim(cause, now)))
 }
 
 // clearCause removes the annotation from a pod that was not deleted, so that a later deletion is not attributed to us.

@@ -3,7 +3,6 @@ package roll
 import (
 	"context"
 	"sync"
-	"time"
 
 	"rollcall.dev/rollcall/internal/kube"
 	"rollcall.dev/rollcall/internal/kube/evaluator"
@@ -12,9 +11,10 @@ import (
 	"rollcall.dev/rollcall/internal/plan/executor"
 )
 
-// executor returns one that sends a whole batch at once, so that no deletion is made long after the last guard.
+// executor returns an executor that sends a whole batch at once, so that no deletion comes long after guard has passed.
+// Only the roll's goroutine plans, so the lock merely keeps the outcomes of one batch apart.
 func (r *Roll) executor() *executor.Executor {
-	return &executor.Executor{Planner: r.view.planner, Lock: new(sync.Mutex), Effects: effects{r, r.view.ds}, Now: time.Now, Parallel: executor.AllAtOnce}
+	return &executor.Executor{Planner: r.view.planner, Lock: new(sync.Mutex), Effects: effects{r, r.view.ds}, Now: r.Clock.Now, Parallel: executor.AllAtOnce}
 }
 
 // effects implements executor.Effects on the API server.

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/apimachinery/pkg/util/validation"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	"k8s.io/utils/clock"
 	"k8s.io/utils/ptr"
 
 	"rollcall.dev/rollcall/internal/kube"
@@ -35,6 +36,7 @@ type lease struct {
 	client coordinationclient.LeaseInterface
 	ds     *cluster.DaemonSet
 	holder string
+	clock  clock.Clock
 
 	mutex sync.Mutex
 	// renewed has no monotonic reading, because only the wall clock runs while a laptop sleeps.
@@ -102,11 +104,11 @@ func (l *lease) waitUntilFree(ctx context.Context, screen Screen) (*coordination
 		return first, err
 	}
 	screen.Log(Note, fmt.Sprintf("waiting up to %s to see if the roll of %s is still running", leaseDuration, holderOf(first)))
-	for since := time.Now(); ; {
-		if err := sleep(ctx, leasePoll); err != nil {
+	for since := l.clock.Now(); ; {
+		if err := sleep(ctx, l.clock, leasePoll); err != nil {
 			return nil, err
 		}
-		expired := time.Since(since) > leaseDuration
+		expired := l.clock.Since(since) > leaseDuration
 		switch latest, err := l.read(ctx); {
 		case err != nil || holderOf(latest) == "":
 			return latest, err
@@ -127,7 +129,7 @@ func (l *lease) heldError(holder string) error {
 func (l *lease) write(ctx context.Context, object *coordinationv1.Lease) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	now := time.Now().Round(0)
+	now := l.clock.Now().Round(0)
 	spec := coordinationv1.LeaseSpec{
 		HolderIdentity: &l.holder, LeaseDurationSeconds: new(int32(leaseDuration / time.Second)), RenewTime: &metav1.MicroTime{Time: now},
 	}
@@ -151,7 +153,7 @@ func (l *lease) write(ctx context.Context, object *coordinationv1.Lease) (err er
 func (l *lease) confirm(ctx context.Context, maxAge time.Duration) error {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	if age := time.Since(l.renewed); age >= 0 && age < maxAge {
+	if l.renewedWithin(maxAge) {
 		return nil
 	}
 	object, err := l.read(ctx)
@@ -164,9 +166,15 @@ func (l *lease) confirm(ctx context.Context, maxAge time.Duration) error {
 	return l.write(ctx, object)
 }
 
+// renewedWithin is false if the clock has been set back, because the renewal's age is then unknown.
+func (l *lease) renewedWithin(maxAge time.Duration) bool {
+	age := l.clock.Since(l.renewed)
+	return age >= 0 && age < maxAge
+}
+
 // renewUntilDone renews the Lease until ctx ends, and then releases it. The next confirm reports any failure.
 func (l *lease) renewUntilDone(ctx context.Context) {
-	for sleep(ctx, renewInterval) == nil {
+	for sleep(ctx, l.clock, renewInterval) == nil {
 		_ = l.confirm(ctx, 0)
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)

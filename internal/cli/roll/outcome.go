@@ -3,7 +3,6 @@ package roll
 import (
 	"errors"
 	"fmt"
-	"time"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/model/fleet"
@@ -68,7 +67,7 @@ type Result struct {
 func (r *Roll) result() *Result {
 	status := &r.policy.Status
 	result := &Result{Revision: status.TargetRevision, Counts: status.Nodes, Replaced: r.reporter.deleted, Skipped: map[string][]string{}}
-	for _, node := range r.view.planner.Survey(time.Now()).Nodes {
+	for _, node := range r.view.planner.Survey(r.Clock.Now()).Nodes {
 		var why string
 		switch pod := node.Pod(); {
 		case node.Verdict.Outcome == placement.Remove || node.State == fleet.Ineligible:
@@ -82,7 +81,7 @@ func (r *Roll) result() *Result {
 		case node.Verdict.Outcome != placement.Run:
 			why = "it could get no new pod: " + node.Verdict.String()
 		default:
-			why = describePod(pod, time.Now())
+			why = describePod(pod, r.Clock.Now())
 		}
 		result.Skipped[why] = append(result.Skipped[why], node.Name)
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -16,7 +15,9 @@ import (
 // replace deletes the pods of the proposed actions, but only from an up-to-date view. It annotates the pods, waits for
 // the watch to deliver those writes, and so every earlier change, and then deletes the pods that the planner still wants.
 func (r *Roll) replace(ctx context.Context, proposed []plan.Action) error {
-	versions := inParallel(proposed, func(a plan.Action) string { return annotateCause(ctx, r.Client, a.Pod, plan.CauseRollout) })
+	versions := inParallel(proposed, func(a plan.Action) string {
+		return annotateCause(ctx, r.Client, a.Pod, plan.CauseRollout, r.Clock.Now())
+	})
 	undeleted := slices.Clone(proposed)
 	defer func() {
 		inParallel(undeleted, func(a plan.Action) struct{} { clearCause(ctx, r.Client, a.Pod); return struct{}{} })
@@ -40,7 +41,7 @@ func (r *Roll) replace(ctx context.Context, proposed []plan.Action) error {
 		action, outcome, err := attempt.Action, attempt.Outcome, attempt.Err
 		switch {
 		case outcome == plan.Landed || outcome == plan.Overtaken:
-			r.reporter.podDeleted(action.Pod, time.Now())
+			r.reporter.podDeleted(action.Pod, r.Clock.Now())
 			undeleted = slices.DeleteFunc(undeleted, samePod(action))
 		case outcome == plan.Uncertain:
 			r.view.disconnect(err)

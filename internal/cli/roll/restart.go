@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/utils/clock"
+
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/analysis/ledger"
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
@@ -105,13 +107,13 @@ func (r *Restart) Rehearse(ctx context.Context, client *kube.Client, screen Scre
 
 // Run deletes the pod, and returns its replacement once that is available. A timeout of 0 is none. The error is a *Stop
 // if the replacement restarts more than maxRestarts times or is not available in time.
-func (r *Restart) Run(ctx context.Context, client *kube.Client, screen Screen, timeout time.Duration, maxRestarts int32) (*cluster.Pod, error) {
-	v := newView(client, r.DaemonSet, plan.Options{}, r.Node)
+func (r *Restart) Run(ctx context.Context, client *kube.Client, clock clock.Clock, screen Screen, timeout time.Duration, maxRestarts int32) (*cluster.Pod, error) {
+	v := newView(client, clock, r.DaemonSet, plan.Options{}, r.Node)
 	defer v.close()
 	if _, err := v.begin(ctx, r.DaemonSet, screen); err != nil {
 		return nil, err
 	}
-	if err := r.deletePod(ctx, client, screen); err != nil {
+	if err := r.deletePod(ctx, client, screen, clock.Now()); err != nil {
 		return nil, err
 	}
 	if timeout > 0 {
@@ -119,14 +121,14 @@ func (r *Restart) Run(ctx context.Context, client *kube.Client, screen Screen, t
 		ctx, cancel = context.WithTimeoutCause(ctx, timeout, stopf("timed out after %s with the cluster out of reach", timeout))
 		defer cancel()
 	}
-	for said := ""; ; v.await(time.Now().Add(tick)) {
+	for said := ""; ; v.await(clock.Now().Add(tick)) {
 		if err := v.reconnect(ctx, screen); err != nil {
 			return nil, err
 		}
 		if v.ds == nil || v.nodes[r.Node] == nil {
 			return nil, stopf("ds/%s or its node %s was deleted before the new pod was available", r.DaemonSet.Name, r.Node)
 		}
-		now := time.Now()
+		now := clock.Now()
 		standing, pod := v.planner.Survey(now).Nodes[0], v.newest(r.Node)
 		state, fresh := describePod(pod, now), pod != nil && pod.UID != r.Pod.UID
 		if !fresh && pod != nil {
@@ -160,12 +162,12 @@ func (r *Restart) surprise(pod *cluster.Pod) string {
 	return text
 }
 
-func (r *Restart) deletePod(ctx context.Context, client *kube.Client, screen Screen) error {
+func (r *Restart) deletePod(ctx context.Context, client *kube.Client, screen Screen, now time.Time) error {
 	if r.Pod.Terminating {
 		screen.Log(Note, r.Node+": pod "+r.Pod.Name+" is terminating already")
 		return nil
 	}
-	annotateCause(ctx, client, r.Pod, ledger.CauseRestart)
+	annotateCause(ctx, client, r.Pod, ledger.CauseRestart, now)
 	timed, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	if err := client.Do(timed, r.DaemonSet, plan.Action{Op: plan.Delete, Pod: r.Pod}); err != nil {

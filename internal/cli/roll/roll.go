@@ -10,6 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/utils/clock"
+
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/kube"
 	"rollcall.dev/rollcall/internal/kube/evaluator"
@@ -39,6 +41,7 @@ type Options struct {
 	// Prometheus is nil when there is none.
 	Prometheus *evaluator.Prometheus
 	Screen     Screen
+	Clock      clock.Clock
 	// Attended is set when a person can be asked whether to skip an empty wave.
 	Attended bool
 }
@@ -77,7 +80,7 @@ func Claim(ctx context.Context, o Options) (*Roll, error) {
 			return nil, fmt.Errorf("WaitForDrain must see every workload: %w", err)
 		}
 	}
-	l := &lease{client: o.Client.Typed.CoordinationV1().Leases(ds.Namespace), ds: ds, holder: newHolder()}
+	l := &lease{client: o.Client.Typed.CoordinationV1().Leases(ds.Namespace), ds: ds, holder: newHolder(), clock: o.Clock}
 	held, err := l.acquire(ctx, o.Client, o.Screen)
 	if held {
 		renewCtx, stop := context.WithCancel(context.WithoutCancel(ctx))
@@ -96,7 +99,7 @@ func (r *Roll) Run(ctx context.Context) (*Result, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer r.asking.Wait()
 	defer cancel()
-	r.view = newView(r.Client, r.DaemonSet, plan.Options{Companion: true, Unstored: true, NoPrometheus: r.Prometheus == nil}, "")
+	r.view = newView(r.Client, r.Clock, r.DaemonSet, plan.Options{Companion: true, Unstored: true, NoPrometheus: r.Prometheus == nil}, "")
 	r.view.probe, r.reporter = r.guard, newReporter(r.view, r.Screen)
 	if r.Rollout.NodePreparation == v1alpha1.PreparationWaitForDrain {
 		r.view.followWorkloads()
@@ -128,7 +131,7 @@ func (r *Roll) Run(ctx context.Context) (*Result, error) {
 }
 
 func (r *Roll) begin(survey plan.Survey) {
-	r.start = NewStart(r.view.ds, survey, slices.Collect(maps.Values(r.view.revisions.Items)), r.Rollout, r.Excused, time.Now())
+	r.start = NewStart(r.view.ds, survey, slices.Collect(maps.Values(r.view.revisions.Items)), r.Rollout, r.Excused, r.Clock.Now())
 	r.view.planner.SetRevision(revision.NewStored(r.start.StandIn))
 	r.policy = r.start.Policy
 	// The pause ends when the replacements that were under way have passed their gates.
@@ -158,7 +161,7 @@ func (r *Roll) decide(ctx context.Context) (plan.Decision, error) {
 	if err := still(r.DaemonSet, r.view.ds, nil); err != nil {
 		return plan.Decision{}, err
 	}
-	for now := time.Now(); ; {
+	for now := r.Clock.Now(); ; {
 		decision := r.view.planner.Plan(now)
 		for _, question := range decision.Questions {
 			r.ask(ctx, question)
@@ -187,7 +190,7 @@ func (r *Roll) setPolicy(next *v1alpha1.DaemonSetPolicy) {
 
 func (r *Roll) steer(command policy.Command) error {
 	next := r.policy.DeepCopy()
-	_, err := command(next, time.Now())
+	_, err := command(next, r.Clock.Now())
 	r.setPolicy(next)
 	return err
 }
@@ -220,7 +223,7 @@ func (r *Roll) wait(wake time.Time) error {
 	}
 	pause := tick
 	if !wake.IsZero() {
-		pause = min(pause, time.Until(wake))
+		pause = min(pause, wake.Sub(r.Clock.Now()))
 	}
 	select {
 	case change := <-r.view.changes:
@@ -242,7 +245,7 @@ func (r *Roll) wait(wake time.Time) error {
 		if asked == r.promptText() {
 			return r.steer(policy.Promote)
 		}
-	case <-time.After(pause):
+	case <-r.Clock.After(pause):
 	case <-r.view.connected.Done():
 	}
 	r.view.drain()

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/clock"
 
 	"rollcall.dev/rollcall/internal/kube"
 	"rollcall.dev/rollcall/internal/kube/live"
@@ -36,6 +37,7 @@ const (
 // view keeps a planner up to date with the cluster. All its methods belong to one goroutine.
 type view struct {
 	client  *kube.Client
+	clock   clock.Clock
 	planner *plan.Planner
 	// ds is the latest state of the DaemonSet; nil once it is gone.
 	ds *cluster.DaemonSet
@@ -58,9 +60,9 @@ type view struct {
 }
 
 // newView follows a DaemonSet on one node, or on all if node is empty.
-func newView(client *kube.Client, ds *cluster.DaemonSet, options plan.Options, node string) *view {
+func newView(client *kube.Client, clock clock.Clock, ds *cluster.DaemonSet, options plan.Options, node string) *view {
 	v := &view{
-		client: client, planner: plan.New(ds, options), ds: ds,
+		client: client, clock: clock, planner: plan.New(ds, options), ds: ds,
 		podsOn: map[string][]*cluster.Pod{}, nodes: map[string]*cluster.Node{}, workloads: cluster.Workloads{},
 	}
 	core, selected := client.Typed.CoreV1(), metav1.ListOptions{LabelSelector: ds.Selector.String()}
@@ -200,7 +202,7 @@ func (v *view) open(ctx context.Context) error {
 		v.watching.Go(func() { disconnect(r.watch(ctx)) })
 	}
 	v.watching.Go(func() {
-		for sleep(ctx, probeInterval) == nil {
+		for sleep(ctx, v.clock, probeInterval) == nil {
 			if err := v.probe(ctx); err != nil {
 				disconnect(err)
 			}
@@ -223,16 +225,16 @@ func (v *view) begin(ctx context.Context, agreed *cluster.DaemonSet, screen Scre
 		return plan.Survey{}, err
 	}
 	logged := false
-	for since := time.Now(); ; v.await(time.Now().Add(tick)) {
+	for since := v.clock.Now(); ; v.await(v.clock.Now().Add(tick)) {
 		if err := cmp.Or(v.reconnect(ctx, screen), changed(agreed, v.ds)); err != nil {
 			return plan.Survey{}, err
 		}
 		if v.ds.Status.ObservedGeneration >= v.ds.Generation {
-			if survey := v.planner.Survey(time.Now()); len(survey.History.Required) == 0 {
+			if survey := v.planner.Survey(v.clock.Now()); len(survey.History.Required) == 0 {
 				return survey, nil
 			}
 		}
-		switch waited := time.Since(since); {
+		switch waited := v.clock.Since(since); {
 		case waited > observeLimit:
 			return plan.Survey{}, fmt.Errorf("no controller has acted on generation %d of ds/%s in %s, so no pod would be replaced; check that one is running",
 				v.ds.Generation, v.ds.Name, observeLimit)
@@ -250,8 +252,8 @@ func (v *view) reconnect(ctx context.Context, screen Screen) error {
 		return cause
 	}
 	screen.Log(Warning, fmt.Sprintf("lost the cluster (%v); no pod is deleted until it is back", cause))
-	for since := time.Now(); ; {
-		if err := sleep(ctx, reconnectPause); err != nil {
+	for since := v.clock.Now(); ; {
+		if err := sleep(ctx, v.clock, reconnectPause); err != nil {
 			return err
 		}
 		err := v.open(ctx)
@@ -259,7 +261,7 @@ func (v *view) reconnect(ctx context.Context, screen Screen) error {
 			screen.Log(Note, "the cluster is back")
 			return nil
 		}
-		if time.Since(since) > outageLimit {
+		if v.clock.Since(since) > outageLimit {
 			return fmt.Errorf("the cluster has been out of reach for %s: %w", outageLimit, err)
 		}
 	}
@@ -278,7 +280,7 @@ func (v *view) await(until time.Time) {
 	case change := <-v.changes:
 		change()
 		v.drain()
-	case <-time.After(time.Until(until)):
+	case <-v.clock.After(until.Sub(v.clock.Now())):
 	case <-v.connected.Done():
 	}
 }
@@ -286,23 +288,23 @@ func (v *view) await(until time.Time) {
 // catchUp applies changes until the watch of pods has reached a resourceVersion, and reports whether the view is
 // still connected.
 func (v *view) catchUp(version string) bool {
-	for deadline := time.Now().Add(catchUpTimeout); v.connected.Err() == nil; v.await(deadline) {
+	for deadline := v.clock.Now().Add(catchUpTimeout); v.connected.Err() == nil; v.await(deadline) {
 		if !cluster.Precedes(v.pods.Version, version) {
 			v.drain()
 			break
 		}
-		if time.Now().After(deadline) {
+		if !v.clock.Now().Before(deadline) {
 			v.disconnect(fmt.Errorf("the watch of pods is more than %s behind", catchUpTimeout))
 		}
 	}
 	return v.connected.Err() == nil
 }
 
-func sleep(ctx context.Context, d time.Duration) error {
+func sleep(ctx context.Context, clock clock.Clock, d time.Duration) error {
 	select {
 	case <-ctx.Done():
 		return context.Cause(ctx)
-	case <-time.After(d):
+	case <-clock.After(d):
 		return nil
 	}
 }

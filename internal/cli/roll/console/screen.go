@@ -11,6 +11,7 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/clock"
 
 	"rollcall.dev/rollcall/internal/analysis/explain"
 	"rollcall.dev/rollcall/internal/cli/roll"
@@ -27,9 +28,10 @@ const (
 
 // Screen is a roll.Screen that writes a log which stays in the scrollback. On a terminal, a live footer follows it.
 type Screen struct {
-	out io.Writer
-	in  *bufio.Reader
-	ds  types.NamespacedName
+	out   io.Writer
+	in    *bufio.Reader
+	ds    types.NamespacedName
+	clock clock.PassiveClock
 
 	mutex  sync.Mutex
 	latest *roll.Progress
@@ -41,8 +43,8 @@ type Screen struct {
 }
 
 // NewScreen returns a screen that takes its answers from in. Close it before writing anything else to out.
-func NewScreen(in io.Reader, out io.Writer, ds types.NamespacedName) *Screen {
-	return &Screen{out: out, in: bufio.NewReader(in), ds: ds}
+func NewScreen(in io.Reader, out io.Writer, ds types.NamespacedName, clock clock.PassiveClock) *Screen {
+	return &Screen{out: out, in: bufio.NewReader(in), ds: ds, clock: clock}
 }
 
 // Log implements roll.Screen.
@@ -61,10 +63,10 @@ func (s *Screen) Log(level roll.Level, text string) {
 		line = append([]terminal.Span{terminal.Warn.Text("warning: ")}, line...)
 	case roll.Note:
 	}
-	if clock := terminal.Faint.Text(time.Now().Format(time.TimeOnly) + " "); page.Interactive {
-		page.Hang(clock, line...)
+	if stamp := terminal.Faint.Text(s.clock.Now().Format(time.TimeOnly) + " "); page.Interactive {
+		page.Hang(stamp, line...)
 	} else {
-		page.Line(append([]terminal.Span{clock}, line...)...)
+		page.Line(append([]terminal.Span{stamp}, line...)...)
 	}
 	s.write(page.String())
 }
@@ -73,7 +75,7 @@ func (s *Screen) Log(level roll.Level, text string) {
 func (s *Screen) Show(progress roll.Progress) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if s.latest = &progress; s.question == "" && time.Since(s.lastDrawn) >= redrawInterval {
+	if s.latest = &progress; s.question == "" && s.clock.Since(s.lastDrawn) >= redrawInterval {
 		s.write("")
 	}
 }
@@ -83,7 +85,7 @@ func (s *Screen) write(text string) {
 	if s.footerLines > 0 {
 		text = "\r" + ansi.CursorUp(s.footerLines) + ansi.EraseScreenBelow + text
 	}
-	s.footerLines, s.lastDrawn = 0, time.Now()
+	s.footerLines, s.lastDrawn = 0, s.clock.Now()
 	switch page := terminal.Detect(s.out).Page(); {
 	case s.question != "":
 		page.Wrap(terminal.Bold.Text(s.question), terminal.Plain.Text(" [y/N]"))
@@ -107,7 +109,7 @@ func (s *Screen) renderFooter(page *terminal.Page) {
 	})
 	var rows [][]terminal.Span
 	for _, r := range p.UnderWay[:min(len(p.UnderWay), footerNodes)] {
-		rows = append(rows, []terminal.Span{terminal.Busy.Text(r.Node), terminal.Faint.Text(explain.Duration(time.Since(r.Since).Round(time.Second))), terminal.Plain.Text(r.State)})
+		rows = append(rows, []terminal.Span{terminal.Busy.Text(r.Node), terminal.Faint.Text(explain.Duration(s.clock.Since(r.Since).Round(time.Second))), terminal.Plain.Text(r.State)})
 	}
 	page.Table(2, nil, rows)
 	if rest := len(p.UnderWay) - len(rows); rest > 0 {
