@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	apischema "k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
 
@@ -75,13 +76,8 @@ func Examine(ctx context.Context, config *rest.Config, namespace string) (*Facts
 // poll calls done at once and then every second, until it returns true or 5 seconds of pauses have passed. A working
 // controller updates a status, or takes a free Lease, sooner than that.
 func poll(ctx context.Context, done func() bool) {
-	for pauses := 0; !done() && pauses < 5; pauses++ {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(time.Second):
-		}
-	}
+	// The facts say what was not reached in time, and Examine returns ctx's error.
+	_ = wait.ExponentialBackoffWithContext(ctx, wait.Backoff{Duration: time.Second, Steps: 6}, func(context.Context) (bool, error) { return done(), nil })
 }
 
 func inParallel(reads ...func()) {

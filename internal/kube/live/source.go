@@ -17,12 +17,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/pager"
 )
 
-const (
-	pageSize    = 500
-	pageTimeout = time.Minute
-)
+const pageTimeout = time.Minute
 
 // Client is a typed or dynamic client of one resource, whose lists have the type L.
 type Client[L runtime.Object] interface {
@@ -38,7 +36,7 @@ type Source[T comparable] struct {
 	selectors metav1.ListOptions
 	list      func(context.Context, metav1.ListOptions) (runtime.Object, error)
 	watch     func(context.Context, metav1.ListOptions) (watch.Interface, error)
-	reduce    func(metav1.Object) T
+	reduce    func(runtime.Object) (types.UID, T)
 }
 
 // NewSource returns a source of the objects that match the selectors. O is the type of the client's objects. reduce
@@ -47,11 +45,11 @@ func NewSource[L runtime.Object, O metav1.Object, T comparable](name string, cli
 	return &Source[T]{
 		Name: name, selectors: selectors, watch: client.Watch,
 		list: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) { return client.List(ctx, o) },
-		reduce: func(object metav1.Object) (reduced T) {
+		reduce: func(object runtime.Object) (uid types.UID, reduced T) {
 			if typed, ok := object.(O); ok {
-				reduced = reduce(typed)
+				return typed.GetUID(), reduce(typed)
 			}
-			return reduced
+			return uid, reduced
 		},
 	}
 }
@@ -62,43 +60,32 @@ type List[T comparable] struct {
 	Version string
 }
 
-// List reads page by page, so that only one page of whole objects is in memory at a time.
+// List reads page by page, so that at most two pages of whole objects are in memory: one is reduced while the next is
+// fetched.
 func (s *Source[T]) List(ctx context.Context) (List[T], error) {
-	list, options := List[T]{Items: map[types.UID]T{}}, s.selectors
-	options.Limit = pageSize
-	for more := true; more; more = options.Continue != "" {
-		page, err := s.listPage(ctx, options, list.Items)
-		if err != nil {
-			return List[T]{}, err
+	list := List[T]{Items: map[types.UID]T{}}
+	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		ctx, cancel := context.WithTimeout(ctx, pageTimeout)
+		defer cancel()
+		page, err := s.list(ctx, options)
+		if err == nil {
+			list.Version, err = meta.NewAccessor().ResourceVersion(page)
 		}
-		list.Version, options.Continue = page.GetResourceVersion(), page.GetContinue()
-	}
-	return list, nil
-}
-
-func (s *Source[T]) listPage(ctx context.Context, options metav1.ListOptions, into map[types.UID]T) (metav1.ListInterface, error) {
-	ctx, cancel := context.WithTimeout(ctx, pageTimeout)
-	defer cancel()
-	page, err := s.list(ctx, options)
-	if err != nil {
-		return nil, err
-	}
+		return page, err
+	})
+	pages.PageBufferSize = 0
 	// Each item is allocated on its own, so that keeping one does not keep its page in memory.
-	err = meta.EachListItemWithAlloc(page, func(item runtime.Object) error {
-		object, err := meta.Accessor(item)
-		if err != nil {
-			return err
-		}
+	err := pages.EachListItemWithAlloc(ctx, s.selectors, func(item runtime.Object) error {
 		var absent T
-		if reduced := s.reduce(object); reduced != absent {
-			into[object.GetUID()] = reduced
+		if uid, reduced := s.reduce(item); reduced != absent {
+			list.Items[uid] = reduced
 		}
 		return nil
 	})
 	if err != nil {
-		return nil, err
+		return List[T]{}, err
 	}
-	return meta.ListAccessor(page)
+	return list, nil
 }
 
 // Event is one event of a watch. Item is the zero T for a deletion, and for a bookmark, which has no UID.
@@ -137,7 +124,7 @@ func (s *Source[T]) watchOnce(ctx context.Context, version string, deliver func(
 		}
 		last = Event[T]{UID: object.GetUID(), Version: object.GetResourceVersion()}
 		if event.Type == watch.Added || event.Type == watch.Modified {
-			last.Item = s.reduce(object)
+			_, last.Item = s.reduce(event.Object)
 		}
 		// Once ctx has ended, deliver may drop an event, so no later one may follow.
 		if deliver(last); ctx.Err() != nil {
