@@ -111,7 +111,7 @@ func (c *clusterCache) podChanged(before, after *cachedPod) {
 	if after != nil {
 		is = *after
 	}
-	c.observer.PodChanged(was.forLedger, is.forLedger, after == nil, c.clock.Now())
+	c.observer.PodChanged(was.forLedger, is.forLedger, after == nil, c.pods.changedAt, c.clock.Now())
 	if was.workloadNode != is.workloadNode {
 		c.countWorkload(was.workloadNode, -1)
 		c.countWorkload(is.workloadNode, 1)
@@ -167,8 +167,8 @@ func (c *clusterCache) revisionChanged(before, after *revision.Stored) {
 func (c *clusterCache) daemonSetChanged(before, after *cachedDaemonSet) {
 	var stockStatusWrite time.Time
 	gone := before != nil && (after == nil || after.ds.UID != before.ds.UID)
-	if before != nil && !before.ds.Terminating && (gone || after.ds.Terminating) {
-		c.observer.DaemonSetDeleted(before.ds, c.daemonSets.changedAt, c.clock.Now())
+	if gone || (before != nil && (after.ds.Generation != before.ds.Generation || after.ds.Terminating != before.ds.Terminating)) {
+		c.observer.DaemonSetChanged(before.ds, c.daemonSets.changedAt, c.clock.Now())
 	}
 	if gone {
 		c.removeDaemonSet(before.ds)

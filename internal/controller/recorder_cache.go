@@ -38,9 +38,9 @@ func (c recorderCache) CountDeletion(entry *ledger.Entry) {
 // stateAround returns the present state of a pod's node, DaemonSet and policy. The caller holds the lock.
 func (c *clusterCache) stateAround(pod *ledger.Pod) ledger.ClusterState {
 	if slices.ContainsFunc(c.synced(), isOpen) {
-		return ledger.ClusterState{Unlisted: true}
+		return ledger.ClusterState{}
 	}
-	state := ledger.ClusterState{Node: c.nodes.items[pod.Node], Stock: c.options.Companion || c.stock.running(), Version: c.daemonSets.version}
+	state := ledger.ClusterState{Node: c.nodes.items[pod.Node], Stock: c.options.Companion || c.stock.running()}
 	if cached := c.policies.items[cache.NewObjectName(pod.Namespace, pod.DaemonSet).String()]; cached != nil {
 		state.Policy = cached.policy
 	}

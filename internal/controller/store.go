@@ -27,8 +27,8 @@ type store[O metav1.Object, T any] struct {
 	ownWrites map[string]ownWrite
 	// version is the resourceVersion that the watch has reached.
 	version string
-	// changedAt is the resourceVersion of the change that is being reported; empty unless it came from the watch.
-	changedAt string
+	// changedAt bounds the resourceVersion of the change that is being reported.
+	changedAt cluster.VersionRange
 	// synced is closed once the first list is stored.
 	synced chan struct{}
 }
@@ -84,9 +84,8 @@ func (s *store[O, T]) applyEvent(untyped any, reduce func(O) *T) error {
 		return nil
 	}
 	delete(s.ownWrites, key)
-	s.changedAt = s.version
+	s.changedAt = cluster.VersionRange{From: s.version, To: s.version}
 	s.put(key, value)
-	s.changedAt = ""
 	return nil
 }
 
@@ -130,6 +129,7 @@ func (s *store[O, T]) Replace(list []any, version string) error {
 	for key := range s.ownWrites {
 		listed[key] = s.items[key]
 	}
+	s.changedAt = cluster.VersionRange{From: s.version, To: version}
 	for key := range s.items {
 		if listed[key] == nil {
 			s.put(key, nil)
@@ -151,6 +151,7 @@ func (s *store[O, T]) addOwnWrite(object O) {
 	defer s.lock.Unlock()
 	if cluster.Precedes(s.version, object.GetResourceVersion()) {
 		s.ownWrites[key] = ownWrite{object.GetUID(), object.GetResourceVersion()}
+		s.changedAt = cluster.VersionRange{From: s.version, To: object.GetResourceVersion()}
 		s.put(key, value)
 	}
 }

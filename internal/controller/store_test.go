@@ -112,13 +112,13 @@ func TestStoreRefusesAnotherType(t *testing.T) {
 	}
 }
 
-func TestOnlyAWatchEventSetsChangedAt(t *testing.T) {
+func TestOnlyAWatchEventGivesTheExactVersionOfAChange(t *testing.T) {
 	var versions []string
 	s := newNotes(new([]string))
-	s.changed = func(_, _ *string) { versions = append(versions, s.changedAt) }
+	s.changed = func(_, _ *string) { versions = append(versions, s.changedAt.From+"-"+s.changedAt.To) }
 	err := errors.Join(s.Update(note("a", "u", "9", "watched")), s.Replace([]any{note("a", "u", "12", "listed")}, "20"))
 	s.addOwnWrite(note("a", "u", "21", "ours"))
-	if err = errors.Join(err, s.Delete(note("a", "u", "22", "ours"))); err != nil || !slices.Equal(versions, []string{"9", "", "", "22"}) {
+	if err = errors.Join(err, s.Delete(note("a", "u", "22", "ours"))); err != nil || !slices.Equal(versions, []string{"9-9", "9-20", "20-21", "22-22"}) {
 		t.Errorf("the changes were dated %q; error: %v", versions, err)
 	}
 }

@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"maps"
 	"slices"
 	"time"
 
@@ -9,187 +8,155 @@ import (
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/model/cluster"
-	"rollcall.dev/rollcall/internal/plan"
 )
 
-const (
-	// doubtTime and echoTime are how long a deletion of ours that may have landed, or did, waits for the watch.
-	doubtTime = time.Minute
-	echoTime  = 15 * time.Minute
-)
-
-// Observer turns changes to pods into records. It is not safe for concurrent use.
+// Observer turns the changes that the controller's watches show into deletion records. It is not safe for concurrent use.
 type Observer struct {
-	past
+	// stateAround returns the present state around a pod.
+	stateAround func(*Pod) ClusterState
 
-	// look returns the present scene around a pod.
-	look    func(*Pod) ClusterState
-	pods    map[spot][]*Pod
-	intents map[types.UID]*intent
-	waiting []*waiting
-	// found are the pods that were terminating when they were first seen, until Recover.
-	found     []*Pod
-	recovered bool
-	gaps      []v1alpha1.Gap
+	pods map[podKey][]*Pod
+	// revisions and their changes are by the owner's UID.
+	revisions        map[types.UID][]*podRevision
+	revisionChanges  changeLog[types.UID, *podRevision]
+	daemonSetChanges changeLog[types.UID, *cluster.DaemonSet]
+	nodeChanges      changeLog[string, *cluster.Node]
+	lastExpiry       time.Time
+
+	// requests are by the pod's UID.
+	requests map[types.UID]*deleteRequest
+	// pending are the deletions that have no record yet.
+	pending []*observedDeletion
+	// terminatingAtStart are the pods that the first list showed terminating. They wait for Recover, which may know more.
+	terminatingAtStart []*Pod
+	gaps               []v1alpha1.Gap
 }
 
-// spot is one DaemonSet's place on one node.
-type spot struct {
+// ClusterState is the state of a pod's DaemonSet, policy and node.
+type ClusterState struct {
+	// DaemonSet, Policy and Node are nil if there is none.
+	DaemonSet *cluster.DaemonSet
+	Policy    *v1alpha1.DaemonSetPolicy
+	Node      *cluster.Node
+	// Stock is set if the stock controller is running.
+	Stock bool
+	// Unavailable and Desired count the DaemonSet's nodes while the stock controller rolls it out; otherwise zero.
+	Unavailable, Desired int
+}
+
+// podKey groups the pods of one DaemonSet on one node.
+type podKey struct {
 	owner types.UID
 	node  string
 }
 
-func spotOf(pod *cluster.Pod) spot { return spot{pod.Owner, pod.Node} }
+func keyOf(pod *cluster.Pod) podKey { return podKey{pod.Owner, pod.Node} }
 
-// intent is a deletion that this process has sent.
-type intent struct {
-	pod     *Pod
-	action  plan.Action
-	sent    time.Time
-	outcome plan.Outcome
-	// after is a resource version that the cluster had reached before the request was sent.
-	after string
-	// answered is zero while the request is under way.
-	answered time.Time
-	// doubted is set once a request may have landed, which no refusal of a later one disproves.
-	doubted bool
-}
-
-type waiting struct {
-	Sighting
-
-	scene  ClusterState
-	intent *intent
-	seen   time.Time
-	// mayRepeat is set for what was waiting, or was queued, when the history was recovered.
+// observedDeletion is what is known of one pod's deletion.
+type observedDeletion struct {
+	// pod is as it last was before the deletion, as far as that is known.
+	pod  *Pod
+	time time.Time
+	// version is the deletion's resource version. It is empty if only a list showed that the pod was terminating or gone.
+	version string
+	// peers are the DaemonSet's other pods on the node at the deletion, and replacement is the next one there, if any.
+	peers       []*cluster.Pod
+	replacement *cluster.Pod
+	// unavailable and desired are the counts of ClusterState from just before the deletion.
+	unavailable, desired int
+	// request is set if this process asked for the deletion.
+	request *deleteRequest
+	// seen is when this process saw the deletion; zero for one from a gap.
+	seen time.Time
+	// gap is set if the deletion happened before this process was watching.
+	gap *GapHistory
+	// mayRepeat is set if an earlier controller may have recorded the deletion.
 	mayRepeat bool
-	// changes is how many the past had when the scene was taken.
-	changes int
 }
 
-// NewObserver returns a witness that gets the scene around a pod from look, which need not fill in Former.
-func NewObserver(look func(*Pod) ClusterState) *Observer {
-	return &Observer{past: newPast(), look: look, pods: map[spot][]*Pod{}, intents: map[types.UID]*intent{}}
+// NewObserver returns an observer that gets the present state around a pod from stateAround.
+func NewObserver(stateAround func(*Pod) ClusterState) *Observer {
+	return &Observer{
+		stateAround: stateAround, pods: map[podKey][]*Pod{}, revisions: map[types.UID][]*podRevision{}, requests: map[types.UID]*deleteRequest{},
+		revisionChanges: changeLog[types.UID, *podRevision]{}, daemonSetChanges: changeLog[types.UID, *cluster.DaemonSet]{},
+		nodeChanges: changeLog[string, *cluster.Node]{},
+	}
 }
 
-// PodChanged takes a change to a pod. Was is nil if it is new or was no daemon, and is likewise; gone tells a pod that
-// no longer exists from one that was released. Call it while the scene is still as it was before the change.
-func (w *Observer) PodChanged(was, is *Pod, gone bool, now time.Time) {
+// PodChanged notes a change to a pod. Was or is is nil if no DaemonSet controls the pod on that side of the change; gone
+// tells a pod that no longer exists from one that was released. Call it before the change affects the ClusterState.
+func (o *Observer) PodChanged(was, is *Pod, gone bool, at cluster.VersionRange, now time.Time) {
 	if was != nil {
-		at := spotOf(was.Pod)
-		if w.pods[at] = slices.DeleteFunc(w.pods[at], func(p *Pod) bool { return p.UID == was.UID }); len(w.pods[at]) == 0 {
-			delete(w.pods, at)
+		key := keyOf(was.Pod)
+		if o.pods[key] = slices.DeleteFunc(o.pods[key], func(p *Pod) bool { return p.UID == was.UID }); len(o.pods[key]) == 0 {
+			delete(o.pods, key)
 		}
 	}
 	if was != nil && is != nil {
-		is.born = was.born
+		is.firstSeen = was.firstSeen
 	}
 	switch {
 	case was != nil && was.Terminating:
 	case was != nil && gone:
-		// A working watch shows every pod as terminating first.
-		w.sight(Sighting{Pod: was, Time: now, Missed: true}, now)
+		// A working watch shows every pod as terminating first, so this deletion's version is not known.
+		o.observe(was, now, "", now)
 	case is == nil || !is.Terminating:
-	case was != nil:
+	case at.From == "":
+		o.terminatingAtStart = append(o.terminatingAtStart, is)
+	case was == nil || at.From != at.To:
+		o.observe(is, is.deleted, "", now)
+	default:
 		last := *is
 		last.Pod = was.Pod
-		w.sight(Sighting{Pod: &last, Time: is.end.requested, Missed: is.Finished() && !was.Finished()}, now)
-	case w.recovered:
-		w.sight(Sighting{Pod: is, Time: is.end.requested, Missed: true}, now)
-	default:
-		w.found = append(w.found, is)
+		o.observe(&last, is.deleted, at.To, now)
 	}
 	if is != nil {
-		w.pods[spotOf(is.Pod)] = append(w.pods[spotOf(is.Pod)], is)
+		o.pods[keyOf(is.Pod)] = append(o.pods[keyOf(is.Pod)], is)
 	}
 }
 
-func (w *Observer) sight(s Sighting, now time.Time) {
-	for _, other := range w.pods[spotOf(s.Pod.Pod)] {
-		if !s.Missed || !other.Created.After(s.Pod.Created) {
-			s.Peers = append(s.Peers, other.Pod)
-		}
+func (o *Observer) observe(pod *Pod, deleted time.Time, version string, now time.Time) {
+	state := o.stateAround(pod)
+	d := &observedDeletion{
+		pod: pod, time: deleted, version: version, unavailable: state.Unavailable, desired: state.Desired, request: o.requests[pod.UID], seen: now,
 	}
-	w.waiting = append(w.waiting, &waiting{Sighting: s, scene: w.scene(s.Pod, now), intent: w.intents[s.Pod.UID], seen: now, changes: w.changes})
+	for _, peer := range o.pods[keyOf(pod.Pod)] {
+		d.peers = append(d.peers, peer.Pod)
+	}
+	o.pending = append(o.pending, d)
 }
 
-func (w *Observer) scene(pod *Pod, seen time.Time) ClusterState {
-	return w.rewind(w.look(pod), pod, seen)
+// PodsRelisted notes a gap: pods had to be listed again, so the pod watch showed nothing between two times.
+func (o *Observer) PodsRelisted(from, to time.Time) {
+	o.gaps = append(o.gaps, v1alpha1.Gap{From: stamp(from), To: stamp(to), Recovery: v1alpha1.RecoveryPartial})
 }
 
-// Began notes that this process is about to send an action, having seen the cluster reach a resource version. Only
-// deletions matter.
-func (w *Observer) Began(action plan.Action, seen string, now time.Time) {
-	if action.Op != plan.Delete {
-		return
-	}
-	for _, pod := range w.pods[spotOf(action.Pod)] {
-		if pod.UID == action.Pod.UID && !pod.Terminating {
-			next := &intent{pod: pod, action: action, sent: now, after: seen, outcome: plan.Uncertain}
-			if earlier := w.intents[pod.UID]; earlier != nil && earlier.doubted {
-				next.after, next.doubted = earlier.after, true
-			}
-			w.intents[pod.UID] = next
-		}
-	}
-}
-
-// Finished notes what became of an action.
-func (w *Observer) Finished(action plan.Action, outcome plan.Outcome, now time.Time) {
-	if action.Op != plan.Delete {
-		return
-	}
-	i := w.intents[action.Pod.UID]
-	if i == nil {
-		return
-	}
-	i.answered, i.doubted = now, i.doubted || outcome == plan.Uncertain
-	switch {
-	case outcome == plan.Landed:
-		i.outcome = plan.Landed
-	case i.doubted:
-		i.outcome = plan.Uncertain
-	default:
-		i.outcome = plan.Refused
-	}
-}
-
-// PodsRelisted notes a time of which the watch of pods shows only the result, because they had to be listed anew.
-func (w *Observer) PodsRelisted(from, to time.Time) {
-	w.gaps = append(w.gaps, v1alpha1.Gap{From: stamp(from), To: stamp(to), Recovery: v1alpha1.RecoveryPartial})
-}
-
-// TakeGaps returns the times that were Missed since the last call.
-func (w *Observer) TakeGaps() (gaps []v1alpha1.Gap) {
-	gaps, w.gaps = w.gaps, nil
+// TakeGaps returns the gaps that were noted since the last call.
+func (o *Observer) TakeGaps() (gaps []v1alpha1.Gap) {
+	gaps, o.gaps = o.gaps, nil
 	return gaps
 }
 
-// TakeRecords returns the records that are ready, in the order of their sightings. With last set, it returns all that this
-// process can still tell, including deletions of its own that the watch is yet to show.
-func (w *Observer) TakeRecords(now time.Time, last bool) []Entry {
-	var entries []Entry
-	w.waiting = slices.DeleteFunc(w.waiting, func(s *waiting) bool {
-		record, settled := w.settle(s, now, last)
-		if settled {
-			entries = append(entries, Entry{Namespace: s.Pod.Namespace, Deletion: record, MayRepeat: s.mayRepeat})
-			delete(w.intents, s.Pod.UID)
+// TakeRecords returns the records that are ready, in the order in which the deletions were seen. With stopping set it
+// waits for nothing, and includes this process's own deletions that the watch is yet to show.
+func (o *Observer) TakeRecords(now time.Time, stopping bool) (entries []Entry) {
+	if stopping {
+		o.observeUnseenRequests(now)
+	}
+	o.pending = slices.DeleteFunc(o.pending, func(d *observedDeletion) bool {
+		cause, ready := o.decide(d, now, stopping)
+		if ready {
+			entries = append(entries, Entry{Namespace: d.pod.Namespace, Deletion: cause.record(d), MayRepeat: d.mayRepeat})
+			delete(o.requests, d.pod.UID)
 		}
-		return settled
+		return ready
 	})
-	maps.DeleteFunc(w.intents, func(_ types.UID, i *intent) bool {
-		if last && i.outcome == plan.Landed {
-			entries = append(entries, Entry{Namespace: i.pod.Namespace, Deletion: Known(Sighting{Pod: i.pod, Time: i.sent}, w.scene(i.pod, now), i.action)})
-			return true
-		}
-		age := now.Sub(i.answered)
-		return !i.answered.IsZero() && (i.outcome == plan.Refused || age > echoTime || (i.outcome == plan.Uncertain && age > doubtTime))
-	})
-	w.forget(now)
+	o.expireRequests(now)
+	o.expireChanges(now)
 	return entries
 }
 
-// DoneUntil reports whether every deletion that was seen before a time has been returned by TakeRecords.
-func (w *Observer) DoneUntil(before time.Time) bool {
-	return !slices.ContainsFunc(w.waiting, func(s *waiting) bool { return !s.seen.After(before) })
+// DoneUntil reports whether TakeRecords has returned every deletion that was seen up to a time.
+func (o *Observer) DoneUntil(until time.Time) bool {
+	return !slices.ContainsFunc(o.pending, func(d *observedDeletion) bool { return !d.seen.After(until) })
 }

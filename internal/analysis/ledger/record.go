@@ -141,7 +141,7 @@ func (r *Record) Complete(s *snapshot.Snapshot, namespace string) {
 	for _, entry := range r.Deletions {
 		recorded[entry.key()] = true
 	}
-	for _, entry := range pieceTogether(s, namespace) {
+	for _, entry := range fromEventsAndPods(s, namespace) {
 		if !recorded[entry.key()] && !r.covers(entry, s.Time) {
 			r.Deletions = append(r.Deletions, entry)
 		}

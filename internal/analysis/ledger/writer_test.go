@@ -272,22 +272,19 @@ func TestAGapDoesNotDisplaceOneThatIsYetToBeWritten(t *testing.T) {
 	equal(t, s.pages()[0].Gaps, gaps)
 }
 
-func TestARecoveredDeletionThatSettlesLateIsNotStoredAgain(t *testing.T) {
-	young := daemonPod("p", of("v1", -time.Second), deleted)
+func TestADeletionThatIsDecidedLateIsNotStoredAgain(t *testing.T) {
 	s, earlier := shelf{}, NewPageWriter("ns", Limits{Age: time.Hour, Count: 10}, noon)
-	earlier.Add(Entry{Deletion: young.blankRecord()}, noon)
+	earlier.Add(Entry{Deletion: daemonPod("p").blankRecord()}, noon)
 	s.write(earlier, noon, true)
 
-	// The node's absence may be the watch's lag, so the witness waits, and the book is opened meanwhile.
-	w, b := newWatcher(), NewPageWriter("ns", earlier.limits, noon)
-	w.scene.Version, w.scene.Node = "40", nil
-	var history History
-	history.Replay(young, false, false)
-	w.recover(&history)
-	equal(t, w.TakeRecords(noon, false), nil)
+	// No cause is in sight, so the observer waits, and the writer loads the pages meanwhile.
+	f, b := newFixture(daemonPod("p")), NewPageWriter("ns", earlier.limits, noon)
+	f.setPod(daemonPod("p", terminating))
+	f.recover(NewGapHistory())
+	equal(t, f.TakeRecords(noon, false), nil)
 	b.Load(s.pages())
 
-	late := w.TakeRecords(noon.Add(lagTime), false)
+	late := f.TakeRecords(noon.Add(lagTime), false)
 	equal(t, len(late), 1)
 	b.Add(late[0], noon.Add(lagTime))
 	s.write(b, noon.Add(lagTime), true)

@@ -62,6 +62,8 @@ type Recorder struct {
 
 	// start is where this process's pod watch began, or where it was when the CRD was last seen to be absent.
 	start watchPosition
+	// lastWatched is the time of the previous controller's checkpoint. That controller has counted the earlier deletions.
+	lastWatched time.Time
 	// checkpoint is as last stored; nil until resume has succeeded.
 	checkpoint *v1alpha1.DeletionLog
 	// next is the coming checkpoint; zero while none is due.
@@ -152,7 +154,10 @@ func (r *Recorder) collect(stopping bool) bool {
 	r.cache.Lock()
 	defer r.cache.Unlock()
 	for _, entry := range r.observer.TakeRecords(now, stopping) {
-		if r.cache.CountDeletion(&entry); !r.noCRD {
+		if !entry.MayRepeat || entry.Time.After(r.lastWatched) {
+			r.cache.CountDeletion(&entry)
+		}
+		if !r.noCRD {
 			recordsUnwritten.Add(float64(r.writer(entry.Namespace).Add(entry, now)))
 		}
 	}

@@ -22,14 +22,14 @@ import (
 
 const (
 	historyTimeout = 2 * time.Minute
-	// ownersTimeout is short because the replay of DaemonSets only refines some causes, and every record waits for it.
-	ownersTimeout = 15 * time.Second
-	podsPerList   = 500
+	// daemonSetsTimeout is short because the replay of DaemonSets only refines some causes, and every record waits for it.
+	daemonSetsTimeout = 15 * time.Second
+	podsPerList       = 500
 )
 
 // resume reads where the last controller left off, and recovers the deletions since.
 func (r *Recorder) resume(ctx context.Context) error {
-	looked := r.position()
+	position := r.position()
 	switch served, err := r.client.Serves(ctx, v1alpha1.DeletionLogResource); {
 	case err != nil:
 		return err
@@ -37,8 +37,8 @@ func (r *Recorder) resume(ctx context.Context) error {
 		if !r.noCRD {
 			r.log.Info("Keeping no record of deletions until the DeletionLog CRD is installed")
 		}
-		r.noCRD, r.start, r.retry = true, looked, time.Now().Add(setUpRetry)
-		r.recover(&ledger.History{})
+		r.noCRD, r.start, r.retry = true, position, time.Now().Add(setUpRetry)
+		r.recover(ledger.NewGapHistory())
 		return nil
 	}
 	r.noCRD = false
@@ -50,16 +50,17 @@ func (r *Recorder) resume(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var history ledger.History
+	history := ledger.NewGapHistory()
 	gap := v1alpha1.Gap{To: metav1.NewTime(r.start.time), Recovery: v1alpha1.RecoveryNone}
 	var unwritten map[string]metav1.Time
 	if last := stored.Checkpoint; last != nil {
 		gap.From, unwritten, history.Stopped = last.Time, last.Unwritten, last.Stopped
-		if gap.Recovery, err = r.readHistory(ctx, last.PodVersion, &history); err != nil {
+		if gap.Recovery, err = r.readHistory(ctx, last.PodVersion, history); err != nil {
 			return err
 		}
 	}
-	r.recover(&history)
+	r.lastWatched = gap.From.Time
+	r.recover(history)
 	r.collect(false)
 	for _, namespace := range namespaces {
 		r.writer(namespace)
@@ -75,7 +76,7 @@ func (r *Recorder) resume(ctx context.Context) error {
 		}
 	}
 	if r.checkpoint = stored; stored.Checkpoint == nil {
-		// Until there is a checkpoint, a successor could recover nothing. This one needs no record to settle first.
+		// Until there is a checkpoint, the next controller could recover nothing. This checkpoint waits for no record.
 		r.next = r.start
 		r.log.Info("Recording deletions")
 	} else {
@@ -84,15 +85,15 @@ func (r *Recorder) resume(ctx context.Context) error {
 	return nil
 }
 
-func (r *Recorder) recover(history *ledger.History) {
+func (r *Recorder) recover(history *ledger.GapHistory) {
 	r.cache.Lock()
 	defer r.cache.Unlock()
-	r.observer.Recover(history, r.cache.HasPod, r.start.time, time.Now())
+	r.observer.Recover(history, r.cache.HasPod, r.start.time)
 }
 
 // readHistory gathers what became of pods between a resource version and the start of this process's watch. The watch
 // history has every change but is short; etcd keeps the state of a few minutes ago.
-func (r *Recorder) readHistory(ctx context.Context, version string, history *ledger.History) (v1alpha1.Recovery, error) {
+func (r *Recorder) readHistory(ctx context.Context, version string, history *ledger.GapHistory) (v1alpha1.Recovery, error) {
 	ctx, cancel := context.WithTimeout(ctx, historyTimeout)
 	defer cancel()
 	// A version from the future or from nowhere means that etcd was restored, or the checkpoint edited.
@@ -101,8 +102,8 @@ func (r *Recorder) readHistory(ctx context.Context, version string, history *led
 	}
 	switch err := r.replayPods(ctx, version, history); {
 	case err == nil:
-		if err := r.replayOwners(ctx, version, history); err != nil {
-			r.log.Error(err, "Could not tell when DaemonSets were deleted; their pods' earlier deletions may be put down to that")
+		if err := r.replayDaemonSets(ctx, version, history); err != nil {
+			r.log.Error(err, "Could not tell when DaemonSets were deleted; their pods' deletions have no known cause")
 		}
 		return v1alpha1.RecoveryFull, ctx.Err()
 	case !expired(err):
@@ -116,11 +117,9 @@ func (r *Recorder) readHistory(ctx context.Context, version string, history *led
 
 func expired(err error) bool { return apierrors.IsResourceExpired(err) || apierrors.IsGone(err) }
 
-func (r *Recorder) replayPods(ctx context.Context, version string, history *ledger.History) error {
+func (r *Recorder) replayPods(ctx context.Context, version string, history *ledger.GapHistory) error {
 	err := replay(ctx, r.client.Typed.CoreV1().Pods(metav1.NamespaceAll).Watch, version, r.start.version, func(pod *corev1.Pod, kind watch.EventType) bool {
-		if cluster.IsDaemon(pod) {
-			history.Replay(ledger.NewPod(pod, cluster.NewPod(pod)), kind == watch.Added, kind == watch.Deleted)
-		}
+		history.AddPodEvent(kind, pod)
 		return true
 	})
 	if err != nil {
@@ -129,8 +128,8 @@ func (r *Recorder) replayPods(ctx context.Context, version string, history *ledg
 	return nil
 }
 
-// replayOwners finds out how long the DaemonSets lasted that lost pods in the history and are gone now.
-func (r *Recorder) replayOwners(ctx context.Context, version string, history *ledger.History) error {
+// replayDaemonSets finds out when the DaemonSets were deleted that lost pods in the gap and are gone now.
+func (r *Recorder) replayDaemonSets(ctx context.Context, version string, history *ledger.GapHistory) error {
 	gone := history.Owners()
 	r.cache.Lock()
 	maps.DeleteFunc(gone, func(uid types.UID, _ sets.Empty) bool { return r.cache.HasDaemonSet(uid) })
@@ -139,23 +138,29 @@ func (r *Recorder) replayOwners(ctx context.Context, version string, history *le
 	if len(gone) == 0 {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, ownersTimeout)
+	ctx, cancel := context.WithTimeout(ctx, daemonSetsTimeout)
 	defer cancel()
 	take := func(ds *appsv1.DaemonSet, kind watch.EventType) bool {
-		if gone.Has(ds.UID) {
-			history.ReplayOwner(ds)
-		}
-		if kind == watch.Deleted || ds.DeletionTimestamp != nil {
+		if gone.Has(ds.UID) && (kind == watch.Deleted || ds.DeletionTimestamp != nil) {
+			history.AddDaemonSetDeletion(ds.UID, ds.ResourceVersion)
 			gone.Delete(ds.UID)
 		}
 		return len(gone) > 0
 	}
-	return retry.OnError(retry.DefaultBackoff, func(err error) bool { return !expired(err) }, func() error {
+	err := retry.OnError(retry.DefaultBackoff, func(err error) bool { return !expired(err) }, func() error {
 		return replay(ctx, r.client.Typed.AppsV1().DaemonSets(metav1.NamespaceAll).Watch, version, until, take)
 	})
+	if err != nil {
+		return err
+	}
+	// The rest were deleted before the checkpoint.
+	for uid := range gone {
+		history.AddDaemonSetDeletion(uid, version)
+	}
+	return nil
 }
 
-func (r *Recorder) listAtCheckpoint(ctx context.Context, version string, history *ledger.History) error {
+func (r *Recorder) listAtCheckpoint(ctx context.Context, version string, history *ledger.GapHistory) error {
 	options := metav1.ListOptions{ResourceVersion: version, ResourceVersionMatch: metav1.ResourceVersionMatchExact, Limit: podsPerList}
 	for {
 		list, err := r.client.Typed.CoreV1().Pods(metav1.NamespaceAll).List(ctx, options)
@@ -163,9 +168,7 @@ func (r *Recorder) listAtCheckpoint(ctx context.Context, version string, history
 			return fmt.Errorf("list the pods of the checkpoint: %w", err)
 		}
 		for i := range list.Items {
-			if pod := &list.Items[i]; cluster.IsDaemon(pod) {
-				history.Listed(ledger.NewPod(pod, cluster.NewPod(pod)))
-			}
+			history.AddListedPod(&list.Items[i])
 		}
 		if list.Continue == "" {
 			return nil

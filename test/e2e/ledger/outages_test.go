@@ -40,11 +40,11 @@ func TestADaemonSetThatWentInAGapIsBlamedOnlyForWhatFollowed(t *testing.T) {
 	for name, c := range map[string]struct {
 		cascade string
 		flags   []string
-		first   string
+		second  string
 	}{
-		"in the background":         {"background", nil, "Unknown"},
-		"in the foreground":         {"foreground", nil, "Unknown"},
-		"its history cannot be had": {"background", []string{refusing}, "DaemonSetDeleted"},
+		"in the background":         {"background", nil, "DaemonSetDeleted"},
+		"in the foreground":         {"foreground", nil, "DaemonSetDeleted"},
+		"its history cannot be had": {"background", []string{refusing}, "Unknown"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			installCRDs(t)
@@ -54,13 +54,11 @@ func TestADaemonSetThatWentInAGapIsBlamedOnlyForWhatFollowed(t *testing.T) {
 			pods := running(sc, "agent:v1")
 			harness.Must(t, controller.Stop())
 
-			// Without an earlier event, a foreground deletion is dated only to the second.
-			sandbox.Kubectl(t, "annotate", "-n", sc.Namespace, "ds/agent", "still=there")
 			sc.DeletePod(pods[0].Name)
 			sandbox.Kubectl(t, "delete", "-n", sc.Namespace, "ds/agent", "--cascade="+c.cascade)
 			sc.WaitImages("agent", map[string]string{})
 			start(t, c.flags...)
-			harness.Equal(t, "causes", []string{recordOf(t, sc, pods[0]).Cause, recordOf(t, sc, pods[1]).Cause}, []string{c.first, "DaemonSetDeleted"})
+			harness.Equal(t, "causes", []string{recordOf(t, sc, pods[0]).Cause, recordOf(t, sc, pods[1]).Cause}, []string{"Unknown", c.second})
 		})
 	}
 }

@@ -1,0 +1,105 @@
+package ledger
+
+import (
+	"slices"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/policy"
+	"rollcall.dev/rollcall/internal/model/revision"
+	"rollcall.dev/rollcall/internal/plan"
+)
+
+// podRevision is a ControllerRevision as it was at one resource version. An undo gives a revision a new number.
+type podRevision struct {
+	hash    string
+	number  int64
+	version string
+	// template is decoded on first use.
+	template func() (*cluster.Template, error)
+}
+
+func newPodRevision(stored *revision.Stored) *podRevision {
+	return &podRevision{hash: stored.Hash(), number: stored.Number, version: stored.ResourceVersion, template: sync.OnceValues(stored.Template)}
+}
+
+// spec returns nil if the revision is nil or cannot be read.
+func (r *podRevision) spec() *corev1.PodSpec {
+	if r == nil {
+		return nil
+	}
+	template, err := r.template()
+	if err != nil {
+		return nil
+	}
+	return &template.Typed.Spec
+}
+
+// revisionsAt returns the revision with a hash, and the newest revision, as they were at a resource version. Either may
+// be nil. Every controller stores a revision before it deletes a pod for it, so a later revision explains nothing.
+func revisionsAt(revisions []*podRevision, hash, version string) (own, target *podRevision) {
+	for _, r := range revisions {
+		if cluster.Precedes(version, r.version) {
+			continue
+		}
+		if r.hash == hash {
+			own = r
+		}
+		if target == nil || r.number > target.number {
+			target = r
+		}
+	}
+	return own, target
+}
+
+// outdated applies if a rollout was due to replace the pod.
+func (c *classifier) outdated() finding {
+	strategy := c.ds.Strategy
+	switch {
+	case c.policy != nil && c.policy.Spec.Rollout != nil && (!c.stock || strategy.OnDelete):
+		return c.paced()
+	case strategy.OnDelete:
+		return finding{}
+	case c.own == nil:
+		return unknown("the pod's revision is not known, so it may or may not have been outdated")
+	case c.own.hash == c.target.hash:
+		return finding{}
+	case c.pod.Ready && strategy.Surge && len(c.peers) == 0:
+		// A surging controller would have started the new pod first.
+		return finding{}
+	case c.pod.Ready && !strategy.Surge && c.desired > 0 && c.unavailable >= max(1, cluster.Scale(strategy.Budget, c.desired)):
+		return unknown("the pod was outdated, but the rollout had no room to replace it: a client may have deleted it")
+	default:
+		return c.replacedBy(plan.CauseRollout, c.target.hash)
+	}
+}
+
+// paced applies to a policy's rollout, in which only rollcall deletes pods. The node's next pod, or else its slot,
+// shows which revision the node was to get.
+func (c *classifier) paced() finding {
+	memory, next := &c.policy.Status.Memory, c.pod.Hash()
+	if c.ds.Strategy.Surge && len(c.peers) > 0 {
+		next = c.peers[0].Hash()
+	} else if c.replacement != nil {
+		next = c.replacement.Hash()
+	} else if i := slices.IndexFunc(memory.Slots, func(slot v1alpha1.Slot) bool { return slot.Node == c.pod.Node }); i >= 0 {
+		next = memory.Slots[i].Revision
+	}
+	switch {
+	case !c.byEarlierRollcall() || next == c.pod.Hash():
+		return finding{}
+	case next == memory.StableRevision && (policy.FailureOf(memory, c.pod.Hash()) != nil || slices.Contains(memory.AbandonedRevisions, c.pod.Hash())):
+		return c.replacedBy(plan.CauseRollback, next)
+	case c.own != nil && next == c.target.hash:
+		return c.replacedBy(plan.CauseRollout, next)
+	default:
+		return finding{}
+	}
+}
+
+func (c *classifier) replacedBy(cause plan.Cause, hash string) finding {
+	return finding{cause: cause, detail: "revision " + hash + " replaces " + c.pod.Hash(), newRevision: hash}
+}

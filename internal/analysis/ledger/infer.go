@@ -1,0 +1,135 @@
+package ledger
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/plan"
+)
+
+const (
+	// settleTime is how long the watches of nodes, DaemonSets and revisions get to show what led to any deletion.
+	settleTime = 2 * time.Second
+	// lagTime is how far those watches, and the stock controller's, are taken to lag at most.
+	lagTime = 15 * time.Second
+)
+
+// decide returns a deletion's cause, unless that has to wait.
+func (o *Observer) decide(d *observedDeletion, now time.Time, stopping bool) (cause finding, ready bool) {
+	unanswered := d.request != nil && d.request.answered.IsZero()
+	if !stopping && (unanswered || now.Sub(d.seen) < settleTime) {
+		return finding{}, false
+	}
+	if d.gap == nil {
+		d.replacement = o.replacementOf(d)
+	}
+	present := o.stateAround(d.pod)
+	during, before := o.classifiers(d, present)
+	if cause := ownCause(d, during, before, present); cause.found() {
+		return cause, true
+	}
+	if cause := during[0].shownByPod(); cause.found() {
+		return cause, true
+	}
+	cause = infer(d, during, before, present)
+	if d.version == "" || now.Sub(d.seen) >= lagTime || !mayChange(d, cause, now) {
+		return cause, true
+	}
+	return unknown("the controller stopped before its watches could show the cause"), stopping
+}
+
+// ownCause returns the planner's cause, if it was this process that deleted the pod.
+func ownCause(d *observedDeletion, during, before []*classifier, present ClusterState) finding {
+	// The request may have waited in line while an eviction or a preemption went first.
+	request := d.request
+	if request == nil || request.outcome == plan.Refused || d.pod.disruption == byEvictionAPI || d.pod.disruption == corev1.PodReasonPreemptionByScheduler {
+		return finding{}
+	}
+	// The API server also accepts the deletion of a pod that is terminating already.
+	if cluster.Precedes(d.version, request.after) && cmp.Or(during[0].shownByPod(), infer(d, during, before, present)).explains() {
+		return finding{}
+	}
+	cause := during[0].planned(request.action)
+	cause.certain = request.outcome == plan.Landed
+	return cause
+}
+
+// infer returns the cause of another client's deletion, when the pod itself does not show it. There is one rule: the
+// cause is Unknown unless every state that the node and the DaemonSet may have been in gives the same answer.
+func infer(d *observedDeletion, during, before []*classifier, present ClusterState) finding {
+	if d.version == "" {
+		return unknown("the deletion was not seen as it happened, and the pod does not show its cause")
+	}
+	cause := during[0].classify()
+	for _, c := range during[1:] {
+		if other := c.classify(); other.cause != cause.cause {
+			return ambiguous(cause, other)
+		}
+	}
+	if d.gap != nil && (cause.cause == CauseExternal || cause.dependsOnNode()) {
+		return unknown("no controller was watching; either a client deleted the pod, or its node was ineligible at the time")
+	}
+	if cause.cause == CauseExternal && d.replacement == nil && deleted(present.DaemonSet) {
+		// The deletion of a namespace takes the pods just before their DaemonSet.
+		return daemonSetDeleted(d.pod)
+	}
+	if !during[0].reasonToDelete().found() {
+		// A stock controller that lags may have acted on a state that had just ended.
+		for _, c := range before {
+			if other := c.reasonToDelete(); other.explains() && other.cause != cause.cause {
+				return ambiguous(cause, other)
+			}
+		}
+	}
+	return cause
+}
+
+func ambiguous(a, b finding) finding {
+	return unknown("the node or the DaemonSet changed at about the same time, so the cause may be " + string(a.cause) + " or " + string(b.cause))
+}
+
+// mayChange reports whether a lagging watch could yet show that an inferred cause is wrong. A pod that is new, or has
+// been replaced, is a sign that the node and the DaemonSet wanted a pod more lately than their watches show.
+func mayChange(d *observedDeletion, cause finding, now time.Time) bool {
+	wanted := d.replacement != nil || now.Sub(d.pod.Created) < lagTime
+	return !cause.explains() || (wanted && (cause.dependsOnNode() || cause.cause == CauseDaemonSetDeleted))
+}
+
+// classifiers returns a classifier for each pair of states that the node and the DaemonSet may have been in during a
+// deletion, of which there is at least one, and for each pair that had ended shortly before.
+func (o *Observer) classifiers(d *observedDeletion, present ClusterState) (during, before []*classifier) {
+	revisions := slices.Clone(o.revisions[d.pod.Owner])
+	for _, c := range o.revisionChanges[d.pod.Owner] {
+		revisions = append(revisions, c.was)
+	}
+	nodes := o.nodeChanges.statesNear(d.pod.Node, present.Node, d)
+	for _, ds := range o.daemonSetChanges.statesNear(d.pod.Owner, present.DaemonSet, d) {
+		own, target := revisionsAt(revisions, d.pod.Hash(), cmp.Or(ds.ended, d.version))
+		for i, node := range nodes {
+			c := &classifier{observedDeletion: d, ds: ds.object, policy: present.Policy, stock: present.Stock, node: node.object, own: own, target: target}
+			if i+1 < len(nodes) {
+				c.previousNode = nodes[i+1].object
+			}
+			if ds.ended == "" && node.ended == "" {
+				during = append(during, c)
+			} else {
+				before = append(before, c)
+			}
+		}
+	}
+	return during, before
+}
+
+// replacementOf returns a pod that has come to the node since a deletion was seen, or nil.
+func (o *Observer) replacementOf(d *observedDeletion) *cluster.Pod {
+	for _, other := range o.pods[keyOf(d.pod.Pod)] {
+		if other.UID != d.pod.UID && !slices.ContainsFunc(d.peers, func(peer *cluster.Pod) bool { return peer.UID == other.UID }) {
+			return other.Pod
+		}
+	}
+	return nil
+}
