@@ -149,9 +149,9 @@ func (a *app) completePods(in *input) cobra.CompletionFunc {
 		ctx, cancel := context.WithTimeout(cmd.Context(), lookupTimeout)
 		defer cancel()
 		var names []types.NamespacedName
-		if t, err := a.readTestimony(ctx, in, namespace); err == nil {
-			for _, life := range t.record.Lives(t.snapshot, namespace) {
-				names = append(names, types.NamespacedName{Name: life.Pod})
+		if report, err := a.readDeletions(ctx, in, namespace); err == nil {
+			for _, pod := range report.log.Pods(report.snapshot, namespace) {
+				names = append(names, types.NamespacedName{Name: pod.Pod})
 			}
 		}
 		return completions(names, prefix, typed)

@@ -118,25 +118,25 @@ func (a *app) runDeletions(ctx context.Context, f *deletionsFlags, args []string
 	if err != nil {
 		return err
 	}
-	t, err := a.readTestimony(ctx, &f.input, sel.namespace)
+	report, err := a.readDeletions(ctx, &f.input, sel.namespace)
 	if err != nil {
 		return err
 	}
-	if filter.DaemonSet, err = a.chooseDaemonSets(ctx, t, sel); err != nil {
+	if filter.DaemonSet, err = a.chooseDaemonSets(ctx, report, sel); err != nil {
 		return err
 	}
-	filter.Since = since(t.snapshot.Time)
-	part := t.record.Only(filter)
-	a.warnOf(t)
+	filter.Since = since(report.snapshot.Time)
+	part := report.log.Only(filter)
+	a.warnIfPartial(report)
 	if len(part.Deletions) == 0 {
-		a.say(t.noneFound(sel, filter))
+		a.say(report.noneFound(sel, filter))
 	}
 	summary := part.Summary()
 	if f.summary {
 		part.Deletions = nil
 	}
 	if f.format.structured() {
-		l := newListing(t, part.Deletions)
+		l := newListing(report, part.Deletions)
 		l.Summary, l.Gaps, l.Dropped = summary, part.Gaps, part.Dropped
 		return printData(a, f.format, l)
 	}
@@ -146,15 +146,15 @@ func (a *app) runDeletions(ctx context.Context, f *deletionsFlags, args []string
 }
 
 // chooseDaemonSets is like find, but a name may be known from the record alone.
-func (a *app) chooseDaemonSets(ctx context.Context, t *testimony, sel selection) (func(namespace, name string) bool, error) {
-	present, visible := sel.of(t.snapshot), !t.snapshot.Unseen.Has(snapshot.DaemonSets, sel.namespace)
+func (a *app) chooseDaemonSets(ctx context.Context, report *deletionReport, sel selection) (func(namespace, name string) bool, error) {
+	present, visible := sel.of(report.snapshot), !report.snapshot.Unseen.Has(snapshot.DaemonSets, sel.namespace)
 	switch {
 	case sel.name != "":
-		known := daemonSetsOf(t.snapshot)
-		for _, entry := range t.record.Deletions {
+		known := daemonSetsOf(report.snapshot)
+		for _, entry := range report.log.Deletions {
 			known = append(known, types.NamespacedName{Namespace: entry.Namespace, Name: entry.DaemonSet})
 		}
-		if visible && len(present) == 0 && !slices.ContainsFunc(t.record.Deletions, func(e ledger.Entry) bool { return e.DaemonSet == sel.name }) {
+		if visible && len(present) == 0 && !slices.ContainsFunc(report.log.Deletions, func(e ledger.Entry) bool { return e.DaemonSet == sel.name }) {
 			return nil, a.notFound(ctx, sel, known)
 		}
 		return func(_, name string) bool { return name == sel.name }, nil
@@ -172,12 +172,12 @@ func (a *app) chooseDaemonSets(ctx context.Context, t *testimony, sel selection)
 	}, nil
 }
 
-func (t *testimony) noneFound(sel selection, filter ledger.Filter) string {
+func (report *deletionReport) noneFound(sel selection, filter ledger.Filter) string {
 	text := "No deletions found " + sel.where()
-	if len(t.record.Deletions) > 0 {
+	if len(report.log.Deletions) > 0 {
 		text = "No deletion " + sel.where() + " matches"
 	}
-	if began := t.record.Began[sel.namespace]; began.After(filter.Since) {
+	if began := report.log.Began[sel.namespace]; began.After(filter.Since) {
 		text += "; the record began at " + plan.Clock(began)
 	}
 	return text + "."

@@ -18,10 +18,10 @@ func (a *app) whyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "why pod/NAME",
 		Short: "Say why a daemon pod went away, and what replaced it",
-		Long: `Tell one daemon pod's story: which pod it replaced, when and why it was deleted,
-and what took its place.
+		Long: `Show one daemon pod's history: which pod it replaced, when and why it was
+deleted, and what took its place.
 
-rollcall's controller keeps the record. Without it, the story is pieced together
+rollcall's controller keeps the record. Without it, the answer is pieced together
 from events and the present state, and is partial.
 
 Exit codes:
@@ -46,42 +46,42 @@ func (a *app) runWhy(ctx context.Context, in *input, f format, args []string) er
 	if err != nil {
 		return err
 	}
-	t, err := a.readTestimony(ctx, in, sel.namespace)
+	report, err := a.readDeletions(ctx, in, sel.namespace)
 	if err != nil {
 		return err
 	}
-	a.warnOf(t)
-	lives := t.record.Lives(t.snapshot, sel.namespace)
-	stories := ledger.Tell(lives, name)
-	if len(stories) == 0 {
-		return t.unknownPod(sel, name, lives)
+	a.warnIfPartial(report)
+	pods := report.log.Pods(report.snapshot, sel.namespace)
+	found := ledger.FindPod(pods, name)
+	if len(found) == 0 {
+		return report.unknownPod(sel, name, pods)
 	}
 	if f.structured() {
-		return printData(a, f, newListing(t, stories))
+		return printData(a, f, newListing(report, found))
 	}
 	page := a.page()
-	for i := range stories {
-		view.Story(page, &stories[i])
+	for i := range found {
+		view.Pod(page, &found[i])
 	}
 	return page.Print(a.Out)
 }
 
-func (t *testimony) unknownPod(sel selection, name string, lives []ledger.Story) error {
-	if slices.ContainsFunc(t.snapshot.Pods, func(pod *corev1.Pod) bool {
+func (report *deletionReport) unknownPod(sel selection, name string, pods []ledger.PodReport) error {
+	if slices.ContainsFunc(report.snapshot.Pods, func(pod *corev1.Pod) bool {
 		return pod.Name == name && (sel.namespace == "" || pod.Namespace == sel.namespace)
 	}) {
 		return fmt.Errorf("pod %q does not belong to a DaemonSet", name)
 	}
 	var names []string
-	for _, life := range lives {
-		names = append(names, life.Pod)
+	for _, pod := range pods {
+		names = append(names, pod.Pod)
 	}
 	hint := didYouMean(nearNames(name, names))
 	switch {
 	case hint != "":
-	case t.record.Lossy():
+	case report.log.Incomplete():
 		hint = "; the record is incomplete, and `rollcall deletions --summary` says where"
-	case len(t.record.Began) > 0 && !sel.dumped:
+	case len(report.log.Began) > 0 && !sel.dumped:
 		hint = "; a deletion can take half a minute to be recorded"
 	}
 	return fmt.Errorf("nothing is known of a daemon pod %q %s%s", name, sel.where(), hint)

@@ -66,7 +66,7 @@ func newController(config *rest.Config, options Options, clock clock.WithTickerA
 	}
 	c.cache = newClusterCache(plan.Options{NoPrometheus: options.Prometheus == nil, Companion: options.Mode == leader.Companion, Pins: options.Webhooks.Enabled()}, c.queue.Add, clock, log)
 	c.recorder, err = recorder.New(config, recorderCache{c.cache}, c.cache.observer,
-		recorder.Options{Limits: options.Retention, Namespace: options.LeaderElection.Namespace}, log)
+		recorder.Options{Limits: options.Retention, Namespace: options.LeaderElection.Namespace}, clock, log)
 	return c, errors.Join(err, c.registerMetrics())
 }
 

@@ -1,5 +1,7 @@
-// Package ledger is the record of why daemon pods were deleted: it deduces causes, lays records out in pages, decides
-// what to keep, and reads the pages back. It does no I/O.
+// Package ledger is the record of why daemon pods were deleted. It does no I/O.
+//
+// An [Observer] turns what the controller's watches show into records, each with a cause. A [PageWriter] lays one
+// namespace's records out in DeletionLog pages, [Prune] keeps those within limits, and [Read] reads them back as a [Log].
 package ledger
 
 import (

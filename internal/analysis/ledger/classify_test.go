@@ -250,8 +250,8 @@ func TestCauses(t *testing.T) {
 		{"restart", "Restart known", []edit{updated, pod(claiming("Restart", time.Second))}},
 		{"roll", "Rollout v2 known", []edit{updated, replaceMode, pod(claiming("Rollout", time.Second))}},
 		{"a claim from a clock that is ahead", "Restart known", []edit{pod(claiming("Restart", -time.Hour))}},
-		{"a claim at the end of its life", "Restart known", []edit{pod(claiming("Restart", claimLife))}},
-		{"a claim that a killed command left behind", "External", []edit{pod(claiming("Restart", claimLife+time.Second))}},
+		{"a claim at the end of its life", "Restart known", []edit{pod(claiming("Restart", claimTTL))}},
+		{"a claim that a killed command left behind", "External", []edit{pod(claiming("Restart", claimTTL+time.Second))}},
 		{"a claim on a pod that vanished", "Restart known", []edit{unseen, func(c *deletionCase) { c.d.pod = daemonPod("p", claiming("Restart", time.Hour)) }}},
 		{"a claim that no command makes", "External", []edit{pod(claiming("Taint", time.Second))}},
 	} {

@@ -62,7 +62,7 @@ func (u unrecorded) entry(event *corev1.Event, daemonSet, pod string) *Entry {
 	key := types.NamespacedName{Namespace: event.Namespace, Name: pod}
 	if u.entries[key] == nil {
 		u.entries[key] = &Entry{Namespace: key.Namespace, Partial: true, Deletion: v1alpha1.Deletion{
-			Time: stamp(event.LastTimestamp.Time), DaemonSet: daemonSet, Pod: pod, Cause: string(CauseUnknown), Detail: noEvent, Inferred: true,
+			Time: storedTime(event.LastTimestamp.Time), DaemonSet: daemonSet, Pod: pod, Cause: string(CauseUnknown), Detail: noEvent, Inferred: true,
 		}}
 	}
 	return u.entries[key]
@@ -71,7 +71,7 @@ func (u unrecorded) entry(event *corev1.Event, daemonSet, pod string) *Entry {
 // setCause takes the cause that an event gives, unless there is one already. For the same cause, a pod's own event says more.
 func (e *Entry) setCause(event *corev1.Event, cause plan.Cause, detail string) {
 	if plan.Cause(e.Cause) == CauseUnknown || (plan.Cause(e.Cause) == cause && event.InvolvedObject.Kind == "Pod") {
-		e.Time, e.Cause, e.Detail = stamp(event.LastTimestamp.Time), string(cause), truncate(detail)
+		e.Time, e.Cause, e.Detail = storedTime(event.LastTimestamp.Time), string(cause), truncate(detail)
 	}
 }
 
@@ -115,12 +115,12 @@ func (u unrecorded) readPodEvent(event *corev1.Event, owners map[types.Namespace
 	}
 	entry := u.entry(event, owner, name)
 	if entry.PodUID = event.InvolvedObject.UID; entry.Detail == noEvent {
-		entry.Time = stamp(event.LastTimestamp.Time)
+		entry.Time = storedTime(event.LastTimestamp.Time)
 	}
 	switch event.Reason {
 	case "Scheduled":
 		if m := assignedPod.FindStringSubmatch(event.Message); m != nil {
-			entry.Node, entry.PodCreated = m[1], stamp(event.FirstTimestamp.Time)
+			entry.Node, entry.PodCreated = m[1], storedTime(event.FirstTimestamp.Time)
 		}
 	case "Preempted":
 		entry.setCause(event, CausePreempted, event.Message)
@@ -135,15 +135,15 @@ func (u unrecorded) readPodEvent(event *corev1.Event, owners map[types.Namespace
 
 // readPods adds the deletions that are under way, and dates by their replacements those that left no event.
 func (u unrecorded) readPods() {
-	type place struct{ namespace, daemonSet, node string }
-	created := map[place]metav1.Time{}
+	type daemonSetOnNode struct{ namespace, daemonSet, node string }
+	created := map[daemonSetOnNode]metav1.Time{}
 	for _, object := range u.Pods {
 		if !cluster.IsDaemon(object) {
 			continue
 		}
 		pod := NewPod(object, cluster.NewPod(object))
 		key := types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}
-		created[place{pod.Namespace, pod.DaemonSet, pod.Node}] = object.CreationTimestamp
+		created[daemonSetOnNode{pod.Namespace, pod.DaemonSet, pod.Node}] = object.CreationTimestamp
 		if !pod.Terminating {
 			// An event may announce a deletion that then failed.
 			delete(u.entries, key)
@@ -158,7 +158,7 @@ func (u unrecorded) readPods() {
 		u.entries[key] = &Entry{Namespace: pod.Namespace, Deletion: record, Partial: true}
 	}
 	for _, entry := range u.entries {
-		if next := created[place{entry.Namespace, entry.DaemonSet, entry.Node}]; entry.Detail == noEvent && entry.Time.Before(&next) {
+		if next := created[daemonSetOnNode{entry.Namespace, entry.DaemonSet, entry.Node}]; entry.Detail == noEvent && entry.Time.Before(&next) {
 			entry.Time = next
 		}
 	}

@@ -39,7 +39,7 @@ func (f finding) dependsOnNode() bool {
 
 func (f finding) record(d *observedDeletion) v1alpha1.Deletion {
 	r := d.pod.blankRecord()
-	r.Time, r.Cause, r.Detail, r.Inferred = stamp(d.time), string(f.cause), truncate(f.detail), !f.certain
+	r.Time, r.Cause, r.Detail, r.Inferred = storedTime(d.time), string(f.cause), truncate(f.detail), !f.certain
 	r.NewRevision, r.Label, r.Taint, r.Changed = f.newRevision, f.label, f.taint, f.changed
 	return r
 }

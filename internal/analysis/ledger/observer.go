@@ -128,7 +128,7 @@ func (o *Observer) observe(pod *Pod, deleted time.Time, version string, now time
 
 // PodsRelisted notes a gap: pods had to be listed again, so the pod watch showed nothing between two times.
 func (o *Observer) PodsRelisted(from, to time.Time) {
-	o.gaps = append(o.gaps, v1alpha1.Gap{From: stamp(from), To: stamp(to), Recovery: v1alpha1.RecoveryPartial})
+	o.gaps = append(o.gaps, v1alpha1.Gap{From: storedTime(from), To: storedTime(to), Recovery: v1alpha1.RecoveryPartial})
 }
 
 // TakeGaps returns the gaps that were noted since the last call.

@@ -48,7 +48,7 @@ func NewPage(namespace, name string, began time.Time) *v1alpha1.DeletionLog {
 		TypeMeta:   metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: v1alpha1.DeletionLogKind.Kind},
 		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
 		Format:     v1alpha1.DeletionLogFormat,
-		Began:      stamp(began),
+		Began:      storedTime(began),
 	}
 }
 
@@ -73,17 +73,17 @@ func ownPages(pages []*v1alpha1.DeletionLog) []*v1alpha1.DeletionLog {
 	return own
 }
 
-// stamp rounds a time as storing it does.
-func stamp(at time.Time) metav1.Time { return metav1.NewTime(at.Truncate(time.Second)) }
+// storedTime rounds a time as storing it does.
+func storedTime(at time.Time) metav1.Time { return metav1.NewTime(at.Truncate(time.Second)) }
 
-// seen is a set of pods.
-type seen map[types.UID]struct{}
+// podSet holds the pods that have a record.
+type podSet map[types.UID]struct{}
 
-// again adds a record's pod, and reports whether it was there already.
-func (s seen) again(record v1alpha1.Deletion) bool {
-	_, again := s[record.PodUID]
+// repeats adds a record's pod, and reports whether the set had it already.
+func (s podSet) repeats(record v1alpha1.Deletion) bool {
+	_, repeated := s[record.PodUID]
 	if record.PodUID != "" {
 		s[record.PodUID] = struct{}{}
 	}
-	return again
+	return repeated
 }

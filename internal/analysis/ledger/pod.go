@@ -64,7 +64,7 @@ func NewPod(pod *corev1.Pod, reduced *cluster.Pod) *Pod {
 
 // blankRecord names the pod, and says nothing of a deletion.
 func (p *Pod) blankRecord() v1alpha1.Deletion {
-	return v1alpha1.Deletion{DaemonSet: p.DaemonSet, Pod: p.Name, PodUID: p.UID, PodCreated: stamp(p.Created), Node: p.Node, Revision: p.Hash()}
+	return v1alpha1.Deletion{DaemonSet: p.DaemonSet, Pod: p.Name, PodUID: p.UID, PodCreated: storedTime(p.Created), Node: p.Node, Revision: p.Hash()}
 }
 
 // lastExit leaves out the termination message, in which a container may have put anything.

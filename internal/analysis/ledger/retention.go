@@ -12,7 +12,7 @@ import (
 const (
 	// fairShare is how many records of one DaemonSet on one node never count as flapping.
 	fairShare = 10
-	// maxGaps and maxNotices bound what a namespace keeps beside its records; past them, entries are merged.
+	// maxGaps and maxNotices bound a namespace's gaps and its notices of dropped records. Past them, entries are merged.
 	maxGaps    = 100
 	maxNotices = 20
 )
@@ -47,24 +47,24 @@ func (p Pruning) Apply(pages []*v1alpha1.DeletionLog) []*v1alpha1.DeletionLog {
 func Prune(stored []*v1alpha1.DeletionLog, limits Limits, now time.Time) Pruning {
 	pages := ownPages(stored)
 	var records []v1alpha1.Deletion
-	var homes []int
-	known := seen{}
+	var pageOf []int
+	known := podSet{}
 	edited, changed := make([]*v1alpha1.DeletionLog, len(pages)), make([]bool, len(pages))
 	for i, page := range pages {
 		for _, record := range page.Deletions {
-			if !known.again(record) {
-				records, homes = append(records, record), append(homes, i)
+			if !known.repeats(record) {
+				records, pageOf = append(records, record), append(pageOf, i)
 			}
 		}
 		edited[i] = new(*page)
 		edited[i].Deletions, edited[i].Dropped = nil, slices.Clone(page.Dropped)
 	}
 	pruning := Pruning{Dropped: map[v1alpha1.DropReason]int{}}
-	for i, reason := range judge(records, limits, now) {
-		if page := edited[homes[i]]; reason == "" {
+	for i, reason := range dropReasons(records, limits, now) {
+		if page := edited[pageOf[i]]; reason == "" {
 			page.Deletions = append(page.Deletions, records[i])
 		} else {
-			page.Dropped = account(page.Dropped, dropOf(records[i], reason))
+			page.Dropped = addDropped(page.Dropped, dropOf(records[i], reason))
 			pruning.Dropped[reason]++
 		}
 	}
@@ -74,7 +74,7 @@ func Prune(stored []*v1alpha1.DeletionLog, limits Limits, now time.Time) Pruning
 		if i+1 < len(edited) && changed[i] && len(page.Deletions)+len(edited[i+1].Deletions) <= PageSize {
 			next := edited[i+1]
 			next.Deletions, next.Gaps = slices.Concat(page.Deletions, next.Deletions), slices.Concat(page.Gaps, next.Gaps)
-			next.Dropped, changed[i+1] = account(page.Dropped, next.Dropped...), true
+			next.Dropped, changed[i+1] = addDropped(page.Dropped, next.Dropped...), true
 			pruning.Delete = append(pruning.Delete, pages[i])
 		} else if changed[i] {
 			page.Dropped = expireNotices(page.Dropped, now.Add(-limits.Age))
@@ -84,26 +84,26 @@ func Prune(stored []*v1alpha1.DeletionLog, limits Limits, now time.Time) Pruning
 	return pruning
 }
 
-// judge returns for each record why it is dropped, or "". Past the count it frees a tenth, so that this is rare: first
+// dropReasons returns for each record why it is dropped, or "". Past the count it frees a tenth, so that this is rare: first
 // from the nodes that have the most records, and only then the oldest of all.
-func judge(records []v1alpha1.Deletion, limits Limits, now time.Time) []v1alpha1.DropReason {
-	verdicts := make([]v1alpha1.DropReason, len(records))
+func dropReasons(records []v1alpha1.Deletion, limits Limits, now time.Time) []v1alpha1.DropReason {
+	reasons := make([]v1alpha1.DropReason, len(records))
 	var kept []int
 	for i, record := range records {
 		if now.Sub(record.Time.Time) > limits.Age {
-			verdicts[i] = v1alpha1.DroppedForAge
+			reasons[i] = v1alpha1.DroppedForAge
 		} else {
 			kept = append(kept, i)
 		}
 	}
 	if len(kept) <= limits.Count {
-		return verdicts
+		return reasons
 	}
 	slices.SortStableFunc(kept, func(a, b int) int { return records[a].Time.Compare(records[b].Time.Time) })
-	type place struct{ daemonSet, node string }
-	counts := map[place]int{}
+	type daemonSetOnNode struct{ daemonSet, node string }
+	counts := map[daemonSetOnNode]int{}
 	for _, i := range kept {
-		counts[place{records[i].DaemonSet, records[i].Node}]++
+		counts[daemonSetOnNode{records[i].DaemonSet, records[i].Node}]++
 	}
 	// The share is the most that a node can keep with the rest still fitting.
 	room := limits.Count - limits.Count/10
@@ -115,24 +115,24 @@ func judge(records []v1alpha1.Deletion, limits Limits, now time.Time) []v1alpha1
 		return total > room
 	})
 	kept = slices.DeleteFunc(kept, func(i int) bool {
-		at := place{records[i].DaemonSet, records[i].Node}
+		at := daemonSetOnNode{records[i].DaemonSet, records[i].Node}
 		if counts[at] > share {
 			counts[at]--
-			verdicts[i] = v1alpha1.DroppedForFlapping
+			reasons[i] = v1alpha1.DroppedForFlapping
 		}
-		return verdicts[i] != ""
+		return reasons[i] != ""
 	})
 	for _, i := range kept[:max(0, len(kept)-room)] {
-		verdicts[i] = v1alpha1.DroppedForCount
+		reasons[i] = v1alpha1.DroppedForCount
 	}
-	return verdicts
+	return reasons
 }
 
 // pruneGaps drops the gaps that ended before a time. Of too many, it merges the older half into one.
-func pruneGaps(pages []*v1alpha1.DeletionLog, horizon time.Time) {
+func pruneGaps(pages []*v1alpha1.DeletionLog, cutoff time.Time) {
 	total := 0
 	for _, page := range pages {
-		page.Gaps = slices.DeleteFunc(slices.Clone(page.Gaps), func(gap v1alpha1.Gap) bool { return gap.To.Time.Before(horizon) })
+		page.Gaps = slices.DeleteFunc(slices.Clone(page.Gaps), func(gap v1alpha1.Gap) bool { return gap.To.Time.Before(cutoff) })
 		total += len(page.Gaps)
 	}
 	if total <= maxGaps {
@@ -167,8 +167,8 @@ func dropOf(record v1alpha1.Deletion, reason v1alpha1.DropReason) v1alpha1.Dropp
 	return dropped
 }
 
-// account adds to notices, in place. Once there are many, further nodes are counted without their names.
-func account(notices []v1alpha1.Dropped, more ...v1alpha1.Dropped) []v1alpha1.Dropped {
+// addDropped adds to notices, in daemonSetOnNode. Once there are many, further nodes are counted without their names.
+func addDropped(notices []v1alpha1.Dropped, more ...v1alpha1.Dropped) []v1alpha1.Dropped {
 	for _, d := range more {
 		same := func(o v1alpha1.Dropped) bool {
 			return o.Reason == d.Reason && o.DaemonSet == d.DaemonSet && o.Node == d.Node
@@ -188,13 +188,13 @@ func account(notices []v1alpha1.Dropped, more ...v1alpha1.Dropped) []v1alpha1.Dr
 	return notices
 }
 
-// expireNotices counts under Age what would have gone for its age by now.
-func expireNotices(notices []v1alpha1.Dropped, horizon time.Time) (kept []v1alpha1.Dropped) {
+// expireNotices moves to the reason Age the notices of records that would be too old by now.
+func expireNotices(notices []v1alpha1.Dropped, cutoff time.Time) (kept []v1alpha1.Dropped) {
 	for _, d := range notices {
-		if d.Newest.Time.Before(horizon) {
+		if d.Newest.Time.Before(cutoff) {
 			d = v1alpha1.Dropped{Reason: v1alpha1.DroppedForAge, Count: d.Count, Newest: d.Newest}
 		}
-		kept = account(kept, d)
+		kept = addDropped(kept, d)
 	}
 	slices.SortStableFunc(kept, func(a, b v1alpha1.Dropped) int { return cmp.Compare(a.Reason, b.Reason) })
 	return kept

@@ -15,34 +15,34 @@ import (
 	"rollcall.dev/rollcall/api/v1alpha1"
 )
 
-// shelf stands in for a namespace's stored pages.
-type shelf map[string]*v1alpha1.DeletionLog
+// storedPages stands in for a namespace's stored pages.
+type storedPages map[string]*v1alpha1.DeletionLog
 
-func (s shelf) pages() []*v1alpha1.DeletionLog { return ownPages(slices.Collect(maps.Values(s))) }
+func (s storedPages) pages() []*v1alpha1.DeletionLog { return ownPages(slices.Collect(maps.Values(s))) }
 
-func (s shelf) records() (records []v1alpha1.Deletion, dropped []v1alpha1.Dropped) {
+func (s storedPages) records() (records []v1alpha1.Deletion, dropped []v1alpha1.Dropped) {
 	for _, page := range s.pages() {
-		records, dropped = append(records, page.Deletions...), account(dropped, page.Dropped...)
+		records, dropped = append(records, page.Deletions...), addDropped(dropped, page.Dropped...)
 	}
 	return records, dropped
 }
 
 // write makes the writes that are due, and returns how many.
-func (s shelf) write(b *PageWriter, now time.Time, hurry bool) (writes int) {
-	for b.Due(now, hurry) {
-		if !b.Loaded() {
-			b.Load(slices.Collect(maps.Values(s)))
+func (s storedPages) write(w *PageWriter, now time.Time, flush bool) (writes int) {
+	for w.Due(now, flush) {
+		if !w.Loaded() {
+			w.Load(slices.Collect(maps.Values(s)))
 			continue
 		}
-		page := b.Next(noon, now)
+		page := w.Next(noon, now)
 		s[page.Name] = page
-		b.Stored(page, now)
+		w.Stored(page, now)
 		writes++
 	}
 	return writes
 }
 
-func (s shelf) prune(limits Limits, now time.Time) {
+func (s storedPages) prune(limits Limits, now time.Time) {
 	after := Prune(s.pages(), limits, now).Apply(s.pages())
 	clear(s)
 	for _, page := range after {
@@ -51,7 +51,7 @@ func (s shelf) prune(limits Limits, now time.Time) {
 }
 
 func record(n int, node string, at time.Time) v1alpha1.Deletion {
-	return v1alpha1.Deletion{Time: stamp(at), DaemonSet: "agent", Pod: fmt.Sprint("p", n), PodUID: types.UID(fmt.Sprint(n)), Node: node}
+	return v1alpha1.Deletion{Time: storedTime(at), DaemonSet: "agent", Pod: fmt.Sprint("p", n), PodUID: types.UID(fmt.Sprint(n)), Node: node}
 }
 
 func TestWritesAreBatched(t *testing.T) {
@@ -67,12 +67,12 @@ func TestWritesAreBatched(t *testing.T) {
 		{"all at once", 5000, 5000, time.Second, 20},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			s, b, writes, n := shelf{}, NewPageWriter("ns", DefaultLimits, noon), 0, 0
-			for at := time.Duration(0); n < c.total || b.Pending() > 0; at += 500 * time.Millisecond {
+			s, w, writes, n := storedPages{}, NewPageWriter("ns", DefaultLimits, noon), 0, 0
+			for at := time.Duration(0); n < c.total || w.Pending() > 0; at += 500 * time.Millisecond {
 				for i := 0; at%c.pause == 0 && i < c.burst && n < c.total; i, n = i+1, n+1 {
-					b.Add(Entry{Deletion: record(n, "node", noon)}, noon.Add(at))
+					w.Add(Entry{Deletion: record(n, "node", noon)}, noon.Add(at))
 				}
-				writes += s.write(b, noon.Add(at), false)
+				writes += s.write(w, noon.Add(at), false)
 			}
 			records, _ := s.records()
 			equal(t, [2]int{len(records), writes}, [2]int{c.total, c.writes})
@@ -85,38 +85,38 @@ func TestEveryRecordIsAccountedFor(t *testing.T) {
 	limits := Limits{Age: time.Hour, Count: 700}
 	for seed := range uint64(10) {
 		random, now, n := rand.New(rand.NewPCG(seed, 0)), noon, 0
-		s, b := shelf{}, NewPageWriter("ns", limits, noon)
+		s, w := storedPages{}, NewPageWriter("ns", limits, noon)
 		for range 60 {
 			now = now.Add(time.Duration(20+random.IntN(200)) * time.Second)
 			var batch []v1alpha1.Deletion
 			for range random.IntN(120) {
 				n++
 				batch = append(batch, record(n, fmt.Sprint("node-", random.IntN(1+random.IntN(200))), now))
-				b.Add(Entry{Deletion: batch[len(batch)-1]}, now)
+				w.Add(Entry{Deletion: batch[len(batch)-1]}, now)
 			}
-			b.Load(s.pages())
-			switch page := b.Next(noon, now); random.IntN(4) {
+			w.Load(s.pages())
+			switch page := w.Next(noon, now); random.IntN(4) {
 			case 0:
-				b.Failed(now)
+				w.Failed(now)
 			case 1:
 				s[page.Name] = page
-				b.Failed(now)
+				w.Failed(now)
 			case 2:
-				s[page.Name], b = page, NewPageWriter("ns", limits, now)
+				s[page.Name], w = page, NewPageWriter("ns", limits, now)
 				for _, replayed := range batch {
-					b.Add(Entry{Deletion: replayed}, now)
+					w.Add(Entry{Deletion: replayed}, now)
 				}
 			}
-			if s.write(b, now.Add(lastRetry), true); b.NeedsPruning(now.Add(lastRetry)) {
+			if s.write(w, now.Add(lastRetry), true); w.NeedsPruning(now.Add(lastRetry)) {
 				s.prune(limits, now)
-				b.Load(s.pages())
+				w.Load(s.pages())
 			}
 			records, dropped := s.records()
 			total := len(records)
 			for _, d := range dropped {
 				total += int(d.Count)
 			}
-			if total != n || len(records) > limits.Count || slices.ContainsFunc(records, seen{}.again) || len(s) > 2*limits.Count/PageSize+2 ||
+			if total != n || len(records) > limits.Count || slices.ContainsFunc(records, podSet{}.repeats) || len(s) > 2*limits.Count/PageSize+2 ||
 				slices.ContainsFunc(s.pages(), func(page *v1alpha1.DeletionLog) bool { return len(page.Deletions) > PageSize }) {
 				t.Fatalf("seed %d: of %d records, %d are accounted for, and %d are in %d pages", seed, n, total, len(records), len(s))
 			}
@@ -142,12 +142,12 @@ func TestPrune(t *testing.T) {
 		{"all expire", []run{{600, 25 * time.Hour, ""}}, 0, []string{"600 Age"}},
 		{"count", []run{{1001, time.Hour, ""}}, 900, []string{"101 Count"}},
 		{"a flapping node pushes out only itself", []run{{800, 9 * time.Hour, ""}, {5000, time.Hour, "flapper"}}, 900, []string{"4900 Flapping flapper"}},
-		{"two share the room", []run{{800, 9 * time.Hour, ""}, {400, 2 * time.Hour, "a"}, {60, time.Hour, "b"}}, 900, []string{"350 Flapping a", "10 Flapping b"}},
+		{"two share the room", []run{{800, 9 * time.Hour, ""}, {400, 2 * time.Hour, "a"}, {60, time.Hour, "w"}}, 900, []string{"350 Flapping a", "10 Flapping w"}},
 		{"it keeps its share", []run{{1000, 9 * time.Hour, ""}, {50, time.Hour, "flapper"}}, 900, []string{"110 Count", "40 Flapping flapper"}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			limits := Limits{Age: 24 * time.Hour, Count: 1000}
-			s, b, n := shelf{}, NewPageWriter("ns", limits, noon), 0
+			s, w, n := storedPages{}, NewPageWriter("ns", limits, noon), 0
 			for _, r := range c.runs {
 				for range r.count {
 					n++
@@ -155,11 +155,11 @@ func TestPrune(t *testing.T) {
 					if node == "" {
 						node = fmt.Sprint("node-", n)
 					}
-					b.Add(Entry{Deletion: record(n, node, noon.Add(-r.age))}, noon)
+					w.Add(Entry{Deletion: record(n, node, noon.Add(-r.age))}, noon)
 				}
 			}
-			s.write(b, noon, true)
-			equal(t, b.NeedsPruning(noon), c.dropped != nil)
+			s.write(w, noon, true)
+			equal(t, w.NeedsPruning(noon), c.dropped != nil)
 			s.prune(limits, noon)
 			records, dropped := s.records()
 			var notices []string
@@ -178,11 +178,11 @@ func TestPrune(t *testing.T) {
 
 func TestAnInterruptedPruningLosesAndRepeatsNoRecord(t *testing.T) {
 	limits := Limits{Age: time.Hour, Count: 1000}
-	s, b := shelf{}, NewPageWriter("ns", limits, noon)
+	s, w := storedPages{}, NewPageWriter("ns", limits, noon)
 	for n := range PageSize + 20 {
-		b.Add(Entry{Deletion: record(n, "node", noon.Add(time.Duration(n/200-1)*2*time.Hour))}, noon)
+		w.Add(Entry{Deletion: record(n, "node", noon.Add(time.Duration(n/200-1)*2*time.Hour))}, noon)
 	}
-	s.write(b, noon, true)
+	s.write(w, noon, true)
 	for _, page := range Prune(s.pages(), limits, noon).Update {
 		s[page.Name] = page
 	}
@@ -192,20 +192,20 @@ func TestAnInterruptedPruningLosesAndRepeatsNoRecord(t *testing.T) {
 }
 
 func TestGapsAreBoundedAndNeverNarrowed(t *testing.T) {
-	s, b := shelf{}, NewPageWriter("ns", DefaultLimits, noon)
+	s, w := storedPages{}, NewPageWriter("ns", DefaultLimits, noon)
 	for i := range maxGaps + 1 {
 		from, recovery := noon.Add(time.Duration(i)*time.Minute), v1alpha1.RecoveryFull
 		if i == 7 {
 			recovery = v1alpha1.RecoveryNone
 		}
-		b.AddGap(v1alpha1.Gap{From: stamp(from), To: stamp(from.Add(time.Second)), Recovery: recovery})
-		s.write(b, from, true)
+		w.AddGap(v1alpha1.Gap{From: storedTime(from), To: storedTime(from.Add(time.Second)), Recovery: recovery})
+		s.write(w, from, true)
 	}
-	equal(t, b.NeedsPruning(noon), true)
+	equal(t, w.NeedsPruning(noon), true)
 	s.prune(DefaultLimits, noon)
 	gaps := s.pages()[0].Gaps
 	equal(t, len(gaps), maxGaps/2)
-	equal(t, gaps[0], v1alpha1.Gap{From: stamp(noon), To: stamp(gaps[1].To.Add(-time.Minute)), Recovery: v1alpha1.RecoveryNone})
+	equal(t, gaps[0], v1alpha1.Gap{From: storedTime(noon), To: storedTime(gaps[1].To.Add(-time.Minute)), Recovery: v1alpha1.RecoveryNone})
 }
 
 func TestAGapStartsAtTheLastSignOfAController(t *testing.T) {
@@ -214,31 +214,31 @@ func TestAGapStartsAtTheLastSignOfAController(t *testing.T) {
 		from, want time.Time
 		recovery   v1alpha1.Recovery
 	}{{noon, written, v1alpha1.RecoveryFull}, {noon, noon, v1alpha1.RecoveryNone}, {time.Time{}, written, v1alpha1.RecoveryNone}} {
-		s, b := shelf{}, NewPageWriter("ns", DefaultLimits, noon)
-		s.write(b, written, true)
-		b.AddGap(v1alpha1.Gap{From: stamp(c.from), To: stamp(noon.Add(time.Minute)), Recovery: c.recovery})
-		s.write(b, noon.Add(time.Minute), true)
+		s, w := storedPages{}, NewPageWriter("ns", DefaultLimits, noon)
+		s.write(w, written, true)
+		w.AddGap(v1alpha1.Gap{From: storedTime(c.from), To: storedTime(noon.Add(time.Minute)), Recovery: c.recovery})
+		s.write(w, noon.Add(time.Minute), true)
 		equal(t, s.pages()[0].Gaps[0].From.Time, c.want)
 	}
 }
 
 func TestUnwritableRecordsAreBoundedAndCounted(t *testing.T) {
-	s, b := shelf{}, NewPageWriter("ns", Limits{Age: time.Hour, Count: 500}, noon)
-	b.Failed(noon)
+	s, w := storedPages{}, NewPageWriter("ns", Limits{Age: time.Hour, Count: 500}, noon)
+	w.Failed(noon)
 	lost := 0
 	for n := range 2000 {
-		if lost += b.Add(Entry{Deletion: record(n, fmt.Sprint(n), noon.Add(-time.Minute))}, noon); b.Pending() > 500 {
-			t.Fatalf("%d records are pending", b.Pending())
+		if lost += w.Add(Entry{Deletion: record(n, fmt.Sprint(n), noon.Add(-time.Minute))}, noon); w.Pending() > 500 {
+			t.Fatalf("%d records are pending", w.Pending())
 		}
 	}
-	_, incomplete, behind := b.Behind()
-	equal(t, []bool{behind, incomplete.Equal(noon.Add(-time.Minute)), b.Due(noon, true)}, []bool{true, true, false})
-	equal(t, b.Due(noon.Add(firstRetry), false), true)
-	b.CancelBackoff()
-	s.write(b, noon, true)
+	_, incomplete, behind := w.Behind()
+	equal(t, []bool{behind, incomplete.Equal(noon.Add(-time.Minute)), w.Due(noon, true)}, []bool{true, true, false})
+	equal(t, w.Due(noon.Add(firstRetry), false), true)
+	w.CancelBackoff()
+	s.write(w, noon, true)
 	records, dropped := s.records()
 	equal(t, lost, 2000-len(records))
-	equal(t, dropped, []v1alpha1.Dropped{{Reason: v1alpha1.DroppedUnwritten, Count: int64(2000 - len(records)), Newest: stamp(noon.Add(-time.Minute))}})
+	equal(t, dropped, []v1alpha1.Dropped{{Reason: v1alpha1.DroppedUnwritten, Count: int64(2000 - len(records)), Newest: storedTime(noon.Add(-time.Minute))}})
 }
 
 func TestUnreadablePagesAreLeftAlone(t *testing.T) {
@@ -253,41 +253,41 @@ func TestUnreadablePagesAreLeftAlone(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), "ns/page-000007 cannot be read") || !strings.Contains(err.Error(), problem) {
 			t.Errorf("%s: %v", text, err)
 		}
-		s := shelf{page.Name: page}
+		s := storedPages{page.Name: page}
 		s.write(NewPageWriter("ns", DefaultLimits, noon), noon, true)
 		equal(t, slices.Sorted(maps.Keys(s)), []string{"page-000007", "page-000008"})
 	}
 }
 
 func TestAGapDoesNotDisplaceOneThatIsYetToBeWritten(t *testing.T) {
-	s, b := shelf{}, NewPageWriter("ns", DefaultLimits, noon)
+	s, w := storedPages{}, NewPageWriter("ns", DefaultLimits, noon)
 	gaps := []v1alpha1.Gap{
-		{From: stamp(noon), To: stamp(noon.Add(time.Second)), Recovery: v1alpha1.RecoveryNone},
-		{From: stamp(noon.Add(time.Minute)), To: stamp(noon.Add(time.Hour)), Recovery: v1alpha1.RecoveryPartial},
+		{From: storedTime(noon), To: storedTime(noon.Add(time.Second)), Recovery: v1alpha1.RecoveryNone},
+		{From: storedTime(noon.Add(time.Minute)), To: storedTime(noon.Add(time.Hour)), Recovery: v1alpha1.RecoveryPartial},
 	}
 	for _, gap := range gaps {
-		b.AddGap(gap)
+		w.AddGap(gap)
 	}
-	s.write(b, noon.Add(time.Hour), true)
+	s.write(w, noon.Add(time.Hour), true)
 	equal(t, s.pages()[0].Gaps, gaps)
 }
 
 func TestADeletionThatIsDecidedLateIsNotStoredAgain(t *testing.T) {
-	s, earlier := shelf{}, NewPageWriter("ns", Limits{Age: time.Hour, Count: 10}, noon)
+	s, earlier := storedPages{}, NewPageWriter("ns", Limits{Age: time.Hour, Count: 10}, noon)
 	earlier.Add(Entry{Deletion: daemonPod("p").blankRecord()}, noon)
 	s.write(earlier, noon, true)
 
 	// No cause is in sight, so the observer waits, and the writer loads the pages meanwhile.
-	f, b := newFixture(daemonPod("p")), NewPageWriter("ns", earlier.limits, noon)
+	f, w := newFixture(daemonPod("p")), NewPageWriter("ns", earlier.limits, noon)
 	f.setPod(daemonPod("p", terminating))
 	f.recover(NewGapHistory())
 	equal(t, f.TakeRecords(noon, false), nil)
-	b.Load(s.pages())
+	w.Load(s.pages())
 
 	late := f.TakeRecords(noon.Add(lagTime), false)
 	equal(t, len(late), 1)
-	b.Add(late[0], noon.Add(lagTime))
-	s.write(b, noon.Add(lagTime), true)
+	w.Add(late[0], noon.Add(lagTime))
+	s.write(w, noon.Add(lagTime), true)
 	records, _ := s.records()
 	equal(t, len(records), 1)
 }

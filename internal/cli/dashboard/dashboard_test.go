@@ -317,7 +317,7 @@ func TestWavesAndGatesFollowThePolicysStatus(t *testing.T) {
 func TestEveryDeletionFallsIntoItsBar(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 300 {
-		record, span := &ledger.Record{}, int64(1)<<random.IntN(27)
+		record, span := &ledger.Log{}, int64(1)<<random.IntN(27)
 		for range 1 + random.IntN(2*shownDeletions) {
 			at := previewtest.Now.Add(time.Duration(random.Int64N(span)) * time.Second)
 			record.Deletions = append(record.Deletions, ledger.Entry{Deletion: v1alpha1.Deletion{Time: metav1.NewTime(at), Cause: []string{"Rollout", "Evicted"}[random.IntN(2)]}})

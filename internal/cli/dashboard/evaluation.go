@@ -28,7 +28,7 @@ type evaluation struct {
 // detail is all that the page of one DaemonSet is made from.
 type detail struct {
 	report *explain.Report
-	record *ledger.Record
+	record *ledger.Log
 }
 
 func (d *Dashboard) newEvaluation(state *State, now time.Time) *evaluation {
@@ -81,7 +81,7 @@ func (m *evaluation) detail(ds *unstructured.Unstructured) (*detail, error) {
 	s := *m.Snapshot
 	s.Time = m.now
 	record := m.records.of(&s, report.Namespace)
-	record.Complete(&s, report.Namespace)
+	record.AddUnrecorded(&s, report.Namespace)
 	record = record.Only(ledger.Filter{DaemonSet: func(_, name string) bool { return name == report.Name }})
 	m.details[ds] = &detail{report: report, record: record}
 	return m.details[ds], nil

@@ -22,15 +22,15 @@ type recordCache struct {
 	// pages are compared by pointer, as a watch replaces an object and never changes one.
 	pages       []*unstructured.Unstructured
 	since       time.Time
-	byNamespace map[string]*ledger.Record
+	byNamespace map[string]*ledger.Log
 }
 
 // of returns what is stored for a namespace, in a copy that the caller may complete.
-func (r *recordCache) of(s *snapshot.Snapshot, namespace string) *ledger.Record {
+func (r *recordCache) of(s *snapshot.Snapshot, namespace string) *ledger.Log {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	if r.byNamespace == nil || !slices.Equal(r.pages, s.DeletionLogs) || s.Time.Sub(r.since).Abs() >= recordMaxAge {
-		r.pages, r.since, r.byNamespace = s.DeletionLogs, s.Time, map[string]*ledger.Record{}
+		r.pages, r.since, r.byNamespace = s.DeletionLogs, s.Time, map[string]*ledger.Log{}
 	}
 	if r.byNamespace[namespace] == nil {
 		r.byNamespace[namespace] = ledger.Read(s, namespace)

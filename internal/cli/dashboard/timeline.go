@@ -23,9 +23,9 @@ var barWidths = []time.Duration{
 
 // timeline is what `rollcall deletions` says of one DaemonSet.
 type timeline struct {
-	Total   int            `json:"total"`
-	Tallies []ledger.Tally `json:"tallies"`
-	Latest  []deletion     `json:"latest,omitempty"`
+	Total   int                 `json:"total"`
+	Tallies []ledger.CauseCount `json:"tallies"`
+	Latest  []deletion          `json:"latest,omitempty"`
 	// Bars divide the time between From and To evenly. The last has the latest deletion.
 	Bars []bar     `json:"bars,omitempty"`
 	From time.Time `json:"from,omitzero"`
@@ -45,7 +45,7 @@ type bar struct {
 	Unexpected int `json:"unexpected"`
 }
 
-func newTimeline(r *ledger.Record, namespace string, unseen snapshot.Unseen) *timeline {
+func newTimeline(r *ledger.Log, namespace string, unseen snapshot.Unseen) *timeline {
 	t := &timeline{Total: len(r.Deletions), Tallies: r.Summary(), Latest: latest(r.Deletions), Notes: view.Omissions(r)}
 	for _, err := range r.Unreadable {
 		t.Notes = append(t.Notes, "skipped a page: "+err.Error())
@@ -55,7 +55,7 @@ func newTimeline(r *ledger.Record, namespace string, unseen snapshot.Unseen) *ti
 		if unseen.Has(snapshot.DeletionLogs, namespace) {
 			why = "the deletion record cannot be read"
 		}
-		t.Notes = append(t.Notes, why+", so this is "+view.PiecedTogether)
+		t.Notes = append(t.Notes, why+", so this is "+view.UnrecordedSource)
 	}
 	if len(r.Deletions) == 0 || r.Deletions[len(r.Deletions)-1].Time.IsZero() {
 		return t

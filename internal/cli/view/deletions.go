@@ -17,7 +17,7 @@ import (
 // shownGaps is how many of the latest gaps a page lists.
 const shownGaps = 5
 
-func moment(at time.Time) string { return at.UTC().Format(time.DateTime) }
+func utcTime(at time.Time) string { return at.UTC().Format(time.DateTime) }
 
 func causeStyle(cause string) terminal.Style {
 	if ledger.Expected(cause) {
@@ -26,16 +26,16 @@ func causeStyle(cause string) terminal.Style {
 	return terminal.Warn
 }
 
-// The sources of a cause that rollcall does not know at first hand.
+// The sources of a cause that rollcall did not decide itself.
 const (
 	sourceInferred = "inferred from the pod, its node and its DaemonSet"
 	sourcePartial  = "not recorded; inferred from events and present state"
 )
 
-// Deletions lists a record's deletions, sums up by cause, and tells what the record lacks.
-func Deletions(p *terminal.Page, r *ledger.Record, summary []ledger.Tally, namespaces, wide bool) {
+// Deletions lists a log's deletions, counts them by cause, and says what the log lacks.
+func Deletions(p *terminal.Page, r *ledger.Log, summary []ledger.CauseCount, namespaces, wide bool) {
 	listDeletions(p, r.Deletions, namespaces, wide)
-	sumUpDeletions(p, summary)
+	summarizeDeletions(p, summary)
 	noteOmissions(p, r, namespaces)
 }
 
@@ -49,7 +49,7 @@ func listDeletions(p *terminal.Page, entries []ledger.Entry, namespaces, wide bo
 		value func(*ledger.Entry) string
 	}
 	columns := slices.DeleteFunc([]column{
-		{"TIME (UTC)", true, func(e *ledger.Entry) string { return moment(e.Time.Time) }},
+		{"TIME (UTC)", true, func(e *ledger.Entry) string { return utcTime(e.Time.Time) }},
 		{"NAMESPACE", namespaces, func(e *ledger.Entry) string { return e.Namespace }},
 		{"DAEMONSET", wide, func(e *ledger.Entry) string { return e.DaemonSet }},
 		{"POD", true, func(e *ledger.Entry) string { return e.Pod }},
@@ -86,15 +86,15 @@ func listDeletions(p *terminal.Page, entries []ledger.Entry, namespaces, wide bo
 	}
 }
 
-func sumUpDeletions(p *terminal.Page, tallies []ledger.Tally) {
-	if len(tallies) == 0 {
+func summarizeDeletions(p *terminal.Page, summary []ledger.CauseCount) {
+	if len(summary) == 0 {
 		return
 	}
 	total, unexpected := 0, 0
-	for _, tally := range tallies {
-		total += tally.Count
-		if !tally.Expected {
-			unexpected += tally.Count
+	for _, cause := range summary {
+		total += cause.Count
+		if !cause.Expected {
+			unexpected += cause.Count
 		}
 	}
 	verdict := plain.Text(", none unexpected")
@@ -104,9 +104,9 @@ func sumUpDeletions(p *terminal.Page, tallies []ledger.Tally) {
 	p.Gap()
 	p.Line(bold.Text(text.Count(total, "deletion")), verdict)
 	var rows [][]terminal.Span
-	for _, tally := range tallies {
-		row := []terminal.Span{plain.Textf("%*d", len(fmt.Sprint(total)), tally.Count), causeStyle(tally.Cause).Text(tally.Cause)}
-		if !tally.Expected {
+	for _, cause := range summary {
+		row := []terminal.Span{plain.Textf("%*d", len(fmt.Sprint(total)), cause.Count), causeStyle(cause.Cause).Text(cause.Cause)}
+		if !cause.Expected {
 			row = append(row, faint.Text("unexpected"))
 		}
 		rows = append(rows, row)
@@ -114,8 +114,8 @@ func sumUpDeletions(p *terminal.Page, tallies []ledger.Tally) {
 	p.Table(2, nil, rows)
 }
 
-// noteOmissions tells what the record lacks. Namespaces that share a gap share its line.
-func noteOmissions(p *terminal.Page, r *ledger.Record, namespaces bool) {
+// noteOmissions says what the log lacks. Namespaces that share a gap share its line.
+func noteOmissions(p *terminal.Page, r *ledger.Log, namespaces bool) {
 	var gaps []string
 	where := map[string][]string{}
 	for _, gap := range r.Gaps {
@@ -145,16 +145,16 @@ func noteOmissions(p *terminal.Page, r *ledger.Record, namespaces bool) {
 	}
 }
 
-// PiecedTogether says where an answer comes from when there is no record.
-const PiecedTogether = "pieced together from present state and from events, which expire within the hour"
+// UnrecordedSource says where an answer comes from when there is no record.
+const UnrecordedSource = "pieced together from present state and from events, which expire within the hour"
 
 // DescribeGap says when nothing was recording, and what that cost.
 func DescribeGap(gap v1alpha1.Gap) string {
-	from := moment(gap.From.Time)
+	from := utcTime(gap.From.Time)
 	if gap.To.IsZero() {
 		return "since " + from + " UTC no controller has been keeping the record"
 	}
-	to := moment(gap.To.Time)
+	to := utcTime(gap.To.Time)
 	if day := len(time.DateOnly); from[:day] == to[:day] {
 		to = strings.TrimSpace(to[day:])
 	}
@@ -191,8 +191,8 @@ func DescribeDrop(d v1alpha1.Dropped) string {
 	}
 }
 
-// Omissions tells what the record of one namespace lacks.
-func Omissions(r *ledger.Record) (notes []string) {
+// Omissions says what the log of one namespace lacks.
+func Omissions(r *ledger.Log) (notes []string) {
 	for _, gap := range r.Gaps[max(0, len(r.Gaps)-shownGaps):] {
 		notes = append(notes, DescribeGap(gap.Gap))
 	}

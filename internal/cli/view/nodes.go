@@ -15,7 +15,7 @@ import (
 
 // These keep any fleet within about a screen. What they leave out is counted, and -o wide has it all.
 const (
-	storiesPerState    = 4
+	groupsPerState     = 4
 	findingsPerGroup   = 8
 	variantsPerFinding = 3
 	oldRevisions       = 3
@@ -33,7 +33,7 @@ type Options struct {
 	Few bool
 }
 
-// Nodes explains a DaemonSet's nodes, grouped by their stories.
+// Nodes explains a DaemonSet's nodes, grouped by their state and reasons.
 func Nodes(p *terminal.Page, r *explain.Report, options Options) {
 	p.Gap()
 	p.Wrap(bold.Text(r.Namespace+"/"+r.Name), plain.Text(": "), phase(r), plain.Text(", "+coverage(r)))
@@ -50,8 +50,8 @@ func Nodes(p *terminal.Page, r *explain.Report, options Options) {
 		nodeTable(p, "NODE", r.Nodes, func(i int) string { return r.Nodes[i].Name })
 		return
 	}
-	t, most := newTeller(p), storiesPerState
-	if t.whole = options.Few; t.whole {
+	t, most := newGroupPrinter(p), groupsPerState
+	if t.unlimited = options.Few; t.unlimited {
 		most = math.MaxInt
 	}
 	for _, group := range explain.Groups(r.Nodes, most) {
@@ -76,8 +76,8 @@ func Daemons(p *terminal.Page, node string, reports []*explain.Report, options O
 		nodeTable(p, "DAEMONSET", nodes, name)
 		return
 	}
-	t := newTeller(p)
-	t.whole = true
+	t := newGroupPrinter(p)
+	t.unlimited = true
 	for i, r := range reports {
 		group := explain.Groups(r.Nodes, 1)[0]
 		if len(group.Findings) > 0 || (i > 0 && len(nodes[i-1].Reasons) > 0) {

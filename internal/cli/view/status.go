@@ -264,8 +264,8 @@ func findings(p *terminal.Page, r *explain.Report) {
 
 // faults shows the nodes that need a person.
 func faults(p *terminal.Page, r *explain.Report) {
-	t := newTeller(p)
-	for _, group := range explain.Groups(r.Only(func(n *explain.Node) bool { return n.Fault() != nil || r.Desired == 0 }).Nodes, storiesPerState) {
+	t := newGroupPrinter(p)
+	for _, group := range explain.Groups(r.Only(func(n *explain.Node) bool { return n.Fault() != nil || r.Desired == 0 }).Nodes, groupsPerState) {
 		t.group(group)
 	}
 }

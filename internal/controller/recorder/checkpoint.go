@@ -30,12 +30,12 @@ func (r *Recorder) position() watchPosition {
 	r.cache.Lock()
 	defer r.cache.Unlock()
 	version, _ := r.cache.WatchVersions()
-	return watchPosition{time.Now(), version}
+	return watchPosition{r.clock.Now(), version}
 }
 
 func (r *Recorder) checkpointDue() bool {
 	last := r.checkpoint.Checkpoint
-	return last == nil || last.Stopped || time.Since(last.Time.Time).Abs() >= checkpointInterval
+	return last == nil || last.Stopped || r.clock.Since(last.Time.Time).Abs() >= checkpointInterval
 }
 
 // readCheckpoint returns the stored checkpoint, or an object without one to take its place.
@@ -64,7 +64,7 @@ func (r *Recorder) writeCheckpoint(ctx context.Context, stopped bool) {
 	for namespace, writer := range r.writers {
 		failing, incomplete, behind := writer.Behind()
 		switch {
-		case behind && time.Since(failing) >= maxCheckpointDelay:
+		case behind && r.clock.Since(failing) >= maxCheckpointDelay:
 			checkpoint.Unwritten[namespace] = metav1.NewTime(incomplete)
 		case !writer.Idle():
 			return

@@ -14,6 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/analysis/ledger"
@@ -58,6 +59,7 @@ type Recorder struct {
 	client   *kube.Client
 	logs     logClient
 	options  Options
+	clock    clock.WithTicker
 	log      logr.Logger
 
 	// start is where this process's pod watch began, or where it was when the CRD was last seen to be absent.
@@ -76,7 +78,7 @@ type Recorder struct {
 }
 
 // New returns a recorder of the deletions that the observer sees.
-func New(config *rest.Config, cache Cache, observer *ledger.Observer, options Options, log logr.Logger) (*Recorder, error) {
+func New(config *rest.Config, cache Cache, observer *ledger.Observer, options Options, clock clock.WithTicker, log logr.Logger) (*Recorder, error) {
 	client, err := kube.NewClient(config)
 	if err != nil {
 		return nil, err
@@ -85,28 +87,30 @@ func New(config *rest.Config, cache Cache, observer *ledger.Observer, options Op
 	if err != nil {
 		return nil, err
 	}
-	return &Recorder{cache: cache, observer: observer, client: client, logs: logs, options: options, log: log, writers: map[string]*ledger.PageWriter{}}, nil
+	return &Recorder{
+		cache: cache, observer: observer, client: client, logs: logs, options: options, clock: clock, log: log, writers: map[string]*ledger.PageWriter{},
+	}, nil
 }
 
 // Run keeps the record until the context ends. The cache must have synced.
 func (r *Recorder) Run(ctx context.Context) {
-	tick := time.NewTicker(recordInterval)
+	tick := r.clock.NewTicker(recordInterval)
 	defer tick.Stop()
 	for r.start = r.position(); ctx.Err() == nil; {
 		r.sync(ctx)
 		select {
 		case <-ctx.Done():
-		case <-tick.C:
+		case <-tick.C():
 		}
 	}
 }
 
 func (r *Recorder) sync(ctx context.Context) {
-	if r.checkpoint == nil && !time.Now().Before(r.retry) {
+	if r.checkpoint == nil && !r.clock.Now().Before(r.retry) {
 		if err := r.resume(ctx); err != nil && ctx.Err() == nil {
 			r.retryAfter(setUpRetry, err, "Could not take up the deletion record; trying again")
 			for _, writer := range r.writers {
-				writer.Failed(time.Now())
+				writer.Failed(r.clock.Now())
 			}
 		}
 	}
@@ -117,13 +121,13 @@ func (r *Recorder) sync(ctx context.Context) {
 	if r.next.time.IsZero() && r.checkpointDue() {
 		r.next = r.position()
 	}
-	checkpointing := r.collect(false) && !r.next.time.IsZero() && !time.Now().Before(r.retry)
+	checkpointing := r.collect(false) && !r.next.time.IsZero() && !r.clock.Now().Before(r.retry)
 	r.write(ctx, checkpointing)
 	if checkpointing && r.checkpoint != nil {
 		r.writeCheckpoint(ctx, false)
 	}
 	for namespace, writer := range r.writers {
-		if writer.NeedsPruning(time.Now()) {
+		if writer.NeedsPruning(r.clock.Now()) {
 			r.handleError(ctx, namespace, writer, r.prune(ctx, namespace, writer))
 		}
 	}
@@ -150,7 +154,7 @@ func (r *Recorder) Flush(ctx context.Context) {
 // collect moves finished records and gaps from the observer to the writers. It reports whether the observer has
 // handed over every deletion from before the coming checkpoint.
 func (r *Recorder) collect(stopping bool) bool {
-	now := time.Now()
+	now := r.clock.Now()
 	r.cache.Lock()
 	defer r.cache.Unlock()
 	for _, entry := range r.observer.TakeRecords(now, stopping) {
@@ -184,7 +188,7 @@ func (r *Recorder) collect(stopping bool) bool {
 // writer returns a namespace's writer, and creates it if there is none.
 func (r *Recorder) writer(namespace string) *ledger.PageWriter {
 	if r.writers[namespace] == nil {
-		r.writers[namespace] = ledger.NewPageWriter(namespace, r.options.Limits, time.Now())
+		r.writers[namespace] = ledger.NewPageWriter(namespace, r.options.Limits, r.clock.Now())
 	}
 	return r.writers[namespace]
 }
@@ -192,7 +196,7 @@ func (r *Recorder) writer(namespace string) *ledger.PageWriter {
 // write stores the pages that are due. With flush set, it does not wait for a batch to fill.
 func (r *Recorder) write(ctx context.Context, flush bool) {
 	for namespace, writer := range r.writers {
-		for r.writers[namespace] == writer && ctx.Err() == nil && writer.Due(time.Now(), flush) {
+		for r.writers[namespace] == writer && ctx.Err() == nil && writer.Due(r.clock.Now(), flush) {
 			r.handleError(ctx, namespace, writer, r.writePage(ctx, namespace, writer))
 		}
 	}
@@ -208,11 +212,11 @@ func (r *Recorder) writePage(ctx context.Context, namespace string, writer *ledg
 			return nil
 		}
 	}
-	page := writer.Next(r.checkpoint.Began.Time, time.Now())
+	page := writer.Next(r.checkpoint.Began.Time, r.clock.Now())
 	if err := r.logs.put(ctx, page); err != nil {
 		return err
 	}
-	for _, record := range writer.Stored(page, time.Now()) {
+	for _, record := range writer.Stored(page, r.clock.Now()) {
 		deletionsRecorded.WithLabelValues(record.Cause).Inc()
 	}
 	return nil
@@ -227,7 +231,7 @@ func (r *Recorder) prune(ctx context.Context, namespace string, writer *ledger.P
 	if err != nil {
 		return err
 	}
-	pruning := ledger.Prune(pages, r.options.Limits, time.Now())
+	pruning := ledger.Prune(pages, r.options.Limits, r.clock.Now())
 	for _, page := range pruning.Update {
 		if err := r.logs.put(ctx, page); err != nil {
 			return err
@@ -254,9 +258,9 @@ func (r *Recorder) handleError(ctx context.Context, namespace string, writer *le
 		// The namespace's record goes with it.
 		delete(r.writers, namespace)
 	case ctx.Err() != nil:
-		writer.Failed(time.Now())
+		writer.Failed(r.clock.Now())
 	case !r.resetIfCRDRemoved(ctx, err):
-		writer.Failed(time.Now())
+		writer.Failed(r.clock.Now())
 		recordFailures.Inc()
 		r.log.Error(err, "Could not write the deletion record; trying again", "namespace", namespace, "pending", writer.Pending())
 	}
@@ -271,7 +275,7 @@ func namespaceDeleted(err error) bool {
 func (r *Recorder) retryAfter(pause time.Duration, err error, message string) {
 	recordFailures.Inc()
 	r.log.Error(err, message)
-	r.retry = time.Now().Add(pause)
+	r.retry = r.clock.Now().Add(pause)
 }
 
 // resetIfCRDRemoved reports whether an error is due to the CRD's removal. If so, it drops the pending records, and the

@@ -37,7 +37,7 @@ func (r *Recorder) resume(ctx context.Context) error {
 		if !r.noCRD {
 			r.log.Info("Keeping no record of deletions until the DeletionLog CRD is installed")
 		}
-		r.noCRD, r.start, r.retry = true, position, time.Now().Add(setUpRetry)
+		r.noCRD, r.start, r.retry = true, position, r.clock.Now().Add(setUpRetry)
 		r.recover(ledger.NewGapHistory())
 		return nil
 	}

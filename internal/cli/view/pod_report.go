@@ -10,52 +10,52 @@ import (
 	"rollcall.dev/rollcall/internal/plan"
 )
 
-// Story tells when and why a pod was deleted, and which pods came before and after it.
-func Story(p *terminal.Page, s *ledger.Story) {
+// Pod says when and why a pod was deleted, and which pods came before and after it.
+func Pod(p *terminal.Page, r *ledger.PodReport) {
 	row := func(label string, spans ...terminal.Span) {
 		p.Hang(faint.Text("  "+label).Pad(len("  Replaced by  ")), spans...)
 	}
-	title := bold.Text(s.Namespace + "/" + s.Pod)
+	title := bold.Text(r.Namespace + "/" + r.Pod)
 	p.Gap()
 	switch {
-	case s.Cause == "" && s.Terminating():
+	case r.Cause == "" && r.Terminating():
 		p.Wrap(title, plain.Text(" is being deleted; the cause will be recorded within half a minute"))
-	case s.Cause == "":
+	case r.Cause == "":
 		p.Wrap(title, plain.Text(" has not been deleted"))
 	default:
 		verdict := "unexpected"
-		if s.Expected {
+		if r.Expected {
 			verdict = "expected"
 		}
-		p.Wrap(title, plain.Text(" was deleted: "), causeStyle(s.Cause).Textf("%s (%s)", s.Cause, verdict))
-		row("Why", plain.Text(s.Detail))
-		row("Source", plain.Text(sourceOf(&s.Entry)))
+		p.Wrap(title, plain.Text(" was deleted: "), causeStyle(r.Cause).Textf("%s (%s)", r.Cause, verdict))
+		row("Why", plain.Text(r.Detail))
+		row("Source", plain.Text(sourceOf(&r.Entry)))
 	}
-	row("DaemonSet", plain.Text(s.DaemonSet+ofRevision(s.Revision)))
-	row("Node", plain.Text(cmp.Or(s.Node, "not known")))
-	if before := s.Replaced; before != nil {
+	row("DaemonSet", plain.Text(r.DaemonSet+ofRevision(r.Revision)))
+	row("Node", plain.Text(cmp.Or(r.Node, "not known")))
+	if before := r.Replaced; before != nil {
 		row("Replaced", plain.Text(describeNeighbour(before)))
 	}
-	if !s.PodCreated.IsZero() {
-		row("Created", plain.Text(plan.Clock(s.PodCreated.Time)))
+	if !r.PodCreated.IsZero() {
+		row("Created", plain.Text(plan.Clock(r.PodCreated.Time)))
 	}
-	if s.Cause != "" {
-		when := plan.Clock(s.Time.Time)
-		if !s.PodCreated.IsZero() {
-			when += ", after " + duration.HumanDuration(max(0, s.Time.Sub(s.PodCreated.Time)))
+	if r.Cause != "" {
+		when := plan.Clock(r.Time.Time)
+		if !r.PodCreated.IsZero() {
+			when += ", after " + duration.HumanDuration(max(0, r.Time.Sub(r.PodCreated.Time)))
 		}
 		row("Deleted", plain.Text(when))
 	}
-	if s.State != "" {
-		row("State", plain.Text(s.State))
+	if r.State != "" {
+		row("State", plain.Text(r.State))
 	}
-	if s.ReplacedBy != nil {
-		row("Replaced by", plain.Text(describeNeighbour(s.ReplacedBy)))
-	} else if s.Cause != "" && s.Node != "" {
+	if r.ReplacedBy != nil {
+		row("Replaced by", plain.Text(describeNeighbour(r.ReplacedBy)))
+	} else if r.Cause != "" && r.Node != "" {
 		row("Replaced by", plain.Text("no pod that can be seen"))
 	}
-	if s.Current != nil {
-		row("Latest", plain.Text(describeNeighbour(s.Current)))
+	if r.Current != nil {
+		row("Latest", plain.Text(describeNeighbour(r.Current)))
 	}
 }
 

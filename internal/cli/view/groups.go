@@ -7,34 +7,36 @@ import (
 	"rollcall.dev/rollcall/internal/text"
 )
 
-// teller writes groups of nodes, and gives no advice twice.
-type teller struct {
+// groupPrinter prints groups of nodes, and gives no advice twice.
+type groupPrinter struct {
 	*terminal.Page
 
-	// whole turns the limits off.
-	whole   bool
-	advised map[string]bool
+	// unlimited turns off the limits on how many nodes and findings are shown.
+	unlimited bool
+	advised   map[string]bool
 }
 
-func newTeller(p *terminal.Page) *teller { return &teller{Page: p, advised: map[string]bool{}} }
+func newGroupPrinter(p *terminal.Page) *groupPrinter {
+	return &groupPrinter{Page: p, advised: map[string]bool{}}
+}
 
-func (t *teller) group(g explain.Group) {
-	t.Gap()
+func (p *groupPrinter) group(g explain.Group) {
+	p.Gap()
 	if len(g.Nodes) == 1 {
-		t.heading(g, bold.Text(g.Nodes[0].Name), podOf(g.Nodes[0]))
+		p.heading(g, bold.Text(g.Nodes[0].Name), podOf(g.Nodes[0]))
 	} else {
 		names := make([]string, len(g.Nodes))
 		for i, node := range g.Nodes {
 			names[i] = node.Name
 		}
 		count := text.Count(len(names), "node") + ": "
-		room := max(1, t.Width-terminal.Width(title(g))-len(count))
-		if t.whole {
+		room := max(1, p.Width-terminal.Width(title(g))-len(count))
+		if p.unlimited {
 			room = 0
 		}
-		t.heading(g, plain.Text(count), bold.Text(text.Names(names, room)))
+		p.heading(g, plain.Text(count), bold.Text(text.Names(names, room)))
 	}
-	t.findings(g)
+	p.findings(g)
 }
 
 func title(g explain.Group) terminal.Span {
@@ -50,7 +52,7 @@ func title(g explain.Group) terminal.Span {
 	return style.Text(text + "  ")
 }
 
-func (t *teller) heading(g explain.Group, spans ...terminal.Span) { t.Hang(title(g), spans...) }
+func (p *groupPrinter) heading(g explain.Group, spans ...terminal.Span) { p.Hang(title(g), spans...) }
 
 func podOf(n *explain.Node) terminal.Span {
 	switch {
@@ -72,15 +74,15 @@ var bullets = map[explain.Severity]terminal.Span{
 // namesWidth is the room for the nodes that one message is about.
 const namesWidth = 36
 
-func (t *teller) findings(g explain.Group) {
+func (p *groupPrinter) findings(g explain.Group) {
 	indent := plain.Text("    ")
 	for i, finding := range g.Findings {
-		if i == findingsPerGroup && !t.whole && len(g.Nodes) > 1 {
-			t.Line(indent, faint.Textf("%d more kinds of reason; -o wide shows all", len(g.Findings)-i))
+		if i == findingsPerGroup && !p.unlimited && len(g.Nodes) > 1 {
+			p.Line(indent, faint.Textf("%d more kinds of reason; -o wide shows all", len(g.Findings)-i))
 			return
 		}
 		variants := finding.Variants
-		if len(variants) > variantsPerFinding && !t.whole {
+		if len(variants) > variantsPerFinding && !p.unlimited {
 			variants = variants[:1]
 		}
 		for _, variant := range variants {
@@ -95,16 +97,16 @@ func (t *teller) findings(g explain.Group) {
 				}
 				where = " [" + where + "]"
 			}
-			t.Hang(bullets[variant.Severity], style.Text(variant.Message), faint.Text(where))
+			p.Hang(bullets[variant.Severity], style.Text(variant.Message), faint.Text(where))
 		}
-		if !repeats(g, i) {
-			t.advise(variants[0].Reason)
+		if !sharesAdviceWithNext(g, i) {
+			p.advise(variants[0].Reason)
 		}
 	}
 }
 
-// repeats reports whether the next finding has the same advice, which can then serve both.
-func repeats(g explain.Group, i int) bool {
+// sharesAdviceWithNext reports whether the next finding has the same advice, which can then serve both.
+func sharesAdviceWithNext(g explain.Group, i int) bool {
 	if i+1 == len(g.Findings) || i+1 == findingsPerGroup {
 		return false
 	}
@@ -112,12 +114,12 @@ func repeats(g explain.Group, i int) bool {
 	return this.Fix == next.Fix && (this.Command == "" || this.Command == next.Command)
 }
 
-func (t *teller) advise(reason explain.Reason) {
+func (p *groupPrinter) advise(reason explain.Reason) {
 	advice := reason.Fix + "\n" + reason.Command
-	if reason.Fix == "" || t.advised[advice] {
+	if reason.Fix == "" || p.advised[advice] {
 		return
 	}
-	t.advised[advice] = true
-	t.Hang(faint.Text("    fix: "), plain.Text(reason.Fix))
-	command(t.Page, len("    "), reason.Command)
+	p.advised[advice] = true
+	p.Hang(faint.Text("    fix: "), plain.Text(reason.Fix))
+	command(p.Page, len("    "), reason.Command)
 }
