@@ -23,12 +23,12 @@ func (o origin) refusal(cause, fix string) error {
 
 // placeOf finds a field of the object, or else the nearest field above it that exists.
 func (o origin) placeOf(path Path) Place {
-	place := o.source.placeAt(0)
 	var root yamlnode.Node
 	if yamlnode.Unmarshal(o.source.text, &root) != nil || len(root.Content) == 0 {
-		return place
+		return o.source.placeAt(0)
 	}
 	node := root.Content[0]
+	place := o.source.placeOfLine(node.Line)
 	for _, step := range append(slices.Collect(o.pointer.Tokens()), path...) {
 		var label *yamlnode.Node
 		if label, node = yamlChild(node, step); node == nil {

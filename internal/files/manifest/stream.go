@@ -73,8 +73,9 @@ const (
 var (
 	// jsonStart tells JSON from YAML's flow style, whose keys are unquoted.
 	jsonStart = regexp.MustCompile(`^\s*(\[\s*)?\{\s*("|$)`)
-	// separator matches the usual lines between documents: blank, a marker, a directive or a comment.
-	separator = regexp.MustCompile(`^(---|\.\.\.|%YAML [\d.]+)?(\s*|(^|\s)\s*#[[:print:]]*\s*)$`)
+	// separator matches the usual lines between documents: blank, a marker, a directive or a comment. Comments that are
+	// not ASCII are left to the YAML parser, which knows more line breaks than LF.
+	separator = regexp.MustCompile(`^(---|\.\.\.|%YAML [\d.]+)?\s*(#[[:print:]]*)?\s*$`)
 )
 
 // walkStream visits the objects of a file that holds JSON values, YAML documents and container logs, in any order. JSON is
