@@ -103,6 +103,12 @@ func TestExplainGivesEveryReasonAndTheAutomaticToleration(t *testing.T) {
 	wantOutput(t, sandbox.Rollcall(t, "explain", "node/"+excluded), 0, "Ineligible  "+sc.Namespace+"/agent", "wants pool=general", "dedicated=yes:NoSchedule")
 }
 
+// holdHostPort runs a pod named exporter that has the port of pt.HostPort on a node.
+func holdHostPort(sc *harness.Scope, node string) {
+	sc.Kubectl("run", "exporter", "--image=exporter:v1", "--overrides", fmt.Sprintf(
+		`{"spec": {"nodeName": %q, "containers": [{"name": "main", "image": "exporter:v1", "ports": [{"containerPort": 80, "hostPort": 9100}]}]}}`, node))
+}
+
 func TestExplainTellsApartTheCausesOfAMissingDaemon(t *testing.T) {
 	t.Parallel()
 	sc := sandbox.Scope(t, 6)
@@ -111,8 +117,7 @@ func TestExplainTellsApartTheCausesOfAMissingDaemon(t *testing.T) {
 		n.Status.Allocatable = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("500m"), corev1.ResourceMemory: resource.MustParse("1Gi")}
 	})
 	sc.NodeDown(down)
-	sc.Kubectl("run", "exporter", "--image=exporter:v1", "--overrides", fmt.Sprintf(
-		`{"spec": {"nodeName": %q, "containers": [{"name": "main", "image": "exporter:v1", "ports": [{"containerPort": 80, "hostPort": 9100}]}]}}`, taken))
+	holdHostPort(sc, taken)
 	sc.SetNodeBehavior(unready, simulate.Unready)
 	sc.SetNodeBehavior(unpulled, simulate.Missing)
 	sc.CreateDaemonSet("agent", "agent:v1", pt.HostPort, pt.CPU("1"), func(ds *appsv1.DaemonSet) {

@@ -121,6 +121,17 @@ func TestStatusNamesTheNodesAndCauseOfAStalledRollout(t *testing.T) {
 	wantOutput(t, sandbox.Rollcall(t, "status", "agent", "-n", sc.Namespace, "--wait", "--timeout=90s"), 0, "rolled out: 6/6 available, 6/6 updated")
 }
 
+// status starts with the pods of one namespace, and must add the others before it answers.
+func TestStatusWaitNamesAPodOfAnotherNamespaceThatIsInTheWay(t *testing.T) {
+	t.Parallel()
+	sc, other := sandbox.Scope(t, 1), sandbox.Scope(t, 0)
+	holdHostPort(other, sc.Nodes[0])
+	sc.CreateDaemonSet("agent", "agent:v1", pt.HostPort)
+	harness.Eventually(t, "status to name the pod", func() error {
+		return outputIs(sandbox.Rollcall(t, "status", "agent", "-n", sc.Namespace, "--wait", "--timeout=1ms"), 1, "is held by pod "+other.Namespace+"/exporter")
+	})
+}
+
 func TestStatusBlamesTheNodeWhenTheReleaseWorksElsewhere(t *testing.T) {
 	t.Parallel()
 	sc := sandbox.Scope(t, 3)
