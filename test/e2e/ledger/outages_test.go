@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -116,4 +118,26 @@ func TestOutages(t *testing.T) {
 	harness.Equal(t, "recoveries", recoveries, []v1alpha1.Recovery{v1alpha1.RecoveryFull, v1alpha1.RecoveryPartial, v1alpha1.RecoveryNone})
 	harness.Equal(t, "records", len(stored(t, sc)), 6)
 	wantText(t, rollcall(t, sc, "deletions").Stdout, "deletions from then may be missing")
+}
+
+func TestTheNextControllerDoesNotCountAPodThatIsStillTerminating(t *testing.T) {
+	installCRDs(t)
+	controller := startRecording(t)
+	sc := sandbox.Scope(t, 2)
+	sc.CreateDaemonSet("agent", "agent:v1")
+	pods := running(sc, "agent:v1")
+	evict := func(pod *corev1.Pod) {
+		harness.Must(t, sandbox.Client.CoreV1().Pods(sc.Namespace).EvictV1(t.Context(), &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: pod.Name}}))
+		recordOf(t, sc, pod)
+	}
+	sc.Kubectl("patch", "pod", pods[0].Name, "--patch", `{"metadata": {"finalizers": ["example.com/hold"]}}`)
+	defer sc.Kubectl("patch", "pod", pods[0].Name, "--patch", `{"metadata": {"finalizers": null}}`)
+	evict(pods[0])
+	harness.Must(t, controller.Stop())
+
+	address := harness.FreeAddress(t)
+	startRecording(t, "--metrics-bind-address="+address)
+	evict(pods[1])
+	series := `rollcall_pod_deletions_total{cause="Evicted",daemonset="agent",daemonset_namespace="` + sc.Namespace + `"}`
+	harness.Equal(t, "evictions counted", metric(t, address, series), "1")
 }
