@@ -277,7 +277,23 @@ type Slot struct {
 	Revision string `json:"revision"`
 	// Since is when the slot was given for that revision.
 	Since metav1.MicroTime `json:"since"`
+	// Step is the step of the node's update that may act now. Absent, it is Replace. A step that only watches, as Verify
+	// does, is not stored.
+	Step SlotStep `json:"step,omitempty"`
+	// Releasing is set when the slot has ended, for as long as undoing its steps takes.
+	Releasing bool `json:"releasing,omitempty"`
 }
+
+// SlotStep names a step in the update of one node. Later releases may add more.
+type SlotStep string
+
+// The values of SlotStep.
+const (
+	// StepReplace deletes the node's outdated pod or, under surge, creates the new one.
+	StepReplace SlotStep = "Replace"
+	// StepVerify waits until the new pod is available, or fails a gate.
+	StepVerify SlotStep = "Verify"
+)
 
 // Failure records why a revision was given up.
 type Failure struct {

@@ -15,7 +15,8 @@ import (
 	"rollcall.dev/rollcall/internal/files/manifest"
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/revision"
-	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/plan/check"
+	"rollcall.dev/rollcall/internal/plan/work"
 )
 
 // restore simulates the cluster in a folder, in which every pod takes five seconds to be ready. Only the policy's copy
@@ -36,7 +37,7 @@ func restore(t *testing.T, folder string) *sim.Cluster {
 			c.ChangePod(pod.UID, func(pod *cluster.Pod) { pod.Bound, pod.Phase, pod.Ready = true, corev1.PodRunning, true })
 		})
 	}
-	c.Answer = func(plan.Question) plan.Answer { return plan.Answer{Result: plan.Pass} }
+	c.Check = func(check.Request) check.Result { return check.Result{State: check.Pass} }
 	c.SetPolicy(d.Policy)
 	for _, node := range d.Nodes {
 		c.SetNode(node)
@@ -58,14 +59,14 @@ func restore(t *testing.T, folder string) *sim.Cluster {
 func TestARolloutStoredInFormat1GoesOnWhereItWas(t *testing.T) {
 	c := restore(t, "testdata/stored/format-1/rollout")
 	start, stored := c.Now, c.Policy.Status.DeepCopy()
-	if d := c.Planner.Plan(start); d.Remember || len(d.Actions)+len(d.Prerequisites)+len(d.Cleanup) > 0 {
+	if d := c.Planner.Plan(start); d.MustPersist || len(d.Actions)+len(d.Prerequisites)+len(d.Cleanup) > 0 {
 		t.Fatalf("the planner does not take the stored objects as they are: %+v", d)
 	}
 	c.Restart()
 
 	var got []string
-	c.Acted = func(a plan.Action) {
-		if a.Op == plan.Create {
+	c.Acted = func(a work.Action) {
+		if a.Op == work.Create {
 			got = append(got, fmt.Sprint(c.Now.Sub(start), " ", a.Node, " ", a.Revision.Template.Typed.Spec.Containers[0].Image))
 		}
 	}

@@ -16,7 +16,7 @@ import (
 	"rollcall.dev/rollcall/internal/analysis/ledger"
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
 	"rollcall.dev/rollcall/internal/cli/view"
-	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/text"
 )
 
 type deletionsFlags struct {
@@ -173,12 +173,12 @@ func (a *app) chooseDaemonSets(ctx context.Context, report *deletionReport, sel 
 }
 
 func (report *deletionReport) noneFound(sel selection, filter ledger.Filter) string {
-	text := "No deletions found " + sel.where()
+	message := "No deletions found " + sel.where()
 	if len(report.log.Deletions) > 0 {
-		text = "No deletion " + sel.where() + " matches"
+		message = "No deletion " + sel.where() + " matches"
 	}
 	if began := report.log.Began[sel.namespace]; began.After(filter.Since) {
-		text += "; the record began at " + plan.Clock(began)
+		message += "; the record began at " + text.Clock(began)
 	}
-	return text + "."
+	return message + "."
 }

@@ -92,8 +92,8 @@ func (a *app) runRoll(ctx context.Context, f *rollFlags, args []string) error {
 	if err := cmp.Or(roll.Check(d.DaemonSet, d.Policy), checkNodes(s, f.excused)); err != nil {
 		return err
 	}
-	survey := d.Planner().Survey(s.Time)
-	start := roll.NewStart(d.DaemonSet, survey, d.Revisions, o.Rollout, f.excused, s.Time)
+	survey := d.Planner(s.Time).Survey()
+	start := roll.NewStart(d.DaemonSet, survey, o.Rollout, f.excused, s.Time)
 	switch {
 	case start.Finished() && !f.format.structured():
 		_, err := fmt.Fprintf(a.Out, "%s: no pod is outdated; %d of %s run revision %s\n", sel.key(),

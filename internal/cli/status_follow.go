@@ -14,6 +14,7 @@ import (
 	"rollcall.dev/rollcall/internal/cli/terminal"
 	"rollcall.dev/rollcall/internal/cli/view"
 	"rollcall.dev/rollcall/internal/kube/live"
+	"rollcall.dev/rollcall/internal/text"
 )
 
 const (
@@ -75,7 +76,7 @@ func (f *statusWatch) conclude(ctx context.Context, end error) error {
 	}
 	switch {
 	case f.flags.wait:
-		return f.concludeWait(f.flags, f.sel, f.last, "timed out after "+explain.Duration(f.flags.timeout))
+		return f.concludeWait(f.flags, f.sel, f.last, "timed out after "+text.Duration(f.flags.timeout))
 	case timedOut:
 		return f.last.checkHealthy()
 	default:

@@ -55,7 +55,7 @@ Exit codes:
 
 func (a *app) promoteCommand() *cobra.Command {
 	var full, removals bool
-	s := &steer.Request{Command: policy.Promote, Subject: policy.TheStep}
+	s := &steer.Request{Command: policy.Promote, Subject: policy.TheWave}
 	cmd := a.steerCommand(s, &cobra.Command{
 		Use:   "promote ds/NAME [--full | --removals]",
 		Short: "Approve what a policy's rollout waits for",

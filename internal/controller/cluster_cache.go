@@ -122,7 +122,7 @@ func (c *clusterCache) podChanged(before, after *cachedPod) {
 	if is.pod != nil {
 		c.routePod(is.pod, (*plan.Planner).SetPod)
 	}
-	if before == nil && is.createdByStock && c.pods.hasSynced() && !c.options.Companion {
+	if before == nil && is.createdByStock && c.pods.hasSynced() && !!c.options.Mode.CreatesPods() {
 		c.stock.sawWrite("it created pod " + is.pod.Namespace + "/" + is.pod.Name)
 	}
 }
@@ -184,7 +184,7 @@ func (c *clusterCache) daemonSetChanged(before, after *cachedDaemonSet) {
 	}
 	d.planner.SetDaemonSet(after.ds)
 	c.enqueue(d.name)
-	if after.stockStatusWrite.After(stockStatusWrite) && c.daemonSets.hasSynced() && !c.options.Companion {
+	if after.stockStatusWrite.After(stockStatusWrite) && c.daemonSets.hasSynced() && !!c.options.Mode.CreatesPods() {
 		c.stock.sawWrite("it wrote the status of DaemonSet " + d.name.String())
 	}
 }

@@ -29,7 +29,7 @@ import (
 // Controller enforces DaemonSetPolicies and, in replace mode, does the job of the stock DaemonSet controller.
 type Controller struct {
 	client    *kube.Client
-	evaluator *evaluator.Keeper
+	evaluator *evaluator.Evaluator
 	events    *events
 	cache     *clusterCache
 	recorder  *recorder.Recorder
@@ -57,14 +57,14 @@ func newController(config *rest.Config, options Options, clock clock.WithTickerA
 	retries := workqueue.NewTypedItemExponentialFailureRateLimiter[cache.ObjectName](minRetryDelay, maxRetryDelay)
 	c := &Controller{
 		client:    client,
-		evaluator: &evaluator.Keeper{Client: client, Prometheus: options.Prometheus},
+		evaluator: &evaluator.Evaluator{Client: client, Prometheus: options.Prometheus},
 		events:    newEvents(eventClient),
 		queue:     workqueue.NewTypedRateLimitingQueueWithConfig(retries, workqueue.TypedRateLimitingQueueConfig[cache.ObjectName]{Name: "daemonset", Clock: clock}),
 		mode:      options.Mode,
 		clock:     clock,
 		log:       log,
 	}
-	c.cache = newClusterCache(plan.Options{NoPrometheus: options.Prometheus == nil, Companion: options.Mode == leader.Companion, Pins: options.Webhooks.Enabled()}, c.queue.Add, clock, log)
+	c.cache = newClusterCache(plan.Options{NoPrometheus: options.Prometheus == nil, Mode: options.plannerMode()}, c.queue.Add, clock, log)
 	c.recorder, err = recorder.New(config, recorderCache{c.cache}, c.cache.observer,
 		recorder.Options{Limits: options.Retention, Namespace: options.LeaderElection.Namespace}, clock, log)
 	return c, errors.Join(err, c.registerMetrics())

@@ -11,8 +11,9 @@ import (
 
 	"rollcall.dev/rollcall/internal/kube"
 	"rollcall.dev/rollcall/internal/model/cluster"
-	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/plan/check"
 	"rollcall.dev/rollcall/internal/plan/executor"
+	"rollcall.dev/rollcall/internal/plan/work"
 )
 
 // parallelWrites is how many writes one DaemonSet may have in flight, or waiting for the rate limit that all share.
@@ -37,15 +38,15 @@ func (s *daemonSetSync) newExecutor(ctx context.Context) *executor.Executor {
 
 func (e effects) NewPodName() string { return kube.NewPodName(e.ds) }
 
-func (e effects) Answer(ctx context.Context, question plan.Question) plan.Answer {
-	answer := e.ctrl.evaluator.Answer(ctx, e.ds, question)
+func (e effects) Check(ctx context.Context, request check.Request) check.Result {
+	result := e.ctrl.evaluator.Check(ctx, e.ds, request)
 	e.ctrl.cache.Lock()
 	defer e.ctrl.cache.Unlock()
-	e.state.counters.Answered(question.Topic, answer.Result)
-	return answer
+	e.state.counters.Checked(request.Kind, result.State)
+	return result
 }
 
-func (e effects) Write(ctx context.Context, action plan.Action) (plan.Outcome, error) {
+func (e effects) Write(ctx context.Context, action work.Action) (work.Outcome, error) {
 	err := e.send(ctx, action)
 	e.report(action, err)
 	c, outcome := e.ctrl.cache, kube.OutcomeOf(err)
@@ -55,14 +56,14 @@ func (e effects) Write(ctx context.Context, action plan.Action) (plan.Outcome, e
 	return outcome, err
 }
 
-func (e effects) send(ctx context.Context, action plan.Action) error {
-	if action.Op == plan.Adopt {
+func (e effects) send(ctx context.Context, action work.Action) error {
+	if action.Op == work.Adopt {
 		if ok, err := e.mayAdopt(); !ok {
 			return cmp.Or(err, errDaemonSetGone)
 		}
 	}
 	// The deletion record must know that a deletion is ours before the watch can show it.
-	if c := e.ctrl.cache; action.Op == plan.Delete {
+	if c := e.ctrl.cache; action.Op == work.Delete {
 		c.Lock()
 		c.observer.Began(action, c.latestVersion(), c.clock.Now())
 		c.Unlock()
@@ -71,7 +72,7 @@ func (e effects) send(ctx context.Context, action plan.Action) error {
 }
 
 // report logs an action's result, and records its events.
-func (e effects) report(action plan.Action, err error) {
+func (e effects) report(action work.Action, err error) {
 	pod := action.PodName
 	if action.Pod != nil {
 		pod = action.Pod.Name

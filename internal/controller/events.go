@@ -14,7 +14,7 @@ import (
 	"rollcall.dev/rollcall/internal/kube"
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/policy"
-	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/plan/work"
 )
 
 // eventSource is the stock controller's. Alerts and dashboards match on it, as on the reasons and messages below.
@@ -64,14 +64,14 @@ func newPodEventLimiter(clock clock.PassiveClock) podEventLimiter {
 }
 
 // allow reports whether to record the events of an action that succeeded.
-func (l podEventLimiter) allow(action plan.Action) bool {
+func (l podEventLimiter) allow(action work.Action) bool {
 	switch {
-	case action.Cause == plan.CausePodFailed || action.Cause == plan.CausePodSucceeded:
+	case action.Cause == work.CausePodFailed || action.Cause == work.CausePodSucceeded:
 		return true
-	case action.Op == plan.Create:
+	case action.Op == work.Create:
 		return l.created.TryAccept()
 	default:
-		return action.Op == plan.Delete && l.deleted.TryAccept()
+		return action.Op == work.Delete && l.deleted.TryAccept()
 	}
 }
 
@@ -82,26 +82,26 @@ func reference(ds *cluster.DaemonSet) *corev1.ObjectReference {
 	}
 }
 
-func (e *events) podWritten(ds *cluster.DaemonSet, action plan.Action, err error) {
+func (e *events) podWritten(ds *cluster.DaemonSet, action work.Action, err error) {
 	on := reference(ds)
-	if action.Cause == plan.CausePodFailed {
+	if action.Cause == work.CausePodFailed {
 		e.daemonSets.Eventf(on, corev1.EventTypeWarning, "FailedDaemonPod",
 			"Found failed daemon pod %s/%s on node %s, will try to kill it", ds.Namespace, action.Pod.Name, action.Node)
 	}
-	if action.Cause == plan.CausePodSucceeded {
+	if action.Cause == work.CausePodSucceeded {
 		e.daemonSets.Eventf(on, corev1.EventTypeNormal, "SucceededDaemonPod",
 			"Found succeeded daemon pod %s/%s on node %s, will try to delete it", ds.Namespace, action.Pod.Name, action.Node)
 	}
 	switch {
-	case action.Op == plan.Create && err == nil:
+	case action.Op == work.Create && err == nil:
 		e.daemonSets.Eventf(on, corev1.EventTypeNormal, "SuccessfulCreate", "Created pod: %s", action.PodName)
-	case action.Op == plan.Create:
+	case action.Op == work.Create:
 		// Remove the pod's random name, so that repeated failures are counted in one event.
 		message := strings.ReplaceAll(err.Error(), action.PodName, ds.Name+"-")
 		e.daemonSets.Eventf(on, corev1.EventTypeWarning, "FailedCreate", "Error creating: %s", message)
-	case action.Op == plan.Delete && err == nil:
+	case action.Op == work.Delete && err == nil:
 		e.daemonSets.Eventf(on, corev1.EventTypeNormal, "SuccessfulDelete", "Deleted pod: %s", action.Pod.Name)
-	case action.Op == plan.Delete:
+	case action.Op == work.Delete:
 		e.daemonSets.Eventf(on, corev1.EventTypeWarning, "FailedDelete", "Error deleting: %v", err)
 	}
 }
@@ -119,18 +119,18 @@ func (e *events) failedRevision(ds *cluster.DaemonSet, err error) {
 // recordRolloutEvents records the differences between the cached policy's status and the one that was just stored.
 func (s *daemonSetSync) recordRolloutEvents(stored *v1alpha1.DaemonSetPolicyStatus) {
 	object := s.policy.policy
-	for _, step := range policy.Steps(&object.Status, stored) {
+	for _, event := range policy.Events(&object.Status, stored) {
 		kind := corev1.EventTypeNormal
-		if step.Warning {
+		if event.Warning {
 			kind = corev1.EventTypeWarning
 		}
 		s.ctrl.events.policies.Event(&corev1.ObjectReference{
 			APIVersion: v1alpha1.GroupVersion.String(), Kind: v1alpha1.PolicyKind.Kind,
 			Namespace: object.Namespace, Name: object.Name, UID: object.UID,
-		}, kind, string(step.Kind), step.Message)
-		if step.Kind == policy.GateFailed && s.state != nil {
+		}, kind, string(event.Reason), event.Message)
+		if event.Reason == policy.GateFailed && s.state != nil {
 			s.ctrl.cache.Lock()
-			s.state.counters.Failed(step.Gate)
+			s.state.counters.Failed(event.Gate)
 			s.ctrl.cache.Unlock()
 		}
 	}

@@ -4,20 +4,20 @@ import (
 	"testing"
 	"time"
 
-	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/plan/work"
 )
 
 func TestPodEventsAreLimitedAfterABurst(t *testing.T) {
 	clock := newFakeClock()
 	limiter := newPodEventLimiter(clock)
 	for _, c := range []struct {
-		action plan.Action
+		action work.Action
 		want   int
 	}{
-		{plan.Action{Op: plan.Create, Cause: plan.CauseCoverage}, 25},
-		{plan.Action{Op: plan.Delete, Cause: plan.CauseRollout}, 25},
-		{plan.Action{Op: plan.Delete, Cause: plan.CausePodFailed}, 100},
-		{plan.Action{Op: plan.Delete, Cause: plan.CausePodSucceeded}, 100},
+		{work.Action{Op: work.Create, Cause: work.CauseCoverage}, 25},
+		{work.Action{Op: work.Delete, Cause: work.CauseRollout}, 25},
+		{work.Action{Op: work.Delete, Cause: work.CausePodFailed}, 100},
+		{work.Action{Op: work.Delete, Cause: work.CausePodSucceeded}, 100},
 	} {
 		allowed := 0
 		for range 100 {
@@ -30,7 +30,7 @@ func TestPodEventsAreLimitedAfterABurst(t *testing.T) {
 		}
 	}
 	clock.Step(31 * time.Second)
-	if create := (plan.Action{Op: plan.Create}); !limiter.allow(create) || limiter.allow(create) {
+	if create := (work.Action{Op: work.Create}); !limiter.allow(create) || limiter.allow(create) {
 		t.Error("want exactly one more event after 31 seconds")
 	}
 }

@@ -36,7 +36,7 @@ func (c *Controller) metricsState() metrics.State {
 	for _, d := range c.cache.byUID {
 		ds := metrics.DaemonSet{
 			Namespace: d.name.Namespace, Name: d.name.Name, OnDelete: d.planner.DaemonSet().Strategy.OnDelete,
-			Counts: d.planner.Counts(c.clock.Now()), Counters: d.counters.Clone(),
+			Counts: d.planner.Counts(), Counters: d.counters.Clone(),
 		}
 		if cached := c.cache.policies.items[d.name.String()]; cached != nil {
 			ds.Policy = cached.policy

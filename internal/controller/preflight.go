@@ -10,9 +10,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"rollcall.dev/rollcall/internal/controller/admission"
 	"rollcall.dev/rollcall/internal/kube"
 	"rollcall.dev/rollcall/internal/kube/leader"
+	"rollcall.dev/rollcall/internal/kube/probe"
 	"rollcall.dev/rollcall/internal/kube/rights"
 )
 
@@ -55,7 +55,7 @@ func checkRights(ctx context.Context, client *kube.Client, options Options) (err
 		setup.LeaseNamespace = options.LeaderElection.Namespace
 	}
 	if setup.WebhookNamespace != "" {
-		_, err := client.Typed.CoreV1().Secrets(setup.WebhookNamespace).Get(ctx, admission.SecretName, metav1.GetOptions{})
+		_, err := client.Typed.CoreV1().Secrets(setup.WebhookNamespace).Get(ctx, probe.SecretName, metav1.GetOptions{})
 		setup.SecretExists = err == nil
 	}
 	missing, err := rights.OfSelf(client.Typed).Missing(ctx, rights.Controller(setup))

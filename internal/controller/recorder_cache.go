@@ -9,7 +9,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"rollcall.dev/rollcall/internal/analysis/ledger"
-	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/plan/work"
 )
 
 // recorderCache implements recorder.Cache.
@@ -28,7 +28,7 @@ func (c recorderCache) HasDaemonSet(uid types.UID) bool {
 func (c recorderCache) HasPod(uid types.UID) bool { return c.pods.items[string(uid)] != nil }
 
 func (c recorderCache) CountDeletion(entry *ledger.Entry) {
-	counters, cause := &c.ownerDeleted, plan.Cause(entry.Cause)
+	counters, cause := &c.ownerDeleted, work.Cause(entry.Cause)
 	if d := c.byNamespace[entry.Namespace][entry.DaemonSet]; d != nil && cause != ledger.CauseDaemonSetDeleted {
 		counters = &d.counters
 	}
@@ -40,7 +40,7 @@ func (c *clusterCache) stateAround(pod *ledger.Pod) ledger.ClusterState {
 	if slices.ContainsFunc(c.synced(), isOpen) {
 		return ledger.ClusterState{}
 	}
-	state := ledger.ClusterState{Node: c.nodes.items[pod.Node], Stock: c.options.Companion || c.stock.running()}
+	state := ledger.ClusterState{Node: c.nodes.items[pod.Node], Stock: !c.options.Mode.CreatesPods() || c.stock.running()}
 	if cached := c.policies.items[cache.NewObjectName(pod.Namespace, pod.DaemonSet).String()]; cached != nil {
 		state.Policy = cached.policy
 	}
@@ -49,7 +49,9 @@ func (c *clusterCache) stateAround(pod *ledger.Pod) ledger.ClusterState {
 		return state
 	}
 	if state.DaemonSet = d.planner.DaemonSet(); state.Stock && !state.DaemonSet.Strategy.OnDelete {
-		counts := d.planner.Counts(c.clock.Now())
+		// The stock controller deletes a pod the moment that the last is available, which is sooner than a sync runs.
+		d.planner.Refresh(c.clock.Now())
+		counts := d.planner.Counts()
 		state.Desired, state.Unavailable = counts.Desired, counts.Desired-counts.Available
 	}
 	return state

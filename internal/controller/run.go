@@ -18,6 +18,7 @@ import (
 	"rollcall.dev/rollcall/internal/kube"
 	"rollcall.dev/rollcall/internal/kube/evaluator"
 	"rollcall.dev/rollcall/internal/kube/leader"
+	"rollcall.dev/rollcall/internal/model/policy"
 )
 
 // Options configure the controller's process.
@@ -93,4 +94,16 @@ func Run(ctx context.Context, config *rest.Config, options Options, log logr.Log
 		return fmt.Errorf("set up the controller: %w", err)
 	}
 	return mgr.Start(ctx)
+}
+
+// plannerMode returns what a controller with these options can do about pods.
+func (o *Options) plannerMode() policy.Mode {
+	switch {
+	case o.Mode == leader.Replace:
+		return policy.Replace
+	case o.Webhooks.Enabled():
+		return policy.Companion
+	default:
+		return policy.CompanionWithoutWebhooks
+	}
 }

@@ -62,7 +62,7 @@ func (s *daemonSetSync) writeStatus(ctx context.Context, status *appsv1.DaemonSe
 // throttled.
 func (s *daemonSetSync) syncPolicyStatus(ctx context.Context) error {
 	d := &s.decision
-	if d.PolicyStatus == nil || (d.InFlux && !d.Remember && !s.allow(&s.state.policyStatusWrites, statusInterval)) {
+	if d.PolicyStatus == nil || (d.InFlux && !d.MustPersist && !s.allow(&s.state.policyStatusWrites, statusInterval)) {
 		return nil
 	}
 	return s.writePolicyStatus(ctx, d.PolicyStatus)

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/plan"
 )
 
@@ -63,7 +64,7 @@ func TestStockCountsAsRunningUntilItLeavesAStatusBehind(t *testing.T) {
 }
 
 func TestACompanionDoesNotStandByForStock(t *testing.T) {
-	f := newFixture(t, plan.Options{Companion: true})
+	f := newFixture(t, plan.Options{Mode: policy.Companion})
 	f.setStatus(1, stockManager)
 	f.planAfter(0, planned)
 }

@@ -17,6 +17,7 @@ import (
 	"rollcall.dev/rollcall/internal/kube/leader"
 	"rollcall.dev/rollcall/internal/plan"
 	"rollcall.dev/rollcall/internal/plan/executor"
+	"rollcall.dev/rollcall/internal/plan/status"
 )
 
 const (
@@ -99,7 +100,7 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName) error {
 		if s.policy == nil {
 			return nil
 		}
-		return s.writePolicyStatus(timed, plan.WithoutDaemonSet(s.policy.policy, c.clock.Now()))
+		return s.writePolicyStatus(timed, status.WithoutDaemonSet(s.policy.policy, c.clock.Now()))
 	case postponed:
 		c.queue.AddAfter(name, pollInterval)
 		return nil
@@ -107,10 +108,10 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName) error {
 		return s.confirmPolicy(timed)
 	case planned:
 	}
-	// Questions outlive the sync, so that a slow answer delays no pod.
-	for _, question := range s.decision.Questions {
+	// Checks outlive the sync, so that a slow check delays no pod.
+	for _, request := range s.decision.Checks {
 		c.running.Go(func() {
-			s.executor.Deliver(s.executor.Ask(ctx, question))
+			s.executor.Deliver(s.executor.Run(ctx, request))
 			c.queue.Add(name)
 		})
 	}
@@ -134,7 +135,8 @@ func (s *daemonSetSync) plan(ctx context.Context) planResult {
 		return noDaemonSet
 	}
 	if c.stock.running() {
-		if !c.stock.checkStopped(s.daemonSet.ds, s.state.planner.Counts(now), now) {
+		s.state.planner.Refresh(now)
+		if !c.stock.checkStopped(s.daemonSet.ds, s.state.planner.Counts(), now) {
 			return postponed
 		}
 		c.updateAll(func(*daemonSetState) {})

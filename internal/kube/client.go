@@ -16,7 +16,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/flowcontrol"
 
-	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/plan/work"
 )
 
 // FieldManager is the name under which the API server records rollcall's writes.
@@ -57,16 +57,16 @@ func NewClient(config *rest.Config) (*Client, error) {
 }
 
 // OutcomeOf classifies a write's error. Only a 4xx status proves that the write had no effect.
-func OutcomeOf(err error) plan.Outcome {
+func OutcomeOf(err error) work.Outcome {
 	var status apierrors.APIStatus
 	switch {
 	case err == nil:
-		return plan.Landed
+		return work.Landed
 	case errors.Is(err, ErrGone) || apierrors.IsAlreadyExists(err):
-		return plan.Overtaken
+		return work.Overtaken
 	case errors.As(err, &status) && status.Status().Code >= http.StatusBadRequest && status.Status().Code < http.StatusInternalServerError:
-		return plan.Refused
+		return work.Refused
 	default:
-		return plan.Uncertain
+		return work.Uncertain
 	}
 }

@@ -18,7 +18,7 @@ import (
 
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/revision"
-	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/plan/work"
 )
 
 // ErrGone means that the pod to delete was no longer there.
@@ -30,11 +30,11 @@ func NewPodName(ds *cluster.DaemonSet) string {
 }
 
 // Do sends the request for one action. OutcomeOf classifies its error. Call MayAdopt before an Adopt.
-func (c *Client) Do(ctx context.Context, ds *cluster.DaemonSet, action plan.Action) error {
+func (c *Client) Do(ctx context.Context, ds *cluster.DaemonSet, action work.Action) error {
 	switch action.Op {
-	case plan.Create:
+	case work.Create:
 		return c.createPod(ctx, ds, action)
-	case plan.Delete:
+	case work.Delete:
 		err := c.Typed.CoreV1().Pods(ds.Namespace).Delete(ctx, action.Pod.Name,
 			metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(action.Pod.UID))})
 		// Other conflicts, such as an admission webhook's, leave the pod in place.
@@ -42,11 +42,11 @@ func (c *Client) Do(ctx context.Context, ds *cluster.DaemonSet, action plan.Acti
 			return ErrGone
 		}
 		return err
-	case plan.Adopt:
+	case work.Adopt:
 		return c.patchPod(ctx, action.Pod, adoptPatch(ds, action.Pod.UID))
-	case plan.Release:
+	case work.Release:
 		return c.patchPod(ctx, action.Pod, releasePatch(ds, action.Pod.UID))
-	case plan.Relabel:
+	case work.Relabel:
 		labels := map[string]string{appsv1.ControllerRevisionHashLabelKey: action.Revision.Hash}
 		return c.patchPod(ctx, action.Pod, patch{Metadata: patchMeta{UID: action.Pod.UID, Labels: labels}})
 	}
@@ -70,7 +70,7 @@ func (c *Client) postPod(namespace string, pod []byte, manager string, dryRun ..
 		SetHeader("Content-Type", runtime.ContentTypeJSON).Body(pod)
 }
 
-func (c *Client) createPod(ctx context.Context, ds *cluster.DaemonSet, action plan.Action) error {
+func (c *Client) createPod(ctx context.Context, ds *cluster.DaemonSet, action work.Action) error {
 	taken := c.postPod(ds.Namespace, action.Revision.Pod(ds, action.Node, action.PodName), FieldManager).Do(ctx).Error()
 	if !apierrors.IsAlreadyExists(taken) {
 		return taken

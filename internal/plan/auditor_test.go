@@ -17,6 +17,7 @@ import (
 	"rollcall.dev/rollcall/internal/model/placement"
 	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/plan/work"
 )
 
 // auditor is a rig that checks every action and every stored status against the cluster as it really is.
@@ -63,7 +64,7 @@ func (a *auditor) do(line string) error {
 	if a.rules, a.stored = (&policy.Rules{}), (v1alpha1.DaemonSetPolicyStatus{}); a.Policy != nil {
 		a.rules, a.stored = policy.Compile(a.Policy), a.Policy.Status
 	}
-	if a.options.Companion {
+	if !a.options.Mode.CreatesPods() {
 		a.rules.Eligibility = v1alpha1.Eligibility{}
 	}
 	if ds != a.DaemonSet.Generation || generation != a.policyGeneration() {
@@ -119,16 +120,16 @@ func (a *auditor) budget() int {
 	return most
 }
 
-func (a *auditor) checkAction(action plan.Action) {
+func (a *auditor) checkAction(action work.Action) {
 	pods := a.podsOn(action.Node)
 	live := slices.DeleteFunc(slices.Clone(pods), func(pod *cluster.Pod) bool { return !pod.Live() })
 	surge, certain := a.DaemonSet.Strategy.Surge, !a.Lagging()
 	if action.Cause == "" || action.Detail == "" {
 		a.failf("%+v has no reason", action)
 	}
-	updates := action.Cause == plan.CauseRollout || action.Cause == plan.CauseRollback
+	updates := action.Cause == work.CauseRollout || action.Cause == work.CauseRollback
 	switch action.Op {
-	case plan.Create:
+	case work.Create:
 		if a.verdict(action.Revision.Template, action.Node) != placement.Run {
 			a.failf("created a pod on %s, which is not eligible", action.Node)
 		}
@@ -139,7 +140,7 @@ func (a *auditor) checkAction(action plan.Action) {
 		if certain && updates && len(live) == 1 && a.available(live[0]) {
 			a.disturb(action.Node)
 		}
-	case plan.Delete:
+	case work.Delete:
 		working := slices.DeleteFunc(live, func(pod *cluster.Pod) bool { return !a.available(pod) })
 		if len(working) != 1 || working[0].UID != action.Pod.UID || !a.available(action.Pod) || action.Revision == nil {
 			return
@@ -189,14 +190,14 @@ func (a *auditor) canGetPod(node string) bool {
 }
 
 // checkRevision holds a creation to the rules of a paced rollout.
-func (a *auditor) checkRevision(action plan.Action) {
+func (a *auditor) checkRevision(action work.Action) {
 	hash, node, status := action.Revision.Hash, action.Node, &a.stored
 	defer a.grant(node, hash)
 	if a.rules.Rollout == nil || status.StableRevision == "" || hash == status.StableRevision {
 		return
 	}
 	onlyTarget := a.verdict(a.templates[status.StableRevision], node) != placement.Run
-	if a.options.Companion && (onlyTarget || a.WebhookDown || !a.options.Pins) {
+	if !a.options.Mode.CreatesPods() && (onlyTarget || a.WebhookDown || a.options.Mode != policy.Companion) {
 		return
 	}
 	if policy.FailureOf(&status.Memory, hash) != nil {
@@ -216,7 +217,7 @@ func (a *auditor) grant(node, hash string) {
 
 func (a *auditor) checkStep(decision plan.Decision) {
 	a.recover()
-	if a.options.Companion {
+	if !a.options.Mode.CreatesPods() {
 		a.checkCompanion(decision)
 	}
 	if decision.PolicyStatus == nil {
@@ -252,10 +253,10 @@ func (a *auditor) checkCompanion(decision plan.Decision) {
 	}
 	for _, action := range decision.Actions {
 		holdsSlot := slices.ContainsFunc(a.stored.Slots, func(s v1alpha1.Slot) bool { return s.Node == action.Node })
-		if action.Op != plan.Delete || !holdsSlot {
+		if action.Op != work.Delete || !holdsSlot {
 			a.failf("a companion did %s on %s, where it may only delete for a slot", action.Op, action.Node)
 		}
-		if action.Cause == plan.CauseRollback && action.Revision.Generation == "" && (!a.options.Pins || (a.WebhookDown && a.Now.Sub(a.webhookLost) > 15*time.Second)) {
+		if action.Cause == work.CauseRollback && action.Revision.Generation == "" && (a.options.Mode != policy.Companion || (a.WebhookDown && a.Now.Sub(a.webhookLost) > 15*time.Second)) {
 			a.failf("deleted the pod on %s, which cannot come back as stable", action.Node)
 		}
 	}
@@ -269,14 +270,8 @@ func (a *auditor) checkGrant(slot v1alpha1.Slot, status *v1alpha1.DaemonSetPolic
 		a.failf("%s got a slot before the first wave", slot.Node)
 		return
 	}
-	chosenFor := ""
-	for _, members := range status.Progress.Members {
-		if slices.Contains(members.Nodes.Names, slot.Node) {
-			chosenFor = members.Wave
-		}
-	}
 	open, _ := rollout.Windows.Open(a.Now)
-	switch wave := rollout.Waves.Of(a.Nodes[slot.Node], chosenFor); {
+	switch wave := rollout.Waves.Of(a.Nodes[slot.Node], policy.Chosen(status.Progress)[slot.Node]); {
 	case wave.Compare(at) > 0:
 		a.failf("%s of wave %v got a slot during wave %v", slot.Node, wave, at)
 	case status.Paused || !open || a.rules.Problem != nil:
@@ -286,23 +281,45 @@ func (a *auditor) checkGrant(slot v1alpha1.Slot, status *v1alpha1.DaemonSetPolic
 	}
 }
 
-// checkIncremental compares the planner with one that starts from the cluster as it is.
+// checkIncremental checks what the planner keeps up to date event by event: assessing every node again must change none
+// of it, and neither must reading it. What does not depend on having watched must equal a new planner's.
 func (a *auditor) checkIncremental() {
 	if a.Lagging() {
 		return
 	}
-	kept := a.Planner.Derived(a.Now)
-	fresh := a.NewPlanner()
-	fresh.Inherit(a.Planner)
-	if recomputed := fresh.Derived(a.Now); !slices.Equal(kept, recomputed) {
-		a.failf("the planner differs from a recomputation (-kept +recomputed):\n%s", cmp.Diff(kept, recomputed))
+	a.Planner.Refresh(a.Now)
+	kept, survey := stateOf(a.Planner), a.Planner.Survey()
+	a.Planner.Reassess(a.Now)
+	if again := stateOf(a.Planner); !slices.Equal(kept, again) {
+		a.failf("a survey and a new assessment changed the planner (-kept +assessed):\n%s", cmp.Diff(kept, again))
 	}
+	fresh := a.NewPlanner()
+	fresh.Refresh(a.Now)
+	if diff := cmp.Diff(summarize(fresh.Survey()), summarize(survey)); diff != "" {
+		a.failf("the planner differs from a new one (-new +kept):\n%s", diff)
+	}
+	for _, line := range kept {
+		if _, node, ok := strings.Cut(line, ".items."); ok && !strings.Contains(node, ".") && a.Nodes[node] == nil && len(a.podsOn(node)) == 0 {
+			a.failf("the planner still has %s", line)
+		}
+	}
+}
+
+func summarize(survey plan.Survey) string {
+	summary := fmt.Sprint(survey.Counts, survey.OutdatedHashes)
+	if survey.Stable != nil {
+		summary += survey.Stable.Hash
+	}
+	for _, node := range survey.Nodes {
+		summary += fmt.Sprintln(node.Name, node.State, node.Updated, node.Verdict, len(node.Pods))
+	}
+	return summary
 }
 
 // checkStatus compares the stored status with a plain count.
 func (a *auditor) checkStatus() {
 	want := appsv1.DaemonSetStatus{ObservedGeneration: a.DaemonSet.Generation}
-	current := a.Planner.Survey(a.Now).History.Current.Hash
+	current := a.Survey().History.Current.Hash
 	count := func(n *int32, counts bool) {
 		if counts {
 			*n++

@@ -1,14 +1,18 @@
 package plan
 
 import (
+	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
-	"rollcall.dev/rollcall/internal/model/cluster"
-	"rollcall.dev/rollcall/internal/model/placement"
+	"rollcall.dev/rollcall/internal/model/fleet"
 	"rollcall.dev/rollcall/internal/model/revision"
+	"rollcall.dev/rollcall/internal/plan/check"
+	"rollcall.dev/rollcall/internal/plan/status"
+	"rollcall.dev/rollcall/internal/plan/view"
+	"rollcall.dev/rollcall/internal/plan/work"
 )
 
 // Decision is the work that is due for one DaemonSet. Whatever is left undone is decided again next time.
@@ -16,93 +20,118 @@ type Decision struct {
 	// Prerequisites are writes to the history that come before all else. While there are any, there are no actions.
 	Prerequisites []revision.Change
 	// Actions may run in any order, or at once. Report each to Began, and then to Finished.
-	Actions []Action
+	Actions []work.Action
 	// Cleanup are writes to the history that nothing waits for.
 	Cleanup []revision.Change
-	// Questions must each be reported to Answered.
-	Questions []Question
+	// Checks must each be run, and reported to Checked.
+	Checks []check.Request
 	// Status is the DaemonSet's new status; nil if it is right as it is.
 	Status *appsv1.DaemonSetStatus
-	// PolicyStatus is the policy's new status; nil if it is right as it is. No action depends on it: the planner acts
-	// on its memory only once it is handed the stored policy.
+	// PolicyStatus is the policy's new status; nil if it is right as it is. No action depends on it: the planner acts on
+	// a status only once it is handed the stored policy.
 	PolicyStatus *v1alpha1.DaemonSetPolicyStatus
-	// Remember is set when the rollout cannot go on until PolicyStatus is stored.
-	Remember bool
+	// MustPersist is set when the rollout cannot go on until PolicyStatus is stored.
+	MustPersist bool
 	// InFlux is set while more changes are imminent, so that a status that is only informative may be put off briefly.
 	InFlux bool
-	// Relapse is set while the policy's status says that the rollout waits for updated nodes to be available again.
-	Relapse bool
+	// AwaitsRecovery is set while the policy's status says that the rollout waits for updated nodes to be available again.
+	AwaitsRecovery bool
 	// Wake is when to plan again if nothing happens before; zero for never.
 	Wake time.Time
 }
 
-// Op is a kind of write to a pod.
-type Op string
+// Plan returns the work that is due.
+func (p *Planner) Plan(now time.Time) (d Decision) {
+	// 1. Assess the nodes that have changed.
+	p.Refresh(now)
+	ds, managesPods := &p.view, p.options.Mode.CreatesPods()
+	if ds.Terminating || ds.SelectsAll || (!managesPods && p.policy == nil) {
+		return d
+	}
+	due := work.List{Wake: p.fleet.NextAlarm()}
 
-// The values of Op.
-const (
-	Create Op = "Create"
-	Delete Op = "Delete"
-	// Adopt and Release change a pod's owner.
-	Adopt   Op = "Adopt"
-	Release Op = "Release"
-	// Relabel gives a pod the hash of Revision, before the duplicate revision that it names is deleted.
-	Relabel Op = "Relabel"
-)
+	// 2. Wait until the template has a stored revision, and whoever creates the pods has seen it.
+	if managesPods {
+		d.Status, d.Prerequisites = status.OfDaemonSet(ds), ds.History.Required
+	}
+	if len(ds.History.Required) > 0 || (!managesPods && ds.Status.ObservedGeneration < ds.Generation) {
+		if !managesPods {
+			report := status.Progressing(v1alpha1.ReasonAwaitingStock, "waiting for the stock controller to observe generation %d of the DaemonSet", ds.Generation)
+			p.setPolicyStatus(&d, report, p.policy.Status.Memory, nil)
+		}
+		d.Wake = due.Wake
+		return d
+	}
 
-// Cause is why an action is taken.
-type Cause string
+	// 3. Take the rollout and the removals one step further, in the policy's status.
+	var proceed []string
+	if p.policy != nil {
+		rollout := p.pacer.Plan(&p.remover)
+		removals := p.remover.Plan(ds, rollout.Completing)
+		rollout.Memory.Removals, proceed = removals.Removals, rollout.Proceed
+		p.setPolicyStatus(&d, status.Merge(rollout.Report, removals.Report), rollout.Memory, rollout.Limits)
+		due.WakeAt(removals.Wake)
+		due.Add(rollout.Work)
+	}
 
-// The values of Cause. Those of deletions are public names.
-const (
-	// CauseCoverage creates a pod on a node that lacks one.
-	CauseCoverage     Cause = "Coverage"
-	CauseOwnership    Cause = "Ownership"
-	CauseRollout      Cause = "Rollout"
-	CauseRollback     Cause = "Rollback"
-	CausePlacement    Cause = "Placement"
-	CauseTaint        Cause = "Taint"
-	CauseCordon       Cause = "Cordon"
-	CauseNodeRemoved  Cause = "NodeRemoved"
-	CausePodFailed    Cause = "PodFailed"
-	CausePodSucceeded Cause = "PodSucceeded"
-	CauseDuplicate    Cause = "Duplicate"
-)
+	// 4. Take a batch of the actions that are due, and do the rest of the stock controller's job.
+	batch := p.queue.Next(ds.Now, proceed)
+	if managesPods {
+		due.Add(p.manager.Claim(ds.Now))
+		if ds.Rollout.State == view.Unpaced {
+			batch = p.manager.RollingUpdate(ds, batch)
+		}
+		var relabels work.List
+		d.Cleanup, relabels = p.manager.PruneHistory(ds)
+		batch.Work.Add(relabels)
+	}
+	due.Add(batch.Work)
+	p.queue.Decided(due.Actions)
+	if p.policy != nil && p.options.Mode.Stored() {
+		d.Cleanup = append(d.Cleanup, ds.History.Keep(ds.Rollout.KnownStable(), &p.policy.ObjectMeta)...)
+	}
 
-// Action is one write to one pod.
-type Action struct {
-	Op   Op
-	Node string
-	// Pod is the pod to be written; nil for Create.
-	Pod *cluster.Pod
-	// PodName is the name to create the pod under. It is set after an earlier attempt, which may have landed, and must
-	// then be kept; otherwise the caller fills it in before Began.
-	PodName string
-	// Revision is the revision to create, or the one that the node is to get in Pod's place.
-	Revision *revision.Revision
-	Cause    Cause
-	// Detail gives the facts behind Cause in a phrase.
-	Detail string
-	// Reasons are those that make the node ineligible, when that is why its pod goes.
-	Reasons []placement.Reason
+	// 5. Send the checks that are needed and due.
+	var nextCheck time.Time
+	d.Checks, nextCheck = p.pacer.Checks().Send(due.Needs, ds.Now)
+	due.WakeAt(nextCheck)
 
-	// bySlot marks an action that rests on the node's slot.
-	bySlot bool
-	// budgetOf is the generation of the DaemonSet whose own budget had room for the action; zero if it asked for none.
-	budgetOf int64
+	counts := p.fleet.Counts()
+	d.InFlux = len(due.Actions) > 0 || p.queue.Busy() || counts.In(fleet.Starting)+counts.In(fleet.Terminating) > 0
+	d.Actions, d.Wake = due.Actions, due.Wake
+	return d
 }
 
-// Outcome is what became of an action.
-type Outcome uint8
+func (p *Planner) setPolicyStatus(d *Decision, report status.Report, memory v1alpha1.Memory, limits []string) {
+	next := status.OfPolicy(&p.view, p.policy, report, memory, slices.Concat(p.view.Rules.Limits, limits))
+	change := status.Compare(&p.policy.Status, next)
+	if change != status.Unchanged {
+		d.PolicyStatus = next
+	}
+	d.MustPersist, d.AwaitsRecovery = change == status.Essential, report.AwaitsRecovery
+}
 
-// The values of Outcome.
-const (
-	// Landed means that the cluster is as the action would have it.
-	Landed Outcome = iota
-	// Refused means that the action certainly had no effect.
-	Refused
-	// Uncertain means that the action may have had its effect, as after a timeout.
-	Uncertain
-	// Overtaken means that another's write came first: the pod to delete was gone, or the name to create was taken.
-	Overtaken
-)
+// Began notes that an action is about to be sent. Call it before the planner is given any further event.
+func (p *Planner) Began(action work.Action, now time.Time) {
+	if action.Op != work.Create && action.Op != work.Delete {
+		p.manager.Patching(action, now)
+		return
+	}
+	p.writes.Began(action, now)
+	p.fleet.Touch(action.Node)
+}
+
+// Finished notes what became of an action. Unless it landed, message is the API server's or the client's.
+func (p *Planner) Finished(action work.Action, outcome work.Outcome, message string, now time.Time) {
+	if action.Op == work.Create {
+		p.queue.Created(outcome, now)
+	}
+	if action.Op == work.Create || action.Op == work.Delete {
+		p.writes.Finished(action, outcome, message, p.fleet.Touch(action.Node), p.view.Strategy.Surge, now)
+	}
+}
+
+// Checked takes the result of a check.
+func (p *Planner) Checked(request check.Request, result check.Result, now time.Time) {
+	p.pacer.Checks().Receive(request, result, now)
+}

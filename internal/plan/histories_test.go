@@ -13,7 +13,7 @@ import (
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/model/placement"
 	"rollcall.dev/rollcall/internal/model/policy"
-	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/plan/work"
 )
 
 var (
@@ -74,7 +74,7 @@ func play(a *auditor, commands []string) error {
 		a.checkAtRest()
 	}
 	strategy := "max-unavailable=2"
-	if a.options.Companion && a.rules.Rollout != nil {
+	if !a.options.Mode.CreatesPods() && a.rules.Rollout != nil {
 		strategy = "on-delete"
 	}
 	if err := do("node all up drain", "apply image=final pool= tolerate=all "+strategy, "resume", "wait 1m"); err != nil {
@@ -120,8 +120,8 @@ func (a *auditor) checkAtRest() {
 	if status.Phase != v1alpha1.PhaseRolledBack {
 		return
 	}
-	for _, node := range a.Planner.Survey(a.Now).Nodes {
-		if node.Updated && !node.Pod().Terminating && (node.Wait == nil || node.Wait.Code == plan.WaitForSlot) {
+	for _, node := range a.Survey().Nodes {
+		if node.Updated && !node.Pod().Terminating && (node.Wait == nil || node.Wait.Code == work.WaitForSlot) {
 			a.failf("rolled back, but %s runs the target for no reason", node.Name)
 		}
 	}

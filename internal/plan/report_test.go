@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/plan"
 )
 
@@ -29,16 +30,16 @@ func TestStatusNamesTheGate(t *testing.T) {
 	}
 }
 
-func TestDecisionTellsOfARelapse(t *testing.T) {
-	r, relapse := newRig(), false
-	r.Stepped = func(d plan.Decision) { relapse = d.Relapse }
+func TestDecisionSaysWhenUpdatedNodesMustRecover(t *testing.T) {
+	r, awaitsRecovery := newRig(), false
+	r.Stepped = func(d plan.Decision) { awaitsRecovery = d.AwaitsRecovery }
 	r.play(t, "join n1 n2 n3", "policy {rollout: {maxUnavailable: 3, waves: [{soak: 5m}]}}", "wait 10s")
 	for _, step := range []struct {
 		lines []string
 		want  bool
 	}{{[]string{"apply image=late", "wait 5s"}, false}, {[]string{"wait 55s"}, true}, {[]string{"pause", "wait 1s"}, false}} {
-		if r.play(t, step.lines...); relapse != step.want {
-			t.Errorf("after %q: Relapse is %t, with the reason %q", step.lines, relapse, r.Policy.Status.Reason)
+		if r.play(t, step.lines...); awaitsRecovery != step.want {
+			t.Errorf("after %q: AwaitsRecovery is %t, with the reason %q", step.lines, awaitsRecovery, r.Policy.Status.Reason)
 		}
 	}
 }
@@ -52,8 +53,8 @@ func TestAnUnstoredPolicyGetsNoAdviceAndNoLimits(t *testing.T) {
 	} {
 		for _, unstored := range []bool{true, false} {
 			r := newRig()
-			r.SetOptions(plan.Options{Companion: true, Unstored: unstored})
-			r.play(t, "join n1 n2", "apply on-delete", "policy {rollout: "+c.rollout+"}", "wait 10s", c.change, "wait 5m")
+			r.SetOptions(plan.Options{Mode: map[bool]policy.Mode{true: policy.Terminal, false: policy.CompanionWithoutWebhooks}[unstored]})
+			r.play(t, "join n1 n2", "apply on-delete", "wait 10s", c.change, "policy {rollout: "+c.rollout+"}", "wait 5m")
 			_, rest, found := strings.Cut(r.Policy.Status.Reason, c.end)
 			if !found || (rest == "") != unstored {
 				t.Errorf("%s, unstored %t: the reason is %q", name, unstored, r.Policy.Status.Reason)

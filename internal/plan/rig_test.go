@@ -22,6 +22,8 @@ import (
 	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/model/revision"
 	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/plan/check"
+	"rollcall.dev/rollcall/internal/plan/work"
 )
 
 // epoch is a Monday.
@@ -32,10 +34,10 @@ type rig struct {
 	*sim.Cluster
 
 	kubelets
-	template corev1.PodTemplateSpec
-	ration   int
-	options  plan.Options
-	answers  map[plan.Topic]plan.Result
+	template      corev1.PodTemplateSpec
+	quotaHeadroom int
+	options       plan.Options
+	results       map[check.Kind]check.State
 	// writes is how the server treats writes: "", "refuse-creates", "refuse-deletes", "lose-answers" or "lose-requests".
 	writes string
 	// templates are those of every revision that there has been, by hash.
@@ -46,7 +48,7 @@ type rig struct {
 }
 
 func newRig() *rig {
-	r := &rig{answers: map[plan.Topic]plan.Result{}, templates: map[string]*cluster.Template{}}
+	r := &rig{results: map[check.Kind]check.State{}, templates: map[string]*cluster.Template{}}
 	r.template.Labels = map[string]string{"app": "agent"}
 	r.template.Spec.Containers = []corev1.Container{{Name: "agent", Image: "v1"}}
 	r.Cluster = sim.New(&cluster.DaemonSet{
@@ -59,17 +61,21 @@ func newRig() *rig {
 	r.noteTemplate()
 	r.Stopping = r.stop
 	r.Admit = r.admit
-	r.Answer = func(q plan.Question) plan.Answer {
-		if result, ok := r.answers[q.Topic]; ok {
-			answer := plan.Answer{Result: result, Detail: "as the test says"}
-			if len(q.Gates) > 0 && result != plan.Pass {
-				answer.Gate = q.Gates[len(q.Gates)-1].Name
-			}
-			return answer
-		}
-		return plan.Answer{Result: plan.Pass, Ration: r.ration}
-	}
+	r.Check = r.check
 	return r
+}
+
+// check gives the results that the command `answer` has set. Of several Prometheus gates, only the last gets that.
+func (r *rig) check(request check.Request) check.Result {
+	state, set := r.results[request.Kind]
+	if request.Kind == check.Prometheus {
+		gates := r.Policy.Spec.Rollout.Gates.Prometheus
+		set = set && request.Gate == gates[len(gates)-1].Name
+	}
+	if !set {
+		return check.Result{State: check.Pass, QuotaHeadroom: r.quotaHeadroom}
+	}
+	return check.Result{State: state, Detail: "as the test says"}
 }
 
 func imageOf(template *cluster.Template) string { return template.Typed.Spec.Containers[0].Image }
@@ -85,17 +91,21 @@ func (r *rig) newTemplate() *cluster.Template {
 	return &cluster.Template{Raw: raw, Typed: *r.template.DeepCopy()}
 }
 
-func (r *rig) admit(action plan.Action) (lands bool, told plan.Outcome) {
+func (r *rig) admit(action work.Action) (lands bool, told work.Outcome) {
 	switch {
-	case r.writes == "refuse-creates" && action.Op == plan.Create, r.writes == "refuse-deletes" && action.Op == plan.Delete,
-		r.nodeBehavior[action.Node] == "refuse" && action.Op == plan.Create:
-		return false, plan.Refused
+	case r.writes == "refuse-creates" && action.Op == work.Create, r.writes == "refuse-deletes" && action.Op == work.Delete,
+		r.nodeBehavior[action.Node] == "refuse" && action.Op == work.Create:
+		return false, work.Refused
 	case r.writes == "lose-answers":
-		return true, plan.Uncertain
+		return true, work.Uncertain
 	case r.writes == "lose-requests":
-		return false, plan.Uncertain
+		return false, work.Uncertain
 	}
-	return true, plan.Landed
+	return true, work.Landed
+}
+
+var modes = map[string]policy.Mode{
+	"replace": policy.Replace, "companion": policy.Companion, "companion-without-webhook": policy.CompanionWithoutWebhooks,
 }
 
 var steering = map[string]policy.Command{
@@ -107,7 +117,7 @@ var steering = map[string]policy.Command{
 //
 //	join NODE... [KEY=VALUE]...   leave NODE...   node NODE|all EDIT...   pod NODE delete|orphan|duplicate|BEHAVIOR
 //	apply SETTING=VALUE...        policy YAML|none   pause, promote and the other steering commands
-//	answer TOPIC RESULT           writes HOW      lag DURATION            restart      wait DURATION
+//	answer CHECK RESULT           writes HOW      lag DURATION            restart      wait DURATION
 //	mode replace|companion|companion-without-webhook      webhook up|down      quota REPLACEMENTS
 func (r *rig) do(line string) error {
 	verb, rest, _ := strings.Cut(line, " ")
@@ -132,16 +142,16 @@ func (r *rig) do(line string) error {
 	case "policy":
 		return r.setPolicy(rest)
 	case "answer":
-		topics := map[string]plan.Topic{"admission": plan.Admission, "metrics": plan.Metrics, "dependencies": plan.Dependencies}
-		r.answers[topics[args[0]]] = map[string]plan.Result{"pass": plan.Pass, "fail": plan.Fail, "unknown": plan.Unknown}[args[1]]
+		kinds := map[string]check.Kind{"admission": check.DryRun, "metrics": check.Prometheus, "dependencies": check.WaitFor}
+		r.results[kinds[args[0]]] = map[string]check.State{"pass": check.Pass, "fail": check.Fail, "unknown": check.Unknown}[args[1]]
 	case "writes":
 		r.writes = strings.TrimPrefix(rest, "land")
 	case "lag":
 		r.PodLag = mustDuration(rest)
 	case "quota":
-		r.ration, _ = strconv.Atoi(rest)
+		r.quotaHeadroom, _ = strconv.Atoi(rest)
 	case "mode":
-		r.options = plan.Options{Companion: rest != "replace", Pins: rest == "companion"}
+		r.options = plan.Options{Mode: modes[rest]}
 		r.SetOptions(r.options)
 	case "webhook":
 		r.WebhookDown = rest == "down"
@@ -305,7 +315,7 @@ func (r *rig) steer(verb string) error {
 		return nil
 	}
 	next := r.Policy.DeepCopy()
-	said, err := command(next, r.Now)
+	said, err := command(next, r.Rules(), r.Now)
 	if err != nil {
 		said = "refused: " + err.Error()
 	} else {

@@ -2,6 +2,7 @@ package plan_test
 
 import (
 	"encoding/json"
+	"flag"
 	"fmt"
 	"testing"
 	"time"
@@ -32,20 +33,26 @@ func largeFleet(tb testing.TB, nodes int, commands ...string) *rig {
 	return r
 }
 
-var rollouts = []struct{ name, policy string }{
-	{"own strategy", "policy none"},
-	{"paced", "policy {rollout: {waves: [{name: canary, count: 3}, {name: zones, eachValueOf: zone}]}, removal: {limit: 10%}}"},
+var largestFleet = flag.Int("largest-fleet", 5000, "the size at which the cost of an event is compared with that at 50 nodes")
+
+var rollouts = []struct {
+	name, policy string
+	// visits is the most nodes that one event may visit.
+	visits int
+}{
+	{"own strategy", "policy none", 2},
+	{"paced", "policy {rollout: {waves: [{name: canary, count: 3}, {name: zones, eachValueOf: zone}]}, removal: {limit: 10%}}", 4},
 }
 
 // podEvent returns a function that hands the planner one pod event in mid-rollout, and plans.
-func podEvent(tb testing.TB, nodes int, policy string) func() {
+func podEvent(tb testing.TB, nodes int, policy string) (*plan.Planner, func()) {
 	tb.Helper()
 	r := largeFleet(tb, nodes, policy, "wait 1s", "apply image=v2", "wait 11s")
 	var pod cluster.Pod
-	for _, node := range r.Planner.Survey(r.Now).Nodes {
+	for _, node := range r.Survey().Nodes {
 		pod = *node.Pod()
 	}
-	return func() {
+	return r.Planner, func() {
 		changed := pod
 		pod.Restarts++
 		r.Planner.SetPod(&changed)
@@ -58,7 +65,7 @@ func BenchmarkPodEvent(b *testing.B) {
 	for _, rollout := range rollouts {
 		for _, nodes := range []int{50, 5000, 100_000} {
 			b.Run(fmt.Sprintf("%s/%d nodes", rollout.name, nodes), func(b *testing.B) {
-				event := podEvent(b, nodes, rollout.policy)
+				_, event := podEvent(b, nodes, rollout.policy)
 				for b.Loop() {
 					event()
 				}
@@ -67,13 +74,18 @@ func BenchmarkPodEvent(b *testing.B) {
 	}
 }
 
-// Assessing a node allocates, so equal allocations show, without a clock, that no more nodes are assessed.
-func TestPodEventDoesTheSameWorkAtAnySize(t *testing.T) {
+func TestPodEventVisitsTheSameNodesAtAnySize(t *testing.T) {
+	t.Parallel()
 	for _, rollout := range rollouts {
-		small := testing.AllocsPerRun(50, podEvent(t, 50, rollout.policy))
-		large := testing.AllocsPerRun(50, podEvent(t, 5000, rollout.policy))
-		if large > small*1.2 {
-			t.Errorf("%s: an event allocates %v times at 50 nodes, and %v times at 5,000", rollout.name, small, large)
+		var visits []int
+		for _, nodes := range []int{50, *largestFleet} {
+			planner, event := podEvent(t, nodes, rollout.policy)
+			before := visitsOf(planner)
+			event()
+			visits = append(visits, visitsOf(planner)-before)
+		}
+		if t.Logf("%s: %v visits", rollout.name, visits); visits[0] == 0 || visits[0] > rollout.visits || visits[1] != visits[0] {
+			t.Errorf("%s: an event visits %d nodes of 50, and %d of %d; want the same number, at most %d", rollout.name, visits[0], visits[1], *largestFleet, rollout.visits)
 		}
 	}
 }
@@ -83,7 +95,7 @@ func TestStatusStaysSmallAt5000Nodes(t *testing.T) {
 	r := largeFleet(t, 5000, "policy {rollout: {maxUnavailable: 100%, waves: [{name: half, count: 50%, spreadBy: zone}]}}", "wait 1s")
 	largest := 0
 	r.Stepped = func(decision plan.Decision) {
-		if decision.Remember {
+		if decision.MustPersist {
 			stored, err := json.Marshal(decision.PolicyStatus)
 			if err != nil {
 				t.Fatal(err)

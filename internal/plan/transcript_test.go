@@ -11,6 +11,7 @@ import (
 
 	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/plan/work"
 )
 
 // TestTranscripts plays the files in testdata; -rewrite updates them. Each block is a list of the rig's commands.
@@ -51,9 +52,9 @@ func newScribe() *scribe {
 	s := &scribe{auditor: newAuditor()}
 	s.onSay = s.note
 	acted, stepped := s.Acted, s.Stepped
-	s.Acted = func(action plan.Action) {
+	s.Acted = func(action work.Action) {
 		acted(action)
-		if action.Op == plan.Create {
+		if action.Op == work.Create {
 			s.note(fmt.Sprintf("%s: create %s (%s)", action.Node, imageOf(action.Revision.Template), action.Cause))
 		} else {
 			s.note(fmt.Sprintf("%s: %s %s (%s)", action.Node, strings.ToLower(string(action.Op)), action.Pod.Hash(), action.Cause))
@@ -79,7 +80,7 @@ func (s *scribe) note(line string) {
 // take returns the notes since the last call, and then how things stand.
 func (s *scribe) take() string {
 	var nodes []string
-	for _, node := range s.Planner.Survey(s.Now).Nodes {
+	for _, node := range s.Survey().Nodes {
 		var hashes []string
 		for _, pod := range node.Pods {
 			hashes = append(hashes, pod.Hash())
@@ -100,10 +101,15 @@ func (s *scribe) take() string {
 
 func (s *scribe) why() string {
 	var lines []string
-	for _, node := range s.Planner.Survey(s.Now).Nodes {
-		if node.Wait != nil {
-			lines = append(lines, fmt.Sprintf("%s: %s: %s", node.Name, node.Wait.Code, node.Wait.Message))
+	for _, node := range s.Survey().Nodes {
+		if node.Wait == nil {
+			continue
 		}
+		line := fmt.Sprintf("%s: %s: %s", node.Name, node.Wait.Code, node.Wait.Message)
+		if node.Wait.Code == work.WaitRolloutHeld {
+			line += ": " + s.Policy.Status.Reason
+		}
+		lines = append(lines, line)
 	}
 	return s.readable(lines)
 }

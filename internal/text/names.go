@@ -2,6 +2,7 @@ package text
 
 import (
 	"fmt"
+	"iter"
 	"strconv"
 	"strings"
 )
@@ -32,6 +33,17 @@ func Names(names []string, width int) string {
 		names = names[run:]
 	}
 	return list.String() + more(len(names))
+}
+
+// FirstFew lists the first three of total names: "a, b, c and 7 more". It reads no more of them than it shows.
+func FirstFew(names iter.Seq[string], total int) string {
+	var list []string
+	for name := range names {
+		if list = append(list, name); len(list) == 3 {
+			break
+		}
+	}
+	return strings.Join(list, ", ") + more(total-len(list))
 }
 
 func more(n int) string {

@@ -23,7 +23,7 @@ var forbidden = map[string][]string{
 	"plan":       slices.Concat(apiClients, shell, []string{internal + "analysis"}),
 	"analysis":   slices.Concat(apiClients, shell),
 	"files":      {internal + "kube", internal + "controller", internal + "cli"},
-	"kube":       {internal + "cli"},
+	"kube":       {internal + "controller", internal + "cli"},
 	"controller": {internal + "cli"},
 }
 

@@ -2,6 +2,7 @@ package manual_test
 
 import (
 	"io/fs"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -11,10 +12,11 @@ import (
 // The words that commands print for programs are listed by hand, with their meaning. None may be left out.
 func TestEveryCodeIsListed(t *testing.T) {
 	pages := readManual(t, checkout)
+	constant := regexp.MustCompile(`(\w+) += "(\w+)"`)
 	var sources []string
-	err := fs.WalkDir(checkout, "internal", func(path string, _ fs.DirEntry, err error) error {
-		if strings.HasSuffix(path, ".go") {
-			sources = append(sources, path)
+	err := fs.WalkDir(checkout, "internal", func(name string, _ fs.DirEntry, err error) error {
+		if strings.HasSuffix(name, ".go") {
+			sources = append(sources, name)
 		}
 		return err
 	})
@@ -23,13 +25,13 @@ func TestEveryCodeIsListed(t *testing.T) {
 	}
 	for _, list := range []struct{ page, types string }{
 		{"docs/output.md", "Code|WaitCode|TroubleKind"},
-		{"docs/troubleshooting.md", "State|Verdict|Phase"},
-		{"docs/monitoring.md", "Check|Acting"},
+		{"docs/troubleshooting.md", `fleet\.State|Verdict|Phase`},
+		{"docs/monitoring.md", `Check|Acting|check\.State|check\.Kind`},
 	} {
 		if pages[list.page] == nil {
 			t.Fatalf("%s is gone", list.page)
 		}
-		constant := regexp.MustCompile(`\b(?:` + list.types + `) += "(\w+)"`)
+		listed := regexp.MustCompile(`\b(?:` + list.types + `)$`)
 		found := 0
 		for _, source := range sources {
 			text, err := fs.ReadFile(checkout, source)
@@ -37,8 +39,11 @@ func TestEveryCodeIsListed(t *testing.T) {
 				t.Fatal(err)
 			}
 			for _, match := range constant.FindAllStringSubmatch(string(text), -1) {
-				if found++; !slices.ContainsFunc(pages[list.page].spans, func(span excerpt) bool { return span.text == match[1] }) {
-					t.Errorf("%s does not list %s, of %s", list.page, match[1], source)
+				if !listed.MatchString(path.Base(path.Dir(source)) + "." + match[1]) {
+					continue
+				}
+				if found++; !slices.ContainsFunc(pages[list.page].spans, func(span excerpt) bool { return span.text == match[2] }) {
+					t.Errorf("%s does not list %s, of %s", list.page, match[2], source)
 				}
 			}
 		}

@@ -911,6 +911,10 @@ spec:
                       description: NodeUID tells the node from a later one of the
                         same name.
                       type: string
+                    releasing:
+                      description: Releasing is set when the slot has ended, for as
+                        long as undoing its steps takes.
+                      type: boolean
                     revision:
                       description: Revision is the hash of the revision that the node
                         is to get.
@@ -918,6 +922,11 @@ spec:
                     since:
                       description: Since is when the slot was given for that revision.
                       format: date-time
+                      type: string
+                    step:
+                      description: |-
+                        Step is the step of the node's update that may act now. Absent, it is Replace. A step that only watches, as Verify
+                        does, is not stored.
                       type: string
                   required:
                   - node

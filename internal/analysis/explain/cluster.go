@@ -13,6 +13,7 @@ import (
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/plan/work"
 )
 
 // Cluster reports on the DaemonSets of one snapshot. It is not safe for concurrent use.
@@ -99,7 +100,7 @@ type inquiry struct {
 	ds     *cluster.DaemonSet
 	survey plan.Survey
 	// next are the nodes on which the DaemonSet's own strategy would take an update further now.
-	next map[string]plan.Op
+	next map[string]work.Op
 	// blind is set when the DaemonSet's pods cannot be seen.
 	blind   bool
 	refusal *Reason
@@ -116,14 +117,10 @@ func (c *Cluster) Report(object *unstructured.Unstructured) (*Report, error) {
 	ds := daemon.DaemonSet
 	q := &inquiry{
 		Cluster: c,
-		daemon:  daemon,
+		daemon:  daemon.Followed(),
 		ds:      ds,
 		blind:   c.unseen.Has(snapshot.Pods, ds.Namespace) && !reportsNoPods(ds),
 		report:  &Report{Namespace: ds.Namespace, Name: ds.Name, Policy: describePolicy(daemon)},
-	}
-	if policy := q.report.Policy; policy != nil && !policy.Observed {
-		// Whatever runs the DaemonSet does not follow the policy.
-		daemon.Policy = nil
 	}
 	q.askPlanner()
 	q.refusal = q.findRefusal()
@@ -148,19 +145,18 @@ func reportsNoPods(ds *cluster.DaemonSet) bool {
 }
 
 func (q *inquiry) askPlanner() {
-	planner := q.daemon.Planner()
-	q.next = map[string]plan.Op{}
-	if counts := planner.Counts(q.now); !q.paced() && counts.Updated < counts.Desired {
+	planner := q.daemon.Planner(q.now)
+	q.survey, q.next = planner.Survey(), map[string]work.Op{}
+	if counts := q.survey.Counts; !q.paced() && counts.Updated < counts.Desired {
 		for _, action := range planner.Plan(q.now).Actions {
-			if action.Cause == plan.CauseRollout {
+			if action.Cause == work.CauseRollout {
 				q.next[action.Node] = action.Op
 			}
 		}
 	}
-	q.survey = planner.Survey(q.now)
 }
 
-func (q *inquiry) paced() bool { return q.daemon.Policy != nil && q.daemon.Policy.Spec.Rollout != nil }
+func (q *inquiry) paced() bool { return q.survey.Rules.Paced() }
 
 func (q *inquiry) owns(pod *corev1.Pod) bool {
 	owner := metav1.GetControllerOfNoCopy(pod)

@@ -8,6 +8,7 @@ import (
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/model/fleet"
 	"rollcall.dev/rollcall/internal/model/policy"
+	"rollcall.dev/rollcall/internal/plan/gate"
 )
 
 // Course is the way that a paced rollout takes, and how far it has come by the policy's status.
@@ -110,23 +111,12 @@ func (q *inquiry) layOut() {
 	r.Course = course
 }
 
-func (p *Policy) gates(unknown string) []Gate {
-	var failure v1alpha1.Failure
-	if p.Failure != nil {
-		failure = *p.Failure
-	}
-	gates := []Gate{
-		{Failed: failure.Reason == v1alpha1.ReasonTooManyRestarts},
-		{Failed: failure.Reason == v1alpha1.ReasonDeadlineExceeded || failure.Reason == v1alpha1.ReasonNodeWentDown},
-	}
-	for _, metric := range p.rollout.Metrics {
+func (p *Policy) gates(unknown string) (gates []Gate) {
+	for _, g := range gate.For(p.rollout).CanFail() {
 		gates = append(gates, Gate{
-			Failed:  failure.Reason == v1alpha1.ReasonMetricOutOfRange && failure.Gate == metric.Name,
-			Unknown: p.Code == v1alpha1.ReasonGateUnknown && unknown == metric.Name,
+			Rule: g.Describe(), Failed: p.Failure != nil && g.Caused(p.Failure),
+			Unknown: p.Code == v1alpha1.ReasonGateUnknown && unknown == g.Name(),
 		})
-	}
-	for i := range gates {
-		gates[i].Rule = p.Gates[i]
 	}
 	return gates
 }

@@ -11,6 +11,8 @@ import (
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/fleet"
 	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/plan/work"
+	"rollcall.dev/rollcall/internal/text"
 )
 
 // findRefusal returns the latest refusal to create one of the DaemonSet's pods, or nil. Events outlive their cause, so
@@ -30,7 +32,7 @@ func (q *inquiry) findRefusal() *Reason {
 	reason := &Reason{Code: CreationRefused, Severity: Fault, brief: "creation refused", Message: quoting("the API server refuses to create the pod", said)}
 	// Timestamps are in whole seconds.
 	if slices.ContainsFunc(q.daemon.Pods, func(pod *cluster.Pod) bool { return pod.Created.After(event.LastTimestamp.Add(time.Second)) }) {
-		reason.Severity, reason.Message = Cause, quoting("other pods have been created since, but at "+plan.Clock(event.LastTimestamp.Time)+" the API server refused one", said)
+		reason.Severity, reason.Message = Cause, quoting("other pods have been created since, but at "+text.Clock(event.LastTimestamp.Time)+" the API server refused one", said)
 	}
 	switch lower := strings.ToLower(said); {
 	case strings.Contains(lower, "quota"):
@@ -48,15 +50,15 @@ func (q *inquiry) findRefusal() *Reason {
 }
 
 // creationReasons tells why a pod that is due does not exist.
-func (q *inquiry) creationReasons(s *plan.Standing) []Reason {
-	due := q.next[s.Name] == plan.Create || slices.ContainsFunc(s.Due, func(a plan.Action) bool { return a.Op == plan.Create })
+func (q *inquiry) creationReasons(s *plan.NodeStatus) []Reason {
+	due := q.next[s.Name] == work.Create || slices.ContainsFunc(s.Due, func(a work.Action) bool { return a.Op == work.Create })
 	switch {
 	case !due || s.Node.Down():
 		return nil
 	case q.ds.Terminating:
 		return []Reason{{Code: NotCreated, Severity: Cause, Message: "the DaemonSet is being deleted, and so gets no new pods"}}
 	case q.refusal != nil:
-		return append([]Reason{*q.refusal}, q.shortageReasons(&s.Want.Template.Typed.Spec, s.Name)...)
+		return append([]Reason{*q.refusal}, q.shortageReasons(&s.Goal.Revision.Template.Typed.Spec, s.Name)...)
 	case s.State != fleet.Missing:
 		return nil
 	}

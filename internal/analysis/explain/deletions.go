@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"rollcall.dev/rollcall/internal/analysis/ledger"
-	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/plan/work"
 	"rollcall.dev/rollcall/internal/text"
 )
 
@@ -46,7 +46,7 @@ func deletionsNote(lost, notable []*ledger.Entry) Reason {
 	if last.Inferred {
 		cause += ", inferred"
 	}
-	what := fmt.Sprintf("at %s (%s)", plan.Clock(last.Time.Time), cause)
+	what := fmt.Sprintf("at %s (%s)", text.Clock(last.Time.Time), cause)
 	message := count + ", most recently " + last.Pod + " " + what
 	if len(lost) == 1 {
 		message = "pod " + last.Pod + " was deleted " + what
@@ -58,7 +58,7 @@ func deletionsNote(lost, notable []*ledger.Entry) Reason {
 func countNotable(notable []*ledger.Entry) string {
 	rollbacks := 0
 	for _, e := range notable {
-		if plan.Cause(e.Cause) == plan.CauseRollback {
+		if work.Cause(e.Cause) == work.CauseRollback {
 			rollbacks++
 		}
 	}

@@ -84,7 +84,7 @@ func (q *inquiry) gatherEvidence() evidence {
 }
 
 // ownFault says what about a node would make any pod fail there, if anything does.
-func (q *inquiry) ownFault(s *plan.Standing, pod *cluster.Pod, fitsElsewhere bool) string {
+func (q *inquiry) ownFault(s *plan.NodeStatus, pod *cluster.Pod, fitsElsewhere bool) string {
 	switch {
 	case pod.Unschedulable():
 		if fitsElsewhere {
@@ -157,19 +157,9 @@ func (q *inquiry) diagnose() {
 		d.Message += "; also, " + own
 	}
 	if d != nil && d.Verdict == BadRelease && len(e.old.good) > 0 && !q.paced() {
-		d.Command = q.undo(q.fallback())
+		d.Command = q.undo(q.survey.History.MostRun(q.survey.OutdatedHashes))
 	}
 	q.report.Diagnosis = d
-}
-
-// fallback returns the older revision that most available pods run; nil if there is none, or it is not stored.
-func (q *inquiry) fallback() *revision.Stored {
-	for _, stored := range q.daemon.Revisions {
-		if hashes := q.survey.OutdatedHashes; len(hashes) > 0 && stored.Hash() == hashes[0] {
-			return stored
-		}
-	}
-	return nil
 }
 
 // undo writes the command that returns to a revision, which may be nil. A plain undo goes back just one, and that may be

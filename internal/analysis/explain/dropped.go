@@ -3,9 +3,7 @@ package explain
 import (
 	"slices"
 
-	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/model/placement"
-	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/model/revision"
 	"rollcall.dev/rollcall/internal/text"
 )
@@ -32,14 +30,11 @@ func (q *inquiry) noEligibleNode() Reason {
 }
 
 // previousRevision returns the DaemonSet's latest revision with another template, or nil.
-func (q *inquiry) previousRevision() (previous *revision.Stored) {
-	for _, stored := range q.daemon.Revisions {
-		policysCopy := q.daemon.Policy != nil && stored.Owner == q.daemon.Policy.UID
-		if !policysCopy && !q.survey.History.Current.Is(stored.Hash()) && (previous == nil || stored.Number > previous.Number) {
-			previous = stored
-		}
+func (q *inquiry) previousRevision() *revision.Stored {
+	if earlier := q.survey.History.Earlier(); len(earlier) > 0 {
+		return earlier[0]
 	}
-	return previous
+	return nil
 }
 
 // matchedBy counts the nodes that would be eligible under a revision; none if it is nil or unreadable.
@@ -51,11 +46,7 @@ func (q *inquiry) matchedBy(stored *revision.Stored) (nodes int) {
 	if err != nil {
 		return 0
 	}
-	var eligibility v1alpha1.Eligibility
-	if q.daemon.Policy != nil {
-		eligibility = policy.Compile(q.daemon.Policy).Eligibility
-	}
-	rules := placement.NewRules(&template.Typed.Spec, eligibility)
+	rules := placement.NewRules(&template.Typed.Spec, q.survey.Rules.Eligibility)
 	for _, node := range q.daemon.Nodes {
 		if rules.Judge(node).Outcome == placement.Run {
 			nodes++

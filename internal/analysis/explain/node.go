@@ -4,17 +4,17 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"rollcall.dev/rollcall/internal/model/fleet"
 	"rollcall.dev/rollcall/internal/model/placement"
 	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/plan/work"
 	"rollcall.dev/rollcall/internal/text"
 )
 
-func (q *inquiry) explainNode(s *plan.Standing) Node {
+func (q *inquiry) explainNode(s *plan.NodeStatus) Node {
 	n := Node{Name: s.Name, State: s.State, Updated: s.Updated, Wave: s.Wave, Desired: s.Verdict.Outcome == placement.Run}
 	if pod := s.Pod(); pod != nil {
 		n.Pod, n.Revision, n.Restarts = pod.Name, pod.Hash(), pod.Restarts
@@ -35,7 +35,7 @@ func (q *inquiry) explainNode(s *plan.Standing) Node {
 }
 
 // conditionReasons tells what the node itself reports, unless the verdict has already.
-func (q *inquiry) conditionReasons(s *plan.Standing) (reasons []Reason) {
+func (q *inquiry) conditionReasons(s *plan.NodeStatus) (reasons []Reason) {
 	node := s.Node
 	told := func(code placement.Code, taint string) bool {
 		return slices.ContainsFunc(s.Verdict.Reasons, func(r placement.Reason) bool {
@@ -65,7 +65,7 @@ func (q *inquiry) conditionReasons(s *plan.Standing) (reasons []Reason) {
 	return reasons
 }
 
-func (q *inquiry) notReady(s *plan.Standing) Reason {
+func (q *inquiry) notReady(s *plan.NodeStatus) Reason {
 	reason := Reason{
 		Code: NodeNotReady, Severity: Cause, brief: "node down",
 		Message: "the node has never reported that it is Ready",
@@ -81,7 +81,7 @@ func (q *inquiry) notReady(s *plan.Standing) Reason {
 		}
 		message := fmt.Sprintf("the node's Ready condition is %s", c.Status)
 		if !c.LastTransitionTime.IsZero() {
-			message += " since " + plan.Clock(c.LastTransitionTime.Time)
+			message += " since " + text.Clock(c.LastTransitionTime.Time)
 		}
 		reason.Message, reason.topic = quoting(message, cmp.Or(c.Message, c.Reason)), string(c.Status)
 	}
@@ -89,9 +89,9 @@ func (q *inquiry) notReady(s *plan.Standing) Reason {
 }
 
 // plannerReasons tells what the node waits for, and what is about to happen to its pods.
-func (q *inquiry) plannerReasons(s *plan.Standing) (reasons []Reason) {
+func (q *inquiry) plannerReasons(s *plan.NodeStatus) (reasons []Reason) {
 	for _, action := range s.Due {
-		if action.Op != plan.Delete || action.Pod.Finished() {
+		if action.Op != work.Delete || action.Pod.Finished() {
 			continue
 		}
 		reason := Reason{Code: DeletionDue, Severity: Cause, topic: string(action.Cause), Message: "the pod is due to be deleted"}
@@ -101,7 +101,7 @@ func (q *inquiry) plannerReasons(s *plan.Standing) (reasons []Reason) {
 		reasons = append(reasons, reason)
 	}
 	// Where no new pod can come, deleting an outdated one would not update it but lose it.
-	if s.Wait != nil && (s.Wait.Code != plan.WaitOnDelete || s.Verdict.Outcome == placement.Run) {
+	if s.Wait != nil && (s.Wait.Code != work.WaitOnDelete || s.Verdict.Outcome == placement.Run) {
 		return append(reasons, q.waitReason(s))
 	}
 	if s.State == fleet.Misscheduled && s.Verdict.Outcome == placement.Hold && s.Pod().Live() && len(reasons) == 0 {
@@ -110,24 +110,21 @@ func (q *inquiry) plannerReasons(s *plan.Standing) (reasons []Reason) {
 	return reasons
 }
 
-func (q *inquiry) waitReason(s *plan.Standing) Reason {
+func (q *inquiry) waitReason(s *plan.NodeStatus) Reason {
 	reason := Reason{Code: Code(s.Wait.Code), Severity: Cause, Message: s.Wait.Message}
 	switch s.Wait.Code {
-	case plan.WaitOnDelete:
+	case work.WaitOnDelete:
 		reason.Fix = "delete the pod when the node can spare it, or roll node by node"
 		reason.Command = text.CommandLine("rollcall", "roll", "-n", q.ds.Namespace, "ds/"+q.ds.Name)
-	case plan.WaitForWave:
+	case work.WaitForWave:
 		if s.Wave != "" {
 			reason.Message += " (" + s.Wave + ")"
 		}
-	case plan.WaitForDrain:
+	case work.WaitForDrain:
 		reason.Fix, reason.Command = "drain the node when it can be spared", kubectl("drain", s.Name, "--ignore-daemonsets")
-	case plan.WaitRemovalHeld:
+	case work.WaitRemovalHeld:
 		reason.Fix = "undo the change; or, if the removals are meant, allow them"
 		reason.Command = text.CommandLine("rollcall", "promote", "--removals", "-n", q.ds.Namespace, q.ds.Name)
-	case plan.WaitRolloutHeld:
-		// The report gives the policy's reason once.
-		reason.Message, _, _ = strings.Cut(reason.Message, ": ")
 	default:
 	}
 	return reason

@@ -11,6 +11,7 @@ import (
 
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/text"
 )
 
 // patience is how long a step that takes seconds may last before it is called a fault.
@@ -20,7 +21,7 @@ const patience = 2 * time.Minute
 const setupPatience = 30 * time.Minute
 
 // podReasons explains every pod on a node. Under surge it is the second that matters.
-func (q *inquiry) podReasons(s *plan.Standing) (reasons []Reason) {
+func (q *inquiry) podReasons(s *plan.NodeStatus) (reasons []Reason) {
 	for _, pod := range s.Pods {
 		if s.Node.Down() && !pod.Terminating {
 			// Nobody has updated its status since the node went down.
@@ -40,7 +41,7 @@ func (q *inquiry) podReasons(s *plan.Standing) (reasons []Reason) {
 	return reasons
 }
 
-func (q *inquiry) explainPod(s *plan.Standing, pod *cluster.Pod) (reasons []Reason) {
+func (q *inquiry) explainPod(s *plan.NodeStatus, pod *cluster.Pod) (reasons []Reason) {
 	whole := q.whole(pod)
 	switch {
 	case pod.Terminating:
@@ -76,7 +77,7 @@ func (q *inquiry) terminating(pod *corev1.Pod, node *cluster.Node) Reason {
 		return reason
 	}
 	reason.Severity, reason.brief, reason.topic = Fault, "stuck terminating", "overdue"
-	reason.Message = "the pod should have gone at " + plan.Clock(pod.DeletionTimestamp.Time)
+	reason.Message = "the pod should have gone at " + text.Clock(pod.DeletionTimestamp.Time)
 	switch {
 	case len(pod.Finalizers) > 0:
 		reason.Message += ", but has the finalizers " + strings.Join(pod.Finalizers, ", ")
@@ -121,7 +122,7 @@ func (q *inquiry) warmingUp(pod *corev1.Pod, container string, since time.Time) 
 	if isPlainInit(pod, container) && q.stuckSince(since) {
 		return Reason{
 			Code: SetupFailing, Severity: Fault, brief: "stuck initializing", topic: container,
-			Message: "init container " + container + " has been running since " + plan.Clock(since),
+			Message: "init container " + container + " has been running since " + text.Clock(since),
 			Fix:     "read in its log what it waits for", Command: kubectl("logs", "-n", pod.Namespace, pod.Name, "-c", container),
 		}
 	}
@@ -155,7 +156,7 @@ func (q *inquiry) settingUp(whole *corev1.Pod, pod *cluster.Pod) Reason {
 		}, pod, "cannot be set up")
 	case q.stuckSince(since):
 		return Reason{
-			Code: SetupFailing, Severity: Fault, brief: "stuck creating", Message: "the pod's containers have been waiting to start since " + plan.Clock(since),
+			Code: SetupFailing, Severity: Fault, brief: "stuck creating", Message: "the pod's containers have been waiting to start since " + text.Clock(since),
 			Fix: "check the pod's volumes and image pull, and the node's kubelet", Command: describe(whole),
 		}
 	default:

@@ -1,17 +1,18 @@
 package explain
 
 import (
-	"fmt"
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"k8s.io/apimachinery/pkg/api/meta"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
 	"rollcall.dev/rollcall/internal/model/policy"
-	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/plan/gate"
+	"rollcall.dev/rollcall/internal/plan/status"
 )
 
 // Policy is a DaemonSet's policy, and what its status says.
@@ -20,7 +21,7 @@ type Policy struct {
 	Observed bool `json:"observed"`
 	// Current is set when the status is about the policy and the DaemonSet as they are now. Trust it only then.
 	Current bool `json:"current"`
-	// Paced is set when the policy has spec.rollout.
+	// Paced is set when the policy decides when pods are replaced, and not the DaemonSet's own strategy.
 	Paced bool `json:"paced"`
 
 	Phase  v1alpha1.Phase  `json:"phase,omitempty"`
@@ -57,7 +58,7 @@ func describePolicy(d *snapshot.Daemon) *Policy {
 	if d.Policy == nil {
 		return nil
 	}
-	status := &d.Policy.Status
+	status, rules := &d.Policy.Status, policy.Resolve(d.DaemonSet, d.Policy, d.Mode())
 	p := &Policy{
 		Observed:       policy.Observed(status),
 		Phase:          status.Phase,
@@ -71,7 +72,7 @@ func describePolicy(d *snapshot.Daemon) *Policy {
 		Failure:        policy.FailureOf(&status.Memory, status.TargetRevision),
 		HeldRemovals:   int(status.Removals.Held),
 		stalled:        meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionStalled),
-		rollout:        policy.Compile(d.Policy).Rollout,
+		rollout:        rules.Rollout,
 	}
 	if limited := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionLimited); limited != nil {
 		p.Limits = limited.Message
@@ -82,7 +83,8 @@ func describePolicy(d *snapshot.Daemon) *Policy {
 		p.lag = "the policy's status is newer than the DaemonSet that was read"
 	}
 	p.Current = p.lag == ""
-	if p.Paced = p.rollout != nil; p.Paced {
+	if p.Paced = rules.Paced(); p.Paced {
+		p.RollsBack = rules.RollsBack(&v1alpha1.Failure{})
 		p.describeRollout(status.Progress)
 	}
 	return p
@@ -90,7 +92,7 @@ func describePolicy(d *snapshot.Daemon) *Policy {
 
 // WithoutLimits takes the limits out of a reason, for a page that gives them a place of their own.
 func (p *Policy) WithoutLimits(reason string) string {
-	return strings.Replace(reason, plan.Aside(p.Limits), "", 1)
+	return strings.Replace(reason, status.LimitsSuffix(p.Limits), "", 1)
 }
 
 func (p *Policy) describeRollout(progress *v1alpha1.Progress) {
@@ -100,16 +102,7 @@ func (p *Policy) describeRollout(progress *v1alpha1.Progress) {
 			p.SoakEnd = start.Add(soak).UTC()
 		}
 	}
-	p.RollsBack = rules.RollsBack
-	p.Gates = []string{fmt.Sprintf("restarts <= %d", rules.MaxRestarts), "available within " + Duration(rules.Deadline)}
-	for _, gate := range rules.Metrics {
-		phrase := gate.Name
-		if gate.Min != "" {
-			phrase = fmt.Sprintf("%s <= %s", gate.Min, phrase)
-		}
-		if gate.Max != "" {
-			phrase = fmt.Sprintf("%s <= %s", phrase, gate.Max)
-		}
-		p.Gates = append(p.Gates, phrase)
+	for _, g := range gate.For(rules).CanFail() {
+		p.Gates = append(p.Gates, g.Describe())
 	}
 }

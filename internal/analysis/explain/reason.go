@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// Code is the kind of a reason: a placement.Code, a cluster.TroubleKind, a plan.WaitCode or one of these.
+// Code is the kind of a reason: a placement.Code, a cluster.TroubleKind, a work.WaitCode or one of these.
 type Code string
 
 // The codes that this package adds.

@@ -11,7 +11,7 @@ import (
 	"rollcall.dev/rollcall/internal/analysis/capacity"
 	"rollcall.dev/rollcall/internal/model/fleet"
 	"rollcall.dev/rollcall/internal/model/placement"
-	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/plan/work"
 	"rollcall.dev/rollcall/internal/text"
 )
 
@@ -97,14 +97,14 @@ func (q *inquiry) takeCensus() census {
 		case node.State == fleet.Starting, node.State == fleet.Terminating, node.State == fleet.Missing, len(s.Pods) > 1, q.next[node.Name] != "":
 			c.moving = append(c.moving, node.Name)
 		}
-		passedOver := q.paced() && (node.Has(Code(plan.WaitDeferred)) || s.Node.Down())
+		passedOver := q.paced() && (node.Has(Code(work.WaitDeferred)) || s.Node.Down())
 		if node.Desired && !passedOver && (!node.Updated || node.State != fleet.Available) {
 			c.behind++
 		}
-		if node.Has(Code(plan.WaitForSlot)) {
+		if node.Has(Code(work.WaitForSlot)) {
 			c.queued++
 		}
-		if node.Has(Code(plan.WaitOnDelete)) {
+		if node.Has(Code(work.WaitOnDelete)) {
 			c.parked++
 		}
 	}

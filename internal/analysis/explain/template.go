@@ -42,7 +42,7 @@ func (q *inquiry) describeTemplate() {
 func (q *inquiry) strategy() string {
 	switch own := q.ds.Strategy; {
 	case q.paced():
-		return "paced by the policy, " + q.report.Policy.rollout.Strategy(own).Pace()
+		return "paced by the policy, " + q.survey.Rules.Strategy.Pace()
 	case own.OnDelete:
 		return "OnDelete"
 	default:

@@ -2,7 +2,6 @@ package explain
 
 import (
 	"strings"
-	"time"
 
 	"rollcall.dev/rollcall/internal/text"
 )
@@ -18,16 +17,4 @@ func quoting(message, said string) string {
 		return message
 	}
 	return message + ": " + text.Truncate(said, maxQuote)
-}
-
-// Duration writes a duration without the zero units at its end: 10m, 1h30m.
-func Duration(d time.Duration) string {
-	text := d.String()
-	if strings.HasSuffix(text, "m0s") {
-		text = strings.TrimSuffix(text, "0s")
-	}
-	if strings.HasSuffix(text, "h0m") {
-		text = strings.TrimSuffix(text, "0m")
-	}
-	return text
 }

@@ -7,31 +7,31 @@ package ledger
 import (
 	"slices"
 
-	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/plan/work"
 )
 
 // The causes of deletions that the planner does not make. They are public names.
 const (
-	CauseDaemonSetDeleted plan.Cause = "DaemonSetDeleted"
-	CauseEvicted          plan.Cause = "Evicted"
-	CausePreempted        plan.Cause = "Preempted"
-	CauseRestart          plan.Cause = "Restart"
-	CauseExternal         plan.Cause = "External"
-	CauseUnknown          plan.Cause = "Unknown"
+	CauseDaemonSetDeleted work.Cause = "DaemonSetDeleted"
+	CauseEvicted          work.Cause = "Evicted"
+	CausePreempted        work.Cause = "Preempted"
+	CauseRestart          work.Cause = "Restart"
+	CauseExternal         work.Cause = "External"
+	CauseUnknown          work.Cause = "Unknown"
 )
 
 var (
 	// expected causes follow from a change that someone made on purpose.
-	expected = []plan.Cause{
-		plan.CauseRollout, CauseRestart, plan.CausePlacement, plan.CauseTaint, plan.CauseCordon, plan.CauseNodeRemoved, CauseDaemonSetDeleted,
+	expected = []work.Cause{
+		work.CauseRollout, CauseRestart, work.CausePlacement, work.CauseTaint, work.CauseCordon, work.CauseNodeRemoved, CauseDaemonSetDeleted,
 	}
-	unexpected = []plan.Cause{
-		plan.CauseRollback, plan.CausePodFailed, plan.CausePodSucceeded, plan.CauseDuplicate, CauseEvicted, CausePreempted, CauseExternal, CauseUnknown,
+	unexpected = []work.Cause{
+		work.CauseRollback, work.CausePodFailed, work.CausePodSucceeded, work.CauseDuplicate, CauseEvicted, CausePreempted, CauseExternal, CauseUnknown,
 	}
 )
 
 // Causes returns every cause of a deletion.
-func Causes() []plan.Cause { return slices.Concat(expected, unexpected) }
+func Causes() []work.Cause { return slices.Concat(expected, unexpected) }
 
 // Expected reports whether a cause follows from a deliberate change. One that this release does not know is not.
-func Expected(cause string) bool { return slices.Contains(expected, plan.Cause(cause)) }
+func Expected(cause string) bool { return slices.Contains(expected, work.Cause(cause)) }

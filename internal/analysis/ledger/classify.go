@@ -7,7 +7,7 @@ import (
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/model/cluster"
-	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/plan/work"
 )
 
 // The reasons of a DisruptionTarget condition for which k8s.io/api has no name.
@@ -33,15 +33,15 @@ type classifier struct {
 }
 
 // planned returns the cause of a deletion that the planner decided.
-func (c *classifier) planned(action plan.Action) finding {
+func (c *classifier) planned(action work.Action) finding {
 	f := finding{cause: action.Cause, detail: action.Detail}
 	switch {
-	case len(action.Reasons) > 0 && action.Cause != plan.CauseRollback:
+	case len(action.Reasons) > 0 && action.Cause != work.CauseRollback:
 		f = c.ineligibleFor(action.Cause, action.Reasons)
-	case action.Cause == plan.CausePodFailed && c.pod.disruption == byPodGC:
+	case action.Cause == work.CausePodFailed && c.pod.disruption == byPodGC:
 		// The pod garbage collector fails the pods of a node that is gone, which the planner may not have heard yet.
 		f = nodeRemoved
-	case action.Cause == plan.CausePodFailed:
+	case action.Cause == work.CausePodFailed:
 		f.detail = join(f.detail, c.pod.exit)
 	}
 	if action.Revision != nil {
@@ -122,9 +122,9 @@ func (c *classifier) finished() finding {
 	case !c.pod.Finished():
 		return finding{}
 	case c.pod.Phase == corev1.PodSucceeded:
-		return finding{cause: plan.CausePodSucceeded, detail: c.pod.Trouble.String()}
+		return finding{cause: work.CausePodSucceeded, detail: c.pod.Trouble.String()}
 	default:
-		return finding{cause: plan.CausePodFailed, detail: join(c.pod.Trouble.String(), c.pod.exit)}
+		return finding{cause: work.CausePodFailed, detail: join(c.pod.Trouble.String(), c.pod.exit)}
 	}
 }
 
@@ -134,7 +134,7 @@ func (c *classifier) duplicate() finding {
 		// Controllers differ in which they keep of two pods of the same age.
 		preferred := (peer.Bound == c.pod.Bound && peer.Created.Equal(c.pod.Created)) || cluster.ComparePods(peer, c.pod.Pod) < 0
 		if peer.Live() && !surging && preferred {
-			return finding{cause: plan.CauseDuplicate, detail: "the node also has " + peer.Name}
+			return finding{cause: work.CauseDuplicate, detail: "the node also has " + peer.Name}
 		}
 	}
 	return finding{}

@@ -8,7 +8,7 @@ import (
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/model/placement"
-	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/plan/work"
 )
 
 func (c *classifier) nodeGone() bool { return c.node == nil && c.pod.Node != "" }
@@ -20,7 +20,7 @@ func (c *classifier) ineligible() finding {
 		return nodeRemoved
 	}
 	if reasons := c.removalReasons(c.target.spec()); len(reasons) > 0 {
-		return c.ineligibleFor(plan.RemovalCause(reasons[0].Code), reasons)
+		return c.ineligibleFor(work.RemovalCause(reasons[0].Code), reasons)
 	}
 	return finding{}
 }
@@ -30,22 +30,18 @@ func (c *classifier) removalReasons(spec *corev1.PodSpec) []placement.Reason {
 	if spec == nil || c.node == nil {
 		return nil
 	}
-	var eligibility v1alpha1.Eligibility
-	if c.policy != nil && c.policy.Spec.Eligibility != nil && !c.stock {
-		eligibility = *c.policy.Spec.Eligibility
-	}
-	if verdict := placement.NewRules(spec, eligibility).Judge(c.node); verdict.Outcome == placement.Remove {
+	if verdict := placement.NewRules(spec, c.rules().Eligibility).Judge(c.node); verdict.Outcome == placement.Remove {
 		return verdict.Deciding()
 	}
 	return nil
 }
 
 // ineligibleFor names the label or taint that cost a node its pod, and says whether the node or the template changed.
-func (c *classifier) ineligibleFor(cause plan.Cause, reasons []placement.Reason) finding {
+func (c *classifier) ineligibleFor(cause work.Cause, reasons []placement.Reason) finding {
 	f := finding{cause: cause, detail: placement.Verdict{Outcome: placement.Remove, Reasons: reasons}.String()}
 	reason := reasons[0]
 	switch {
-	case cause == plan.CauseCordon:
+	case cause == work.CauseCordon:
 		return f
 	case reason.Code == placement.Taint:
 		f.taint = reason.Taint.ToString()
@@ -79,7 +75,7 @@ func (c *classifier) labelJustChanged(r placement.Reason) bool {
 // evictedForTaint names the taint for which Kubernetes' taint manager deleted the pod, if the node still shows it.
 func (c *classifier) evictedForTaint() finding {
 	if reasons := slices.DeleteFunc(c.removalReasons(c.target.spec()), func(r placement.Reason) bool { return r.Code != placement.Taint }); len(reasons) > 0 {
-		return c.ineligibleFor(plan.CauseTaint, reasons)
+		return c.ineligibleFor(work.CauseTaint, reasons)
 	}
 	if own := c.own.spec(); own != nil && c.node != nil {
 		for _, taint := range c.node.Taints {
@@ -87,11 +83,11 @@ func (c *classifier) evictedForTaint() finding {
 				return t.TolerationSeconds == nil && t.ToleratesTaint(logr.Discard(), &taint, true)
 			}
 			if taint.Effect == corev1.TaintEffectNoExecute && !slices.ContainsFunc(placement.Tolerations(own), toleratedForGood) {
-				return finding{cause: plan.CauseTaint, detail: "Kubernetes evicted the pod from a node with taint " + taint.ToString(), taint: taint.ToString()}
+				return finding{cause: work.CauseTaint, detail: "Kubernetes evicted the pod from a node with taint " + taint.ToString(), taint: taint.ToString()}
 			}
 		}
 	}
-	return finding{cause: plan.CauseTaint, detail: taintEviction}
+	return finding{cause: work.CauseTaint, detail: taintEviction}
 }
 
 const taintEviction = "Kubernetes evicted the pod for a NoExecute taint"

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 
@@ -10,7 +11,7 @@ import (
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/model/revision"
-	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/plan/work"
 )
 
 // podRevision is a ControllerRevision as it was at one resource version. An undo gives a revision a new number.
@@ -55,11 +56,20 @@ func revisionsAt(revisions []*podRevision, hash, version string) (own, target *p
 	return own, target
 }
 
+// rules returns the rules that the DaemonSet's controller followed.
+func (c *classifier) rules() *policy.Effective {
+	mode := policy.Replace
+	if c.stock {
+		mode = policy.Companion
+	}
+	return policy.Resolve(cmp.Or(c.ds, &cluster.DaemonSet{}), c.policy, mode)
+}
+
 // outdated applies if a rollout was due to replace the pod.
 func (c *classifier) outdated() finding {
 	strategy := c.ds.Strategy
 	switch {
-	case c.policy != nil && c.policy.Spec.Rollout != nil && (!c.stock || strategy.OnDelete):
+	case c.rules().Paced():
 		return c.paced()
 	case strategy.OnDelete:
 		return finding{}
@@ -73,7 +83,7 @@ func (c *classifier) outdated() finding {
 	case c.pod.Ready && !strategy.Surge && c.desired > 0 && c.unavailable >= max(1, cluster.Scale(strategy.Budget, c.desired)):
 		return unknown("the pod was outdated, but the rollout had no room to replace it: a client may have deleted it")
 	default:
-		return c.replacedBy(plan.CauseRollout, c.target.hash)
+		return c.replacedBy(work.CauseRollout, c.target.hash)
 	}
 }
 
@@ -88,18 +98,23 @@ func (c *classifier) paced() finding {
 	} else if i := slices.IndexFunc(memory.Slots, func(slot v1alpha1.Slot) bool { return slot.Node == c.pod.Node }); i >= 0 {
 		next = memory.Slots[i].Revision
 	}
+	// The status may be later than the deletion, so its target says nothing about the pod. A failure does.
+	revisions := policy.Revisions{Stable: &revision.Revision{Hash: memory.StableRevision}, Abandoned: slices.Clone(memory.AbandonedRevisions)}
+	for _, failure := range memory.FailedRevisions {
+		revisions.Abandoned = append(revisions.Abandoned, failure.Revision)
+	}
 	switch {
 	case !c.byEarlierRollcall() || next == c.pod.Hash():
 		return finding{}
-	case next == memory.StableRevision && (policy.FailureOf(memory, c.pod.Hash()) != nil || slices.Contains(memory.AbandonedRevisions, c.pod.Hash())):
-		return c.replacedBy(plan.CauseRollback, next)
+	case revisions.IsRollback(c.pod.Pod, next):
+		return c.replacedBy(work.CauseRollback, next)
 	case c.own != nil && next == c.target.hash:
-		return c.replacedBy(plan.CauseRollout, next)
+		return c.replacedBy(work.CauseRollout, next)
 	default:
 		return finding{}
 	}
 }
 
-func (c *classifier) replacedBy(cause plan.Cause, hash string) finding {
+func (c *classifier) replacedBy(cause work.Cause, hash string) finding {
 	return finding{cause: cause, detail: "revision " + hash + " replaces " + c.pod.Hash(), newRevision: hash}
 }

@@ -15,7 +15,7 @@ import (
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/model/cluster"
-	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/plan/work"
 )
 
 var noon = time.Date(2026, 3, 6, 12, 0, 0, 0, time.UTC)
@@ -69,7 +69,7 @@ func marked(reason, message string) podEdit {
 	}
 }
 
-func claiming(cause plan.Cause, ago time.Duration) podEdit {
+func claiming(cause work.Cause, ago time.Duration) podEdit {
 	return func(pod *corev1.Pod) {
 		pod.Annotations = map[string]string{cluster.DeletionCauseAnnotation: Claim(cause, noon.Add(-ago))}
 	}

@@ -15,7 +15,7 @@ import (
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/revision"
-	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/plan/work"
 )
 
 // The messages of events that name a pod or its node.
@@ -69,8 +69,8 @@ func (u unrecorded) entry(event *corev1.Event, daemonSet, pod string) *Entry {
 }
 
 // setCause takes the cause that an event gives, unless there is one already. For the same cause, a pod's own event says more.
-func (e *Entry) setCause(event *corev1.Event, cause plan.Cause, detail string) {
-	if plan.Cause(e.Cause) == CauseUnknown || (plan.Cause(e.Cause) == cause && event.InvolvedObject.Kind == "Pod") {
+func (e *Entry) setCause(event *corev1.Event, cause work.Cause, detail string) {
+	if work.Cause(e.Cause) == CauseUnknown || (work.Cause(e.Cause) == cause && event.InvolvedObject.Kind == "Pod") {
 		e.Time, e.Cause, e.Detail = storedTime(event.LastTimestamp.Time), string(cause), truncate(detail)
 	}
 }
@@ -81,9 +81,9 @@ func (u unrecorded) readControllerEvent(event *corev1.Event) {
 		u.entry(event, owner, m[1]).setCause(event, CauseUnknown, "the DaemonSet controller deleted the pod; its event gives no cause")
 	}
 	if m := finishedPod.FindStringSubmatch(event.Message); m != nil {
-		entry, cause, trouble := u.entry(event, owner, m[2]), plan.CausePodFailed, cluster.PodFailed
+		entry, cause, trouble := u.entry(event, owner, m[2]), work.CausePodFailed, cluster.PodFailed
 		if m[1] == "succeeded" {
-			cause, trouble = plan.CausePodSucceeded, cluster.PodSucceeded
+			cause, trouble = work.CausePodSucceeded, cluster.PodSucceeded
 		}
 		entry.Node = m[3]
 		entry.setCause(event, cause, cluster.Trouble{Kind: trouble}.String())
@@ -125,10 +125,10 @@ func (u unrecorded) readPodEvent(event *corev1.Event, owners map[types.Namespace
 	case "Preempted":
 		entry.setCause(event, CausePreempted, event.Message)
 	case "Evicted":
-		entry.setCause(event, plan.CausePodFailed, cluster.Trouble{Kind: cluster.Evicted, Detail: event.Message}.String())
+		entry.setCause(event, work.CausePodFailed, cluster.Trouble{Kind: cluster.Evicted, Detail: event.Message}.String())
 	case "TaintManagerEviction":
 		if strings.HasPrefix(event.Message, "Marking for deletion") {
-			entry.setCause(event, plan.CauseTaint, taintEviction)
+			entry.setCause(event, work.CauseTaint, taintEviction)
 		}
 	}
 }
@@ -152,7 +152,7 @@ func (u unrecorded) readPods() {
 		// The node and the DaemonSet may have changed since the deletion, so only the pod itself counts.
 		c := classifier{observedDeletion: &observedDeletion{pod: pod, time: pod.deleted}}
 		record := cmp.Or(c.shownByPod(), unknown("the pod is terminating, and does not show why")).record(c.observedDeletion)
-		if fromEvent := u.entries[key]; fromEvent != nil && plan.Cause(record.Cause) == CauseUnknown {
+		if fromEvent := u.entries[key]; fromEvent != nil && work.Cause(record.Cause) == CauseUnknown {
 			record.Cause, record.Detail = fromEvent.Cause, fromEvent.Detail
 		}
 		u.entries[key] = &Entry{Namespace: pod.Namespace, Deletion: record, Partial: true}

@@ -2,7 +2,7 @@ package ledger
 
 import (
 	"rollcall.dev/rollcall/api/v1alpha1"
-	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/plan/work"
 	"rollcall.dev/rollcall/internal/text"
 )
 
@@ -11,7 +11,7 @@ const maxDetail = 512
 
 // finding is a cause with the facts behind it. A rule that does not apply returns the zero value.
 type finding struct {
-	cause                             plan.Cause
+	cause                             work.Cause
 	detail, newRevision, label, taint string
 	changed                           v1alpha1.Change
 	// certain is set if rollcall is known to have made the deletion.
@@ -24,7 +24,7 @@ func daemonSetDeleted(pod *Pod) finding {
 	return finding{cause: CauseDaemonSetDeleted, detail: "DaemonSet " + pod.DaemonSet + " was deleted"}
 }
 
-var nodeRemoved = finding{cause: plan.CauseNodeRemoved, detail: "the node is gone"}
+var nodeRemoved = finding{cause: work.CauseNodeRemoved, detail: "the node is gone"}
 
 func (f finding) found() bool { return f.cause != "" }
 
@@ -34,7 +34,7 @@ func (f finding) explains() bool {
 }
 
 func (f finding) dependsOnNode() bool {
-	return f.cause == plan.CausePlacement || f.cause == plan.CauseTaint || f.cause == plan.CauseCordon || f.cause == plan.CauseNodeRemoved
+	return f.cause == work.CausePlacement || f.cause == work.CauseTaint || f.cause == work.CauseCordon || f.cause == work.CauseNodeRemoved
 }
 
 func (f finding) record(d *observedDeletion) v1alpha1.Deletion {

@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"rollcall.dev/rollcall/internal/model/cluster"
-	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/plan/work"
 )
 
 const (
@@ -46,7 +46,7 @@ func (o *Observer) decide(d *observedDeletion, now time.Time, stopping bool) (ca
 func ownCause(d *observedDeletion, during, before []*classifier, present ClusterState) finding {
 	// The request may have waited in line while an eviction or a preemption went first.
 	request := d.request
-	if request == nil || request.outcome == plan.Refused || d.pod.disruption == byEvictionAPI || d.pod.disruption == corev1.PodReasonPreemptionByScheduler {
+	if request == nil || request.outcome == work.Refused || d.pod.disruption == byEvictionAPI || d.pod.disruption == corev1.PodReasonPreemptionByScheduler {
 		return finding{}
 	}
 	// The API server also accepts the deletion of a pod that is terminating already.
@@ -54,7 +54,7 @@ func ownCause(d *observedDeletion, during, before []*classifier, present Cluster
 		return finding{}
 	}
 	cause := during[0].planned(request.action)
-	cause.certain = request.outcome == plan.Landed
+	cause.certain = request.outcome == work.Landed
 	return cause
 }
 

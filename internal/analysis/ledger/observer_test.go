@@ -13,7 +13,7 @@ import (
 
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/revision"
-	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/plan/work"
 )
 
 // fixture is an observer with a cluster that the test may change. At first, the stock controller has no reason to
@@ -88,9 +88,9 @@ func (f *fixture) recordsAfter(wait time.Duration, stopping bool) (records []str
 }
 
 func TestObserver(t *testing.T) {
-	rollback := plan.Action{Op: plan.Delete, Pod: daemonPod("p").Pod, Cause: plan.CauseRollback}
+	rollback := work.Action{Op: work.Delete, Pod: daemonPod("p").Pod, Cause: work.CauseRollback}
 	terminate := func(f *fixture) { f.setPod(daemonPod("p", terminating)) }
-	own := func(outcome plan.Outcome) func(*fixture) {
+	own := func(outcome work.Outcome) func(*fixture) {
 		return func(f *fixture) {
 			f.Began(rollback, "40", f.now)
 			f.Finished(rollback, outcome, f.now)
@@ -99,7 +99,7 @@ func TestObserver(t *testing.T) {
 	// The pod turns terminating at version 50.
 	late := func(f *fixture) {
 		f.Began(rollback, "60", f.now)
-		f.Finished(rollback, plan.Landed, f.now)
+		f.Finished(rollback, work.Landed, f.now)
 	}
 	ownerGone := func(f *fixture) { f.setDaemonSet(nil, exactly("45")) }
 	type steps = []func(*fixture)
@@ -108,27 +108,27 @@ func TestObserver(t *testing.T) {
 		steps steps
 		want  []string
 	}{
-		{"own", steps{own(plan.Landed), terminate}, []string{"p Rollback known"}},
-		{"own, as the DaemonSet went", steps{own(plan.Landed), terminate, ownerGone}, []string{"p Rollback known"}},
+		{"own", steps{own(work.Landed), terminate}, []string{"p Rollback known"}},
+		{"own, as the DaemonSet went", steps{own(work.Landed), terminate, ownerGone}, []string{"p Rollback known"}},
 		{"own, after the garbage collector's, which the watch was yet to show", steps{late, terminate, ownerGone}, []string{"p DaemonSetDeleted"}},
 		{"own, late, with no other cause in sight", steps{late, terminate}, []string{"p Rollback known"}},
-		{"own, repeated late", steps{own(plan.Uncertain), late, terminate, ownerGone}, []string{"p Rollback known"}},
-		{"own, with no answer", steps{own(plan.Uncertain), terminate}, []string{"p Rollback"}},
-		{"own, with no answer, then refused", steps{own(plan.Uncertain), own(plan.Refused), terminate}, []string{"p Rollback"}},
-		{"own, with no answer, then not found", steps{own(plan.Uncertain), own(plan.Overtaken), terminate}, []string{"p Rollback"}},
-		{"own, but not found", steps{own(plan.Overtaken), terminate}, []string{"p External"}},
-		{"own and refused", steps{own(plan.Refused), terminate}, []string{"p External"}},
-		{"own, with no answer, long ago", steps{own(plan.Uncertain), func(f *fixture) { f.recordsAfter(2*uncertainTimeout, false) }, terminate}, []string{"p External"}},
+		{"own, repeated late", steps{own(work.Uncertain), late, terminate, ownerGone}, []string{"p Rollback known"}},
+		{"own, with no answer", steps{own(work.Uncertain), terminate}, []string{"p Rollback"}},
+		{"own, with no answer, then refused", steps{own(work.Uncertain), own(work.Refused), terminate}, []string{"p Rollback"}},
+		{"own, with no answer, then not found", steps{own(work.Uncertain), own(work.Overtaken), terminate}, []string{"p Rollback"}},
+		{"own, but not found", steps{own(work.Overtaken), terminate}, []string{"p External"}},
+		{"own and refused", steps{own(work.Refused), terminate}, []string{"p External"}},
+		{"own, with no answer, long ago", steps{own(work.Uncertain), func(f *fixture) { f.recordsAfter(2*uncertainTimeout, false) }, terminate}, []string{"p External"}},
 		{"own, still under way", steps{func(f *fixture) { f.Began(rollback, "40", f.now) }, terminate}, nil},
-		{"own, but overtaken by an eviction", steps{own(plan.Landed), func(f *fixture) { f.setPod(daemonPod("p", terminating, marked(byEvictionAPI, ""))) }}, []string{"p Evicted"}},
+		{"own, but overtaken by an eviction", steps{own(work.Landed), func(f *fixture) { f.setPod(daemonPod("p", terminating, marked(byEvictionAPI, ""))) }}, []string{"p Evicted"}},
 		{"own, of a pod that was failed because its node is gone", steps{func(f *fixture) {
-			failed := plan.Action{Op: plan.Delete, Pod: rollback.Pod, Cause: plan.CausePodFailed}
+			failed := work.Action{Op: work.Delete, Pod: rollback.Pod, Cause: work.CausePodFailed}
 			f.Began(failed, "40", f.now)
-			f.Finished(failed, plan.Landed, f.now)
+			f.Finished(failed, work.Landed, f.now)
 			f.setPod(daemonPod("p", terminating, marked(byPodGC, "")))
 		}}, []string{"p NodeRemoved known"}},
-		{"own, but second", steps{terminate, own(plan.Landed)}, []string{"p External"}},
-		{"own, while the watch was broken", steps{own(plan.Landed), func(f *fixture) { f.dropPod(true) }}, []string{"p Rollback known"}},
+		{"own, but second", steps{terminate, own(work.Landed)}, []string{"p External"}},
+		{"own, while the watch was broken", steps{own(work.Landed), func(f *fixture) { f.dropPod(true) }}, []string{"p Rollback known"}},
 		{"one record for the whole termination", steps{terminate, func(f *fixture) {
 			f.setPod(daemonPod("p", terminating, succeeded))
 			f.dropPod(true)
@@ -153,7 +153,7 @@ func TestObserver(t *testing.T) {
 	for name, then := range map[string]func(*fixture){"before": func(*fixture) {}, "after": terminate} {
 		t.Run("a shutdown "+name+" the watch shows our deletion records it once", func(t *testing.T) {
 			f := newFixture(daemonPod("p"))
-			own(plan.Landed)(f)
+			own(work.Landed)(f)
 			then(f)
 			equal(t, f.recordsAfter(0, true), []string{"p Rollback known"})
 		})

@@ -13,7 +13,7 @@ import (
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/model/cluster"
-	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/plan/work"
 )
 
 // Pod is a DaemonSet's pod, with what it shows of its deletion. It holds nothing of the pod's spec, nor what its
@@ -29,7 +29,7 @@ type Pod struct {
 	// disruption is the reason of the DisruptionTarget condition.
 	disruption, disruptionMessage string
 	// claimed is the cause for which a rollcall command said that it was about to delete the pod.
-	claimed plan.Cause
+	claimed work.Cause
 	// exit says how a failed pod's container ended.
 	exit string
 }

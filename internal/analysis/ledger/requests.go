@@ -7,7 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/plan/work"
 )
 
 const (
@@ -19,9 +19,9 @@ const (
 // deleteRequest is a deletion that this process has sent.
 type deleteRequest struct {
 	pod     *Pod
-	action  plan.Action
+	action  work.Action
 	sent    time.Time
-	outcome plan.Outcome
+	outcome work.Outcome
 	// after is a resource version that the cluster had reached before the request was sent.
 	after string
 	// answered is zero while the request is under way.
@@ -32,13 +32,13 @@ type deleteRequest struct {
 
 // Began notes that this process is about to send an action, having seen the cluster reach a resource version. Only
 // deletions matter.
-func (o *Observer) Began(action plan.Action, version string, now time.Time) {
-	if action.Op != plan.Delete {
+func (o *Observer) Began(action work.Action, version string, now time.Time) {
+	if action.Op != work.Delete {
 		return
 	}
 	for _, pod := range o.pods[keyOf(action.Pod)] {
 		if pod.UID == action.Pod.UID && !pod.Terminating {
-			next := &deleteRequest{pod: pod, action: action, sent: now, after: version, outcome: plan.Uncertain}
+			next := &deleteRequest{pod: pod, action: action, sent: now, after: version, outcome: work.Uncertain}
 			if earlier := o.requests[pod.UID]; earlier != nil && earlier.mayHaveLanded {
 				next.after, next.mayHaveLanded = earlier.after, true
 			}
@@ -48,26 +48,26 @@ func (o *Observer) Began(action plan.Action, version string, now time.Time) {
 }
 
 // Finished notes what became of an action.
-func (o *Observer) Finished(action plan.Action, outcome plan.Outcome, now time.Time) {
-	if action.Op != plan.Delete || o.requests[action.Pod.UID] == nil {
+func (o *Observer) Finished(action work.Action, outcome work.Outcome, now time.Time) {
+	if action.Op != work.Delete || o.requests[action.Pod.UID] == nil {
 		return
 	}
 	r := o.requests[action.Pod.UID]
-	r.answered, r.mayHaveLanded = now, r.mayHaveLanded || outcome == plan.Uncertain
+	r.answered, r.mayHaveLanded = now, r.mayHaveLanded || outcome == work.Uncertain
 	switch {
-	case outcome == plan.Landed:
-		r.outcome = plan.Landed
+	case outcome == work.Landed:
+		r.outcome = work.Landed
 	case r.mayHaveLanded:
-		r.outcome = plan.Uncertain
+		r.outcome = work.Uncertain
 	default:
-		r.outcome = plan.Refused
+		r.outcome = work.Refused
 	}
 }
 
 // observeUnseenRequests queues the deletions that the API server has accepted and the pod watch has not shown.
 func (o *Observer) observeUnseenRequests(now time.Time) {
 	for _, r := range o.requests {
-		if r.outcome == plan.Landed && !slices.ContainsFunc(o.pending, func(d *observedDeletion) bool { return d.request == r }) {
+		if r.outcome == work.Landed && !slices.ContainsFunc(o.pending, func(d *observedDeletion) bool { return d.request == r }) {
 			o.observe(r.pod, r.sent, "", now)
 		}
 	}
@@ -76,6 +76,6 @@ func (o *Observer) observeUnseenRequests(now time.Time) {
 func (o *Observer) expireRequests(now time.Time) {
 	maps.DeleteFunc(o.requests, func(_ types.UID, r *deleteRequest) bool {
 		age := now.Sub(r.answered)
-		return !r.answered.IsZero() && (r.outcome == plan.Refused || age > landedTimeout || (r.outcome == plan.Uncertain && age > uncertainTimeout))
+		return !r.answered.IsZero() && (r.outcome == work.Refused || age > landedTimeout || (r.outcome == work.Uncertain && age > uncertainTimeout))
 	})
 }

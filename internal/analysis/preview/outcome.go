@@ -8,11 +8,12 @@ import (
 	"rollcall.dev/rollcall/internal/model/placement"
 	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/plan/work"
 )
 
 // standingOf finds a node in a survey; nil if it is not there.
-func standingOf(survey *plan.Survey, node string) *plan.Standing {
-	i, found := slices.BinarySearchFunc(survey.Nodes, node, func(s plan.Standing, name string) int { return cmp.Compare(s.Name, name) })
+func standingOf(survey *plan.Survey, node string) *plan.NodeStatus {
+	i, found := slices.BinarySearchFunc(survey.Nodes, node, func(s plan.NodeStatus, name string) int { return cmp.Compare(s.Name, name) })
 	if !found {
 		return nil
 	}
@@ -74,7 +75,7 @@ func (r *run) reportLeft(result *Result) {
 			result.Held = append(result.Held, end.Name)
 			holds.add(Code(r.holder()), end.Verdict.String(), end.Name)
 		case r.byNode[end.Name] != nil || wait == nil || end.Updated:
-		case wait.Code == plan.WaitOnDelete:
+		case wait.Code == work.WaitOnDelete:
 			result.Outdated = append(result.Outdated, end.Name)
 		case hasPod && end.Verdict.Outcome == placement.Hold && r.daemon.Policy == nil:
 			result.Held = append(result.Held, end.Name)
@@ -82,7 +83,7 @@ func (r *run) reportLeft(result *Result) {
 		default:
 			result.Blocked = append(result.Blocked, end.Name)
 			message := wait.Message
-			if wait.Code == plan.WaitRolloutHeld {
+			if wait.Code == work.WaitRolloutHeld {
 				// The policy's own words for it are a warning.
 				message = "the rollout stops before it gets there"
 			}
@@ -92,7 +93,7 @@ func (r *run) reportLeft(result *Result) {
 	result.Holds, result.Blocks = holds.largestFirst(), blocks.largestFirst()
 }
 
-func whyHeld(s *plan.Standing) string {
+func whyHeld(s *plan.NodeStatus) string {
 	if s.Node.Down() {
 		return "the node is down"
 	}
@@ -109,7 +110,7 @@ func (r *run) holder() v1alpha1.Reason {
 
 // stalls reports whether the run ended with the rollout unfinished. Nodes that it passes over do not count.
 func (r *run) stalls() bool {
-	if r.rules.Rollout != nil {
+	if r.rules.Paced() {
 		status := &r.sim.Policy.Status
 		reason := policy.ReasonOf(status)
 		if reason == v1alpha1.ReasonRemovalsHeld || reason == v1alpha1.ReasonInstalling || reason == v1alpha1.ReasonPaused {
@@ -117,8 +118,8 @@ func (r *run) stalls() bool {
 		}
 		return status.Phase != v1alpha1.PhaseStable
 	}
-	return slices.ContainsFunc(r.end.Nodes, func(end plan.Standing) bool {
+	return slices.ContainsFunc(r.end.Nodes, func(end plan.NodeStatus) bool {
 		s := r.byNode[end.Name]
-		return (s != nil && s.hadPod && r.stuck(s)) || (end.Wait != nil && end.Wait.Code == plan.WaitForSlot)
+		return (s != nil && s.hadPod && r.stuck(s)) || (end.Wait != nil && end.Wait.Code == work.WaitForSlot)
 	})
 }

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
+	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/analysis/capacity"
 	"rollcall.dev/rollcall/internal/analysis/explain"
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
@@ -23,6 +24,7 @@ import (
 	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/model/revision"
 	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/plan/work"
 )
 
 // Change is a DaemonSet and its policy as the API server would store them. One that is nil stays as it is.
@@ -34,9 +36,6 @@ type Change struct {
 
 // Cluster is a snapshot, ready for previews. Each starts from the snapshot, and knows nothing of the others.
 type Cluster struct {
-	// Unstored is set when the policies are not to be stored, and their approvals are given at a prompt.
-	Unstored bool
-
 	snapshot *snapshot.Snapshot
 	reduced  *snapshot.Reduced
 	capacity *capacity.Index
@@ -46,7 +45,7 @@ type Cluster struct {
 // New prepares a snapshot.
 func New(s *snapshot.Snapshot) *Cluster {
 	// The planner would never reach a moment between two of its ticks.
-	now := cmp.Or(s.Time, time.Unix(0, 0)).Truncate(plan.Resolution)
+	now := cmp.Or(s.Time, time.Unix(0, 0)).Truncate(work.Resolution)
 	return &Cluster{snapshot: s, reduced: s.Reduce(), capacity: capacity.NewIndex(s.Nodes, s.Pods), now: now}
 }
 
@@ -68,9 +67,10 @@ type subject struct {
 	before, after *snapshot.Daemon
 	// today and applied are the planner's views before the change and just after it.
 	today, applied plan.Survey
-	rules          *policy.Rules
-	startups       startups
-	room           *room
+	// rules apply after the change.
+	rules    *policy.Effective
+	startups startups
+	room     *room
 }
 
 // Preview returns what a change would do. One that changes no spec does nothing, whatever is under way.
@@ -89,12 +89,31 @@ func (c *Cluster) Preview(change Change) (*Result, error) {
 			Fix: "give the policy the name and namespace of its DaemonSet"})
 		return r, nil
 	}
-	s, err := c.newSubject(change, live)
+	s, err := c.newSubject(change, live, nil)
 	if err != nil {
 		return nil, fmt.Errorf("plan %s: %w", change.NamespacedName, err)
 	}
 	if err := s.preview(r, change.Policy != nil); err != nil {
 		return nil, fmt.Errorf("plan %s: %w", change.NamespacedName, err)
+	}
+	return r, nil
+}
+
+// Roll returns what `rollcall roll` would do with a DaemonSet of the snapshot, under rules that are not stored. Former is
+// the revision to compare the template with, and may be nil.
+func (c *Cluster) Roll(name types.NamespacedName, unstored *v1alpha1.DaemonSetPolicy, former *revision.Stored) (*Result, error) {
+	r := newResult(name)
+	s, err := c.newSubject(Change{NamespacedName: name}, Find(c.snapshot.DaemonSets, name), unstored)
+	if err == nil {
+		err = s.preview(r, false)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("plan %s: %w", name, err)
+	}
+	if former != nil {
+		if template, err := former.Template(); err == nil {
+			r.Changes = explain.Diff(template, s.after.DaemonSet.Template)
+		}
 	}
 	return r, nil
 }
@@ -112,8 +131,8 @@ func editOf(live, stored *unstructured.Unstructured) Edit {
 	}
 }
 
-func (c *Cluster) newSubject(change Change, live *unstructured.Unstructured) (*subject, error) {
-	s := &subject{Cluster: c, rules: &policy.Rules{}}
+func (c *Cluster) newSubject(change Change, live *unstructured.Unstructured, unstored *v1alpha1.DaemonSetPolicy) (*subject, error) {
+	s := &subject{Cluster: c}
 	var err error
 	if s.after, err = c.reduced.Daemon(cmp.Or(change.DaemonSet, live)); err != nil {
 		return nil, err
@@ -123,8 +142,8 @@ func (c *Cluster) newSubject(change Change, live *unstructured.Unstructured) (*s
 			return nil, err
 		}
 	}
-	if s.after.Policy != nil {
-		s.rules = policy.Compile(s.after.Policy)
+	if s.after.AssumedMode = c.reduced.ControllerMode(); unstored != nil {
+		s.after.Policy, s.after.AssumedMode = unstored, policy.Terminal
 	}
 	if live != nil {
 		if s.before, err = c.reduced.Daemon(live); err != nil {
@@ -134,9 +153,10 @@ func (c *Cluster) newSubject(change Change, live *unstructured.Unstructured) (*s
 			return nil, fmt.Errorf("it has %d pods, which could not be seen; planning needs the right to list pods, or a dump that has them", running)
 		}
 		s.before.Revisions = withCurrentRevision(s.before)
-		s.after.Revisions, s.today = s.before.Revisions, s.before.Planner().Survey(c.now)
+		s.after.Revisions, s.today = s.before.Revisions, s.before.Planner(c.now).Survey()
 	}
-	s.applied = s.after.Planner().Survey(c.now)
+	s.applied = s.after.Planner(c.now).Survey()
+	s.rules = s.applied.Rules
 	s.startups = newStartups(s.after)
 	s.room = newRoom(c, s.after)
 	return s, nil
@@ -157,7 +177,7 @@ func withCurrentRevision(d *snapshot.Daemon) []*revision.Stored {
 
 func (s *subject) preview(r *Result, policyGiven bool) error {
 	ds := s.after.DaemonSet
-	r.Paced, r.Pace = s.rules.Rollout != nil, describeStrategy(s.strategy())
+	r.Paced, r.Pace = s.rules.Paced(), describeStrategy(s.rules.Strategy)
 	for _, standing := range s.applied.Nodes {
 		if len(standing.Live()) > 0 {
 			r.Running++
@@ -171,6 +191,7 @@ func (s *subject) preview(r *Result, policyGiven bool) error {
 		r.warn(Finding{Code: Terminating, Message: "the DaemonSet is being deleted, so no controller acts on a change", Fix: "apply it again once it is gone"})
 		return nil
 	}
+	r.warn(s.unguarded()...)
 	if r.DaemonSet == Unchanged && (r.Policy == Unchanged || r.Policy == "") {
 		r.warn(s.underWay()...)
 		r.warn(s.hostPortWithSurge()...)
@@ -226,12 +247,4 @@ func describeStrategy(strategy cluster.Strategy) string {
 		return "OnDelete"
 	}
 	return strategy.Pace()
-}
-
-// strategy returns how pods are replaced after the change.
-func (s *subject) strategy() cluster.Strategy {
-	if rollout := s.rules.Rollout; rollout != nil {
-		return rollout.Strategy(s.after.DaemonSet.Strategy)
-	}
-	return s.after.DaemonSet.Strategy
 }

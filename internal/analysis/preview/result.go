@@ -107,6 +107,7 @@ const (
 	UnderWay          Code = "UnderWay"
 	NoDaemonSet       Code = "NoDaemonSet"
 	NeedsController   Code = "NeedsController"
+	Unguarded         Code = "Unguarded"
 	Terminating       Code = "Terminating"
 
 	// These are for callers, who have asked the API server.

@@ -8,6 +8,7 @@ import (
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/plan/work"
 )
 
 // horizon ends a run that would take longer than anyone waits.
@@ -37,7 +38,7 @@ type story struct {
 	node                 string
 	created, turnedReady bool
 	// deletion is the first, leaving out those of duplicates.
-	deletion *plan.Action
+	deletion *work.Action
 	hadPod   bool
 	// gapFrom is when the node lost its last Ready pod, and gapUntil when it had one again; each is zero for never.
 	gapFrom, gapUntil time.Time
@@ -45,11 +46,9 @@ type story struct {
 
 func (s *subject) simulate(d *snapshot.Daemon) (*run, error) {
 	r := &run{subject: s, daemon: d, sim: sim.New(d.DaemonSet, s.now), byNode: map[string]*story{}, waves: []Wave{}, busyUntil: s.now}
-	options := plan.OptionsOf(d.Policy)
-	options.Unstored = s.Unstored
-	r.sim.SetOptions(options)
+	r.sim.SetOptions(plan.Options{Mode: d.Mode()})
 	r.kubelet = newKubelet(r.sim, s.startups, s.room, r.turnedReady)
-	r.sim.Hooks = sim.Hooks{Started: r.kubelet.start, Stopping: r.kubelet.stop, Acted: r.record, Answer: r.answer, Stepped: r.steer}
+	r.sim.Hooks = sim.Hooks{Started: r.kubelet.start, Stopping: r.kubelet.stop, Acted: r.record, Check: r.check, Stepped: r.steer}
 	r.sim.SetPolicy(r.withoutOutsideWaits(d.Policy))
 	for _, node := range d.Nodes {
 		r.sim.SetNode(node)
@@ -63,24 +62,24 @@ func (s *subject) simulate(d *snapshot.Daemon) (*run, error) {
 	if err := r.sim.Run(s.now.Add(horizon)); err != nil {
 		return nil, err
 	}
-	r.end = r.sim.Planner.Survey(r.sim.Now)
+	r.end = r.sim.Survey()
 	return r, nil
 }
 
-func (r *run) record(action plan.Action) {
-	if action.Op != plan.Create && (action.Op != plan.Delete || action.Cause == plan.CauseDuplicate || action.Cause == plan.CauseNodeRemoved) {
+func (r *run) record(action work.Action) {
+	if action.Op != work.Create && (action.Op != work.Delete || action.Cause == work.CauseDuplicate || action.Cause == work.CauseNodeRemoved) {
 		return
 	}
 	s, known := r.byNode[action.Node]
 	if !known {
 		s = &story{node: action.Node, hadPod: r.kubelet.has(action.Node, func(*cluster.Pod) bool { return true })}
 		r.byNode[action.Node], r.stories = s, append(r.stories, s)
-		if action.Cause == plan.CauseRollout {
+		if action.Cause == work.CauseRollout {
 			r.joinWave(action.Node)
 		}
 	}
 	r.busy(r.sim.Now)
-	if action.Op == plan.Create {
+	if action.Op == work.Create {
 		s.created = true
 		return
 	}
@@ -111,7 +110,7 @@ func (r *run) busy(until time.Time) {
 
 // wave returns the wave in progress and its title; nil if there is none.
 func (r *run) wave() (*policy.Wave, string) {
-	if r.rules.Rollout == nil {
+	if !r.rules.Paced() {
 		return nil, ""
 	}
 	waves := r.rules.Rollout.Waves

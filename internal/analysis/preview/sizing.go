@@ -34,7 +34,7 @@ func (s *subject) estimate(result *Result, planned *run) error {
 	if len(result.Replace)+len(result.Blocked) < 2 && !result.Rehearsal {
 		return nil
 	}
-	own, desired := s.strategy().Budget, s.applied.Counts.Desired
+	own, desired := s.rules.Strategy.Budget, s.applied.Counts.Desired
 	rows := []Sizing{{Budget: own.String(), Nodes: cluster.Scale(own, desired), Planned: true, Stalls: planned.stalls(), Estimate: estimate}}
 	for _, budget := range budgets(desired) {
 		nodes := cluster.Scale(intstr.Parse(budget), desired)

@@ -2,11 +2,15 @@ package preview
 
 import (
 	"fmt"
+	"slices"
 	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/plan/check"
 )
 
 func (r *run) stop(reason v1alpha1.Reason, format string, args ...any) {
@@ -32,7 +36,7 @@ func (r *run) withoutOutsideWaits(object *v1alpha1.DaemonSetPolicy) *v1alpha1.Da
 	} else if len(windows) > 0 {
 		r.stop(v1alpha1.ReasonOutsideWindow, "pods are replaced only in a window (%s); one is open now", strings.Join(windows, "; "))
 	}
-	for _, gate := range rollout.Metrics {
+	for _, gate := range rollout.Prometheus {
 		gates = append(gates, gate.Name)
 	}
 	if len(gates) > 0 {
@@ -43,20 +47,24 @@ func (r *run) withoutOutsideWaits(object *v1alpha1.DaemonSetPolicy) *v1alpha1.Da
 	return object
 }
 
-func (r *run) answer(q plan.Question) plan.Answer {
-	for _, dependency := range q.WaitFor {
+// check passes what a preview takes for granted: that pods can be created, and that other workloads roll out.
+func (r *run) check(request check.Request) check.Result {
+	if !slices.Contains([]check.Kind{check.DryRun, check.Webhook, check.WaitFor}, request.Kind) {
+		return check.Result{State: check.Unknown, Detail: "a preview cannot tell"}
+	}
+	for _, dependency := range request.Workloads {
 		condition := "has rolled out"
 		if dependency.SameLabel != "" {
 			condition += " with the same " + string(dependency.SameLabel)
 		}
 		r.stop(v1alpha1.ReasonAwaitingWorkload, "the first wave waits until %s %s %s", dependency.Kind, dependency.Name, condition)
 	}
-	return plan.Answer{Result: plan.Pass}
+	return check.Result{State: check.Pass}
 }
 
 // steer plays the operator, who does at once what a rollout waits for, and never waves a removal through.
 func (r *run) steer(plan.Decision) {
-	if r.rules.Rollout == nil {
+	if !r.rules.Paced() {
 		return
 	}
 	status := &r.sim.Policy.Status
@@ -65,7 +73,7 @@ func (r *run) steer(plan.Decision) {
 		r.busy(status.Progress.Wave.SoakStart.Add(wave.Soak))
 	}
 	// A status that is not yet about this change says nothing of what it waits for.
-	if status.ObservedGeneration != r.sim.Policy.Generation || status.ObservedDaemonSetGeneration != r.sim.DaemonSet.Generation {
+	if ds := r.sim.DaemonSet; policy.Lag(r.sim.Policy, &metav1.ObjectMeta{UID: ds.UID, Generation: ds.Generation}) != nil {
 		return
 	}
 	switch reason := policy.ReasonOf(status); {
@@ -90,7 +98,7 @@ func (r *run) steer(plan.Decision) {
 
 // approval says how the rollout comes by one.
 func (r *run) approval() string {
-	if r.Unstored {
+	if !r.rules.Mode.Stored() {
 		return "asks whether to go on"
 	}
 	return "waits for `rollcall promote`"
@@ -99,7 +107,7 @@ func (r *run) approval() string {
 // command steers the rollout. If the command does not apply, the run ends there and reports the stall.
 func (r *run) command(command policy.Command) {
 	steered := r.sim.Policy.DeepCopy()
-	if _, err := command(steered, r.sim.Now); err == nil {
+	if _, err := command(steered, r.rules, r.sim.Now); err == nil {
 		r.sim.SetPolicy(steered)
 	}
 }

@@ -27,7 +27,7 @@ func (s *subject) traps(r *Result, run *run) []Finding {
 }
 
 // nodesWhere names the nodes of a survey that meet a condition.
-func nodesWhere(survey *plan.Survey, meets func(*plan.Standing) bool) (nodes []string) {
+func nodesWhere(survey *plan.Survey, meets func(*plan.NodeStatus) bool) (nodes []string) {
 	for i := range survey.Nodes {
 		if meets(&survey.Nodes[i]) {
 			nodes = append(nodes, survey.Nodes[i].Name)
@@ -50,7 +50,7 @@ func (s *subject) narrowing(r *Result) []Finding {
 		finding.Fix = cmp.Or(s.nearLabel(), finding.Fix)
 		return []Finding{finding}
 	}
-	dropped := nodesWhere(&s.applied, func(now *plan.Standing) bool {
+	dropped := nodesWhere(&s.applied, func(now *plan.NodeStatus) bool {
 		was := standingOf(&s.today, now.Name)
 		return was != nil && len(now.Live()) > 0 && slices.ContainsFunc(now.Verdict.Reasons, bySelector) && !slices.ContainsFunc(was.Verdict.Reasons, bySelector)
 	})
@@ -174,7 +174,7 @@ func (s *subject) misfits() []Finding {
 }
 
 func (s *subject) downNodes(r *Result, run *run) []Finding {
-	down := nodesWhere(&run.end, func(end *plan.Standing) bool {
+	down := nodesWhere(&run.end, func(end *plan.NodeStatus) bool {
 		return end.Node.Down() && end.Verdict.Outcome != placement.Remove && len(end.Pods) > 0
 	})
 	if len(down) == 0 || !r.Stalls || r.Paced {
@@ -199,27 +199,27 @@ func (r *run) policyWarnings() (findings []Finding) {
 		return append(findings, Finding{Code: Code(reason), Fix: "if the removals are meant, run `rollcall promote --removals` after the apply",
 			Message: fmt.Sprintf("removal.limit (%s) holds the removal of %s",
 				r.rules.RemovalLimit, text.Count(int(status.Removals.Held), "pod"))})
-	case r.rules.Rollout != nil && r.stalls():
+	case r.rules.Paced() && r.stalls():
 		return append(findings, Finding{Code: RolloutStops, Message: fmt.Sprintf("the rollout ends as %s: %s", status.Phase, status.Reason)})
 	}
 	return findings
 }
 
 func (s *subject) releasedUpdates(r *Result) []Finding {
-	if s.before == nil || len(r.Replace) == 0 {
+	if s.before == nil || len(r.Replace) == 0 || !s.rules.Mode.Stored() {
 		return nil
 	}
-	pending := nodesWhere(&s.today, func(was *plan.Standing) bool {
+	pending := nodesWhere(&s.today, func(was *plan.NodeStatus) bool {
 		return len(was.Live()) > 0 && !was.Updated && was.Verdict.Outcome != placement.Remove
 	})
-	wasPaced := s.before.Policy != nil && s.before.Policy.Spec.Rollout != nil
+	wasPaced := s.today.Rules.Paced()
 	var cause string
 	switch {
 	case len(pending) == 0:
 		return nil
-	case wasPaced && !r.Paced:
+	case wasPaced && !r.Paced && !s.rules.Unguarded:
 		cause = "dropping the policy's spec.rollout"
-	case wasPaced || !s.before.DaemonSet.Strategy.OnDelete:
+	case (wasPaced && r.Paced) || !s.before.DaemonSet.Strategy.OnDelete:
 		return nil
 	case r.Paced:
 		cause = "a policy's spec.rollout acts under OnDelete too, and"
@@ -232,7 +232,7 @@ func (s *subject) releasedUpdates(r *Result) []Finding {
 }
 
 func (s *subject) failingToday(r *Result) []Finding {
-	failing := nodesWhere(&s.applied, func(now *plan.Standing) bool { return now.Updated && now.State == fleet.Failing })
+	failing := nodesWhere(&s.applied, func(now *plan.NodeStatus) bool { return now.Updated && now.State == fleet.Failing })
 	if len(failing) == 0 || len(r.Create)+len(r.Replace)+len(r.Blocked) == 0 {
 		return nil
 	}
@@ -255,9 +255,18 @@ func (s *subject) noReadinessProbe(r *Result) []Finding {
 	return []Finding{finding}
 }
 
+// unguarded warns of a policy whose spec.rollout has no effect.
+func (s *subject) unguarded() []Finding {
+	if !s.rules.Unguarded {
+		return nil
+	}
+	return []Finding{{Code: Unguarded, Message: "the policy paces nothing: " + policy.ErrUnguarded.Error(),
+		Fix: "set the DaemonSet's updateStrategy to OnDelete, before the template changes or with it"}}
+}
+
 // needsController warns of a plan that rests on a policy which nothing may be following.
 func (s *subject) needsController(r *Result) []Finding {
-	if s.after.Policy == nil || policy.Observed(&s.after.Policy.Status) {
+	if s.after.Policy == nil || !s.rules.Mode.Stored() || policy.Observed(&s.after.Policy.Status) {
 		return nil
 	}
 	finding := Finding{Code: NeedsController, Message: "no rollcall controller has seen this policy yet, and the stock controller ignores it"}
@@ -269,7 +278,7 @@ func (s *subject) needsController(r *Result) []Finding {
 
 // underWay notes the work that goes on with or without a change that changes nothing.
 func (s *subject) underWay() []Finding {
-	behind := nodesWhere(&s.applied, func(now *plan.Standing) bool { return now.Verdict.Outcome == placement.Run && !now.Updated })
+	behind := nodesWhere(&s.applied, func(now *plan.NodeStatus) bool { return now.Verdict.Outcome == placement.Run && !now.Updated })
 	if len(behind) == 0 {
 		return nil
 	}

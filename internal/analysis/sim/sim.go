@@ -15,8 +15,11 @@ import (
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/model/revision"
 	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/plan/check"
+	"rollcall.dev/rollcall/internal/plan/work"
 )
 
 // Hooks are the parts of a cluster that the caller supplies. Any may be nil.
@@ -26,11 +29,11 @@ type Hooks struct {
 	// Stopping is called with each bound pod that is deleted, and should call RemovePod. By default the pod goes at once.
 	Stopping func(pod *cluster.Pod)
 	// Admit says whether an action takes effect, and which outcome the planner gets. By default all succeed.
-	Admit func(plan.Action) (lands bool, outcome plan.Outcome)
+	Admit func(work.Action) (lands bool, outcome work.Outcome)
 	// Acted is called just before an action takes effect.
-	Acted func(plan.Action)
-	// Answer answers the planner's questions. By default every result is Unknown.
-	Answer func(plan.Question) plan.Answer
+	Acted func(work.Action)
+	// Check runs the planner's checks. By default every result is Unknown.
+	Check func(check.Request) check.Result
 	// Stepped is called after each decision has been carried out.
 	Stepped func(plan.Decision)
 }
@@ -74,7 +77,7 @@ type event struct {
 // New returns a cluster that has only a DaemonSet.
 func New(ds *cluster.DaemonSet, now time.Time) *Cluster {
 	c := &Cluster{
-		Now: now.Truncate(plan.Resolution), DaemonSet: ds,
+		Now: now.Truncate(work.Resolution), DaemonSet: ds,
 		Nodes: map[string]*cluster.Node{}, Pods: map[types.UID]*cluster.Pod{}, Revisions: map[types.UID]*revision.Stored{},
 		podNames: map[string]bool{},
 		timeline: btree.NewG(16, func(a, b event) bool { return cmp.Or(a.at.Compare(b.at), cmp.Compare(a.serial, b.serial)) < 0 }),
@@ -86,7 +89,7 @@ func New(ds *cluster.DaemonSet, now time.Time) *Cluster {
 // SetOptions restarts the planner with other options. In companion mode, a stock controller then runs beside it.
 func (c *Cluster) SetOptions(options plan.Options) {
 	c.options, c.stock = options, nil
-	if options.Companion {
+	if !options.Mode.CreatesPods() {
 		c.stock = c.load(plan.Options{})
 	}
 	c.Restart()
@@ -120,6 +123,17 @@ func (c *Cluster) load(options plan.Options) *plan.Planner {
 		p.SetRevision(stored)
 	}
 	return p
+}
+
+// Survey returns the planner's account of the cluster as it is now.
+func (c *Cluster) Survey() plan.Survey {
+	c.Planner.Refresh(c.Now)
+	return c.Planner.Survey()
+}
+
+// Rules returns the rules that apply to the DaemonSet.
+func (c *Cluster) Rules() *policy.Effective {
+	return policy.Resolve(c.DaemonSet, c.Policy, c.options.Mode)
 }
 
 // Restart replaces the planner, as a restart of the controller would.
@@ -218,7 +232,7 @@ func (c *Cluster) Lagging() bool { return !c.caughtUpAt.Before(c.Now) }
 // After schedules a function on the simulated clock.
 func (c *Cluster) After(delay time.Duration, run func()) {
 	c.serial++
-	c.timeline.ReplaceOrInsert(event{at: c.Now.Add(delay).Truncate(plan.Resolution), serial: c.serial, run: run})
+	c.timeline.ReplaceOrInsert(event{at: c.Now.Add(delay).Truncate(work.Resolution), serial: c.serial, run: run})
 }
 
 // ErrLivelock means that the planner kept finding work although no time passed, which is a bug in the planner.

@@ -45,7 +45,7 @@ func TestAPodEventReachesThePlannerOnlyAfterTheLag(t *testing.T) {
 		if err := c.Advance(step.wait); err != nil {
 			t.Fatal(err)
 		}
-		if got := c.Planner.Survey(c.Now).Nodes[0].State; got != step.want || len(c.Pods) != 1 {
+		if got := c.Survey().Nodes[0].State; got != step.want || len(c.Pods) != 1 {
 			t.Errorf("at %s the planner sees %s, with %d pods; want %s, with 1", c.Now.Sub(pt.Now), got, len(c.Pods), step.want)
 		}
 	}

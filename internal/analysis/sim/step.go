@@ -14,11 +14,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"rollcall.dev/rollcall/internal/model/cluster"
-	"rollcall.dev/rollcall/internal/model/placement"
 	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/model/revision"
 	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/plan/check"
 	"rollcall.dev/rollcall/internal/plan/executor"
+	"rollcall.dev/rollcall/internal/plan/work"
 )
 
 // Step makes one decision and carries it out, as the controller and the API server would.
@@ -35,7 +36,7 @@ func (c *Cluster) Step() {
 
 func (c *Cluster) planAndExecute(planner *plan.Planner) plan.Decision {
 	decision := planner.Plan(c.Now)
-	c.due = c.due || len(decision.Actions)+len(decision.Questions) > 0
+	c.due = c.due || len(decision.Actions)+len(decision.Checks) > 0
 	if c.wake.IsZero() || (!decision.Wake.IsZero() && decision.Wake.Before(c.wake)) {
 		c.wake = decision.Wake
 	}
@@ -43,8 +44,8 @@ func (c *Cluster) planAndExecute(planner *plan.Planner) plan.Decision {
 	batch := e.Begin(decision.Actions)
 	c.store(&decision)
 	batch.Send(context.Background())
-	for _, question := range decision.Questions {
-		e.Deliver(e.Ask(context.Background(), question))
+	for _, request := range decision.Checks {
+		e.Deliver(e.Run(context.Background(), request))
 	}
 	return decision
 }
@@ -76,45 +77,38 @@ func (e effects) NewPodName() string {
 	return revision.PodName(e.cluster.DaemonSet, fmt.Sprintf("%0*x", revision.SuffixLength, e.cluster.serial))
 }
 
-func (e effects) Write(_ context.Context, action plan.Action) (plan.Outcome, error) {
-	lands, outcome := true, plan.Landed
+func (e effects) Write(_ context.Context, action work.Action) (work.Outcome, error) {
+	lands, outcome := true, work.Landed
 	if e.cluster.Admit != nil {
 		lands, outcome = e.cluster.Admit(action)
 	}
 	if lands {
 		e.cluster.applyAction(action)
 	}
-	if outcome != plan.Landed {
+	if outcome != work.Landed {
 		return outcome, errNotLanded
 	}
 	return outcome, nil
 }
 
-func (e effects) Answer(_ context.Context, question plan.Question) plan.Answer {
+func (e effects) Check(_ context.Context, request check.Request) check.Result {
 	switch c := e.cluster; {
-	case question.Topic == plan.Pinning && c.pinned(question.Node, question.Revision) == question.Revision:
-		return plan.Answer{Result: plan.Fail, Detail: "the pod came back unchanged"}
-	case c.Answer != nil:
-		return c.Answer(question)
+	case request.Kind == check.Webhook && c.pinned(request.Node, request.Revision) == request.Revision:
+		return check.Result{State: check.Fail, Detail: "the pod came back unchanged"}
+	case c.Check != nil:
+		return c.Check(request)
 	default:
-		return plan.Answer{Result: plan.Unknown, Detail: "the simulation does not answer it"}
+		return check.Result{State: check.Unknown, Detail: "the simulation does not run it"}
 	}
 }
 
 // pinned is the pod webhook: it returns the revision that a pod of the given one would be created with.
 func (c *Cluster) pinned(node string, r *revision.Revision) *revision.Revision {
-	if !c.options.Pins || c.WebhookDown || c.Policy == nil || !c.DaemonSet.Strategy.OnDelete {
+	if c.options.Mode != policy.Companion || c.WebhookDown || c.Policy == nil {
 		return r
 	}
-	hash, pin := policy.PinTo(c.Policy, node, r.Hash)
-	if !pin {
-		return r
-	}
-	stable := c.Planner.Find(hash)
-	if stable == nil {
-		return r
-	}
-	if _, only := placement.NewlyAdmitted(c.Nodes[node], &stable.Template.Typed.Spec, &c.DaemonSet.Template.Typed.Spec); only {
+	stable, pod := c.Planner.Find(c.Policy.Status.StableRevision), &cluster.Pod{Meta: cluster.Meta{Labels: r.PodLabels()}, Node: node}
+	if pin, _ := policy.Pin(c.Policy, c.DaemonSet, stable, c.Nodes[node], pod); !pin {
 		return r
 	}
 	return stable
@@ -125,18 +119,18 @@ func (c *Cluster) newUID() types.UID {
 	return types.UID(fmt.Sprint("simulated-", c.serial))
 }
 
-func (c *Cluster) applyAction(action plan.Action) {
-	if action.Op == plan.Create && c.podNames[action.PodName] || action.Op != plan.Create && c.Pods[action.Pod.UID] == nil {
+func (c *Cluster) applyAction(action work.Action) {
+	if action.Op == work.Create && c.podNames[action.PodName] || action.Op != work.Create && c.Pods[action.Pod.UID] == nil {
 		return
 	}
-	if action.Op == plan.Create {
+	if action.Op == work.Create {
 		action.Revision = c.pinned(action.Node, action.Revision)
 	}
 	if c.Acted != nil {
 		c.Acted(action)
 	}
 	switch action.Op {
-	case plan.Create:
+	case work.Create:
 		ds := c.DaemonSet
 		pod := &cluster.Pod{
 			Meta: cluster.Meta{Namespace: ds.Namespace, Name: action.PodName, UID: c.newUID(), Labels: action.Revision.PodLabels(), Owner: ds.UID},
@@ -146,13 +140,13 @@ func (c *Cluster) applyAction(action plan.Action) {
 		if c.Started != nil {
 			c.Started(pod, action.Revision)
 		}
-	case plan.Delete:
+	case work.Delete:
 		c.DeletePod(action.Pod.UID)
-	case plan.Adopt:
+	case work.Adopt:
 		c.ChangePod(action.Pod.UID, func(pod *cluster.Pod) { pod.Owner = c.DaemonSet.UID })
-	case plan.Release:
+	case work.Release:
 		c.ChangePod(action.Pod.UID, func(pod *cluster.Pod) { pod.Owner = "" })
-	case plan.Relabel:
+	case work.Relabel:
 		c.ChangePod(action.Pod.UID, func(pod *cluster.Pod) { pod.Labels = withHash(pod.Labels, action.Revision.Hash) })
 	}
 }

@@ -1,6 +1,8 @@
 package snapshot
 
 import (
+	"time"
+
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
@@ -25,7 +27,9 @@ type Daemon struct {
 	DaemonSet *cluster.DaemonSet
 	// Policy is nil when there is none.
 	Policy *v1alpha1.DaemonSetPolicy
-	Nodes  []*cluster.Node
+	// AssumedMode is the mode in which the policy would be followed, if its status names none.
+	AssumedMode policy.Mode
+	Nodes       []*cluster.Node
 	// Pods and Revisions are those that the DaemonSet owns or could adopt, and the revisions that the policy owns.
 	Pods      []*cluster.Pod
 	Revisions []*revision.Stored
@@ -77,9 +81,37 @@ func (r *Reduced) Daemon(object *unstructured.Unstructured) (*Daemon, error) {
 	return d, nil
 }
 
+// ControllerMode returns the mode in which a policy that no controller has seen would be followed: that of any other
+// policy, since a cluster has one controller; failing that, policy.Replace.
+func (r *Reduced) ControllerMode() policy.Mode {
+	for _, object := range r.policies {
+		if p, _ := policy.Decode(object); p.Status.Mode != "" {
+			return policy.ModeOf(p)
+		}
+	}
+	return policy.Replace
+}
+
+// Mode returns the mode of whatever follows the policy.
+func (d *Daemon) Mode() policy.Mode {
+	if d.Policy != nil && d.Policy.Status.Mode == "" {
+		return d.AssumedMode
+	}
+	return policy.ModeOf(d.Policy)
+}
+
+// Followed returns the DaemonSet as it is run: without its policy, if no controller has seen that.
+func (d *Daemon) Followed() *Daemon {
+	followed := *d
+	if d.Policy != nil && !policy.Observed(&d.Policy.Status) {
+		followed.Policy = nil
+	}
+	return &followed
+}
+
 // Planner returns the planner that a controller would have after starting on this state.
-func (d *Daemon) Planner() *plan.Planner {
-	p := plan.New(d.DaemonSet, plan.OptionsOf(d.Policy))
+func (d *Daemon) Planner(now time.Time) *plan.Planner {
+	p := plan.New(d.DaemonSet, plan.Options{Mode: d.Mode()})
 	p.SetPolicy(d.Policy)
 	for _, node := range d.Nodes {
 		p.SetNode(node)
@@ -90,5 +122,6 @@ func (d *Daemon) Planner() *plan.Planner {
 	for _, stored := range d.Revisions {
 		p.SetRevision(stored)
 	}
+	p.Refresh(now)
 	return p
 }

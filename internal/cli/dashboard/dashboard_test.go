@@ -29,7 +29,7 @@ import (
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
 	"rollcall.dev/rollcall/internal/files/dump"
 	"rollcall.dev/rollcall/internal/files/manifest"
-	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/plan/status"
 	"rollcall.dev/rollcall/test/harness"
 )
 
@@ -180,7 +180,7 @@ func TestLimitsAreToldOnceOnEachView(t *testing.T) {
 	fleet := previewtest.NewFleet(t, 1)
 	fleet.SetPolicy("{rollout: {}}")
 	fleet.Policy.Object["status"] = v1alpha1.DaemonSetPolicyStatus{
-		ObservedGeneration: 1, ObservedDaemonSetGeneration: 1, Phase: v1alpha1.PhasePaused, Reason: "paused" + plan.Aside("no surge"),
+		ObservedGeneration: 1, ObservedDaemonSetGeneration: 1, Phase: v1alpha1.PhasePaused, Reason: "paused" + status.LimitsSuffix("no surge"),
 		Conditions: []metav1.Condition{{Type: v1alpha1.ConditionLimited, Message: "no surge"}},
 	}
 	d := dumped(t, fleet)

@@ -5,6 +5,7 @@ import (
 	"rollcall.dev/rollcall/internal/analysis/explain"
 	"rollcall.dev/rollcall/internal/cli/view"
 	"rollcall.dev/rollcall/internal/model/fleet"
+	"rollcall.dev/rollcall/internal/text"
 )
 
 // These keep the faults of any fleet to a few lines. The grid has every node.
@@ -90,7 +91,7 @@ func newOverview(d *detail) *overview {
 	for _, w := range r.Course.Waves {
 		shown := wave{Title: w.Title, Stage: w.Stage, Nodes: w.Nodes, Done: w.Done, Takes: w.Takes, Approval: w.Approval}
 		if w.Soak > 0 {
-			shown.Soak = explain.Duration(w.Soak)
+			shown.Soak = text.Duration(w.Soak)
 		}
 		o.Waves = append(o.Waves, shown)
 	}

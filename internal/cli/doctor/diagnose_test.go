@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
-	"rollcall.dev/rollcall/internal/controller/admission"
 	"rollcall.dev/rollcall/internal/kube/leader"
+	"rollcall.dev/rollcall/internal/kube/probe"
 	"rollcall.dev/rollcall/internal/kube/rights"
 )
 
@@ -44,7 +44,7 @@ func companion(f *Facts) {
 	f.Leases.Value[0].Profile.Mode, f.Leases.Value[0].Profile.WebhookNamespace = leader.Companion, "kube-system"
 	f.PodWebhook.Value, f.DaemonSetWebhook.Value = &Webhook{CAExpiry: noon.AddDate(1, 0, 0)}, &Webhook{CAExpiry: noon.AddDate(1, 0, 0)}
 	f.Reached.Value, f.Guard = true, &Guard{agent, seen(true, nil)}
-	f.Pins = []Pin{{agent, "a", seen(admission.Trial{PinnedTo: "a"}, nil)}}
+	f.Pins = []Pin{{agent, "a", seen(probe.Trial{PinnedTo: "a"}, nil)}}
 	stockWrote(f)
 }
 
@@ -91,7 +91,7 @@ func policyIn(phase v1alpha1.Phase, reason v1alpha1.Reason, conditions ...string
 
 func lagging(f *Facts) { f.Policies.Value[0].Lag = errors.New("no controller has seen it") }
 
-func tried(trial admission.Trial, err error) func(*Facts) {
+func tried(trial probe.Trial, err error) func(*Facts) {
 	return func(f *Facts) { f.Pins[0].Trial = seen(trial, err) }
 }
 
@@ -165,10 +165,10 @@ func TestDiagnose(t *testing.T) {
 		"an overdue certificate":       {edits{companion, trusts(noon.AddDate(0, 0, 9))}, Companion, []string{"Warning Webhooks: expires on 2026-01-10"}},
 		"an unreachable webhook":       {edits{companion, func(f *Facts) { f.Reached.Value = false }}, Companion, []string{"Problem Webhooks: firewall"}},
 		"no right to dry runs":         {edits{companion, func(f *Facts) { f.Reached = seen(false, forbidden) }}, Companion, []string{"Unchecked Webhooks: reaches"}},
-		"a pod slips past":             {edits{companion, tried(admission.Trial{}, nil)}, Companion, []string{"Problem Webhooks: slips past"}},
-		"a pod is left alone":          {edits{companion, tried(admission.Trial{Remark: "not stored"}, nil)}, Companion, []string{"Problem Webhooks: not stored"}},
-		"a pod is refused":             {edits{companion, tried(admission.Trial{Err: forbidden}, nil)}, Companion, []string{"Warning Webhooks: is refused"}},
-		"no pod can be tried":          {edits{companion, tried(admission.Trial{}, forbidden)}, Companion, []string{"Unchecked Webhooks: ns/agent"}},
+		"a pod slips past":             {edits{companion, tried(probe.Trial{}, nil)}, Companion, []string{"Problem Webhooks: slips past"}},
+		"a pod is left alone":          {edits{companion, tried(probe.Trial{Remark: "not stored"}, nil)}, Companion, []string{"Problem Webhooks: not stored"}},
+		"a pod is refused":             {edits{companion, tried(probe.Trial{Err: forbidden}, nil)}, Companion, []string{"Warning Webhooks: is refused"}},
+		"no pod can be tried":          {edits{companion, tried(probe.Trial{}, forbidden)}, Companion, []string{"Unchecked Webhooks: ns/agent"}},
 		"an edit slips past":           {edits{companion, func(f *Facts) { f.Guard.Refused.Value = false }}, Companion, []string{"Problem Webhooks: removal.limit"}},
 		"configurations left behind":   {edits{func(f *Facts) { f.PodWebhook.Value = &Webhook{} }}, Replace, []string{"Warning Webhooks: serves no webhooks"}},
 		"a companion without webhooks": {edits{stockWrote, func(f *Facts) { f.Leases.Value[0].Profile.Mode = leader.Companion }}, Companion, []string{"Warning Webhooks: roll back"}},

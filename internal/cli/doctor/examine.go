@@ -23,8 +23,8 @@ import (
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/deploy"
 	"rollcall.dev/rollcall/internal/buildinfo"
-	"rollcall.dev/rollcall/internal/controller/admission"
 	"rollcall.dev/rollcall/internal/kube"
+	"rollcall.dev/rollcall/internal/kube/probe"
 	"rollcall.dev/rollcall/internal/kube/rights"
 )
 
@@ -150,7 +150,7 @@ func (x *collector) reviewController(ctx context.Context) {
 	setup := rights.Setup{Mode: profile.Mode, LeaseNamespace: leaseNamespace, WebhookNamespace: profile.WebhookNamespace, Policies: x.PolicyCRD.Served.Value}
 	if setup.WebhookNamespace != "" {
 		// Only the metadata is fetched: doctor must not read the private key.
-		err := x.client.Typed.CoreV1().RESTClient().Get().Namespace(setup.WebhookNamespace).Resource("secrets").Name(admission.SecretName).
+		err := x.client.Typed.CoreV1().RESTClient().Get().Namespace(setup.WebhookNamespace).Resource("secrets").Name(probe.SecretName).
 			SetHeader("Accept", fmt.Sprintf("%s;as=PartialObjectMetadata;g=%s;v=v1", runtime.ContentTypeJSON, metav1.GroupName)).Do(ctx).Error()
 		setup.SecretExists = !apierrors.IsNotFound(err)
 	}

@@ -16,6 +16,7 @@ import (
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/controller/admission"
+	"rollcall.dev/rollcall/internal/kube/probe"
 	"rollcall.dev/rollcall/internal/kube/rights"
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/placement"
@@ -25,12 +26,12 @@ import (
 
 func (x *collector) readWebhooks(ctx context.Context) {
 	api := x.client.Typed.AdmissionregistrationV1()
-	if pods, err := api.MutatingWebhookConfigurations().Get(ctx, admission.ConfigurationName, metav1.GetOptions{}); err == nil && len(pods.Webhooks) > 0 {
+	if pods, err := api.MutatingWebhookConfigurations().Get(ctx, probe.ConfigurationName, metav1.GetOptions{}); err == nil && len(pods.Webhooks) > 0 {
 		x.PodWebhook.Value = webhookOf(&pods.Webhooks[0].ClientConfig)
 	} else if !apierrors.IsNotFound(err) {
 		x.PodWebhook.Err = err
 	}
-	if edits, err := api.ValidatingWebhookConfigurations().Get(ctx, admission.ConfigurationName, metav1.GetOptions{}); err == nil && len(edits.Webhooks) > 0 {
+	if edits, err := api.ValidatingWebhookConfigurations().Get(ctx, probe.ConfigurationName, metav1.GetOptions{}); err == nil && len(edits.Webhooks) > 0 {
 		x.DaemonSetWebhook.Value = webhookOf(&edits.Webhooks[0].ClientConfig)
 	} else if !apierrors.IsNotFound(err) {
 		x.DaemonSetWebhook.Err = err
@@ -55,7 +56,7 @@ func (x *collector) tryWebhooks(ctx context.Context) {
 	if !x.webhooksExpected() {
 		return
 	}
-	x.Reached = seen(admission.Reached(ctx, x.client, x.Namespace))
+	x.Reached = seen(probe.Reached(ctx, x.client, x.Namespace))
 	unreachable, tried := x.Reached.Err == nil && !x.Reached.Value, map[string]bool{}
 	for _, p := range x.Policies.Value {
 		object := x.daemonSets[nameOf(p)]
@@ -66,11 +67,13 @@ func (x *collector) tryWebhooks(ctx context.Context) {
 		if err != nil {
 			continue
 		}
-		if stable, pins := policy.PinTo(p.DaemonSetPolicy, "", unknownHash); pins && ds.Strategy.OnDelete && !tried[p.Namespace] && !unreachable {
+		rules, stable := policy.Resolve(ds, p.DaemonSetPolicy, policy.Companion), p.Status.StableRevision
+		pod := &cluster.Pod{Meta: cluster.Meta{Labels: map[string]string{appsv1.ControllerRevisionHashLabelKey: unknownHash}}}
+		if rules.Paced() && policy.HeldAtStable(p.DaemonSetPolicy, pod) && !tried[p.Namespace] && !unreachable {
 			tried[p.Namespace] = true
 			x.Pins = append(x.Pins, Pin{nameOf(p), stable, seen(x.tryPin(ctx, ds, stable))})
 		}
-		limit, status := policy.Compile(p.DaemonSetPolicy).RemovalLimit, &ds.Status
+		limit, status := rules.EditLimit, &ds.Status
 		if x.Guard == nil && limit != nil && int(status.NumberReady) > cluster.Scale(*limit, int(status.CurrentNumberScheduled+status.NumberMisscheduled)) {
 			x.Guard = &Guard{nameOf(p), seen(x.tryGuard(ctx, ds))}
 		}
@@ -80,7 +83,7 @@ func (x *collector) tryWebhooks(ctx context.Context) {
 // unknownHash is the hash of no revision, so the webhook must replace it on every node.
 const unknownHash = "rollcall-doctor"
 
-func (x *collector) tryPin(ctx context.Context, ds *cluster.DaemonSet, stable string) (admission.Trial, error) {
+func (x *collector) tryPin(ctx context.Context, ds *cluster.DaemonSet, stable string) (probe.Trial, error) {
 	lacking, err := rights.OfSelf(x.client.Typed).Missing(ctx, []rights.Right{
 		{Namespace: ds.Namespace, Resource: "pods", Verbs: []string{"create"}},
 		{Namespace: ds.Namespace, Group: appsv1.GroupName, Resource: "controllerrevisions", Verbs: []string{"list"}},
@@ -89,13 +92,13 @@ func (x *collector) tryPin(ctx context.Context, ds *cluster.DaemonSet, stable st
 		err = fmt.Errorf("the dry run needs the rights to %s", rights.Join(lacking))
 	}
 	if err != nil {
-		return admission.Trial{}, err
+		return probe.Trial{}, err
 	}
 	node, err := x.stableNode(ctx, ds, stable)
 	if err != nil {
-		return admission.Trial{}, err
+		return probe.Trial{}, err
 	}
-	return admission.Try(ctx, x.client, ds, &revision.Revision{Hash: unknownHash, Template: ds.Template}, node), nil
+	return probe.Try(ctx, x.client, ds, &revision.Revision{Hash: unknownHash, Template: ds.Template}, node), nil
 }
 
 // stableNode finds a node that runs the stable revision, and could get another pod.

@@ -7,8 +7,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
-	"rollcall.dev/rollcall/internal/controller/admission"
 	"rollcall.dev/rollcall/internal/kube/leader"
+	"rollcall.dev/rollcall/internal/kube/probe"
 	"rollcall.dev/rollcall/internal/kube/rights"
 )
 
@@ -128,7 +128,7 @@ type Webhook struct {
 type Pin struct {
 	DaemonSet types.NamespacedName
 	Stable    string
-	Trial     Seen[admission.Trial]
+	Trial     Seen[probe.Trial]
 }
 
 // Guard is a dry run of an edit that the DaemonSet webhook should refuse.

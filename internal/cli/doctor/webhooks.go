@@ -3,14 +3,14 @@ package doctor
 import (
 	"time"
 
-	"rollcall.dev/rollcall/internal/controller/admission"
 	"rollcall.dev/rollcall/internal/kube/leader"
+	"rollcall.dev/rollcall/internal/kube/probe"
 )
 
 const (
 	fixRoute = "see that the controller's pods are ready, that no firewall or NetworkPolicy keeps the API server from their port, " +
 		"and that the configuration does not exclude the namespace; the API server logs the cause"
-	fixCertificate = "a running controller sets it within 10 s: read its log, and see that the Secret " + admission.SecretName + " exists"
+	fixCertificate = "a running controller sets it within 10 s: read its log, and see that the Secret " + probe.SecretName + " exists"
 	// renewalOverdue is well within the four months that are left when a certificate is renewed.
 	renewalOverdue = 30 * 24 * time.Hour
 )
@@ -32,7 +32,7 @@ func (d *diagnosis) webhooks() {
 		d.daemonSetWebhook()
 	case d.PodWebhook.Value != nil || d.DaemonSetWebhook.Value != nil:
 		d.addFinding(Warning, "delete the webhook configurations of that name, or run a companion with --webhook-port",
-			"%s is configured, but the controller serves no webhooks, so requests may wait for a timeout", admission.ConfigurationName)
+			"%s is configured, but the controller serves no webhooks, so requests may wait for a timeout", probe.ConfigurationName)
 	case d.runsAs(leader.Companion):
 		d.addFinding(Warning, "turn on the chart's webhooks, or give the controller --webhook-port",
 			"the companion serves no webhooks, so it cannot keep new pods on the stable revision, roll back, or apply removal.limit")
@@ -44,7 +44,7 @@ func (d *diagnosis) webhooks() {
 }
 
 func (d *diagnosis) configuration(kind string, webhook Seen[*Webhook]) {
-	name := kind + " " + admission.ConfigurationName
+	name := kind + " " + probe.ConfigurationName
 	switch w := webhook.Value; {
 	case webhook.Err != nil:
 		d.unchecked(name, webhook.Err)

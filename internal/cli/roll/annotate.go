@@ -11,7 +11,7 @@ import (
 	"rollcall.dev/rollcall/internal/analysis/ledger"
 	"rollcall.dev/rollcall/internal/kube"
 	"rollcall.dev/rollcall/internal/model/cluster"
-	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/plan/work"
 )
 
 // cleanupTimeout bounds each clean-up request that is still made after an interrupt.
@@ -19,7 +19,7 @@ const cleanupTimeout = 3 * time.Second
 
 // annotateCause annotates a pod with why it is about to be deleted, for the deletion record. It returns the pod's new
 // resourceVersion, or "" if the patch failed, in which case the deletion goes ahead anyway.
-func annotateCause(ctx context.Context, client *kube.Client, pod *cluster.Pod, cause plan.Cause, now time.Time) string {
+func annotateCause(ctx context.Context, client *kube.Client, pod *cluster.Pod, cause work.Cause, now time.Time) string {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	return patchCause(ctx, client, pod, new(ledger.Claim(cause, now)))

@@ -7,8 +7,9 @@ import (
 	"rollcall.dev/rollcall/internal/kube"
 	"rollcall.dev/rollcall/internal/kube/evaluator"
 	"rollcall.dev/rollcall/internal/model/cluster"
-	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/plan/check"
 	"rollcall.dev/rollcall/internal/plan/executor"
+	"rollcall.dev/rollcall/internal/plan/work"
 )
 
 // executor returns an executor that sends a whole batch at once, so that no deletion comes long after guard has passed.
@@ -26,17 +27,17 @@ type effects struct {
 
 func (e effects) NewPodName() string { return kube.NewPodName(e.ds) }
 
-func (e effects) Write(ctx context.Context, action plan.Action) (plan.Outcome, error) {
+func (e effects) Write(ctx context.Context, action work.Action) (work.Outcome, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	err := e.roll.Client.Do(ctx, e.ds, action)
 	return kube.OutcomeOf(err), err
 }
 
-func (e effects) Answer(ctx context.Context, question plan.Question) plan.Answer {
+func (e effects) Check(ctx context.Context, request check.Request) check.Result {
 	// A user who may not create pods has been warned that the dry run is skipped.
-	if question.Topic == plan.Admission && !e.roll.dryRuns {
-		return plan.Answer{Result: plan.Pass}
+	if request.Kind == check.DryRun && !e.roll.dryRuns {
+		return check.Result{State: check.Pass}
 	}
-	return (&evaluator.Keeper{Client: e.roll.Client, Prometheus: e.roll.Prometheus}).Answer(ctx, e.ds, question)
+	return (&evaluator.Evaluator{Client: e.roll.Client, Prometheus: e.roll.Prometheus}).Check(ctx, e.ds, request)
 }

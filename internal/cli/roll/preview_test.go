@@ -31,7 +31,7 @@ func rollPreviewer(t testing.TB, nodes int, waves ...v1alpha1.Wave) func() *prev
 			t.Fatal(err)
 		}
 		rollout := &v1alpha1.Rollout{Waves: waves}
-		r, err := NewStart(d.DaemonSet, d.Planner().Survey(s.Time), d.Revisions, rollout, nil, s.Time).Preview(s, d.DaemonSet)
+		r, err := NewStart(d.DaemonSet, d.Planner(s.Time).Survey(), rollout, nil, s.Time).Preview(s, d.DaemonSet)
 		if err != nil {
 			t.Fatal(err)
 		}

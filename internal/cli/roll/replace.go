@@ -9,18 +9,18 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/plan/work"
 )
 
 // replace deletes the pods of the proposed actions, but only from an up-to-date view. It annotates the pods, waits for
 // the watch to deliver those writes, and so every earlier change, and then deletes the pods that the planner still wants.
-func (r *Roll) replace(ctx context.Context, proposed []plan.Action) error {
-	versions := inParallel(proposed, func(a plan.Action) string {
-		return annotateCause(ctx, r.Client, a.Pod, plan.CauseRollout, r.Clock.Now())
+func (r *Roll) replace(ctx context.Context, proposed []work.Action) error {
+	versions := inParallel(proposed, func(a work.Action) string {
+		return annotateCause(ctx, r.Client, a.Pod, work.CauseRollout, r.Clock.Now())
 	})
 	undeleted := slices.Clone(proposed)
 	defer func() {
-		inParallel(undeleted, func(a plan.Action) struct{} { clearCause(ctx, r.Client, a.Pod); return struct{}{} })
+		inParallel(undeleted, func(a work.Action) struct{} { clearCause(ctx, r.Client, a.Pod); return struct{}{} })
 	}()
 	if err := r.guard(ctx); err != nil {
 		r.view.disconnect(err)
@@ -32,18 +32,18 @@ func (r *Roll) replace(ctx context.Context, proposed []plan.Action) error {
 	if err != nil {
 		return err
 	}
-	samePod := func(a plan.Action) func(plan.Action) bool {
-		return func(b plan.Action) bool { return a.Pod.UID == b.Pod.UID }
+	samePod := func(a work.Action) func(work.Action) bool {
+		return func(b work.Action) bool { return a.Pod.UID == b.Pod.UID }
 	}
-	due := slices.DeleteFunc(decision.Actions, func(a plan.Action) bool { return !slices.ContainsFunc(proposed, samePod(a)) })
+	due := slices.DeleteFunc(decision.Actions, func(a work.Action) bool { return !slices.ContainsFunc(proposed, samePod(a)) })
 	var refusal error
 	for _, attempt := range r.executor().Begin(due).Send(ctx) {
 		action, outcome, err := attempt.Action, attempt.Outcome, attempt.Err
 		switch {
-		case outcome == plan.Landed || outcome == plan.Overtaken:
+		case outcome == work.Landed || outcome == work.Overtaken:
 			r.reporter.podDeleted(action.Pod, r.Clock.Now())
 			undeleted = slices.DeleteFunc(undeleted, samePod(action))
-		case outcome == plan.Uncertain:
+		case outcome == work.Uncertain:
 			r.view.disconnect(err)
 		case !apierrors.IsTooManyRequests(err):
 			refusal = cmp.Or(refusal, fmt.Errorf("delete pod %s on %s: %w", action.Pod.Name, action.Node, err))
@@ -52,7 +52,7 @@ func (r *Roll) replace(ctx context.Context, proposed []plan.Action) error {
 	return refusal
 }
 
-func inParallel[T any](actions []plan.Action, do func(plan.Action) T) []T {
+func inParallel[T any](actions []work.Action, do func(work.Action) T) []T {
 	results := make([]T, len(actions))
 	var group sync.WaitGroup
 	for i, action := range actions {

@@ -58,7 +58,7 @@ func (r *reporter) podDeleted(old *cluster.Pod, now time.Time) {
 }
 
 // statusChanged logs the replacements that have ended, and the start of a wave.
-func (r *reporter) statusChanged(object *v1alpha1.DaemonSetPolicy, now time.Time) {
+func (r *reporter) statusChanged(object *v1alpha1.DaemonSetPolicy, rules *policy.Effective, now time.Time) {
 	status := &object.Status
 	target := r.view.planner.Find(status.TargetRevision)
 	updated := func(pod *cluster.Pod) bool { return pod != nil && pod.Live() && target != nil && target.Runs(pod) }
@@ -84,14 +84,14 @@ func (r *reporter) statusChanged(object *v1alpha1.DaemonSetPolicy, now time.Time
 		delete(r.pending, node)
 	}
 	if status.Wave != r.lastWave && status.Wave != "" && len(status.Slots) > 0 {
-		if r.lastWave = status.Wave; len(policy.Compile(object).Rollout.Waves) > 1 {
+		if r.lastWave = status.Wave; len(rules.Rollout.Waves) > 1 {
 			r.screen.Log(Note, "wave "+status.Wave+" begins")
 		}
 	}
 }
 
-// progress logs new pod problems and reasons for waiting, and returns the roll's state. relapse is Decision.Relapse.
-func (r *reporter) progress(object *v1alpha1.DaemonSetPolicy, relapse bool, now time.Time) Progress {
+// progress logs new pod problems and reasons for waiting, and returns the roll's state. awaitsRecovery is the decision's.
+func (r *reporter) progress(object *v1alpha1.DaemonSetPolicy, awaitsRecovery bool, now time.Time) Progress {
 	status := &object.Status
 	p := Progress{Phase: status.Phase, Nodes: status.Nodes, Activity: status.Reason}
 	for _, node := range slices.Sorted(maps.Keys(r.pending)) {
@@ -109,7 +109,7 @@ func (r *reporter) progress(object *v1alpha1.DaemonSetPolicy, relapse bool, now 
 	case reason == v1alpha1.ReasonAwaitingApproval || reason == v1alpha1.ReasonEmptyWave:
 	case status.Phase == v1alpha1.PhaseWaiting || reason == v1alpha1.ReasonSoaking || reason == v1alpha1.ReasonAwaitingStock:
 		wait = p.Activity
-	case len(status.Slots) == 0 && status.Nodes.Failing > 0 && relapse:
+	case len(status.Slots) == 0 && status.Nodes.Failing > 0 && awaitsRecovery:
 		wait = p.Activity
 	}
 	if wait != r.lastWait && wait != "" {

@@ -18,6 +18,9 @@ import (
 	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/model/revision"
 	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/plan/check"
+	"rollcall.dev/rollcall/internal/plan/gate"
+	"rollcall.dev/rollcall/internal/plan/work"
 )
 
 // Restart is the replacement of one node's pod.
@@ -36,20 +39,20 @@ type Restart struct {
 
 // NewRestart works out what a restart would do, and refuses one whose pod would not be replaced.
 func NewRestart(d *snapshot.Daemon, node string, now time.Time) (*Restart, error) {
-	ds, survey := d.DaemonSet, d.Planner().Survey(now)
-	i := slices.IndexFunc(survey.Nodes, func(s plan.Standing) bool { return s.Name == node })
+	ds, survey := d.DaemonSet, d.Followed().Planner(now).Survey()
+	i := slices.IndexFunc(survey.Nodes, func(s plan.NodeStatus) bool { return s.Name == node })
 	if i < 0 {
 		return nil, fmt.Errorf("node %q not found", node)
 	}
-	standing := survey.Nodes[i]
-	r := &Restart{DaemonSet: ds, Node: node, Pod: standing.Pod(), stored: d.Policy}
-	verdict := r.aim(d.Policy, standing, survey.History)
+	status := survey.Nodes[i]
+	r := &Restart{DaemonSet: ds, Node: node, Pod: status.Pod(), stored: d.Policy}
+	verdict := r.findNextRevision(status, &survey)
 	switch {
 	case ds.Terminating:
 		return nil, stopf("ds/%s is being deleted, so its pod would not be replaced", ds.Name)
 	case r.Pod == nil:
 		return nil, stopf("%s has no pod of ds/%s to restart; see why with `rollcall explain ds/%[2]s -n %s --node %[1]s`", node, ds.Name, ds.Namespace)
-	case standing.Node.Down():
+	case status.Node.Down():
 		return nil, stopf("%s is down, so its pod would neither stop nor be replaced; repair the node first", node)
 	case verdict.Outcome != placement.Run:
 		return nil, stopf("the pod on %s would not be replaced: %s; make the node eligible first", node, verdict)
@@ -58,19 +61,19 @@ func NewRestart(d *snapshot.Daemon, node string, now time.Time) (*Restart, error
 	return r, nil
 }
 
-// aim finds the revision that the node's next pod will be of, and returns whether it may have one.
-func (r *Restart) aim(stored *v1alpha1.DaemonSetPolicy, standing plan.Standing, history *revision.History) placement.Verdict {
-	r.Gets = history.Current
-	if stored != nil && stored.Status.Mode == v1alpha1.ModeReplace {
-		r.Gets = standing.Want
-		return placement.NewRules(&r.Gets.Template.Typed.Spec, policy.Compile(stored).Eligibility).Judge(standing.Node)
+// findNextRevision finds the revision that the node's next pod will be of, and returns whether it may have one.
+func (r *Restart) findNextRevision(node plan.NodeStatus, survey *plan.Survey) placement.Verdict {
+	if survey.Rules.Mode.CreatesPods() {
+		r.Gets = node.Goal.Revision
+		return node.Goal.Verdict
 	}
-	if stored != nil && stored.Status.Webhook && r.DaemonSet.Strategy.OnDelete {
-		if hash, pin := policy.PinTo(stored, r.Node, history.Current.Hash); pin && history.Find(hash) != nil {
-			r.Gets, r.unpinned = history.Find(hash), history.Current
+	if r.Gets = survey.History.Current; survey.Rules.Mode == policy.Companion {
+		stable, pod := survey.History.Find(r.stored.Status.StableRevision), &cluster.Pod{Meta: cluster.Meta{Labels: r.Gets.PodLabels()}, Node: r.Node}
+		if pin, _ := policy.Pin(r.stored, r.DaemonSet, stable, node.Node, pod); pin {
+			r.Gets, r.unpinned = stable, r.Gets
 		}
 	}
-	return placement.NewRules(&r.DaemonSet.Template.Typed.Spec, v1alpha1.Eligibility{}).Judge(standing.Node)
+	return node.Verdict
 }
 
 // Changes reports whether the new pod will be of another revision than the old.
@@ -86,19 +89,19 @@ func (r *Restart) Rehearse(ctx context.Context, client *kube.Client, screen Scre
 	if may, err := mayDryRun(ctx, client, r.DaemonSet.Namespace, screen); !may {
 		return err
 	}
-	keeper := evaluator.Keeper{Client: client}
+	checks := evaluator.Evaluator{Client: client}
 	if r.unpinned != nil {
-		answer := keeper.Answer(ctx, r.DaemonSet, plan.Question{Topic: plan.Pinning, Revision: r.unpinned, Stable: r.Gets, Node: r.Node, Replaces: r.Has})
-		if answer.Result == plan.Pass {
+		answer := checks.Check(ctx, r.DaemonSet, check.Request{Kind: check.Webhook, Revision: r.unpinned, Stable: r.Gets, Node: r.Node, Replaces: r.Has})
+		if answer.State == check.Pass {
 			return nil
 		}
 		screen.Log(Warning, "the webhook would not give the new pod the stable revision: "+answer.Detail)
 		r.Gets, r.unpinned = r.unpinned, nil
 	}
-	switch answer := keeper.Answer(ctx, r.DaemonSet, plan.Question{Topic: plan.Admission, Revision: r.Gets, Node: r.Node, Replaces: r.Has}); answer.Result {
-	case plan.Pass:
+	switch answer := checks.Check(ctx, r.DaemonSet, check.Request{Kind: check.DryRun, Revision: r.Gets, Node: r.Node, Replaces: r.Has}); answer.State {
+	case check.Pass:
 		return nil
-	case plan.Fail:
+	case check.Fail:
 		return stopf("the pod on %s stays, because its replacement could not be created: %s", r.Node, answer.Detail)
 	default:
 		return fmt.Errorf("the pod on %s stays, because the dry run of its replacement got no answer: %s", r.Node, answer.Detail)
@@ -129,21 +132,21 @@ func (r *Restart) Run(ctx context.Context, client *kube.Client, clock clock.Cloc
 			return nil, stopf("ds/%s or its node %s was deleted before the new pod was available", r.DaemonSet.Name, r.Node)
 		}
 		now := clock.Now()
-		standing, pod := v.planner.Survey(now).Nodes[0], v.newest(r.Node)
+		status, pod := v.survey().Nodes[0], v.newest(r.Node)
 		state, fresh := describePod(pod, now), pod != nil && pod.UID != r.Pod.UID
 		if !fresh && pod != nil {
 			state = "pod " + pod.Name + " is still terminating"
 		}
 		switch {
-		case fresh && pod.Restarts > maxRestarts:
+		case fresh && gate.RestartedTooOften(pod, maxRestarts):
 			return nil, stopf("on %s, the new pod restarted %d times: %s", r.Node, pod.Restarts, state)
-		case fresh && pod.Live() && standing.Node.Ready && standing.Available(pod):
+		case fresh && status.Healthy(pod):
 			if !r.Gets.Runs(pod) {
 				screen.Log(Warning, r.surprise(pod))
 			}
 			return pod, nil
 		case isStop(context.Cause(ctx)):
-			if standing.Node.Down() {
+			if status.Node.Down() {
 				state = "the node is down"
 			}
 			return nil, stopf("on %s, no new pod was available within %s: %s", r.Node, timeout, state)
@@ -170,7 +173,7 @@ func (r *Restart) deletePod(ctx context.Context, client *kube.Client, screen Scr
 	annotateCause(ctx, client, r.Pod, ledger.CauseRestart, now)
 	timed, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	if err := client.Do(timed, r.DaemonSet, plan.Action{Op: plan.Delete, Pod: r.Pod}); err != nil {
+	if err := client.Do(timed, r.DaemonSet, work.Action{Op: work.Delete, Pod: r.Pod}); err != nil {
 		clearCause(ctx, client, r.Pod)
 		return fmt.Errorf("delete pod %s: %w", r.Pod.Name, err)
 	}

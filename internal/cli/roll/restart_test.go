@@ -28,7 +28,9 @@ func TestRestartKnowsTheRevisionOfTheNewPod(t *testing.T) {
 			f.SetPolicy("{rollout: {}}")
 			d := daemonOf(t, f)
 			status := &d.Policy.Status
-			status.Mode, status.Webhook = c.mode, c.webhook
+			if status.Mode, status.Webhook = c.mode, c.webhook; c.mode == "" {
+				status.ObservedGeneration, status.Phase = 0, ""
+			}
 			status.Memory = v1alpha1.Memory{DaemonSetUID: ds.UID, StableRevision: d.Pods[0].Hash(), TargetRevision: target.Hash, Progress: &v1alpha1.Progress{}}
 			if c.slot {
 				status.Slots = []v1alpha1.Slot{{Node: "node-1", NodeUID: "node-1", Revision: target.Hash}}

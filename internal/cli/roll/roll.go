@@ -5,8 +5,6 @@ package roll
 import (
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 	"sync"
 	"time"
 
@@ -18,8 +16,8 @@ import (
 	"rollcall.dev/rollcall/internal/kube/rights"
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/policy"
-	"rollcall.dev/rollcall/internal/model/revision"
 	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/plan/check"
 	"rollcall.dev/rollcall/internal/plan/executor"
 )
 
@@ -60,7 +58,7 @@ type Roll struct {
 	start    Start
 	policy   *v1alpha1.DaemonSetPolicy
 	reporter reporter
-	asking   sync.WaitGroup
+	checking sync.WaitGroup
 	replies  chan executor.Reply
 	// refusals counts the dry runs in a row that the server refused.
 	refusals int
@@ -97,9 +95,9 @@ func (r *Roll) Close() { r.release() }
 // Run rolls the template out. It returns a *Failed or a *Stop if the rollout cannot finish, and ctx's cause if ctx ended.
 func (r *Roll) Run(ctx context.Context) (*Result, error) {
 	ctx, cancel := context.WithCancel(ctx)
-	defer r.asking.Wait()
+	defer r.checking.Wait()
 	defer cancel()
-	r.view = newView(r.Client, r.Clock, r.DaemonSet, plan.Options{Companion: true, Unstored: true, NoPrometheus: r.Prometheus == nil}, "")
+	r.view = newView(r.Client, r.Clock, r.DaemonSet, plan.Options{Mode: policy.Terminal, NoPrometheus: r.Prometheus == nil}, "")
 	r.view.probe, r.reporter = r.guard, newReporter(r.view, r.Screen)
 	if r.Rollout.NodePreparation == v1alpha1.PreparationWaitForDrain {
 		r.view.followWorkloads()
@@ -131,8 +129,7 @@ func (r *Roll) Run(ctx context.Context) (*Result, error) {
 }
 
 func (r *Roll) begin(survey plan.Survey) {
-	r.start = NewStart(r.view.ds, survey, slices.Collect(maps.Values(r.view.revisions.Items)), r.Rollout, r.Excused, r.Clock.Now())
-	r.view.planner.SetRevision(revision.NewStored(r.start.StandIn))
+	r.start = NewStart(r.view.ds, survey, r.Rollout, r.Excused, r.Clock.Now())
 	r.policy = r.start.Policy
 	// The pause ends when the replacements that were under way have passed their gates.
 	r.policy.Status.Paused = len(r.policy.Status.Slots) > 0
@@ -163,21 +160,21 @@ func (r *Roll) decide(ctx context.Context) (plan.Decision, error) {
 	}
 	for now := r.Clock.Now(); ; {
 		decision := r.view.planner.Plan(now)
-		for _, question := range decision.Questions {
-			r.ask(ctx, question)
+		for _, request := range decision.Checks {
+			r.runCheck(ctx, request)
 		}
 		switch status := &r.policy.Status; {
 		case decision.PolicyStatus != nil:
 			next := *r.policy
 			next.Status = *decision.PolicyStatus
 			r.setPolicy(&next)
-			r.reporter.statusChanged(r.policy, now)
+			r.reporter.statusChanged(r.policy, r.start.Rules, now)
 		case status.Paused && len(status.Slots) == 0:
 			if err := r.steer(policy.Resume); err != nil {
 				return decision, err
 			}
 		default:
-			r.Screen.Show(r.reporter.progress(r.policy, decision.Relapse, now))
+			r.Screen.Show(r.reporter.progress(r.policy, decision.AwaitsRecovery, now))
 			return decision, r.stopError()
 		}
 	}
@@ -190,17 +187,17 @@ func (r *Roll) setPolicy(next *v1alpha1.DaemonSetPolicy) {
 
 func (r *Roll) steer(command policy.Command) error {
 	next := r.policy.DeepCopy()
-	_, err := command(next, r.Clock.Now())
+	_, err := command(next, r.start.Rules, r.Clock.Now())
 	r.setPolicy(next)
 	return err
 }
 
-// ask gets an answer in the background. The roll's own goroutine delivers it, in wait.
-func (r *Roll) ask(ctx context.Context, question plan.Question) {
+// runCheck runs a check in the background. The roll's own goroutine delivers the result, in wait.
+func (r *Roll) runCheck(ctx context.Context, request check.Request) {
 	e := r.executor()
-	r.asking.Go(func() {
+	r.checking.Go(func() {
 		select {
-		case r.replies <- e.Ask(ctx, question):
+		case r.replies <- e.Run(ctx, request):
 		case <-ctx.Done():
 		}
 	})
@@ -229,8 +226,8 @@ func (r *Roll) wait(wake time.Time) error {
 	case change := <-r.view.changes:
 		change()
 	case reply := <-r.replies:
-		if reply.Question.Topic == plan.Admission {
-			if r.refusals++; reply.Answer.Result != plan.Fail {
+		if reply.Request.Kind == check.DryRun {
+			if r.refusals++; reply.Result.State != check.Fail {
 				r.refusals = 0
 			}
 		}

@@ -73,7 +73,7 @@ func TestStartFindsTheReplacementsUnderWay(t *testing.T) {
 			if c.want {
 				want = []string{"node-1"}
 			}
-			start := roll.NewStart(d.DaemonSet, d.Planner().Survey(pt.Now), d.Revisions, &v1alpha1.Rollout{}, c.excused, pt.Now)
+			start := roll.NewStart(d.DaemonSet, d.Planner(pt.Now).Survey(), &v1alpha1.Rollout{}, c.excused, pt.Now)
 			if diff := cmp.Diff(want, start.UnderWay()); diff != "" {
 				t.Error(diff)
 			}
@@ -89,7 +89,7 @@ func TestStartKeepsThePauseAndUndoesToWhatMostNodesRun(t *testing.T) {
 	f.Pods[0].Labels, f.Pods[0].CreationTimestamp.Time = target.PodLabels(), last
 	f.Pods[1].Labels = second.PodLabels()
 	d := daemonOf(t, f)
-	start := roll.NewStart(d.DaemonSet, d.Planner().Survey(pt.Now), d.Revisions, &v1alpha1.Rollout{}, nil, pt.Now)
+	start := roll.NewStart(d.DaemonSet, d.Planner(pt.Now).Survey(), &v1alpha1.Rollout{}, nil, pt.Now)
 	if got := start.Policy.Status.LastSlotTime; start.Former.Number != 1 || start.Outdated != 3 || !got.Time.Equal(last) {
 		t.Errorf("got former revision %d, %d outdated and the last slot at %s; want 1, 3 and %s", start.Former.Number, start.Outdated, got, last)
 	}
@@ -116,7 +116,7 @@ func TestARollIsFinishedOnceItsLastPodHasSoaked(t *testing.T) {
 			f.Pods[0].Status.Conditions[0].LastTransitionTime.Time = pt.Now.Add(c.diedAfter - c.age)
 		}
 		d, rollout := daemonOf(t, f), &v1alpha1.Rollout{Waves: []v1alpha1.Wave{{Soak: v1alpha1.Duration(soak.String())}}}
-		if got := roll.NewStart(d.DaemonSet, d.Planner().Survey(pt.Now), d.Revisions, rollout, nil, pt.Now).Finished(); got != c.want {
+		if got := roll.NewStart(d.DaemonSet, d.Planner(pt.Now).Survey(), rollout, nil, pt.Now).Finished(); got != c.want {
 			t.Errorf("%s: finished is %t", name, got)
 		}
 	}
@@ -130,7 +130,7 @@ func TestARevisionThatBrokeANodeIsAbandonedThoughAnotherCameBetween(t *testing.T
 	f.Pods[0].Labels = broken.PodLabels()
 	unready(f.Pods[0])
 	d := daemonOf(t, f)
-	start := roll.NewStart(d.DaemonSet, d.Planner().Survey(pt.Now), d.Revisions, &v1alpha1.Rollout{}, nil, pt.Now)
+	start := roll.NewStart(d.DaemonSet, d.Planner(pt.Now).Survey(), &v1alpha1.Rollout{}, nil, pt.Now)
 	if got := start.Policy.Status.AbandonedRevisions; !slices.Contains(got, broken.Hash) || slices.Contains(got, f.Pods[1].Labels["controller-revision-hash"]) {
 		t.Errorf("abandoned are %v; want %s, and not the revision that serves", got, broken.Hash)
 	}

@@ -16,13 +16,13 @@ import (
 
 // Check refuses a DaemonSet that cannot be rolled. Its stored policy may be nil.
 func Check(ds *cluster.DaemonSet, stored *v1alpha1.DaemonSetPolicy) error {
-	switch {
+	switch rules := policy.ResolveStored(ds, stored); {
 	case ds.Terminating:
 		return fmt.Errorf("ds/%s is being deleted", ds.Name)
-	case stored != nil && stored.Spec.Rollout != nil:
+	case rules.Paced():
 		return fmt.Errorf("a DaemonSetPolicy paces ds/%s; follow it with `rollcall status ds/%[1]s -n %s --watch`, or, if no rollcall controller runs, "+
 			"remove it with `kubectl delete daemonsetpolicy %[1]s -n %[2]s`", ds.Name, ds.Namespace)
-	case stored != nil && stored.Spec.Eligibility != nil && stored.Status.Mode == v1alpha1.ModeReplace:
+	case rules.ChangesEligibility() && policy.Observed(&stored.Status):
 		return fmt.Errorf("the DaemonSetPolicy of ds/%s has spec.eligibility, under which a deleted pod may not be replaced; give it spec.rollout, and let the controller pace the rollout", ds.Name)
 	case !ds.Strategy.OnDelete:
 		return fmt.Errorf("ds/%s is on RollingUpdate, so its controller replaces the pods at its own pace; before you change the template, run "+

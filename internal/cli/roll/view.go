@@ -218,6 +218,11 @@ func (v *view) close() {
 	}
 }
 
+func (v *view) survey() plan.Survey {
+	v.planner.Refresh(v.clock.Now())
+	return v.planner.Survey()
+}
+
 // begin opens the view, and returns a survey once a controller has seen the agreed template. Until then a deleted pod
 // would come back as it was.
 func (v *view) begin(ctx context.Context, agreed *cluster.DaemonSet, screen Screen) (plan.Survey, error) {
@@ -230,7 +235,7 @@ func (v *view) begin(ctx context.Context, agreed *cluster.DaemonSet, screen Scre
 			return plan.Survey{}, err
 		}
 		if v.ds.Status.ObservedGeneration >= v.ds.Generation {
-			if survey := v.planner.Survey(v.clock.Now()); len(survey.History.Required) == 0 {
+			if survey := v.survey(); len(survey.History.Required) == 0 {
 				return survey, nil
 			}
 		}

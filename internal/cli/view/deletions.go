@@ -10,7 +10,6 @@ import (
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/analysis/ledger"
 	"rollcall.dev/rollcall/internal/cli/terminal"
-	"rollcall.dev/rollcall/internal/plan"
 	"rollcall.dev/rollcall/internal/text"
 )
 
@@ -176,7 +175,7 @@ func DescribeDrop(d v1alpha1.Dropped) string {
 	if d.DaemonSet != "" {
 		what += " of " + d.DaemonSet + " on " + d.Node
 	}
-	what += " up to " + plan.Clock(d.Newest.Time) + ", "
+	what += " up to " + text.Clock(d.Newest.Time) + ", "
 	switch d.Reason {
 	case v1alpha1.DroppedForAge:
 		return what + "for being older than --deletions-max-age"

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
-	"rollcall.dev/rollcall/internal/analysis/explain"
 	"rollcall.dev/rollcall/internal/analysis/preview"
 	"rollcall.dev/rollcall/internal/cli/terminal"
 	"rollcall.dev/rollcall/internal/text"
@@ -277,5 +276,5 @@ func planSpan(s preview.Seconds) string {
 	if d >= time.Hour {
 		d = d.Round(time.Minute)
 	}
-	return explain.Duration(d)
+	return text.Duration(d)
 }

@@ -7,7 +7,7 @@ import (
 
 	"rollcall.dev/rollcall/internal/analysis/ledger"
 	"rollcall.dev/rollcall/internal/cli/terminal"
-	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/text"
 )
 
 // Pod says when and why a pod was deleted, and which pods came before and after it.
@@ -37,10 +37,10 @@ func Pod(p *terminal.Page, r *ledger.PodReport) {
 		row("Replaced", plain.Text(describeNeighbour(before)))
 	}
 	if !r.PodCreated.IsZero() {
-		row("Created", plain.Text(plan.Clock(r.PodCreated.Time)))
+		row("Created", plain.Text(text.Clock(r.PodCreated.Time)))
 	}
 	if r.Cause != "" {
-		when := plan.Clock(r.Time.Time)
+		when := text.Clock(r.Time.Time)
 		if !r.PodCreated.IsZero() {
 			when += ", after " + duration.HumanDuration(max(0, r.Time.Sub(r.PodCreated.Time)))
 		}
@@ -78,9 +78,9 @@ func ofRevision(hash string) string {
 }
 
 func describeNeighbour(n *ledger.Neighbour) string {
-	text := n.Pod + ofRevision(n.Revision)
+	name := n.Pod + ofRevision(n.Revision)
 	if n.Cause == "" {
-		return text + ": " + n.State
+		return name + ": " + n.State
 	}
-	return text + ": deleted at " + plan.Clock(n.Deleted.Time) + " (" + n.Cause + ")"
+	return name + ": deleted at " + text.Clock(n.Deleted.Time) + " (" + n.Cause + ")"
 }

@@ -13,7 +13,6 @@ import (
 	"rollcall.dev/rollcall/internal/analysis/explain"
 	"rollcall.dev/rollcall/internal/cli/terminal"
 	"rollcall.dev/rollcall/internal/model/fleet"
-	"rollcall.dev/rollcall/internal/plan"
 	"rollcall.dev/rollcall/internal/text"
 )
 
@@ -102,7 +101,7 @@ func Estimate(r *explain.Report) string {
 	case d >= 2*time.Minute:
 		unit = time.Minute
 	}
-	return "about " + explain.Duration(max(d.Round(unit), unit))
+	return "about " + text.Duration(max(d.Round(unit), unit))
 }
 
 // PhaseStyle is the emphasis of a report's phase.
@@ -219,7 +218,7 @@ func policy(p *terminal.Page, r *explain.Report, withGates bool) {
 	if policy.WaveNumber > 0 {
 		wave := fmt.Sprintf("%s, %d of %d (%s)", policy.Wave, policy.WaveNumber, len(policy.Waves), text.Names(policy.Waves, wavesWidth))
 		if !policy.SoakEnd.IsZero() && policy.Phase == v1alpha1.PhasePaused {
-			wave += "; its soak ends at " + plan.Clock(policy.SoakEnd)
+			wave += "; its soak ends at " + text.Clock(policy.SoakEnd)
 		}
 		field(p, "Wave", plain.Text(wave))
 	}
@@ -231,7 +230,7 @@ func policy(p *terminal.Page, r *explain.Report, withGates bool) {
 		field(p, "Gates", plain.Text(strings.Join(policy.Gates, ", ")+"; else "+otherwise))
 	}
 	if failure := policy.Failure; failure != nil {
-		detail := " at " + plan.Clock(failure.Time.Time)
+		detail := " at " + text.Clock(failure.Time.Time)
 		if len(failure.Nodes) > 0 {
 			detail += ", on " + text.Names(failure.Nodes, 0)
 		}

@@ -4,13 +4,13 @@ import (
 	"rollcall.dev/rollcall/internal/analysis/explain"
 	"rollcall.dev/rollcall/internal/cli/terminal"
 	"rollcall.dev/rollcall/internal/model/fleet"
-	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/plan/work"
 )
 
 // Failure says why a DaemonSet is not rolled out, by the nodes that are faulty or behind.
 func Failure(p *terminal.Page, r *explain.Report) {
 	Nodes(p, r.Only(func(n *explain.Node) bool {
-		return n.Fault() != nil || n.Has(explain.DeletionDue) || n.Has(explain.Code(plan.WaitRemovalHeld)) ||
+		return n.Fault() != nil || n.Has(explain.DeletionDue) || n.Has(explain.Code(work.WaitRemovalHeld)) ||
 			(n.Desired && (!n.Updated || n.State != fleet.Available)) || r.Desired == 0
 	}), Options{})
 }

@@ -45,7 +45,7 @@ func (g guard) review(ctx context.Context, request *admission.Request) (admissio
 	if found == nil || err != nil {
 		return unchanged(), err
 	}
-	limit := policy.Compile(found).RemovalLimit
+	limit := policy.Resolve(after, found, policy.Companion).EditLimit
 	if limit == nil {
 		return unchanged(), nil
 	}

@@ -17,8 +17,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/kube/probe"
 	"rollcall.dev/rollcall/internal/model/cluster"
-	"rollcall.dev/rollcall/internal/model/placement"
 	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/model/revision"
 )
@@ -40,9 +40,9 @@ type pin struct {
 func (p pinner) review(ctx context.Context, request *admission.Request) (admission.Response, error) {
 	purpose := purposeOf(request)
 	switch {
-	case request.Operation != admissionv1.Create || request.SubResource != "" || purpose == asItIs:
+	case request.Operation != admissionv1.Create || request.SubResource != "" || purpose == probe.AsItIs:
 		return unchanged(), nil
-	case purpose == echo:
+	case purpose == probe.Echo:
 		return echoed(request), nil
 	}
 	var pod corev1.Pod
@@ -53,8 +53,8 @@ func (p pinner) review(ctx context.Context, request *admission.Request) (admissi
 	switch {
 	case err != nil:
 		return admission.Response{}, err
-	case decision.stable == nil && purpose == asStockWould:
-		return unchanged().WithWarnings(sparedWarning + decision.spared), nil
+	case decision.stable == nil && purpose == probe.AsStockWould:
+		return unchanged().WithWarnings(probe.SparedWarning + decision.spared), nil
 	case decision.stable == nil:
 		return unchanged(), nil
 	}
@@ -65,7 +65,7 @@ func (p pinner) review(ctx context.Context, request *admission.Request) (admissi
 	}
 	response, err := becoming(prepared)
 	if isDryRun(request) {
-		return response.WithWarnings(pinnedWarning + stable.Hash), err
+		return response.WithWarnings(probe.PinnedWarning + stable.Hash), err
 	}
 	p.log.Info("Giving a new pod the stable revision", "daemonSet", ds.Namespace+"/"+ds.Name, "node", decision.node, "revision", stable.Hash)
 	return response, err
@@ -82,9 +82,9 @@ func (p pinner) decide(ctx context.Context, request *admission.Request, pod *cor
 	if stored == nil || err != nil {
 		return pin{spared: "its DaemonSet has no policy"}, err
 	}
-	hash, pinned := policy.PinTo(stored, node, pod.Labels[appsv1.ControllerRevisionHashLabelKey])
-	if !pinned || stored.Status.DaemonSetUID != owner.UID {
-		return pin{spared: "the policy's status does not hold its node at the stable revision"}, nil
+	reduced := cluster.NewPod(pod)
+	if !policy.HeldAtStable(stored, reduced) || stored.Status.DaemonSetUID != owner.UID {
+		return pin{spared: policy.NotHeldAtStable}, nil
 	}
 
 	var (
@@ -96,7 +96,7 @@ func (p pinner) decide(ctx context.Context, request *admission.Request, pod *cor
 	)
 	reads.Go(func() (err error) {
 		if ds, err = p.daemonSet(ctx, name); err == nil {
-			stable, err = p.find(ctx, ds, stored, hash)
+			stable, err = p.find(ctx, ds, stored, stored.Status.StableRevision)
 		}
 		return err
 	})
@@ -113,14 +113,9 @@ func (p pinner) decide(ctx context.Context, request *admission.Request, pod *cor
 		return pin{spared: "its creator may not list the namespace's ControllerRevisions"}, nil
 	case ds.UID != owner.UID:
 		return pin{spared: "its owner is an earlier DaemonSet of that name"}, nil
-	case !ds.Strategy.OnDelete:
-		return pin{spared: "the DaemonSet's updateStrategy is not OnDelete"}, nil
-	case stable.Template == ds.Template && stable.Runs(cluster.NewPod(pod)):
-		return pin{spared: "its template is the stable one"}, nil
 	}
-	// The stock controller may be behind. Its pod for a node that has gone, or that neither revision admits, can still start.
-	if verdict, only := placement.NewlyAdmitted(host, &stable.Template.Typed.Spec, &ds.Template.Typed.Spec); only {
-		return pin{spared: "the stable revision does not admit its node: " + verdict.String()}, nil
+	if pinned, whyNot := policy.Pin(stored, ds, stable, host, reduced); !pinned {
+		return pin{spared: whyNot}, nil
 	}
 	return pin{ds: ds, stable: stable, node: node}, nil
 }

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/kube/probe"
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/revision"
 )
@@ -49,7 +50,7 @@ func TestPodBecomesStable(t *testing.T) {
 }
 
 func TestWhichPodsArePinned(t *testing.T) {
-	const pinned = pinnedWarning + "v1"
+	const pinned = probe.PinnedWarning + "v1"
 	for name, c := range map[string]struct {
 		edit    func(*scene)
 		warning string
@@ -90,7 +91,7 @@ func TestWhichPodsArePinned(t *testing.T) {
 			s := newScene()
 			pod := s.podOf("v2")
 			c.edit(s)
-			trial, actual := s.create(t, pod, string(asStockWould), true), s.create(t, pod, "", false)
+			trial, actual := s.create(t, pod, string(probe.AsStockWould), true), s.create(t, pod, "", false)
 			if len(trial.Warnings) != 1 || !strings.Contains(trial.Warnings[0], c.warning) {
 				t.Errorf("a dry run was told %q, want %q", trial.Warnings, c.warning)
 			}
@@ -123,7 +124,7 @@ func FuzzPodWebhook(f *testing.F) {
 	s.rules.Status.Slots = []v1alpha1.Slot{{Node: granted, Revision: "v2"}}
 	f.Add(bytes.ReplaceAll(s.podOf("v2"), []byte("node-8"), []byte(granted)), "", false)
 	f.Add(bytes.Replace(s.podOf("v2"), []byte(`"spec":{`), []byte(`"spec":{"nodeName":"node-2",`), 1), "", false)
-	for _, manager := range []purpose{"", asItIs, asStockWould, echo} {
+	for _, manager := range []probe.Purpose{"", probe.AsItIs, probe.AsStockWould, probe.Echo} {
 		for _, pod := range [][]byte{s.podOf("v1"), s.podOf("v2"), []byte("null"), []byte(`{"metadata":{"ownerReferences":[{}]}}`)} {
 			f.Add(pod, string(manager), true)
 			f.Add(pod, string(manager), false)
@@ -132,14 +133,14 @@ func FuzzPodWebhook(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte, manager string, dry bool) {
 		response := s.create(t, data, manager, dry)
 		wantNoPanic(t, response)
-		if response.Allowed == (dry && purpose(manager) == echo) {
+		if response.Allowed == (dry && probe.Purpose(manager) == probe.Echo) {
 			t.Fatalf("allowed is %t; only an echo is refused", response.Allowed)
 		}
 		if len(response.Patches) == 0 {
 			return
 		}
 		var before, after corev1.Pod
-		if err := utiljson.Unmarshal(data, &before); err != nil || metav1.GetControllerOf(&before).UID != s.ds.UID || (dry && purpose(manager) == asItIs) {
+		if err := utiljson.Unmarshal(data, &before); err != nil || metav1.GetControllerOf(&before).UID != s.ds.UID || (dry && probe.Purpose(manager) == probe.AsItIs) {
 			t.Fatalf("a pod was rewritten that should not be: %v", err)
 		}
 		if cluster.TargetNode(&before) == granted && before.Labels[appsv1.ControllerRevisionHashLabelKey] == "v2" {
@@ -160,7 +161,7 @@ func FuzzPodWebhook(f *testing.F) {
 
 func wantNoPanic(t *testing.T, response admission.Response) {
 	t.Helper()
-	if len(response.Warnings) > 0 && strings.HasPrefix(response.Warnings[0], uncheckedWarning+"panic") {
+	if len(response.Warnings) > 0 && strings.HasPrefix(response.Warnings[0], probe.UncheckedWarning+"panic") {
 		t.Fatal(response.Warnings[0])
 	}
 }

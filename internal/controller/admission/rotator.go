@@ -21,6 +21,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"rollcall.dev/rollcall/internal/kube"
+	"rollcall.dev/rollcall/internal/kube/probe"
 )
 
 const (
@@ -89,11 +90,11 @@ func (r *rotator) check(ctx context.Context) error {
 	}
 	hosts := hostsOf(registered)
 	if len(hosts) == 0 {
-		return fmt.Errorf("no webhook configuration is named %s; install them, or leave out --webhook-port", ConfigurationName)
+		return fmt.Errorf("no webhook configuration is named %s; install them, or leave out --webhook-port", probe.ConfigurationName)
 	}
 	keys, err := r.renew(ctx, hosts)
 	if err != nil {
-		return fmt.Errorf("keep Secret %s/%s: %w", r.namespace, SecretName, err)
+		return fmt.Errorf("keep Secret %s/%s: %w", r.namespace, probe.SecretName, err)
 	}
 	serving, err := tls.X509KeyPair(keys.serving.chain, keys.serving.key)
 	if err != nil {
@@ -107,7 +108,7 @@ func (r *rotator) check(ctx context.Context) error {
 	r.trusted = nil
 	for _, registration := range registered {
 		if err := registration.trust(ctx, bundle); err != nil {
-			return fmt.Errorf("set the caBundle of %s: %w", ConfigurationName, err)
+			return fmt.Errorf("set the caBundle of %s: %w", probe.ConfigurationName, err)
 		}
 	}
 	r.trusted = bundle
@@ -116,10 +117,10 @@ func (r *rotator) check(ctx context.Context) error {
 
 func (r *rotator) renew(ctx context.Context, hosts []string) (keyring, error) {
 	secrets := r.client.CoreV1().Secrets(r.namespace)
-	secret, err := secrets.Get(ctx, SecretName, metav1.GetOptions{})
+	secret, err := secrets.Get(ctx, probe.SecretName, metav1.GetOptions{})
 	absent := apierrors.IsNotFound(err)
 	if absent {
-		secret = &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: SecretName}}
+		secret = &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: probe.SecretName}}
 	} else if err != nil {
 		return keyring{}, err
 	}
@@ -162,7 +163,7 @@ type configurations[C any] interface {
 }
 
 func register[C any](ctx context.Context, api configurations[C], clients func(C) []*registrationv1.WebhookClientConfig) (registration, error) {
-	object, err := api.Get(ctx, ConfigurationName, metav1.GetOptions{})
+	object, err := api.Get(ctx, probe.ConfigurationName, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return registration{}, nil
 	}

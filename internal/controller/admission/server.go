@@ -17,13 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"rollcall.dev/rollcall/internal/kube"
-)
-
-const (
-	// ConfigurationName names both webhook configurations. It sorts first, so that other webhooks see the final pod.
-	ConfigurationName = "00-rollcall"
-	// SecretName names the Secret that holds their certificate.
-	SecretName = "rollcall-webhook"
+	"rollcall.dev/rollcall/internal/kube/probe"
 )
 
 // Options say where the webhooks listen.
@@ -64,8 +58,6 @@ func Install(mgr manager.Manager, options Options) error {
 // reviewer answers an admission request, or says why it cannot.
 type reviewer func(context.Context, *admission.Request) (admission.Response, error)
 
-const uncheckedWarning = "rollcall let this through unchecked: "
-
 // failOpen turns every error into a pass with a warning. The library would answer a panic with a refusal. The
 // configuration's timeout is the only one: the context ends when the API server hangs up.
 func failOpen(review reviewer, log logr.Logger) admission.HandlerFunc {
@@ -77,7 +69,7 @@ func failOpen(review reviewer, log logr.Logger) admission.HandlerFunc {
 			}
 			if err != nil {
 				log.Error(err, "Letting a request through unchecked", "kind", request.Kind.Kind, "namespace", request.Namespace)
-				response = unchanged().WithWarnings(uncheckedWarning + strings.Join(strings.Fields(err.Error()), " "))
+				response = unchanged().WithWarnings(probe.UncheckedWarning + strings.Join(strings.Fields(err.Error()), " "))
 			}
 		}()
 		response, err = review(ctx, &request)

@@ -4,27 +4,28 @@ import (
 	"maps"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
-	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/plan/check"
+	"rollcall.dev/rollcall/internal/plan/work"
 )
 
 // Counters are the values of one DaemonSet's counter metrics. The zero value is ready, and not safe for concurrent use.
 type Counters struct {
-	deletions map[plan.Cause]int
-	answers   map[answer]int
+	deletions map[work.Cause]int
+	checks    map[checkResult]int
 	failures  map[v1alpha1.Reason]int
 }
 
-type answer struct {
-	topic  plan.Topic
-	result plan.Result
+type checkResult struct {
+	kind  check.Kind
+	state check.State
 }
 
 // Deleted counts the deletion of a pod.
-func (c *Counters) Deleted(cause plan.Cause) { count(&c.deletions, cause) }
+func (c *Counters) Deleted(cause work.Cause) { count(&c.deletions, cause) }
 
-// Answered counts the evaluation of a gate.
-func (c *Counters) Answered(topic plan.Topic, result plan.Result) {
-	count(&c.answers, answer{topic, result})
+// Checked counts the evaluation of a gate.
+func (c *Counters) Checked(kind check.Kind, state check.State) {
+	count(&c.checks, checkResult{kind, state})
 }
 
 // Failed counts a revision that has failed a gate.
@@ -32,7 +33,7 @@ func (c *Counters) Failed(reason v1alpha1.Reason) { count(&c.failures, reason) }
 
 // Clone returns a copy that later counting does not change.
 func (c *Counters) Clone() Counters {
-	return Counters{maps.Clone(c.deletions), maps.Clone(c.answers), maps.Clone(c.failures)}
+	return Counters{maps.Clone(c.deletions), maps.Clone(c.checks), maps.Clone(c.failures)}
 }
 
 func count[K comparable](counts *map[K]int, key K) {

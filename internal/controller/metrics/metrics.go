@@ -12,7 +12,7 @@ import (
 	"rollcall.dev/rollcall/internal/analysis/ledger"
 	"rollcall.dev/rollcall/internal/model/fleet"
 	"rollcall.dev/rollcall/internal/model/policy"
-	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/plan/check"
 )
 
 // State is the controller's state at one scrape.
@@ -156,18 +156,14 @@ func (s series) deletions(counters Counters) {
 	}
 }
 
-var (
-	gateNames    = map[plan.Topic]string{plan.Admission: "DryRun", plan.Metrics: "Prometheus", plan.Dependencies: "WaitFor", plan.Pinning: "Webhook"}
-	resultNames  = map[plan.Result]string{plan.Pass: "Pass", plan.Fail: "Fail", plan.Unknown: "Unknown"}
-	gateFailures = []v1alpha1.Reason{
-		v1alpha1.ReasonTooManyRestarts, v1alpha1.ReasonDeadlineExceeded, v1alpha1.ReasonNodeWentDown, v1alpha1.ReasonMetricOutOfRange,
-	}
-)
+var gateFailures = []v1alpha1.Reason{
+	v1alpha1.ReasonTooManyRestarts, v1alpha1.ReasonDeadlineExceeded, v1alpha1.ReasonNodeWentDown, v1alpha1.ReasonMetricOutOfRange,
+}
 
 func (s series) gates(counters Counters) {
-	for topic, gate := range gateNames {
-		for result, name := range resultNames {
-			s.emit(gateResults, prometheus.CounterValue, counters.answers[answer{topic, result}], gate, name)
+	for _, kind := range check.Kinds {
+		for _, state := range []check.State{check.Pass, check.Fail, check.Unknown} {
+			s.emit(gateResults, prometheus.CounterValue, counters.checks[checkResult{kind, state}], string(kind), string(state))
 		}
 	}
 	for _, reason := range gateFailures {

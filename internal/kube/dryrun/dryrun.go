@@ -19,7 +19,7 @@ import (
 	"rollcall.dev/rollcall/internal/kube/evaluator"
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/revision"
-	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/plan/check"
 )
 
 // timeout is longer than the maximum timeout of an admission webhook.
@@ -89,12 +89,12 @@ func (d *Runner) dryRunPod(ctx context.Context, change *stagedChange, result *pr
 	if errBefore != nil || errAfter != nil {
 		return nil // Not reached: the preview has already decoded both.
 	}
-	q := plan.Question{Topic: plan.Admission, Node: nodes[0], Revision: revision.NewHistory(after, nil, nil).Current}
+	request := check.Request{Kind: check.DryRun, Node: nodes[0], Revision: revision.NewHistory(after, nil, nil).Current}
 	if !after.Strategy.Surge && len(nodes) > len(result.Create) {
-		q.Replaces = &revision.Revision{Template: before.Template}
+		request.Replaces = &revision.Revision{Template: before.Template}
 	}
-	answer := (&evaluator.Keeper{Client: d.client}).Answer(ctx, after, q)
-	if answer.Result != plan.Fail || strings.Contains(answer.Detail, " cannot create resource ") || strings.Contains(answer.Detail, "cannot set blockOwnerDeletion") {
+	answer := (&evaluator.Evaluator{Client: d.client}).Check(ctx, after, request)
+	if answer.State != check.Fail || strings.Contains(answer.Detail, " cannot create resource ") || strings.Contains(answer.Detail, "cannot set blockOwnerDeletion") {
 		return nil
 	}
 	consequence := "a pod that is deleted cannot be replaced"

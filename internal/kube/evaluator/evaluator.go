@@ -1,5 +1,5 @@
-// Package evaluator answers the planner's questions: whether a pod could be created, whether the workloads that a rollout
-// waits for are done, and what Prometheus says.
+// Package evaluator runs the planner's checks: whether a pod could be created, whether the workloads that a rollout waits
+// for are done, and what Prometheus says.
 package evaluator
 
 import (
@@ -8,33 +8,35 @@ import (
 
 	"rollcall.dev/rollcall/internal/kube"
 	"rollcall.dev/rollcall/internal/model/cluster"
-	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/plan/check"
 )
 
-// timeout bounds the answering of one question.
+// timeout bounds the running of one check.
 const timeout = 15 * time.Second
 
-// Keeper answers questions.
-type Keeper struct {
+// Evaluator runs checks.
+type Evaluator struct {
 	Client *kube.Client
 	// Prometheus is nil when there is none to ask.
 	Prometheus *Prometheus
 }
 
-// Answer answers a question about a DaemonSet. Whatever goes wrong in asking makes the result Unknown.
-func (k *Keeper) Answer(ctx context.Context, ds *cluster.DaemonSet, q plan.Question) plan.Answer {
+// Check runs a check for a DaemonSet. Whatever goes wrong in running it makes the result Unknown.
+func (e *Evaluator) Check(ctx context.Context, ds *cluster.DaemonSet, request check.Request) check.Result {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	switch {
-	case q.Topic == plan.Admission:
-		return k.admission(ctx, ds, q)
-	case q.Topic == plan.Pinning:
-		return k.pinning(ctx, ds, q)
-	case q.Topic == plan.Dependencies:
-		return k.dependencies(ctx, ds, q)
-	case k.Prometheus == nil:
-		return plan.Answer{Result: plan.Unknown, Detail: "there is no Prometheus address"}
-	default:
-		return k.Prometheus.Evaluate(ctx, q.Gates, q.Nodes)
+	switch request.Kind {
+	case check.DryRun:
+		return e.dryRun(ctx, ds, request)
+	case check.Webhook:
+		return e.webhook(ctx, ds, request)
+	case check.WaitFor:
+		return e.waitFor(ctx, ds, request)
+	case check.Prometheus:
+		if e.Prometheus == nil {
+			return check.Result{State: check.Unknown, Detail: "there is no Prometheus address"}
+		}
+		return e.Prometheus.Evaluate(ctx, request.Query, request.Nodes)
 	}
+	return check.Result{State: check.Unknown, Detail: "nothing runs checks of the kind " + string(request.Kind)}
 }

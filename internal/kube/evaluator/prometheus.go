@@ -8,7 +8,6 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/api"
@@ -16,7 +15,7 @@ import (
 	"github.com/prometheus/common/model"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
-	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/plan/check"
 )
 
 // Prometheus evaluates gates against one server.
@@ -32,26 +31,6 @@ func NewPrometheus(address string) (*Prometheus, error) {
 		return nil, err
 	}
 	return &Prometheus{api: promv1.NewAPI(client)}, nil
-}
-
-// Evaluate runs every gate for the given nodes. Any failure fails; short of that, any gate without a value is Unknown.
-func (p *Prometheus) Evaluate(ctx context.Context, gates []v1alpha1.PrometheusGate, nodes []string) plan.Answer {
-	pattern := nodePattern(nodes)
-	answers := make([]plan.Answer, len(gates))
-	// At once, so that a slow query cannot use up the time of one that would fail.
-	var queries sync.WaitGroup
-	for i, gate := range gates {
-		queries.Go(func() { answers[i] = p.evaluate(ctx, gate, strings.ReplaceAll(gate.Query, "$nodes", pattern)) })
-	}
-	queries.Wait()
-	for _, result := range []plan.Result{plan.Fail, plan.Unknown} {
-		for _, answer := range answers {
-			if answer.Result == result {
-				return answer
-			}
-		}
-	}
-	return plan.Answer{Result: plan.Pass}
 }
 
 // nodePattern matches exactly the given names. It has no quote and no backslash, so it means the same in each of
@@ -77,16 +56,17 @@ func nodePattern(nodes []string) string {
 	return "(?:" + pattern.String() + ")"
 }
 
-func (p *Prometheus) evaluate(ctx context.Context, gate v1alpha1.PrometheusGate, query string) plan.Answer {
-	unknown := func(why string) plan.Answer {
-		return plan.Answer{Result: plan.Unknown, Gate: gate.Name, Detail: fmt.Sprintf("Prometheus gate %s cannot be evaluated: %s", gate.Name, why)}
+// Evaluate runs a gate's query for the given nodes. Any sample out of range fails; short of that, no value is Unknown.
+func (p *Prometheus) Evaluate(ctx context.Context, gate v1alpha1.PrometheusGate, nodes []string) check.Result {
+	unknown := func(why string) check.Result {
+		return check.Result{State: check.Unknown, Detail: fmt.Sprintf("Prometheus gate %s cannot be evaluated: %s", gate.Name, why)}
 	}
 	lowest, errMin := bound(gate.Min, math.Inf(-1))
 	highest, errMax := bound(gate.Max, math.Inf(1))
 	if err := errors.Join(errMin, errMax); err != nil {
 		return unknown(err.Error())
 	}
-	value, warnings, err := p.api.Query(ctx, query, time.Time{})
+	value, warnings, err := p.api.Query(ctx, strings.ReplaceAll(gate.Query, "$nodes", nodePattern(nodes)), time.Time{})
 	if err != nil {
 		return unknown(cause(err))
 	}
@@ -100,32 +80,32 @@ func (p *Prometheus) evaluate(ctx context.Context, gate v1alpha1.PrometheusGate,
 		return unknown("the query must return an instant vector or a scalar")
 	}
 
-	answer := plan.Answer{Result: plan.Pass}
+	result := check.Result{State: check.Pass}
 	switch {
 	case len(samples) == 0:
-		answer = unknown("the query returned no data")
+		result = unknown("the query returned no data")
 	case len(warnings) > 0:
-		answer = unknown("the result may be partial: " + warnings[0])
+		result = unknown("the result may be partial: " + warnings[0])
 	}
 	for _, sample := range samples {
 		switch v := float64(sample.Value); {
 		case math.IsNaN(v) || sample.Histogram != nil:
-			answer = unknown("the query returned NaN or a histogram")
+			result = unknown("the query returned NaN or a histogram")
 		case v > highest:
 			return outOfRange(gate, sample, "above its max of "+string(gate.Max))
 		case v < lowest:
 			return outOfRange(gate, sample, "below its min of "+string(gate.Min))
 		}
 	}
-	return answer
+	return result
 }
 
-func outOfRange(gate v1alpha1.PrometheusGate, sample *model.Sample, how string) plan.Answer {
+func outOfRange(gate v1alpha1.PrometheusGate, sample *model.Sample, how string) check.Result {
 	detail := fmt.Sprintf("Prometheus gate %s is %.6g, %s", gate.Name, float64(sample.Value), how)
 	if len(sample.Metric) > 0 {
 		detail += ", for " + sample.Metric.String()
 	}
-	return plan.Answer{Result: plan.Fail, Gate: gate.Name, Detail: detail}
+	return check.Result{State: check.Fail, Detail: detail}
 }
 
 func bound(number v1alpha1.Number, none float64) (float64, error) {

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
-	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/plan/check"
 )
 
 func mock(t *testing.T, handler http.HandlerFunc) (*Prometheus, *httptest.Server) {
@@ -39,17 +39,14 @@ func vector(values ...string) string {
 	return result("vector", "["+strings.Join(values, ",")+"]")
 }
 
-func gatesFor(queries ...string) (gates []v1alpha1.PrometheusGate) {
-	for i, query := range queries {
-		gates = append(gates, v1alpha1.PrometheusGate{Name: fmt.Sprint("g", i), Query: query, Min: "1", Max: "5"})
-	}
-	return gates
+func gateFor(query string) v1alpha1.PrometheusGate {
+	return v1alpha1.PrometheusGate{Name: "g0", Query: query, Min: "1", Max: "5"}
 }
 
-func check(t *testing.T, got plan.Answer, want plan.Result, detail string) {
+func expect(t *testing.T, got check.Result, want check.State, detail string) {
 	t.Helper()
-	if got.Result != want || !strings.Contains(got.Detail, detail) {
-		t.Errorf("got %+v, want result %d with %q", got, want, detail)
+	if got.State != want || !strings.Contains(got.Detail, detail) {
+		t.Errorf("got %+v, want %s with %q", got, want, detail)
 	}
 }
 
@@ -57,53 +54,42 @@ func TestPrometheusAnswers(t *testing.T) {
 	warned := func(response string) string { return `{"warnings": ["a store is away"], ` + response[1:] }
 	p, _ := mock(t, echo)
 	for name, c := range map[string]struct {
-		responses []string
-		want      plan.Result
-		detail    string
+		response string
+		want     check.State
+		detail   string
 	}{
-		"on the bounds":           {[]string{vector("1", "5")}, plan.Pass, ""},
-		"a scalar":                {[]string{result("scalar", `[0, "2"]`)}, plan.Pass, ""},
-		"above":                   {[]string{vector("2", "5.5")}, plan.Fail, `g0 is 5.5, above its max of 5, for {node="n1"}`},
-		"below":                   {[]string{vector("0")}, plan.Fail, "below its min of 1"},
-		"infinite":                {[]string{vector("+Inf")}, plan.Fail, "above its max"},
-		"empty":                   {[]string{vector()}, plan.Unknown, "no data"},
-		"NaN":                     {[]string{vector("NaN", "2")}, plan.Unknown, "NaN"},
-		"a NaN scalar":            {[]string{result("scalar", `[0, "NaN"]`)}, plan.Unknown, "NaN"},
-		"NaN beside a failure":    {[]string{vector("NaN", "6")}, plan.Fail, "is 6"},
-		"a histogram":             {[]string{result("vector", `[{"metric": {}, "histogram": [0, {"count": "1", "sum": "1"}]}]`)}, plan.Unknown, "histogram"},
-		"a range":                 {[]string{result("matrix", "[]")}, plan.Unknown, "instant vector"},
-		"partial":                 {[]string{warned(vector("2"))}, plan.Unknown, "a store is away"},
-		"partial, with a failure": {[]string{warned(vector("6"))}, plan.Fail, "is 6"},
-		"a refused query":         {[]string{`{"status": "error", "errorType": "bad_data", "error": "parse error"}`}, plan.Unknown, "parse error"},
-		"a login page":            {[]string{"<html>"}, plan.Unknown, "g0 cannot be evaluated"},
-		"one gate of two empty":   {[]string{vector("2"), vector()}, plan.Unknown, "g1"},
-		"failure outranks empty":  {[]string{vector(), vector("6")}, plan.Fail, "g1"},
+		"on the bounds":           {vector("1", "5"), check.Pass, ""},
+		"a scalar":                {result("scalar", `[0, "2"]`), check.Pass, ""},
+		"above":                   {vector("2", "5.5"), check.Fail, `g0 is 5.5, above its max of 5, for {node="n1"}`},
+		"below":                   {vector("0"), check.Fail, "below its min of 1"},
+		"infinite":                {vector("+Inf"), check.Fail, "above its max"},
+		"empty":                   {vector(), check.Unknown, "no data"},
+		"NaN":                     {vector("NaN", "2"), check.Unknown, "NaN"},
+		"a NaN scalar":            {result("scalar", `[0, "NaN"]`), check.Unknown, "NaN"},
+		"NaN beside a failure":    {vector("NaN", "6"), check.Fail, "is 6"},
+		"a histogram":             {result("vector", `[{"metric": {}, "histogram": [0, {"count": "1", "sum": "1"}]}]`), check.Unknown, "histogram"},
+		"a range":                 {result("matrix", "[]"), check.Unknown, "instant vector"},
+		"partial":                 {warned(vector("2")), check.Unknown, "a store is away"},
+		"partial, with a failure": {warned(vector("6")), check.Fail, "is 6"},
+		"a refused query":         {`{"status": "error", "errorType": "bad_data", "error": "parse error"}`, check.Unknown, "parse error"},
+		"a login page":            {"<html>", check.Unknown, "g0 cannot be evaluated"},
 	} {
-		t.Run(name, func(t *testing.T) { check(t, p.Evaluate(t.Context(), gatesFor(c.responses...), nil), c.want, c.detail) })
-	}
-}
-
-func TestAnswerNamesItsGate(t *testing.T) {
-	p, _ := mock(t, echo)
-	for want, responses := range map[string][]string{"": {vector("2")}, "g0": {vector(), vector("2")}, "g1": {vector(), vector("6")}} {
-		if got := p.Evaluate(t.Context(), gatesFor(responses...), nil); got.Gate != want {
-			t.Errorf("got %+v, want gate %q", got, want)
-		}
+		t.Run(name, func(t *testing.T) { expect(t, p.Evaluate(t.Context(), gateFor(c.response), nil), c.want, c.detail) })
 	}
 }
 
 func TestPrometheusThatIsDownNeitherPassesNorFails(t *testing.T) {
 	p, server := mock(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) })
-	check(t, p.Evaluate(t.Context(), gatesFor("up"), nil), plan.Unknown, "503")
+	expect(t, p.Evaluate(t.Context(), gateFor("up"), nil), check.Unknown, "503")
 	server.Close()
-	answer := p.Evaluate(t.Context(), gatesFor("up"), nil)
-	check(t, answer, plan.Unknown, "cannot be reached")
+	answer := p.Evaluate(t.Context(), gateFor("up"), nil)
+	expect(t, answer, check.Unknown, "cannot be reached")
 	if strings.Contains(answer.Detail, "private") {
 		t.Errorf("the controller's URL is shown to the policy's author: %s", answer.Detail)
 	}
 }
 
-func TestSlowQueryWaitsAndHidesNoFailure(t *testing.T) {
+func TestSlowQueryIsUnknown(t *testing.T) {
 	p, _ := mock(t, func(w http.ResponseWriter, r *http.Request) {
 		if r.FormValue("query") == "slow" {
 			<-r.Context().Done()
@@ -113,17 +99,13 @@ func TestSlowQueryWaitsAndHidesNoFailure(t *testing.T) {
 	})
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
-	check(t, p.Evaluate(ctx, gatesFor("slow"), nil), plan.Unknown, "did not answer in time")
-
-	ctx, cancel = context.WithTimeout(t.Context(), 3*time.Second)
-	defer cancel()
-	check(t, p.Evaluate(ctx, gatesFor("slow", vector("6")), nil), plan.Fail, "g1 is 6")
+	expect(t, p.Evaluate(ctx, gateFor("slow"), nil), check.Unknown, "did not answer in time")
 }
 
 func TestNodeNamesAreEscaped(t *testing.T) {
 	sent := make(chan string, 1)
 	p, _ := mock(t, func(_ http.ResponseWriter, r *http.Request) { sent <- r.FormValue("query") })
-	p.Evaluate(t.Context(), gatesFor(`$nodes:9100`), []string{"a.b", "c-1", `x"}\` + "`'"})
+	p.Evaluate(t.Context(), gateFor(`$nodes:9100`), []string{"a.b", "c-1", `x"}\` + "`'"})
 	query := <-sent
 	if strings.ContainsAny(query, `"'\}`+"`") {
 		t.Errorf("%s could end the string that it is in", query)
@@ -137,11 +119,15 @@ func TestNodeNamesAreEscaped(t *testing.T) {
 	}
 }
 
+func TestACheckThatNothingRunsIsUnknown(t *testing.T) {
+	expect(t, (&Evaluator{}).Check(t.Context(), nil, check.Request{Kind: "Job"}), check.Unknown, "Job")
+}
+
 func TestPrometheusAddress(t *testing.T) {
 	for _, address := range []string{"prometheus:9090", "ftp://prometheus", "http://", "http://a b"} {
 		if _, err := NewPrometheus(address); err == nil {
 			t.Errorf("%q was accepted", address)
 		}
 	}
-	check(t, (&Keeper{}).Answer(t.Context(), nil, plan.Question{Topic: plan.Metrics}), plan.Unknown, "no Prometheus address")
+	expect(t, (&Evaluator{}).Check(t.Context(), nil, check.Request{Kind: check.Prometheus}), check.Unknown, "no Prometheus address")
 }

@@ -61,9 +61,9 @@ func costsMore(old, replacement *corev1.PodSpec) bool {
 	return false
 }
 
-// ration returns how many replacements the quotas have room for, but at least 1; 0 if none of them sets a bound. It
+// headroom returns how many replacements the quotas have room for, but at least 1; 0 if none of them sets a bound. It
 // ignores their scopes, which can only make it too low.
-func ration(quotas []corev1.ResourceQuota, old, replacement *corev1.PodSpec) int {
+func headroom(quotas []corev1.ResourceQuota, old, replacement *corev1.PodSpec) int {
 	least := math.Inf(1)
 	for _, quota := range quotas {
 		for name, room := range quota.Status.Hard {

@@ -42,7 +42,7 @@ func TestQuotaDiscountsTheOldPod(t *testing.T) {
 	}
 }
 
-func TestRation(t *testing.T) {
+func TestHeadroom(t *testing.T) {
 	asking := func(cpu string) *corev1.PodSpec {
 		requests := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpu)}
 		return &corev1.PodSpec{Containers: []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: requests}}}}
@@ -66,7 +66,7 @@ func TestRation(t *testing.T) {
 		"the tightest counts":        {[]corev1.ResourceQuota{quota("cpu", "1", "9"), quota("requests.cpu", "650m", "1")}, 3},
 		"the dry run has shown room": {[]corev1.ResourceQuota{quota("requests.cpu", "1", "1")}, 1},
 	} {
-		if got := ration(c.quotas, old, costlier); got != c.want {
+		if got := headroom(c.quotas, old, costlier); got != c.want {
 			t.Errorf("%s: got %d, want %d", name, got, c.want)
 		}
 	}

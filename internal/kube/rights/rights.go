@@ -10,8 +10,8 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
-	"rollcall.dev/rollcall/internal/controller/admission"
 	"rollcall.dev/rollcall/internal/kube/leader"
+	"rollcall.dev/rollcall/internal/kube/probe"
 )
 
 // Right is some verbs on one resource, in one namespace or in all.
@@ -109,9 +109,9 @@ func webhooks(setup Setup) []Right {
 	rights := []Right{
 		{Resource: "nodes", Verbs: []string{"get"}},
 		{Group: authorizationv1.GroupName, Resource: "subjectaccessreviews", Verbs: []string{"create"}},
-		{Group: registration, Resource: "mutatingwebhookconfigurations", Name: admission.ConfigurationName, Verbs: []string{"get", "update"}},
-		{Group: registration, Resource: "validatingwebhookconfigurations", Name: admission.ConfigurationName, Verbs: []string{"get", "update"}},
-		{Resource: "secrets", Namespace: setup.WebhookNamespace, Name: admission.SecretName, Verbs: []string{"get", "update"}},
+		{Group: registration, Resource: "mutatingwebhookconfigurations", Name: probe.ConfigurationName, Verbs: []string{"get", "update"}},
+		{Group: registration, Resource: "validatingwebhookconfigurations", Name: probe.ConfigurationName, Verbs: []string{"get", "update"}},
+		{Resource: "secrets", Namespace: setup.WebhookNamespace, Name: probe.SecretName, Verbs: []string{"get", "update"}},
 	}
 	if !setup.SecretExists {
 		rights = append(rights, Right{Resource: "secrets", Namespace: setup.WebhookNamespace, Verbs: []string{"create"}})

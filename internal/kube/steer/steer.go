@@ -18,6 +18,7 @@ import (
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/kube"
+	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/policy"
 )
 
@@ -54,17 +55,17 @@ type Request struct {
 func (r *Request) Run(ctx context.Context, client *kube.Client) (done string, err error) {
 	var firstSubject string
 	err = retry.RetryOnConflict(conflictRetry, func() error {
-		object, p, err := r.readCurrent(ctx, client)
+		object, p, rules, err := r.readCurrent(ctx, client)
 		if err != nil {
 			return err
 		}
-		if subject := r.Subject(p); firstSubject == "" {
+		if subject := r.Subject(p, rules); firstSubject == "" {
 			firstSubject = subject
 		} else if subject != firstSubject {
 			return r.refuse(fmt.Errorf("it has moved on from %s to %s; look at it again with `rollcall status`", firstSubject, subject))
 		}
 		before := p.Status.DeepCopy()
-		if done, err = r.Command(p, time.Now()); err != nil {
+		if done, err = r.Command(p, rules, time.Now()); err != nil {
 			return r.refuse(err)
 		}
 		if equality.Semantic.DeepEqual(before, &p.Status) {
@@ -81,33 +82,34 @@ func (r *Request) refuse(why error) error {
 }
 
 // readCurrent returns the policy once its status describes the DaemonSet and the policy as they are.
-func (r *Request) readCurrent(ctx context.Context, client *kube.Client) (*unstructured.Unstructured, *v1alpha1.DaemonSetPolicy, error) {
+func (r *Request) readCurrent(ctx context.Context, client *kube.Client) (*unstructured.Unstructured, *v1alpha1.DaemonSetPolicy, *policy.Effective, error) {
 	for deadline := time.Now().Add(r.Timeout); ; {
 		// The DaemonSet is read last, so that a change between the two reads makes the status look stale, not current.
 		object, errPolicy := client.Dynamic.Resource(v1alpha1.PolicyResource).Namespace(r.DaemonSet.Namespace).Get(ctx, r.DaemonSet.Name, metav1.GetOptions{})
-		ds, err := client.Typed.AppsV1().DaemonSets(r.DaemonSet.Namespace).Get(ctx, r.DaemonSet.Name, metav1.GetOptions{})
+		dsObject, err := client.Dynamic.Resource(cluster.Resource).Namespace(r.DaemonSet.Namespace).Get(ctx, r.DaemonSet.Name, metav1.GetOptions{})
 		switch {
 		case apierrors.IsNotFound(err):
-			return nil, nil, ErrNoDaemonSet
+			return nil, nil, nil, ErrNoDaemonSet
 		case err != nil:
-			return nil, nil, r.explainForbidden(err, "get daemonsets")
+			return nil, nil, nil, r.explainForbidden(err, "get daemonsets")
 		case errPolicy != nil:
-			return nil, nil, r.policyReadError(errPolicy)
+			return nil, nil, nil, r.policyReadError(errPolicy)
 		}
-		p, err := policy.Decode(object)
-		if err != nil {
-			return nil, nil, err
+		p, errPolicy := policy.Decode(object)
+		ds, err := cluster.NewDaemonSet(dsObject)
+		if err := errors.Join(errPolicy, err); err != nil {
+			return nil, nil, nil, err
 		}
-		lag := policy.Lag(p, ds)
+		lag := policy.Lag(p, dsObject)
 		if lag == nil || (r.AllowStale && p.Status.DaemonSetUID == ds.UID) {
-			return object, p, nil
+			return object, p, policy.ResolveStored(ds, p), nil
 		}
 		if !time.Now().Before(deadline) {
-			return nil, nil, fmt.Errorf("cannot %s ds/%s: %w (waited %s); check that `rollcall controller` is running", r.Verb, r.DaemonSet.Name, lag, r.Timeout)
+			return nil, nil, nil, fmt.Errorf("cannot %s ds/%s: %w (waited %s); check that `rollcall controller` is running", r.Verb, r.DaemonSet.Name, lag, r.Timeout)
 		}
 		select {
 		case <-ctx.Done():
-			return nil, nil, ctx.Err()
+			return nil, nil, nil, ctx.Err()
 		case <-time.After(pollInterval):
 		}
 	}

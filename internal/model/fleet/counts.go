@@ -15,8 +15,8 @@ type Counts struct {
 	Available    int
 	Updated      int
 	Misscheduled int
-	// Proven nodes are the desired ones with an available pod of the current revision. The status has no such number.
-	Proven int
+	// UpdatedAvailable counts the desired nodes with an available pod of the current revision. The status has no such number.
+	UpdatedAvailable int
 
 	states [len(States)]int
 }
@@ -69,7 +69,7 @@ func (f *Fleet) count(e *Entry, delta int) {
 	add(&f.counts.Available, c.available)
 	add(&f.counts.Updated, c.updated)
 	add(&f.counts.Misscheduled, c.misscheduled)
-	add(&f.counts.Proven, c.updated && c.available)
+	add(&f.counts.UpdatedAvailable, c.updated && c.available)
 	if i := slices.Index(States[:], e.State); i >= 0 {
 		f.counts.states[i] += delta
 	}

@@ -79,6 +79,14 @@ func (e *Entry) Available(pod *cluster.Pod) bool {
 	return ok && !at.After(e.asOf)
 }
 
+// Healthy reports whether a pod, which may be nil, is doing its job: it is live and available, on a Ready node.
+func (e *Entry) Healthy(pod *cluster.Pod) bool {
+	return pod != nil && pod.Live() && e.Node != nil && e.Node.Ready && e.Available(pod)
+}
+
+// HasHealthyPod reports whether any of the entry's pods is Healthy.
+func (e *Entry) HasHealthyPod() bool { return slices.ContainsFunc(e.Pods, e.Healthy) }
+
 // Troubled reports whether one of the entry's pods was in trouble, and past warming up, at the last refresh.
 func (e *Entry) Troubled(pod *cluster.Pod) bool {
 	return pod.Trouble != nil && !pod.Trouble.From.After(e.asOf)

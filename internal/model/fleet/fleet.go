@@ -37,6 +37,8 @@ type Fleet struct {
 	stale   []*Entry
 	// alarms are the entries that the passing of time will change, earliest first.
 	alarms *btree.BTreeG[*Entry]
+	// visits counts the nodes that have been refreshed or handed out, for the test that an event's cost is flat.
+	visits int
 }
 
 // New returns an empty fleet. Configure it before the first Refresh.
@@ -136,7 +138,7 @@ func (f *Fleet) Refresh(now time.Time) []*Entry {
 		return true
 	})
 	refreshed := f.stale
-	f.stale = nil
+	f.stale, f.visits = nil, f.visits+len(refreshed)
 	for _, e := range refreshed {
 		e.stale = false
 		f.clearAlarm(e)
@@ -176,16 +178,25 @@ func (f *Fleet) NextAlarm() time.Time {
 }
 
 // Entry returns a node's entry, or nil.
-func (f *Fleet) Entry(name string) *Entry { return f.entries[name] }
+func (f *Fleet) Entry(name string) *Entry {
+	f.visits++
+	return f.entries[name]
+}
 
 // Entries yields every entry, in no order.
-func (f *Fleet) Entries() iter.Seq[*Entry] { return maps.Values(f.entries) }
+func (f *Fleet) Entries() iter.Seq[*Entry] {
+	f.visits += len(f.entries)
+	return maps.Values(f.entries)
+}
 
 // Pod returns the pod with the given UID, or nil.
 func (f *Fleet) Pod(uid types.UID) *cluster.Pod { return f.pods[uid] }
 
 // Pods yields every pod, in no order.
-func (f *Fleet) Pods() iter.Seq[*cluster.Pod] { return maps.Values(f.pods) }
+func (f *Fleet) Pods() iter.Seq[*cluster.Pod] {
+	f.visits += len(f.pods)
+	return maps.Values(f.pods)
+}
 
 // Carries reports whether any pod has the given revision hash.
 func (f *Fleet) Carries(hash string) bool { return f.hashes[hash] > 0 }

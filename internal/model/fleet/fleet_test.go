@@ -105,7 +105,7 @@ func TestRefreshReturnsOnlyWhatAnEventOrTimeHasChanged(t *testing.T) {
 	}
 	expect(due.Add(-time.Microsecond))
 	expect(due, "n2")
-	if counts := f.Counts(); counts.Available != 1 || counts.Proven != 1 || !f.NextAlarm().IsZero() {
+	if counts := f.Counts(); counts.Available != 1 || counts.UpdatedAvailable != 1 || !f.NextAlarm().IsZero() {
 		t.Errorf("after minReadySeconds: %+v, with an alarm at %s", counts, f.NextAlarm())
 	}
 

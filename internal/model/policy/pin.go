@@ -4,23 +4,46 @@ import (
 	"slices"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/placement"
+	"rollcall.dev/rollcall/internal/model/revision"
 )
 
-// PinTo decides, in companion mode, whether a pod that the stock controller makes from the revision with the given hash
-// is to be of the stable revision instead. It is, unless the policy's status grants the node that very revision.
-func PinTo(policy *v1alpha1.DaemonSetPolicy, node, hash string) (stable string, pin bool) {
+// HeldAtStable reports whether a policy's status keeps the pod's node at the stable revision. It does unless it grants
+// the node the pod's very revision. This is the part of Pin that needs only the policy, and that spares most pods.
+func HeldAtStable(policy *v1alpha1.DaemonSetPolicy, pod *cluster.Pod) bool {
 	memory := &policy.Status.Memory
-	stable = memory.StableRevision
-	if policy.Spec.Rollout == nil || policy.Status.Mode != v1alpha1.ModeCompanion || stable == "" || hash == stable {
-		return "", false
+	if policy.Spec.Rollout == nil || ModeOf(policy) == Replace || memory.StableRevision == "" || pod.Hash() == memory.StableRevision {
+		return false
 	}
-	if hash != memory.TargetRevision || memory.Progress == nil || FailureOf(memory, hash) != nil {
-		return stable, true
+	if pod.Hash() != memory.TargetRevision || memory.Progress == nil || FailureOf(memory, pod.Hash()) != nil {
+		return true
 	}
-	if i := slices.IndexFunc(memory.Slots, func(slot v1alpha1.Slot) bool { return slot.Node == node }); i >= 0 {
-		return stable, memory.Slots[i].Revision != hash
+	if i := slices.IndexFunc(memory.Slots, func(slot v1alpha1.Slot) bool { return slot.Node == pod.Node }); i >= 0 {
+		return memory.Slots[i].Revision != pod.Hash()
 	}
-	// A set that cannot be read grants nothing.
-	reached, _ := memory.Progress.Reached.List()
-	return stable, !slices.Contains(reached, node)
+	return !Names(memory.Progress.Reached).Has(pod.Node)
+}
+
+// NotHeldAtStable is why Pin spares a pod for which HeldAtStable is false.
+const NotHeldAtStable = "the policy's status does not hold its node at the stable revision"
+
+// Pin decides whether the pod webhook turns a pod that the stock controller is about to create into one of the stable
+// revision, and otherwise says why not. Stable is nil if it is no longer stored, and node if it is gone.
+func Pin(policy *v1alpha1.DaemonSetPolicy, ds *cluster.DaemonSet, stable *revision.Revision, node *cluster.Node, pod *cluster.Pod) (pin bool, whyNot string) {
+	switch {
+	case !HeldAtStable(policy, pod) || policy.Status.DaemonSetUID != ds.UID:
+		return false, NotHeldAtStable
+	case Resolve(ds, policy, Companion).Unguarded:
+		return false, "the DaemonSet's updateStrategy is not OnDelete"
+	case stable == nil:
+		return false, "the stable revision is no longer stored"
+	case stable.Template == ds.Template && stable.Runs(pod):
+		return false, "its template is the stable one"
+	}
+	// The stock controller may be behind. Its pod for a node that has gone, or that neither revision admits, can still start.
+	if verdict, only := placement.NewlyAdmitted(node, &stable.Template.Typed.Spec, &ds.Template.Typed.Spec); only {
+		return false, "the stable revision does not admit its node: " + verdict.String()
+	}
+	return true, ""
 }

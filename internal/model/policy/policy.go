@@ -1,5 +1,5 @@
-// Package policy reads a DaemonSetPolicy: its defaults, waves and windows, what its status says, and what the steering
-// commands do to it.
+// Package policy reads a DaemonSetPolicy: its defaults, waves and windows, which of its rules apply in a mode (Resolve),
+// what its status says, and what the steering commands do to it.
 package policy
 
 import (
@@ -15,7 +15,6 @@ import (
 	"k8s.io/utils/ptr"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
-	"rollcall.dev/rollcall/internal/model/cluster"
 )
 
 // The defaults that the CRD declares, for policies that have not been through an API server.
@@ -56,19 +55,13 @@ type Rollout struct {
 	MinInterval    time.Duration
 	// Waves ends with the wave that takes all remaining nodes.
 	Waves        Waves
-	RollsBack    bool
+	OnFailure    v1alpha1.FailureResponse
 	MaxRestarts  int32
 	Deadline     time.Duration
-	Metrics      []v1alpha1.PrometheusGate
+	Prometheus   []v1alpha1.PrometheusGate
 	WaitFor      []v1alpha1.Dependency
 	Windows      Windows
 	WaitForDrain bool
-}
-
-// Strategy returns how a DaemonSet's pods are replaced under the rollout: by its own strategy, though never OnDelete,
-// and within the policy's budget if that has one.
-func (r *Rollout) Strategy(own cluster.Strategy) cluster.Strategy {
-	return cluster.Strategy{Surge: own.Surge, Budget: ptr.Deref(r.MaxUnavailable, own.Budget)}
 }
 
 // Decode converts a policy from the server's JSON. With an error it returns a stand-in that holds the DaemonSet still,
@@ -93,9 +86,10 @@ func Decode(object *unstructured.Unstructured) (*v1alpha1.DaemonSetPolicy, error
 // unreadable marks the stand-in for a policy that did not decode.
 const unreadable v1alpha1.Duration = "unreadable"
 
-// Compile parses a policy's spec.
-func Compile(policy *v1alpha1.DaemonSetPolicy) *Rules {
-	spec := &policy.Spec
+// Compile parses a policy's spec. It does not say which of the rules apply to a DaemonSet: Resolve does.
+func Compile(policy *v1alpha1.DaemonSetPolicy) *Rules { return compile(&policy.Spec, policy.Name) }
+
+func compile(spec *v1alpha1.DaemonSetPolicySpec, daemonSet string) *Rules {
 	eligibility := ptr.Deref(spec.Eligibility, v1alpha1.Eligibility{})
 	r := &Rules{Eligibility: v1alpha1.Eligibility{
 		Cordoned:        cmp.Or(eligibility.Cordoned, v1alpha1.TreatmentIgnore),
@@ -108,7 +102,7 @@ func Compile(policy *v1alpha1.DaemonSetPolicy) *Rules {
 		r.RemovalLimit = spec.Removal.Limit
 	}
 	if spec.Rollout != nil {
-		r.Rollout = r.compileRollout(spec.Rollout, policy.Name)
+		r.Rollout = r.compileRollout(spec.Rollout, daemonSet)
 	}
 	return r
 }
@@ -128,10 +122,10 @@ func (r *Rules) compileRollout(spec *v1alpha1.Rollout, name string) *Rollout {
 		MaxDown:        ptr.Deref(spec.MaxDown, intstr.FromString(defaultMaxDown)),
 		MinInterval:    r.duration("spec.rollout.minInterval", spec.MinInterval),
 		Waves:          r.compileWaves(spec.Waves),
-		RollsBack:      spec.OnFailure == v1alpha1.OnFailureRollback,
+		OnFailure:      cmp.Or(spec.OnFailure, v1alpha1.OnFailureHalt),
 		MaxRestarts:    ptr.Deref(gates.MaxRestarts, defaultMaxRestarts),
 		Deadline:       r.duration("spec.rollout.gates.progressDeadline", cmp.Or(gates.ProgressDeadline, defaultDeadline)),
-		Metrics:        gates.Prometheus,
+		Prometheus:     gates.Prometheus,
 		WaitFor:        spec.WaitFor,
 		Windows:        r.compileWindows(spec.Windows),
 		WaitForDrain:   spec.NodePreparation == v1alpha1.PreparationWaitForDrain,
@@ -152,6 +146,8 @@ type FieldError struct {
 }
 
 func (e *FieldError) Error() string { return e.Field + ": " + e.Err.Error() }
+
+func (e *FieldError) Unwrap() error { return e.Err }
 
 // forever stands in for a duration that does not parse, so that nothing expires on the strength of it.
 const forever = 100 * 365 * 24 * time.Hour

@@ -3,6 +3,7 @@ package policy
 import (
 	"errors"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -48,6 +49,32 @@ func ReasonOf(status *v1alpha1.DaemonSetPolicyStatus) v1alpha1.Reason {
 		return v1alpha1.Reason(ready.Reason)
 	}
 	return ""
+}
+
+// Stalled reports whether a rollout in this phase, for this reason, cannot succeed as it is.
+func Stalled(phase v1alpha1.Phase, reason v1alpha1.Reason) bool {
+	return phase == v1alpha1.PhaseHalted || phase == v1alpha1.PhaseRolledBack || reason == v1alpha1.ReasonInvalidPolicy
+}
+
+// SetConditions makes the conditions that kstatus reads agree with a status's phase and sentence.
+func SetConditions(status *v1alpha1.DaemonSetPolicyStatus, reason v1alpha1.Reason, now time.Time) {
+	set := func(kind string, holds bool) {
+		condition := metav1.Condition{
+			Type: kind, Status: metav1.ConditionFalse, Reason: string(reason),
+			ObservedGeneration: status.ObservedGeneration, LastTransitionTime: metav1.NewTime(now.Truncate(time.Second)),
+		}
+		if holds {
+			condition.Status = metav1.ConditionTrue
+		}
+		if holds || kind == v1alpha1.ConditionReady {
+			condition.Message = status.Reason
+		}
+		meta.SetStatusCondition(&status.Conditions, condition)
+	}
+	stable, stalled := status.Phase == v1alpha1.PhaseStable, Stalled(status.Phase, reason)
+	set(v1alpha1.ConditionReady, stable)
+	set(v1alpha1.ConditionReconciling, !stable && !stalled)
+	set(v1alpha1.ConditionStalled, stalled)
 }
 
 // PlannedWait reports whether a reason for waiting is one that the policy asks for.

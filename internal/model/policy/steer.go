@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
@@ -14,14 +13,20 @@ import (
 
 // Command steers a rollout by changing the policy's status in place, and says what it did. An error means that the
 // command does not apply now, and that nothing changed.
-type Command func(policy *v1alpha1.DaemonSetPolicy, now time.Time) (done string, err error)
+type Command func(policy *v1alpha1.DaemonSetPolicy, rules *Effective, now time.Time) (done string, err error)
 
-var errNotPaced = errors.New("its policy has no spec.rollout, so rollcall does not pace it")
+// whyNotPaced says why there is no rollout to steer.
+func whyNotPaced(rules *Effective) error {
+	if rules.Unguarded {
+		return ErrUnguarded
+	}
+	return errors.New("its policy has no spec.rollout, so rollcall does not pace it")
+}
 
 // Pause stops replacements from starting. Coverage and rollbacks go on.
-func Pause(policy *v1alpha1.DaemonSetPolicy, _ time.Time) (string, error) {
-	if policy.Spec.Rollout == nil {
-		return "", errNotPaced
+func Pause(policy *v1alpha1.DaemonSetPolicy, rules *Effective, _ time.Time) (string, error) {
+	if !rules.Paced() {
+		return "", whyNotPaced(rules)
 	}
 	if policy.Status.Paused {
 		return "already paused", nil
@@ -31,7 +36,7 @@ func Pause(policy *v1alpha1.DaemonSetPolicy, _ time.Time) (string, error) {
 }
 
 // Resume ends a pause.
-func Resume(policy *v1alpha1.DaemonSetPolicy, _ time.Time) (string, error) {
+func Resume(policy *v1alpha1.DaemonSetPolicy, _ *Effective, _ time.Time) (string, error) {
 	if !policy.Status.Paused {
 		return "was not paused", nil
 	}
@@ -40,11 +45,11 @@ func Resume(policy *v1alpha1.DaemonSetPolicy, _ time.Time) (string, error) {
 }
 
 // Promote approves the wave in progress, or its next node, or skips a wave that is empty. It cuts no soak short.
-func Promote(policy *v1alpha1.DaemonSetPolicy, _ time.Time) (string, error) {
-	if err := inProgress(policy); err != nil {
+func Promote(policy *v1alpha1.DaemonSetPolicy, rules *Effective, _ time.Time) (string, error) {
+	if err := inProgress(policy, rules); err != nil {
 		return "", err
 	}
-	status, waves := &policy.Status, Compile(policy).Rollout.Waves
+	status, waves := &policy.Status, rules.Rollout.Waves
 	id, started := waves.At(status.Progress)
 	if !started {
 		return "", fmt.Errorf("no wave has started: %s", status.Reason)
@@ -64,8 +69,8 @@ func Promote(policy *v1alpha1.DaemonSetPolicy, _ time.Time) (string, error) {
 
 // PromoteFull waives the remaining soaks, approvals and empty waves, and gates that cannot be evaluated. The order of
 // the waves, the budget, windows, waitFor and failing gates still apply.
-func PromoteFull(policy *v1alpha1.DaemonSetPolicy, _ time.Time) (string, error) {
-	if err := inProgress(policy); err != nil {
+func PromoteFull(policy *v1alpha1.DaemonSetPolicy, rules *Effective, _ time.Time) (string, error) {
+	if err := inProgress(policy, rules); err != nil {
 		return "", err
 	}
 	policy.Status.Progress.Promoted = true
@@ -73,7 +78,7 @@ func PromoteFull(policy *v1alpha1.DaemonSetPolicy, _ time.Time) (string, error) 
 }
 
 // PromoteRemovals allows as many removals as are held now, and no more.
-func PromoteRemovals(policy *v1alpha1.DaemonSetPolicy, _ time.Time) (string, error) {
+func PromoteRemovals(policy *v1alpha1.DaemonSetPolicy, _ *Effective, _ time.Time) (string, error) {
 	removals := &policy.Status.Removals
 	held := removals.Held
 	if held == 0 {
@@ -84,7 +89,7 @@ func PromoteRemovals(policy *v1alpha1.DaemonSetPolicy, _ time.Time) (string, err
 }
 
 // Abort gives up the target and returns the nodes that got it to the stable revision.
-func Abort(policy *v1alpha1.DaemonSetPolicy, now time.Time) (string, error) {
+func Abort(policy *v1alpha1.DaemonSetPolicy, rules *Effective, now time.Time) (string, error) {
 	status := &policy.Status
 	if failure := FailureOf(&status.Memory, status.TargetRevision); failure != nil {
 		failure.Aborted = true
@@ -92,7 +97,7 @@ func Abort(policy *v1alpha1.DaemonSetPolicy, now time.Time) (string, error) {
 			return fmt.Sprintf("revision %s was already rolled back to %s", status.TargetRevision, status.StableRevision), nil
 		}
 	} else {
-		if err := inProgress(policy); err != nil {
+		if err := inProgress(policy, rules); err != nil {
 			return "", err
 		}
 		Fail(&status.Memory, v1alpha1.Failure{
@@ -103,14 +108,14 @@ func Abort(policy *v1alpha1.DaemonSetPolicy, now time.Time) (string, error) {
 			Aborted:  true,
 		})
 	}
-	if status.Mode == v1alpha1.ModeCompanion && !status.Webhook {
+	if !rules.Mode.CanRollBack() {
 		return fmt.Sprintf("revision %s aborted; without the webhooks it only halts, so run `kubectl rollout undo` to go back", status.TargetRevision), nil
 	}
 	return fmt.Sprintf("revision %s aborted; returning to %s", status.TargetRevision, status.StableRevision), nil
 }
 
 // Retry forgets that the target failed, so that it starts again at the first wave.
-func Retry(policy *v1alpha1.DaemonSetPolicy, now time.Time) (string, error) {
+func Retry(policy *v1alpha1.DaemonSetPolicy, _ *Effective, now time.Time) (string, error) {
 	status := &policy.Status
 	if FailureOf(&status.Memory, status.TargetRevision) == nil {
 		return "", fmt.Errorf("its template has not failed, so there is nothing to retry (%s)", status.Reason)
@@ -121,27 +126,16 @@ func Retry(policy *v1alpha1.DaemonSetPolicy, now time.Time) (string, error) {
 	status.Progress = nil
 	// Whoever asks next, such as `rollcall status --wait`, must not take the old failure for the result of this try.
 	status.Phase, status.Reason = v1alpha1.PhaseProgressing, "about to try revision "+status.TargetRevision+" again"
-	for _, c := range status.Conditions {
-		if c.Type == v1alpha1.ConditionLimited {
-			continue
-		}
-		c.Status = metav1.ConditionFalse
-		if c.Type == v1alpha1.ConditionReconciling {
-			c.Status = metav1.ConditionTrue
-		}
-		c.Reason, c.Message = string(v1alpha1.ReasonRetrying), status.Reason
-		c.LastTransitionTime = metav1.NewTime(now.Truncate(time.Second))
-		meta.SetStatusCondition(&status.Conditions, c)
-	}
+	SetConditions(status, v1alpha1.ReasonRetrying, now)
 	return fmt.Sprintf("revision %s will be tried again from the first wave", status.TargetRevision) + pausedNote(status), nil
 }
 
-func inProgress(policy *v1alpha1.DaemonSetPolicy) error {
+func inProgress(policy *v1alpha1.DaemonSetPolicy, rules *Effective) error {
 	switch status := &policy.Status; {
 	case status.Progress == nil && status.Removals.Held > 0:
 		return errors.New("no rollout is in progress; to allow the held removals, use `rollcall promote --removals`")
-	case policy.Spec.Rollout == nil:
-		return errNotPaced
+	case !rules.Paced():
+		return whyNotPaced(rules)
 	case !Observed(status):
 		return errUnobserved
 	case FailureOf(&status.Memory, status.TargetRevision) != nil:

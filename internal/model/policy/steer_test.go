@@ -1,6 +1,7 @@
 package policy_test
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -10,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/policy"
 )
 
@@ -26,6 +28,11 @@ func withStatus(t *testing.T, status string) *v1alpha1.DaemonSetPolicy {
 }
 
 func at(wave string) string { return rolling + "progress: {wave: {name: " + wave + "}}" }
+
+// rulesOf returns the rules for a DaemonSet on OnDelete.
+func rulesOf(p *v1alpha1.DaemonSetPolicy) *policy.Effective {
+	return policy.ResolveStored(&cluster.DaemonSet{Strategy: cluster.Strategy{OnDelete: true}}, p)
+}
 
 func TestCommandsChangeTheMemory(t *testing.T) {
 	const empty = ", conditions: [{type: Ready, reason: EmptyWave}]"
@@ -52,7 +59,7 @@ func TestCommandsChangeTheMemory(t *testing.T) {
 		{policy.Retry, at("auto") + ", " + failed, rolling + "failedRevisions: [{revision: older, reason: Aborted}]", "from the first wave"},
 	} {
 		p := withStatus(t, c.before)
-		done, err := c.command(p, now)
+		done, err := c.command(p, rulesOf(p), now)
 		if err != nil || !strings.Contains(done, c.says) {
 			t.Errorf("on {%s}: got %q, %v; want %q", c.before, done, err, c.says)
 		}
@@ -83,7 +90,7 @@ func TestCommandsThatDoNotApplyChangeNothing(t *testing.T) {
 		{policy.Retry, withStatus(t, at("auto")), "nothing to retry"},
 	} {
 		before := c.policy.DeepCopy()
-		if _, err := c.command(c.policy, time.Time{}); !strings.Contains(fmt.Sprint(err), c.says) {
+		if _, err := c.command(c.policy, rulesOf(c.policy), time.Time{}); !strings.Contains(fmt.Sprint(err), c.says) {
 			t.Errorf("got %v, want %q", err, c.says)
 		}
 		if diff := cmp.Diff(before, c.policy); diff != "" {
@@ -92,10 +99,19 @@ func TestCommandsThatDoNotApplyChangeNothing(t *testing.T) {
 	}
 }
 
+func TestNoCommandClaimsToSteerWhatStockRollsOut(t *testing.T) {
+	p := withStatus(t, "mode: Companion, webhook: true, phase: Waiting")
+	for _, command := range []policy.Command{policy.Pause, policy.Promote, policy.PromoteFull, policy.Abort} {
+		if done, err := command(p, policy.ResolveStored(&cluster.DaemonSet{}, p), time.Time{}); !errors.Is(err, policy.ErrUnguarded) {
+			t.Errorf("got %q, %v", done, err)
+		}
+	}
+}
+
 func TestRetryLeavesNoSignOfTheFailure(t *testing.T) {
 	p := withStatus(t, "observedGeneration: 1, phase: Halted, targetRevision: new, "+failed+
 		`, conditions: [{type: Ready, status: "False"}, {type: Reconciling, status: "False"}, {type: Stalled, status: "True"}, {type: Limited, status: "True"}]`)
-	if _, err := policy.Retry(p, time.Unix(1, 0)); err != nil {
+	if _, err := policy.Retry(p, rulesOf(p), time.Unix(1, 0)); err != nil {
 		t.Fatal(err)
 	}
 	got := string(p.Status.Phase)
@@ -136,14 +152,15 @@ func TestSubjectsTellWhatMustNotChange(t *testing.T) {
 		{policy.TheDaemonSet, rolling, newer(rolling), true},
 		{policy.TheRevision, at("manual"), at("auto"), true},
 		{policy.TheRevision, rolling, newer(rolling), false},
-		{policy.TheStep, at("manual"), at("manual") + ", nodes: {updated: 1}", true},
-		{policy.TheStep, at("manual"), at("auto"), false},
-		{policy.TheStep, at("manual"), newer(at("manual")), false},
-		{policy.TheStep, at("each"), at("each") + ", nodes: {updated: 1}", false},
-		{policy.TheStep, at("each"), at("each") + ", slots: [{node: a}]", false},
+		{policy.TheWave, at("manual"), at("manual") + ", nodes: {updated: 1}", true},
+		{policy.TheWave, at("manual"), at("auto"), false},
+		{policy.TheWave, at("manual"), newer(at("manual")), false},
+		{policy.TheWave, at("each"), at("each") + ", nodes: {updated: 1}", false},
+		{policy.TheWave, at("each"), at("each") + ", slots: [{node: a}]", false},
 		{policy.TheRemovals, "removals: {held: 2}", "removals: {held: 90}", false},
 	} {
-		first, then := c.subject(withStatus(t, c.first)), c.subject(withStatus(t, c.then))
+		before, after := withStatus(t, c.first), withStatus(t, c.then)
+		first, then := c.subject(before, rulesOf(before)), c.subject(after, rulesOf(after))
 		if (first == then) != c.same {
 			t.Errorf("{%s} is about %q and {%s} about %q; want same: %t", c.first, first, c.then, then, c.same)
 		}

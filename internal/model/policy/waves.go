@@ -89,15 +89,14 @@ func (ws Waves) index(name string) int {
 	return slices.IndexFunc(ws, func(w Wave) bool { return w.Name == name })
 }
 
-// Chosen maps the members of counted waves to their wave. A set that cannot be read counts as empty.
+// Chosen maps the members of counted waves to their wave.
 func Chosen(progress *v1alpha1.Progress) map[string]string {
 	chosen := map[string]string{}
 	if progress == nil {
 		return chosen
 	}
 	for _, members := range progress.Members {
-		names, _ := members.Nodes.List()
-		for _, name := range names {
+		for name := range Names(members.Nodes) {
 			chosen[name] = members.Wave
 		}
 	}

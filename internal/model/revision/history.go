@@ -179,6 +179,25 @@ func (h *History) Find(hash string) *Revision {
 	return nil
 }
 
+// MostRun returns the older revision to return to: the first of the given hashes that is still stored, or nil. The hashes
+// are those of available pods, the most common first.
+func (h *History) MostRun(hashes []string) *Stored {
+	all := slices.Concat(h.past, h.copies)
+	for _, hash := range hashes {
+		if i := slices.IndexFunc(all, func(s *Stored) bool { return s.Hash() == hash && s.canonical != "" }); i >= 0 {
+			return all[i]
+		}
+	}
+	return nil
+}
+
+// Earlier returns the DaemonSet's revisions that have another template than its present one, the latest first.
+func (h *History) Earlier() []*Stored {
+	earlier := slices.DeleteFunc(slices.Clone(h.past), func(s *Stored) bool { return h.Current.Is(s.Hash()) })
+	slices.Reverse(earlier)
+	return earlier
+}
+
 // Prune returns the deletions that bring the history within its limit, oldest first, skipping those in use.
 func (h *History) Prune(inUse func(hash string) bool) []Change {
 	var changes []Change

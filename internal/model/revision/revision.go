@@ -32,15 +32,15 @@ type Revision struct {
 	aliases []string
 }
 
-// Is reports whether hash names this revision or one of its aliases.
+// Is reports whether hash names this revision or one of its aliases. No hash names a nil revision.
 func (r *Revision) Is(hash string) bool {
-	return hash == r.Hash || slices.Contains(r.aliases, hash)
+	return r != nil && (hash == r.Hash || slices.Contains(r.aliases, hash))
 }
 
 // Runs reports whether a pod is of this revision. The generation counts as well as the hash, because a server
 // upgrade can add defaults to a template that nobody changed.
 func (r *Revision) Runs(pod *cluster.Pod) bool {
-	return r.Is(pod.Hash()) || (r.Generation != "" && pod.Labels[cluster.GenerationLabel] == r.Generation)
+	return r.Is(pod.Hash()) || (r != nil && r.Generation != "" && pod.Labels[cluster.GenerationLabel] == r.Generation)
 }
 
 // Equal reports whether the two make and recognise the same pods. Either may be nil.

@@ -1,8 +1,8 @@
-// Package executor carries out the actions and questions of a plan.Decision, and reports back to the planner. The
+// Package executor carries out the actions and checks of a plan.Decision, and reports back to the planner. The
 // controller, `rollcall roll` and the simulator all use it. It does no I/O itself: that is behind Effects.
 //
-// The caller plans, and calls Begin before the planner gets any further event. It then calls Send on the batch, and Ask
-// for each question. Writing the decision's statuses and ControllerRevisions is the caller's job.
+// The caller plans, and calls Begin before the planner gets any further event. It then calls Send on the batch, and Run
+// for each request. Writing the decision's statuses and ControllerRevisions is the caller's job.
 package executor
 
 import (
@@ -13,12 +13,14 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/plan/check"
+	"rollcall.dev/rollcall/internal/plan/work"
 )
 
 // Effects is the outside world: an API server, or a simulation of one.
 //
 // The executor retries nothing, and Effects need not. The planner learns of each failure, backs off, and puts the work
-// in a later decision if it is still due. Write and Answer are called without the planner's lock, and concurrently.
+// in a later decision if it is still due. Write and Check are called without the planner's lock, and concurrently.
 type Effects interface {
 	// NewPodName returns a new name for a pod. It is called under the planner's lock, and must not block.
 	NewPodName() string
@@ -26,10 +28,10 @@ type Effects interface {
 	//
 	// Write must be idempotent, because an action with an Uncertain outcome is repeated: a creation under the same
 	// name, and any other write against the same UID. It may return Refused only if the action certainly had no effect.
-	Write(context.Context, plan.Action) (plan.Outcome, error)
-	// Answer makes one attempt at a question, and changes nothing. It must return in bounded time, because the planner
-	// does not repeat a question that is outstanding. Any failure to find out is plan.Unknown, never plan.Pass.
-	Answer(context.Context, plan.Question) plan.Answer
+	Write(context.Context, work.Action) (work.Outcome, error)
+	// Check makes one attempt at a request, and changes nothing. It must return in bounded time, because the planner
+	// does not repeat a check that is outstanding. Any failure to find out is check.Unknown, never check.Pass.
+	Check(context.Context, check.Request) check.Result
 }
 
 // Executor connects one planner to its Effects. It has no state of its own.
@@ -54,15 +56,15 @@ const (
 // then the planner leaves their nodes alone.
 type Batch struct {
 	executor *Executor
-	actions  []plan.Action
+	actions  []work.Action
 }
 
 // Begin names the pods to be created, in place, and tells the planner that the actions are in flight. They may be any
 // subset of the latest decision's. The caller must have held Lock since it planned.
-func (e *Executor) Begin(actions []plan.Action) Batch {
+func (e *Executor) Begin(actions []work.Action) Batch {
 	now := e.Now()
 	for i := range actions {
-		if actions[i].Op == plan.Create && actions[i].PodName == "" {
+		if actions[i].Op == work.Create && actions[i].PodName == "" {
 			actions[i].PodName = e.Effects.NewPodName()
 		}
 		e.Planner.Began(actions[i], now)
@@ -72,8 +74,8 @@ func (e *Executor) Begin(actions []plan.Action) Batch {
 
 // Attempt is what became of one action.
 type Attempt struct {
-	Action  plan.Action
-	Outcome plan.Outcome
+	Action  work.Action
+	Outcome work.Outcome
 	Err     error
 }
 
@@ -94,7 +96,7 @@ func (b Batch) Send(ctx context.Context) []Attempt {
 	return attempts
 }
 
-func (e *Executor) write(ctx context.Context, action plan.Action) Attempt {
+func (e *Executor) write(ctx context.Context, action work.Action) Attempt {
 	outcome, err := e.Effects.Write(ctx, action)
 	message := ""
 	if err != nil {
@@ -106,21 +108,21 @@ func (e *Executor) write(ctx context.Context, action plan.Action) Attempt {
 	return Attempt{action, outcome, err}
 }
 
-// Reply is an answer that the planner has not been given yet.
+// Reply is a result that the planner has not been given yet.
 type Reply struct {
-	Question plan.Question
-	Answer   plan.Answer
+	Request check.Request
+	Result  check.Result
 }
 
-// Ask gets the answer to a question. That can take seconds and does not touch the planner, so any goroutine may call
+// Run gets the result of a request. That can take seconds and does not touch the planner, so any goroutine may call
 // it. Every reply must be passed to Deliver.
-func (e *Executor) Ask(ctx context.Context, question plan.Question) Reply {
-	return Reply{question, e.Effects.Answer(ctx, question)}
+func (e *Executor) Run(ctx context.Context, request check.Request) Reply {
+	return Reply{request, e.Effects.Check(ctx, request)}
 }
 
 // Deliver gives the planner a reply. The caller must not hold Lock, and should plan again afterwards.
 func (e *Executor) Deliver(reply Reply) {
 	e.Lock.Lock()
 	defer e.Lock.Unlock()
-	e.Planner.Answered(reply.Question, reply.Answer, e.Now())
+	e.Planner.Checked(reply.Request, reply.Result, e.Now())
 }

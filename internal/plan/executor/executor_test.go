@@ -14,15 +14,15 @@ import (
 	pt "rollcall.dev/rollcall/internal/analysis/preview/previewtest"
 	"rollcall.dev/rollcall/internal/analysis/sim"
 	"rollcall.dev/rollcall/internal/model/cluster"
-	"rollcall.dev/rollcall/internal/plan"
 	"rollcall.dev/rollcall/internal/plan/executor"
+	"rollcall.dev/rollcall/internal/plan/work"
 )
 
 // server takes a second for each write, and gives every one the same outcome.
 type server struct {
 	executor.Effects
 
-	outcome plan.Outcome
+	outcome work.Outcome
 	err     error
 	names   int
 }
@@ -32,7 +32,7 @@ func (s *server) NewPodName() string {
 	return fmt.Sprint("pod-", s.names)
 }
 
-func (s *server) Write(context.Context, plan.Action) (plan.Outcome, error) {
+func (s *server) Write(context.Context, work.Action) (work.Outcome, error) {
 	time.Sleep(time.Second)
 	return s.outcome, s.err
 }
@@ -58,7 +58,7 @@ func newExecutor(t *testing.T, effects executor.Effects) *executor.Executor {
 }
 
 func TestACreationIsRepeatedUnderItsNameUnlessThatIsTaken(t *testing.T) {
-	for outcome, want := range map[plan.Outcome]string{plan.Uncertain: "pod-1", plan.Refused: "pod-1", plan.Overtaken: "pod-2"} {
+	for outcome, want := range map[work.Outcome]string{work.Uncertain: "pod-1", work.Refused: "pod-1", work.Overtaken: "pod-2"} {
 		synctest.Test(t, func(t *testing.T) {
 			failure := errors.New("no")
 			e := newExecutor(t, &server{outcome: outcome, err: failure})

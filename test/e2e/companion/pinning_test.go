@@ -3,6 +3,7 @@ package companion_test
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/analysis/preview"
 	"rollcall.dev/rollcall/test/harness"
 )
 
@@ -31,6 +33,7 @@ func TestPinning(t *testing.T) {
 		"a stable pod that is refused blocks no creation":        stableThatIsRefused,
 		"a target that cannot reach the webhook is not deleted":  targetThatIsRefused,
 		"a RollingUpdate DaemonSet is left to stock":             rollingUpdateIsLeftAlone,
+		"no command says that RollingUpdate is paced":            noCommandSaysThatRollingUpdateIsPaced,
 		"a pod's creator gains nothing":                          creatorGainsNothing,
 		"the status says what the mode cannot do":                statusNamesTheLimits,
 	})
@@ -125,6 +128,31 @@ func rollingUpdateIsLeftAlone(r *rig) {
 	r.WaitImages(agent, harness.Everywhere(v2, r.Nodes...))
 	r.wantLimited(r.await(v1alpha1.ReasonInvalidPolicy, "must be OnDelete"), "cannot surge")
 	harness.Equal(r.t, "the number of pods created", len(r.observer.History().Creations()), len(r.Nodes))
+}
+
+func noCommandSaysThatRollingUpdateIsPaced(r *rig) {
+	r.start(`{rollout: {maxUnavailable: 1, onFailure: Rollback}}`)
+	r.UpdateDaemonSet(agent, harness.MaxUnavailable("100%"))
+	r.await(v1alpha1.ReasonInvalidPolicy, "must be OnDelete")
+	rollcall := func(args ...string) harness.Result {
+		return sandbox.Rollcall(r.t, append(args, "--namespace="+r.Namespace)...)
+	}
+	release := harness.TempFile(r.t, "release.yaml", strings.ReplaceAll(r.Kubectl("get", "ds/"+agent, "-o=yaml"), v1, v2))
+
+	var planned struct{ Items []preview.Result }
+	harness.Must(r.t, json.Unmarshal([]byte(rollcall("plan", "-f", release, "-o=json").Stdout), &planned))
+	got := planned.Items[0]
+	unguarded := slices.ContainsFunc(got.Warnings, func(w preview.Finding) bool { return w.Code == preview.Unguarded })
+	if got.Paced || got.Stalls || got.Pace != "maxUnavailable 100%" || got.Estimate.GapNodes != len(r.Nodes) || !unguarded {
+		r.t.Errorf("want a plan in which stock replaces every pod at once, with a warning; got %+v", got)
+	}
+	status := rollcall("status", "ds/"+agent).Stdout
+	if !strings.Contains(status, "unguarded") || strings.Contains(status, "paced by the policy") || strings.Contains(status, "roll back") {
+		r.t.Errorf("want a status that promises no pacing and no rollback; got\n%s", status)
+	}
+	if paused := rollcall("pause", "ds/"+agent); paused.ExitCode == 0 || !strings.Contains(paused.Stderr, "unguarded") {
+		r.t.Errorf("want a refusal to pause what nothing paces; got %+v", paused)
+	}
 }
 
 func creatorGainsNothing(r *rig) {

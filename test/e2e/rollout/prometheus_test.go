@@ -17,7 +17,7 @@ import (
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/kube/evaluator"
-	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/plan/check"
 	"rollcall.dev/rollcall/test/harness"
 	"rollcall.dev/rollcall/test/harness/process"
 )
@@ -122,7 +122,7 @@ func TestRealPrometheus(t *testing.T) {
 func holds(t *testing.T, address, query string) error {
 	prometheus, err := evaluator.NewPrometheus(address)
 	harness.Must(t, err)
-	if answer := prometheus.Evaluate(t.Context(), []v1alpha1.PrometheusGate{{Query: query}}, nil); answer.Result != plan.Pass {
+	if answer := prometheus.Evaluate(t.Context(), v1alpha1.PrometheusGate{Query: query}, nil); answer.State != check.Pass {
 		return errors.New(answer.Detail)
 	}
 	return nil

@@ -17,6 +17,7 @@ import (
 	"rollcall.dev/rollcall/internal/cli/roll"
 	"rollcall.dev/rollcall/internal/cli/terminal"
 	"rollcall.dev/rollcall/internal/cli/view"
+	"rollcall.dev/rollcall/internal/text"
 )
 
 const (
@@ -109,7 +110,7 @@ func (s *Screen) renderFooter(page *terminal.Page) {
 	})
 	var rows [][]terminal.Span
 	for _, r := range p.UnderWay[:min(len(p.UnderWay), footerNodes)] {
-		rows = append(rows, []terminal.Span{terminal.Busy.Text(r.Node), terminal.Faint.Text(explain.Duration(s.clock.Since(r.Since).Round(time.Second))), terminal.Plain.Text(r.State)})
+		rows = append(rows, []terminal.Span{terminal.Busy.Text(r.Node), terminal.Faint.Text(text.Duration(s.clock.Since(r.Since).Round(time.Second))), terminal.Plain.Text(r.State)})
 	}
 	page.Table(2, nil, rows)
 	if rest := len(p.UnderWay) - len(rows); rest > 0 {

@@ -10,12 +10,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
-	"rollcall.dev/rollcall/internal/analysis/explain"
 	"rollcall.dev/rollcall/internal/analysis/preview"
 	"rollcall.dev/rollcall/internal/cli/roll"
 	"rollcall.dev/rollcall/internal/cli/terminal"
 	"rollcall.dev/rollcall/internal/cli/view"
-	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/text"
 )
 
@@ -24,20 +22,20 @@ func Plan(page *terminal.Page, planned *preview.Result, start roll.Start, wide b
 	view.Plans(page, []*preview.Result{planned}, wide)
 	underWay := start.UnderWay()
 	view.NodeList(page, terminal.Warn.Text("First waits for the new pod on "+text.Count(len(underWay), "node")), underWay, wide)
-	rules, pause := policy.Compile(start.Policy).Rollout, ""
+	rules, pause := start.Rules.Rollout, ""
 	if rules.MinInterval > 0 {
-		pause = fmt.Sprintf("Deletions are at least %s apart. ", explain.Duration(rules.MinInterval))
+		pause = fmt.Sprintf("Deletions are at least %s apart. ", text.Duration(rules.MinInterval))
 	}
 	page.Gap()
 	page.Wrap(terminal.Plain.Textf("%sStops at the first new pod that has more than %s, or is not available within %s.",
-		pause, text.Count(int(rules.MaxRestarts), "restart"), explain.Duration(rules.Deadline)))
+		pause, text.Count(int(rules.MaxRestarts), "restart"), text.Duration(rules.Deadline)))
 	page.Gap()
 }
 
 // Success sums up a finished roll, and lists the nodes that it skipped.
 func Success(page *terminal.Page, result *roll.Result, ds types.NamespacedName, took time.Duration) {
 	page.Wrap(terminal.Good.Textf("%s: revision %s is rolled out", ds, result.Revision), terminal.Plain.Textf(" to %d of %s; %s replaced in %s",
-		result.Counts.Updated, text.Count(int(result.Counts.Desired), "node"), text.Count(result.Replaced, "pod"), explain.Duration(took.Round(time.Second))))
+		result.Counts.Updated, text.Count(int(result.Counts.Desired), "node"), text.Count(result.Replaced, "pod"), text.Duration(took.Round(time.Second))))
 	for _, why := range slices.Sorted(maps.Keys(result.Skipped)) {
 		page.Hang(terminal.Warn.Text("Passed over: "), terminal.Plain.Textf("%s: %s", text.Names(result.Skipped[why], page.Width), why))
 	}

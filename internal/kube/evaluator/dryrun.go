@@ -1,0 +1,47 @@
+package evaluator
+
+import (
+	"context"
+	"regexp"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"rollcall.dev/rollcall/internal/kube"
+	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/revision"
+	"rollcall.dev/rollcall/internal/plan/check"
+	"rollcall.dev/rollcall/internal/plan/work"
+)
+
+// podPrefix names the pod of a dry run, which is another each time.
+var podPrefix = regexp.MustCompile(`^(pods "[^"]*" is forbidden|Pod "[^"]*" is invalid): `)
+
+// dryRun passes if the server would create the revision's pod, once the pod that it replaces is gone.
+func (e *Evaluator) dryRun(ctx context.Context, ds *cluster.DaemonSet, request check.Request) check.Result {
+	result := judgeDryRun(e.Client.DryRun(ctx, ds, request.Revision, request.Node), request.Replaces, request.Revision)
+	if result.State != check.Pass || request.Replaces == nil {
+		return result
+	}
+	old, replacement := &request.Replaces.Template.Typed.Spec, &request.Revision.Template.Typed.Spec
+	if !costsMore(old, replacement) {
+		return result
+	}
+	// The dry run has shown room for one replacement. Only the quotas themselves can show room for more.
+	result.QuotaHeadroom = 1
+	if quotas, err := e.Client.Typed.CoreV1().ResourceQuotas(ds.Namespace).List(ctx, metav1.ListOptions{}); err == nil {
+		result.QuotaHeadroom = headroom(quotas.Items, old, replacement)
+	}
+	return result
+}
+
+// judgeDryRun reads the server's answer to a pod of the replacement. Old, which may be nil, makes room first.
+func judgeDryRun(err error, old, replacement *revision.Revision) check.Result {
+	if err == nil || (old != nil && fitsInPlaceOf(err.Error(), &old.Template.Typed.Spec, &replacement.Template.Typed.Spec)) {
+		return check.Result{State: check.Pass}
+	}
+	result := check.Result{State: check.Unknown, Detail: podPrefix.ReplaceAllString(err.Error(), "")}
+	if kube.OutcomeOf(err) == work.Refused {
+		result.State = check.Fail
+	}
+	return result
+}

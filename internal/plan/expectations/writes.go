@@ -1,0 +1,109 @@
+package expectations
+
+import (
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"rollcall.dev/rollcall/internal/plan/work"
+)
+
+const (
+	// uncertainTimeout is how long to look out for an uncertain write before deciding afresh. The order of work is fixed
+	// and creations keep their name, so a write that did land is then repeated, not joined by another.
+	uncertainTimeout = 2 * time.Second
+	// watchTimeout is how long to wait for the watch to show a created pod, which may have come and gone unseen, and how
+	// long a replacement that may have begun counts against the budget.
+	watchTimeout = 30 * time.Second
+)
+
+// Writes is the state of the planner's own writes to one node's pods. Only this package changes it.
+type Writes struct {
+	// PodName is the name of a pod that may have been created, and that the watch has not shown.
+	PodName string
+	// Creating is set while the watch is expected to show that pod, until createExpiry; zero during the request.
+	Creating     bool
+	createExpiry time.Time
+	deleting     []pendingDelete
+	Uncertain    UncertainReplacement
+
+	// CreateRefusals counts the creations that were refused in a row. CreateError and DeleteError are the API server's
+	// latest messages; empty after a success.
+	CreateRefusals           int
+	CreateError, DeleteError string
+	refusedDeletes           Backoff
+	// repeatedDeletes counts the deletions that have Action.BacksOff.
+	repeatedDeletes Backoff
+}
+
+type pendingDelete struct {
+	pod types.UID
+	// expiry is zero unless the deletion is uncertain.
+	expiry time.Time
+}
+
+// UncertainReplacement is an unanswered write that may have begun to replace an available pod, and so counts against the
+// budget until a time. A repeat that is refused does not settle it.
+type UncertainReplacement struct {
+	Pod   types.UID
+	Until time.Time
+	// BudgetGeneration is the write's. Only a write that the present budget had room for is repeated without asking again.
+	BudgetGeneration int64
+}
+
+// Deleting reports whether the watch is yet to show a deletion.
+func (w *Writes) Deleting() bool { return len(w.deleting) > 0 }
+
+// MayDelete reports whether the back-off from refused deletions is over.
+func (w *Writes) MayDelete(now time.Time) bool {
+	return !w.refusedDeletes.End(RefusedWrites).After(now)
+}
+
+// RepeatedDeletion returns when the last deletion with Action.BacksOff was sent, and when the next may be.
+func (w *Writes) RepeatedDeletion() (last, next time.Time) {
+	return w.repeatedDeletes.Last, w.repeatedDeletes.End(repeatedDeletions)
+}
+
+func (w *Writes) begin(action work.Action, now time.Time) {
+	if action.Op == work.Create {
+		w.PodName, w.Creating, w.createExpiry = action.PodName, true, time.Time{}
+		return
+	}
+	w.deleting = append(w.deleting, pendingDelete{pod: action.Pod.UID})
+	if action.BacksOff {
+		w.repeatedDeletes.Fail(now, repeatedDeletions)
+	}
+}
+
+func (w *Writes) finishCreation(action work.Action, outcome work.Outcome, message string, now time.Time) {
+	if w.PodName != action.PodName {
+		return
+	}
+	switch outcome {
+	case work.Landed:
+		w.createExpiry, w.CreateRefusals, w.CreateError = now.Add(watchTimeout), 0, ""
+		return
+	case work.Uncertain:
+		w.createExpiry = now.Add(uncertainTimeout)
+	case work.Refused:
+		// The name stays, as an earlier attempt may have landed.
+		w.Creating = false
+	case work.Overtaken:
+		w.PodName, w.Creating = "", false
+	}
+	w.CreateRefusals, w.CreateError = w.CreateRefusals+1, message
+}
+
+func (w *Writes) finishDeletion(action work.Action, outcome work.Outcome, message string, now time.Time) {
+	i := slices.IndexFunc(w.deleting, func(d pendingDelete) bool { return d.pod == action.Pod.UID })
+	switch {
+	case outcome == work.Landed || outcome == work.Overtaken || i < 0:
+		w.refusedDeletes, w.DeleteError = Backoff{}, ""
+	case outcome == work.Uncertain:
+		w.deleting[i].expiry = now.Add(uncertainTimeout)
+	default:
+		w.deleting, w.DeleteError = slices.Delete(w.deleting, i, i+1), message
+		w.refusedDeletes.Fail(now, RefusedWrites)
+	}
+}

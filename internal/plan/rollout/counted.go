@@ -1,0 +1,105 @@
+package rollout
+
+import (
+	"cmp"
+	"slices"
+
+	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/model/cluster"
+)
+
+// chooseMembers chooses the members of a counted wave, replaces those that can no longer take part, and reports whether
+// they changed.
+func (d *decision) chooseMembers(w *wave) bool {
+	if w.spec.Count == nil {
+		return false
+	}
+	listed := 0
+	for _, wave := range d.stored.chosen {
+		if wave == w.spec.Name {
+			listed++
+		}
+	}
+	var members []*node
+	for _, n := range d.nodes.In(w.id, member) {
+		if !n.in(deferred) {
+			members = append(members, n)
+		}
+	}
+	if w.progress.Pool == 0 || len(members) == 0 {
+		w.progress.Pool = cluster.Count(len(members) + d.nodes.Size(candidate|undrainedCandidate))
+	}
+	lost := len(members) < listed
+	// A node that joins during the soak does not restart it. One that takes a lost member's place must.
+	var added []*node
+	if room := w.size() - len(members); room > 0 && (lost || w.progress.SoakStart == nil) {
+		added = d.pickCandidates(room, members, w.spec.SpreadBy)
+	}
+	if !lost && len(added) == 0 {
+		return false
+	}
+	if len(added) > 0 {
+		w.progress.SoakStart = nil
+	}
+	var names []string
+	for _, n := range append(members, added...) {
+		names = append(names, n.Name)
+	}
+	others := slices.DeleteFunc(d.next.Progress.Members, func(m v1alpha1.WaveMembers) bool { return m.Wave == w.spec.Name })
+	d.next.Progress.Members = slices.Concat(others, []v1alpha1.WaveMembers{{Wave: w.spec.Name, Nodes: v1alpha1.NewNameSet(names...)}})
+	return true
+}
+
+// size returns how many members a counted wave is to have.
+func (w *wave) size() int { return cluster.Scale(*w.spec.Count, int(w.progress.Pool)) }
+
+// pickCandidates picks up to count candidates: by rank, then from the value of the label spreadBy that has the fewest
+// members, then by name.
+func (d *decision) pickCandidates(count int, members []*node, spreadBy string) (picked []*node) {
+	group := func(n *node) string { return n.Entry.Node.Labels[spreadBy] }
+	taken := map[string]int{}
+	for _, n := range members {
+		taken[group(n)]++
+	}
+	type pick struct {
+		node       *node
+		rank, turn int
+	}
+	var picks []pick
+	for _, n := range d.nodes.All(candidate) {
+		picks = append(picks, pick{node: n, rank: d.canaryRank(n)})
+	}
+	slices.SortFunc(picks, func(a, b pick) int { return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(a.node.Name, b.node.Name)) })
+	for i := range picks {
+		picks[i].turn = taken[group(picks[i].node)]
+		taken[group(picks[i].node)]++
+	}
+	slices.SortStableFunc(picks, func(a, b pick) int { return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(a.turn, b.turn)) })
+	for _, p := range picks[:min(count, len(picks))] {
+		picked = append(picked, p.node)
+	}
+	return picked
+}
+
+// canaryRank prefers nodes that are off the stable revision anyway. Nodes that are unready on it come last, because
+// their failure would prove nothing, unless so many are down that no other may be touched.
+func (d *decision) canaryRank(n *node) int {
+	switch {
+	case n.in(outdatedUnready) && !d.tooManyDown():
+		return 3
+	case n.in(outdatedReady):
+		return 2
+	case n.in(givenUpReady | updatedAvailable):
+		return 1
+	default:
+		return 0
+	}
+}
+
+// undrainedIn names the nodes whose drain a wave waits for. A counted wave that is short takes whichever are drained first.
+func (d *decision) undrainedIn(w *wave) string {
+	if d.nodes.SizeIn(w.id, undrained) > 0 || w.spec.Count == nil || d.nodes.SizeIn(w.id, member) >= w.size() {
+		return d.nodes.DescribeIn(w.id, undrained)
+	}
+	return d.nodes.Describe(undrainedCandidate)
+}

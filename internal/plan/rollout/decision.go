@@ -1,0 +1,222 @@
+package rollout
+
+import (
+	"cmp"
+	"slices"
+
+	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/policy"
+	"rollcall.dev/rollcall/internal/plan/check"
+	"rollcall.dev/rollcall/internal/plan/gate"
+	"rollcall.dev/rollcall/internal/plan/index"
+	"rollcall.dev/rollcall/internal/plan/slot"
+	"rollcall.dev/rollcall/internal/plan/status"
+	"rollcall.dev/rollcall/internal/plan/view"
+	"rollcall.dev/rollcall/internal/plan/work"
+)
+
+// Removals is what a rollout must know of the removals.
+type Removals interface {
+	AllowsCompletion(ds *view.DaemonSet) bool
+	FirstWithPod() *view.Node
+}
+
+// Result is one decision about the rollout as a whole.
+type Result struct {
+	// Memory is to be stored, with the removals added. Nothing is done on the strength of it until it has been.
+	Memory v1alpha1.Memory
+	Report status.Report
+	// Limits say what the mode cannot do just now.
+	Limits []string
+	// Work has the checks that the decision needs, and when to decide again. It has no actions.
+	Work work.List
+	// Proceed names the nodes on which an action that needs the slot may be taken.
+	Proceed []string
+	// Completing is set when the target has passed its last wave, and only held removals can keep it from being stable.
+	Completing bool
+}
+
+// decision is the making of one Result. The pacer's index and stored memory do not change during it.
+type decision struct {
+	ds       *view.DaemonSet
+	rollout  *view.Rollout
+	rules    *policy.Rollout
+	stored   *memory
+	nodes    *index.Index[set, *node]
+	gates    gate.Set
+	checks   *check.Cache
+	removals Removals
+
+	// next and slots become the result's memory.
+	next   *v1alpha1.Memory
+	slots  *slot.Draft
+	result Result
+	// indexStale is set when a slot was released whose node the index does not yet show as it is: the node may be down, or
+	// first in line. No slot is then granted, and no wave passes, until the next decision.
+	indexStale bool
+	// awaitedPods counts the slots that are yet to get their pod, and granted those given in this decision.
+	awaitedPods, granted int
+	// completedWaves has the wave of each node whose slot for the target completed in this decision.
+	completedWaves []policy.WaveID
+	// pinError is why a pod could not be put back to stable in this decision, if the webhook is why.
+	pinError string
+}
+
+// Plan takes the rollout one step further.
+func (p *Pacer) Plan(removals Removals) Result {
+	d := &decision{
+		ds: p.ds, rollout: &p.ds.Rollout, rules: p.ds.Rules.Rollout, stored: &p.stored, nodes: &p.nodes, gates: p.gates,
+		checks: &p.checks, removals: removals, slots: p.slots.Draft(),
+	}
+	own := p.stored.Memory
+	own.DaemonSetUID, own.Slots, own.Removals = p.ds.UID, nil, v1alpha1.Removals{}
+	d.next = own.DeepCopy()
+
+	report := d.decide(p.lostNodes)
+	report = cmp.Or(d.approveActions(), report)
+	d.result.Report = d.addStockNotes(report)
+	d.result.Memory = *d.next
+	d.result.Memory.Slots = d.slots.Slots()
+	return d.result
+}
+
+// decide has one function for each state. Each changes the next memory, and returns where the rollout stands.
+func (d *decision) decide(lostNodes []string) status.Report {
+	if d.rollout.State == view.Unpaced {
+		return d.followStrategy()
+	}
+	if d.rules.MinInterval == 0 {
+		d.next.LastSlotTime = nil
+	}
+	abandoned := d.recordRevisions()
+	if d.rollout.State == view.Starting {
+		d.start()
+	}
+	if d.rollout.State == view.Starting || abandoned {
+		// The nodes were assessed for other revisions. The next decision has them right.
+		return status.Progressing(v1alpha1.ReasonUpdating, "starting on revision %s", d.next.TargetRevision)
+	}
+	d.releaseEndedSlots()
+	switch d.rollout.State {
+	case view.Advancing:
+		return d.advance(lostNodes)
+	case view.Halted:
+		return d.halt()
+	case view.RollingBack:
+		failure := d.stored.failureOf(d.rollout.Target)
+		return cmp.Or(d.rollBack(d.rollingBack(failure)), d.rolledBack(failure))
+	default:
+		return d.settle()
+	}
+}
+
+// followStrategy forgets all about pacing, under a policy that leaves updates to the DaemonSet's own strategy.
+func (d *decision) followStrategy() status.Report {
+	*d.next = v1alpha1.Memory{DaemonSetUID: d.ds.UID, TargetRevision: d.rollout.Target.Hash}
+	for s := range d.slots.Kept() {
+		d.slots.Release(s.Node)
+	}
+	report := status.Reportf(v1alpha1.PhaseStable, v1alpha1.ReasonUpToDate, "updates follow the DaemonSet's own strategy")
+	if c := d.ds.Fleet.Counts(); c.Updated < c.Desired && !d.ds.Strategy.OnDelete {
+		report = status.Progressing(v1alpha1.ReasonUpdating, "%d of %d nodes are updated, by the DaemonSet's own strategy", c.Updated, c.Desired)
+	}
+	return cmp.Or(d.invalid(), report)
+}
+
+// recordRevisions records which revisions are stable, target and abandoned, and reports whether one was just abandoned.
+func (d *decision) recordRevisions() (abandoned bool) {
+	m, stable, target := d.next, d.rollout.Stable, d.rollout.Target
+	if !target.Is(m.TargetRevision) {
+		abandoned = m.StableRevision != "" && m.TargetRevision != "" && !stable.Is(m.TargetRevision)
+		if abandoned {
+			m.AbandonedRevisions = append(m.AbandonedRevisions, m.TargetRevision)
+		}
+		m.TargetRevision, m.Progress = target.Hash, nil
+		if failure := d.stored.failureOf(target); failure != nil {
+			m.TargetRevision = failure.Revision
+		}
+	}
+	if m.StableRevision = ""; d.rollout.Baseline == view.StableBaseline {
+		m.StableRevision = stable.Hash
+	}
+	m.AbandonedRevisions = slices.DeleteFunc(m.AbandonedRevisions, func(hash string) bool {
+		// While a slot is in use, a pod of the revision may be on its way, or its return not yet complete.
+		return target.Is(hash) || stable.Is(hash) || (!d.ds.Fleet.Carries(hash) && d.slots.Len() == 0)
+	})
+	return abandoned
+}
+
+// start begins an attempt at the target.
+func (d *decision) start() {
+	target, fleet := d.rollout.Target, d.ds.Fleet
+	// After a retry, or under a new policy, nodes may rightly have the target already.
+	again := d.stored.TargetRevision == "" || target.Is(d.stored.TargetRevision)
+	var spent, reached []string
+	behind := false
+	for e := range fleet.Entries() {
+		for _, pod := range e.Pods {
+			switch {
+			case !target.Runs(pod):
+				behind = true
+			case gate.RestartedTooOften(pod, d.rules.MaxRestarts) || e.Troubled(pod):
+				spent = append(spent, pod.Name)
+			case again:
+				reached = append(reached, e.Name)
+			}
+		}
+	}
+	// A server upgrade can add defaults to a template. The pods then count as updated, and there is nothing to try.
+	if !behind && !fleet.Carries(target.Hash) && fleet.Counts().Available > 0 {
+		d.next.StableRevision = target.Hash
+		return
+	}
+	d.next.Progress = &v1alpha1.Progress{SpentPods: v1alpha1.NewNameSet(spent...)}
+	d.clearStableTrial()
+	d.recordReached(reached...)
+	// A slot that has cost nothing yet must not stand in the new attempt's way, and one that failed must not give it a
+	// head start. Either node is first in line for another.
+	isSpent := func(pod *cluster.Pod) bool { return slices.Contains(spent, pod.Name) }
+	for s, holder := range d.slots.Kept() {
+		if holder == nil || holder.State == slot.Unused || slices.ContainsFunc(holder.Live(), isSpent) {
+			d.slots.Release(s.Node)
+		}
+	}
+	d.slots.RestartDeadlines(d.ds.Now)
+	d.keepExcused(isUnavailable)
+}
+
+// halt leaves a failed target where it is.
+func (d *decision) halt() status.Report {
+	d.clearStableFailure()
+	d.revertBypassed()
+	return d.halted(d.stored.failureOf(d.rollout.Target))
+}
+
+// settle tends a DaemonSet whose template is the stable revision: an undone rollout is rolled back, and nodes that were
+// deferred catch up.
+func (d *decision) settle() status.Report {
+	stable := d.rollout.Stable
+	d.next.Progress = nil
+	d.next.FailedRevisions = slices.DeleteFunc(d.next.FailedRevisions, func(f v1alpha1.Failure) bool { return stable.Is(f.Revision) })
+	d.keepExcused(d.stillReturning)
+
+	underWay := status.Progressing(v1alpha1.ReasonUpdating, "bringing the last nodes to revision %s", stable.Hash)
+	if len(d.rollout.Abandoned) > 0 {
+		underWay = status.Progressing(v1alpha1.ReasonRollingBack, "returning to revision %s, which the template is again", stable.Hash)
+	}
+	busy := d.rollBack(underWay)
+	if busy.Stalled() || d.nodes.Size(givenUp) > 0 {
+		return busy
+	}
+	if d.nodes.Size(outdated) == 0 {
+		return cmp.Or(busy, d.invalid(), d.paused(), awaitingDrain(d.nodes.Describe(undrained)), d.atRest())
+	}
+	closed, opens := d.outsideWindow()
+	d.result.Work.WakeAt(opens)
+	if stop := cmp.Or(d.invalid(), d.paused(), closed); !stop.IsZero() {
+		return stop
+	}
+	_, stop := d.grant(offer{revision: stable, nodes: d.nodes.All(outdated), room: d.room(d.budget()), heedsMaxDown: true})
+	return cmp.Or(stop, underWay)
+}

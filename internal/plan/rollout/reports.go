@@ -1,0 +1,155 @@
+package rollout
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/plan/check"
+	"rollcall.dev/rollcall/internal/plan/status"
+	"rollcall.dev/rollcall/internal/plan/view"
+	"rollcall.dev/rollcall/internal/text"
+)
+
+// The functions of this file change nothing. Each returns a report, or the zero one if it does not apply.
+
+// advice returns a clause to append that names a steering command, or nothing where those have no policy to steer.
+func (d *decision) advice(clause string) string {
+	if !d.ds.Rules.Mode.Stored() {
+		return ""
+	}
+	return "; " + clause
+}
+
+func (d *decision) invalid() status.Report {
+	if d.ds.Rules.Problem == nil {
+		return status.Report{}
+	}
+	return status.Waiting(v1alpha1.ReasonInvalidPolicy, "the policy cannot be followed: %v", d.ds.Rules.Problem)
+}
+
+func (d *decision) paused() status.Report {
+	if !d.next.Paused {
+		return status.Report{}
+	}
+	return status.Reportf(v1alpha1.PhasePaused, v1alpha1.ReasonPaused, "paused%s", d.advice("run `rollcall resume` to go on"))
+}
+
+// outsideWindow also returns when the next window opens; zero while one is open.
+func (d *decision) outsideWindow() (status.Report, time.Time) {
+	open, next := d.rules.Windows.Open(d.ds.Now)
+	if open {
+		return status.Report{}, time.Time{}
+	}
+	return status.Waiting(v1alpha1.ReasonOutsideWindow, "the next window opens at %s", text.Clock(next)), next
+}
+
+// matchesNoNode holds back a target that would leave the DaemonSet without a pod, which is usually a typing mistake.
+func (d *decision) matchesNoNode() status.Report {
+	if d.next.Progress.Promoted || d.ds.Fleet.Counts().Desired > 0 || d.nodes.Size(member) > 0 {
+		return status.Report{}
+	}
+	example := d.removals.FirstWithPod()
+	if dropped := d.nodes.All(droppedByTemplate).First(); example == nil && dropped != nil {
+		example = dropped.Node
+	}
+	if example == nil {
+		return status.Report{}
+	}
+	return status.Waiting(v1alpha1.ReasonNoMatchingNode, "revision %s matches no node (on %s, %s)%s",
+		d.rollout.Target.Hash, example.Name, example.Verdict, d.advice("fix the template, or run `rollcall promote --full` to do without pods"))
+}
+
+func awaitingDrain(nodes string) status.Report {
+	if nodes == "" {
+		return status.Report{}
+	}
+	return status.Waiting(v1alpha1.ReasonAwaitingDrain, "waiting for the drain of %s", nodes)
+}
+
+func (d *decision) awaitingNodeApproval(w *wave) status.Report {
+	if !w.oneByOne() || !w.progress.Begun || w.progress.Approved || d.room(1) <= 0 {
+		return status.Report{}
+	}
+	next := d.nodes.Through(w.id, inLine).First()
+	if next == nil {
+		return status.Report{}
+	}
+	return status.Waiting(v1alpha1.ReasonAwaitingApproval, "%s is next in wave %s%s", next.Name, w.title, d.advice("run `rollcall promote` to update it"))
+}
+
+func (w *wave) gateUnknown() status.Report {
+	if w.gates.State != check.Unknown || w.promoted {
+		return status.Report{}
+	}
+	return status.Report{Phase: v1alpha1.PhaseWaiting, Reason: v1alpha1.ReasonGateUnknown, Message: w.gates.Detail, UnknownGate: w.gates.Gate}
+}
+
+func (d *decision) updating(w *wave) status.Report {
+	var parts []string
+	if d.slots.Len() > 0 {
+		parts = append(parts, "updating "+text.FirstFew(d.slots.Nodes(), d.slots.Len()))
+	}
+	recovering := d.nodes.Size(unavailableAfterUpdate) > 0
+	if recovering {
+		parts = append(parts, "waiting for "+d.nodes.Describe(unavailableAfterUpdate)+" to be available")
+	}
+	for name := range d.slots.Nodes() {
+		if refusal := d.refusalOn(name); refusal != "" {
+			parts = append(parts, refusal)
+			break
+		}
+	}
+	if len(parts) == 0 {
+		parts = append(parts, "about to update the next node")
+	}
+	report := status.Progressing(v1alpha1.ReasonUpdating, "wave %s: %s", w.title, strings.Join(parts, "; "))
+	report.AwaitsRecovery = recovering
+	return report
+}
+
+// refusalOn says which write to a node the API server last refused; empty if none.
+func (d *decision) refusalOn(name string) string {
+	switch n, _ := d.nodes.Get(name); {
+	case n != nil && n.Writes.DeleteError != "":
+		return "the pod on " + name + " cannot be deleted: " + n.Writes.DeleteError
+	case n != nil && n.Writes.CreateError != "":
+		return "the pod for " + name + " cannot be created: " + n.Writes.CreateError
+	default:
+		return ""
+	}
+}
+
+func (d *decision) halted(failure *v1alpha1.Failure) status.Report {
+	wayBack := "`rollcall abort`"
+	if !d.ds.Rules.Mode.CanRollBack() {
+		wayBack = "`kubectl rollout undo`"
+	}
+	return status.Reportf(v1alpha1.PhaseHalted, failure.Reason, "revision %s failed: %s%s",
+		failure.Revision, failure.Message, d.advice("change the template, or run "+wayBack+" or `rollcall retry`"))
+}
+
+func (d *decision) rollingBack(failure *v1alpha1.Failure) status.Report {
+	return status.Progressing(v1alpha1.ReasonRollingBack, "rolling back to %s, because revision %s failed: %s",
+		d.rollout.Stable.Hash, failure.Revision, failure.Message)
+}
+
+func (d *decision) rolledBack(failure *v1alpha1.Failure) status.Report {
+	return status.Reportf(v1alpha1.PhaseRolledBack, failure.Reason, "revision %s failed: %s; rolled back to %s%s%s",
+		failure.Revision, failure.Message, d.rollout.Stable.Hash, d.deferredNote(), d.advice("change the template, or run `rollcall retry`"))
+}
+
+func (d *decision) atRest() status.Report {
+	if d.rollout.Baseline == view.NoBaseline && d.ds.Fleet.Counts().Desired > 0 {
+		return status.Progressing(v1alpha1.ReasonInstalling, "no pod is available yet on %s", cmp.Or(d.nodes.Describe(down), "its nodes"))
+	}
+	return status.Reportf(v1alpha1.PhaseStable, v1alpha1.ReasonUpToDate, "revision %s is rolled out%s", d.rollout.Target.Hash, d.deferredNote())
+}
+
+func (d *decision) deferredNote() string {
+	if d.nodes.Size(deferred) == 0 {
+		return ""
+	}
+	return "; " + d.nodes.Describe(deferred) + " will catch up when able"
+}

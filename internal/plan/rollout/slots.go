@@ -1,0 +1,237 @@
+package rollout
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/revision"
+	"rollcall.dev/rollcall/internal/plan/check"
+	"rollcall.dev/rollcall/internal/plan/index"
+	"rollcall.dev/rollcall/internal/plan/slot"
+	"rollcall.dev/rollcall/internal/plan/status"
+	"rollcall.dev/rollcall/internal/plan/view"
+	"rollcall.dev/rollcall/internal/plan/work"
+)
+
+// maxSlots bounds the size of a policy's status, whatever its budget.
+const maxSlots = 500
+
+// budget returns the cap on slots for the rollout as a whole.
+func (d *decision) budget() int {
+	return cluster.Scale(d.ds.Rules.Strategy.Budget, d.nodes.Size(covered))
+}
+
+// freeSlots returns how many of a budget's slots no node holds.
+func (d *decision) freeSlots(budget int) int {
+	if d.indexStale {
+		return 0
+	}
+	return min(max(budget, 1), maxSlots) - d.slots.Len()
+}
+
+// room returns how many more slots a budget allows. An updated node that is unavailable again uses one, so that a release
+// that takes nodes down stops.
+func (d *decision) room(budget int) int {
+	return d.freeSlots(budget) - d.nodes.Size(unavailableAfterUpdate)
+}
+
+func (d *decision) tooManyDown() bool {
+	return d.nodes.Size(down) > cluster.Scale(d.rules.MaxDown, d.nodes.Size(covered))
+}
+
+// offer is a run of slots to be given in one decision.
+type offer struct {
+	// revision is what the nodes are to get.
+	revision *revision.Revision
+	nodes    index.Nodes[*node]
+	room     int
+	// heedsMaxDown stops the run at the first Ready pod when more than maxDown nodes are down.
+	heedsMaxDown bool
+}
+
+// grant gives slots as far as the offer, minInterval and the API server's admission allow. It returns how many it gave
+// and, if something other than the budget stopped it, what.
+func (d *decision) grant(o offer) (given int, stop status.Report) {
+	if o.room <= 0 || d.ds.SourceOf(o.revision) == view.Nowhere {
+		return 0, stop
+	}
+	var granted []*node
+	for name, n := range o.nodes {
+		if d.slots.Has(name) {
+			continue
+		}
+		if o.heedsMaxDown && n.in(givenUpReady|outdatedReady) && d.tooManyDown() {
+			stop = status.Waiting(v1alpha1.ReasonTooManyDown, "no Ready pod is replaced while more than maxDown (%s) are unavailable: %s; repair them or raise maxDown",
+				&d.rules.MaxDown, d.nodes.Describe(down))
+			break
+		}
+		if next := d.nextSlotTime(n, o.revision); next.After(d.ds.Now) {
+			d.result.Work.WakeAt(next)
+			break
+		}
+		var ok bool
+		if ok, stop = d.checkNewPod(n.Node, o.revision); !ok {
+			break
+		}
+		d.give(n.Node, o.revision)
+		if d.rules.MinInterval > 0 {
+			d.next.LastSlotTime = &metav1.MicroTime{Time: d.ds.Now}
+		}
+		if granted = append(granted, n); len(granted) == o.room {
+			break
+		}
+	}
+	d.markPreexistingFailures(granted)
+	return len(granted), stop
+}
+
+func (d *decision) give(n *view.Node, r *revision.Revision) {
+	d.slots.Grant(n.Node, r, d.ds.Now)
+	d.granted++
+}
+
+// nextSlotTime returns when minInterval lets a node have a slot. The repair of a broken pod does not wait.
+func (d *decision) nextSlotTime(n *node, r *revision.Revision) time.Time {
+	if d.next.LastSlotTime == nil || (n.in(givenUpUnready) && r == d.rollout.Stable) {
+		return time.Time{}
+	}
+	return d.next.LastSlotTime.Add(d.rules.MinInterval)
+}
+
+// checkNewPod has a dry run show that a revision's pod could take the place of a node's present one. It returns whether
+// that has passed and, if it is not just pending, why not.
+func (d *decision) checkNewPod(n *view.Node, r *revision.Revision) (ok bool, stop status.Report) {
+	if d.ds.SourceOf(r) == view.FromWebhook {
+		return d.checkWebhook(n, time.Time{})
+	}
+	request := check.Request{Kind: check.DryRun, Revision: r, Node: n.Name}
+	if d.awaitedPods > 0 && d.checks.LimitedByQuota(request) {
+		return false, stop
+	}
+	switch result := d.require(request, n, time.Time{}); result.State {
+	case check.Pass:
+		return result.QuotaHeadroom == 0 || d.granted < result.QuotaHeadroom, stop
+	case check.Pending:
+		return false, stop
+	default:
+		return false, status.Waiting(v1alpha1.ReasonCreationRefused, "the pod on %s stays, because a pod of revision %s cannot be created: %s",
+			n.Name, r.Hash, result.Detail)
+	}
+}
+
+// require adds a dry run of a node's next pod to the checks that the decision needs, and returns its latest result.
+func (d *decision) require(request check.Request, n *view.Node, notBefore time.Time) check.Result {
+	need := check.Need{Request: request, NotBefore: notBefore, Complete: func(request *check.Request) {
+		if old := n.Pod(); old != nil && !d.ds.Strategy.Surge {
+			request.Replaces = d.ds.History.Find(old.Hash())
+		}
+	}}
+	d.result.Work.Needs = append(d.result.Work.Needs, need)
+	return d.checks.Result(need, d.ds.Now)
+}
+
+// releaseEndedSlots releases the slots that are completed or void, and records what they have shown.
+func (d *decision) releaseEndedSlots() {
+	var reached []string
+	for s, holder := range d.slots.Kept() {
+		switch {
+		case holder == nil:
+			d.releaseEarly(s.Node)
+			continue
+		case holder.State == slot.Void:
+			d.releaseEarly(s.Node)
+		case holder.State == slot.Completed:
+			d.slots.Release(s.Node)
+			if n, _ := d.nodes.Get(s.Node); n.in(updated) {
+				d.completedWaves = append(d.completedWaves, n.wave)
+			} else if d.rollout.State == view.Advancing {
+				// The node went back to stable in mid-rollout, and has yet to rejoin the line.
+				d.indexStale = true
+			}
+		case holder.State == slot.Stale || holder.State == slot.Releasing:
+			continue
+		default:
+			if !slices.ContainsFunc(holder.Pods, holder.Goal.Revision.Runs) {
+				d.awaitedPods++
+			}
+			continue
+		}
+		d.recordStableTrial(holder)
+		if holder.Updated && d.rollout.Target.Is(s.Revision) {
+			reached = append(reached, s.Node)
+		}
+	}
+	d.recordReached(reached...)
+	if d.awaitedPods > 0 {
+		d.checks.DropQuotaResults()
+	}
+}
+
+// releaseEarly releases a slot whose node has not been updated, and must be assessed again before anything is granted.
+func (d *decision) releaseEarly(node string) {
+	d.slots.Release(node)
+	d.indexStale = true
+}
+
+// releaseUnusedSlots stops the updates to the target that have been granted but have not begun.
+func (d *decision) releaseUnusedSlots() {
+	for s, holder := range d.slots.Kept() {
+		if holder != nil && holder.State == slot.Unused && d.rollout.Target.Is(s.Revision) {
+			d.slots.Release(s.Node)
+		}
+	}
+}
+
+// keepToBudget releases the slots that have cost nothing yet, if the budget has shrunk below those in use.
+func (d *decision) keepToBudget(budget int) {
+	if d.slots.Len() <= max(budget, 1) {
+		return
+	}
+	for _, holder := range d.slots.In(slot.Unused) {
+		if holder.Healthy(holder.Pod()) {
+			d.releaseEarly(holder.Name)
+		}
+	}
+}
+
+// revertToStable turns a node's slot to the stable revision. If no pod can be of that, the node waits for its wave without
+// a slot. It returns what stands in the way, if anything.
+func (d *decision) revertToStable(n *view.Node) (stop status.Report) {
+	stable := d.rollout.Stable
+	if d.ds.SourceOf(stable) == view.Nowhere {
+		d.releaseEarly(n.Name)
+		return stop
+	}
+	if pod := n.Pod(); pod != nil && pod.Live() && pod.Ready && len(n.Live()) == 1 {
+		if ok, stop := d.checkNewPod(n, stable); !ok {
+			return stop
+		}
+	}
+	d.give(n, stable)
+	return stop
+}
+
+// approveActions lets the actions go ahead that rest on a slot which this decision keeps. It returns why one may not.
+func (d *decision) approveActions() (stop status.Report) {
+	for s, holder := range d.slots.Kept() {
+		switch {
+		case holder == nil || !slices.ContainsFunc(holder.Work.Actions, holder.Allows):
+		case holder.Goal.Source != view.FromWebhook || holder.State == slot.Releasing:
+			d.result.Proceed = append(d.result.Proceed, s.Node)
+		default:
+			// The webhook fails open, so each return to stable rests on a dry run that is younger than the slot and than the
+			// node's last deletion.
+			lastDeletion, _ := holder.Writes.RepeatedDeletion()
+			ok, why := d.checkWebhook(holder.Node, slices.MaxFunc([]time.Time{s.Since.Time, lastDeletion.Add(work.Resolution)}, time.Time.Compare))
+			if stop = cmp.Or(why, stop); ok {
+				d.result.Proceed = append(d.result.Proceed, s.Node)
+			}
+		}
+	}
+	return stop
+}

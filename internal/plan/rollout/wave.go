@@ -1,0 +1,201 @@
+package rollout
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/policy"
+	"rollcall.dev/rollcall/internal/plan/check"
+	"rollcall.dev/rollcall/internal/plan/gate"
+	"rollcall.dev/rollcall/internal/plan/status"
+	"rollcall.dev/rollcall/internal/text"
+)
+
+// wave is the wave in progress, during one decision.
+type wave struct {
+	id    policy.WaveID
+	title string
+	spec  *policy.Wave
+	// progress is in the next memory.
+	progress *v1alpha1.WaveProgress
+	// promoted waives soaks, approvals and gates that cannot be evaluated.
+	promoted bool
+	// gates is the result of the gates in gate.Set.Wave.
+	gates gate.Result
+}
+
+// currentWave returns the wave in progress; nil if none has started, or the policy no longer has it.
+func (d *decision) currentWave() *wave {
+	waves, progress := d.rules.Waves, d.next.Progress
+	id, ok := waves.At(progress)
+	if !ok {
+		return nil
+	}
+	return &wave{id: id, title: waves.Title(id), spec: &waves[id.Index], progress: progress.Wave, promoted: progress.Promoted}
+}
+
+// soakEnd returns when the wave will have soaked; zero if its soak has not started.
+func (w *wave) soakEnd() time.Time {
+	switch {
+	case w == nil || w.progress.SoakStart == nil:
+		return time.Time{}
+	case w.promoted:
+		return w.progress.SoakStart.Time
+	default:
+		return w.progress.SoakStart.Add(w.spec.Soak)
+	}
+}
+
+// soakedAt returns when the soak of the wave, which may be nil, ended; zero if it has not.
+func (w *wave) soakedAt(now time.Time) time.Time {
+	if end := w.soakEnd(); !end.After(now) {
+		return end
+	}
+	return time.Time{}
+}
+
+func (w *wave) oneByOne() bool { return w.spec.Approval == v1alpha1.ApprovalEachNode && !w.promoted }
+
+func (d *decision) waveBudget(w *wave) int {
+	switch {
+	case w.oneByOne():
+		return 1
+	case w.spec.MaxUnavailable != nil:
+		return cluster.Scale(*w.spec.MaxUnavailable, d.nodes.SizeIn(w.id, member))
+	default:
+		return d.budget()
+	}
+}
+
+// waveAfter returns the wave that follows another; past the last, its index is the number of waves.
+func (d *decision) waveAfter(id policy.WaveID) policy.WaveID {
+	waves := d.rules.Waves
+	next := policy.WaveID{Index: len(waves)}
+	if n := d.nodes.After(id, member).First(); n != nil {
+		next = n.wave
+	}
+	// A wave that may not be skipped is entered though it has no member. A counted one has none until then.
+	for i := id.Index + 1; i < next.Index; i++ {
+		if waves[i].EachValueOf == "" && (!waves[i].Optional || id.Index < 0 || i == len(waves)-1) {
+			return policy.WaveID{Index: i}
+		}
+	}
+	return next
+}
+
+func (d *decision) enter(id policy.WaveID) {
+	d.next.Progress.Wave = &v1alpha1.WaveProgress{Name: d.rules.Waves[id.Index].Name, Value: id.Value}
+}
+
+// waveOutcome says what may follow the judging of a wave.
+type waveOutcome uint8
+
+const (
+	// waveOpen lets more of its nodes be updated.
+	waveOpen waveOutcome = iota
+	// waveHeld lets none be.
+	waveHeld
+	// waveLeft is no longer in progress.
+	waveLeft
+)
+
+// judgeWave starts the wave's soak, or passes the wave, when it is time.
+func (d *decision) judgeWave(w *wave) (status.Report, waveOutcome) {
+	now := d.ds.Now
+	unsettled := d.slots.Len() > 0 || d.indexStale || d.nodes.Size(unavailableAfterUpdate) > 0
+	// Up to a tenth of the nodes may be unavailable for a while in a soak, or a large wave would never pass.
+	tooManyUnavailable := 10*d.nodes.SizeIn(w.id, unavailableAfterUpdate) > d.nodes.SizeIn(w.id, member)
+	if (!unsettled && !d.runsTargetWell(w)) || (w.soakEnd().After(now) && tooManyUnavailable) {
+		w.progress.SoakStart = nil
+	}
+	if w.progress.SoakStart == nil {
+		if unsettled || d.nodes.SizeIn(w.id, inLine) > 0 {
+			return d.updating(w), waveOpen
+		}
+		if drain := awaitingDrain(d.undrainedIn(w)); !drain.IsZero() {
+			return drain, waveOpen
+		}
+		if !d.runsTargetWell(w) {
+			return d.judgeEmptyWave(w)
+		}
+		w.progress.SoakStart = &metav1.MicroTime{Time: now}
+		// A check from before the last node was available says nothing about that node.
+		if soaked := w.soakedAt(now); !soaked.IsZero() {
+			w.gates = d.judge(d.gates.Wave, soaked)
+		}
+	}
+
+	end := w.soakEnd()
+	if end.After(now) {
+		d.result.Work.WakeAt(end)
+	}
+	switch {
+	case end.After(now) && d.nodes.SizeIn(w.id, updated) > 0:
+		return status.Progressing(v1alpha1.ReasonSoaking, "wave %s soaks until %s on %s", w.title, text.Clock(end), d.nodes.DescribeIn(w.id, updated)), waveOpen
+	case end.After(now) || unsettled:
+		return d.updating(w), waveOpen
+	case w.gates.State != check.Pass && !w.promoted:
+		return cmp.Or(w.gateUnknown(), status.Progressing(v1alpha1.ReasonSoaking, "checking the gates of wave %s", w.title)), waveHeld
+	case d.needsApproval(w):
+		return status.Waiting(v1alpha1.ReasonAwaitingApproval, "wave %s is done on %s%s", w.title, d.nodes.DescribeIn(w.id, updated),
+			d.advice("run `rollcall promote` to go on")), waveHeld
+	}
+	d.next.Progress.AdmitsNewNodes = true
+	return d.leave(w)
+}
+
+// runsTargetWell reports whether a node of the wave is available with the target, counting those whose slot has just ended.
+func (d *decision) runsTargetWell(w *wave) bool {
+	return d.nodes.SizeIn(w.id, updatedAvailable) > 0 || slices.Contains(d.completedWaves, w.id)
+}
+
+// judgeEmptyWave deals with a wave that has no node left to try the target on, and none that runs it.
+func (d *decision) judgeEmptyWave(w *wave) (status.Report, waveOutcome) {
+	members, availableElsewhere := d.nodes.SizeIn(w.id, member), d.nodes.Size(updatedAvailable) > 0
+	skippable := w.spec.Optional || (members > 0 && availableElsewhere)
+	// No revision becomes stable without having run somewhere, unless a person says so.
+	if last := d.waveAfter(w.id).Index == len(d.rules.Waves); last && !availableElsewhere && d.nodes.Size(awaitingFirstWave) == 0 {
+		skippable = false
+	}
+	switch {
+	case skippable || w.promoted || w.progress.Approved:
+		return d.leave(w)
+	case members == 0:
+		return status.Waiting(v1alpha1.ReasonEmptyWave, "no available node matches wave %s%s", w.title,
+			d.advice("label one, fix the wave, or skip it with `rollcall promote`")), waveOpen
+	default:
+		return status.Waiting(v1alpha1.ReasonEmptyWave, "no node of wave %s can try the new revision, as none of %s is in working order%s",
+			w.title, d.nodes.DescribeIn(w.id, member), d.advice("repair one, or skip the wave with `rollcall promote`")), waveOpen
+	}
+}
+
+func (d *decision) needsApproval(w *wave) bool {
+	if w.promoted || w.progress.Approved || w.spec.Approval == v1alpha1.ApprovalAuto {
+		return false
+	}
+	// EachNode stands between nodes, so it asks nothing after the very last.
+	return w.spec.Approval == v1alpha1.ApprovalManual || d.nodes.Size(inLine|undrained|awaitingFirstWave) > 0
+}
+
+// leave moves on from a wave that has passed or is skipped. After the last, the target becomes stable.
+func (d *decision) leave(w *wave) (status.Report, waveOutcome) {
+	done := status.Progressing(v1alpha1.ReasonUpdating, "wave %s is done", w.title)
+	if next := d.waveAfter(w.id); next.Index < len(d.rules.Waves) {
+		d.enter(next)
+		return done, waveLeft
+	}
+	if d.nodes.Size(awaitingFirstWave) > 0 {
+		d.next.Progress.AdmitsNewNodes = true
+		return status.Progressing(v1alpha1.ReasonUpdating, "covering %s, which only the new revision admits", d.nodes.Describe(awaitingFirstWave)), waveOpen
+	}
+	if d.result.Completing = true; !d.removals.AllowsCompletion(d.ds) {
+		return done, waveOpen
+	}
+	d.next.StableRevision, d.next.Progress = d.next.TargetRevision, nil
+	return done, waveLeft
+}

@@ -1,0 +1,135 @@
+package slot
+
+import (
+	"slices"
+	"time"
+
+	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/plan/check"
+	"rollcall.dev/rollcall/internal/plan/gate"
+	"rollcall.dev/rollcall/internal/plan/view"
+	"rollcall.dev/rollcall/internal/plan/work"
+)
+
+// Steps are the steps of a node's update, in order. A new step is added here.
+var Steps = []Step{replace{}, verify{}}
+
+// Step is one step in the update of a node. It keeps no state: both methods judge by the node as it is, and are called
+// again whenever anything about the node changes, also in another process after a crash.
+type Step interface {
+	Name() v1alpha1.SlotStep
+	// Next says how far the step has come, and what it needs done. Its actions are taken only once the stored slot names
+	// the step. A step that does not apply is Done.
+	Next(n Node) Result
+	// Undo takes back what the step may have done, however the slot has ended. It is Pending until nothing is left, and is
+	// called whether or not the step began. While a write of the step may be under way, something may be left.
+	Undo(n Node) Result
+}
+
+// Node is what a step sees.
+type Node struct {
+	*view.Node
+
+	Slot v1alpha1.Slot
+	// Excused is set if the node was unhealthy before its slot, and so cannot fail a gate.
+	Excused bool
+	// HasWork is set if the node has actions due that are not the slot's.
+	HasWork bool
+	// Begun is set once the old pod's replacement has begun. Gates is the node gates' result from then on.
+	Begun bool
+	Gates gate.Result
+}
+
+// Result is what a step returns.
+type Result struct {
+	Progress Progress
+	Work     work.List
+}
+
+// Progress is how far a step has come.
+type Progress uint8
+
+// The values of Progress.
+const (
+	Pending Progress = iota
+	// Done lets the next step run. The step may still return an action, to repeat a write that had no effect.
+	Done
+	// Failed blames the slot's revision, for the reason in Node.Gates.
+	Failed
+	// PassedOver ends the slot and blames nothing. The node takes part again when it is able.
+	PassedOver
+)
+
+// replace takes the old pod away: it deletes it, or under surge creates the new one. The write that follows is no
+// step's: package manage, or the stock controller, leaves every node with one pod of its goal.
+type replace struct{}
+
+func (replace) Name() v1alpha1.SlotStep { return v1alpha1.StepReplace }
+
+func (replace) Next(n Node) (result Result) {
+	if n.Begun {
+		result.Progress = Done
+	}
+	if !oldPodRemains(n.Node) || n.HasWork || !n.CanCreate() {
+		return result
+	}
+	live := n.Live()
+	action := n.Replace(live[0])
+	if n.Goal.Source != view.FromRollcall {
+		// Another controller's pod may keep coming back as it was, and that controller removes duplicates.
+		action.BacksOff = true
+		if len(live) > 1 {
+			return result
+		}
+		if last, next := n.Writes.RepeatedDeletion(); !last.Before(n.Slot.Since.Time) && next.After(n.DaemonSet.Now) {
+			result.Work.WakeAt(next)
+			return result
+		}
+	}
+	result.Work.Actions = []work.Action{action}
+	return result
+}
+
+// Undo has nothing to do: a deleted pod cannot come back, and a node that is left without one gets a pod of its goal.
+func (replace) Undo(Node) Result { return Result{Progress: Done} }
+
+// oldPodRemains reports whether a node's pods show no sign of a replacement.
+func oldPodRemains(n *view.Node) bool {
+	return len(n.Live()) > 0 && n.WantedPod() == nil && !slices.ContainsFunc(n.Pods, (*cluster.Pod).Finished)
+}
+
+// verify waits until the node's one pod is the new one, and available.
+type verify struct{}
+
+func (verify) Name() v1alpha1.SlotStep { return v1alpha1.StepVerify }
+
+func (verify) Next(n Node) Result {
+	pod, failed := n.WantedPod(), n.Gates.State == check.Fail
+	switch {
+	case failed && n.TriesTarget() && !n.Excused:
+		return Result{Progress: Failed}
+	case n.Healthy(pod) && len(n.Live()) == 1 && (failed || n.Gates.State == check.Pass):
+		// An excused node, or one that went back to stable, need only be available.
+		return Result{Progress: Done}
+	case n.Healthy(pod):
+		return Result{}
+	case n.Excused && (failed || pod.Unschedulable()), failed && cameBackUnpinned(n):
+		// The node was bad before, or it works without stable. Either way it must not keep others waiting.
+		return Result{Progress: PassedOver}
+	case failed:
+		return Result{Progress: Failed}
+	default:
+		return Result{}
+	}
+}
+
+func (verify) Undo(Node) Result { return Result{Progress: Done} }
+
+// cameBackUnpinned reports whether the webhook has missed a node that is to get stable: it has a pod of another revision
+// that is younger than its slot, or that has finished and so waits for the stock controller.
+func cameBackUnpinned(n Node) bool {
+	return n.Goal.Source == view.FromWebhook && n.WantedPod() == nil && slices.ContainsFunc(n.Pods, func(pod *cluster.Pod) bool {
+		return !pod.Terminating && !n.Goal.Revision.Runs(pod) && (pod.Finished() || !pod.Created.Before(n.Slot.Since.Truncate(time.Second)))
+	})
+}

@@ -1,0 +1,236 @@
+// Package slot takes a node through the steps of its update. A slot is one node's permission to be updated. It is stored
+// in the policy's status before anything is done under it, and this package is the only writer of status.slots. Which
+// node gets a slot, and when, is for package rollout to say.
+package slot
+
+import (
+	"cmp"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/model/fleet"
+	"rollcall.dev/rollcall/internal/plan/gate"
+	"rollcall.dev/rollcall/internal/plan/status"
+	"rollcall.dev/rollcall/internal/plan/view"
+	"rollcall.dev/rollcall/internal/plan/work"
+)
+
+// State is how a node stands with its stored slot. docs/architecture.md has the diagram.
+type State uint8
+
+// The values of State.
+const (
+	// Void can come to nothing, and is to be released.
+	Void State = iota
+	// Unused still has its old pod and no new one, so releasing it costs nothing.
+	Unused
+	// Working has begun to replace the pod.
+	Working
+	// Completed has done every step, and is to be released.
+	Completed
+	// Stale is for a revision that is no longer to be rolled out, and its node is not well.
+	Stale
+	// Stuck is for the stable revision, which does not start on the node.
+	Stuck
+	// Releasing has been released, and is undoing its steps.
+	Releasing
+)
+
+// Holder is the assessment of a node that has a stored slot.
+type Holder struct {
+	*view.Node
+
+	State State
+	// Judged is set if the node gates applied. Record is then the node's new record, and Failure is set if the slot's
+	// revision is to blame for one that failed.
+	Judged  bool
+	Record  gate.Record
+	Failure *gate.Result
+	// Unpinned is set when the slot is for stable, and the stock controller has given the node another pod.
+	Unpinned bool
+	// Work is what the steps need done.
+	Work work.List
+
+	// step is the one that the slot is to name next; empty if the stored one is right.
+	step v1alpha1.SlotStep
+	// needsUndo is set while releasing the slot would leave something to undo.
+	needsUndo bool
+}
+
+// Table is the stored slots of one DaemonSet, and the assessments of their nodes.
+type Table struct {
+	steps []Step
+	// stored is ordered by node.
+	stored  []v1alpha1.Slot
+	holders map[string]*Holder
+}
+
+// NewTable returns a table with no slot, whose slots will go through the given steps.
+func NewTable(steps []Step) *Table { return &Table{steps: steps, holders: map[string]*Holder{}} }
+
+func find(slots []v1alpha1.Slot, node string) (int, bool) {
+	return slices.BinarySearchFunc(slots, node, func(s v1alpha1.Slot, node string) int { return cmp.Compare(s.Node, node) })
+}
+
+// Load takes the stored slots, and returns the nodes that must be assessed again for them.
+func (t *Table) Load(stored []v1alpha1.Slot) sets.Set[string] {
+	before, changed := t.stored, sets.New[string]()
+	t.stored = slices.Clone(stored)
+	slices.SortFunc(t.stored, func(a, b v1alpha1.Slot) int { return cmp.Compare(a.Node, b.Node) })
+	for _, sides := range [][2][]v1alpha1.Slot{{before, t.stored}, {t.stored, before}} {
+		for _, s := range sides[0] {
+			if i, ok := find(sides[1], s.Node); !ok || !status.SameSlot(s, sides[1][i]) {
+				changed.Insert(s.Node)
+			}
+		}
+	}
+	return changed
+}
+
+// Stored returns the stored slots, by node.
+func (t *Table) Stored() []v1alpha1.Slot { return t.stored }
+
+// Held returns the stored slot that permits a node's update, if it has one.
+func (t *Table) Held(e *fleet.Entry) (v1alpha1.Slot, bool) {
+	i, ok := find(t.stored, e.Name)
+	if !ok || e.Node == nil {
+		return v1alpha1.Slot{}, false
+	}
+	s := t.stored[i]
+	return s, s.NodeUID == e.Node.UID && !e.Node.Leaving && !s.Releasing
+}
+
+// Holder returns the last assessment of a node with a stored slot; nil for any other node.
+func (t *Table) Holder(node string) *Holder { return t.holders[node] }
+
+// Remove forgets a node that is gone with all its pods.
+func (t *Table) Remove(node string) { delete(t.holders, node) }
+
+// Assess works out how a node stands with its stored slot; it returns nil if there is none. The caller fills in the view,
+// Excused and HasWork. Earlier is the gates' record from the node's last assessment.
+func (t *Table) Assess(n Node, gates gate.NodeGates, earlier gate.Record) *Holder {
+	i, ok := find(t.stored, n.Name)
+	if !ok {
+		t.Remove(n.Name)
+		return nil
+	}
+	n.Slot = t.stored[i]
+	h := &Holder{Node: n.Node}
+	t.holders[n.Name] = h
+	if n.Entry.Node == nil || n.Entry.Node.UID != n.Slot.NodeUID {
+		// Whatever the steps did has gone with the node.
+		return h
+	}
+	undo := t.undo(n)
+	h.needsUndo = undo.Progress == Pending
+	if n.Slot.Releasing {
+		h.State, h.Work = Releasing, undo.Work
+	} else if _, held := t.Held(n.Entry); held && n.DaemonSet.Rollout.State != view.Unpaced {
+		t.advance(h, n, gates, earlier)
+	}
+	for i := range h.Work.Actions {
+		h.Work.Actions[i].NeedsSlot = true
+	}
+	return h
+}
+
+// undo returns the result of the last step that has something to undo; Done if none has.
+func (t *Table) undo(n Node) Result {
+	for _, step := range slices.Backward(t.steps) {
+		if result := step.Undo(n); result.Progress == Pending {
+			return result
+		}
+	}
+	return Result{Progress: Done}
+}
+
+// advance assesses a node that holds its slot.
+func (t *Table) advance(h *Holder, n Node, gates gate.NodeGates, earlier gate.Record) {
+	since := n.Slot.Since.Time
+	n.Begun = n.Busy() || !oldPodRemains(n.Node) || earlier.UnavailableUnder(since)
+	h.Unpinned = cameBackUnpinned(n)
+	if state, ended := ended(n); ended {
+		h.State = state
+		return
+	}
+	switch {
+	case !n.Begun:
+	case h.Unpinned && (n.DaemonSet.Rollout.State != view.Advancing || !n.HasHealthyPod()):
+		// Stable is yet to be tried here, so its deadline has not started. A working pod must not hold a rollout up, though.
+		h.Record = gate.Waiting(since)
+	default:
+		h.Judged = true
+		n.Gates, h.Record = gates.Judge(gate.Node{Node: n.Node, SlotSince: since, Earlier: earlier})
+		h.Work = n.Gates.Work
+	}
+
+	progress := t.run(h, n)
+	if progress == Failed {
+		h.Failure = n.Gates.Failure()
+	}
+	if h.State = stateAfter(progress, n); h.State == Void {
+		h.Work.Actions = nil
+	}
+}
+
+// ended reports whether a slot can go no further, whatever its step.
+func ended(n Node) (State, bool) {
+	live := n.Live()
+	hasOneHealthyPod := !n.Busy() && len(live) == 1 && n.Healthy(live[0])
+	// A node that goes down once it is getting the target keeps its slot, since the target may be why. So does any in a halt.
+	downForOwnReasons := n.Entry.Node.Down() && n.DaemonSet.Rollout.State != view.Halted && (!n.TriesTarget() || !n.Begun)
+	switch {
+	case !n.Goal.KeepsPod || downForOwnReasons:
+		return Void, true
+	case !n.Goal.Revision.Is(n.Slot.Revision) || n.Goal.Source == view.Nowhere:
+		if hasOneHealthyPod {
+			return Void, true
+		}
+		return Stale, true
+	case n.HeldWithoutPod() || (!n.Begun && !n.CanCreate()):
+		return Void, true
+	default:
+		// An excused node that has recovered with its old pod must queue again, without its excuse.
+		return Void, n.Excused && hasOneHealthyPod && n.WantedPod() == nil
+	}
+}
+
+// run takes the steps from the stored one on, until one is not done, and returns that one's progress.
+func (t *Table) run(h *Holder, n Node) Progress {
+	stored := cmp.Or(n.Slot.Step, v1alpha1.StepReplace)
+	first := slices.IndexFunc(t.steps, func(step Step) bool { return step.Name() == stored })
+	if first < 0 {
+		// A later release has stored it. The node starts over with a new slot.
+		return PassedOver
+	}
+	for _, step := range t.steps[first:] {
+		result := step.Next(n)
+		if step.Name() != stored && len(result.Work.Actions) > 0 {
+			h.step = step.Name()
+			return Pending
+		}
+		if h.Work.Add(result.Work); result.Progress != Done {
+			return result.Progress
+		}
+	}
+	return Done
+}
+
+func stateAfter(progress Progress, n Node) State {
+	switch {
+	case progress == Done:
+		return Completed
+	case progress == Pending && !n.Begun:
+		return Unused
+	case progress == Pending || (progress == Failed && n.TriesTarget()):
+		// The rollout answers a failure of the target, and the slot stays until it has.
+		return Working
+	case progress == Failed && n.DaemonSet.Rollout.State != view.Advancing:
+		return Stuck
+	default:
+		// That includes a node on which stable does not start in mid-rollout: the target may be what mends it.
+		return Void
+	}
+}

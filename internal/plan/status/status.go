@@ -1,0 +1,151 @@
+package status
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/fleet"
+	"rollcall.dev/rollcall/internal/model/policy"
+	"rollcall.dev/rollcall/internal/plan/view"
+	"rollcall.dev/rollcall/internal/text"
+)
+
+// OfDaemonSet returns a DaemonSet's new status; nil if it is right as it is. Its conditions and its collision count stay.
+func OfDaemonSet(ds *view.DaemonSet) *appsv1.DaemonSetStatus {
+	counts, status := ds.Fleet.Counts(), ds.Status
+	status.DesiredNumberScheduled = cluster.Count(counts.Desired)
+	status.CurrentNumberScheduled = cluster.Count(counts.Current)
+	status.NumberReady = cluster.Count(counts.Ready)
+	status.NumberAvailable = cluster.Count(counts.Available)
+	status.NumberUnavailable = cluster.Count(counts.Desired - counts.Available)
+	status.UpdatedNumberScheduled = cluster.Count(counts.Updated)
+	status.NumberMisscheduled = cluster.Count(counts.Misscheduled)
+	if len(ds.History.Required) == 0 {
+		status.ObservedGeneration = ds.Generation
+	}
+	if equality.Semantic.DeepEqual(&status, &ds.Status) {
+		return nil
+	}
+	return &status
+}
+
+// OfPolicy returns the status that a policy is to have. Limits say what it asks for in vain.
+func OfPolicy(ds *view.DaemonSet, stored *v1alpha1.DaemonSetPolicy, report Report, memory v1alpha1.Memory, limits []string) *v1alpha1.DaemonSetPolicyStatus {
+	status := describe(stored, report, strings.Join(limits, "; "), ds.Now)
+	status.ObservedDaemonSetGeneration = ds.Generation
+	if report.Reason == v1alpha1.ReasonAwaitingStock {
+		// The memory is still about an earlier template.
+		status.ObservedDaemonSetGeneration = stored.Status.ObservedDaemonSetGeneration
+	}
+	status.Mode, status.Webhook = ds.Rules.Mode.InStatus()
+	status.Nodes, status.Memory = nodeCounts(ds.Fleet.Counts()), memory
+	if ds.Rules.Paced() && ds.Rollout.State != view.RollingBack {
+		if id, ok := ds.Rules.Rollout.Waves.At(memory.Progress); ok {
+			status.Wave = ds.Rules.Rollout.Waves.Title(id)
+		}
+	}
+	return status
+}
+
+// WithoutDaemonSet returns the status of a policy whose DaemonSet does not exist; nil if it has that already.
+func WithoutDaemonSet(stored *v1alpha1.DaemonSetPolicy, now time.Time) *v1alpha1.DaemonSetPolicyStatus {
+	status := describe(stored, Waiting(v1alpha1.ReasonNoDaemonSet,
+		"namespace %s has no DaemonSet named %s; a policy has the name of its DaemonSet", stored.Namespace, stored.Name), "", now)
+	status.Memory = stored.Status.Memory
+	if Compare(&stored.Status, status) == Unchanged {
+		return nil
+	}
+	return status
+}
+
+// Change says how a policy's new status differs from the stored one.
+type Change uint8
+
+// The values of Change.
+const (
+	Unchanged Change = iota
+	// Informative is a change that only readers need.
+	Informative
+	// Essential is a change that must be stored before the rollout can go on.
+	Essential
+)
+
+// Compare returns how a policy's new status differs from the stored one. It names no field of the memory but the slots, so
+// a new field is stored without a change here.
+func Compare(stored, next *v1alpha1.DaemonSetPolicyStatus) Change {
+	// There can be hundreds of slots, and reflection over them would be most of a decision.
+	sameSlots := slices.EqualFunc(stored.Slots, next.Slots, SameSlot)
+	a, b := *stored, *next
+	a.Slots, b.Slots = nil, nil
+	if !sameSlots || a.Phase != b.Phase || !equality.Semantic.DeepEqual(&a.Memory, &b.Memory) {
+		return Essential
+	}
+	a.Memory, b.Memory = v1alpha1.Memory{}, v1alpha1.Memory{}
+	if a.Nodes != b.Nodes || !equality.Semantic.DeepEqual(&a, &b) {
+		return Informative
+	}
+	return Unchanged
+}
+
+// SameSlot reports whether two slots are equal in every field, whatever the time zones.
+func SameSlot(a, b v1alpha1.Slot) bool {
+	a.Since.Time, b.Since.Time = a.Since.UTC(), b.Since.UTC()
+	return a == b
+}
+
+// Clip bounds text that goes into a status, some of which other programs wrote.
+func Clip(message string) string { return strings.ToValidUTF8(text.Truncate(message, 1500), "") }
+
+// LimitsSuffix is how a status's reason ends when the controller's mode has limits; empty if it has none.
+func LimitsSuffix(limits string) string {
+	if limits == "" {
+		return ""
+	}
+	return " (" + limits + ")"
+}
+
+// describe puts a report into a new status and its conditions.
+func describe(stored *v1alpha1.DaemonSetPolicy, report Report, limits string, now time.Time) *v1alpha1.DaemonSetPolicyStatus {
+	status := &v1alpha1.DaemonSetPolicyStatus{
+		ObservedGeneration: stored.Generation,
+		Phase:              report.Phase,
+		Reason:             Clip(report.Message + LimitsSuffix(limits)),
+		UnknownGate:        report.UnknownGate,
+		Conditions:         slices.Clone(stored.Status.Conditions),
+	}
+	policy.SetConditions(status, report.Reason, now)
+	if limits == "" {
+		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionLimited)
+		return status
+	}
+	meta.SetStatusCondition(&status.Conditions, metav1.Condition{
+		Type: v1alpha1.ConditionLimited, Status: metav1.ConditionTrue, Reason: string(v1alpha1.ReasonCompanionMode),
+		Message: limits, ObservedGeneration: stored.Generation, LastTransitionTime: metav1.NewTime(now.Truncate(time.Second)),
+	})
+	return status
+}
+
+func nodeCounts(c fleet.Counts) v1alpha1.NodeCounts {
+	in := func(state fleet.State) int32 { return cluster.Count(c.In(state)) }
+	return v1alpha1.NodeCounts{
+		Desired:       cluster.Count(c.Desired),
+		Updated:       cluster.Count(c.Updated),
+		Available:     in(fleet.Available),
+		Starting:      in(fleet.Starting),
+		Failing:       in(fleet.Failing),
+		Unschedulable: in(fleet.Unschedulable),
+		NodeDown:      in(fleet.NodeDown),
+		Terminating:   in(fleet.Terminating),
+		Missing:       in(fleet.Missing),
+		Misscheduled:  in(fleet.Misscheduled),
+		Ineligible:    in(fleet.Ineligible),
+	}
+}

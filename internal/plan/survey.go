@@ -1,0 +1,84 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+
+	"rollcall.dev/rollcall/internal/model/fleet"
+	"rollcall.dev/rollcall/internal/model/policy"
+	"rollcall.dev/rollcall/internal/model/revision"
+	"rollcall.dev/rollcall/internal/plan/view"
+	"rollcall.dev/rollcall/internal/plan/work"
+)
+
+// The methods of this file change nothing. They tell how things stood at the last Refresh or Plan.
+
+// Survey is the planner's account of a DaemonSet.
+type Survey struct {
+	Rules  *policy.Effective
+	Counts fleet.Counts
+	// Nodes are the nodes that exist, by name.
+	Nodes   []NodeStatus
+	History *revision.History
+	// Stable is nil unless a policy paces the DaemonSet and has a stable revision.
+	Stable *revision.Revision
+	// OutdatedHashes are the revisions of available pods that are not updated, the most common first.
+	OutdatedHashes []string
+}
+
+// NodeStatus is the planner's account of one node.
+type NodeStatus struct {
+	// Entry has the node's state, pods and eligibility under the DaemonSet's template. It is valid until the planner is
+	// next changed.
+	*fleet.Entry
+
+	// Goal has the revision that a new pod on the node would be of, and the node's eligibility under that.
+	Goal view.Goal
+	// Wave is the node's wave while a paced rollout advances. A counted wave that has not begun may yet take the node.
+	Wave string
+	// Due are the node's actions that wait for no budget.
+	Due []work.Action
+	// Wait is nil when the node waits for nothing.
+	Wait *work.Wait
+}
+
+// Counts returns the fleet's counts.
+func (p *Planner) Counts() fleet.Counts { return p.fleet.Counts() }
+
+// Find returns the revision with the given hash, or nil.
+func (p *Planner) Find(hash string) *revision.Revision {
+	if p.view.History == nil {
+		return nil
+	}
+	return p.view.History.Find(hash)
+}
+
+// Survey returns how every node stands, and why. It visits every node. No input may have changed since the last Refresh.
+func (p *Planner) Survey() Survey {
+	ds := &p.view
+	survey := Survey{Rules: ds.Rules, Counts: p.fleet.Counts(), History: ds.History, Stable: ds.Rollout.KnownStable(), OutdatedHashes: p.fleet.OutdatedHashes()}
+	for e := range p.fleet.Entries() {
+		if e.Node != nil {
+			n := &view.Node{Entry: e, DaemonSet: ds, Goal: p.pacer.Goal(e)}
+			survey.Nodes = append(survey.Nodes, NodeStatus{Entry: e, Goal: n.Goal, Wave: p.pacer.Wave(e.Name), Due: p.queue.Due(e.Name), Wait: p.waitOf(n)})
+		}
+	}
+	slices.SortFunc(survey.Nodes, func(a, b NodeStatus) int { return cmp.Compare(a.Name, b.Name) })
+	return survey
+}
+
+// waitOf asks each part in turn why a node waits.
+func (p *Planner) waitOf(n *view.Node) *work.Wait {
+	wait := p.remover.Wait(n)
+	if wait == nil && p.options.Mode.CreatesPods() {
+		wait = p.manager.BackoffWait(n.Name)
+	}
+	switch {
+	case wait != nil || !n.Goal.KeepsPod:
+		return wait
+	case p.view.Rollout.State == view.Unpaced:
+		return p.manager.UpdateWait(n)
+	default:
+		return p.pacer.Wait(n.Name, p.policy.Status.Phase)
+	}
+}

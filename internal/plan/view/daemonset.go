@@ -1,0 +1,104 @@
+// Package view holds what every part of the planner may read: the DaemonSet as a whole, and one node of it. Only the
+// planner writes to a view, and no method of one changes anything.
+package view
+
+import (
+	"iter"
+	"slices"
+	"time"
+
+	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/fleet"
+	"rollcall.dev/rollcall/internal/model/policy"
+	"rollcall.dev/rollcall/internal/model/revision"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+)
+
+// DaemonSet is a DaemonSet with all that holds for each of its nodes alike.
+type DaemonSet struct {
+	*cluster.DaemonSet
+
+	Rules   *policy.Effective
+	History *revision.History
+	Rollout Rollout
+	Fleet   Fleet
+	Now     time.Time
+}
+
+// Fleet is the read-only side of fleet.Fleet.
+type Fleet interface {
+	Counts() fleet.Counts
+	Carries(hash string) bool
+	OutdatedHashes() []string
+	Entry(name string) *fleet.Entry
+	// Entries and Pods visit every node, so no ordinary event may lead to them.
+	Entries() iter.Seq[*fleet.Entry]
+	Pods() iter.Seq[*cluster.Pod]
+}
+
+// State is the state of a DaemonSet's rollout. docs/architecture.md has the diagram.
+type State uint8
+
+// The values of State.
+const (
+	// Unpaced follows the DaemonSet's own strategy.
+	Unpaced State = iota
+	// Settled has the stable revision as its target. Nodes that are behind catch up.
+	Settled
+	// Starting has a target that the stored status does not know yet, and so gives it to no node.
+	Starting
+	// Advancing takes the target through the waves.
+	Advancing
+	// Halted has a failed target, and leaves its pods as they are.
+	Halted
+	// RollingBack has a failed target, and returns its nodes to the stable revision.
+	RollingBack
+)
+
+// Baseline says what there is to go back to.
+type Baseline uint8
+
+// The values of Baseline.
+const (
+	// NoBaseline has the target as Stable: no policy paces the DaemonSet, or no pod of it has been available yet.
+	NoBaseline Baseline = iota
+	// StableBaseline has a known stable revision.
+	StableBaseline
+	// UnknownBaseline has a nil Stable. `rollcall roll` never goes back, so it needs no stable revision, and guards its
+	// rollout even if that revision is broken or has been pruned.
+	UnknownBaseline
+)
+
+// Rollout is what a node's assessment may know of the rollout as a whole. It follows from the stored status, and changes
+// only a few times in a rollout. Each change has every node assessed again.
+type Rollout struct {
+	// Its pointers stay the same for as long as the state and the revisions do, so they can be compared.
+	policy.Revisions
+
+	State    State
+	Baseline Baseline
+	// SpentPods names the pods of the target that had failed before this attempt. They are replaced, not judged.
+	SpentPods sets.Set[string]
+}
+
+// KnownStable returns the stable revision; nil unless a policy paces the DaemonSet and has one.
+func (r *Rollout) KnownStable() *revision.Revision {
+	if r.Baseline != StableBaseline {
+		return nil
+	}
+	return r.Stable
+}
+
+// Frozen reports whether pods of the target are to be left exactly as they are.
+func (r *Rollout) Frozen() bool { return r.State == Starting || r.State == Halted }
+
+// GivenUp reports whether a pod is of a revision, or of an attempt at one, that will not become stable.
+func (r *Rollout) GivenUp(pod *cluster.Pod) bool {
+	return slices.Contains(r.Abandoned, pod.Hash()) || r.SpentPods.Has(pod.Name) || (r.State == RollingBack && r.Target.Runs(pod))
+}
+
+// IsTarget reports whether a pod is of the target, and of the present attempt at it.
+func (r *Rollout) IsTarget(pod *cluster.Pod) bool {
+	return r.Target.Runs(pod) && !r.SpentPods.Has(pod.Name)
+}

@@ -1,0 +1,104 @@
+package view
+
+import (
+	"slices"
+
+	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/fleet"
+	"rollcall.dev/rollcall/internal/model/placement"
+	"rollcall.dev/rollcall/internal/model/revision"
+	"rollcall.dev/rollcall/internal/plan/expectations"
+	"rollcall.dev/rollcall/internal/plan/work"
+)
+
+// Node is one node with the DaemonSet's pods on it. The planner makes a new one whenever anything about the node changes.
+type Node struct {
+	// Entry.Node is nil when pods remain on a node that is gone. Goal is then zero.
+	*fleet.Entry
+
+	DaemonSet *DaemonSet
+	Writes    *expectations.Writes
+	Goal      Goal
+}
+
+// Goal is what a node is to run.
+type Goal struct {
+	// Revision is that of any pod created on the node. It is nil where that would be an unknown baseline.
+	Revision *revision.Revision
+	Source   Source
+	// Verdict is the node's eligibility under Revision, and OnStable that under the stable revision. Entry.Verdict is
+	// that under the target.
+	Verdict  placement.Verdict
+	OnStable placement.Outcome
+	// KeepsPod is set when a running pod may stay. In a paced rollout either revision can allow that.
+	KeepsPod bool
+}
+
+// Busy reports whether the node's pods are not yet as the planner last left them, and so must not be acted on.
+func (n *Node) Busy() bool {
+	return n.Writes.Creating || n.Writes.Deleting() || slices.ContainsFunc(n.Pods, func(pod *cluster.Pod) bool { return pod.Owner == "" })
+}
+
+// Allows reports whether the node's own writes let an action go ahead now.
+func (n *Node) Allows(action work.Action) bool {
+	return !n.Busy() && (action.Op != work.Delete || n.Writes.MayDelete(n.DaemonSet.Now))
+}
+
+// CanCreate reports whether the node is eligible for a new pod of its goal.
+func (n *Node) CanCreate() bool { return n.Goal.Verdict.Outcome == placement.Run }
+
+// TriesTarget reports whether an advancing rollout has reached the node, so that what happens there counts for the target.
+func (n *Node) TriesTarget() bool {
+	rollout := &n.DaemonSet.Rollout
+	return rollout.State == Advancing && n.Goal.Revision == rollout.Target
+}
+
+// Wants reports whether a pod is one that the node is meant to run.
+func (n *Node) Wants(pod *cluster.Pod) bool {
+	return n.Goal.Revision.Runs(pod) && !n.DaemonSet.Rollout.SpentPods.Has(pod.Name)
+}
+
+// WantedPod returns the first live pod that the node is meant to run, or nil.
+func (n *Node) WantedPod() *cluster.Pod {
+	for _, pod := range n.Pods {
+		if pod.Live() && n.Wants(pod) {
+			return pod
+		}
+	}
+	return nil
+}
+
+// HeldWithoutPod reports whether the node has no wanted pod and can get none, though nothing is wrong with its health.
+func (n *Node) HeldWithoutPod() bool {
+	return !n.CanCreate() && n.WantedPod() == nil && n.Node.Ready && len(n.Node.Pressure) == 0
+}
+
+// Create returns the creation of a pod of the node's goal.
+func (n *Node) Create(cause work.Cause, detail string) work.Action {
+	return work.Action{Op: work.Create, Node: n.Name, PodName: n.Writes.PodName, Revision: n.Goal.Revision, Cause: cause, Detail: detail}
+}
+
+// Delete returns the deletion of one of the node's pods.
+func (n *Node) Delete(pod *cluster.Pod, cause work.Cause, detail string) work.Action {
+	return work.Action{Op: work.Delete, Node: n.Name, Pod: pod, Cause: cause, Detail: detail}
+}
+
+// DeleteOutdated returns the deletion of a pod in favour of the node's goal.
+func (n *Node) DeleteOutdated(old *cluster.Pod) work.Action {
+	goal, cause := n.Goal.Revision, work.CauseRollout
+	if n.DaemonSet.Rollout.IsRollback(old, goal.Hash) {
+		cause = work.CauseRollback
+	}
+	action := n.Delete(old, cause, "revision "+goal.Hash+" replaces "+old.Hash())
+	action.Revision = goal
+	return action
+}
+
+// Replace returns the action that starts to replace an outdated pod: under surge a creation, and otherwise its deletion.
+func (n *Node) Replace(old *cluster.Pod) work.Action {
+	action := n.DeleteOutdated(old)
+	if n.DaemonSet.Strategy.Surge {
+		return n.Create(action.Cause, action.Detail)
+	}
+	return action
+}

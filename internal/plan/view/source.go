@@ -1,0 +1,35 @@
+package view
+
+import (
+	"rollcall.dev/rollcall/internal/model/policy"
+	"rollcall.dev/rollcall/internal/model/revision"
+)
+
+// Source says how a pod of some revision comes about. It is all that the parts know of the modes.
+type Source uint8
+
+// The values of Source.
+const (
+	// Nowhere means that no new pod can be of the revision.
+	Nowhere Source = iota
+	// FromRollcall means that the planner creates the pod.
+	FromRollcall
+	// FromStock means that the stock controller creates it, on every node that the template admits and that has no pod.
+	FromStock
+	// FromWebhook means that the pod webhook must rewrite the stock controller's pod. The webhook fails open.
+	FromWebhook
+)
+
+// SourceOf returns how a pod of the target or the stable revision comes about.
+func (ds *DaemonSet) SourceOf(r *revision.Revision) Source {
+	switch mode := ds.Rules.Mode; {
+	case mode.CreatesPods():
+		return FromRollcall
+	case r == ds.Rollout.Target:
+		return FromStock
+	case mode == policy.Companion:
+		return FromWebhook
+	default:
+		return Nowhere
+	}
+}
