@@ -31,7 +31,7 @@ const (
 	// AsStockWould is treated like a real creation.
 	AsStockWould Purpose = kube.FieldManager + "-probe"
 	// Echo has the webhook stop the request and hand back the pod as it arrived.
-	Echo Purpose = kube.FieldManager + "-Echo"
+	Echo Purpose = kube.FieldManager + "-echo"
 )
 
 // These texts are a protocol between replicas and commands of any release.
