@@ -9,7 +9,7 @@ import (
 	"rollcall.dev/rollcall/internal/analysis/explain"
 	"rollcall.dev/rollcall/internal/analysis/ledger"
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
-	"rollcall.dev/rollcall/internal/cli/view"
+	"rollcall.dev/rollcall/internal/cli/render"
 	"rollcall.dev/rollcall/internal/text"
 )
 
@@ -77,7 +77,7 @@ func (a *app) warnIfPartial(report *deletionReport) {
 	if len(report.unrecorded) == 0 {
 		return
 	}
-	const source = "this is partial, " + view.UnrecordedSource
+	const source = "this is partial, " + render.UnrecordedSource
 	where := "namespace " + text.Names(report.unrecorded, 60)
 	switch {
 	case report.snapshot.Unseen.Has(snapshot.DeletionLogs, ""):

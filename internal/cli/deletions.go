@@ -15,7 +15,7 @@ import (
 
 	"rollcall.dev/rollcall/internal/analysis/ledger"
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
-	"rollcall.dev/rollcall/internal/cli/view"
+	"rollcall.dev/rollcall/internal/cli/render"
 	"rollcall.dev/rollcall/internal/text"
 )
 
@@ -141,7 +141,7 @@ func (a *app) runDeletions(ctx context.Context, f *deletionsFlags, args []string
 		return printData(a, f.format, l)
 	}
 	page := a.page()
-	view.Deletions(page, part, summary, sel.namespace == "", f.format == formatWide)
+	render.Deletions(page, part, summary, sel.namespace == "", f.format == formatWide)
 	return page.Print(a.Out)
 }
 

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"rollcall.dev/rollcall/internal/cli/doctor"
-	"rollcall.dev/rollcall/internal/cli/view"
+	"rollcall.dev/rollcall/internal/cli/render"
 )
 
 func (a *app) doctorCommand() *cobra.Command {
@@ -55,7 +55,7 @@ func (a *app) runDoctor(ctx context.Context, f format) error {
 		err = printData(a, f, report)
 	} else {
 		page := a.page()
-		view.Doctor(page, report)
+		render.Doctor(page, report)
 		err = page.Print(a.Out)
 	}
 	switch {

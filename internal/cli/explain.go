@@ -12,7 +12,7 @@ import (
 
 	"rollcall.dev/rollcall/internal/analysis/explain"
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
-	"rollcall.dev/rollcall/internal/cli/view"
+	"rollcall.dev/rollcall/internal/cli/render"
 	"rollcall.dev/rollcall/internal/model/fleet"
 )
 
@@ -124,13 +124,13 @@ func (a *app) runExplain(ctx context.Context, f *explainFlags, args []string) er
 	if f.format.structured() {
 		return printItems(a, f.format, reports, unseen)
 	}
-	page, options := a.page(), view.Options{Wide: f.format == formatWide, Differences: f.outdated, Few: len(f.nodes) > 0}
+	page, options := a.page(), render.Options{Wide: f.format == formatWide, Differences: f.outdated, Few: len(f.nodes) > 0}
 	if node != "" && len(reports) > 0 {
-		view.Daemons(page, node, reports, options)
+		render.Daemons(page, node, reports, options)
 		return page.Print(a.Out)
 	}
 	for _, report := range reports {
-		view.Nodes(page, report, options)
+		render.Nodes(page, report, options)
 	}
 	return page.Print(a.Out)
 }

@@ -14,7 +14,7 @@ import (
 
 	"rollcall.dev/rollcall/internal/analysis/preview"
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
-	"rollcall.dev/rollcall/internal/cli/view"
+	"rollcall.dev/rollcall/internal/cli/render"
 	"rollcall.dev/rollcall/internal/files/apply"
 	"rollcall.dev/rollcall/internal/files/manifest"
 	"rollcall.dev/rollcall/internal/kube/dryrun"
@@ -118,7 +118,7 @@ func (a *app) runPlan(ctx context.Context, o *planFlags) error {
 		err = printItems(a, o.format, results, unseen)
 	} else {
 		page := a.page()
-		view.Plans(page, results, o.format == formatWide)
+		render.Plans(page, results, o.format == formatWide)
 		err = page.Print(a.Out)
 	}
 	return cmp.Or(err, o.checkResults(results))

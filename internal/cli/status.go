@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"rollcall.dev/rollcall/internal/analysis/explain"
+	"rollcall.dev/rollcall/internal/cli/render"
 	"rollcall.dev/rollcall/internal/cli/terminal"
-	"rollcall.dev/rollcall/internal/cli/view"
 )
 
 type statusFlags struct {
@@ -111,7 +111,7 @@ func (a *app) printStatus(f *statusFlags, sel selection, r reportSet) error {
 		return printItems(a, f.format, statusItems(r), unseenIn(r.snapshot, sel.namespace))
 	}
 	page := a.page()
-	renderStatus(page, f, sel, r, view.Detail)
+	renderStatus(page, f, sel, r, render.Detail)
 	return page.Print(a.Out)
 }
 
@@ -131,6 +131,6 @@ func renderStatus(page *terminal.Page, f *statusFlags, sel selection, r reportSe
 		one(page, r.reports[0])
 	case len(r.reports) > 0:
 		elsewhere := func(report *explain.Report) bool { return report.Namespace != r.reports[0].Namespace }
-		view.List(page, r.reports, f.allNamespaces || r.any(elsewhere), wide)
+		render.List(page, r.reports, f.allNamespaces || r.any(elsewhere), wide)
 	}
 }

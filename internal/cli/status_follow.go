@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"rollcall.dev/rollcall/internal/analysis/explain"
+	"rollcall.dev/rollcall/internal/cli/render"
 	"rollcall.dev/rollcall/internal/cli/terminal"
-	"rollcall.dev/rollcall/internal/cli/view"
 	"rollcall.dev/rollcall/internal/kube/live"
 	"rollcall.dev/rollcall/internal/text"
 )
@@ -69,7 +69,7 @@ func (f *statusWatch) conclude(ctx context.Context, end error) error {
 	// unless the reasons of a failed wait follow.
 	if f.display != nil && (!f.flags.wait || f.last.done()) {
 		page := f.page()
-		renderStatus(page, f.flags, f.sel, f.last, view.Live)
+		renderStatus(page, f.flags, f.sel, f.last, render.Live)
 		if err := page.Print(f.Out); err != nil {
 			return err
 		}
@@ -192,7 +192,7 @@ func (f *statusWatch) show() error {
 		if len(f.last.reports) == 0 {
 			page.Wrap(terminal.Plain.Text("No DaemonSets " + f.sel.where() + " yet."))
 		}
-		renderStatus(page, f.flags, f.sel, f.last, view.Live)
+		renderStatus(page, f.flags, f.sel, f.last, render.Live)
 		return f.display.Show(page)
 	}
 	if f.changed("warnings", strings.Join(warnings, "\n")) {
@@ -209,8 +209,8 @@ func (f *statusWatch) show() error {
 		out = f.Out
 	}
 	for _, r := range f.last.reports {
-		if line := view.Progress(r); f.changed(r.Namespace+"/"+r.Name, line) {
-			if _, err := fmt.Fprintln(out, time.Now().Format(time.TimeOnly), line+view.Remaining(r)); err != nil {
+		if line := render.Progress(r); f.changed(r.Namespace+"/"+r.Name, line) {
+			if _, err := fmt.Fprintln(out, time.Now().Format(time.TimeOnly), line+render.Remaining(r)); err != nil {
 				return err
 			}
 		}

@@ -12,8 +12,8 @@ import (
 
 	"rollcall.dev/rollcall/internal/analysis/explain"
 	pt "rollcall.dev/rollcall/internal/analysis/preview/previewtest"
+	"rollcall.dev/rollcall/internal/cli/render"
 	"rollcall.dev/rollcall/internal/cli/terminal"
-	"rollcall.dev/rollcall/internal/cli/view"
 )
 
 func reportOn(s *scene, line string) (*explain.Report, int) {
@@ -31,7 +31,7 @@ func TestLiveView(t *testing.T) {
 	for _, s := range []*scene{badRelease(t), fiveThousandNodes(t)} {
 		report, _ := reportOn(s, "explain agent")
 		page := terminal.Screen{Width: 80, Height: 24, Bounded: true}.Page()
-		view.Live(page, report)
+		render.Live(page, report)
 		got.WriteString(page.String() + "\n")
 	}
 	matchGolden(t, filepath.Join("testdata", "explain", "live.golden"), got.String())

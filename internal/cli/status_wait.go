@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"rollcall.dev/rollcall/internal/analysis/explain"
-	"rollcall.dev/rollcall/internal/cli/view"
+	"rollcall.dev/rollcall/internal/cli/render"
 	"rollcall.dev/rollcall/internal/text"
 )
 
@@ -23,17 +23,17 @@ func (a *app) concludeWait(f *statusFlags, sel selection, r reportSet, why strin
 	var failed, unfinished []string
 	for _, report := range r.reports {
 		if report.Done {
-			view.Success(page, report)
+			render.Success(page, report)
 		}
 	}
 	for _, report := range r.reports {
 		if report.Done {
 			continue
 		}
-		view.Failure(page, report)
-		unfinished = append(unfinished, view.Progress(report))
+		render.Failure(page, report)
+		unfinished = append(unfinished, render.Progress(report))
 		if report.Failed() {
-			failed = append(failed, view.Progress(report))
+			failed = append(failed, render.Progress(report))
 		}
 	}
 	var err error

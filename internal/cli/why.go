@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"rollcall.dev/rollcall/internal/analysis/ledger"
-	"rollcall.dev/rollcall/internal/cli/view"
+	"rollcall.dev/rollcall/internal/cli/render"
 )
 
 func (a *app) whyCommand() *cobra.Command {
@@ -61,7 +61,7 @@ func (a *app) runWhy(ctx context.Context, in *input, f format, args []string) er
 	}
 	page := a.page()
 	for i := range found {
-		view.Pod(page, &found[i])
+		render.Pod(page, &found[i])
 	}
 	return page.Print(a.Out)
 }

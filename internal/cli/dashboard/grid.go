@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"rollcall.dev/rollcall/internal/analysis/explain"
-	"rollcall.dev/rollcall/internal/cli/view"
+	"rollcall.dev/rollcall/internal/cli/render"
 	"rollcall.dev/rollcall/internal/model/fleet"
 )
 
@@ -29,7 +29,7 @@ type cell struct {
 func newCell(d *detail, n *explain.Node) cell {
 	c := cell{Name: n.Name, State: n.State, Updated: n.Updated, Revision: n.Revision, Pod: n.Pod, Wave: d.waveOf(n.Name), Uncounted: !n.Desired}
 	if n.State != fleet.Ineligible {
-		c.Mark = view.Mark(n)
+		c.Mark = render.Mark(n)
 	}
 	if fault := n.Fault(); fault != nil {
 		c.Fault = fault.Code

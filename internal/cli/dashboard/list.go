@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"rollcall.dev/rollcall/internal/analysis/explain"
+	"rollcall.dev/rollcall/internal/cli/render"
 	"rollcall.dev/rollcall/internal/cli/terminal"
-	"rollcall.dev/rollcall/internal/cli/view"
 	"rollcall.dev/rollcall/internal/model/fleet"
 )
 
@@ -54,13 +54,13 @@ func newList(m *evaluation) *list {
 
 func newSummary(r *explain.Report) summary {
 	s := summary{
-		Namespace: r.Namespace, Name: r.Name, Phase: r.Phase, Tone: tones[view.PhaseStyle(r)], Reason: r.Reason, Remaining: view.Estimate(r),
+		Namespace: r.Namespace, Name: r.Name, Phase: r.Phase, Tone: tones[render.PhaseStyle(r)], Reason: r.Reason, Remaining: render.Estimate(r),
 		Desired: r.Desired, Available: r.Available, Updated: r.Updated, Images: r.Images,
 	}
 	counts := map[string]int{}
 	for i := range r.Nodes {
 		if node := &r.Nodes[i]; node.State != fleet.Ineligible {
-			counts[view.Mark(node)]++
+			counts[render.Mark(node)]++
 		}
 	}
 	for _, mark := range slices.Sorted(maps.Keys(counts)) {

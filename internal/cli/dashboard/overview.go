@@ -3,7 +3,7 @@ package dashboard
 import (
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/analysis/explain"
-	"rollcall.dev/rollcall/internal/cli/view"
+	"rollcall.dev/rollcall/internal/cli/render"
 	"rollcall.dev/rollcall/internal/model/fleet"
 	"rollcall.dev/rollcall/internal/text"
 )
@@ -71,7 +71,7 @@ func newOverview(d *detail) *overview {
 		o.Policy, o.Reason = r.Policy, r.Policy.WithoutLimits(r.Reason)
 	}
 	if r.Diagnosis != nil {
-		o.Verdict = view.Verdict(r.Diagnosis)
+		o.Verdict = render.Verdict(r.Diagnosis)
 	}
 	for _, state := range explain.States {
 		if nodes := r.States[state]; nodes > 0 {

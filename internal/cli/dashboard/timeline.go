@@ -6,7 +6,7 @@ import (
 
 	"rollcall.dev/rollcall/internal/analysis/ledger"
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
-	"rollcall.dev/rollcall/internal/cli/view"
+	"rollcall.dev/rollcall/internal/cli/render"
 )
 
 const (
@@ -46,7 +46,7 @@ type bar struct {
 }
 
 func newTimeline(r *ledger.Log, namespace string, unseen snapshot.Unseen) *timeline {
-	t := &timeline{Total: len(r.Deletions), Tallies: r.Summary(), Latest: latest(r.Deletions), Notes: view.Omissions(r)}
+	t := &timeline{Total: len(r.Deletions), Tallies: r.Summary(), Latest: latest(r.Deletions), Notes: render.Omissions(r)}
 	for _, err := range r.Unreadable {
 		t.Notes = append(t.Notes, "skipped a page: "+err.Error())
 	}
@@ -55,7 +55,7 @@ func newTimeline(r *ledger.Log, namespace string, unseen snapshot.Unseen) *timel
 		if unseen.Has(snapshot.DeletionLogs, namespace) {
 			why = "the deletion record cannot be read"
 		}
-		t.Notes = append(t.Notes, why+", so this is "+view.UnrecordedSource)
+		t.Notes = append(t.Notes, why+", so this is "+render.UnrecordedSource)
 	}
 	if len(r.Deletions) == 0 || r.Deletions[len(r.Deletions)-1].Time.IsZero() {
 		return t

@@ -33,34 +33,34 @@ func (s *recordingScreen) Log(_ Level, text string) { s.lines = append(s.lines, 
 
 var epoch = time.Date(2026, time.January, 5, 0, 0, 0, 0, time.UTC)
 
-// connectedView returns a view with no resources, whose watch of pods is at resourceVersion 10.
-func connectedView(t *testing.T) *view {
-	v := &view{clock: skippingClock{testingclock.NewFakeClock(epoch)}, pods: &live.Cache[*cluster.Pod]{}}
-	v.pods.Version = "10"
-	v.connected, v.disconnect = context.WithCancelCause(t.Context())
-	return v
+// connectedMirror returns a mirror with no resources, whose watch of pods is at resourceVersion 10.
+func connectedMirror(t *testing.T) *mirror {
+	m := &mirror{clock: skippingClock{testingclock.NewFakeClock(epoch)}, pods: &live.Cache[*cluster.Pod]{}}
+	m.pods.Version = "10"
+	m.connected, m.disconnect = context.WithCancelCause(t.Context())
+	return m
 }
 
-func TestAWatchThatStaysBehindDisconnectsTheView(t *testing.T) {
-	v := connectedView(t)
-	if !v.catchUp("10") || v.clock.Since(epoch) != 0 {
-		t.Fatal("a view that is up to date did not say so at once")
+func TestAWatchThatStaysBehindDisconnectsTheMirror(t *testing.T) {
+	m := connectedMirror(t)
+	if !m.catchUp("10") || m.clock.Since(epoch) != 0 {
+		t.Fatal("a mirror that is up to date did not say so at once")
 	}
-	if v.catchUp("11") || v.clock.Since(epoch) != catchUpTimeout {
-		t.Fatalf("after %s the view counts as up to date, or gave up at another time than %s", v.clock.Since(epoch), catchUpTimeout)
+	if m.catchUp("11") || m.clock.Since(epoch) != catchUpTimeout {
+		t.Fatalf("after %s the mirror counts as up to date, or gave up at another time than %s", m.clock.Since(epoch), catchUpTimeout)
 	}
-	if cause := context.Cause(v.connected); cause == nil || !strings.Contains(cause.Error(), "behind") {
-		t.Errorf("the view was disconnected with %v", cause)
+	if cause := context.Cause(m.connected); cause == nil || !strings.Contains(cause.Error(), "behind") {
+		t.Errorf("the mirror was disconnected with %v", cause)
 	}
 }
 
 func TestReconnectingEndsAfterTheOutageLimit(t *testing.T) {
-	v, screen, refused := connectedView(t), &recordingScreen{}, errors.New("connection refused")
+	m, screen, refused := connectedMirror(t), &recordingScreen{}, errors.New("connection refused")
 	attempts := 0
-	v.resources = []resource{{list: func(context.Context) error { attempts++; return refused }}}
-	v.disconnect(refused)
-	err := v.reconnect(t.Context(), screen)
-	if took := v.clock.Since(epoch); !errors.Is(err, refused) || took != outageLimit+reconnectPause || attempts != int(took/reconnectPause) {
+	m.resources = []resource{{list: func(context.Context) error { attempts++; return refused }}}
+	m.disconnect(refused)
+	err := m.reconnect(t.Context(), screen)
+	if took := m.clock.Since(epoch); !errors.Is(err, refused) || took != outageLimit+reconnectPause || attempts != int(took/reconnectPause) {
 		t.Errorf("got %v after %s and %d attempts", err, took, attempts)
 	}
 	if want := []string{"lost the cluster (connection refused); no pod is deleted until it is back"}; !slices.Equal(screen.lines, want) {

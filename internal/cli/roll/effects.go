@@ -15,13 +15,13 @@ import (
 // executor returns an executor that sends a whole batch at once, so that no deletion comes long after guard has passed.
 // Only the roll's goroutine plans, so the lock merely keeps the outcomes of one batch apart.
 func (r *Roll) executor() *executor.Executor {
-	return &executor.Executor{Planner: r.view.planner, Lock: new(sync.Mutex), Effects: effects{r, r.view.ds}, Now: r.Clock.Now, Parallel: executor.AllAtOnce}
+	return &executor.Executor{Planner: r.mirror.planner, Lock: new(sync.Mutex), Effects: effects{r, r.mirror.ds}, Now: r.Clock.Now, Parallel: executor.AllAtOnce}
 }
 
 // effects implements executor.Effects on the API server.
 type effects struct {
 	roll *Roll
-	// ds is the DaemonSet as the view had it. Other goroutines may not read the view.
+	// ds is the DaemonSet as the mirror had it. Other goroutines may not read the mirror.
 	ds *cluster.DaemonSet
 }
 

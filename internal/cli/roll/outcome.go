@@ -67,7 +67,7 @@ type Result struct {
 func (r *Roll) result() *Result {
 	status := &r.policy.Status
 	result := &Result{Revision: status.TargetRevision, Counts: status.Nodes, Replaced: r.reporter.deleted, Skipped: map[string][]string{}}
-	for _, node := range r.view.survey().Nodes {
+	for _, node := range r.mirror.survey().Nodes {
 		var why string
 		switch pod := node.Pod(); {
 		case node.Verdict.Outcome == placement.Remove || node.State == fleet.Ineligible:

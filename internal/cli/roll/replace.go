@@ -12,7 +12,7 @@ import (
 	"rollcall.dev/rollcall/internal/plan/work"
 )
 
-// replace deletes the pods of the proposed actions, but only from an up-to-date view. It annotates the pods, waits for
+// replace deletes the pods of the proposed actions, but only from an up-to-date mirror. It annotates the pods, waits for
 // the watch to deliver those writes, and so every earlier change, and then deletes the pods that the planner still wants.
 func (r *Roll) replace(ctx context.Context, proposed []work.Action) error {
 	versions := inParallel(proposed, func(a work.Action) string {
@@ -23,9 +23,9 @@ func (r *Roll) replace(ctx context.Context, proposed []work.Action) error {
 		inParallel(undeleted, func(a work.Action) struct{} { clearCause(ctx, r.Client, a.Pod); return struct{}{} })
 	}()
 	if err := r.guard(ctx); err != nil {
-		r.view.disconnect(err)
+		r.mirror.disconnect(err)
 	}
-	if slices.ContainsFunc(versions, func(version string) bool { return !r.view.catchUp(version) }) {
+	if slices.ContainsFunc(versions, func(version string) bool { return !r.mirror.catchUp(version) }) {
 		return nil
 	}
 	decision, err := r.decide(ctx)
@@ -44,7 +44,7 @@ func (r *Roll) replace(ctx context.Context, proposed []work.Action) error {
 			r.reporter.podDeleted(action.Pod, r.Clock.Now())
 			undeleted = slices.DeleteFunc(undeleted, samePod(action))
 		case outcome == work.Uncertain:
-			r.view.disconnect(err)
+			r.mirror.disconnect(err)
 		case !apierrors.IsTooManyRequests(err):
 			refusal = cmp.Or(refusal, fmt.Errorf("delete pod %s on %s: %w", action.Pod.Name, action.Node, err))
 		}

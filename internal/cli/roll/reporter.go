@@ -18,7 +18,7 @@ import (
 // reporter logs a roll's progress on the screen. It decides nothing, and its cost depends on the number of slots, not
 // of nodes.
 type reporter struct {
-	view   *view
+	mirror *mirror
 	screen Screen
 	// pending are the replacements, by node, that have begun and whose end has not been logged.
 	pending map[string]*pendingReplacement
@@ -37,8 +37,8 @@ type pendingReplacement struct {
 // namesWidth is the maximum width of a list of nodes in a log line.
 const namesWidth = 100
 
-func newReporter(v *view, screen Screen) reporter {
-	return reporter{view: v, screen: screen, pending: map[string]*pendingReplacement{}}
+func newReporter(m *mirror, screen Screen) reporter {
+	return reporter{mirror: m, screen: screen, pending: map[string]*pendingReplacement{}}
 }
 
 // resume tracks the replacements that were under way before the roll began.
@@ -60,11 +60,11 @@ func (r *reporter) podDeleted(old *cluster.Pod, now time.Time) {
 // statusChanged logs the replacements that have ended, and the start of a wave.
 func (r *reporter) statusChanged(object *v1alpha1.DaemonSetPolicy, rules *policy.Effective, now time.Time) {
 	status := &object.Status
-	target := r.view.planner.Find(status.TargetRevision)
+	target := r.mirror.planner.Find(status.TargetRevision)
 	updated := func(pod *cluster.Pod) bool { return pod != nil && pod.Live() && target != nil && target.Runs(pod) }
 	done := status.Nodes.Updated
 	for _, slot := range status.Slots {
-		if updated(r.view.newest(slot.Node)) {
+		if updated(r.mirror.newest(slot.Node)) {
 			done--
 		}
 	}
@@ -72,8 +72,8 @@ func (r *reporter) statusChanged(object *v1alpha1.DaemonSetPolicy, rules *policy
 		if _, hasSlot := slices.BinarySearchFunc(status.Slots, node, func(s v1alpha1.Slot, node string) int { return cmp.Compare(s.Node, node) }); hasSlot {
 			continue
 		}
-		switch pod := r.view.newest(node); {
-		case r.view.nodes[node] == nil:
+		switch pod := r.mirror.newest(node); {
+		case r.mirror.nodes[node] == nil:
 			r.screen.Log(Note, node+": the node is gone")
 		case updated(pod) && pod.Ready:
 			r.screen.Log(Success, fmt.Sprintf("%s: pod %s is available after %s (%d/%d)", node, pod.Name,
@@ -95,7 +95,7 @@ func (r *reporter) progress(object *v1alpha1.DaemonSetPolicy, awaitsRecovery boo
 	status := &object.Status
 	p := Progress{Phase: status.Phase, Nodes: status.Nodes, Activity: status.Reason}
 	for _, node := range slices.Sorted(maps.Keys(r.pending)) {
-		e, pod := r.pending[node], r.view.newest(node)
+		e, pod := r.pending[node], r.mirror.newest(node)
 		p.UnderWay = append(p.UnderWay, Replacement{Node: node, State: describePod(pod, now), Since: e.since})
 		if hasTrouble(pod, now) && pod.Trouble.Kind != e.lastTrouble && pod.UID != e.oldPod && status.Phase != v1alpha1.PhaseHalted {
 			e.lastTrouble = pod.Trouble.Kind

@@ -111,9 +111,9 @@ func (r *Restart) Rehearse(ctx context.Context, client *kube.Client, screen Scre
 // Run deletes the pod, and returns its replacement once that is available. A timeout of 0 is none. The error is a *Stop
 // if the replacement restarts more than maxRestarts times or is not available in time.
 func (r *Restart) Run(ctx context.Context, client *kube.Client, clock clock.Clock, screen Screen, timeout time.Duration, maxRestarts int32) (*cluster.Pod, error) {
-	v := newView(client, clock, r.DaemonSet, plan.Options{}, r.Node)
-	defer v.close()
-	if _, err := v.begin(ctx, r.DaemonSet, screen); err != nil {
+	m := newMirror(client, clock, r.DaemonSet, plan.Options{}, r.Node)
+	defer m.close()
+	if _, err := m.begin(ctx, r.DaemonSet, screen); err != nil {
 		return nil, err
 	}
 	if err := r.deletePod(ctx, client, screen, clock.Now()); err != nil {
@@ -124,15 +124,15 @@ func (r *Restart) Run(ctx context.Context, client *kube.Client, clock clock.Cloc
 		ctx, cancel = context.WithTimeoutCause(ctx, timeout, stopf("timed out after %s with the cluster out of reach", timeout))
 		defer cancel()
 	}
-	for said := ""; ; v.await(clock.Now().Add(tick)) {
-		if err := v.reconnect(ctx, screen); err != nil {
+	for said := ""; ; m.await(clock.Now().Add(tick)) {
+		if err := m.reconnect(ctx, screen); err != nil {
 			return nil, err
 		}
-		if v.ds == nil || v.nodes[r.Node] == nil {
+		if m.ds == nil || m.nodes[r.Node] == nil {
 			return nil, stopf("ds/%s or its node %s was deleted before the new pod was available", r.DaemonSet.Name, r.Node)
 		}
 		now := clock.Now()
-		status, pod := v.survey().Nodes[0], v.newest(r.Node)
+		status, pod := m.survey().Nodes[0], m.newest(r.Node)
 		state, fresh := describePod(pod, now), pod != nil && pod.UID != r.Pod.UID
 		if !fresh && pod != nil {
 			state = "pod " + pod.Name + " is still terminating"

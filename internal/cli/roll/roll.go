@@ -54,7 +54,7 @@ type Roll struct {
 	// dryRuns is set if the user may create pods, which a dry run needs.
 	dryRuns bool
 
-	view     *view
+	mirror   *mirror
 	start    Start
 	policy   *v1alpha1.DaemonSetPolicy
 	reporter reporter
@@ -97,19 +97,19 @@ func (r *Roll) Run(ctx context.Context) (*Result, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer r.checking.Wait()
 	defer cancel()
-	r.view = newView(r.Client, r.Clock, r.DaemonSet, plan.Options{Mode: policy.Terminal, NoPrometheus: r.Prometheus == nil}, "")
-	r.view.probe, r.reporter = r.guard, newReporter(r.view, r.Screen)
+	r.mirror = newMirror(r.Client, r.Clock, r.DaemonSet, plan.Options{Mode: policy.Terminal, NoPrometheus: r.Prometheus == nil}, "")
+	r.mirror.probe, r.reporter = r.guard, newReporter(r.mirror, r.Screen)
 	if r.Rollout.NodePreparation == v1alpha1.PreparationWaitForDrain {
-		r.view.followWorkloads()
+		r.mirror.followWorkloads()
 	}
-	defer r.view.close()
-	survey, err := r.view.begin(ctx, r.DaemonSet, r.Screen)
+	defer r.mirror.close()
+	survey, err := r.mirror.begin(ctx, r.DaemonSet, r.Screen)
 	if err != nil {
 		return nil, err
 	}
 	r.begin(survey)
 	for {
-		if err := r.view.reconnect(ctx, r.Screen); err != nil {
+		if err := r.mirror.reconnect(ctx, r.Screen); err != nil {
 			return nil, err
 		}
 		decision, err := r.decide(ctx)
@@ -129,11 +129,11 @@ func (r *Roll) Run(ctx context.Context) (*Result, error) {
 }
 
 func (r *Roll) begin(survey plan.Survey) {
-	r.start = NewStart(r.view.ds, survey, r.Rollout, r.Excused, r.Clock.Now())
+	r.start = NewStart(r.mirror.ds, survey, r.Rollout, r.Excused, r.Clock.Now())
 	r.policy = r.start.Policy
 	// The pause ends when the replacements that were under way have passed their gates.
 	r.policy.Status.Paused = len(r.policy.Status.Slots) > 0
-	r.view.planner.SetPolicy(r.policy)
+	r.mirror.planner.SetPolicy(r.policy)
 	r.reporter.resume(r.policy.Status.Slots)
 }
 
@@ -155,11 +155,11 @@ func (r *Roll) guard(ctx context.Context) error {
 
 // decide plans, and stores the policy's status in memory, until that status stops changing. An error ends the roll.
 func (r *Roll) decide(ctx context.Context) (plan.Decision, error) {
-	if err := still(r.DaemonSet, r.view.ds, nil); err != nil {
+	if err := still(r.DaemonSet, r.mirror.ds, nil); err != nil {
 		return plan.Decision{}, err
 	}
 	for now := r.Clock.Now(); ; {
-		decision := r.view.planner.Plan(now)
+		decision := r.mirror.planner.Plan(now)
 		for _, request := range decision.Checks {
 			r.runCheck(ctx, request)
 		}
@@ -182,7 +182,7 @@ func (r *Roll) decide(ctx context.Context) (plan.Decision, error) {
 
 func (r *Roll) setPolicy(next *v1alpha1.DaemonSetPolicy) {
 	r.policy = next
-	r.view.planner.SetPolicy(next)
+	r.mirror.planner.SetPolicy(next)
 }
 
 func (r *Roll) steer(command policy.Command) error {
@@ -223,7 +223,7 @@ func (r *Roll) wait(wake time.Time) error {
 		pause = min(pause, wake.Sub(r.Clock.Now()))
 	}
 	select {
-	case change := <-r.view.changes:
+	case change := <-r.mirror.changes:
 		change()
 	case reply := <-r.replies:
 		if reply.Request.Kind == check.DryRun {
@@ -243,9 +243,9 @@ func (r *Roll) wait(wake time.Time) error {
 			return r.steer(policy.Promote)
 		}
 	case <-r.Clock.After(pause):
-	case <-r.view.connected.Done():
+	case <-r.mirror.connected.Done():
 	}
-	r.view.drain()
+	r.mirror.drain()
 	return nil
 }
 

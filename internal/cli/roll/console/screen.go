@@ -14,9 +14,9 @@ import (
 	"k8s.io/utils/clock"
 
 	"rollcall.dev/rollcall/internal/analysis/explain"
+	"rollcall.dev/rollcall/internal/cli/render"
 	"rollcall.dev/rollcall/internal/cli/roll"
 	"rollcall.dev/rollcall/internal/cli/terminal"
-	"rollcall.dev/rollcall/internal/cli/view"
 	"rollcall.dev/rollcall/internal/text"
 )
 
@@ -104,7 +104,7 @@ func (s *Screen) write(text string) {
 func (s *Screen) renderFooter(page *terminal.Page) {
 	p := s.latest
 	page.Line()
-	view.Live(page, &explain.Report{
+	render.Live(page, &explain.Report{
 		Namespace: s.ds.Namespace, Name: s.ds.Name, Phase: p.Phase, Healthy: true, Awaits: p.Activity,
 		Desired: int(p.Nodes.Desired), Available: int(p.Nodes.Available), Updated: int(p.Nodes.Updated),
 	})

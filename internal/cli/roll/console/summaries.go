@@ -11,17 +11,17 @@ import (
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/analysis/preview"
+	"rollcall.dev/rollcall/internal/cli/render"
 	"rollcall.dev/rollcall/internal/cli/roll"
 	"rollcall.dev/rollcall/internal/cli/terminal"
-	"rollcall.dev/rollcall/internal/cli/view"
 	"rollcall.dev/rollcall/internal/text"
 )
 
 // Plan shows what a roll would do, and what would stop it.
 func Plan(page *terminal.Page, planned *preview.Result, start roll.Start, wide bool) {
-	view.Plans(page, []*preview.Result{planned}, wide)
+	render.Plans(page, []*preview.Result{planned}, wide)
 	underWay := start.UnderWay()
-	view.NodeList(page, terminal.Warn.Text("First waits for the new pod on "+text.Count(len(underWay), "node")), underWay, wide)
+	render.NodeList(page, terminal.Warn.Text("First waits for the new pod on "+text.Count(len(underWay), "node")), underWay, wide)
 	rules, pause := start.Rules.Rollout, ""
 	if rules.MinInterval > 0 {
 		pause = fmt.Sprintf("Deletions are at least %s apart. ", text.Duration(rules.MinInterval))

@@ -1,4 +1,4 @@
-package view_test
+package render_test
 
 import (
 	"fmt"
@@ -9,8 +9,8 @@ import (
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/analysis/explain"
+	"rollcall.dev/rollcall/internal/cli/render"
 	"rollcall.dev/rollcall/internal/cli/terminal"
-	"rollcall.dev/rollcall/internal/cli/view"
 	"rollcall.dev/rollcall/internal/model/fleet"
 )
 
@@ -29,7 +29,7 @@ func TestAnEstimateIsRoundedToWhatItIsWorth(t *testing.T) {
 	for seconds, want := range map[int]string{
 		0: "", 1: "; about 5s left", 93: "; about 1m35s left", 150: "; about 3m left", 3590: "; about 1h left", 5500: "; about 1h30m left",
 	} {
-		if got := view.Remaining(&explain.Report{SecondsRemaining: seconds}); got != want {
+		if got := render.Remaining(&explain.Report{SecondsRemaining: seconds}); got != want {
 			t.Errorf("%d seconds: got %q, want %q", seconds, got, want)
 		}
 	}
@@ -38,7 +38,7 @@ func TestAnEstimateIsRoundedToWhatItIsWorth(t *testing.T) {
 func TestOnlyNoneIsAnEmptyBarAndOnlyAllAFullOne(t *testing.T) {
 	for available, filled := range map[int]int{0: 0, 1: 1, 4999: 39, 5000: 40} {
 		bar := "Available  " + strings.Repeat("█", filled) + strings.Repeat("░", 40-filled) + " "
-		wantOnPage(t, func(p *terminal.Page) { view.Detail(p, &explain.Report{Desired: 5000, Available: available}) }, map[string]bool{bar: true})
+		wantOnPage(t, func(p *terminal.Page) { render.Detail(p, &explain.Report{Desired: 5000, Available: available}) }, map[string]bool{bar: true})
 	}
 }
 
@@ -54,7 +54,7 @@ func TestWhatIsLeftOutIsCountedAndCanBeAskedFor(t *testing.T) {
 	for i := range 5 {
 		r.OldRevisions = append(r.OldRevisions, explain.OldRevision{Revision: fmt.Sprint("old-", i), Differences: differences})
 	}
-	for options, want := range map[view.Options]map[string]bool{
+	for options, want := range map[render.Options]map[string]bool{
 		{Differences: true}: {
 			"old-2": true, "old-3": false, "2 old revisions more": true,
 			"field-7": true, "field-8": false, "2 fields more": true,
@@ -63,7 +63,7 @@ func TestWhatIsLeftOutIsCountedAndCanBeAskedFor(t *testing.T) {
 		{Differences: true, Wide: true}: {"old-4": true, "field-9": true, "reason-9": true, "more": false},
 		{Few: true}:                     {"reason-9": true, "more": false},
 	} {
-		wantOnPage(t, func(p *terminal.Page) { view.Nodes(p, r, options) }, want)
+		wantOnPage(t, func(p *terminal.Page) { render.Nodes(p, r, options) }, want)
 	}
 }
 
@@ -82,6 +82,6 @@ func TestAPolicySaysWhatItsReasonDoesNot(t *testing.T) {
 			map[string]bool{"Stable: rolled out\n": true, "Limited    no surge": true}},
 	} {
 		c.policy.Observed = true
-		wantOnPage(t, func(p *terminal.Page) { view.Detail(p, &explain.Report{Policy: &c.policy}) }, c.want)
+		wantOnPage(t, func(p *terminal.Page) { render.Detail(p, &explain.Report{Policy: &c.policy}) }, c.want)
 	}
 }

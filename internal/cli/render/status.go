@@ -1,6 +1,6 @@
-// Package view lays out the commands' reports on a page. It decides only what to show, and how much of it. The
+// Package render lays out the commands' reports on a page. It decides only what to show, and how much of it. The
 // dashboard takes its words and emphases from here too, so that the two never differ.
-package view
+package render
 
 import (
 	"cmp"
