@@ -4,9 +4,11 @@ package doctor
 
 import (
 	"fmt"
-	"strings"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"rollcall.dev/rollcall/internal/text"
 )
 
 // Acting says who does the DaemonSet controller's work.
@@ -114,10 +116,4 @@ func (d *diagnosis) unchecked(what string, err error) {
 }
 
 // firstFew joins the first three names, and counts the rest.
-func firstFew(names []string) string {
-	const most = 3
-	if len(names) <= most {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
-}
+func firstFew(names []string) string { return text.FirstFew(slices.Values(names), len(names)) }
