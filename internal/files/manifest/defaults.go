@@ -68,7 +68,6 @@ func defaultPod(pod *corev1.PodSpec) {
 	}
 	for i := range pod.Volumes {
 		defaultVolume(&pod.Volumes[i].VolumeSource)
-		defaultDisk(&pod.Volumes[i].VolumeSource)
 	}
 }
 
@@ -175,18 +174,6 @@ func defaultVolume(v *corev1.VolumeSource) {
 		claim := &v.Ephemeral.VolumeClaimTemplate.Spec
 		orPointer(&claim.VolumeMode, corev1.PersistentVolumeFilesystem)
 		roundToMilli(claim.Resources.Requests, claim.Resources.Limits)
-	}
-}
-
-func defaultFiles(files []corev1.DownwardAPIVolumeFile) {
-	for _, file := range files {
-		defaultFieldRef(file.FieldRef)
-	}
-}
-
-// defaultDisk covers the in-tree storage drivers.
-func defaultDisk(v *corev1.VolumeSource) {
-	switch {
 	case v.ISCSI != nil:
 		orValue(&v.ISCSI.ISCSIInterface, "default")
 	case v.RBD != nil:
@@ -201,5 +188,11 @@ func defaultDisk(v *corev1.VolumeSource) {
 	case v.ScaleIO != nil:
 		orValue(&v.ScaleIO.StorageMode, "ThinProvisioned")
 		orValue(&v.ScaleIO.FSType, "xfs")
+	}
+}
+
+func defaultFiles(files []corev1.DownwardAPIVolumeFile) {
+	for _, file := range files {
+		defaultFieldRef(file.FieldRef)
 	}
 }

@@ -53,35 +53,20 @@ func Walk(in Input, visit func(*Object) error) error {
 
 func walkPath(path string, stdin io.Reader, visit visitor) error {
 	switch {
-	case path == "-" && stdin == nil:
-		return &Error{Place: Place{File: stdinName}, Cause: "standard input is not available here", Fix: "name a file"}
 	case path == "-":
 		return walkStream(stdinName, stdin, visit)
 	case strings.HasPrefix(path, "https://") || strings.HasPrefix(path, "http://"):
 		return &Error{Place: Place{File: path}, Cause: "URLs are not fetched", Fix: "download the file, or pipe it in and pass -"}
 	}
-	names, err := filesAt(path)
-	if err != nil {
-		return err
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		return walkFile(path, visit)
 	}
-	for _, name := range names {
-		if err := walkFile(name, visit); err != nil {
-			return err
-		}
-	}
-	return nil
+	return walkFolder(path, visit)
 }
 
-func filesAt(path string) ([]string, error) {
-	info, err := os.Stat(path)
-	if err != nil {
-		return nil, unreadable(path, err)
-	}
-	if !info.IsDir() {
-		return []string{path}, nil
-	}
-	var files []string
-	err = fs.WalkDir(os.DirFS(path), ".", func(name string, entry fs.DirEntry, err error) error {
+func walkFolder(path string, visit visitor) error {
+	empty := true
+	err := fs.WalkDir(os.DirFS(path), ".", func(name string, entry fs.DirEntry, err error) error {
 		hidden := name != "." && strings.HasPrefix(filepath.Base(name), ".")
 		switch {
 		case err != nil:
@@ -89,14 +74,15 @@ func filesAt(path string) ([]string, error) {
 		case hidden && entry.IsDir():
 			return fs.SkipDir
 		case !hidden && !entry.IsDir() && slices.Contains([]string{".json", ".yaml", ".yml"}, strings.ToLower(filepath.Ext(name))):
-			files = append(files, filepath.Join(path, name))
+			empty = false
+			return walkFile(filepath.Join(path, name), visit)
 		}
 		return nil
 	})
-	if err == nil && len(files) == 0 {
+	if err == nil && empty {
 		err = &Error{Place: Place{File: path}, Cause: "the folder has no .json, .yaml or .yml file", Fix: "name files with other endings one by one"}
 	}
-	return files, err
+	return err
 }
 
 func walkFile(path string, visit visitor) error {

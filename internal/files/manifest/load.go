@@ -6,13 +6,12 @@
 package manifest
 
 import (
-	"fmt"
-	"maps"
 	"reflect"
 	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/model/cluster"
@@ -25,8 +24,8 @@ type Manifests struct {
 	DaemonSets []Document
 	// Policies have only their metadata checked: pass each to Strict.
 	Policies []Document
-	// Others counts the objects left out, by "Kind (apiVersion)".
-	Others map[string]int
+	// otherKinds are those of the objects left out, as "Kind (apiVersion)".
+	otherKinds sets.Set[string]
 }
 
 // All returns the DaemonSets, and then the policies.
@@ -35,7 +34,7 @@ func (m *Manifests) All() []Document { return slices.Concat(m.DaemonSets, m.Poli
 // Load reads manifests that are to be applied. Objects without a namespace get the given one. It refuses input with
 // neither a DaemonSet nor a policy, and any path without objects, which is what a failed `helm template` leaves.
 func Load(in Input, namespace string) (*Manifests, error) {
-	loaded := &Manifests{Others: map[string]int{}}
+	loaded := &Manifests{otherKinds: sets.New[string]()}
 	for _, path := range in.Paths {
 		one, empty := Input{Paths: []string{path}, Stdin: in.Stdin}, true
 		if err := Walk(one, func(o *Object) error { empty = false; return loaded.read(o, namespace) }); err != nil {
@@ -48,7 +47,7 @@ func Load(in Input, namespace string) (*Manifests, error) {
 	if len(loaded.DaemonSets)+len(loaded.Policies) == 0 {
 		return nil, &Error{
 			Place: Place{File: in.String()},
-			Cause: "no DaemonSet or DaemonSetPolicy, only " + strings.Join(slices.Sorted(maps.Keys(loaded.Others)), ", "),
+			Cause: "no DaemonSet or DaemonSetPolicy, only " + strings.Join(sets.List(loaded.otherKinds), ", "),
 			Fix:   "pass the file that has one",
 		}
 	}
@@ -66,7 +65,7 @@ func (m *Manifests) read(o *Object, namespace string) error {
 	} else if is {
 		return add(&m.Policies, o, namespace, validateMetadata)
 	}
-	m.Others[fmt.Sprintf("%s (%s)", o.Kind, o.APIVersion)]++
+	m.otherKinds.Insert(o.Kind + " (" + o.APIVersion + ")")
 	return nil
 }
 

@@ -41,7 +41,7 @@ func (o *Object) checkType() error {
 	case o.APIVersion == "":
 		return o.refusal("the object has no apiVersion", fix)
 	case !validKind.MatchString(o.Kind):
-		return &Error{Place: o.placeOf(Path{"kind"}), Cause: "invalid kind " + excerpt(o.Kind), Fix: "write it in ASCII letters and digits only"}
+		return o.refusal("invalid kind "+excerpt(o.Kind), "write it in ASCII letters and digits only", "kind")
 	}
 	return nil
 }
@@ -65,20 +65,18 @@ func (o *Object) Is(want schema.GroupVersionKind) (bool, error) {
 	}
 	version := want.GroupVersion().String()
 	group, _, _ := strings.Cut(o.APIVersion, "/")
-	var fault Fault
 	switch {
 	case !misspelt && o.APIVersion == version:
 		return true, nil
 	case strings.Contains(group, ".") && !near(group, want.Group):
 		return false, nil // a namesake, such as OpenKruise's DaemonSet
 	case misspelt:
-		fault = Fault{Path{"kind"}, "unknown kind " + excerpt(o.Kind), fmt.Sprintf("did you mean %q?", want.Kind)}
+		return false, o.refusal("unknown kind "+excerpt(o.Kind), fmt.Sprintf("did you mean %q?", want.Kind), "kind")
 	case want == cluster.Kind && (o.APIVersion == "extensions/v1beta1" || o.APIVersion == "apps/v1beta2"):
-		fault = Fault{Path{"apiVersion"}, "the " + o.APIVersion + " DaemonSet was removed in Kubernetes 1.16", "use apps/v1, which also needs spec.selector"}
+		return false, o.refusal("the "+o.APIVersion+" DaemonSet was removed in Kubernetes 1.16", "use apps/v1, which also needs spec.selector", "apiVersion")
 	default:
-		fault = Fault{Path{"apiVersion"}, fmt.Sprintf("there is no %s in API version %s", want.Kind, excerpt(o.APIVersion)), "use " + version}
+		return false, o.refusal(fmt.Sprintf("there is no %s in API version %s", want.Kind, excerpt(o.APIVersion)), "use "+version, "apiVersion")
 	}
-	return false, &Error{Place: o.placeOf(fault.Path), Cause: fault.Cause, Fix: fault.Fix}
 }
 
 // near reports whether a is b but for case and a slip or two.

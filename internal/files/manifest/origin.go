@@ -17,15 +17,16 @@ type origin struct {
 // Place is where the object starts. It parses the source again, so it is for messages only.
 func (o origin) Place() Place { return o.placeOf(nil) }
 
-func (o origin) refusal(cause, fix string) error {
-	return &Error{Place: o.Place(), Cause: cause, Fix: fix}
+// refusal is an error at a field of the object, or at its start if path is empty.
+func (o origin) refusal(cause, fix string, path ...string) error {
+	return &Error{Place: o.placeOf(path), Cause: cause, Fix: fix}
 }
 
 // placeOf finds a field of the object, or else the nearest field above it that exists.
 func (o origin) placeOf(path Path) Place {
 	var root yamlnode.Node
 	if yamlnode.Unmarshal(o.source.text, &root) != nil || len(root.Content) == 0 {
-		return o.source.placeAt(0)
+		return o.source.placeOfLine(1)
 	}
 	node := root.Content[0]
 	place := o.source.placeOfLine(node.Line)

@@ -19,9 +19,8 @@ type span struct {
 	line int // of text[0]
 }
 
-func (s span) placeAt(offset int) Place {
-	return Place{File: s.file, Line: s.line + bytes.Count(s.text[:min(offset, len(s.text))], []byte("\n"))}
-}
+// placeOfLine counts from 1 in the span, as the YAML parser does.
+func (s span) placeOfLine(number int) Place { return Place{File: s.file, Line: s.line + number - 1} }
 
 // stream is a file that is being read. Its span is the text that has been read and not yet taken.
 type stream struct {
@@ -60,7 +59,7 @@ func (s *stream) fill(n int) error {
 // take removes the first n bytes from the span. Further reading does not overwrite them.
 func (s *stream) take(n int) span {
 	head := span{s.file, s.text[:n], s.line}
-	s.span = span{s.file, s.text[n:], s.placeAt(n).Line}
+	s.span = span{s.file, s.text[n:], s.line + bytes.Count(head.text, []byte("\n"))}
 	return head
 }
 
@@ -69,6 +68,9 @@ const (
 	logStart = "==== START logs for "
 	logEnd   = "==== END logs for "
 )
+
+// byteOrderMark starts a file that was saved on Windows, and so each part of such files that were concatenated.
+const byteOrderMark = "\ufeff"
 
 var (
 	// jsonStart tells JSON from YAML's flow style, whose keys are unquoted.
@@ -88,6 +90,8 @@ func walkStream(name string, r io.Reader, visit visitor) error {
 		switch line := firstLine(s.text); {
 		case err != nil || len(line) == 0:
 			return err
+		case bytes.HasPrefix(line, []byte(byteOrderMark)):
+			s.take(len(byteOrderMark))
 		case jsonStart.Match(s.text):
 			err = walkJSON(s, nil, visit)
 		case s.unread != nil:
@@ -118,7 +122,7 @@ func (s *stream) skipLog() error {
 	marker := append([]byte(logEnd), bytes.TrimSpace(firstLine(s.text)[len(logStart):])...)
 	end := bytes.Index(s.text, marker)
 	if end < 0 {
-		return &Error{Place: s.placeAt(0), Cause: "the file is cut off in the container log that starts here", Fix: fixCutOff}
+		return &Error{Place: s.placeOfLine(1), Cause: "the file is cut off in the container log that starts here", Fix: fixCutOff}
 	}
 	s.take(end + len(marker))
 	return nil
@@ -128,8 +132,9 @@ func (s *stream) skipLog() error {
 func yamlLength(text []byte) int {
 	length := 0
 	for line := range bytes.Lines(text) {
-		marker := bytes.HasPrefix(line, []byte("---")) || bytes.HasPrefix(line, []byte("..."))
-		if length > 0 && (marker && (len(line) == 3 || line[3] <= ' ') || bytes.HasPrefix(line, []byte(logStart))) {
+		start := bytes.TrimPrefix(line, []byte(byteOrderMark))
+		marker := bytes.HasPrefix(start, []byte("---")) || bytes.HasPrefix(start, []byte("..."))
+		if length > 0 && (marker && (len(start) == 3 || start[3] <= ' ') || bytes.HasPrefix(line, []byte(logStart))) {
 			break
 		}
 		length += len(line)

@@ -25,7 +25,7 @@ var (
 
 // jsonSyntaxError words the parser's error, which is at the start of rest.
 func jsonSyntaxError(rest span, err *jsontext.SyntacticError) error {
-	refusal := &Error{Place: rest.placeAt(0), Err: err}
+	refusal := &Error{Place: rest.placeOfLine(1), Err: err}
 	switch line := rest.lineText(1); {
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		refusal.Cause, refusal.Fix = "the file is cut off in the middle of a JSON value", fixCutOff
@@ -82,5 +82,3 @@ func (s span) lineText(number int) string {
 	_, text := s.find(number, func([]byte) bool { return true })
 	return text
 }
-
-func (s span) placeOfLine(number int) Place { return Place{File: s.file, Line: s.line + number - 1} }

@@ -20,11 +20,6 @@ func (v *validator) pod(path Path, spec *corev1.PodSpec) {
 	if spec.ActiveDeadlineSeconds != nil {
 		v.add(path.with("activeDeadlineSeconds"), "not allowed in a DaemonSet", "remove it")
 	}
-	v.placement(path, spec)
-	v.containers(path, spec)
-}
-
-func (v *validator) placement(path Path, spec *corev1.PodSpec) {
 	v.labels(path.with("nodeSelector"), spec.NodeSelector)
 	for i, toleration := range spec.Tolerations {
 		v.toleration(path.with("tolerations", strconv.Itoa(i)), toleration)
@@ -34,6 +29,7 @@ func (v *validator) placement(path Path, spec *corev1.PodSpec) {
 			v.nodeSelector(path.with("affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution"), required)
 		}
 	}
+	v.containers(path, spec)
 }
 
 func (v *validator) toleration(path Path, t corev1.Toleration) {

@@ -139,7 +139,7 @@ func checkSize(doc span) error {
 		return nil
 	}
 	return &Error{
-		Place: doc.placeAt(0),
+		Place: doc.placeOfLine(1),
 		Cause: fmt.Sprintf("larger than the limit of %d MiB for one YAML object", maxYAMLBytes>>20),
 		Fix:   "check that this is the right file, or dump with -o json",
 	}
