@@ -127,17 +127,6 @@ func (a *app) completeExplain(in *input) cobra.CompletionFunc {
 	}
 }
 
-// completionPrefix is the name under which kubectl runs a plugin to complete its arguments.
-const completionPrefix = "kubectl_complete-"
-
-// commandLine returns the arguments for cobra, given the program's name and its own arguments.
-func commandLine(program string, args []string) []string {
-	if strings.HasPrefix(program, completionPrefix) {
-		return append([]string{cobra.ShellCompRequestCmd}, args...)
-	}
-	return args
-}
-
 // completePods offers the names of present and deleted daemon pods.
 func (a *app) completePods(in *input) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -44,7 +45,6 @@ Exit codes:
 		ValidArgsFunction: a.completeDaemonSets(&f.input),
 		RunE:              func(cmd *cobra.Command, args []string) error { return a.runDashboard(cmd.Context(), &f, args) },
 	}
-	f.addFromFlag(cmd)
 	f.addSelectionFlags(cmd)
 	cmd.Flags().StringVar(&f.listen, "listen", defaultListen, "Where to listen, as HOST:PORT; port 0 takes any free one")
 	completeFlag(cmd, "listen", cobra.NoFileCompletions)
@@ -52,11 +52,7 @@ Exit codes:
 }
 
 func (a *app) runDashboard(ctx context.Context, f *dashboardFlags, args []string) error {
-	name, err := daemonSetName(args)
-	if err != nil {
-		return err
-	}
-	sel, err := a.selection(&f.input, name)
+	sel, err := a.selection(&f.input, args)
 	if err != nil {
 		return err
 	}
@@ -68,19 +64,24 @@ func (a *app) runDashboard(ctx context.Context, f *dashboardFlags, args []string
 	defer listener.Close()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	board, first, err := a.openDashboard(ctx, &f.input, sel)
-	if err != nil {
+	open := a.openLive
+	if f.dumped() {
+		open = a.openDump
+	}
+	board, first, err := open(ctx, &f.input, sel)
+	if err := cmp.Or(err, first.Lost); err != nil {
 		return err
 	}
-	for _, gap := range first.Unseen {
-		a.warn(gap.String())
+	if err := a.checkExists(ctx, first.Snapshot, sel); err != nil {
+		return err
 	}
+	a.warnUnseen(first.Unseen)
 	if len(first.DaemonSets) == 0 {
 		a.sayNoneFound(sel)
 	}
 	path := "/"
-	if name != "" && len(first.DaemonSets) == 1 {
-		path = "/ds/" + first.DaemonSets[0].GetNamespace() + "/" + name
+	if sel.name != "" && len(first.DaemonSets) == 1 {
+		path = "/ds/" + first.DaemonSets[0].GetNamespace() + "/" + sel.name
 	}
 	if err := a.announce(host, listener.Addr().(*net.TCPAddr), path); err != nil {
 		return err

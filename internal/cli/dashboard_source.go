@@ -13,22 +13,7 @@ import (
 	"rollcall.dev/rollcall/internal/kube/live"
 )
 
-// openDashboard reads the dump, or follows the cluster until ctx ends. It fails where status would.
-func (a *app) openDashboard(ctx context.Context, in *input, sel selection) (*dashboard.Dashboard, dashboard.State, error) {
-	open := a.openLive
-	if in.dumped() {
-		open = a.openDump
-	}
-	board, first, err := open(ctx, in, sel)
-	if err == nil {
-		err = first.Lost
-	}
-	if err == nil {
-		_, err = a.find(ctx, first.Snapshot, sel)
-	}
-	return board, first, err
-}
-
+// openDump makes a dashboard of a dump.
 func (a *app) openDump(ctx context.Context, in *input, sel selection) (*dashboard.Dashboard, dashboard.State, error) {
 	s, err := a.read(ctx, in, snapshot.Scope{AboutDeletions: true})
 	if err != nil {
@@ -41,6 +26,7 @@ func (a *app) openDump(ctx context.Context, in *input, sel selection) (*dashboar
 	return dashboard.New(a.dumpSource(in, sel), state), state, nil
 }
 
+// openLive makes a dashboard that follows the cluster until ctx ends.
 func (a *app) openLive(ctx context.Context, _ *input, sel selection) (*dashboard.Dashboard, dashboard.State, error) {
 	config, err := a.connection.config()
 	if err != nil {
@@ -84,8 +70,7 @@ func (a *app) openLive(ctx context.Context, _ *input, sel selection) (*dashboard
 // state is what a dashboard shows of a snapshot.
 func (sel selection) state(s *snapshot.Snapshot) dashboard.State {
 	// The checkpoint is in a namespace that most readers may not see, and they miss little by that.
-	unseen := slices.DeleteFunc(unseenIn(s, sel.namespace), func(gap snapshot.Gap) bool { return gap.Part == snapshot.Checkpoint })
-	return dashboard.State{Snapshot: s, DaemonSets: sel.of(s), Unseen: unseen}
+	return dashboard.State{Snapshot: s, DaemonSets: sel.of(s), Unseen: unseenIn(s, sel.namespace, snapshot.Checkpoint)}
 }
 
 // dumpSource names a dump for the page.

@@ -96,7 +96,7 @@ func TestADumpIsNamedOnlyIfItCanBeReadAgain(t *testing.T) {
 	a := &app{connection: connectionOf(t)}
 	for from, want := range map[string][]string{"a .": {folder + "a", filepath.Clean(folder)}, "a -": nil, "/dev/stdin": nil, os.DevNull: nil} {
 		in := &input{from: strings.Fields(from)}
-		sel, err := a.selection(in, "")
+		sel, err := a.selection(in, nil)
 		harness.Must(t, err)
 		source := a.dumpSource(in, sel)
 		harness.Equal(t, "the paths of "+from, source.Paths, want)

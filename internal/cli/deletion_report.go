@@ -33,9 +33,10 @@ func (a *app) readDeletions(ctx context.Context, in *input, namespace string) (*
 	unseen := func(part snapshot.Part) bool { return s.Unseen.Has(part, namespace) }
 	if len(report.log.Began)+len(report.log.Unreadable) == 0 && unseen(snapshot.Events) && unseen(snapshot.Pods) && (report.dumped || unseen(snapshot.DeletionLogs)) {
 		if report.dumped {
-			return nil, errors.New("the dump has no deletion record, events or pods; take one with: " + deletionsDump)
+			return nil, errors.New("the dump has no deletion record, events or pods; take one with: kubectl get deletionlogs,ds,pods,events -A -o json")
 		}
-		return nil, fmt.Errorf("nothing about deletions can be read: %s; ask for it, or read a dump with --from", reasonFor(s.Unseen, snapshot.DeletionLogs))
+		i := slices.IndexFunc(s.Unseen, func(gap snapshot.Gap) bool { return gap.Part == snapshot.DeletionLogs })
+		return nil, fmt.Errorf("nothing about deletions can be read: %s; ask for it, or read a dump with --from", s.Unseen[i].Reason)
 	}
 	report.log.AddUnrecorded(s, namespace)
 	report.unrecorded = report.log.Unrecorded(s, namespace)
@@ -43,16 +44,6 @@ func (a *app) readDeletions(ctx context.Context, in *input, namespace string) (*
 		return gap.Part != snapshot.DeletionLogs && (len(report.unrecorded) == 0 || (gap.Part != snapshot.Events && gap.Part != snapshot.Pods))
 	})
 	return report, nil
-}
-
-const deletionsDump = "kubectl get deletionlogs,ds,pods,events -A -o json"
-
-func reasonFor(unseen snapshot.Unseen, part snapshot.Part) string {
-	return unseen[slices.IndexFunc(unseen, func(gap snapshot.Gap) bool { return gap.Part == part })].Reason
-}
-
-func (report *deletionReport) partial() bool {
-	return len(report.unrecorded) > 0 || slices.ContainsFunc(report.log.Deletions, func(e ledger.Entry) bool { return e.Partial })
 }
 
 // recentDeletions returns the deletions that explain mentions.
@@ -71,9 +62,7 @@ func (a *app) warnUnreadable(log *ledger.Log) {
 
 func (a *app) warnIfPartial(report *deletionReport) {
 	a.warnUnreadable(report.log)
-	for _, gap := range report.unseen {
-		a.warn(gap.String())
-	}
+	a.warnUnseen(report.unseen)
 	if len(report.unrecorded) == 0 {
 		return
 	}
@@ -101,7 +90,8 @@ type listing[T any] struct {
 }
 
 func newListing[T any](report *deletionReport, items []T) listing[T] {
-	l := listing[T]{Items: append([]T{}, items...), Partial: report.partial(), Unseen: report.unseen}
+	partial := len(report.unrecorded) > 0 || slices.ContainsFunc(report.log.Deletions, func(e ledger.Entry) bool { return e.Partial })
+	l := listing[T]{Items: append([]T{}, items...), Partial: partial, Unseen: report.unseen}
 	for _, err := range report.log.Unreadable {
 		l.Unreadable = append(l.Unreadable, err.Error())
 	}

@@ -10,12 +10,13 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"rollcall.dev/rollcall/internal/analysis/ledger"
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
 	"rollcall.dev/rollcall/internal/cli/render"
+	"rollcall.dev/rollcall/internal/cli/terminal"
 	"rollcall.dev/rollcall/internal/text"
 )
 
@@ -24,7 +25,7 @@ type deletionsFlags struct {
 
 	format     format
 	nodes      []string
-	causes     []string
+	causes     *choices
 	since      string
 	unexpected bool
 	summary    bool
@@ -50,38 +51,16 @@ Exit codes:
 		ValidArgsFunction: a.completeDaemonSets(&f.input),
 		RunE:              func(cmd *cobra.Command, args []string) error { return a.runDeletions(cmd.Context(), &f, args) },
 	}
-	f.addFromFlag(cmd)
 	f.addSelectionFlags(cmd)
-	f.format.addFlag(cmd)
+	f.format.addFlag(cmd, formatWide)
 	flags := cmd.Flags()
 	flags.StringSliceVar(&f.nodes, "node", nil, "Only these nodes")
-	flags.StringSliceVar(&f.causes, "cause", nil, "Only these causes: "+strings.Join(causeNames(), ", "))
+	f.causes = addChoices(cmd, "cause", "Only these causes", ledger.Causes())
 	flags.StringVar(&f.since, "since", "", "Only this far back, such as 90m or 2d, or from a time such as 2026-03-06T12:00:00Z")
 	flags.BoolVar(&f.unexpected, "unexpected", false, "Leave out the causes that follow from a deliberate change")
 	flags.BoolVar(&f.summary, "summary", false, "Only the summary by cause")
 	completeFlag(cmd, "node", a.completeNodes(&f.input))
-	completeFlag(cmd, "cause", cobra.FixedCompletions(causeNames(), cobra.ShellCompDirectiveNoFileComp))
 	return cmd
-}
-
-func causeNames() (names []string) {
-	for _, cause := range ledger.Causes() {
-		names = append(names, string(cause))
-	}
-	return names
-}
-
-// filter checks the flags, but for --since.
-func (f *deletionsFlags) filter() (ledger.Filter, error) {
-	filter, known := ledger.Filter{Nodes: f.nodes, Unexpected: f.unexpected}, causeNames()
-	for _, name := range f.causes {
-		i := slices.IndexFunc(known, func(cause string) bool { return strings.EqualFold(cause, strings.TrimSpace(name)) })
-		if i < 0 {
-			return filter, fmt.Errorf("--cause %q is not one of %s", name, strings.Join(known, ", "))
-		}
-		filter.Causes = append(filter.Causes, known[i])
-	}
-	return filter, nil
 }
 
 // parseSince reads --since. The result takes the present, as a dump has a time of its own.
@@ -102,11 +81,7 @@ func parseSince(text string) (func(now time.Time) time.Time, error) {
 }
 
 func (a *app) runDeletions(ctx context.Context, f *deletionsFlags, args []string) error {
-	name, err := daemonSetName(args)
-	if err != nil {
-		return err
-	}
-	filter, err := f.filter()
+	causes, err := f.causes.chosen()
 	if err != nil {
 		return err
 	}
@@ -114,7 +89,7 @@ func (a *app) runDeletions(ctx context.Context, f *deletionsFlags, args []string
 	if err != nil {
 		return err
 	}
-	sel, err := a.selection(&f.input, name)
+	sel, err := a.selection(&f.input, args)
 	if err != nil {
 		return err
 	}
@@ -122,10 +97,10 @@ func (a *app) runDeletions(ctx context.Context, f *deletionsFlags, args []string
 	if err != nil {
 		return err
 	}
+	filter := ledger.Filter{Nodes: f.nodes, Causes: causes, Since: since(report.snapshot.Time), Unexpected: f.unexpected}
 	if filter.DaemonSet, err = a.chooseDaemonSets(ctx, report, sel); err != nil {
 		return err
 	}
-	filter.Since = since(report.snapshot.Time)
 	part := report.log.Only(filter)
 	a.warnIfPartial(report)
 	if len(part.Deletions) == 0 {
@@ -135,17 +110,14 @@ func (a *app) runDeletions(ctx context.Context, f *deletionsFlags, args []string
 	if f.summary {
 		part.Deletions = nil
 	}
-	if f.format.structured() {
-		l := newListing(report, part.Deletions)
-		l.Summary, l.Gaps, l.Dropped = summary, part.Gaps, part.Dropped
-		return printData(a, f.format, l)
-	}
-	page := a.page()
-	render.Deletions(page, part, summary, sel.namespace == "", f.format == formatWide)
-	return page.Print(a.Out)
+	l := newListing(report, part.Deletions)
+	l.Summary, l.Gaps, l.Dropped = summary, part.Gaps, part.Dropped
+	return a.printAnswer(f.format, l, func(page *terminal.Page) {
+		render.Deletions(page, part, summary, sel.namespace == "", f.format == formatWide)
+	})
 }
 
-// chooseDaemonSets is like find, but a name may be known from the record alone.
+// chooseDaemonSets returns a filter for the selected DaemonSets. A name may be known from the record alone.
 func (a *app) chooseDaemonSets(ctx context.Context, report *deletionReport, sel selection) (func(namespace, name string) bool, error) {
 	present, visible := sel.of(report.snapshot), !report.snapshot.Unseen.Has(snapshot.DaemonSets, sel.namespace)
 	switch {
@@ -163,12 +135,10 @@ func (a *app) chooseDaemonSets(ctx context.Context, report *deletionReport, sel 
 	case !visible:
 		return nil, errors.New("--selector needs the DaemonSets, which cannot be seen; give a name instead")
 	}
-	chosen := sets.New[types.NamespacedName]()
-	for _, ds := range present {
-		chosen.Insert(types.NamespacedName{Namespace: ds.GetNamespace(), Name: ds.GetName()})
-	}
 	return func(namespace, name string) bool {
-		return chosen.Has(types.NamespacedName{Namespace: namespace, Name: name})
+		return slices.ContainsFunc(present, func(ds *unstructured.Unstructured) bool {
+			return ds.GetName() == name && ds.GetNamespace() == namespace
+		})
 	}, nil
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"rollcall.dev/rollcall/internal/cli/doctor"
 	"rollcall.dev/rollcall/internal/cli/render"
+	"rollcall.dev/rollcall/internal/cli/terminal"
 )
 
 func (a *app) doctorCommand() *cobra.Command {
@@ -33,7 +34,7 @@ Exit codes:
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE:              func(cmd *cobra.Command, _ []string) error { return a.runDoctor(cmd.Context(), f) },
 	}
-	f.addDataFlag(cmd)
+	f.addFlag(cmd)
 	return cmd
 }
 
@@ -51,14 +52,7 @@ func (a *app) runDoctor(ctx context.Context, f format) error {
 		return err
 	}
 	report := doctor.Diagnose(facts)
-	if f.structured() {
-		err = printData(a, f, report)
-	} else {
-		page := a.page()
-		render.Doctor(page, report)
-		err = page.Print(a.Out)
-	}
-	switch {
+	switch err := a.printAnswer(f, report, func(page *terminal.Page) { render.Doctor(page, report) }); {
 	case err != nil:
 		return err
 	case report.Count(doctor.Problem) > 0:

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -31,7 +32,9 @@ func (in *input) addFromFlag(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVar(&in.from, "from", nil, "Read a dump in place of the cluster: a file, a folder, or - for stdin; may be repeated")
 }
 
+// addSelectionFlags adds --from, and the flags that select several DaemonSets.
 func (in *input) addSelectionFlags(cmd *cobra.Command) {
+	in.addFromFlag(cmd)
 	cmd.Flags().BoolVarP(&in.allNamespaces, "all-namespaces", "A", false, "Look in every namespace")
 	cmd.Flags().StringVarP(&in.selector, "selector", "l", "", "Only DaemonSets with these labels, such as app=agent")
 }
@@ -70,19 +73,18 @@ func (a *app) read(ctx context.Context, in *input, scope snapshot.Scope) (*snaps
 	return dump.Read(manifest.Input{Paths: in.from, Stdin: a.In}, snapshot.Scope{AboutDeletions: scope.AboutDeletions})
 }
 
-// warnUnseen says on stderr what could not be seen of a namespace ("" for all), and returns those gaps.
-func (a *app) warnUnseen(s *snapshot.Snapshot, namespace string) snapshot.Unseen {
-	unseen := unseenIn(s, namespace)
+// warnUnseen says on stderr what could not be read.
+func (a *app) warnUnseen(unseen snapshot.Unseen) {
 	for _, gap := range unseen {
 		a.warn(gap.String())
 	}
-	return unseen
 }
 
-func unseenIn(s *snapshot.Snapshot, namespace string) snapshot.Unseen {
+// unseenIn returns what could not be read of a namespace ("" for all), without the parts that are of no use to the caller.
+func unseenIn(s *snapshot.Snapshot, namespace string, unused ...snapshot.Part) snapshot.Unseen {
 	return slices.DeleteFunc(slices.Clone(s.Unseen), func(gap snapshot.Gap) bool {
 		// Explanations use a node's conditions, not its events.
-		return gap.Part == snapshot.NodeEvents || (namespace != "" && gap.Namespace != "" && gap.Namespace != namespace)
+		return gap.Part == snapshot.NodeEvents || slices.Contains(unused, gap.Part) || (namespace != "" && gap.Namespace != "" && gap.Namespace != namespace)
 	})
 }
 
@@ -94,8 +96,15 @@ type selection struct {
 	dumped          bool
 }
 
-// selection checks the flags. The name is empty or comes from daemonSetName.
-func (a *app) selection(in *input, name string) (selection, error) {
+// selection reads the flags, and the arguments: none, NAME, ds/NAME, daemonset/NAME or "ds NAME".
+func (a *app) selection(in *input, args []string) (selection, error) {
+	kind, name, err := splitName(args)
+	if err != nil {
+		return selection{}, err
+	}
+	if kind != "" && !slices.Contains(daemonSetKinds, kind) {
+		return selection{}, fmt.Errorf("%q is not a DaemonSet: give NAME or ds/NAME, and the namespace with -n", strings.Join(args, " "))
+	}
 	selector, err := labels.Parse(in.selector)
 	if err != nil {
 		return selection{}, fmt.Errorf("--selector %q: %w", in.selector, err)
@@ -134,11 +143,10 @@ func (sel selection) where() string {
 	return where
 }
 
-// find returns the selected DaemonSets. A name that matches none is an error, which suggests others.
-func (a *app) find(ctx context.Context, s *snapshot.Snapshot, sel selection) ([]*unstructured.Unstructured, error) {
-	found := sel.of(s)
-	if len(found) > 0 || sel.name == "" {
-		return found, nil
+// checkExists refuses a name that matches no DaemonSet, and suggests others.
+func (a *app) checkExists(ctx context.Context, s *snapshot.Snapshot, sel selection) error {
+	if sel.name == "" || len(sel.of(s)) > 0 {
+		return nil
 	}
-	return nil, a.notFound(ctx, sel, daemonSetsOf(s))
+	return a.notFound(ctx, sel, daemonSetsOf(s))
 }

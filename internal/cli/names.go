@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/agnivade/levenshtein"
+	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -43,15 +44,6 @@ func splitName(args []string) (kind, name string, err error) {
 	}
 }
 
-// daemonSetName reads NAME, ds/NAME, daemonset/NAME or "ds NAME". It is empty without arguments.
-func daemonSetName(args []string) (string, error) {
-	kind, name, err := splitName(args)
-	if err == nil && kind != "" && !slices.Contains(daemonSetKinds, kind) {
-		return "", fmt.Errorf("%q is not a DaemonSet: give NAME or ds/NAME, and the namespace with -n", strings.Join(args, " "))
-	}
-	return name, err
-}
-
 // podName reads NAME or pod/NAME.
 func podName(args []string) (string, error) {
 	if len(args) == 0 {
@@ -66,14 +58,10 @@ func podName(args []string) (string, error) {
 
 // oneDaemonSet selects the DaemonSet that the arguments must name, in the live cluster.
 func (a *app) oneDaemonSet(verb string, args []string) (selection, error) {
-	name, err := daemonSetName(args)
-	if err != nil {
-		return selection{}, err
-	}
-	if name == "" {
+	if len(args) == 0 {
 		return selection{}, fmt.Errorf("name the DaemonSet, as in: rollcall %s ds/NAME", verb)
 	}
-	return a.selection(&input{}, name)
+	return a.selection(&input{}, args)
 }
 
 // lookupTimeout bounds a look-up that only improves a message or a completion.
@@ -116,21 +104,19 @@ func (a *app) notFound(ctx context.Context, sel selection, known []types.Namespa
 			known = all
 		}
 	}
-	var same, others []string
+	var guesses, others []string
 	spelling := map[string]string{}
 	for _, ds := range known {
-		local := sel.namespace == "" || ds.Namespace == sel.namespace
 		if ds.Name == sel.name {
-			same = append(same, "-n "+ds.Namespace)
+			guesses = append(guesses, "-n "+ds.Namespace)
 		} else if _, seen := spelling[ds.Name]; !seen {
 			others, spelling[ds.Name] = append(others, ds.Name), ds.Name+" -n "+ds.Namespace
 		}
-		if local {
+		if sel.namespace == "" || ds.Namespace == sel.namespace {
 			spelling[ds.Name] = ds.Name
 		}
 	}
-	guesses := same
-	if len(same) == 0 {
+	if len(guesses) == 0 {
 		for _, name := range nearNames(sel.name, others) {
 			guesses = append(guesses, spelling[name])
 		}
@@ -168,4 +154,32 @@ func checkNodes(s *snapshot.Snapshot, wanted []string) error {
 		}
 	}
 	return nil
+}
+
+// choices is a flag that takes a list of known words, in any case.
+type choices struct {
+	flag         string
+	known, given []string
+}
+
+func addChoices[T ~string](cmd *cobra.Command, flag, usage string, known []T) *choices {
+	c := &choices{flag: flag}
+	for _, word := range known {
+		c.known = append(c.known, string(word))
+	}
+	cmd.Flags().StringSliceVar(&c.given, flag, nil, usage+": "+strings.Join(c.known, ", "))
+	completeFlag(cmd, flag, cobra.FixedCompletions(c.known, cobra.ShellCompDirectiveNoFileComp))
+	return c
+}
+
+// chosen returns the given words in their known spelling.
+func (c *choices) chosen() (words []string, err error) {
+	for _, word := range c.given {
+		i := slices.IndexFunc(c.known, func(known string) bool { return strings.EqualFold(known, strings.TrimSpace(word)) })
+		if i < 0 {
+			return nil, fmt.Errorf("--%s %q is not one of %s", c.flag, word, strings.Join(c.known, ", "))
+		}
+		words = append(words, c.known[i])
+	}
+	return words, nil
 }

@@ -15,64 +15,55 @@ import (
 type format string
 
 const (
-	formatWide format = "wide"
-	formatJSON format = "json"
-	formatYAML format = "yaml"
+	formatWide = "wide"
+	formatJSON = "json"
+	formatYAML = "yaml"
 )
 
-// addFlag adds -o to a command whose text has a wide form.
-func (f *format) addFlag(cmd *cobra.Command) { f.addFlagWith(cmd, formatWide, formatJSON, formatYAML) }
-
-// addDataFlag adds -o to a command whose text leaves nothing out.
-func (f *format) addDataFlag(cmd *cobra.Command) { f.addFlagWith(cmd, formatJSON, formatYAML) }
-
-func (f *format) addFlagWith(cmd *cobra.Command, formats ...format) {
-	flag := &formatFlag{format: f}
-	for _, offered := range formats {
-		flag.offered = append(flag.offered, string(offered))
-	}
+// addFlag adds -o with the structured formats, after any others that the command offers.
+func (f *format) addFlag(cmd *cobra.Command, others ...string) {
+	flag := formatFlag{f, append(others, formatJSON, formatYAML)}
 	cmd.Flags().VarP(flag, "output", "o", "Output format: "+flag.list("or"))
 	completeFlag(cmd, "output", cobra.FixedCompletions(flag.offered, cobra.ShellCompDirectiveNoFileComp))
 }
 
 // formatFlag sets a format to one of those that a command offers.
 type formatFlag struct {
-	*format
-
+	value   *format
 	offered []string
 }
 
-func (f *formatFlag) Set(value string) error {
+func (f formatFlag) Set(value string) error {
 	if !slices.Contains(f.offered, value) {
 		return errors.New("the formats are " + f.list("and"))
 	}
-	*f.format = format(value)
+	*f.value = format(value)
 	return nil
 }
 
-func (f *formatFlag) list(conjunction string) string {
+func (f formatFlag) String() string { return string(*f.value) }
+
+func (formatFlag) Type() string { return "format" }
+
+func (f formatFlag) list(conjunction string) string {
 	last := len(f.offered) - 1
 	return strings.Join(f.offered[:last], ", ") + " " + conjunction + " " + f.offered[last]
 }
 
-func (f *format) String() string { return string(*f) }
-
-func (*format) Type() string { return "format" }
-
 // structured reports whether the output is for programs.
 func (f *format) structured() bool { return *f == formatJSON || *f == formatYAML }
 
-// page returns an empty page for stdout.
-func (a *app) page() *terminal.Page { return terminal.Detect(a.Out).Page() }
+// printPage prints on stdout the page that layOut fills.
+func (a *app) printPage(layOut func(*terminal.Page)) error {
+	page := terminal.Detect(a.Out).Page()
+	layOut(page)
+	return page.Print(a.Out)
+}
 
 // note prints a paragraph on stderr, after a label such as "warning: ".
 func (a *app) note(label terminal.Span, text string) {
 	page := terminal.Detect(a.ErrOut).Page()
-	if page.Interactive {
-		page.Hang(label, terminal.Plain.Text(text))
-	} else {
-		page.Line(label, terminal.Plain.Text(text))
-	}
+	page.Message(label, terminal.Plain.Text(text))
 	_ = page.Print(a.ErrOut) // A failure to write to stderr cannot be reported.
 }
 
@@ -80,16 +71,26 @@ func (a *app) say(text string) { a.note(terminal.Plain.Text(""), text) }
 
 func (a *app) warn(text string) { a.note(terminal.Warn.Text("warning: "), text) }
 
-// printItems prints {"items": [...]} in a structured format, with "unseen" if there are gaps.
-func printItems[T any](a *app, f format, items []T, unseen snapshot.Unseen) error {
-	return printData(a, f, struct {
-		Items  []T             `json:"items"`
-		Unseen snapshot.Unseen `json:"unseen,omitempty"`
-	}{append([]T{}, items...), unseen})
+// itemList is the structured output of the commands that report on DaemonSets.
+type itemList[T any] struct {
+	Items  []T             `json:"items"`
+	Unseen snapshot.Unseen `json:"unseen,omitempty"`
+}
+
+func newItemList[T any](items []T, unseen snapshot.Unseen) itemList[T] {
+	return itemList[T]{append([]T{}, items...), unseen}
+}
+
+// printAnswer prints value if the format is structured, and otherwise the page that layOut fills.
+func (a *app) printAnswer(f format, value any, layOut func(*terminal.Page)) error {
+	if !f.structured() {
+		return a.printPage(layOut)
+	}
+	return a.printData(f, value)
 }
 
 // printData prints value in a structured format.
-func printData[T any](a *app, f format, value T) error {
+func (a *app) printData(f format, value any) error {
 	encode := terminal.JSON
 	if f == formatYAML {
 		encode = terminal.YAML

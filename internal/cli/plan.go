@@ -15,6 +15,7 @@ import (
 	"rollcall.dev/rollcall/internal/analysis/preview"
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
 	"rollcall.dev/rollcall/internal/cli/render"
+	"rollcall.dev/rollcall/internal/cli/terminal"
 	"rollcall.dev/rollcall/internal/files/apply"
 	"rollcall.dev/rollcall/internal/files/manifest"
 	"rollcall.dev/rollcall/internal/kube/dryrun"
@@ -67,11 +68,11 @@ Exit codes:
 	cmd.Flags().StringArrayVarP(&o.files, "filename", "f", nil, "Manifests to plan: a file, a folder, or - for stdin; may be repeated")
 	cmd.Flags().IntVar(&o.maxRemovals, "max-removals", 0, "Exit with 1 if more pods than this would be removed and not replaced, over all DaemonSets and counting held removals (default: no limit)")
 	o.addFromFlag(cmd)
-	o.format.addFlag(cmd)
+	o.format.addFlag(cmd, formatWide)
 	return cmd
 }
 
-func (o *planFlags) validate() error {
+func (a *app) runPlan(ctx context.Context, o *planFlags) error {
 	switch {
 	case len(o.files) == 0 || slices.Contains(o.files, ""):
 		return errors.New("give the manifests to plan with -f: a file, a folder, or - for stdin")
@@ -79,13 +80,6 @@ func (o *planFlags) validate() error {
 		return errors.New("-f and --from cannot both read stdin; put one of them in a file")
 	case o.maxRemovals < 0:
 		return fmt.Errorf("--max-removals is %d; give 0 or more, or leave it out for no limit", o.maxRemovals)
-	}
-	return nil
-}
-
-func (a *app) runPlan(ctx context.Context, o *planFlags) error {
-	if err := o.validate(); err != nil {
-		return err
 	}
 	manifests, err := a.loadManifests(o)
 	if err != nil {
@@ -110,17 +104,9 @@ func (a *app) runPlan(ctx context.Context, o *planFlags) error {
 	}
 
 	// Events play no part in a plan.
-	unseen := slices.DeleteFunc(unseenIn(s, scope.Namespace), func(gap snapshot.Gap) bool { return gap.Part == snapshot.Events })
-	for _, gap := range unseen {
-		a.warn(gap.String())
-	}
-	if o.format.structured() {
-		err = printItems(a, o.format, results, unseen)
-	} else {
-		page := a.page()
-		render.Plans(page, results, o.format == formatWide)
-		err = page.Print(a.Out)
-	}
+	unseen := unseenIn(s, scope.Namespace, snapshot.Events)
+	a.warnUnseen(unseen)
+	err = a.printAnswer(o.format, newItemList(results, unseen), func(page *terminal.Page) { render.Plans(page, results, o.format == formatWide) })
 	return cmp.Or(err, o.checkResults(results))
 }
 

@@ -5,21 +5,20 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
 	"rollcall.dev/rollcall/internal/analysis/explain"
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
 )
 
 // reportSet holds the reports on the selected DaemonSets, and the snapshot that they were made from.
 type reportSet struct {
+	sel      selection
 	snapshot *snapshot.Snapshot
 	reports  []*explain.Report
 }
 
-func newReportSet(s *snapshot.Snapshot, daemonSets []*unstructured.Unstructured, now time.Time) (reportSet, error) {
-	r, c := reportSet{snapshot: s}, explain.NewCluster(s, now)
-	for _, ds := range daemonSets {
+func newReportSet(s *snapshot.Snapshot, sel selection, now time.Time) (reportSet, error) {
+	r, c := reportSet{sel: sel, snapshot: s}, explain.NewCluster(s, now)
+	for _, ds := range sel.of(s) {
 		report, err := c.Report(ds)
 		if err != nil {
 			return reportSet{}, err
@@ -28,6 +27,8 @@ func newReportSet(s *snapshot.Snapshot, daemonSets []*unstructured.Unstructured,
 	}
 	return r, nil
 }
+
+func (r reportSet) unseen() snapshot.Unseen { return unseenIn(r.snapshot, r.sel.namespace) }
 
 func (r reportSet) any(test func(*explain.Report) bool) bool {
 	return slices.ContainsFunc(r.reports, test)
@@ -50,11 +51,10 @@ func (a *app) report(ctx context.Context, in *input, sel selection) (reportSet, 
 		if err != nil {
 			return reportSet{}, err
 		}
-		found, err := a.find(ctx, s, sel)
-		if err != nil {
+		if err := a.checkExists(ctx, s, sel); err != nil {
 			return reportSet{}, err
 		}
-		if r, err := newReportSet(s, found, s.Time); err != nil || !r.needsAllPods(scope) {
+		if r, err := newReportSet(s, sel, s.Time); err != nil || !r.needsAllPods(scope) {
 			return r, err
 		}
 	}

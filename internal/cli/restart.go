@@ -76,12 +76,12 @@ func (a *app) runRestart(ctx context.Context, f *restartFlags, args []string) er
 	defer screen.Close()
 	r, err := roll.NewRestart(d, f.nodes[0], s.Time)
 	if err == nil {
-		err = r.Rehearse(ctx, client, screen)
+		err = r.DryRun(ctx, client, screen)
 	}
 	if err != nil {
 		return refusalIfStopped(ctx, err, "nothing was changed")
 	}
-	if r.Changes() {
+	if r.ChangesRevision() {
 		if err := a.confirmRevision(ctx, r, screen, f.yes); err != nil {
 			return err
 		}
@@ -96,30 +96,25 @@ func (a *app) runRestart(ctx context.Context, f *restartFlags, args []string) er
 
 // confirmRevision lets a restart change the node's revision. Only --yes lets it change to one that has failed.
 func (a *app) confirmRevision(ctx context.Context, r *roll.Restart, screen roll.Screen, yes bool) error {
-	a.warnOfRevisionChange(r)
+	a.warn(fmt.Sprintf("the pod on %s is of revision %s, and the new one will be of revision %s", r.Node, r.Pod.Hash(), r.To.Hash))
+	if r.From != nil {
+		const listed = 8
+		differences := explain.Diff(r.From.Template, r.To.Template)
+		for _, difference := range differences[:min(len(differences), listed)] {
+			a.note(terminal.Faint.Text("  ~ "), difference.String())
+		}
+		if rest := len(differences) - listed; rest > 0 {
+			a.note(terminal.Faint.Text("  "), "and "+text.Count(rest, "more change"))
+		}
+	}
 	switch {
 	case yes:
 		return nil
-	case r.GetsFailed():
-		return refusal{fmt.Sprintf("the pod on %s stays, because revision %s has failed; undo the template, or give --yes", r.Node, r.Gets.Hash)}
+	case r.ToFailedRevision():
+		return refusal{fmt.Sprintf("the pod on %s stays, because revision %s has failed; undo the template, or give --yes", r.Node, r.To.Hash)}
 	case a.interactive():
 		return confirm(ctx, screen, "Restart it all the same?")
 	default:
 		return nil
-	}
-}
-
-func (a *app) warnOfRevisionChange(r *roll.Restart) {
-	a.warn(fmt.Sprintf("the pod on %s is of revision %s, and the new one will be of revision %s", r.Node, r.Pod.Hash(), r.Gets.Hash))
-	if r.Has == nil {
-		return
-	}
-	const listed = 8
-	differences := explain.Diff(r.Has.Template, r.Gets.Template)
-	for _, difference := range differences[:min(len(differences), listed)] {
-		a.note(terminal.Faint.Text("  ~ "), difference.String())
-	}
-	if rest := len(differences) - listed; rest > 0 {
-		a.note(terminal.Faint.Text("  "), "and "+text.Count(rest, "more change"))
 	}
 }

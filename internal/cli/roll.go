@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -18,7 +19,6 @@ import (
 	"rollcall.dev/rollcall/internal/cli/terminal"
 	"rollcall.dev/rollcall/internal/files/manifest"
 	"rollcall.dev/rollcall/internal/kube/evaluator"
-	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/text"
 )
 
@@ -71,7 +71,7 @@ Exit codes:
 	flags.BoolVarP(&f.yes, "yes", "y", false, "Begin without asking; the questions of --confirm are still asked")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "Only show the plan, in the format of the plan command")
 	flags.DurationVar(&f.timeout, "timeout", 0, "Stop after this long (default: no limit)")
-	f.format.addFlag(cmd)
+	f.format.addFlag(cmd, formatWide)
 	completeFlag(cmd, "excuse", a.completeNodes(&input{}))
 	return cmd
 }
@@ -89,18 +89,18 @@ func (a *app) runRoll(ctx context.Context, f *rollFlags, args []string) error {
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(roll.Check(d.DaemonSet, d.Policy), checkNodes(s, f.excused)); err != nil {
+	if err := cmp.Or(roll.CheckRollable(d.DaemonSet, d.Policy), checkNodes(s, f.excused)); err != nil {
 		return err
 	}
 	survey := d.Planner(s.Time).Survey()
 	start := roll.NewStart(d.DaemonSet, survey, o.Rollout, f.excused, s.Time)
 	switch {
-	case start.Finished() && !f.format.structured():
+	case start.Finished && !f.format.structured():
 		_, err := fmt.Fprintf(a.Out, "%s: no pod is outdated; %d of %s run revision %s\n", sel.key(),
 			survey.Counts.Updated, text.Count(survey.Counts.Desired, "node"), survey.History.Current.Hash)
 		return err
 	case f.dryRun:
-		return a.printRollPlan(f.format, start, s, d.DaemonSet)
+		return a.printRollPlan(f.format, start, s, sel)
 	}
 	if err := a.checkTerminal(f, o.Rollout); err != nil {
 		return err
@@ -109,12 +109,12 @@ func (a *app) runRoll(ctx context.Context, f *rollFlags, args []string) error {
 	screen := console.NewScreen(a.In, a.ErrOut, sel.key(), o.Clock)
 	defer screen.Close()
 	o.Client, o.DaemonSet, o.Screen = client, d.DaemonSet, screen
-	r, err := roll.Claim(ctx, o)
+	r, err := roll.Acquire(ctx, o)
 	if err != nil {
 		return refusalIfStopped(ctx, err, "nothing was changed")
 	}
 	defer r.Close()
-	if err := a.printRollPlan(f.format, start, s, d.DaemonSet); err != nil {
+	if err := a.printRollPlan(f.format, start, s, sel); err != nil {
 		return err
 	}
 	if !f.yes {
@@ -128,7 +128,7 @@ func (a *app) runRoll(ctx context.Context, f *rollFlags, args []string) error {
 // rollOptions checks the flags and the policy file, before the cluster is asked anything.
 func (a *app) rollOptions(f *rollFlags, sel selection) (o roll.Options, err error) {
 	o = roll.Options{Clock: clock.RealClock{}, Rollout: &v1alpha1.Rollout{}, Excused: f.excused, Attended: a.interactive() && !f.yes}
-	switch err := f.validate(f.set.Changed("policy")); {
+	switch err := f.validate(); {
 	case err != nil:
 		return o, err
 	case f.format.structured() && !f.dryRun:
@@ -162,7 +162,7 @@ func (a *app) checkTerminal(f *rollFlags, rollout *v1alpha1.Rollout) error {
 		return nil
 	case f.confirm != "":
 		return errors.New("--confirm asks, and stdin is not a terminal; run it from one, or use --soak in its place")
-	case roll.NeedsApprovals(rollout):
+	case slices.ContainsFunc(rollout.Waves, func(w v1alpha1.Wave) bool { return w.Approval != "" && w.Approval != v1alpha1.ApprovalAuto }):
 		return errors.New("a wave of the policy needs approval, and stdin is not a terminal; run it from one, or set approval: Auto")
 	case !f.yes:
 		return errors.New("roll asks before it begins, and stdin is not a terminal; add --yes, or --dry-run to see the plan")
@@ -171,17 +171,12 @@ func (a *app) checkTerminal(f *rollFlags, rollout *v1alpha1.Rollout) error {
 	}
 }
 
-func (a *app) printRollPlan(f format, start roll.Start, s *snapshot.Snapshot, ds *cluster.DaemonSet) error {
-	planned, err := start.Preview(s, ds)
+func (a *app) printRollPlan(f format, start roll.Start, s *snapshot.Snapshot, sel selection) error {
+	planned, err := preview.New(s).Roll(sel.key(), start.Policy, start.Former)
 	if err != nil {
 		return err
 	}
-	if f.structured() {
-		return printItems(a, f, []*preview.Result{planned}, nil)
-	}
-	page := a.page()
-	console.Plan(page, planned, start, f == formatWide)
-	return page.Print(a.Out)
+	return a.printAnswer(f, newItemList([]*preview.Result{planned}, nil), func(page *terminal.Page) { console.Plan(page, planned, start, f == formatWide) })
 }
 
 func (a *app) executeRoll(ctx context.Context, r *roll.Roll, screen *console.Screen, sel selection, timeout time.Duration) error {
@@ -201,7 +196,5 @@ func (a *app) executeRoll(ctx context.Context, r *roll.Roll, screen *console.Scr
 	if err != nil {
 		return refusalIfStopped(ctx, err, "deleted pods still come back, and the same command carries on")
 	}
-	page := a.page()
-	console.Success(page, result, sel.key(), time.Since(began))
-	return page.Print(a.Out)
+	return a.printPage(func(page *terminal.Page) { console.Success(page, result, sel.key(), time.Since(began)) })
 }

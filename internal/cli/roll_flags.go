@@ -83,7 +83,7 @@ func (f *paceFlags) addTo(cmd *cobra.Command) {
 // waveFlags shape the waves, which a policy file does alone if there is one.
 var waveFlags = []string{"canary", "spread-by", "wave", "each-value-of", "soak", "confirm"}
 
-func (f *paceFlags) validate(withFile bool) error {
+func (f *paceFlags) validate() error {
 	for _, name := range []string{"min-interval", "soak", "progress-deadline", "max-restarts", "timeout"} {
 		if value := f.set.Lookup(name).Value.String(); strings.HasPrefix(value, "-") {
 			return fmt.Errorf("--%s is %s; it cannot be negative", name, value)
@@ -96,7 +96,7 @@ func (f *paceFlags) validate(withFile bool) error {
 	}
 	_, known := confirmations[f.confirm]
 	switch i := slices.IndexFunc(waveFlags, f.set.Changed); {
-	case withFile && i >= 0:
+	case f.set.Changed("policy") && i >= 0:
 		return fmt.Errorf("--%s cannot be combined with --policy, which gives the waves; put it in the file's spec.rollout.waves", waveFlags[i])
 	case !known:
 		return fmt.Errorf("--confirm must be node or wave, not %q", f.confirm)
@@ -111,12 +111,11 @@ func (f *paceFlags) validate(withFile bool) error {
 }
 
 // applyTo sets the fields whose flags were given, and the waves if there are none.
-func (f *paceFlags) applyTo(rollout *v1alpha1.Rollout) error {
+func (f *paceFlags) applyTo(rollout *v1alpha1.Rollout) (err error) {
 	if rollout.Gates == nil {
 		rollout.Gates = &v1alpha1.Gates{}
 	}
 	for name, apply := range map[string]func(){
-		"max-unavailable":   func() { f.setMaxUnavailable(rollout) },
 		"max-down":          func() { rollout.MaxDown = f.maxDown.value },
 		"min-interval":      func() { rollout.MinInterval = v1alpha1.Duration(f.minInterval.String()) },
 		"max-restarts":      func() { rollout.Gates.MaxRestarts = &f.maxRestarts },
@@ -126,20 +125,17 @@ func (f *paceFlags) applyTo(rollout *v1alpha1.Rollout) error {
 			apply()
 		}
 	}
-	if len(rollout.Waves) > 0 {
-		return nil
+	if f.maxUnavailable.value != nil {
+		rollout.MaxUnavailable = f.maxUnavailable.value
+		// A wave's own would override the flag.
+		for i := range rollout.Waves {
+			rollout.Waves[i].MaxUnavailable = nil
+		}
 	}
-	var err error
-	rollout.Waves, err = f.buildWaves()
+	if len(rollout.Waves) == 0 {
+		rollout.Waves, err = f.buildWaves()
+	}
 	return err
-}
-
-// setMaxUnavailable makes --max-unavailable the only cap: a wave's own would override it.
-func (f *paceFlags) setMaxUnavailable(rollout *v1alpha1.Rollout) {
-	rollout.MaxUnavailable = f.maxUnavailable.value
-	for i := range rollout.Waves {
-		rollout.Waves[i].MaxUnavailable = nil
-	}
 }
 
 func (f *paceFlags) buildWaves() (waves []v1alpha1.Wave, err error) {

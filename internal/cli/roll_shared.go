@@ -38,14 +38,13 @@ func (a *app) readDaemonSet(ctx context.Context, sel selection, deletes bool) (*
 	if err != nil {
 		return nil, nil, nil, err
 	}
-	found, err := a.find(ctx, s, sel)
-	if err != nil {
+	if err := a.checkExists(ctx, s, sel); err != nil {
 		return nil, nil, nil, err
 	}
 	if s.Unseen.Has(snapshot.Policies, sel.namespace) {
 		a.warn("no right to list daemonsetpolicies in namespace " + sel.namespace + ", so ds/" + sel.name + " is taken to have none")
 	}
-	d, err := s.Reduce().Daemon(found[0])
+	d, err := s.Reduce().Daemon(sel.of(s)[0])
 	return client, s, d, err
 }
 
@@ -70,10 +69,9 @@ func confirm(ctx context.Context, screen roll.Screen, question string) error {
 // refusalIfStopped turns an interrupt, a timeout or a roll.Stop into a refusal. For the first two, state says
 // what was left behind.
 func refusalIfStopped(ctx context.Context, err error, state string) error {
-	if stop, ok := errors.AsType[*roll.Stop](err); ok {
+	switch stop, stopped := errors.AsType[*roll.Stop](err); {
+	case stopped:
 		return refusal{stop.Error()}
-	}
-	switch {
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
 		return refusal{"timed out; " + state}
 	case ctx.Err() != nil:

@@ -39,8 +39,13 @@ type app struct {
 // Main runs the command line args, which start with the program's name, and returns the exit code.
 func Main(ctx context.Context, args []string, streams genericiooptions.IOStreams) int {
 	a := &app{IOStreams: streams, connection: newConnection()}
-	root := a.rootCommand(filepath.Base(args[0]))
-	root.SetArgs(commandLine(filepath.Base(args[0]), args[1:]))
+	program, args := filepath.Base(args[0]), args[1:]
+	// kubectl runs a plugin under this name to complete its arguments.
+	if strings.HasPrefix(program, "kubectl_complete-") {
+		args = append([]string{cobra.ShellCompRequestCmd}, args...)
+	}
+	root := a.rootCommand(program)
+	root.SetArgs(args)
 	err := root.ExecuteContext(ctx)
 	if err == nil {
 		return exitOK

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -41,9 +42,8 @@ Exit codes:
 		ValidArgsFunction: a.completeDaemonSets(&f.input),
 		RunE:              func(cmd *cobra.Command, args []string) error { return a.runStatus(cmd.Context(), &f, args) },
 	}
-	f.addFromFlag(cmd)
 	f.addSelectionFlags(cmd)
-	f.format.addFlag(cmd)
+	f.format.addFlag(cmd, formatWide)
 	flags := cmd.Flags()
 	flags.BoolVarP(&f.watch, "watch", "w", false, "Follow changes: a live view on a terminal, else a line for each change")
 	flags.BoolVar(&f.wait, "wait", false, "Wait until the template is rolled out and available, or its rollout has failed")
@@ -51,7 +51,7 @@ Exit codes:
 	return cmd
 }
 
-func (f *statusFlags) validate() error {
+func (a *app) runStatus(ctx context.Context, f *statusFlags, args []string) error {
 	switch {
 	case f.timeout < 0:
 		return errors.New("--timeout cannot be negative")
@@ -59,20 +59,8 @@ func (f *statusFlags) validate() error {
 		return errors.New("--timeout needs --wait or --watch")
 	case f.watch && f.dumped():
 		return errors.New("a dump does not change: give --watch or --from, not both")
-	default:
-		return nil
 	}
-}
-
-func (a *app) runStatus(ctx context.Context, f *statusFlags, args []string) error {
-	name, err := daemonSetName(args)
-	if err != nil {
-		return err
-	}
-	if err := f.validate(); err != nil {
-		return err
-	}
-	sel, err := a.selection(&f.input, name)
+	sel, err := a.selection(&f.input, args)
 	if err != nil {
 		return err
 	}
@@ -83,20 +71,16 @@ func (a *app) runStatus(ctx context.Context, f *statusFlags, args []string) erro
 	if err != nil {
 		return err
 	}
-	a.warnUnseen(r.snapshot, sel.namespace)
-	if f.wait {
-		if len(r.reports) == 0 {
-			return nothingToWaitFor(sel)
-		}
-		return a.concludeWait(f, sel, r, "not rolled out in the dump")
-	}
-	if len(r.reports) == 0 {
+	a.warnUnseen(r.unseen())
+	switch {
+	case f.wait && len(r.reports) == 0:
+		return nothingToWaitFor(sel)
+	case f.wait:
+		return a.concludeWait(f, r, "not rolled out in the dump")
+	case len(r.reports) == 0:
 		a.sayNoneFound(sel)
 	}
-	if err := a.printStatus(f, sel, r); err != nil {
-		return err
-	}
-	return r.checkHealthy()
+	return cmp.Or(a.printStatus(f, r), r.checkHealthy())
 }
 
 func (r reportSet) checkHealthy() error {
@@ -106,13 +90,8 @@ func (r reportSet) checkHealthy() error {
 	return nil
 }
 
-func (a *app) printStatus(f *statusFlags, sel selection, r reportSet) error {
-	if f.format.structured() {
-		return printItems(a, f.format, statusItems(r), unseenIn(r.snapshot, sel.namespace))
-	}
-	page := a.page()
-	renderStatus(page, f, sel, r, render.Detail)
-	return page.Print(a.Out)
+func (a *app) printStatus(f *statusFlags, r reportSet) error {
+	return a.printAnswer(f.format, newItemList(statusItems(r), r.unseen()), func(page *terminal.Page) { renderStatus(page, f, r, render.Detail) })
 }
 
 // statusItems keeps only the faulty nodes; explain has all.
@@ -125,9 +104,9 @@ func statusItems(r reportSet) (items []*explain.Report) {
 	return items
 }
 
-func renderStatus(page *terminal.Page, f *statusFlags, sel selection, r reportSet, one func(*terminal.Page, *explain.Report)) {
+func renderStatus(page *terminal.Page, f *statusFlags, r reportSet, one func(*terminal.Page, *explain.Report)) {
 	switch wide := f.format == formatWide; {
-	case len(r.reports) == 1 && sel.name != "" && !wide:
+	case len(r.reports) == 1 && r.sel.name != "" && !wide:
 		one(page, r.reports[0])
 	case len(r.reports) > 0:
 		elsewhere := func(report *explain.Report) bool { return report.Namespace != r.reports[0].Namespace }

@@ -30,7 +30,7 @@ type statusWatch struct {
 
 	flags *statusFlags
 	sel   selection
-	// display is nil unless the view is live.
+	// display is nil unless a terminal is redrawn on each change.
 	display *terminal.Display
 	// last holds the latest reports; lost is why there are no newer ones.
 	last reportSet
@@ -65,18 +65,16 @@ func (f *statusWatch) conclude(ctx context.Context, end error) error {
 	case timedOut && f.lost != nil:
 		return fmt.Errorf("timed out with the cluster out of reach: %w", f.lost)
 	}
-	// The live view disappears with the alternate screen, so its last state is printed again,
+	// The display disappears with the alternate screen, so its last state is printed again,
 	// unless the reasons of a failed wait follow.
 	if f.display != nil && (!f.flags.wait || f.last.done()) {
-		page := f.page()
-		renderStatus(page, f.flags, f.sel, f.last, render.Live)
-		if err := page.Print(f.Out); err != nil {
+		if err := f.printPage(func(page *terminal.Page) { renderStatus(page, f.flags, f.last, render.Live) }); err != nil {
 			return err
 		}
 	}
 	switch {
 	case f.flags.wait:
-		return f.concludeWait(f.flags, f.sel, f.last, "timed out after "+text.Duration(f.flags.timeout))
+		return f.concludeWait(f.flags, f.last, "timed out after "+text.Duration(f.flags.timeout))
 	case timedOut:
 		return f.last.checkHealthy()
 	default:
@@ -143,9 +141,8 @@ func (f *statusWatch) withTimeout(ctx context.Context, least time.Duration, caus
 // evaluate makes the reports for an update, and stores them in last.
 func (f *statusWatch) evaluate(ctx context.Context, update live.Update) error {
 	s := update.Snapshot
-	found := f.sel.of(s)
 	switch {
-	case len(found) > 0:
+	case len(f.sel.of(s)) > 0:
 	case f.sel.name != "" && f.last.snapshot == nil:
 		return f.notFound(ctx, f.sel, daemonSetsOf(s))
 	case f.sel.name != "":
@@ -158,7 +155,7 @@ func (f *statusWatch) evaluate(ctx context.Context, update live.Update) error {
 		// Stale data is evaluated as of when it was read, or pods would seem overdue.
 		now = s.Time
 	}
-	r, err := newReportSet(s, found, now)
+	r, err := newReportSet(s, f.sel, now)
 	if err == nil {
 		f.last = r
 	}
@@ -176,7 +173,7 @@ func (f *statusWatch) warnings() (warnings []string) {
 	if f.lost != nil {
 		warnings = append(warnings, "showing the last known state, and trying again: "+f.connection.describeError(f.lost).Error())
 	}
-	for _, gap := range unseenIn(f.last.snapshot, f.sel.namespace) {
+	for _, gap := range f.last.unseen() {
 		warnings = append(warnings, gap.String())
 	}
 	return warnings
@@ -185,14 +182,14 @@ func (f *statusWatch) warnings() (warnings []string) {
 func (f *statusWatch) show() error {
 	warnings := f.warnings()
 	if f.display != nil {
-		page := f.page()
+		page := terminal.Detect(f.Out).Page()
 		for _, warning := range warnings {
 			page.Hang(terminal.Warn.Text("warning: "), terminal.Plain.Text(warning))
 		}
 		if len(f.last.reports) == 0 {
 			page.Wrap(terminal.Plain.Text("No DaemonSets " + f.sel.where() + " yet."))
 		}
-		renderStatus(page, f.flags, f.sel, f.last, render.Live)
+		renderStatus(page, f.flags, f.last, render.Live)
 		return f.display.Show(page)
 	}
 	if f.changed("warnings", strings.Join(warnings, "\n")) {
@@ -233,5 +230,5 @@ func (f *statusWatch) showDocument() error {
 			return err
 		}
 	}
-	return f.printStatus(f.flags, f.sel, f.last)
+	return f.printStatus(f.flags, f.last)
 }

@@ -5,6 +5,7 @@ import (
 
 	"rollcall.dev/rollcall/internal/analysis/explain"
 	"rollcall.dev/rollcall/internal/cli/render"
+	"rollcall.dev/rollcall/internal/cli/terminal"
 	"rollcall.dev/rollcall/internal/text"
 )
 
@@ -18,8 +19,8 @@ func nothingToWaitFor(sel selection) error {
 }
 
 // concludeWait prints the answer of --wait. Unless all is done or a rollout has failed, why says what ended the wait.
-func (a *app) concludeWait(f *statusFlags, sel selection, r reportSet, why string) error {
-	page := a.page()
+func (a *app) concludeWait(f *statusFlags, r reportSet, why string) error {
+	page := terminal.Detect(a.Out).Page()
 	var failed, unfinished []string
 	for _, report := range r.reports {
 		if report.Done {
@@ -41,7 +42,7 @@ func (a *app) concludeWait(f *statusFlags, sel selection, r reportSet, why strin
 	case !f.format.structured():
 		err = page.Print(a.Out)
 	case !f.watch:
-		err = a.printStatus(f, sel, r)
+		err = a.printStatus(f, r)
 	}
 	switch {
 	case err != nil:

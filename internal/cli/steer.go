@@ -16,11 +16,7 @@ import (
 
 // steerCommands are the commands that steer a policy's rollout.
 func (a *app) steerCommands() []*cobra.Command {
-	return []*cobra.Command{a.pauseCommand(), a.resumeCommand(), a.promoteCommand(), a.abortCommand(), a.retryCommand()}
-}
-
-func (a *app) pauseCommand() *cobra.Command {
-	return a.steerCommand(&steer.Request{Command: policy.Pause, Subject: policy.TheDaemonSet, AllowStale: true}, &cobra.Command{
+	pause := a.steerCommand(&steer.Request{Command: policy.Pause, Subject: policy.TheDaemonSet, AllowStale: true}, &cobra.Command{
 		Use:   "pause ds/NAME",
 		Short: "Stop a policy's rollout from updating more nodes",
 		Long: `Stop a policy's rollout from updating more nodes, until it is resumed. This
@@ -37,10 +33,7 @@ Exit codes:
      missing.`,
 		Example: `  rollcall pause ds/cni-agent -n kube-system`,
 	})
-}
-
-func (a *app) resumeCommand() *cobra.Command {
-	return a.steerCommand(&steer.Request{Command: policy.Resume, Subject: policy.TheDaemonSet}, &cobra.Command{
+	resume := a.steerCommand(&steer.Request{Command: policy.Resume, Subject: policy.TheDaemonSet}, &cobra.Command{
 		Use:   "resume ds/NAME",
 		Short: "Let a paused rollout go on",
 		Long: `Let a paused rollout go on from where it stopped.
@@ -51,6 +44,35 @@ Exit codes:
      latest changes within --timeout.`,
 		Example: `  rollcall resume ds/cni-agent -n kube-system`,
 	})
+	abort := a.steerCommand(&steer.Request{Command: policy.Abort, Subject: policy.TheRevision}, &cobra.Command{
+		Use:   "abort ds/NAME",
+		Short: "Give up a release and return its nodes to the stable revision",
+		Long: `Give up the release that is rolling out or halted, and return its nodes to the
+stable revision, whatever the policy's onFailure says. The DaemonSet is not
+edited. The release is not tried again until you run "rollcall retry". In
+companion mode without the webhooks, the rollout only halts.
+
+Exit codes:
+  0  The release is given up. The command does not wait for the rollback.
+  1  No rollout is in progress or halted.
+  2  There is no such policy, a right is missing, or no controller saw the
+     latest changes within --timeout.`,
+		Example: `  rollcall abort ds/cni-agent -n kube-system`,
+	})
+	retry := a.steerCommand(&steer.Request{Command: policy.Retry, Subject: policy.TheRevision}, &cobra.Command{
+		Use:   "retry ds/NAME",
+		Short: "Try a failed or aborted release again, from the first wave",
+		Long: `Forget that the DaemonSet's template failed or was aborted, and roll it out
+again from the first wave. The pods that failed are replaced with fresh ones.
+
+Exit codes:
+  0  The release will be tried again.
+  1  The template has not failed.
+  2  There is no such policy, a right is missing, or no controller saw the
+     latest changes within --timeout.`,
+		Example: `  rollcall retry ds/cni-agent -n kube-system`,
+	})
+	return []*cobra.Command{pause, resume, a.promoteCommand(), abort, retry}
 }
 
 func (a *app) promoteCommand() *cobra.Command {
@@ -89,47 +111,11 @@ Exit codes:
 	return cmd
 }
 
-func (a *app) abortCommand() *cobra.Command {
-	return a.steerCommand(&steer.Request{Command: policy.Abort, Subject: policy.TheRevision}, &cobra.Command{
-		Use:   "abort ds/NAME",
-		Short: "Give up a release and return its nodes to the stable revision",
-		Long: `Give up the release that is rolling out or halted, and return its nodes to the
-stable revision, whatever the policy's onFailure says. The DaemonSet is not
-edited. The release is not tried again until you run "rollcall retry". In
-companion mode without the webhooks, the rollout only halts.
-
-Exit codes:
-  0  The release is given up. The command does not wait for the rollback.
-  1  No rollout is in progress or halted.
-  2  There is no such policy, a right is missing, or no controller saw the
-     latest changes within --timeout.`,
-		Example: `  rollcall abort ds/cni-agent -n kube-system`,
-	})
-}
-
-func (a *app) retryCommand() *cobra.Command {
-	return a.steerCommand(&steer.Request{Command: policy.Retry, Subject: policy.TheRevision}, &cobra.Command{
-		Use:   "retry ds/NAME",
-		Short: "Try a failed or aborted release again, from the first wave",
-		Long: `Forget that the DaemonSet's template failed or was aborted, and roll it out
-again from the first wave. The pods that failed are replaced with fresh ones.
-
-Exit codes:
-  0  The release will be tried again.
-  1  The template has not failed.
-  2  There is no such policy, a right is missing, or no controller saw the
-     latest changes within --timeout.`,
-		Example: `  rollcall retry ds/cni-agent -n kube-system`,
-	})
-}
-
 func (a *app) steerCommand(s *steer.Request, cmd *cobra.Command) *cobra.Command {
 	cmd.ValidArgsFunction = a.completeDaemonSets(&input{})
 	cmd.Flags().DurationVar(&s.Timeout, "timeout", 10*time.Second, "How long to wait for the controller to see the latest changes")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		s.Verb = cmd.Name()
-		return a.runSteer(cmd.Context(), s, args)
-	}
+	s.Verb = cmd.Name()
+	cmd.RunE = func(cmd *cobra.Command, args []string) error { return a.runSteer(cmd.Context(), s, args) }
 	return cmd
 }
 

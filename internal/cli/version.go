@@ -34,12 +34,12 @@ Exit codes:
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(*cobra.Command, []string) error {
 			if f.structured() {
-				return printData(a, f, info)
+				return a.printData(f, info)
 			}
 			_, err := fmt.Fprintf(a.Out, "%s version %s\n", root.DisplayName(), root.Version)
 			return err
 		},
 	}
-	f.addDataFlag(cmd)
+	f.addFlag(cmd)
 	root.AddCommand(cmd)
 }

@@ -10,6 +10,7 @@ import (
 
 	"rollcall.dev/rollcall/internal/analysis/ledger"
 	"rollcall.dev/rollcall/internal/cli/render"
+	"rollcall.dev/rollcall/internal/cli/terminal"
 )
 
 func (a *app) whyCommand() *cobra.Command {
@@ -32,7 +33,7 @@ Exit codes:
 		RunE:              func(cmd *cobra.Command, args []string) error { return a.runWhy(cmd.Context(), &in, f, args) },
 	}
 	in.addFromFlag(cmd)
-	f.addDataFlag(cmd)
+	f.addFlag(cmd)
 	cmd.Flags().BoolVarP(&in.allNamespaces, "all-namespaces", "A", false, "Look in every namespace")
 	return cmd
 }
@@ -42,7 +43,7 @@ func (a *app) runWhy(ctx context.Context, in *input, f format, args []string) er
 	if err != nil {
 		return err
 	}
-	sel, err := a.selection(in, "")
+	sel, err := a.selection(in, nil)
 	if err != nil {
 		return err
 	}
@@ -56,14 +57,11 @@ func (a *app) runWhy(ctx context.Context, in *input, f format, args []string) er
 	if len(found) == 0 {
 		return report.unknownPod(sel, name, pods)
 	}
-	if f.structured() {
-		return printData(a, f, newListing(report, found))
-	}
-	page := a.page()
-	for i := range found {
-		render.Pod(page, &found[i])
-	}
-	return page.Print(a.Out)
+	return a.printAnswer(f, newListing(report, found), func(page *terminal.Page) {
+		for i := range found {
+			render.Pod(page, &found[i])
+		}
+	})
 }
 
 func (report *deletionReport) unknownPod(sel selection, name string, pods []ledger.PodReport) error {

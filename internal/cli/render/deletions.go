@@ -3,7 +3,6 @@ package render
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -42,29 +41,12 @@ func listDeletions(p *terminal.Page, entries []ledger.Entry, namespaces, wide bo
 	if len(entries) == 0 {
 		return
 	}
-	type column struct {
-		title string
-		shown bool
-		value func(*ledger.Entry) string
-	}
-	columns := slices.DeleteFunc([]column{
-		{"TIME (UTC)", true, func(e *ledger.Entry) string { return utcTime(e.Time.Time) }},
-		{"NAMESPACE", namespaces, func(e *ledger.Entry) string { return e.Namespace }},
-		{"DAEMONSET", wide, func(e *ledger.Entry) string { return e.DaemonSet }},
-		{"POD", true, func(e *ledger.Entry) string { return e.Pod }},
-		{"NODE", true, func(e *ledger.Entry) string { return e.Node }},
-		{"REVISION", wide, func(e *ledger.Entry) string { return e.Revision }},
-	}, func(c column) bool { return !c.shown })
-	var header []string
-	for _, c := range columns {
-		header = append(header, c.title)
-	}
-	rows := make([][]terminal.Span, len(entries))
+	var rows [][]terminal.Span
 	marks := map[string]bool{}
-	for i := range entries {
-		e := &entries[i]
-		for _, c := range columns {
-			rows[i] = append(rows[i], plain.Text(cmp.Or(c.value(e), "-")))
+	for _, e := range entries {
+		var row []terminal.Span
+		for _, value := range []string{utcTime(e.Time.Time), e.Namespace, e.DaemonSet, e.Pod, e.Node, e.Revision} {
+			row = append(row, plain.Text(cmp.Or(value, "-")))
 		}
 		mark := ""
 		if e.Partial {
@@ -73,9 +55,9 @@ func listDeletions(p *terminal.Page, entries []ledger.Entry, namespaces, wide bo
 			mark = "*"
 		}
 		marks[mark] = true
-		rows[i] = append(rows[i], causeStyle(e.Cause).Text(e.Cause+mark), plain.Text(e.Detail))
+		rows = append(rows, append(row, causeStyle(e.Cause).Text(e.Cause+mark), plain.Text(e.Detail)))
 	}
-	p.Listing(append(header, "CAUSE", "DETAIL"), rows, wide)
+	listing(p, []string{"TIME (UTC)", "NAMESPACE", "DAEMONSET", "POD", "NODE", "REVISION", "CAUSE", "DETAIL"}, rows, namespaces, wide)
 	p.Gap()
 	if marks["*"] {
 		p.Hang(faint.Text("* "), faint.Text(sourceInferred))
@@ -118,7 +100,7 @@ func noteOmissions(p *terminal.Page, r *ledger.Log, namespaces bool) {
 	var gaps []string
 	where := map[string][]string{}
 	for _, gap := range r.Gaps {
-		text := DescribeGap(gap.Gap)
+		text := describeGap(gap.Gap)
 		if where[text] = append(where[text], gap.Namespace); len(where[text]) == 1 {
 			gaps = append(gaps, text)
 		}
@@ -140,15 +122,15 @@ func noteOmissions(p *terminal.Page, r *ledger.Log, namespaces bool) {
 		note("Gap", text, where[text]...)
 	}
 	for _, dropped := range r.Dropped {
-		note("Dropped", DescribeDrop(dropped.Dropped), dropped.Namespace)
+		note("Dropped", describeDrop(dropped.Dropped), dropped.Namespace)
 	}
 }
 
 // UnrecordedSource says where an answer comes from when there is no record.
 const UnrecordedSource = "pieced together from present state and from events, which expire within the hour"
 
-// DescribeGap says when nothing was recording, and what that cost.
-func DescribeGap(gap v1alpha1.Gap) string {
+// describeGap says when nothing was recording, and what that cost.
+func describeGap(gap v1alpha1.Gap) string {
 	from := utcTime(gap.From.Time)
 	if gap.To.IsZero() {
 		return "since " + from + " UTC no controller has been keeping the record"
@@ -169,34 +151,30 @@ func DescribeGap(gap v1alpha1.Gap) string {
 	return fmt.Sprintf("from %s to %s UTC no controller is known to have been recording; %s", from, to, outcome)
 }
 
-// DescribeDrop says which records are no longer kept, and why.
-func DescribeDrop(d v1alpha1.Dropped) string {
+var dropReasons = map[v1alpha1.DropReason]string{
+	v1alpha1.DroppedForAge:      "for being older than --deletions-max-age",
+	v1alpha1.DroppedForCount:    "to keep within --deletions-max-count",
+	v1alpha1.DroppedForFlapping: "so that a flapping node does not push out the others",
+	v1alpha1.DroppedUnwritten:   "because the controller could not write them",
+}
+
+// describeDrop says which records are no longer kept, and why.
+func describeDrop(d v1alpha1.Dropped) string {
 	what := text.Count(int(d.Count), "record")
 	if d.DaemonSet != "" {
 		what += " of " + d.DaemonSet + " on " + d.Node
 	}
 	what += " up to " + text.Clock(d.Newest.Time) + ", "
-	switch d.Reason {
-	case v1alpha1.DroppedForAge:
-		return what + "for being older than --deletions-max-age"
-	case v1alpha1.DroppedForCount:
-		return what + "to keep within --deletions-max-count"
-	case v1alpha1.DroppedForFlapping:
-		return what + "so that a flapping node does not push out the others"
-	case v1alpha1.DroppedUnwritten:
-		return what + "because the controller could not write them"
-	default:
-		return what + "for " + string(d.Reason)
-	}
+	return what + cmp.Or(dropReasons[d.Reason], "for "+string(d.Reason))
 }
 
 // Omissions says what the log of one namespace lacks.
 func Omissions(r *ledger.Log) (notes []string) {
 	for _, gap := range r.Gaps[max(0, len(r.Gaps)-shownGaps):] {
-		notes = append(notes, DescribeGap(gap.Gap))
+		notes = append(notes, describeGap(gap.Gap))
 	}
 	for _, dropped := range r.Dropped {
-		notes = append(notes, "dropped "+DescribeDrop(dropped.Dropped))
+		notes = append(notes, "dropped "+describeDrop(dropped.Dropped))
 	}
 	return notes
 }

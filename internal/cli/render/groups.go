@@ -1,6 +1,8 @@
 package render
 
 import (
+	"math"
+
 	"rollcall.dev/rollcall/internal/analysis/explain"
 	"rollcall.dev/rollcall/internal/cli/terminal"
 	"rollcall.dev/rollcall/internal/model/fleet"
@@ -16,14 +18,21 @@ type groupPrinter struct {
 	advised   map[string]bool
 }
 
-func newGroupPrinter(p *terminal.Page) *groupPrinter {
-	return &groupPrinter{Page: p, advised: map[string]bool{}}
+// groups prints nodes, grouped by their state and reasons.
+func groups(page *terminal.Page, nodes []explain.Node, unlimited bool) {
+	p, most := &groupPrinter{page, unlimited, map[string]bool{}}, groupsPerState
+	if unlimited {
+		most = math.MaxInt
+	}
+	for _, group := range explain.Groups(nodes, most) {
+		p.group(group)
+	}
 }
 
 func (p *groupPrinter) group(g explain.Group) {
 	p.Gap()
 	if len(g.Nodes) == 1 {
-		p.heading(g, bold.Text(g.Nodes[0].Name), podOf(g.Nodes[0]))
+		p.Hang(title(g), bold.Text(g.Nodes[0].Name), podOf(g.Nodes[0]))
 	} else {
 		names := make([]string, len(g.Nodes))
 		for i, node := range g.Nodes {
@@ -34,7 +43,7 @@ func (p *groupPrinter) group(g explain.Group) {
 		if p.unlimited {
 			room = 0
 		}
-		p.heading(g, plain.Text(count), bold.Text(text.Names(names, room)))
+		p.Hang(title(g), plain.Text(count), bold.Text(text.Names(names, room)))
 	}
 	p.findings(g)
 }
@@ -51,8 +60,6 @@ func title(g explain.Group) terminal.Span {
 	}
 	return style.Text(text + "  ")
 }
-
-func (p *groupPrinter) heading(g explain.Group, spans ...terminal.Span) { p.Hang(title(g), spans...) }
 
 func podOf(n *explain.Node) terminal.Span {
 	switch {

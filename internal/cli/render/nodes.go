@@ -3,7 +3,6 @@ package render
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
@@ -50,13 +49,7 @@ func Nodes(p *terminal.Page, r *explain.Report, options Options) {
 		nodeTable(p, "NODE", r.Nodes, func(i int) string { return r.Nodes[i].Name })
 		return
 	}
-	t, most := newGroupPrinter(p), groupsPerState
-	if t.unlimited = options.Few; t.unlimited {
-		most = math.MaxInt
-	}
-	for _, group := range explain.Groups(r.Nodes, most) {
-		t.group(group)
-	}
+	groups(p, r.Nodes, options.Few)
 }
 
 // Daemons explains every DaemonSet on one node. Each report has just that node.
@@ -76,15 +69,14 @@ func Daemons(p *terminal.Page, node string, reports []*explain.Report, options O
 		nodeTable(p, "DAEMONSET", nodes, name)
 		return
 	}
-	t := newGroupPrinter(p)
-	t.unlimited = true
+	printer := &groupPrinter{Page: p, unlimited: true, advised: map[string]bool{}}
 	for i, r := range reports {
 		group := explain.Groups(r.Nodes, 1)[0]
 		if len(group.Findings) > 0 || (i > 0 && len(nodes[i-1].Reasons) > 0) {
 			p.Gap()
 		}
-		t.heading(group, bold.Text(name(i)), podOf(&nodes[i]))
-		t.findings(group)
+		p.Hang(title(group), bold.Text(name(i)), podOf(&nodes[i]))
+		printer.findings(group)
 		if options.Differences {
 			for _, old := range r.OldRevisions {
 				differencesOf(p, old, true)

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -73,25 +74,21 @@ func (p planPage) one(r *preview.Result) {
 	}
 }
 
+// planEdits says what the files do to the DaemonSet and its policy, unless they only change the DaemonSet.
 func planEdits(r *preview.Result) string {
-	var edits []string
-	if r.DaemonSet == preview.Created {
-		edits = append(edits, "new")
-	}
-	switch r.Policy {
-	case preview.Created:
-		edits = append(edits, "new policy")
-	case preview.Changed:
-		edits = append(edits, "policy changed")
-	case preview.Unchanged:
-	}
-	if len(edits) == 0 && r.DaemonSet == preview.Unchanged {
-		edits = append(edits, "unchanged")
-	}
-	if len(edits) == 0 {
+	policy := map[preview.Edit]string{preview.Created: "new policy", preview.Changed: "policy changed"}[r.Policy]
+	switch {
+	case r.DaemonSet == preview.Created && policy != "":
+		return " (new, " + policy + ")"
+	case r.DaemonSet == preview.Created:
+		return " (new)"
+	case policy != "":
+		return " (" + policy + ")"
+	case r.DaemonSet == preview.Unchanged:
+		return " (unchanged)"
+	default:
 		return ""
 	}
-	return " (" + strings.Join(edits, ", ") + ")"
 }
 
 func planCounts(r *preview.Result) (spans []terminal.Span) {
@@ -195,18 +192,14 @@ func (p planPage) replacements(r *preview.Result) {
 	p.Wrap(title)
 	header := []string{"WAVE", "NODES", "STARTS", "THEN", "IN ORDER"}
 	var rows [][]terminal.Span
-	widths := []int{len(header[0]), len(header[1]), len(header[2]), len(header[3])}
 	for _, wave := range r.Waves[:p.shown(len(r.Waves))] {
-		row := []terminal.Span{plain.Text(wave.Name), plain.Textf("%d", len(wave.Nodes)),
-			plain.Text("+" + planSpan(wave.Start)), plain.Text(afterWave(wave))}
-		for i, cell := range row {
-			widths[i] = max(widths[i], terminal.Width(cell))
-		}
-		rows = append(rows, row)
+		rows = append(rows, []terminal.Span{
+			plain.Text(wave.Name), plain.Textf("%d", len(wave.Nodes)), plain.Text("+" + planSpan(wave.Start)), plain.Text(afterWave(wave)),
+		})
 	}
 	room := p.Width - 2
-	for _, width := range widths {
-		room -= width + 2
+	for i, width := range terminal.ColumnWidths(rows) {
+		room -= max(width, len(header[i])) + 2
 	}
 	for i := range rows {
 		rows[i] = append(rows[i], p.names(r.Waves[i].Nodes, max(room, 1)))
@@ -228,10 +221,7 @@ func afterWave(wave preview.Wave) string {
 	if wave.Approval != v1alpha1.ApprovalAuto {
 		steps = append(steps, "approval")
 	}
-	if len(steps) == 0 {
-		return "-"
-	}
-	return strings.Join(steps, ", ")
+	return cmp.Or(strings.Join(steps, ", "), "-")
 }
 
 func (p planPage) timing(r *preview.Result) {

@@ -28,34 +28,36 @@ const (
 
 // List gives each DaemonSet a row.
 func List(p *terminal.Page, reports []*explain.Report, namespaces, wide bool) {
-	header := []string{"NAMESPACE", "NAME", "PHASE", "AVAILABLE", "UPDATED"}
-	if wide {
-		header = append(header, "REVISION", "WAVE", "STRATEGY", "IMAGES")
-	}
-	header = append(header, "NOTE")
-	from := 1
-	if namespaces {
-		from = 0
-	}
 	var rows [][]terminal.Span
+	noteTitle := ""
 	for _, r := range reports {
-		row := []terminal.Span{
+		note, wave := strings.TrimPrefix(r.Reason+Remaining(r), "; "), cmp.Or(r.Policy, &explain.Policy{}).Wave
+		if note != "" {
+			noteTitle = "NOTE"
+		}
+		rows = append(rows, []terminal.Span{
 			plain.Text(r.Namespace), plain.Text(r.Name), phase(r),
 			plain.Textf("%d/%d", r.Available, r.Desired), plain.Textf("%d/%d", r.Updated, r.Desired),
-		}
-		if wide {
-			wave := ""
-			if r.Policy != nil {
-				wave = r.Policy.Wave
+			cell(r.Revision), cell(wave), cell(r.Strategy), cell(strings.Join(r.Images, ",")), plain.Text(note),
+		})
+	}
+	listing(p, []string{"NAMESPACE", "NAME", "PHASE", "AVAILABLE", "UPDATED", "REVISION", "WAVE", "STRATEGY", "IMAGES", noteTitle}, rows, namespaces, wide)
+}
+
+// wideColumns are the titles of the columns that a listing has only with -o wide.
+var wideColumns = []string{"DAEMONSET", "REVISION", "WAVE", "STRATEGY", "IMAGES"}
+
+// listing adds a table, without the NAMESPACE column and the wideColumns unless those are asked for.
+func listing(p *terminal.Page, header []string, rows [][]terminal.Span, namespaces, wide bool) {
+	for i, title := range slices.Backward(header) {
+		if (title == "NAMESPACE" && !namespaces) || (slices.Contains(wideColumns, title) && !wide) {
+			header = slices.Delete(header, i, i+1)
+			for row := range rows {
+				rows[row] = slices.Delete(rows[row], i, i+1)
 			}
-			row = append(row, cell(r.Revision), cell(wave), cell(r.Strategy), cell(strings.Join(r.Images, ",")))
 		}
-		rows = append(rows, append(row, plain.Text(note(r)))[from:])
 	}
-	if !slices.ContainsFunc(reports, func(r *explain.Report) bool { return note(r) != "" }) {
-		header[len(header)-1] = ""
-	}
-	p.Listing(header[from:], rows, wide)
+	p.Listing(header, rows, wide)
 }
 
 func cell(text string) terminal.Span {
@@ -63,10 +65,6 @@ func cell(text string) terminal.Span {
 		return faint.Text("-")
 	}
 	return plain.Text(text)
-}
-
-func note(r *explain.Report) string {
-	return strings.TrimPrefix(r.Reason+Remaining(r), "; ")
 }
 
 func coverage(r *explain.Report) string {
@@ -201,11 +199,11 @@ func policy(p *terminal.Page, r *explain.Report, withGates bool) {
 	if policy == nil || !policy.Observed {
 		return
 	}
-	said := string(policy.Phase) + ": " + policy.WithoutLimits(policy.Reason)
+	summary := string(policy.Phase) + ": " + policy.WithoutLimits(policy.Reason)
 	if !policy.Current {
-		said = "(out of date) " + said
+		summary = "(out of date) " + summary
 	}
-	field(p, "Policy", plain.Text(said))
+	field(p, "Policy", plain.Text(summary))
 	if policy.Limits != "" {
 		p.Hang(terminal.Warn.Text("Limited").Pad(labelWidth), plain.Text(policy.Limits))
 	}
@@ -234,7 +232,8 @@ func policy(p *terminal.Page, r *explain.Report, withGates bool) {
 		if len(failure.Nodes) > 0 {
 			detail += ", on " + text.Names(failure.Nodes, 0)
 		}
-		if !strings.Contains(policy.Reason, failure.Message) {
+		// The Policy line has the message while this failure is why the rollout is halted, rolling back or rolled back.
+		if policy.Code != failure.Reason && policy.Code != v1alpha1.ReasonRollingBack && policy.Phase != v1alpha1.PhaseRolledBack {
 			detail += ": " + failure.Message
 		}
 		field(p, "Failure", terminal.Bad.Text(string(failure.Reason)), plain.Text(detail))
@@ -263,8 +262,5 @@ func findings(p *terminal.Page, r *explain.Report) {
 
 // faults shows the nodes that need a person.
 func faults(p *terminal.Page, r *explain.Report) {
-	t := newGroupPrinter(p)
-	for _, group := range explain.Groups(r.Only(func(n *explain.Node) bool { return n.Fault() != nil || r.Desired == 0 }).Nodes, groupsPerState) {
-		t.group(group)
-	}
+	groups(p, r.Only(func(n *explain.Node) bool { return n.Fault() != nil || r.Desired == 0 }).Nodes, false)
 }

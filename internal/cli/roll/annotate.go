@@ -3,6 +3,7 @@ package roll
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -33,14 +34,9 @@ func clearCause(ctx context.Context, client *kube.Client, pod *cluster.Pod) {
 }
 
 func patchCause(ctx context.Context, client *kube.Client, pod *cluster.Pod, value *string) (version string) {
-	type metadata struct {
-		UID         types.UID          `json:"uid"`
-		Annotations map[string]*string `json:"annotations"`
-	}
-	patch, err := json.Marshal(map[string]metadata{"metadata": {pod.UID, map[string]*string{cluster.DeletionCauseAnnotation: value}}})
-	if err != nil {
-		return ""
-	}
+	// Strings always encode.
+	annotations, _ := json.Marshal(map[string]*string{cluster.DeletionCauseAnnotation: value})
+	patch := fmt.Appendf(nil, `{"metadata":{"uid":%q,"annotations":%s}}`, pod.UID, annotations)
 	patched, err := client.Typed.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: kube.FieldManager})
 	if err != nil {
 		return ""

@@ -46,7 +46,6 @@ type mirror struct {
 
 	resources []resource
 	pods      *live.Cache[*cluster.Pod]
-	revisions *live.Cache[*revision.Stored]
 	podsOn    map[string][]*cluster.Pod
 	nodes     map[string]*cluster.Node
 	workloads cluster.Workloads
@@ -81,7 +80,7 @@ func newMirror(client *kube.Client, clock clock.Clock, ds *cluster.DaemonSet, op
 	daemonSets, revisions := client.Dynamic.Resource(cluster.Resource).Namespace(ds.Namespace), client.Typed.AppsV1().ControllerRevisions(ds.Namespace)
 	// The cache starts with the DaemonSet, so that a first list without it is reported as its deletion.
 	addResource(m, live.NewSource("daemonsets", daemonSets, named(ds.Name), sameDaemonSet), m.daemonSetChanged).Items = map[types.UID]*cluster.DaemonSet{ds.UID: ds}
-	m.revisions = addResource(m, live.NewSource("controllerrevisions", revisions, selected, revision.NewStored), m.revisionChanged)
+	addResource(m, live.NewSource("controllerrevisions", revisions, selected, revision.NewStored), m.revisionChanged)
 	addResource(m, live.NewSource("nodes", core.Nodes(), named(node), cluster.NewNode), m.nodeChanged)
 	m.pods = addResource(m, live.NewSource("pods", core.Pods(ds.Namespace), selected, ownPod), m.podChanged)
 	m.probe = func(ctx context.Context) error {
@@ -223,15 +222,15 @@ func (m *mirror) survey() plan.Survey {
 	return m.planner.Survey()
 }
 
-// begin opens the mirror, and returns a survey once a controller has seen the agreed template. Until then a deleted pod
+// begin opens the mirror, and returns a survey once a controller has seen the confirmed template. Until then a deleted pod
 // would come back as it was.
-func (m *mirror) begin(ctx context.Context, agreed *cluster.DaemonSet, screen Screen) (plan.Survey, error) {
+func (m *mirror) begin(ctx context.Context, confirmed *cluster.DaemonSet, screen Screen) (plan.Survey, error) {
 	if err := m.open(ctx); err != nil {
 		return plan.Survey{}, err
 	}
 	logged := false
 	for since := m.clock.Now(); ; m.await(m.clock.Now().Add(tick)) {
-		if err := cmp.Or(m.reconnect(ctx, screen), changed(agreed, m.ds)); err != nil {
+		if err := cmp.Or(m.reconnect(ctx, screen), checkSameTemplate(confirmed, m.ds)); err != nil {
 			return plan.Survey{}, err
 		}
 		if m.ds.Status.ObservedGeneration >= m.ds.Generation {

@@ -53,8 +53,3 @@ func LoadRollout(in manifest.Input, ds types.NamespacedName, warn func(string)) 
 	spec.Rollout.OnFailure = v1alpha1.OnFailureHalt
 	return spec.Rollout, nil
 }
-
-// NeedsApprovals reports whether a roll would have to ask the user for an approval.
-func NeedsApprovals(rollout *v1alpha1.Rollout) bool {
-	return slices.ContainsFunc(rollout.Waves, func(w v1alpha1.Wave) bool { return w.Approval != "" && w.Approval != v1alpha1.ApprovalAuto })
-}

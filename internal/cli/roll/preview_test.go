@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/analysis/preview"
 	"rollcall.dev/rollcall/internal/analysis/preview/previewtest"
@@ -31,7 +33,8 @@ func rollPreviewer(t testing.TB, nodes int, waves ...v1alpha1.Wave) func() *prev
 			t.Fatal(err)
 		}
 		rollout := &v1alpha1.Rollout{Waves: waves}
-		r, err := NewStart(d.DaemonSet, d.Planner(s.Time).Survey(), rollout, nil, s.Time).Preview(s, d.DaemonSet)
+		start := NewStart(d.DaemonSet, d.Planner(s.Time).Survey(), rollout, nil, s.Time)
+		r, err := preview.New(s).Roll(types.NamespacedName{Namespace: d.DaemonSet.Namespace, Name: d.DaemonSet.Name}, start.Policy, start.Former)
 		if err != nil {
 			t.Fatal(err)
 		}

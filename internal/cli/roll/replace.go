@@ -15,12 +15,18 @@ import (
 // replace deletes the pods of the proposed actions, but only from an up-to-date mirror. It annotates the pods, waits for
 // the watch to deliver those writes, and so every earlier change, and then deletes the pods that the planner still wants.
 func (r *Roll) replace(ctx context.Context, proposed []work.Action) error {
-	versions := inParallel(proposed, func(a work.Action) string {
-		return annotateCause(ctx, r.Client, a.Pod, work.CauseRollout, r.Clock.Now())
-	})
+	var patching sync.WaitGroup
+	versions := make([]string, len(proposed))
+	for i, a := range proposed {
+		patching.Go(func() { versions[i] = annotateCause(ctx, r.Client, a.Pod, work.CauseRollout, r.Clock.Now()) })
+	}
+	patching.Wait()
 	undeleted := slices.Clone(proposed)
 	defer func() {
-		inParallel(undeleted, func(a work.Action) struct{} { clearCause(ctx, r.Client, a.Pod); return struct{}{} })
+		for _, a := range undeleted {
+			patching.Go(func() { clearCause(ctx, r.Client, a.Pod) })
+		}
+		patching.Wait()
 	}()
 	if err := r.guard(ctx); err != nil {
 		r.mirror.disconnect(err)
@@ -50,14 +56,4 @@ func (r *Roll) replace(ctx context.Context, proposed []work.Action) error {
 		}
 	}
 	return refusal
-}
-
-func inParallel[T any](actions []work.Action, do func(work.Action) T) []T {
-	results := make([]T, len(actions))
-	var group sync.WaitGroup
-	for i, action := range actions {
-		group.Go(func() { results[i] = do(action) })
-	}
-	group.Wait()
-	return results
 }

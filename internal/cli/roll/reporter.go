@@ -37,10 +37,6 @@ type pendingReplacement struct {
 // namesWidth is the maximum width of a list of nodes in a log line.
 const namesWidth = 100
 
-func newReporter(m *mirror, screen Screen) reporter {
-	return reporter{mirror: m, screen: screen, pending: map[string]*pendingReplacement{}}
-}
-
 // resume tracks the replacements that were under way before the roll began.
 func (r *reporter) resume(slots []v1alpha1.Slot) {
 	for _, slot := range slots {

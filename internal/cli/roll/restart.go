@@ -28,10 +28,10 @@ type Restart struct {
 	DaemonSet *cluster.DaemonSet
 	Node      string
 	Pod       *cluster.Pod
-	// Has is the revision of Pod, or nil if that is not stored. Gets is the one that its replacement will be of.
-	Has, Gets *revision.Revision
+	// From is the revision of Pod, or nil if that is not stored. To is the one that its replacement will be of.
+	From, To *revision.Revision
 
-	// unpinned is the revision that the pod would be of without the webhook; nil unless Gets depends on that.
+	// unpinned is the revision that the pod would be of without the webhook; nil unless To depends on that.
 	unpinned *revision.Revision
 	// stored is nil if the DaemonSet has no policy.
 	stored *v1alpha1.DaemonSetPolicy
@@ -57,54 +57,54 @@ func NewRestart(d *snapshot.Daemon, node string, now time.Time) (*Restart, error
 	case verdict.Outcome != placement.Run:
 		return nil, stopf("the pod on %s would not be replaced: %s; make the node eligible first", node, verdict)
 	}
-	r.Has = survey.History.Find(r.Pod.Hash())
+	r.From = survey.History.Find(r.Pod.Hash())
 	return r, nil
 }
 
 // findNextRevision finds the revision that the node's next pod will be of, and returns whether it may have one.
 func (r *Restart) findNextRevision(node plan.NodeStatus, survey *plan.Survey) placement.Verdict {
 	if survey.Rules.Mode.CreatesPods() {
-		r.Gets = node.Goal.Revision
+		r.To = node.Goal.Revision
 		return node.Goal.Verdict
 	}
-	if r.Gets = survey.History.Current; survey.Rules.Mode == policy.Companion {
-		stable, pod := survey.History.Find(r.stored.Status.StableRevision), &cluster.Pod{Meta: cluster.Meta{Labels: r.Gets.PodLabels()}, Node: r.Node}
+	if r.To = survey.History.Current; survey.Rules.Mode == policy.Companion {
+		stable, pod := survey.History.Find(r.stored.Status.StableRevision), &cluster.Pod{Meta: cluster.Meta{Labels: r.To.PodLabels()}, Node: r.Node}
 		if pin, _ := policy.Pin(r.stored, r.DaemonSet, stable, node.Node, pod); pin {
-			r.Gets, r.unpinned = stable, r.Gets
+			r.To, r.unpinned = stable, r.To
 		}
 	}
 	return node.Verdict
 }
 
-// Changes reports whether the new pod will be of another revision than the old.
-func (r *Restart) Changes() bool { return !r.Gets.Runs(r.Pod) }
+// ChangesRevision reports whether the new pod will be of another revision than the old.
+func (r *Restart) ChangesRevision() bool { return !r.To.Runs(r.Pod) }
 
-// GetsFailed reports whether the new pod will be of a revision that the DaemonSet's policy has given up.
-func (r *Restart) GetsFailed() bool {
-	return r.stored != nil && policy.FailureOf(&r.stored.Status.Memory, r.Gets.Hash) != nil
+// ToFailedRevision reports whether the new pod will be of a revision that the DaemonSet's policy has recorded as failed.
+func (r *Restart) ToFailedRevision() bool {
+	return r.stored != nil && policy.FailureOf(&r.stored.Status.Memory, r.To.Hash) != nil
 }
 
-// Rehearse refuses a restart whose new pod the server would not create, and corrects Gets if the webhook is away.
-func (r *Restart) Rehearse(ctx context.Context, client *kube.Client, screen Screen) error {
+// DryRun refuses a restart whose new pod the server would not create, and corrects To if the webhook would not pin the pod.
+func (r *Restart) DryRun(ctx context.Context, client *kube.Client, screen Screen) error {
 	if may, err := mayDryRun(ctx, client, r.DaemonSet.Namespace, screen); !may {
 		return err
 	}
 	checks := evaluator.Evaluator{Client: client}
 	if r.unpinned != nil {
-		answer := checks.Check(ctx, r.DaemonSet, check.Request{Kind: check.Webhook, Revision: r.unpinned, Stable: r.Gets, Node: r.Node, Replaces: r.Has})
-		if answer.State == check.Pass {
+		result := checks.Check(ctx, r.DaemonSet, check.Request{Kind: check.Webhook, Revision: r.unpinned, Stable: r.To, Node: r.Node, Replaces: r.From})
+		if result.State == check.Pass {
 			return nil
 		}
-		screen.Log(Warning, "the webhook would not give the new pod the stable revision: "+answer.Detail)
-		r.Gets, r.unpinned = r.unpinned, nil
+		screen.Log(Warning, "the webhook would not give the new pod the stable revision: "+result.Detail)
+		r.To, r.unpinned = r.unpinned, nil
 	}
-	switch answer := checks.Check(ctx, r.DaemonSet, check.Request{Kind: check.DryRun, Revision: r.Gets, Node: r.Node, Replaces: r.Has}); answer.State {
+	switch result := checks.Check(ctx, r.DaemonSet, check.Request{Kind: check.DryRun, Revision: r.To, Node: r.Node, Replaces: r.From}); result.State {
 	case check.Pass:
 		return nil
 	case check.Fail:
-		return stopf("the pod on %s stays, because its replacement could not be created: %s", r.Node, answer.Detail)
+		return stopf("the pod on %s stays, because its replacement could not be created: %s", r.Node, result.Detail)
 	default:
-		return fmt.Errorf("the pod on %s stays, because the dry run of its replacement got no answer: %s", r.Node, answer.Detail)
+		return fmt.Errorf("the pod on %s stays, because the dry run of its replacement got no answer: %s", r.Node, result.Detail)
 	}
 }
 
@@ -124,7 +124,7 @@ func (r *Restart) Run(ctx context.Context, client *kube.Client, clock clock.Cloc
 		ctx, cancel = context.WithTimeoutCause(ctx, timeout, stopf("timed out after %s with the cluster out of reach", timeout))
 		defer cancel()
 	}
-	for said := ""; ; m.await(clock.Now().Add(tick)) {
+	for logged := ""; ; m.await(clock.Now().Add(tick)) {
 		if err := m.reconnect(ctx, screen); err != nil {
 			return nil, err
 		}
@@ -133,16 +133,20 @@ func (r *Restart) Run(ctx context.Context, client *kube.Client, clock clock.Cloc
 		}
 		now := clock.Now()
 		status, pod := m.survey().Nodes[0], m.newest(r.Node)
-		state, fresh := describePod(pod, now), pod != nil && pod.UID != r.Pod.UID
-		if !fresh && pod != nil {
+		state, replaced := describePod(pod, now), pod != nil && pod.UID != r.Pod.UID
+		if !replaced && pod != nil {
 			state = "pod " + pod.Name + " is still terminating"
 		}
 		switch {
-		case fresh && gate.RestartedTooOften(pod, maxRestarts):
+		case replaced && gate.RestartedTooOften(pod, maxRestarts):
 			return nil, stopf("on %s, the new pod restarted %d times: %s", r.Node, pod.Restarts, state)
-		case fresh && status.Healthy(pod):
-			if !r.Gets.Runs(pod) {
-				screen.Log(Warning, r.surprise(pod))
+		case replaced && status.Healthy(pod):
+			if !r.To.Runs(pod) {
+				warning := fmt.Sprintf("pod %s is of revision %s, not %s", pod.Name, pod.Hash(), r.To.Hash)
+				if r.unpinned != nil {
+					warning += "; check that rollcall's webhook is running"
+				}
+				screen.Log(Warning, warning)
 			}
 			return pod, nil
 		case isStop(context.Cause(ctx)):
@@ -150,19 +154,11 @@ func (r *Restart) Run(ctx context.Context, client *kube.Client, clock clock.Cloc
 				state = "the node is down"
 			}
 			return nil, stopf("on %s, no new pod was available within %s: %s", r.Node, timeout, state)
-		case state != said && (fresh || pod == nil):
+		case state != logged && (replaced || pod == nil):
 			screen.Log(Note, r.Node+": "+state)
-			said = state
+			logged = state
 		}
 	}
-}
-
-func (r *Restart) surprise(pod *cluster.Pod) string {
-	text := fmt.Sprintf("pod %s is of revision %s, not %s", pod.Name, pod.Hash(), r.Gets.Hash)
-	if r.unpinned != nil {
-		text += "; check that rollcall's webhook is running"
-	}
-	return text
 }
 
 func (r *Restart) deletePod(ctx context.Context, client *kube.Client, screen Screen, now time.Time) error {

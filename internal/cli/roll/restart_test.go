@@ -36,7 +36,7 @@ func TestRestartKnowsTheRevisionOfTheNewPod(t *testing.T) {
 				status.Slots = []v1alpha1.Slot{{Node: "node-1", NodeUID: "node-1", Revision: target.Hash}}
 			}
 			r, err := roll.NewRestart(d, "node-1", pt.Now)
-			if err != nil || r.Changes() != c.wantChange {
+			if err != nil || r.ChangesRevision() != c.wantChange {
 				t.Errorf("got %+v, %v; want a change of revision: %t", r, err, c.wantChange)
 			}
 		})

@@ -30,7 +30,7 @@ func missingRights(ctx context.Context, client *kube.Client, needed ...rights.Ri
 
 var watchVerbs = []string{"list", "watch"}
 
-func require(ctx context.Context, client *kube.Client, needed ...rights.Right) error {
+func requireRights(ctx context.Context, client *kube.Client, needed ...rights.Right) error {
 	missing, err := missingRights(ctx, client, needed...)
 	if len(missing) > 0 {
 		return fmt.Errorf("no right to %s; ask the cluster's administrator", strings.Join(missing, "; or to "))
@@ -44,13 +44,13 @@ func CheckRights(ctx context.Context, client *kube.Client, namespace string, del
 	if deletes {
 		pods.Verbs = []string{"list", "watch", "delete"}
 	}
-	return require(ctx, client, pods,
+	return requireRights(ctx, client, pods,
 		rights.Right{Verbs: watchVerbs, Resource: "nodes"},
 		rights.Right{Verbs: []string{"get", "list", "watch"}, Group: appsv1.GroupName, Resource: "daemonsets", Namespace: namespace},
 		rights.Right{Verbs: watchVerbs, Group: appsv1.GroupName, Resource: "controllerrevisions", Namespace: namespace})
 }
 
-// mayDryRun reports whether the user may try a pod's creation, and warns if not.
+// mayDryRun reports whether the user may create pods, which a dry run needs, and warns if not.
 func mayDryRun(ctx context.Context, client *kube.Client, namespace string, screen Screen) (bool, error) {
 	missing, err := missingRights(ctx, client, rights.Right{Verbs: []string{"create"}, Resource: "pods", Namespace: namespace})
 	if len(missing) > 0 {

@@ -44,7 +44,7 @@ type Options struct {
 	Attended bool
 }
 
-// Roll is one paced rollout. Make it with Claim, and Close it.
+// Roll is one paced rollout. Make it with Acquire, and Close it.
 type Roll struct {
 	Options
 
@@ -62,11 +62,13 @@ type Roll struct {
 	replies  chan executor.Reply
 	// refusals counts the dry runs in a row that the server refused.
 	refusals int
-	prompt   *prompt
+	// asked is the question that the user has not answered yet, if any. Gates are still evaluated meanwhile.
+	asked    string
+	approval <-chan bool
 }
 
-// Claim checks the user's rights and takes the DaemonSet's Lease, which keeps other rolls away until Close.
-func Claim(ctx context.Context, o Options) (*Roll, error) {
+// Acquire checks the user's rights and takes the DaemonSet's Lease, which keeps other rolls away until Close.
+func Acquire(ctx context.Context, o Options) (*Roll, error) {
 	ds := o.DaemonSet
 	r := &Roll{Options: o, release: func() {}, replies: make(chan executor.Reply)}
 	var err error
@@ -74,7 +76,7 @@ func Claim(ctx context.Context, o Options) (*Roll, error) {
 		return nil, err
 	}
 	if o.Rollout.NodePreparation == v1alpha1.PreparationWaitForDrain {
-		if err := require(ctx, o.Client, rights.Right{Verbs: watchVerbs, Resource: "pods"}); err != nil {
+		if err := requireRights(ctx, o.Client, rights.Right{Verbs: watchVerbs, Resource: "pods"}); err != nil {
 			return nil, fmt.Errorf("WaitForDrain must see every workload: %w", err)
 		}
 	}
@@ -98,7 +100,7 @@ func (r *Roll) Run(ctx context.Context) (*Result, error) {
 	defer r.checking.Wait()
 	defer cancel()
 	r.mirror = newMirror(r.Client, r.Clock, r.DaemonSet, plan.Options{Mode: policy.Terminal, NoPrometheus: r.Prometheus == nil}, "")
-	r.mirror.probe, r.reporter = r.guard, newReporter(r.mirror, r.Screen)
+	r.mirror.probe, r.reporter = r.guard, reporter{mirror: r.mirror, screen: r.Screen, pending: map[string]*pendingReplacement{}}
 	if r.Rollout.NodePreparation == v1alpha1.PreparationWaitForDrain {
 		r.mirror.followWorkloads()
 	}
@@ -107,7 +109,11 @@ func (r *Roll) Run(ctx context.Context) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.begin(survey)
+	r.start = NewStart(r.mirror.ds, survey, r.Rollout, r.Excused, r.Clock.Now())
+	// The pause ends when the replacements that were under way have passed their gates.
+	r.start.Policy.Status.Paused = len(r.start.Policy.Status.Slots) > 0
+	r.setPolicy(r.start.Policy)
+	r.reporter.resume(r.policy.Status.Slots)
 	for {
 		if err := r.mirror.reconnect(ctx, r.Screen); err != nil {
 			return nil, err
@@ -128,15 +134,6 @@ func (r *Roll) Run(ctx context.Context) (*Result, error) {
 	}
 }
 
-func (r *Roll) begin(survey plan.Survey) {
-	r.start = NewStart(r.mirror.ds, survey, r.Rollout, r.Excused, r.Clock.Now())
-	r.policy = r.start.Policy
-	// The pause ends when the replacements that were under way have passed their gates.
-	r.policy.Status.Paused = len(r.policy.Status.Slots) > 0
-	r.mirror.planner.SetPolicy(r.policy)
-	r.reporter.resume(r.policy.Status.Slots)
-}
-
 // guard reads the DaemonSet, its policy and the Lease from the server, and fails if the roll must not continue.
 func (r *Roll) guard(ctx context.Context) error {
 	latest, err := readDaemonSet(ctx, r.Client, r.DaemonSet)
@@ -147,7 +144,7 @@ func (r *Roll) guard(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := still(r.DaemonSet, latest, stored); err != nil || r.lease == nil {
+	if err := checkStillRollable(r.DaemonSet, latest, stored); err != nil || r.lease == nil {
 		return err
 	}
 	return r.lease.confirm(ctx, leaseMaxAge)
@@ -155,7 +152,7 @@ func (r *Roll) guard(ctx context.Context) error {
 
 // decide plans, and stores the policy's status in memory, until that status stops changing. An error ends the roll.
 func (r *Roll) decide(ctx context.Context) (plan.Decision, error) {
-	if err := still(r.DaemonSet, r.mirror.ds, nil); err != nil {
+	if err := checkStillRollable(r.DaemonSet, r.mirror.ds, nil); err != nil {
 		return plan.Decision{}, err
 	}
 	for now := r.Clock.Now(); ; {
@@ -203,20 +200,10 @@ func (r *Roll) runCheck(ctx context.Context, request check.Request) {
 	})
 }
 
-// prompt is a question that the user has not answered yet. Gates are still evaluated meanwhile.
-type prompt struct {
-	question string
-	approval <-chan bool
-}
-
 // wait returns when there is something new to plan from.
 func (r *Roll) wait(wake time.Time) error {
-	if question := r.promptText(); question != "" && r.prompt == nil {
-		r.prompt = &prompt{question, r.Screen.Ask(question)}
-	}
-	var approval <-chan bool
-	if r.prompt != nil {
-		approval = r.prompt.approval
+	if question := r.question(); question != "" && r.asked == "" {
+		r.asked, r.approval = question, r.Screen.Ask(question)
 	}
 	pause := tick
 	if !wake.IsZero() {
@@ -232,14 +219,14 @@ func (r *Roll) wait(wake time.Time) error {
 			}
 		}
 		r.executor().Deliver(reply)
-	case yes := <-approval:
-		asked := r.prompt.question
-		r.prompt = nil
-		if !yes {
-			return stopf("stopped, as you asked, with %s; run the same command to carry on", updatedCount(r.policy.Status.Nodes))
+	case yes := <-r.approval:
+		asked := r.asked
+		r.asked, r.approval = "", nil
+		if nodes := r.policy.Status.Nodes; !yes {
+			return stopf("stopped, as you asked, with %d of %d nodes updated; run the same command to carry on", nodes.Updated, nodes.Desired)
 		}
 		// A yes approves only the question that was shown, not one that has replaced it since.
-		if asked == r.promptText() {
+		if asked == r.question() {
 			return r.steer(policy.Promote)
 		}
 	case <-r.Clock.After(pause):
@@ -249,8 +236,8 @@ func (r *Roll) wait(wake time.Time) error {
 	return nil
 }
 
-// promptText returns the question for the user that the rollout waits on, or "".
-func (r *Roll) promptText() string {
+// question returns what the user must answer for the rollout to go on, or "".
+func (r *Roll) question() string {
 	switch status := &r.policy.Status; policy.ReasonOf(status) {
 	case v1alpha1.ReasonAwaitingApproval:
 		return status.Reason + ". Go on?"
@@ -259,8 +246,4 @@ func (r *Roll) promptText() string {
 	default:
 		return ""
 	}
-}
-
-func updatedCount(nodes v1alpha1.NodeCounts) string {
-	return fmt.Sprintf("%d of %d nodes updated", nodes.Updated, nodes.Desired)
 }

@@ -6,12 +6,9 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
-	"rollcall.dev/rollcall/internal/analysis/preview"
-	"rollcall.dev/rollcall/internal/analysis/snapshot"
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/placement"
 	"rollcall.dev/rollcall/internal/model/policy"
@@ -22,15 +19,15 @@ import (
 
 // Start is where a roll begins. A roll stores nothing, so what an earlier one had done is read from the pods.
 type Start struct {
-	// Policy has the roll's rules, and the memory that an unbroken roll would have by now. It is never stored.
+	// Policy has the roll's rules, and the status that an uninterrupted roll would have by now. It is never stored.
 	Policy *v1alpha1.DaemonSetPolicy
 	Rules  *policy.Effective
 	// Former is the revision to undo to; nil if none is stored.
 	Former *revision.Stored
 	// Outdated counts the nodes that may keep a pod, and have one of another revision.
 	Outdated int
-
-	finished bool
+	// Finished is set if there is nothing left to update, to wait for or to soak.
+	Finished bool
 }
 
 // NewStart works out the start from a survey. Nodes in excused fail no gate.
@@ -39,7 +36,8 @@ func NewStart(ds *cluster.DaemonSet, survey plan.Survey, rollout *v1alpha1.Rollo
 	start := Start{Policy: &v1alpha1.DaemonSetPolicy{Spec: v1alpha1.DaemonSetPolicySpec{Rollout: rollout}}}
 	memory := &start.Policy.Status.Memory
 	memory.DaemonSetUID, memory.TargetRevision, memory.Excused = ds.UID, target.Hash, v1alpha1.NewNameSet(excused...)
-	// With no progress, the planner would take a failed pod of the target for an old attempt's, and replace it unjudged.
+	// With no progress, the planner would count a failed pod of the target as left from an earlier attempt, and replace it
+	// without failing a gate.
 	memory.Progress = &v1alpha1.Progress{}
 	for _, node := range survey.Nodes {
 		if node.Verdict.Outcome == placement.Remove || node.Node.Leaving {
@@ -61,7 +59,7 @@ func NewStart(ds *cluster.DaemonSet, survey plan.Survey, rollout *v1alpha1.Rollo
 	if start.Former = survey.History.MostRun(serving); start.Former == nil && len(earlier) > 0 {
 		start.Former = earlier[0]
 	}
-	// The latest revisions were given up if they work nowhere while another does. Their nodes are repaired first.
+	// A recent revision counts as abandoned if it has no available pod while another has. Its nodes are updated first.
 	for i, s := range earlier {
 		if slices.Contains(serving, s.Hash()) || survey.Counts.Available == 0 || (len(serving) == 0 && i > 0) {
 			break
@@ -69,12 +67,9 @@ func NewStart(ds *cluster.DaemonSet, survey plan.Survey, rollout *v1alpha1.Rollo
 		memory.AbandonedRevisions = append(memory.AbandonedRevisions, s.Hash())
 	}
 	start.Rules = policy.Resolve(ds, start.Policy, policy.Terminal)
-	start.finished = start.isFinished(survey, now)
+	start.Finished = start.isFinished(survey, now)
 	return start
 }
-
-// Finished reports whether there is nothing left to update, to wait for or to soak.
-func (s Start) Finished() bool { return s.finished }
 
 func (s Start) isFinished(survey plan.Survey, now time.Time) bool {
 	if s.Outdated > 0 || !s.Rules.Paced() {
@@ -87,7 +82,7 @@ func (s Start) isFinished(survey plan.Survey, now time.Time) bool {
 	}
 	underWay := sets.New(s.UnderWay()...)
 	return !slices.ContainsFunc(survey.Nodes, func(node plan.NodeStatus) bool {
-		// A node that went down long after it was updated is no part of any roll.
+		// A node that went down long after it was updated does not keep the roll unfinished.
 		pod := node.Pod()
 		diedLater := pod != nil && node.Node.Down() && !pod.Ready && pod.ReadySince.Sub(pod.Created) > rules.Deadline+soak
 		return underWay.Has(node.Name) && !diedLater
@@ -100,9 +95,4 @@ func (s Start) UnderWay() (nodes []string) {
 		nodes = append(nodes, held.Node)
 	}
 	return nodes
-}
-
-// Preview simulates the roll of a DaemonSet of the snapshot.
-func (s Start) Preview(present *snapshot.Snapshot, ds *cluster.DaemonSet) (*preview.Result, error) {
-	return preview.New(present).Roll(types.NamespacedName{Namespace: ds.Namespace, Name: ds.Name}, s.Policy, s.Former)
 }

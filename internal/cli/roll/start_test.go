@@ -116,7 +116,7 @@ func TestARollIsFinishedOnceItsLastPodHasSoaked(t *testing.T) {
 			f.Pods[0].Status.Conditions[0].LastTransitionTime.Time = pt.Now.Add(c.diedAfter - c.age)
 		}
 		d, rollout := daemonOf(t, f), &v1alpha1.Rollout{Waves: []v1alpha1.Wave{{Soak: v1alpha1.Duration(soak.String())}}}
-		if got := roll.NewStart(d.DaemonSet, d.Planner(pt.Now).Survey(), rollout, nil, pt.Now).Finished(); got != c.want {
+		if got := roll.NewStart(d.DaemonSet, d.Planner(pt.Now).Survey(), rollout, nil, pt.Now).Finished; got != c.want {
 			t.Errorf("%s: finished is %t", name, got)
 		}
 	}

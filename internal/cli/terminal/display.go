@@ -2,6 +2,7 @@ package terminal
 
 import (
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/charmbracelet/x/ansi"
@@ -19,28 +20,24 @@ func NewDisplay(out io.Writer) *Display { return &Display{out: out} }
 
 // Show replaces what is shown, cut to the page's screen.
 func (d *Display) Show(page *Page) error {
-	lines := page.Lines()
+	lines := slices.Clone(page.Lines())
 	if len(lines) > page.Height {
 		cut := page.Page()
 		cut.Line(Faint.Textf("(%d more lines)", len(lines)-page.Height+1))
-		lines = append(lines[:page.Height-1:page.Height-1], cut.Lines()...)
+		lines = append(lines[:page.Height-1], cut.Lines()...)
 	}
-	var frame strings.Builder
-	frame.WriteString(ansi.CursorHomePosition + ansi.EraseScreenBelow)
 	for i, line := range lines {
-		if i > 0 {
-			frame.WriteString("\r\n")
-		}
-		frame.WriteString(ansi.Truncate(line, page.Width, "…"))
+		lines[i] = ansi.Truncate(line, page.Width, "…")
 	}
-	if frame.String() == d.shown {
+	frame := ansi.CursorHomePosition + ansi.EraseScreenBelow + strings.Join(lines, "\r\n")
+	if frame == d.shown {
 		return nil
 	}
 	enter := ""
 	if d.shown == "" {
 		enter = ansi.SetModeAltScreenSaveCursor + ansi.HideCursor
 	}
-	d.shown = frame.String()
+	d.shown = frame
 	_, err := io.WriteString(d.out, enter+ansi.SetModeSynchronizedOutput+d.shown+ansi.ResetModeSynchronizedOutput)
 	return err
 }

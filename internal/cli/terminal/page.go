@@ -51,6 +51,15 @@ func (p *Page) Wrap(spans ...Span) { p.Hang(Span{}, spans...) }
 // Hang adds a paragraph after a prefix, such as an indent, a bullet or a padded label. Later lines start under the text.
 func (p *Page) Hang(prefix Span, spans ...Span) { p.hang([]Span{prefix}, spans) }
 
+// Message is Hang on a terminal. Elsewhere it stays on one line, as a log's entries should.
+func (p *Page) Message(prefix Span, spans ...Span) {
+	if p.Interactive {
+		p.Hang(prefix, spans...)
+	} else {
+		p.Line(append([]Span{prefix}, spans...)...)
+	}
+}
+
 func (p *Page) hang(prefix, spans []Span) {
 	indent := Width(prefix...)
 	for _, line := range wrap(spans, p.Width-indent) {
@@ -81,15 +90,7 @@ func (p *Page) table(indent int, header []string, rows [][]Span, wraps bool) {
 		}
 		rows = append([][]Span{titles}, rows...)
 	}
-	var widths []int
-	for _, row := range rows {
-		for i, cell := range row {
-			if i == len(widths) {
-				widths = append(widths, 0)
-			}
-			widths[i] = max(widths[i], Width(cell))
-		}
-	}
+	widths := ColumnWidths(rows)
 	for _, row := range rows {
 		cells := []Span{Span{}.Pad(indent)}
 		var last Span
@@ -108,6 +109,19 @@ func (p *Page) table(indent int, header []string, rows [][]Span, wraps bool) {
 			p.Hang(Span{}.Pad(indent+2), last)
 		}
 	}
+}
+
+// ColumnWidths returns the width of each column's widest cell.
+func ColumnWidths(rows [][]Span) (widths []int) {
+	for _, row := range rows {
+		for i, cell := range row {
+			if i == len(widths) {
+				widths = append(widths, 0)
+			}
+			widths[i] = max(widths[i], Width(cell))
+		}
+	}
+	return widths
 }
 
 // Lines returns the lines so far.

@@ -64,11 +64,7 @@ func (s *Screen) Log(level roll.Level, text string) {
 		line = append([]terminal.Span{terminal.Warn.Text("warning: ")}, line...)
 	case roll.Note:
 	}
-	if stamp := terminal.Faint.Text(s.clock.Now().Format(time.TimeOnly) + " "); page.Interactive {
-		page.Hang(stamp, line...)
-	} else {
-		page.Line(append([]terminal.Span{stamp}, line...)...)
-	}
+	page.Message(terminal.Faint.Text(s.clock.Now().Format(time.TimeOnly)+" "), line...)
 	s.write(page.String())
 }
 

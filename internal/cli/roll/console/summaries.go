@@ -47,12 +47,10 @@ func Success(page *terminal.Page, result *roll.Result, ds types.NamespacedName, 
 // Failure says why a roll failed, and how to undo it. connectionFlags select the cluster in the commands shown.
 func Failure(page *terminal.Page, failed *roll.Failed, name, connectionFlags string) {
 	command := func(format string, args ...any) { page.Line(terminal.Bold.Textf("  "+format, args...)) }
-	if cause := terminal.Plain.Text(failed.Error()); page.Interactive {
+	if page.Interactive {
 		page.Line()
-		page.Hang(terminal.Bad.Text("error: "), cause)
-	} else {
-		page.Line(terminal.Bad.Text("error: "), cause)
 	}
+	page.Message(terminal.Bad.Text("error: "), terminal.Plain.Text(failed.Error()))
 	page.Gap()
 	page.Wrap(terminal.Plain.Textf("Stopped with %d of %s updated. Until the template is changed, any new pod gets the failed revision.",
 		failed.Counts.Updated, text.Count(int(failed.Counts.Desired), "node")))

@@ -14,8 +14,8 @@ import (
 	"rollcall.dev/rollcall/internal/model/revision"
 )
 
-// Check refuses a DaemonSet that cannot be rolled. Its stored policy may be nil.
-func Check(ds *cluster.DaemonSet, stored *v1alpha1.DaemonSetPolicy) error {
+// CheckRollable refuses a DaemonSet that cannot be rolled. Its stored policy may be nil.
+func CheckRollable(ds *cluster.DaemonSet, stored *v1alpha1.DaemonSetPolicy) error {
 	switch rules := policy.ResolveStored(ds, stored); {
 	case ds.Terminating:
 		return fmt.Errorf("ds/%s is being deleted", ds.Name)
@@ -31,32 +31,32 @@ func Check(ds *cluster.DaemonSet, stored *v1alpha1.DaemonSetPolicy) error {
 	return nil
 }
 
-// changed returns a Stop if the DaemonSet, nil when it is gone, is no longer what was agreed to.
-func changed(agreed, latest *cluster.DaemonSet) error {
+// checkSameTemplate returns a Stop if the DaemonSet is gone (nil), or no longer has the template that the user confirmed.
+func checkSameTemplate(confirmed, latest *cluster.DaemonSet) error {
 	switch {
 	case latest == nil || latest.Terminating:
-		return stopf("ds/%s was deleted", agreed.Name)
-	case latest.Generation != agreed.Generation && !revision.Same(agreed.Template, latest.Template):
-		return stopf("the template of ds/%s has changed; run the command again to go by the new one", agreed.Name)
+		return stopf("ds/%s was deleted", confirmed.Name)
+	case latest.Generation != confirmed.Generation && !revision.Same(confirmed.Template, latest.Template):
+		return stopf("the template of ds/%s has changed; run the command again to go by the new one", confirmed.Name)
 	}
 	return nil
 }
 
-// readDaemonSet reads a DaemonSet past any cache. It returns a Stop if that is gone.
+// readDaemonSet reads a DaemonSet from the API server. It returns a Stop if that is gone.
 func readDaemonSet(ctx context.Context, client *kube.Client, ds *cluster.DaemonSet) (*cluster.DaemonSet, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	object, err := client.Dynamic.Resource(cluster.Resource).Namespace(ds.Namespace).Get(ctx, ds.Name, metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err) || (err == nil && object.GetUID() != ds.UID):
-		return nil, changed(ds, nil)
+		return nil, checkSameTemplate(ds, nil)
 	case err != nil:
 		return nil, fmt.Errorf("read the DaemonSet: %w", err)
 	}
 	return cluster.NewDaemonSet(object)
 }
 
-// readPolicy returns a DaemonSet's stored policy; nil if it has none, or if the user may not know.
+// readPolicy returns a DaemonSet's stored policy; nil if it has none, or if the user may not read it.
 func readPolicy(ctx context.Context, client *kube.Client, ds *cluster.DaemonSet) (*v1alpha1.DaemonSetPolicy, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
@@ -67,16 +67,16 @@ func readPolicy(ctx context.Context, client *kube.Client, ds *cluster.DaemonSet)
 	case err != nil:
 		return nil, fmt.Errorf("look for a DaemonSetPolicy: %w", err)
 	}
-	stored, _ := policy.Decode(object) // One that does not decode comes back as one that paces.
+	stored, _ := policy.Decode(object) // A policy that does not decode counts as one with spec.rollout, which stops the roll.
 	return stored, nil
 }
 
-// still returns a Stop if the DaemonSet is not the agreed one any more, or can no longer be rolled.
-func still(agreed, latest *cluster.DaemonSet, stored *v1alpha1.DaemonSetPolicy) error {
-	if err := changed(agreed, latest); err != nil {
+// checkStillRollable returns a Stop if checkSameTemplate does, or if the DaemonSet can no longer be rolled.
+func checkStillRollable(confirmed, latest *cluster.DaemonSet, stored *v1alpha1.DaemonSetPolicy) error {
+	if err := checkSameTemplate(confirmed, latest); err != nil {
 		return err
 	}
-	if err := Check(latest, stored); err != nil {
+	if err := CheckRollable(latest, stored); err != nil {
 		return stopf("stopped, because now %v", err)
 	}
 	return nil
