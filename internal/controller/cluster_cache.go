@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"sync"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/clock"
+	"k8s.io/utils/ptr"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/analysis/ledger"
@@ -50,7 +52,8 @@ type clusterCache struct {
 func newClusterCache(options plan.Options, enqueue func(cache.ObjectName), clock clock.PassiveClock, log logr.Logger) *clusterCache {
 	c := &clusterCache{
 		byNamespace: map[string]map[string]*daemonSetState{}, byUID: map[types.UID]*daemonSetState{}, workloads: cluster.Workloads{},
-		stock: stockDetector{log: log}, labels: newLabelInterner(), options: options, enqueue: enqueue, clock: clock, log: log,
+		stock: stockDetector{log: log}, ownerDeleted: metrics.NewCounters("", ""), labels: newLabelInterner(),
+		options: options, enqueue: enqueue, clock: clock, log: log,
 	}
 	c.observer = ledger.NewObserver(c.stateAround)
 	c.nodes = newStore(&c.Mutex, nameKey, reduceNode, c.nodeChanged)
@@ -61,9 +64,14 @@ func newClusterCache(options plan.Options, enqueue func(cache.ObjectName), clock
 	return c
 }
 
-// synced returns a channel for each store, which is closed once its first list is stored.
-func (c *clusterCache) synced() []chan struct{} {
-	return []chan struct{}{c.nodes.synced, c.pods.synced, c.revisions.synced, c.daemonSets.synced, c.policies.synced}
+// hasSynced reports whether every store has its first list. It needs no lock.
+func (c *clusterCache) hasSynced() bool {
+	return c.nodes.hasSynced() && c.pods.hasSynced() && c.revisions.hasSynced() && c.daemonSets.hasSynced() && c.policies.hasSynced()
+}
+
+// policyOf returns a DaemonSet's policy, or nil.
+func (c *clusterCache) policyOf(name cache.ObjectName) *v1alpha1.DaemonSetPolicy {
+	return ptr.Deref(c.policies.items[name.String()], cachedPolicy{}).policy
 }
 
 // latestVersion returns the later resourceVersion of the node and DaemonSet watches, whose changes cause deletions.
@@ -104,13 +112,7 @@ func (c *clusterCache) updateAll(change func(*daemonSetState)) {
 }
 
 func (c *clusterCache) podChanged(before, after *cachedPod) {
-	var was, is cachedPod
-	if before != nil {
-		was = *before
-	}
-	if after != nil {
-		is = *after
-	}
+	was, is := ptr.Deref(before, cachedPod{}), ptr.Deref(after, cachedPod{})
 	c.observer.PodChanged(was.forLedger, is.forLedger, after == nil, c.pods.changedAt, c.clock.Now())
 	if was.workloadNode != is.workloadNode {
 		c.countWorkload(was.workloadNode, -1)
@@ -122,7 +124,7 @@ func (c *clusterCache) podChanged(before, after *cachedPod) {
 	if is.pod != nil {
 		c.routePod(is.pod, (*plan.Planner).SetPod)
 	}
-	if before == nil && is.createdByStock && c.pods.hasSynced() && !!c.options.Mode.CreatesPods() {
+	if before == nil && is.createdByStock && c.pods.hasSynced() && c.options.Mode.CreatesPods() {
 		c.stock.sawWrite("it created pod " + is.pod.Namespace + "/" + is.pod.Name)
 	}
 }
@@ -151,15 +153,12 @@ func (c *clusterCache) countWorkload(name string, delta int) {
 
 func (c *clusterCache) revisionChanged(before, after *revision.Stored) {
 	c.observer.RevisionChanged(before, after, c.clock.Now())
-	if after == nil {
-		for _, d := range c.byNamespace[before.Namespace] {
+	for _, d := range c.byNamespace[cmp.Or(after, before).Namespace] {
+		if after == nil {
 			d.planner.RemoveRevision(before)
-			c.enqueue(d.name)
+		} else {
+			d.planner.SetRevision(after)
 		}
-		return
-	}
-	for _, d := range c.byNamespace[after.Namespace] {
-		d.planner.SetRevision(after)
 		c.enqueue(d.name)
 	}
 }
@@ -184,14 +183,17 @@ func (c *clusterCache) daemonSetChanged(before, after *cachedDaemonSet) {
 	}
 	d.planner.SetDaemonSet(after.ds)
 	c.enqueue(d.name)
-	if after.stockStatusWrite.After(stockStatusWrite) && c.daemonSets.hasSynced() && !!c.options.Mode.CreatesPods() {
+	if after.stockStatusWrite.After(stockStatusWrite) && c.daemonSets.hasSynced() && c.options.Mode.CreatesPods() {
 		c.stock.sawWrite("it wrote the status of DaemonSet " + d.name.String())
 	}
 }
 
 // addDaemonSet creates a DaemonSet's planner, and loads the cached nodes, pods, revisions and policy into it.
 func (c *clusterCache) addDaemonSet(ds *cluster.DaemonSet) *daemonSetState {
-	d := &daemonSetState{name: cache.NewObjectName(ds.Namespace, ds.Name), planner: plan.New(ds, c.options), podEvents: newPodEventLimiter(c.clock)}
+	d := &daemonSetState{
+		name: cache.NewObjectName(ds.Namespace, ds.Name), planner: plan.New(ds, c.options),
+		counters: metrics.NewCounters(ds.Namespace, ds.Name), podEvents: newPodEventLimiter(c.clock),
+	}
 	if !c.daemonSets.hasSynced() {
 		// The policy needs no extra GET, because nothing is planned before the policies have been listed too.
 		d.policyConfirmedFor = ds.Generation
@@ -209,9 +211,7 @@ func (c *clusterCache) addDaemonSet(ds *cluster.DaemonSet) *daemonSetState {
 			d.planner.SetRevision(stored)
 		}
 	}
-	if cached := c.policies.items[d.name.String()]; cached != nil {
-		d.planner.SetPolicy(cached.policy)
-	}
+	d.planner.SetPolicy(c.policyOf(d.name))
 	if c.byNamespace[ds.Namespace] == nil {
 		c.byNamespace[ds.Namespace] = map[string]*daemonSetState{}
 	}
@@ -228,15 +228,9 @@ func (c *clusterCache) removeDaemonSet(ds *cluster.DaemonSet) {
 }
 
 func (c *clusterCache) policyChanged(before, after *cachedPolicy) {
-	var name cache.ObjectName
-	var current *v1alpha1.DaemonSetPolicy
-	if after != nil {
-		name, current = cache.MetaObjectToName(after.object), after.policy
-	} else {
-		name = cache.MetaObjectToName(before.object)
-	}
+	name := cache.MetaObjectToName(cmp.Or(after, before).object)
 	if d, ok := c.byNamespace[name.Namespace][name.Name]; ok {
-		d.planner.SetPolicy(current)
+		d.planner.SetPolicy(c.policyOf(name))
 	}
 	c.enqueue(name)
 }

@@ -6,6 +6,7 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -39,18 +40,14 @@ type Controller struct {
 	log       logr.Logger
 
 	running sync.WaitGroup
-	// listing is set from the start of leadership until the cache has synced.
-	listing atomic.Bool
 	leading atomic.Bool
 }
 
 func newController(config *rest.Config, options Options, clock clock.WithTickerAndDelayedExecution, log logr.Logger) (*Controller, error) {
-	client, err := kube.NewClient(config)
-	if err != nil {
-		return nil, err
-	}
+	client, errClient := kube.NewClient(config)
 	// Events have a rate limit of their own, so that they never delay a pod.
-	eventClient, err := kube.NewClient(config)
+	eventClient, errEvents := kube.NewClient(config)
+	err := cmp.Or(errClient, errEvents)
 	if err != nil {
 		return nil, err
 	}
@@ -72,23 +69,17 @@ func newController(config *rest.Config, options Options, clock clock.WithTickerA
 
 // Start runs the controller until the context ends, and returns once it has stopped writing.
 func (c *Controller) Start(ctx context.Context) error {
-	defer c.events.start()()
+	defer c.events.broadcaster.Shutdown()
 	defer c.recorder.Flush(ctx)
 	defer c.running.Wait()
 	context.AfterFunc(ctx, c.queue.ShutDown)
 
-	c.listing.Store(true)
 	c.leading.Store(true)
 	defer c.leading.Store(false)
 	c.startWatches(ctx)
-	for _, synced := range c.cache.synced() {
-		select {
-		case <-synced:
-		case <-ctx.Done():
-			return nil
-		}
+	if !cache.WaitForCacheSync(ctx.Done(), c.cache.hasSynced) {
+		return nil
 	}
-	c.listing.Store(false)
 	c.log.Info("Managing DaemonSets")
 	c.running.Go(func() { c.recorder.Run(ctx) })
 	startWorkers(ctx, c.queue, &c.running, c.process)
@@ -98,7 +89,7 @@ func (c *Controller) Start(ctx context.Context) error {
 
 // ready fails while the controller leads and is not doing its job. A replica that does not lead is ready.
 func (c *Controller) ready(*http.Request) error {
-	if c.listing.Load() {
+	if c.leading.Load() && !c.cache.hasSynced() {
 		return errors.New("still listing the cluster")
 	}
 	if err := c.cache.stock.err(); err != nil {

@@ -25,7 +25,6 @@ type events struct {
 	broadcaster record.EventBroadcaster
 	daemonSets  record.EventRecorder
 	policies    record.EventRecorder
-	sink        record.EventSink
 }
 
 func newEvents(client *kube.Client) *events {
@@ -35,17 +34,12 @@ func newEvents(client *kube.Client) *events {
 		// Enough for 80 DaemonSets that are busy at once. The default keeps megabytes of messages that never recur.
 		LRUCacheSize: 256,
 	}))
+	broadcaster.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: client.Typed.CoreV1().Events("")})
 	return &events{
 		broadcaster: broadcaster,
 		daemonSets:  broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: eventSource}),
 		policies:    broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: kube.FieldManager}),
-		sink:        &typedcorev1.EventSinkImpl{Interface: client.Typed.CoreV1().Events("")},
 	}
-}
-
-func (e *events) start() (stop func()) {
-	e.broadcaster.StartRecordingToSink(e.sink)
-	return e.broadcaster.Shutdown
 }
 
 // podEventLimiter limits one DaemonSet's SuccessfulCreate and SuccessfulDelete events. After a burst the broadcaster
@@ -129,9 +123,7 @@ func (s *daemonSetSync) recordRolloutEvents(stored *v1alpha1.DaemonSetPolicyStat
 			Namespace: object.Namespace, Name: object.Name, UID: object.UID,
 		}, kind, string(event.Reason), event.Message)
 		if event.Reason == policy.GateFailed && s.state != nil {
-			s.ctrl.cache.Lock()
 			s.state.counters.Failed(event.Gate)
-			s.ctrl.cache.Unlock()
 		}
 	}
 }

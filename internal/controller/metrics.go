@@ -17,7 +17,6 @@ func (c *Controller) registerMetrics() error {
 	registry := runtimemetrics.Registry
 	return errors.Join(
 		registry.Register(metrics.Collector(c.metricsState)),
-		registry.Register(metrics.BuildInfo()),
 		registry.Register(collectors.NewGoCollector()),
 		registry.Register(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{})),
 	)
@@ -26,22 +25,18 @@ func (c *Controller) registerMetrics() error {
 // metricsState reads the planners' running counts, and so visits no node that has not changed.
 func (c *Controller) metricsState() metrics.State {
 	state := metrics.State{Mode: string(c.mode), Leader: c.leading.Load()}
-	if state.Synced = state.Leader && !c.listing.Load(); !state.Synced {
+	if state.Synced = state.Leader && c.cache.hasSynced(); !state.Synced {
 		return state
 	}
 	c.cache.Lock()
 	defer c.cache.Unlock()
-	state.StandingBy, state.OwnerDeleted = c.cache.stock.running(), c.cache.ownerDeleted.Clone()
+	state.StandingBy, state.OwnerDeleted = c.cache.stock.running(), c.cache.ownerDeleted
 	state.DaemonSets = make([]metrics.DaemonSet, 0, len(c.cache.byUID))
 	for _, d := range c.cache.byUID {
-		ds := metrics.DaemonSet{
+		state.DaemonSets = append(state.DaemonSets, metrics.DaemonSet{
 			Namespace: d.name.Namespace, Name: d.name.Name, OnDelete: d.planner.DaemonSet().Strategy.OnDelete,
-			Counts: d.planner.Counts(), Counters: d.counters.Clone(),
-		}
-		if cached := c.cache.policies.items[d.name.String()]; cached != nil {
-			ds.Policy = cached.policy
-		}
-		state.DaemonSets = append(state.DaemonSets, ds)
+			Counts: d.planner.Counts(), Policy: c.cache.policyOf(d.name), Counters: d.counters,
+		})
 	}
 	return state
 }

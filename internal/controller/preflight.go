@@ -10,6 +10,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/buildinfo"
 	"rollcall.dev/rollcall/internal/kube"
 	"rollcall.dev/rollcall/internal/kube/leader"
 	"rollcall.dev/rollcall/internal/kube/probe"
@@ -18,26 +20,29 @@ import (
 
 const preflightTimeout = 20 * time.Second
 
-// preflight fails at startup on a misconfiguration that would otherwise cause endless retries.
-func preflight(ctx context.Context, client *kube.Client, options Options) error {
+// preflight fails at startup on a misconfiguration that would otherwise cause endless retries. It returns the
+// controller's profile.
+func preflight(ctx context.Context, client *kube.Client, options Options) (leader.Profile, error) {
 	ctx, cancel := context.WithTimeout(ctx, preflightTimeout)
 	defer cancel()
 	if err := client.CheckServer(ctx); err != nil {
-		return err
+		return leader.Profile{}, err
 	}
-	if err := checkRights(ctx, client, options); err != nil {
-		return err
+	user := rights.WhoAmI(ctx, client.Typed)
+	profile := leader.Profile{Mode: options.Mode, Version: buildinfo.Read().Version, User: user.Username, Groups: user.Groups}
+	if options.Webhooks.Enabled() {
+		profile.WebhookNamespace = options.Webhooks.Namespace
 	}
-	return checkLease(ctx, client, options.LeaderElection)
+	if err := checkRights(ctx, client, profile, options.LeaderElection); err != nil || !options.LeaderElection.Enabled {
+		return profile, err
+	}
+	return profile, checkLease(ctx, client, options.LeaderElection.Namespace)
 }
 
 // checkLease checks that the Lease's namespace exists. It uses a dry run, because a GET would need another right.
-func checkLease(ctx context.Context, client *kube.Client, election LeaderElection) error {
-	if !election.Enabled {
-		return nil
-	}
+func checkLease(ctx context.Context, client *kube.Client, namespace string) error {
 	lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: leader.LeaseName}}
-	_, err := client.Typed.CoordinationV1().Leases(election.Namespace).Create(ctx, lease, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	_, err := client.Typed.CoordinationV1().Leases(namespace).Create(ctx, lease, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 	if apierrors.IsNotFound(err) {
 		return fmt.Errorf("the Lease has no place: %w; create it, or give another --leader-elect-resource-namespace", err)
 	}
@@ -45,14 +50,13 @@ func checkLease(ctx context.Context, client *kube.Client, election LeaderElectio
 	return nil
 }
 
-func checkRights(ctx context.Context, client *kube.Client, options Options) (err error) {
-	profile := options.profile()
+func checkRights(ctx context.Context, client *kube.Client, profile leader.Profile, election LeaderElection) (err error) {
 	setup := rights.Setup{Mode: profile.Mode, WebhookNamespace: profile.WebhookNamespace}
-	if setup.Policies, err = policiesServed(ctx, client); err != nil {
+	if setup.Policies, err = client.Serves(ctx, v1alpha1.PolicyResource); err != nil {
 		return err
 	}
-	if options.LeaderElection.Enabled {
-		setup.LeaseNamespace = options.LeaderElection.Namespace
+	if election.Enabled {
+		setup.LeaseNamespace = election.Namespace
 	}
 	if setup.WebhookNamespace != "" {
 		_, err := client.Typed.CoreV1().Secrets(setup.WebhookNamespace).Get(ctx, probe.SecretName, metav1.GetOptions{})
@@ -62,6 +66,5 @@ func checkRights(ctx context.Context, client *kube.Client, options Options) (err
 	if len(missing) == 0 {
 		return err
 	}
-	user := cmp.Or(rights.WhoAmI(ctx, client.Typed).Name, "this user")
-	return fmt.Errorf("%s lacks rights that the controller needs; grant it: %s", user, rights.Join(missing))
+	return fmt.Errorf("%s lacks rights that the controller needs; grant it: %s", cmp.Or(profile.User, "this user"), rights.Join(missing))
 }

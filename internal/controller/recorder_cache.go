@@ -3,7 +3,6 @@ package controller
 import (
 	"iter"
 	"maps"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
@@ -28,22 +27,20 @@ func (c recorderCache) HasDaemonSet(uid types.UID) bool {
 func (c recorderCache) HasPod(uid types.UID) bool { return c.pods.items[string(uid)] != nil }
 
 func (c recorderCache) CountDeletion(entry *ledger.Entry) {
-	counters, cause := &c.ownerDeleted, work.Cause(entry.Cause)
+	counters, cause := c.ownerDeleted, work.Cause(entry.Cause)
 	if d := c.byNamespace[entry.Namespace][entry.DaemonSet]; d != nil && cause != ledger.CauseDaemonSetDeleted {
-		counters = &d.counters
+		counters = d.counters
 	}
 	counters.Deleted(cause)
 }
 
 // stateAround returns the present state of a pod's node, DaemonSet and policy. The caller holds the lock.
 func (c *clusterCache) stateAround(pod *ledger.Pod) ledger.ClusterState {
-	if slices.ContainsFunc(c.synced(), isOpen) {
+	if !c.hasSynced() {
 		return ledger.ClusterState{}
 	}
 	state := ledger.ClusterState{Node: c.nodes.items[pod.Node], Stock: !c.options.Mode.CreatesPods() || c.stock.running()}
-	if cached := c.policies.items[cache.NewObjectName(pod.Namespace, pod.DaemonSet).String()]; cached != nil {
-		state.Policy = cached.policy
-	}
+	state.Policy = c.policyOf(cache.NewObjectName(pod.Namespace, pod.DaemonSet))
 	d := c.byUID[pod.Owner]
 	if d == nil {
 		return state

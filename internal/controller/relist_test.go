@@ -14,13 +14,13 @@ import (
 func TestARelistOfPodsLeavesAGapInTheRecordSinceTheLastEvent(t *testing.T) {
 	clock := newFakeClock()
 	c := newClusterCache(plan.Options{}, func(cache.ObjectName) {}, clock, logr.Discard())
-	store := c.podStore()
+	store := &podStore{store: c.pods, cache: c}
 	must(t, store.Replace(nil, "1"))
 	if gaps := c.observer.TakeGaps(); len(gaps) > 0 {
 		t.Errorf("the first list left gaps: %v", gaps)
 	}
 	clock.Step(time.Hour)
-	store.(cache.ResourceVersionUpdater).UpdateResourceVersion("2")
+	store.UpdateResourceVersion("2")
 	lastEvent := clock.Now()
 	clock.Step(time.Minute)
 	must(t, store.Replace(nil, "3"))

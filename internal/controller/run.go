@@ -54,7 +54,8 @@ func Run(ctx context.Context, config *rest.Config, options Options, log logr.Log
 	if err != nil {
 		return err
 	}
-	if err := preflight(ctx, setupClient, options); err != nil {
+	profile, err := preflight(ctx, setupClient, options)
+	if err != nil {
 		return err
 	}
 	realClock := clock.RealClock{}
@@ -66,7 +67,11 @@ func Run(ctx context.Context, config *rest.Config, options Options, log logr.Log
 	if err != nil {
 		return err
 	}
-	lock, err := c.newLeaseLock(ctx, unlimited, setupClient, &options)
+	lock, err := leader.NewLock(unlimited, lease.Namespace, lease.RenewDeadline, func() leader.Profile {
+		current := profile
+		current.StandingBy = c.cache.stock.running()
+		return current
+	})
 	if err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"sync"
+	"sync/atomic"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -29,8 +30,8 @@ type store[O metav1.Object, T any] struct {
 	version string
 	// changedAt bounds the resourceVersion of the change that is being reported.
 	changedAt cluster.VersionRange
-	// synced is closed once the first list is stored.
-	synced chan struct{}
+	// synced is set once the first list is stored. It may be read without the lock.
+	synced atomic.Bool
 }
 
 type ownWrite struct {
@@ -47,10 +48,7 @@ type reduced[T any] struct {
 var _ cache.TransformingStore = (*store[metav1.Object, struct{}])(nil)
 
 func newStore[O metav1.Object, T any](lock *sync.Mutex, key func(O) string, reduce func(O) *T, changed func(before, after *T)) *store[O, T] {
-	return &store[O, T]{
-		lock: lock, key: key, reduce: reduce, changed: changed,
-		items: map[string]*T{}, ownWrites: map[string]ownWrite{}, synced: make(chan struct{}),
-	}
+	return &store[O, T]{lock: lock, key: key, reduce: reduce, changed: changed, items: map[string]*T{}, ownWrites: map[string]ownWrite{}}
 }
 
 func uidKey[O metav1.Object](object O) string { return string(object.GetUID()) }
@@ -138,9 +136,8 @@ func (s *store[O, T]) Replace(list []any, version string) error {
 	for key, value := range listed {
 		s.put(key, value)
 	}
-	if s.version = version; !s.hasSynced() {
-		close(s.synced)
-	}
+	s.version = version
+	s.synced.Store(true)
 	return nil
 }
 
@@ -168,13 +165,4 @@ func (s *store[O, T]) put(key string, value *T) {
 	}
 }
 
-func (s *store[O, T]) hasSynced() bool { return !isOpen(s.synced) }
-
-func isOpen(signal chan struct{}) bool {
-	select {
-	case <-signal:
-		return false
-	default:
-		return true
-	}
-}
+func (s *store[O, T]) hasSynced() bool { return s.synced.Load() }

@@ -30,8 +30,8 @@ const (
 	pollInterval = time.Second
 )
 
-// daemonSetState is what the controller keeps for one DaemonSet between syncs. The cache's lock guards planner and
-// counters. Only syncs use the other fields, and the queue runs one sync of a DaemonSet at a time.
+// daemonSetState is what the controller keeps for one DaemonSet between syncs. The cache's lock guards planner.
+// Only syncs use podEvents and the fields after it, and the queue runs one sync of a DaemonSet at a time.
 type daemonSetState struct {
 	name      cache.ObjectName
 	planner   *plan.Planner
@@ -58,6 +58,8 @@ type daemonSetSync struct {
 	decision plan.Decision
 	executor *executor.Executor
 	batch    executor.Batch
+	// mayAdopt GETs the DaemonSet, at most once in a sync.
+	mayAdopt func() (bool, error)
 }
 
 // planResult says whether a sync has a decision, or why not.
@@ -181,7 +183,7 @@ func (s *daemonSetSync) confirmPolicy(ctx context.Context) error {
 	absent := apierrors.IsNotFound(err)
 	if apierrors.IsForbidden(err) {
 		// If the CRD is not installed, the controller needs no right to read policies.
-		served, discoveryErr := policiesServed(ctx, s.ctrl.client)
+		served, discoveryErr := s.ctrl.client.Serves(ctx, v1alpha1.PolicyResource)
 		absent = discoveryErr == nil && !served
 	}
 	switch {

@@ -14,7 +14,6 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
-	"rollcall.dev/rollcall/internal/kube"
 	"rollcall.dev/rollcall/internal/model/cluster"
 )
 
@@ -44,14 +43,14 @@ func (c *Controller) startWatches(ctx context.Context) {
 		})
 	}
 	keepWatching("nodes", reflector(typed.CoreV1().Nodes(), &corev1.Node{}, c.cache.nodes))
-	keepWatching("pods", reflector(c.client.LeanPods, &corev1.Pod{}, c.cache.podStore()))
+	keepWatching("pods", reflector(c.client.LeanPods, &corev1.Pod{}, &podStore{store: c.cache.pods, cache: c.cache}))
 	keepWatching("controllerrevisions", reflector(typed.AppsV1().ControllerRevisions(metav1.NamespaceAll), &appsv1.ControllerRevision{}, c.cache.revisions))
 	keepWatching("daemonsets", reflector(dynamic.Resource(cluster.Resource), &unstructured.Unstructured{}, c.cache.daemonSets))
 
 	policies := reflector(dynamic.Resource(v1alpha1.PolicyResource), &unstructured.Unstructured{}, c.cache.policies)
 	absences := 0
 	keepWatching("daemonsetpolicies", func(ctx context.Context) error {
-		switch served, err := policiesServed(ctx, c.client); {
+		switch served, err := c.client.Serves(ctx, v1alpha1.PolicyResource); {
 		case err != nil:
 			return err
 		case served:
@@ -80,9 +79,4 @@ func reflector[L runtime.Object](from source[L], example runtime.Object, store c
 		retry := &wait.Backoff{Duration: 200 * time.Millisecond, Factor: 2, Jitter: 0.5, Steps: 10, Cap: rewatchInterval}
 		return cache.NewReflectorWithOptions(lister, example, store, cache.ReflectorOptions{Backoff: retry}).ListAndWatchWithContext(ctx)
 	}
-}
-
-// policiesServed reports whether the policy's CRD is installed.
-func policiesServed(ctx context.Context, client *kube.Client) (bool, error) {
-	return client.Serves(ctx, v1alpha1.PolicyResource)
 }

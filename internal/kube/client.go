@@ -38,10 +38,7 @@ func NewClient(config *rest.Config) (*Client, error) {
 	if config.QPS > 0 {
 		config.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(config.QPS, config.Burst)
 	}
-	untyped, err := dynamic.NewForConfig(config)
-	if err != nil {
-		return nil, fmt.Errorf("set up the API client: %w", err)
-	}
+	untyped, errDynamic := dynamic.NewForConfig(config)
 	config.ContentType = runtime.ContentTypeProtobuf
 	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
 	connection, err := rest.HTTPClientFor(config)
@@ -50,7 +47,7 @@ func NewClient(config *rest.Config) (*Client, error) {
 	}
 	typed, errTyped := kubernetes.NewForConfigAndClient(config, connection)
 	leanPods, errLean := newLeanPods(config, connection)
-	if err := cmp.Or(errTyped, errLean); err != nil {
+	if err := cmp.Or(errDynamic, errTyped, errLean); err != nil {
 		return nil, fmt.Errorf("set up the API client: %w", err)
 	}
 	return &Client{Typed: typed, Dynamic: untyped, LeanPods: leanPods}, nil

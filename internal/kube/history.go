@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/revision"
@@ -29,7 +30,10 @@ func (c *Client) WriteRevision(ctx context.Context, ds *cluster.DaemonSet, chang
 	case revision.Delete:
 		// The resourceVersion precondition protects a revision that has just become current again.
 		preconditions := &metav1.Preconditions{UID: &stored.UID, ResourceVersion: &stored.ResourceVersion}
-		return "", revisionError("delete", stored.Name, ignoreGone(revisions.Delete(ctx, stored.Name, metav1.DeleteOptions{Preconditions: preconditions})))
+		if err := revisions.Delete(ctx, stored.Name, metav1.DeleteOptions{Preconditions: preconditions}); !apierrors.IsConflict(err) {
+			return "", revisionError("delete", stored.Name, client.IgnoreNotFound(err))
+		}
+		return "", nil
 	case revision.Promote:
 		labels := map[string]string{appsv1.ControllerRevisionHashLabelKey: stored.Hash()}
 		p = patch{Metadata: patchMeta{UID: stored.UID, Labels: labels}, Revision: change.Number}
@@ -43,7 +47,7 @@ func (c *Client) WriteRevision(ctx context.Context, ds *cluster.DaemonSet, chang
 	}
 	patched, err := revisions.Patch(ctx, stored.Name, types.StrategicMergePatchType, p.json(), metav1.PatchOptions{FieldManager: FieldManager})
 	if err != nil {
-		return "", revisionError("update", stored.Name, ignoreNotFound(err))
+		return "", revisionError("update", stored.Name, client.IgnoreNotFound(err))
 	}
 	return patched.ResourceVersion, nil
 }

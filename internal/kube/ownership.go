@@ -3,10 +3,10 @@ package kube
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"rollcall.dev/rollcall/internal/model/cluster"
 )
@@ -16,7 +16,7 @@ import (
 func (c *Client) MayAdopt(ctx context.Context, ds *cluster.DaemonSet) (bool, error) {
 	fresh, err := c.Typed.AppsV1().DaemonSets(ds.Namespace).Get(ctx, ds.Name, metav1.GetOptions{})
 	if err != nil {
-		return false, ignoreNotFound(err)
+		return false, client.IgnoreNotFound(err)
 	}
 	return fresh.UID == ds.UID && fresh.DeletionTimestamp == nil, nil
 }
@@ -50,9 +50,6 @@ func releasePatch(ds *cluster.DaemonSet, object types.UID) patch {
 }
 
 func (p patch) json() []byte {
-	data, err := json.Marshal(p)
-	if err != nil {
-		panic(fmt.Sprintf("a patch of plain values does not encode: %v", err))
-	}
+	data, _ := json.Marshal(p) // Strings, maps of them and numbers always encode.
 	return data
 }

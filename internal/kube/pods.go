@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/revision"
@@ -94,20 +95,5 @@ func (c *Client) createPod(ctx context.Context, ds *cluster.DaemonSet, action wo
 func (c *Client) patchPod(ctx context.Context, pod *cluster.Pod, p patch) error {
 	_, err := c.Typed.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.StrategicMergePatchType, p.json(),
 		metav1.PatchOptions{FieldManager: FieldManager})
-	return ignoreNotFound(err)
-}
-
-func ignoreNotFound(err error) error {
-	if apierrors.IsNotFound(err) {
-		return nil
-	}
-	return err
-}
-
-// ignoreGone is for deletions with a precondition, where a conflict means that the object was changed or replaced.
-func ignoreGone(err error) error {
-	if apierrors.IsConflict(err) {
-		return nil
-	}
-	return ignoreNotFound(err)
+	return client.IgnoreNotFound(err)
 }

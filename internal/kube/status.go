@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/model/cluster"
@@ -18,26 +18,20 @@ import (
 // WriteStatus stores a DaemonSet's status and returns the result. It fails with a conflict if the object has changed
 // since cached, from which the status was computed.
 func (c *Client) WriteStatus(ctx context.Context, cached *unstructured.Unstructured, status *appsv1.DaemonSetStatus) (*unstructured.Unstructured, error) {
-	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(status)
-	if err != nil {
-		return nil, fmt.Errorf("encode the DaemonSet's status: %w", err)
-	}
-	return c.putStatus(ctx, cluster.Resource, cached, fields)
+	return writeStatus(ctx, c.Dynamic.Resource(cluster.Resource), cached, status)
 }
 
 // WritePolicyStatus is WriteStatus for a policy.
 func (c *Client) WritePolicyStatus(ctx context.Context, cached *unstructured.Unstructured, status *v1alpha1.DaemonSetPolicyStatus) (*unstructured.Unstructured, error) {
-	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(status)
-	if err != nil {
-		return nil, fmt.Errorf("encode the policy's status: %w", err)
-	}
-	return c.putStatus(ctx, v1alpha1.PolicyResource, cached, fields)
+	return writeStatus(ctx, c.Dynamic.Resource(v1alpha1.PolicyResource), cached, status)
 }
 
-func (c *Client) putStatus(ctx context.Context, resource schema.GroupVersionResource, cached *unstructured.Unstructured, status map[string]any) (*unstructured.Unstructured, error) {
+func writeStatus[S any](ctx context.Context, resource dynamic.NamespaceableResourceInterface, cached *unstructured.Unstructured, status *S) (_ *unstructured.Unstructured, err error) {
 	object := &unstructured.Unstructured{Object: maps.Clone(cached.Object)}
-	object.Object["status"] = status
-	stored, err := c.Dynamic.Resource(resource).Namespace(cached.GetNamespace()).UpdateStatus(ctx, object, metav1.UpdateOptions{FieldManager: FieldManager})
+	if object.Object["status"], err = runtime.DefaultUnstructuredConverter.ToUnstructured(status); err != nil {
+		return nil, fmt.Errorf("encode the status of %s %s: %w", cached.GetKind(), cached.GetName(), err)
+	}
+	stored, err := resource.Namespace(cached.GetNamespace()).UpdateStatus(ctx, object, metav1.UpdateOptions{FieldManager: FieldManager})
 	if err != nil {
 		return nil, fmt.Errorf("write the status of %s %s: %w", cached.GetKind(), cached.GetName(), err)
 	}

@@ -30,12 +30,8 @@ type deleteRequest struct {
 	mayHaveLanded bool
 }
 
-// Began notes that this process is about to send an action, having seen the cluster reach a resource version. Only
-// deletions matter.
+// Began notes that this process is about to send a deletion, having seen the cluster reach a resource version.
 func (o *Observer) Began(action work.Action, version string, now time.Time) {
-	if action.Op != work.Delete {
-		return
-	}
 	for _, pod := range o.pods[keyOf(action.Pod)] {
 		if pod.UID == action.Pod.UID && !pod.Terminating {
 			next := &deleteRequest{pod: pod, action: action, sent: now, after: version, outcome: work.Uncertain}

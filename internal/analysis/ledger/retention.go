@@ -167,7 +167,7 @@ func dropOf(record v1alpha1.Deletion, reason v1alpha1.DropReason) v1alpha1.Dropp
 	return dropped
 }
 
-// addDropped adds to notices, in daemonSetOnNode. Once there are many, further nodes are counted without their names.
+// addDropped adds to notices, in place. Once there are many, further nodes are counted without their names.
 func addDropped(notices []v1alpha1.Dropped, more ...v1alpha1.Dropped) []v1alpha1.Dropped {
 	for _, d := range more {
 		same := func(o v1alpha1.Dropped) bool {

@@ -199,12 +199,13 @@ func TestJudgesOnlyWhatIsLookedAt(t *testing.T) {
 	state.DaemonSets = append(state.DaemonSets, broken, other)
 	d := New(Source{Dump: true}, state)
 	(&stream{daemonSet: agent}).poll(d)
-	harness.Equal(t, "reports for one DaemonSet's page", len(d.latest.reports), 1)
+	harness.Equal(t, "reports for one DaemonSet's page", len(d.latest.details), 1)
 
+	clear(d.records.byNamespace)
 	rows := (&stream{}).poll(d).List.Rows
 	harness.Equal(t, "rows", len(rows), 3)
 	harness.Equal(t, "the row that cannot be read", rows[1].Phase, "Unreadable")
-	harness.Equal(t, "details after the list", len(d.latest.details), 1)
+	harness.Equal(t, "deletion records read for the list", len(d.records.byNamespace), 0)
 	harness.Equal(t, "its page", (&stream{daemonSet: "ops/broken"}).poll(d).Header.Problem, rows[1].Reason)
 }
 

@@ -21,21 +21,20 @@ type evaluation struct {
 
 	mutex   sync.Mutex
 	cluster func() *explain.Cluster
-	reports map[*unstructured.Unstructured]*explain.Report
 	details map[*unstructured.Unstructured]*detail
 }
 
 // detail is all that the page of one DaemonSet is made from.
 type detail struct {
 	report *explain.Report
-	record *ledger.Log
+	// record is computed on first use, because the list of DaemonSets does not need it.
+	record func() *ledger.Log
 }
 
 func (d *Dashboard) newEvaluation(state *State, now time.Time) *evaluation {
 	return &evaluation{
 		State: state, now: now, records: &d.records,
 		cluster: sync.OnceValue(func() *explain.Cluster { return explain.NewCluster(state.Snapshot, now) }),
-		reports: map[*unstructured.Unstructured]*explain.Report{},
 		details: map[*unstructured.Unstructured]*detail{},
 	}
 }
@@ -51,39 +50,27 @@ func (m *evaluation) find(key string) *unstructured.Unstructured {
 	return m.DaemonSets[i]
 }
 
-func (m *evaluation) report(ds *unstructured.Unstructured) (*explain.Report, error) {
-	m.mutex.Lock()
-	defer m.mutex.Unlock()
-	if m.reports[ds] != nil {
-		return m.reports[ds], nil
-	}
-	report, err := m.cluster().Report(ds)
-	if err != nil {
-		return nil, err
-	}
-	if m.reports[ds] = report; report.NeedsAllPods && m.RequestAllPods != nil {
-		m.RequestAllPods()
-	}
-	return report, nil
-}
-
 func (m *evaluation) detail(ds *unstructured.Unstructured) (*detail, error) {
-	report, err := m.report(ds)
-	if err != nil {
-		return nil, err
-	}
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	if m.details[ds] != nil {
 		return m.details[ds], nil
 	}
-	// The snapshot's time decides whether the controller is taken to have stopped recording.
-	s := *m.Snapshot
-	s.Time = m.now
-	record := m.records.of(&s, report.Namespace)
-	record.AddUnrecorded(&s, report.Namespace)
-	record = record.Only(ledger.Filter{DaemonSet: func(_, name string) bool { return name == report.Name }})
-	m.details[ds] = &detail{report: report, record: record}
+	report, err := m.cluster().Report(ds)
+	if err != nil {
+		return nil, err
+	}
+	if report.NeedsAllPods && m.RequestAllPods != nil {
+		m.RequestAllPods()
+	}
+	m.details[ds] = &detail{report: report, record: sync.OnceValue(func() *ledger.Log {
+		// The snapshot's time decides whether the controller is taken to have stopped recording.
+		s := *m.Snapshot
+		s.Time = m.now
+		record := m.records.of(&s, report.Namespace)
+		record.AddUnrecorded(&s, report.Namespace)
+		return record.Only(ledger.Filter{DaemonSet: func(_, name string) bool { return name == report.Name }})
+	})}
 	return m.details[ds], nil
 }
 

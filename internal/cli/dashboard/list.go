@@ -42,8 +42,8 @@ type markCount struct {
 func newList(m *evaluation) *list {
 	l := &list{Rows: []summary{}}
 	for _, ds := range m.DaemonSets {
-		if report, err := m.report(ds); err == nil {
-			l.Rows = append(l.Rows, newSummary(report))
+		if d, err := m.detail(ds); err == nil {
+			l.Rows = append(l.Rows, newSummary(d.report))
 		} else {
 			// A DaemonSet that cannot be read must not hide the others.
 			l.Rows = append(l.Rows, summary{Namespace: ds.GetNamespace(), Name: ds.GetName(), Phase: "Unreadable", Tone: tones[terminal.Bad], Reason: err.Error()})

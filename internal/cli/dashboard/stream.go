@@ -103,7 +103,7 @@ func (f *stream) next(m *evaluation) message {
 		head.Problem = err.Error()
 	} else {
 		next.DaemonSet = ifChanged(&f.sent.DaemonSet, newOverview(d))
-		next.Timeline = ifChanged(&f.sent.Timeline, newTimeline(d.record, ds.GetNamespace(), m.Unseen))
+		next.Timeline = ifChanged(&f.sent.Timeline, newTimeline(d.record(), ds.GetNamespace(), m.Unseen))
 		next.Nodes = f.grid.update(d, m.Snapshot.Nodes)
 	}
 	next.Header = ifChanged(&f.sent.Header, head)

@@ -4,6 +4,9 @@ import (
 	"maps"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"rollcall.dev/rollcall/internal/kube/leader"
 )
 
@@ -56,13 +59,8 @@ type definition struct {
 		} `json:"versions"`
 	} `json:"spec"`
 	Status struct {
-		Conditions []condition `json:"conditions"`
+		Conditions []metav1.Condition `json:"conditions"`
 	} `json:"status"`
-}
-
-type condition struct {
-	Type   string `json:"type"`
-	Status string `json:"status"`
 }
 
 type schema struct {
@@ -73,7 +71,7 @@ type schema struct {
 
 // compare returns the conditions of an installed definition, and what it lacks of the wanted one.
 func (c *definition) compare(wanted *definition) *Definition {
-	holds := func(kind string) bool { return slices.Contains(c.Status.Conditions, condition{kind, "True"}) }
+	holds := func(kind string) bool { return meta.IsStatusConditionTrue(c.Status.Conditions, kind) }
 	result := &Definition{Established: holds("Established"), Terminating: holds("Terminating")}
 	for _, want := range wanted.Spec.Versions {
 		lacks := []string{"version " + want.Name}

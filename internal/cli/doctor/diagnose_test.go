@@ -43,8 +43,8 @@ func replaced() *Facts {
 func companion(f *Facts) {
 	f.Leases.Value[0].Profile.Mode, f.Leases.Value[0].Profile.WebhookNamespace = leader.Companion, "kube-system"
 	f.PodWebhook.Value, f.DaemonSetWebhook.Value = &Webhook{CAExpiry: noon.AddDate(1, 0, 0)}, &Webhook{CAExpiry: noon.AddDate(1, 0, 0)}
-	f.Reached.Value, f.Guard = true, &Guard{agent, seen(true, nil)}
-	f.Pins = []Pin{{agent, "a", seen(probe.Trial{PinnedTo: "a"}, nil)}}
+	f.Reached.Value, f.EditDryRun = true, &EditDryRun{agent, seen(true, nil)}
+	f.PodDryRuns = []PodDryRun{{agent, "a", seen(probe.Result{Revision: "a"}, nil)}}
 	stockWrote(f)
 }
 
@@ -91,8 +91,8 @@ func policyIn(phase v1alpha1.Phase, reason v1alpha1.Reason, conditions ...string
 
 func lagging(f *Facts) { f.Policies.Value[0].Lag = errors.New("no controller has seen it") }
 
-func tried(trial probe.Trial, err error) func(*Facts) {
-	return func(f *Facts) { f.Pins[0].Trial = seen(trial, err) }
+func tried(result probe.Result, err error) func(*Facts) {
+	return func(f *Facts) { f.PodDryRuns[0].Result = seen(result, err) }
 }
 
 func TestDiagnose(t *testing.T) {
@@ -165,11 +165,11 @@ func TestDiagnose(t *testing.T) {
 		"an overdue certificate":       {edits{companion, trusts(noon.AddDate(0, 0, 9))}, Companion, []string{"Warning Webhooks: expires on 2026-01-10"}},
 		"an unreachable webhook":       {edits{companion, func(f *Facts) { f.Reached.Value = false }}, Companion, []string{"Problem Webhooks: firewall"}},
 		"no right to dry runs":         {edits{companion, func(f *Facts) { f.Reached = seen(false, forbidden) }}, Companion, []string{"Unchecked Webhooks: reaches"}},
-		"a pod slips past":             {edits{companion, tried(probe.Trial{}, nil)}, Companion, []string{"Problem Webhooks: slips past"}},
-		"a pod is left alone":          {edits{companion, tried(probe.Trial{Remark: "not stored"}, nil)}, Companion, []string{"Problem Webhooks: not stored"}},
-		"a pod is refused":             {edits{companion, tried(probe.Trial{Err: forbidden}, nil)}, Companion, []string{"Warning Webhooks: is refused"}},
-		"no pod can be tried":          {edits{companion, tried(probe.Trial{}, forbidden)}, Companion, []string{"Unchecked Webhooks: ns/agent"}},
-		"an edit slips past":           {edits{companion, func(f *Facts) { f.Guard.Refused.Value = false }}, Companion, []string{"Problem Webhooks: removal.limit"}},
+		"a pod slips past":             {edits{companion, tried(probe.Result{}, nil)}, Companion, []string{"Problem Webhooks: slips past"}},
+		"a pod is left alone":          {edits{companion, tried(probe.Result{SkipReason: "not stored"}, nil)}, Companion, []string{"Problem Webhooks: not stored"}},
+		"a pod is refused":             {edits{companion, tried(probe.Result{Err: forbidden}, nil)}, Companion, []string{"Warning Webhooks: is refused"}},
+		"no pod can be tried":          {edits{companion, tried(probe.Result{}, forbidden)}, Companion, []string{"Unchecked Webhooks: ns/agent"}},
+		"an edit slips past":           {edits{companion, func(f *Facts) { f.EditDryRun.Refused.Value = false }}, Companion, []string{"Problem Webhooks: removal.limit"}},
 		"configurations left behind":   {edits{func(f *Facts) { f.PodWebhook.Value = &Webhook{} }}, Replace, []string{"Warning Webhooks: serves no webhooks"}},
 		"a companion without webhooks": {edits{stockWrote, func(f *Facts) { f.Leases.Value[0].Profile.Mode = leader.Companion }}, Companion, []string{"Warning Webhooks: roll back"}},
 

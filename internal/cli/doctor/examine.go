@@ -10,14 +10,15 @@ import (
 	"sync/atomic"
 	"time"
 
+	authenticationv1 "k8s.io/api/authentication/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	apischema "k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/yaml"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
@@ -26,6 +27,7 @@ import (
 	"rollcall.dev/rollcall/internal/kube"
 	"rollcall.dev/rollcall/internal/kube/probe"
 	"rollcall.dev/rollcall/internal/kube/rights"
+	"rollcall.dev/rollcall/internal/model/cluster"
 )
 
 // requestTimeout is longer than the API server waits for a webhook that does not answer.
@@ -36,9 +38,8 @@ type collector struct {
 	Facts
 
 	client *kube.Client
-	clock  serverClock
-	// daemonSets holds the complete objects, which the dry runs need.
-	daemonSets map[types.NamespacedName]*unstructured.Unstructured
+	// daemonSets holds the DaemonSets with their templates, which the dry runs need.
+	daemonSets map[types.NamespacedName]*cluster.DaemonSet
 }
 
 // Examine looks at a cluster, and changes nothing in it. It fails only if the API server does not answer: a forbidden
@@ -47,7 +48,9 @@ func Examine(ctx context.Context, config *rest.Config, namespace string) (*Facts
 	x := &collector{Facts: Facts{Version: buildinfo.Read().Version, Namespace: namespace}}
 	config = rest.CopyConfig(config)
 	config.QPS, config.Timeout, config.WarningHandlerWithContext = -1, cmp.Or(config.Timeout, requestTimeout), rest.NoWarnings{}
-	config.Wrap(x.clock.wrapTransport)
+	// The API server's time is used, because a workstation's clock may be off by more than a Lease lasts.
+	var serverTime atomic.Pointer[time.Time]
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return dateRecorder{next, &serverTime} })
 	var err error
 	if x.client, err = kube.NewClient(config); err != nil {
 		return nil, err
@@ -56,7 +59,7 @@ func Examine(ctx context.Context, config *rest.Config, namespace string) (*Facts
 		return nil, err
 	}
 	inParallel(
-		func() { x.User = rights.WhoAmI(ctx, x.client.Typed).Name },
+		func() { x.User = rights.WhoAmI(ctx, x.client.Typed).Username },
 		func() { x.UserRights = seen(x.reviewUser(ctx)) },
 		func() { x.Deployments = seen(x.readDeployments(ctx)) },
 		func() { x.ControllerManagers = x.readControllerManagers(ctx) },
@@ -67,7 +70,7 @@ func Examine(ctx context.Context, config *rest.Config, namespace string) (*Facts
 	x.readStatuses(ctx)
 	x.awaitLeader(ctx, func() {
 		x.Leases = seen(x.readLeases(ctx))
-		x.Now = x.clock.now()
+		x.Now = ptr.Deref(serverTime.Load(), time.Now())
 	})
 	inParallel(func() { x.reviewController(ctx) }, func() { x.tryWebhooks(ctx) })
 	return &x.Facts, ctx.Err()
@@ -88,30 +91,20 @@ func inParallel(reads ...func()) {
 	group.Wait()
 }
 
-// serverClock is the API server's time as of its last answer. A workstation's clock may be off by more than a Lease lasts.
-type serverClock struct{ latest atomic.Pointer[time.Time] }
-
-type roundTripper func(*http.Request) (*http.Response, error)
-
-func (f roundTripper) RoundTrip(request *http.Request) (*http.Response, error) { return f(request) }
-
-func (c *serverClock) wrapTransport(next http.RoundTripper) http.RoundTripper {
-	return roundTripper(func(request *http.Request) (*http.Response, error) {
-		response, err := next.RoundTrip(request)
-		if err == nil {
-			if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
-				c.latest.Store(&date)
-			}
-		}
-		return response, err
-	})
+// dateRecorder stores the Date header of each response.
+type dateRecorder struct {
+	next   http.RoundTripper
+	latest *atomic.Pointer[time.Time]
 }
 
-func (c *serverClock) now() time.Time {
-	if latest := c.latest.Load(); latest != nil {
-		return *latest
+func (d dateRecorder) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := d.next.RoundTrip(request)
+	if err == nil {
+		if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
+			d.latest.Store(&date)
+		}
 	}
-	return time.Now()
+	return response, err
 }
 
 var crdResource = apischema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
@@ -154,7 +147,7 @@ func (x *collector) reviewController(ctx context.Context) {
 			SetHeader("Accept", fmt.Sprintf("%s;as=PartialObjectMetadata;g=%s;v=v1", runtime.ContentTypeJSON, metav1.GroupName)).Do(ctx).Error()
 		setup.SecretExists = !apierrors.IsNotFound(err)
 	}
-	reviewer := rights.Of(x.client.Typed, rights.User{Name: profile.User, Groups: profile.Groups})
+	reviewer := rights.Of(x.client.Typed, authenticationv1.UserInfo{Username: profile.User, Groups: profile.Groups})
 	if x.Missing = seen(reviewer.Missing(ctx, rights.Controller(setup))); x.DeletionLogCRD.Served.Value {
 		x.MissingToRecord = seen(reviewer.Missing(ctx, rights.DeletionRecord()))
 	}

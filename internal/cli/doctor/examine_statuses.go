@@ -6,7 +6,6 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
@@ -46,7 +45,7 @@ func nameOf(object metav1.Object) types.NamespacedName {
 }
 
 func (x *collector) readDaemonSets(ctx context.Context) (all []DaemonSet, err error) {
-	x.daemonSets = map[types.NamespacedName]*unstructured.Unstructured{}
+	x.daemonSets = map[types.NamespacedName]*cluster.DaemonSet{}
 	list, err := x.client.Dynamic.Resource(cluster.Resource).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, err
@@ -58,7 +57,7 @@ func (x *collector) readDaemonSets(ctx context.Context) (all []DaemonSet, err er
 			// No controller keeps up the status of these.
 			continue
 		}
-		x.daemonSets[nameOf(object)] = object
+		x.daemonSets[nameOf(object)] = ds
 		writes := object.GetManagedFields()
 		all = append(all, DaemonSet{
 			NamespacedName: nameOf(object), Behind: ds.Status.ObservedGeneration < ds.Generation, Edited: edited(writes),
@@ -86,11 +85,11 @@ func (x *collector) readPolicies(ctx context.Context) (all []Policy, err error) 
 		// The status of one that cannot be read says so.
 		decoded, _ := policy.Decode(&list.Items[i])
 		// Without its DaemonSet, a policy can only be behind itself.
-		var ds metav1.Object = &metav1.ObjectMeta{UID: decoded.Status.DaemonSetUID}
-		if object := x.daemonSets[nameOf(decoded)]; object != nil {
-			ds = object
+		owner := &metav1.ObjectMeta{UID: decoded.Status.DaemonSetUID}
+		if ds := x.daemonSets[nameOf(decoded)]; ds != nil {
+			owner.UID, owner.Generation = ds.UID, ds.Generation
 		}
-		all = append(all, Policy{decoded, policy.Lag(decoded, ds)})
+		all = append(all, Policy{decoded, policy.Lag(decoded, owner)})
 	}
 	return all, nil
 }

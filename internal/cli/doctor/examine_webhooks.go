@@ -59,23 +59,19 @@ func (x *collector) tryWebhooks(ctx context.Context) {
 	x.Reached = seen(probe.Reached(ctx, x.client, x.Namespace))
 	unreachable, tried := x.Reached.Err == nil && !x.Reached.Value, map[string]bool{}
 	for _, p := range x.Policies.Value {
-		object := x.daemonSets[nameOf(p)]
-		if object == nil || p.Lag != nil {
-			continue
-		}
-		ds, err := cluster.NewDaemonSet(object)
-		if err != nil {
+		ds := x.daemonSets[nameOf(p)]
+		if ds == nil || p.Lag != nil {
 			continue
 		}
 		rules, stable := policy.Resolve(ds, p.DaemonSetPolicy, policy.Companion), p.Status.StableRevision
 		pod := &cluster.Pod{Meta: cluster.Meta{Labels: map[string]string{appsv1.ControllerRevisionHashLabelKey: unknownHash}}}
 		if rules.Paced() && policy.HeldAtStable(p.DaemonSetPolicy, pod) && !tried[p.Namespace] && !unreachable {
 			tried[p.Namespace] = true
-			x.Pins = append(x.Pins, Pin{nameOf(p), stable, seen(x.tryPin(ctx, ds, stable))})
+			x.PodDryRuns = append(x.PodDryRuns, PodDryRun{nameOf(p), stable, seen(x.dryRunPod(ctx, ds, stable))})
 		}
 		limit, status := rules.EditLimit, &ds.Status
-		if x.Guard == nil && limit != nil && int(status.NumberReady) > cluster.Scale(*limit, int(status.CurrentNumberScheduled+status.NumberMisscheduled)) {
-			x.Guard = &Guard{nameOf(p), seen(x.tryGuard(ctx, ds))}
+		if x.EditDryRun == nil && limit != nil && int(status.NumberReady) > cluster.Scale(*limit, int(status.CurrentNumberScheduled+status.NumberMisscheduled)) {
+			x.EditDryRun = &EditDryRun{nameOf(p), seen(x.dryRunEdit(ctx, ds))}
 		}
 	}
 }
@@ -83,7 +79,7 @@ func (x *collector) tryWebhooks(ctx context.Context) {
 // unknownHash is the hash of no revision, so the webhook must replace it on every node.
 const unknownHash = "rollcall-doctor"
 
-func (x *collector) tryPin(ctx context.Context, ds *cluster.DaemonSet, stable string) (probe.Trial, error) {
+func (x *collector) dryRunPod(ctx context.Context, ds *cluster.DaemonSet, stable string) (probe.Result, error) {
 	lacking, err := rights.OfSelf(x.client.Typed).Missing(ctx, []rights.Right{
 		{Namespace: ds.Namespace, Resource: "pods", Verbs: []string{"create"}},
 		{Namespace: ds.Namespace, Group: appsv1.GroupName, Resource: "controllerrevisions", Verbs: []string{"list"}},
@@ -92,13 +88,13 @@ func (x *collector) tryPin(ctx context.Context, ds *cluster.DaemonSet, stable st
 		err = fmt.Errorf("the dry run needs the rights to %s", rights.Join(lacking))
 	}
 	if err != nil {
-		return probe.Trial{}, err
+		return probe.Result{}, err
 	}
 	node, err := x.stableNode(ctx, ds, stable)
 	if err != nil {
-		return probe.Trial{}, err
+		return probe.Result{}, err
 	}
-	return probe.Try(ctx, x.client, ds, &revision.Revision{Hash: unknownHash, Template: ds.Template}, node), nil
+	return probe.DryRun(ctx, x.client, ds, &revision.Revision{Hash: unknownHash, Template: ds.Template}, node), nil
 }
 
 // stableNode finds a node that runs the stable revision, and could get another pod.
@@ -122,8 +118,8 @@ func (x *collector) stableNode(ctx context.Context, ds *cluster.DaemonSet, stabl
 	return "", errors.New("no node that runs it can be tried")
 }
 
-// tryGuard makes a dry run of an edit that no node matches.
-func (x *collector) tryGuard(ctx context.Context, ds *cluster.DaemonSet) (refused bool, err error) {
+// dryRunEdit makes a dry run of an edit that no node matches.
+func (x *collector) dryRunEdit(ctx context.Context, ds *cluster.DaemonSet) (refused bool, err error) {
 	const edit = `{"spec": {"template": {"spec": {"nodeSelector": {"rollcall.dev/doctor": "no-node"}}}}}`
 	_, err = x.client.Dynamic.Resource(cluster.Resource).Namespace(ds.Namespace).
 		Patch(ctx, ds.Name, types.MergePatchType, []byte(edit), metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}})

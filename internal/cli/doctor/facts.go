@@ -42,10 +42,10 @@ type Facts struct {
 
 	PodWebhook, DaemonSetWebhook Seen[*Webhook]
 	// Reached is whether the API server called the pod webhook in a dry run.
-	Reached Seen[bool]
-	Pins    []Pin
-	// Guard is nil if there is no edit that the DaemonSet webhook would refuse.
-	Guard *Guard
+	Reached    Seen[bool]
+	PodDryRuns []PodDryRun
+	// EditDryRun is nil if there is no edit that the DaemonSet webhook would refuse.
+	EditDryRun *EditDryRun
 }
 
 // Lease is a leader election Lease of rollcall.
@@ -124,15 +124,15 @@ type Webhook struct {
 	CAExpiry time.Time
 }
 
-// Pin is a dry run of a pod that the pod webhook should give the stable revision.
-type Pin struct {
+// PodDryRun is a dry run of a pod that the pod webhook should give the stable revision.
+type PodDryRun struct {
 	DaemonSet types.NamespacedName
 	Stable    string
-	Trial     Seen[probe.Trial]
+	Result    Seen[probe.Result]
 }
 
-// Guard is a dry run of an edit that the DaemonSet webhook should refuse.
-type Guard struct {
+// EditDryRun is a dry run of an edit that the DaemonSet webhook should refuse.
+type EditDryRun struct {
 	DaemonSet types.NamespacedName
 	Refused   Seen[bool]
 }

@@ -74,34 +74,34 @@ func (d *diagnosis) podWebhook() {
 	default:
 		d.ok("the API server reaches the pod webhook, and accepts its certificate")
 	}
-	if len(d.Pins) == 0 {
+	if len(d.PodDryRuns) == 0 {
 		d.addFinding(Unchecked, "", "whether new pods get the stable revision: no policy that has one was seen")
 	}
-	for _, pin := range d.Pins {
-		switch trial := pin.Trial.Value; {
-		case pin.Trial.Err != nil:
-			d.addFinding(Unchecked, "", "whether a new pod of %s gets the stable revision: %v", pin.DaemonSet, pin.Trial.Err)
-		case trial.PinnedTo != "":
-			d.ok("in a dry run, a new pod of %s got stable revision %s", pin.DaemonSet, trial.PinnedTo)
-		case trial.Remark != "":
+	for _, pod := range d.PodDryRuns {
+		switch result := pod.Result.Value; {
+		case pod.Result.Err != nil:
+			d.addFinding(Unchecked, "", "whether a new pod of %s gets the stable revision: %v", pod.DaemonSet, pod.Result.Err)
+		case result.Revision != "":
+			d.ok("in a dry run, a new pod of %s got stable revision %s", pod.DaemonSet, result.Revision)
+		case result.SkipReason != "":
 			d.addFinding(Problem, "read the controller's log, and the policy's status",
-				"a new pod of %s would not get stable revision %s: %s", pin.DaemonSet, pin.Stable, trial.Remark)
-		case trial.Err != nil:
-			d.addFinding(Warning, "fix what the API server objects to", "a new pod of %s is refused, and the webhook was not heard from: %v", pin.DaemonSet, trial.Err)
+				"a new pod of %s would not get stable revision %s: %s", pod.DaemonSet, pod.Stable, result.SkipReason)
+		case result.Err != nil:
+			d.addFinding(Warning, "fix what the API server objects to", "a new pod of %s is refused, and the webhook was not heard from: %v", pod.DaemonSet, result.Err)
 		default:
-			d.addFinding(Problem, fixRoute, "a new pod of %s slips past the webhook", pin.DaemonSet)
+			d.addFinding(Problem, fixRoute, "a new pod of %s slips past the webhook", pod.DaemonSet)
 		}
 	}
 }
 
 func (d *diagnosis) daemonSetWebhook() {
-	switch guard := d.Guard; {
-	case guard == nil || (d.DaemonSetWebhook.Err == nil && d.DaemonSetWebhook.Value == nil):
-	case guard.Refused.Err != nil:
-		d.unchecked("whether an edit past removal.limit is refused", guard.Refused.Err)
-	case guard.Refused.Value:
-		d.ok("in a dry run, an edit of %s past its removal.limit was refused", guard.DaemonSet)
+	switch edit := d.EditDryRun; {
+	case edit == nil || (d.DaemonSetWebhook.Err == nil && d.DaemonSetWebhook.Value == nil):
+	case edit.Refused.Err != nil:
+		d.unchecked("whether an edit past removal.limit is refused", edit.Refused.Err)
+	case edit.Refused.Value:
+		d.ok("in a dry run, an edit of %s past its removal.limit was refused", edit.DaemonSet)
 	default:
-		d.addFinding(Problem, fixRoute, "an edit that takes every pod of %s away slips past its removal.limit", guard.DaemonSet)
+		d.addFinding(Problem, fixRoute, "an edit that takes every pod of %s away slips past its removal.limit", edit.DaemonSet)
 	}
 }

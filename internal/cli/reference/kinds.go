@@ -1,36 +1,18 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
 	"reflect"
 	"regexp"
 	"slices"
 	"strings"
 
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 )
-
-// schema is the part of a CRD's OpenAPI schema that the reference shows.
-type schema struct {
-	Description, Type, Format, Pattern string
-	Default                            json.RawMessage
-	Enum, Required                     []string
-	Minimum, Maximum                   *int
-	MinLength, MaxLength, MaxItems     *int
-	Items, AdditionalProperties        *schema
-	Properties                         map[string]*schema
-	AllOf                              []*schema
-	IntOrString                        bool     `json:"x-kubernetes-int-or-string"`
-	ListMapKeys                        []string `json:"x-kubernetes-list-map-keys"`
-	Rules                              []rule   `json:"x-kubernetes-validations"`
-}
-
-// rule is a CEL rule. Its message says in words what it demands.
-type rule struct{ Message, FieldPath string }
 
 // kindWriter describes a kind. The schema says what the API server enforces; the Go types give the order of the fields,
 // and tell when two objects are of one type.
@@ -47,20 +29,12 @@ type kindWriter struct {
 type object struct {
 	path   string
 	goType reflect.Type
-	schema *schema
+	schema *apiextensionsv1.JSONSchemaProps
 }
 
 // kindPage describes the kind of a CRD.
 func kindPage(crd []byte, goType reflect.Type, types map[string]apiType, seeAlso string) (*page, error) {
-	var definition struct {
-		Spec struct {
-			Scope    string
-			Names    struct{ ShortNames []string }
-			Versions []struct {
-				Schema struct{ OpenAPIV3Schema *schema }
-			}
-		}
-	}
+	var definition apiextensionsv1.CustomResourceDefinition
 	if err := yaml.Unmarshal(crd, &definition); err != nil {
 		return nil, fmt.Errorf("read the CRD of %s: %w", goType.Name(), err)
 	}
@@ -72,7 +46,7 @@ func kindPage(crd []byte, goType reflect.Type, types map[string]apiType, seeAlso
 	w := &kindWriter{page: newPage(goType.Name()+" reference", "the comments and markers in api/"), types: types, headings: map[reflect.Type]string{}}
 	w.add(prose(root.Description) + " " + seeAlso)
 	w.table([]string{"API version", "Scope", "Short names"},
-		[][]string{{code(v1alpha1.GroupVersion.String()), spec.Scope, codeList(spec.Names.ShortNames)}})
+		[][]string{{code(v1alpha1.GroupVersion.String()), string(spec.Scope), codeList(spec.Names.ShortNames)}})
 	if err := w.describe(object{goType: goType, schema: root}); err != nil {
 		return nil, err
 	}
@@ -97,8 +71,8 @@ func (w *kindWriter) describe(o object) error {
 		if field.Anonymous || isMeta(o.goType.Field(field.Index[0]).Type) {
 			continue
 		}
-		s := o.schema.Properties[name]
-		if s == nil || s.Description == "" {
+		s := new(o.schema.Properties[name])
+		if s.Description == "" {
 			return fmt.Errorf("%s.%s has no description in the CRD; give it a comment, and run make generate", o.goType.Name(), field.Name)
 		}
 		kind := w.typeOf(object{strings.TrimPrefix(o.path+"."+name, "."), field.Type, s}, &inner)
@@ -110,9 +84,9 @@ func (w *kindWriter) describe(o object) error {
 		rows = append(rows, []string{code(name), kind, preset, meaning, capitalize(strings.Join(limits, "; "))})
 	}
 	w.table([]string{"Field", "Type", "Default", "Meaning", "Allowed"}, rows)
-	if len(o.schema.Rules) > 0 {
+	if len(o.schema.XValidations) > 0 {
 		rows = nil
-		for _, r := range o.schema.Rules {
+		for _, r := range o.schema.XValidations {
 			rows = append(rows, []string{code(strings.TrimPrefix(r.FieldPath, ".")), capitalize(prose(r.Message))})
 		}
 		w.table([]string{"Field", "Further rule"}, rows)
@@ -140,12 +114,12 @@ func (w *kindWriter) typeOf(o object, inner *[]object) string {
 		o.goType = o.goType.Elem()
 	}
 	switch s, name := o.schema, o.goType.Name(); {
-	case s.IntOrString:
+	case s.XIntOrString:
 		return "count or percentage"
 	case s.Items != nil:
-		return "list of " + w.typeOf(object{o.path + "[]", o.goType.Elem(), s.Items}, inner)
+		return "list of " + w.typeOf(object{o.path + "[]", o.goType.Elem(), s.Items.Schema}, inner)
 	case s.AdditionalProperties != nil:
-		return "map of " + w.typeOf(object{o.path + ".*", o.goType.Elem(), s.AdditionalProperties}, inner)
+		return "map of " + w.typeOf(object{o.path + ".*", o.goType.Elem(), s.AdditionalProperties.Schema}, inner)
 	case o.goType == reflect.TypeFor[metav1.Condition]():
 		return "Kubernetes' Condition, with a " + w.list(reflect.TypeFor[v1alpha1.Reason]().Name())
 	case s.Properties != nil:
@@ -176,8 +150,11 @@ func (w *kindWriter) list(name string) string {
 func valuesHeading(name string) string { return "Values of " + name }
 
 // limits puts a schema's constraints into words.
-func (w *kindWriter) limits(goType reflect.Type, s *schema) (limits []string) {
-	values := s.Enum
+func (w *kindWriter) limits(goType reflect.Type, s *apiextensionsv1.JSONSchemaProps) (limits []string) {
+	var values []string
+	for _, value := range s.Enum {
+		values = append(values, unquote(&value))
+	}
 	if e := w.types[goType.Name()]; values == nil && !e.explained() {
 		for _, value := range e.values {
 			values = append(values, value.text)
@@ -186,32 +163,30 @@ func (w *kindWriter) limits(goType reflect.Type, s *schema) (limits []string) {
 	if len(values) > 0 {
 		limits = append(limits, codeList(values))
 	}
-	for _, part := range append([]*schema{s}, s.AllOf...) {
-		for _, r := range part.Rules {
+	for _, part := range append([]apiextensionsv1.JSONSchemaProps{*s}, s.AllOf...) {
+		for _, r := range part.XValidations {
 			if r.FieldPath == "" {
 				limits = append(limits, prose(r.Message))
 			}
 		}
 	}
 	// A count or percentage has a rule whose message covers its pattern.
-	if s.Pattern != "" && !s.IntOrString {
+	if s.Pattern != "" && !s.XIntOrString {
 		limits = append(limits, "must match "+code(s.Pattern))
 	}
-	for _, bound := range []struct {
-		value  *int
-		format string
-	}{
-		{s.Minimum, "at least %d"}, {s.Maximum, "at most %d"}, {s.MinLength, "length at least %d"},
-		{s.MaxLength, "length at most %d"}, {s.MaxItems, "at most %d items"},
-	} {
-		if bound.value != nil {
-			limits = append(limits, fmt.Sprintf(bound.format, *bound.value))
-		}
-	}
-	if len(s.ListMapKeys) > 0 {
-		limits = append(limits, "no two with the same "+codeList(s.ListMapKeys))
+	limits = slices.Concat(limits, bound("at least %v", s.Minimum), bound("at most %v", s.Maximum),
+		bound("length at least %v", s.MinLength), bound("length at most %v", s.MaxLength), bound("at most %v items", s.MaxItems))
+	if len(s.XListMapKeys) > 0 {
+		limits = append(limits, "no two with the same "+codeList(s.XListMapKeys))
 	}
 	return limits
+}
+
+func bound[N int64 | float64](format string, value *N) []string {
+	if value == nil {
+		return nil
+	}
+	return []string{fmt.Sprintf(format, *value)}
 }
 
 var (
@@ -222,17 +197,19 @@ var (
 )
 
 // defaultAndMeaning leaves out the default of an object, which only brings the defaults of its fields into play.
-func defaultAndMeaning(s *schema) (preset, meaning string) {
+func defaultAndMeaning(s *apiextensionsv1.JSONSchemaProps) (preset, meaning string) {
 	meaning, _, _ = strings.Cut(s.Description, "\n\n")
 	meaning = capitalize(subject.ReplaceAllString(prose(meaning), ""))
 	if stated := defaultInWords.FindStringSubmatch(meaning); stated != nil {
 		return stated[1], strings.Replace(meaning, stated[0], stated[2], 1)
 	}
 	if s.Default != nil && s.Properties == nil {
-		preset = code(strings.Trim(string(s.Default), `"`))
+		preset = code(unquote(s.Default))
 	}
 	return preset, meaning
 }
+
+func unquote(value *apiextensionsv1.JSON) string { return strings.Trim(string(value.Raw), `"`) }
 
 func codeList(words []string) string {
 	if len(words) == 0 {

@@ -48,8 +48,8 @@ func (k keyring) data() map[string][]byte {
 	}
 }
 
-// renewed takes the keyring one step towards a certificate for the hosts with time to spare. Trusted is the bundle
-// that the API servers have had time to learn.
+// renewed returns the keyring after the next step of a renewal, if one is due: first issue a next certificate, and
+// then serve it once its authority is in trusted, the bundle that the API servers have had time to load.
 func (k keyring) renewed(hosts []string, trusted []byte, now time.Time) (keyring, error) {
 	soon := now.Add(lifetime / 3)
 	if k.serving.goodFor(hosts, soon) {
@@ -61,7 +61,7 @@ func (k keyring) renewed(hosts []string, trusted []byte, now time.Time) (keyring
 			return k, err
 		}
 	}
-	// With nothing that works to keep serving, there is nothing to wait for.
+	// If the serving certificate is not valid, switch at once.
 	if !k.serving.goodFor(hosts, now) || bytes.Contains(trusted, authority(k.next.chain)) {
 		k = keyring{serving: k.next, former: k.serving.chain}
 	}

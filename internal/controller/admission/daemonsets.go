@@ -22,10 +22,10 @@ import (
 // OverrideAnnotation on a DaemonSet lets one change of placement pass removal.limit. Its value names that change.
 const OverrideAnnotation = "rollcall.dev/allow-removals"
 
-// guard is the DaemonSet webhook.
-type guard struct{ source }
+// daemonSetWebhook refuses an edit that would remove more pods than the policy's removal.limit.
+type daemonSetWebhook struct{ source }
 
-func (g guard) review(ctx context.Context, request *admission.Request) (admission.Response, error) {
+func (w daemonSetWebhook) review(ctx context.Context, request *admission.Request) (admission.Response, error) {
 	if request.Operation != admissionv1.Update || request.SubResource != "" {
 		return unchanged(), nil
 	}
@@ -37,11 +37,11 @@ func (g guard) review(ctx context.Context, request *admission.Request) (admissio
 	if err != nil {
 		return admission.Response{}, err
 	}
-	change, moves := placementChange(before, after)
-	if !moves || after.Annotations[OverrideAnnotation] == change {
+	change, changed := placementChange(before, after)
+	if !changed || after.Annotations[OverrideAnnotation] == change {
 		return unchanged(), nil
 	}
-	found, err := g.policy(ctx, types.NamespacedName{Namespace: request.Namespace, Name: request.Name})
+	found, err := w.policy(ctx, types.NamespacedName{Namespace: request.Namespace, Name: request.Name})
 	if found == nil || err != nil {
 		return unchanged(), err
 	}
@@ -49,21 +49,21 @@ func (g guard) review(ctx context.Context, request *admission.Request) (admissio
 	if limit == nil {
 		return unchanged(), nil
 	}
-	nodes, err := g.nodes(ctx)
+	nodes, err := w.nodes(ctx)
 	if err != nil {
 		return admission.Response{}, err
 	}
-	pods, err := g.pods(ctx, before)
+	pods, err := w.pods(ctx, before)
 	if err != nil {
 		return admission.Response{}, err
 	}
 	loss := lossOf(before, after, nodes, pods)
-	if loss.removed <= cluster.Scale(*limit, loss.populated) {
+	if loss.removed <= cluster.Scale(*limit, loss.withPod) {
 		return unchanged(), nil
 	}
 	return admission.Denied(fmt.Sprintf("this edit would remove the pod from %d of %d nodes, which is past the policy's removal.limit (%s): on %s, %s; "+
 		"if that is meant, annotate the DaemonSet with %s=%s and make the edit again",
-		loss.removed, loss.populated, limit, loss.example, loss.reason, OverrideAnnotation, change)), nil
+		loss.removed, loss.withPod, limit, loss.example, loss.reason, OverrideAnnotation, change)), nil
 }
 
 func decodeDaemonSet(data []byte) (*cluster.DaemonSet, error) {
@@ -74,9 +74,9 @@ func decodeDaemonSet(data []byte) (*cluster.DaemonSet, error) {
 	return cluster.NewDaemonSet(&object)
 }
 
-// placementChange names an edit by what it does to the fields that can take a pod off a node, and reports whether it
-// does anything. The name is the same in every cluster, so it can be kept in Git, and it fits no other edit.
-func placementChange(before, after *cluster.DaemonSet) (name string, moves bool) {
+// placementChange names an edit by a hash of the fields that can take a pod off a node, and reports whether they
+// changed. The name is the same in every cluster, so it can be kept in Git, and it fits no other edit.
+func placementChange(before, after *cluster.DaemonSet) (name string, changed bool) {
 	from, to := placementOf(before), placementOf(after)
 	sum := sha256.Sum256([]byte(from + to))
 	// The letter keeps YAML from reading the name as a number.
@@ -97,18 +97,18 @@ func placementOf(ds *cluster.DaemonSet) string {
 
 // loss is what an edit does to a DaemonSet's pods.
 type loss struct {
-	// populated nodes have a live pod; the edit is what takes it off the removed ones.
-	populated, removed int
+	// withPod counts the nodes that have a live pod, and removed those of them that lose it because of the edit.
+	withPod, removed int
 	// example is the first of those by name.
 	example string
 	reason  placement.Verdict
 }
 
 func lossOf(before, after *cluster.DaemonSet, nodes []*cluster.Node, pods []*cluster.Pod) loss {
-	populated := map[string]bool{}
+	withPod := map[string]bool{}
 	for _, pod := range pods {
 		if pod.Live() && before.Claim(&pod.Meta) == cluster.Owned {
-			populated[pod.Node] = true
+			withPod[pod.Node] = true
 		}
 	}
 	// The stock controller makes the removals, and knows nothing of spec.eligibility.
@@ -116,10 +116,10 @@ func lossOf(before, after *cluster.DaemonSet, nodes []*cluster.Node, pods []*clu
 	is := placement.NewRules(&after.Template.Typed.Spec, v1alpha1.Eligibility{})
 	var l loss
 	for _, node := range nodes {
-		if !populated[node.Name] {
+		if !withPod[node.Name] {
 			continue
 		}
-		l.populated++
+		l.withPod++
 		verdict := is.Judge(node)
 		if verdict.Outcome != placement.Remove || was.Judge(node).Outcome == placement.Remove {
 			continue

@@ -34,7 +34,7 @@ func limited(limit string) *scene {
 func (s *scene) update(t testing.TB, before, after []byte) admission.Response {
 	request := admissionv1.AdmissionRequest{Operation: admissionv1.Update, Namespace: "ns", Name: "agent"}
 	request.OldObject.Raw, request.Object.Raw = before, after
-	return failOpen(guard{s}.review, logr.Discard())(t.Context(), admission.Request{AdmissionRequest: request})
+	return failOpen(daemonSetWebhook{s}.review, logr.Discard())(t.Context(), admission.Request{AdmissionRequest: request})
 }
 
 func TestWhichEditsAreRefused(t *testing.T) {

@@ -17,6 +17,7 @@ import (
 
 func isDryRun(request *admission.Request) bool { return ptr.Deref(request.DryRun, false) }
 
+// purposeOf returns what a dry run asks of the webhook; empty for a real request.
 func purposeOf(request *admission.Request) probe.Purpose {
 	var options metav1.CreateOptions
 	if !isDryRun(request) || json.Unmarshal(request.Options.Raw, &options) != nil {
@@ -25,7 +26,8 @@ func purposeOf(request *admission.Request) probe.Purpose {
 	return probe.Purpose(options.FieldManager)
 }
 
-func echoed(request *admission.Request) admission.Response {
+// echoResponse refuses a request, and returns its pod in the error.
+func echoResponse(request *admission.Request) admission.Response {
 	var response admission.Response
 	response.Result = &metav1.Status{
 		Code:    http.StatusPreconditionFailed,
@@ -35,11 +37,11 @@ func echoed(request *admission.Request) admission.Response {
 	return response
 }
 
-// prepare has the API server do to a pod all that comes before the webhook. It would run its built-in plugins again
-// after a rewrite, but only once the other webhooks had seen a pod without its token volume, limits and priority; and
-// it would not repeat an admission policy or an earlier webhook.
-func (l live) prepare(ctx context.Context, namespace string, pod []byte) ([]byte, error) {
-	err := l.DryRunAs(ctx, namespace, pod, string(probe.Echo)).Error()
+// prepare runs a pod through the admission steps that come before the webhook, by a dry run that the webhook echoes.
+// After a rewrite the API server does run its built-in plugins again, but only once the other webhooks have seen a pod
+// without its token volume, limits and priority. It does not repeat an admission policy or an earlier webhook.
+func (a apiSource) prepare(ctx context.Context, namespace string, pod []byte) ([]byte, error) {
+	err := a.DryRunAs(ctx, namespace, pod, string(probe.Echo)).Error()
 	if cause, ok := apierrors.StatusCause(err, probe.EchoCause); ok {
 		return []byte(cause.Message), nil
 	}

@@ -23,27 +23,27 @@ import (
 	"rollcall.dev/rollcall/internal/model/revision"
 )
 
-// pinner is the pod webhook.
-type pinner struct {
+// podWebhook gives the stable revision to new pods on nodes that a rollout has not reached.
+type podWebhook struct {
 	source
 	log logr.Logger
 }
 
-// pin is the decision about one pod: the revision that it is to have, or else why it stays as it is.
-type pin struct {
-	ds     *cluster.DaemonSet
-	stable *revision.Revision
-	node   string
-	spared string
+// podDecision is the decision about one pod: the revision that it is to have, or else why it stays as it is.
+type podDecision struct {
+	ds         *cluster.DaemonSet
+	stable     *revision.Revision
+	node       string
+	skipReason string
 }
 
-func (p pinner) review(ctx context.Context, request *admission.Request) (admission.Response, error) {
+func (p podWebhook) review(ctx context.Context, request *admission.Request) (admission.Response, error) {
 	purpose := purposeOf(request)
 	switch {
-	case request.Operation != admissionv1.Create || request.SubResource != "" || purpose == probe.AsItIs:
+	case request.Operation != admissionv1.Create || request.SubResource != "" || purpose == probe.PassThrough:
 		return unchanged(), nil
 	case purpose == probe.Echo:
-		return echoed(request), nil
+		return echoResponse(request), nil
 	}
 	var pod corev1.Pod
 	if err := utiljson.Unmarshal(request.Object.Raw, &pod); err != nil {
@@ -53,8 +53,8 @@ func (p pinner) review(ctx context.Context, request *admission.Request) (admissi
 	switch {
 	case err != nil:
 		return admission.Response{}, err
-	case decision.stable == nil && purpose == probe.AsStockWould:
-		return unchanged().WithWarnings(probe.SparedWarning + decision.spared), nil
+	case decision.stable == nil && purpose == probe.Simulate:
+		return unchanged().WithWarnings(probe.SkippedWarning + decision.skipReason), nil
 	case decision.stable == nil:
 		return unchanged(), nil
 	}
@@ -63,66 +63,66 @@ func (p pinner) review(ctx context.Context, request *admission.Request) (admissi
 	if err != nil {
 		return admission.Response{}, err
 	}
-	response, err := becoming(prepared)
+	response, err := templatePatch(prepared)
 	if isDryRun(request) {
-		return response.WithWarnings(probe.PinnedWarning + stable.Hash), err
+		return response.WithWarnings(probe.RewrittenWarning + stable.Hash), err
 	}
 	p.log.Info("Giving a new pod the stable revision", "daemonSet", ds.Namespace+"/"+ds.Name, "node", decision.node, "revision", stable.Hash)
 	return response, err
 }
 
-func (p pinner) decide(ctx context.Context, request *admission.Request, pod *corev1.Pod) (pin, error) {
-	node := cluster.TargetNode(pod)
-	if !cluster.IsDaemon(pod) || node == "" {
-		return pin{spared: "it is no DaemonSet's pod for one node"}, nil
+func (p podWebhook) decide(ctx context.Context, request *admission.Request, pod *corev1.Pod) (podDecision, error) {
+	nodeName := cluster.TargetNode(pod)
+	if !cluster.IsDaemon(pod) || nodeName == "" {
+		return podDecision{skipReason: "it is no DaemonSet's pod for one node"}, nil
 	}
 	owner := metav1.GetControllerOfNoCopy(pod)
 	name := types.NamespacedName{Namespace: request.Namespace, Name: owner.Name}
 	stored, err := p.policy(ctx, name)
 	if stored == nil || err != nil {
-		return pin{spared: "its DaemonSet has no policy"}, err
+		return podDecision{skipReason: "its DaemonSet has no policy"}, err
 	}
 	reduced := cluster.NewPod(pod)
 	if !policy.HeldAtStable(stored, reduced) || stored.Status.DaemonSetUID != owner.UID {
-		return pin{spared: policy.NotHeldAtStable}, nil
+		return podDecision{skipReason: policy.NotHeldAtStable}, nil
 	}
 
 	var (
-		ds       *cluster.DaemonSet
-		stable   *revision.Revision
-		host     *cluster.Node
-		entitled bool
-		reads    errgroup.Group
+		ds         *cluster.DaemonSet
+		stable     *revision.Revision
+		node       *cluster.Node
+		authorized bool
+		reads      errgroup.Group
 	)
 	reads.Go(func() (err error) {
 		if ds, err = p.daemonSet(ctx, name); err == nil {
-			stable, err = p.find(ctx, ds, stored, stored.Status.StableRevision)
+			stable, err = p.findRevision(ctx, ds, stored, stored.Status.StableRevision)
 		}
 		return err
 	})
-	reads.Go(func() (err error) { host, err = p.node(ctx, node); return err })
+	reads.Go(func() (err error) { node, err = p.node(ctx, nodeName); return err })
 	// Anyone who may create pods can name a DaemonSet as the owner, and must not learn its templates that way.
 	reads.Go(func() (err error) {
-		entitled, err = p.mayReadRevisions(ctx, request.UserInfo, name.Namespace)
+		authorized, err = p.mayReadRevisions(ctx, request.UserInfo, name.Namespace)
 		return err
 	})
 	switch err := reads.Wait(); {
 	case err != nil:
-		return pin{}, err
-	case !entitled:
-		return pin{spared: "its creator may not list the namespace's ControllerRevisions"}, nil
+		return podDecision{}, err
+	case !authorized:
+		return podDecision{skipReason: "its creator may not list the namespace's ControllerRevisions"}, nil
 	case ds.UID != owner.UID:
-		return pin{spared: "its owner is an earlier DaemonSet of that name"}, nil
+		return podDecision{skipReason: "its owner is an earlier DaemonSet of that name"}, nil
 	}
-	if pinned, whyNot := policy.Pin(stored, ds, stable, host, reduced); !pinned {
-		return pin{spared: whyNot}, nil
+	if rewrite, whyNot := policy.Pin(stored, ds, stable, node, reduced); !rewrite {
+		return podDecision{skipReason: whyNot}, nil
 	}
-	return pin{ds: ds, stable: stable, node: node}, nil
+	return podDecision{ds: ds, stable: stable, node: nodeName}, nil
 }
 
-// find looks for a revision in the DaemonSet's history, and then among those without a hash label, as the policy's
-// copy is. Nothing that another owns, or that nobody does, is considered.
-func (p pinner) find(ctx context.Context, ds *cluster.DaemonSet, stored *v1alpha1.DaemonSetPolicy, hash string) (*revision.Revision, error) {
+// findRevision looks for a revision in the DaemonSet's history, and then among those without a hash label, such as the
+// policy's stable copy. It considers only ControllerRevisions that the DaemonSet or the policy owns.
+func (p podWebhook) findRevision(ctx context.Context, ds *cluster.DaemonSet, stored *v1alpha1.DaemonSetPolicy, hash string) (*revision.Revision, error) {
 	for _, selector := range []string{appsv1.ControllerRevisionHashLabelKey + "=" + hash, "!" + appsv1.ControllerRevisionHashLabelKey} {
 		listed, err := p.revisions(ctx, ds.Namespace, selector)
 		if err != nil {
@@ -139,8 +139,9 @@ func (p pinner) find(ctx context.Context, ds *cluster.DaemonSet, stored *v1alpha
 	return nil, fmt.Errorf("stable revision %s is no longer stored", hash)
 }
 
-// becoming returns the patch that gives a pod all that another has from its template. Its name and owner stay.
-func becoming(pod []byte) (admission.Response, error) {
+// templatePatch returns the patch that gives the admitted pod the labels, annotations, finalizers and spec of another
+// pod. Its name and owner stay.
+func templatePatch(pod []byte) (admission.Response, error) {
 	var parts struct {
 		Metadata metav1.ObjectMeta `json:"metadata"`
 		Spec     json.RawMessage   `json:"spec"`

@@ -30,7 +30,7 @@ func (s *scene) podOf(hash string) []byte {
 func (s *scene) create(t testing.TB, pod []byte, manager string, dry bool) admission.Response {
 	request := admissionv1.AdmissionRequest{Operation: admissionv1.Create, Namespace: "ns", DryRun: &dry}
 	request.Object.Raw, request.Options.Raw = pod, must(json.Marshal(metav1.CreateOptions{FieldManager: manager}))
-	return failOpen(pinner{s, logr.Discard()}.review, logr.Discard())(t.Context(), admission.Request{AdmissionRequest: request})
+	return failOpen(podWebhook{s, logr.Discard()}.review, logr.Discard())(t.Context(), admission.Request{AdmissionRequest: request})
 }
 
 func patched(pod []byte, response admission.Response) ([]byte, error) {
@@ -50,7 +50,7 @@ func TestPodBecomesStable(t *testing.T) {
 }
 
 func TestWhichPodsArePinned(t *testing.T) {
-	const pinned = probe.PinnedWarning + "v1"
+	const pinned = probe.RewrittenWarning + "v1"
 	for name, c := range map[string]struct {
 		edit    func(*scene)
 		warning string
@@ -66,7 +66,7 @@ func TestWhichPodsArePinned(t *testing.T) {
 		"a status about another UID": {func(s *scene) { s.rules.Status.DaemonSetUID = "earlier" }, "does not hold its node"},
 		"a recreated DaemonSet":      {func(s *scene) { s.ds.UID, s.history[0].Owner = "later", "later" }, "an earlier DaemonSet"},
 		"RollingUpdate":              {func(s *scene) { s.ds.Strategy.OnDelete = false }, "not OnDelete"},
-		"a creator without rights":   {func(s *scene) { s.unentitled = true }, "may not list"},
+		"a creator without rights":   {func(s *scene) { s.unauthorized = true }, "may not list"},
 		"stable under another hash": {func(s *scene) {
 			s.history[0] = stored("v2", "")
 			s.history[0].Labels["controller-revision-hash"] = "v1"
@@ -91,7 +91,7 @@ func TestWhichPodsArePinned(t *testing.T) {
 			s := newScene()
 			pod := s.podOf("v2")
 			c.edit(s)
-			trial, actual := s.create(t, pod, string(probe.AsStockWould), true), s.create(t, pod, "", false)
+			trial, actual := s.create(t, pod, string(probe.Simulate), true), s.create(t, pod, "", false)
 			if len(trial.Warnings) != 1 || !strings.Contains(trial.Warnings[0], c.warning) {
 				t.Errorf("a dry run was told %q, want %q", trial.Warnings, c.warning)
 			}
@@ -124,7 +124,7 @@ func FuzzPodWebhook(f *testing.F) {
 	s.rules.Status.Slots = []v1alpha1.Slot{{Node: granted, Revision: "v2"}}
 	f.Add(bytes.ReplaceAll(s.podOf("v2"), []byte("node-8"), []byte(granted)), "", false)
 	f.Add(bytes.Replace(s.podOf("v2"), []byte(`"spec":{`), []byte(`"spec":{"nodeName":"node-2",`), 1), "", false)
-	for _, manager := range []probe.Purpose{"", probe.AsItIs, probe.AsStockWould, probe.Echo} {
+	for _, manager := range []probe.Purpose{"", probe.PassThrough, probe.Simulate, probe.Echo} {
 		for _, pod := range [][]byte{s.podOf("v1"), s.podOf("v2"), []byte("null"), []byte(`{"metadata":{"ownerReferences":[{}]}}`)} {
 			f.Add(pod, string(manager), true)
 			f.Add(pod, string(manager), false)
@@ -140,7 +140,7 @@ func FuzzPodWebhook(f *testing.F) {
 			return
 		}
 		var before, after corev1.Pod
-		if err := utiljson.Unmarshal(data, &before); err != nil || metav1.GetControllerOf(&before).UID != s.ds.UID || (dry && probe.Purpose(manager) == probe.AsItIs) {
+		if err := utiljson.Unmarshal(data, &before); err != nil || metav1.GetControllerOf(&before).UID != s.ds.UID || (dry && probe.Purpose(manager) == probe.PassThrough) {
 			t.Fatalf("a pod was rewritten that should not be: %v", err)
 		}
 		if cluster.TargetNode(&before) == granted && before.Labels[appsv1.ControllerRevisionHashLabelKey] == "v2" {

@@ -2,6 +2,7 @@ package admission
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -18,7 +19,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/kubernetes"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"rollcall.dev/rollcall/internal/kube"
 	"rollcall.dev/rollcall/internal/kube/probe"
@@ -30,8 +33,11 @@ const (
 	retryInterval = time.Second
 )
 
-// rotator keeps a certificate in the Secret, serves it, and has both configurations trust it. Every replica runs one;
-// resource versions settle their races.
+// rotator keeps a certificate in the Secret, serves it, and sets the caBundle of both webhook configurations. Every
+// replica runs one; resource versions settle their races.
+//
+// The cert-controller library is not used, because it serves from a mounted Secret, and so waits for the kubelet to
+// update the volume. This needs no volume, and has the API servers trust a new authority before it is used.
 type rotator struct {
 	client    kubernetes.Interface
 	namespace string
@@ -42,13 +48,11 @@ type rotator struct {
 	trusted []byte
 }
 
-var errNoCertificate = errors.New("the webhooks have no certificate yet")
-
 func (r *rotator) certificate(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 	if serving := r.serving.Load(); serving != nil {
 		return serving, nil
 	}
-	return nil, errNoCertificate
+	return nil, errors.New("the webhooks have no certificate yet")
 }
 
 func (r *rotator) ready(*http.Request) error {
@@ -84,11 +88,16 @@ func (r *rotator) check(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, checkInterval)
 	defer cancel()
 	// The configurations are read before the Secret, so that a bundle from an older Secret never overwrites a newer one.
-	registered, err := r.registrations(ctx)
-	if err != nil {
-		return err
+	api := r.client.AdmissionregistrationV1()
+	mutating, errMutating := api.MutatingWebhookConfigurations().Get(ctx, probe.ConfigurationName, metav1.GetOptions{})
+	validating, errValidating := api.ValidatingWebhookConfigurations().Get(ctx, probe.ConfigurationName, metav1.GetOptions{})
+	// Either webhook works without the other. A missing configuration comes back empty.
+	if err := cmp.Or(client.IgnoreNotFound(errMutating), client.IgnoreNotFound(errValidating)); err != nil {
+		return fmt.Errorf("read a webhook configuration: %w", err)
 	}
-	hosts := hostsOf(registered)
+	pods := reduce(mutating.Webhooks, func(w *registrationv1.MutatingWebhook) *registrationv1.WebhookClientConfig { return &w.ClientConfig })
+	daemonSets := reduce(validating.Webhooks, func(w *registrationv1.ValidatingWebhook) *registrationv1.WebhookClientConfig { return &w.ClientConfig })
+	hosts := hostsOf(slices.Concat(pods, daemonSets))
 	if len(hosts) == 0 {
 		return fmt.Errorf("no webhook configuration is named %s; install them, or leave out --webhook-port", probe.ConfigurationName)
 	}
@@ -104,12 +113,16 @@ func (r *rotator) check(ctx context.Context) error {
 	if before == nil || !before.Leaf.Equal(serving.Leaf) {
 		r.log.Info("Serving a certificate", "hosts", hosts, "expires", serving.Leaf.NotAfter)
 	}
-	bundle := keys.bundle()
+	bundle, update := keys.bundle(), metav1.UpdateOptions{FieldManager: kube.FieldManager}
 	r.trusted = nil
-	for _, registration := range registered {
-		if err := registration.trust(ctx, bundle); err != nil {
-			return fmt.Errorf("set the caBundle of %s: %w", probe.ConfigurationName, err)
-		}
+	if setCABundle(pods, bundle) {
+		_, err = api.MutatingWebhookConfigurations().Update(ctx, mutating, update)
+	}
+	if err == nil && setCABundle(daemonSets, bundle) {
+		_, err = api.ValidatingWebhookConfigurations().Update(ctx, validating, update)
+	}
+	if err != nil {
+		return fmt.Errorf("set the caBundle of %s: %w", probe.ConfigurationName, err)
 	}
 	r.trusted = bundle
 	return nil
@@ -138,67 +151,24 @@ func (r *rotator) renew(ctx context.Context, hosts []string) (keyring, error) {
 	return keys, err
 }
 
-// registration is a webhook configuration of either kind.
-type registration struct {
-	// clients point into the object that store writes.
-	clients []*registrationv1.WebhookClientConfig
-	store   func(context.Context) error
-}
-
-// registrations returns the configurations that exist: either webhook works without the other.
-func (r *rotator) registrations(ctx context.Context) ([]registration, error) {
-	api := r.client.AdmissionregistrationV1()
-	pods, errPods := register(ctx, api.MutatingWebhookConfigurations(), func(c *registrationv1.MutatingWebhookConfiguration) []*registrationv1.WebhookClientConfig {
-		return reduce(c.Webhooks, func(w *registrationv1.MutatingWebhook) *registrationv1.WebhookClientConfig { return &w.ClientConfig })
-	})
-	daemonSets, errDaemonSets := register(ctx, api.ValidatingWebhookConfigurations(), func(c *registrationv1.ValidatingWebhookConfiguration) []*registrationv1.WebhookClientConfig {
-		return reduce(c.Webhooks, func(w *registrationv1.ValidatingWebhook) *registrationv1.WebhookClientConfig { return &w.ClientConfig })
-	})
-	return []registration{pods, daemonSets}, errors.Join(errPods, errDaemonSets)
-}
-
-type configurations[C any] interface {
-	Get(ctx context.Context, name string, options metav1.GetOptions) (C, error)
-	Update(ctx context.Context, configuration C, options metav1.UpdateOptions) (C, error)
-}
-
-func register[C any](ctx context.Context, api configurations[C], clients func(C) []*registrationv1.WebhookClientConfig) (registration, error) {
-	object, err := api.Get(ctx, probe.ConfigurationName, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		return registration{}, nil
+// setCABundle gives webhooks a bundle, and reports whether that changed any.
+func setCABundle(configs []*registrationv1.WebhookClientConfig, bundle []byte) (changed bool) {
+	for _, config := range configs {
+		changed = changed || !bytes.Equal(config.CABundle, bundle)
+		config.CABundle = bundle
 	}
-	if err != nil {
-		return registration{}, fmt.Errorf("read a webhook configuration: %w", err)
-	}
-	return registration{clients: clients(object), store: func(ctx context.Context) error {
-		_, err := api.Update(ctx, object, metav1.UpdateOptions{FieldManager: kube.FieldManager})
-		return err
-	}}, nil
-}
-
-func (g registration) trust(ctx context.Context, bundle []byte) error {
-	stale := false
-	for _, client := range g.clients {
-		stale = stale || !bytes.Equal(client.CABundle, bundle)
-		client.CABundle = bundle
-	}
-	if !stale {
-		return nil
-	}
-	return g.store(ctx)
+	return changed
 }
 
 // hostsOf returns the names by which the API server calls the webhooks.
-func hostsOf(registered []registration) []string {
-	hosts := map[string]bool{}
-	for _, registration := range registered {
-		for _, client := range registration.clients {
-			if service := client.Service; service != nil {
-				hosts[service.Name+"."+service.Namespace+".svc"] = true
-			} else if address, err := url.Parse(*client.URL); err == nil {
-				hosts[address.Hostname()] = true
-			}
+func hostsOf(configs []*registrationv1.WebhookClientConfig) []string {
+	hosts := sets.New[string]()
+	for _, config := range configs {
+		if service := config.Service; service != nil {
+			hosts.Insert(service.Name + "." + service.Namespace + ".svc")
+		} else if address, err := url.Parse(*config.URL); err == nil {
+			hosts.Insert(address.Hostname())
 		}
 	}
-	return slices.Sorted(maps.Keys(hosts))
+	return sets.List(hosts)
 }

@@ -22,12 +22,12 @@ import (
 // scene is a source in memory: ten nodes, of which the first seven are in the pool main, and a DaemonSet that is on its
 // way from revision v1 to v2.
 type scene struct {
-	rules      *v1alpha1.DaemonSetPolicy
-	ds         *cluster.DaemonSet
-	history    []*revision.Stored
-	fleet      []*cluster.Node
-	running    []*cluster.Pod
-	unentitled bool
+	rules        *v1alpha1.DaemonSetPolicy
+	ds           *cluster.DaemonSet
+	history      []*revision.Stored
+	fleet        []*cluster.Node
+	running      []*cluster.Pod
+	unauthorized bool
 	// broken is the question that fails.
 	broken string
 }
@@ -124,7 +124,7 @@ func (s *scene) pods(context.Context, *cluster.DaemonSet) ([]*cluster.Pod, error
 }
 
 func (s *scene) mayReadRevisions(context.Context, authenticationv1.UserInfo, string) (bool, error) {
-	return !s.unentitled, s.fails("rights")
+	return !s.unauthorized, s.fails("rights")
 }
 
 func (s *scene) prepare(_ context.Context, _ string, pod []byte) ([]byte, error) {

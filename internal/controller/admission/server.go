@@ -36,7 +36,7 @@ func (o Options) Enabled() bool { return o.Port != 0 }
 // Install has a manager serve the webhooks and renew their certificate, whether or not it leads.
 func Install(mgr manager.Manager, options Options) error {
 	config := rest.CopyConfig(mgr.GetConfig())
-	// The API server sets the pace, and a request that waited for a rate limit would slip past.
+	// No rate limit: an admission request that waited for one would time out, and be admitted unchecked.
 	config.QPS, config.RateLimiter = -1, nil
 	config.WarningHandlerWithContext = rest.NoWarnings{}
 	client, err := kube.NewClient(config)
@@ -44,15 +44,15 @@ func Install(mgr manager.Manager, options Options) error {
 		return err
 	}
 	log := mgr.GetLogger().WithName("webhook")
-	keeper := &rotator{client: client.Typed, namespace: options.Namespace, log: log}
+	certificates := &rotator{client: client.Typed, namespace: options.Namespace, log: log}
 	server := webhook.NewServer(webhook.Options{
 		Host: options.Host, Port: options.Port,
-		TLSOpts: []func(*tls.Config){func(c *tls.Config) { c.GetCertificate = keeper.certificate }},
+		TLSOpts: []func(*tls.Config){func(c *tls.Config) { c.GetCertificate = certificates.certificate }},
 	})
-	server.Register("/pods", &admission.Webhook{Handler: failOpen(pinner{live{client}, log}.review, log)})
-	server.Register("/daemonsets", &admission.Webhook{Handler: failOpen(guard{live{client}}.review, log)})
-	return errors.Join(mgr.Add(server), mgr.Add(keeper),
-		mgr.AddReadyzCheck("webhook", server.StartedChecker()), mgr.AddReadyzCheck("certificate", keeper.ready))
+	server.Register("/pods", &admission.Webhook{Handler: failOpen(podWebhook{apiSource{client}, log}.review, log)})
+	server.Register("/daemonsets", &admission.Webhook{Handler: failOpen(daemonSetWebhook{apiSource{client}}.review, log)})
+	return errors.Join(mgr.Add(server), mgr.Add(certificates),
+		mgr.AddReadyzCheck("webhook", server.StartedChecker()), mgr.AddReadyzCheck("certificate", certificates.ready))
 }
 
 // reviewer answers an admission request, or says why it cannot.

@@ -13,12 +13,13 @@ import (
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/kube"
+	"rollcall.dev/rollcall/internal/kube/rights"
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/model/revision"
 )
 
-// source is what the handlers ask of the cluster.
+// source is what the webhooks read from the cluster.
 type source interface {
 	// policy returns nil if there is none.
 	policy(ctx context.Context, name types.NamespacedName) (*v1alpha1.DaemonSetPolicy, error)
@@ -34,14 +35,15 @@ type source interface {
 	prepare(ctx context.Context, namespace string, pod []byte) ([]byte, error)
 }
 
-// live asks the API server every time. With no cache, whatever the leader has stored holds on every replica at once.
-type live struct{ *kube.Client }
+// apiSource reads from the API server on every request. It has no cache, so every replica sees a status as soon as the
+// leader has stored it.
+type apiSource struct{ *kube.Client }
 
-// fromServerCache spares etcd a large list, where an answer that is a moment old will do.
+// fromServerCache has a large list served from the API server's watch cache, not etcd. It may be slightly stale.
 const fromServerCache = "0"
 
-func (l live) policy(ctx context.Context, name types.NamespacedName) (*v1alpha1.DaemonSetPolicy, error) {
-	object, err := l.Dynamic.Resource(v1alpha1.PolicyResource).Namespace(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
+func (a apiSource) policy(ctx context.Context, name types.NamespacedName) (*v1alpha1.DaemonSetPolicy, error) {
+	object, err := a.Dynamic.Resource(v1alpha1.PolicyResource).Namespace(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return nil, nil
 	}
@@ -51,24 +53,24 @@ func (l live) policy(ctx context.Context, name types.NamespacedName) (*v1alpha1.
 	return policy.Decode(object)
 }
 
-func (l live) daemonSet(ctx context.Context, name types.NamespacedName) (*cluster.DaemonSet, error) {
-	object, err := l.Dynamic.Resource(cluster.Resource).Namespace(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
+func (a apiSource) daemonSet(ctx context.Context, name types.NamespacedName) (*cluster.DaemonSet, error) {
+	object, err := a.Dynamic.Resource(cluster.Resource).Namespace(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
 	if err != nil {
 		return nil, fmt.Errorf("read DaemonSet %s: %w", name, err)
 	}
 	return cluster.NewDaemonSet(object)
 }
 
-func (l live) revisions(ctx context.Context, namespace, selector string) ([]*revision.Stored, error) {
-	list, err := l.Typed.AppsV1().ControllerRevisions(namespace).List(ctx, metav1.ListOptions{LabelSelector: selector})
+func (a apiSource) revisions(ctx context.Context, namespace, selector string) ([]*revision.Stored, error) {
+	list, err := a.Typed.AppsV1().ControllerRevisions(namespace).List(ctx, metav1.ListOptions{LabelSelector: selector})
 	if err != nil {
 		return nil, fmt.Errorf("list revisions: %w", err)
 	}
 	return reduce(list.Items, revision.NewStored), nil
 }
 
-func (l live) node(ctx context.Context, name string) (*cluster.Node, error) {
-	node, err := l.Typed.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+func (a apiSource) node(ctx context.Context, name string) (*cluster.Node, error) {
+	node, err := a.Typed.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return nil, nil
 	} else if err != nil {
@@ -77,16 +79,16 @@ func (l live) node(ctx context.Context, name string) (*cluster.Node, error) {
 	return cluster.NewNode(node), nil
 }
 
-func (l live) nodes(ctx context.Context) ([]*cluster.Node, error) {
-	list, err := l.Typed.CoreV1().Nodes().List(ctx, metav1.ListOptions{ResourceVersion: fromServerCache})
+func (a apiSource) nodes(ctx context.Context) ([]*cluster.Node, error) {
+	list, err := a.Typed.CoreV1().Nodes().List(ctx, metav1.ListOptions{ResourceVersion: fromServerCache})
 	if err != nil {
 		return nil, fmt.Errorf("list nodes: %w", err)
 	}
 	return reduce(list.Items, cluster.NewNode), nil
 }
 
-func (l live) pods(ctx context.Context, ds *cluster.DaemonSet) ([]*cluster.Pod, error) {
-	list, err := l.Typed.CoreV1().Pods(ds.Namespace).List(ctx, metav1.ListOptions{LabelSelector: ds.Selector.String(), ResourceVersion: fromServerCache})
+func (a apiSource) pods(ctx context.Context, ds *cluster.DaemonSet) ([]*cluster.Pod, error) {
+	list, err := a.Typed.CoreV1().Pods(ds.Namespace).List(ctx, metav1.ListOptions{LabelSelector: ds.Selector.String(), ResourceVersion: fromServerCache})
 	if err != nil {
 		return nil, fmt.Errorf("list pods: %w", err)
 	}
@@ -101,17 +103,11 @@ func reduce[Object, Reduced any](items []Object, convert func(*Object) Reduced) 
 	return reduced
 }
 
-func (l live) mayReadRevisions(ctx context.Context, user authenticationv1.UserInfo, namespace string) (bool, error) {
-	question := authorizationv1.SubjectAccessReviewSpec{
-		User: user.Username, UID: user.UID, Groups: user.Groups, Extra: map[string]authorizationv1.ExtraValue{},
-		ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: "list", Group: appsv1.GroupName, Resource: "controllerrevisions", Namespace: namespace},
-	}
-	for key, values := range user.Extra {
-		question.Extra[key] = authorizationv1.ExtraValue(values)
-	}
-	review, err := l.Typed.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{Spec: question}, metav1.CreateOptions{})
+func (a apiSource) mayReadRevisions(ctx context.Context, user authenticationv1.UserInfo, namespace string) (bool, error) {
+	attributes := &authorizationv1.ResourceAttributes{Verb: "list", Group: appsv1.GroupName, Resource: "controllerrevisions", Namespace: namespace}
+	allowed, err := rights.Of(a.Typed, user)(ctx, attributes)
 	if err != nil {
 		return false, fmt.Errorf("check the rights of the pod's creator: %w", err)
 	}
-	return review.Status.Allowed, nil
+	return allowed, nil
 }

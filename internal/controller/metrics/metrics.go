@@ -9,10 +9,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
-	"rollcall.dev/rollcall/internal/analysis/ledger"
+	"rollcall.dev/rollcall/internal/buildinfo"
 	"rollcall.dev/rollcall/internal/model/fleet"
 	"rollcall.dev/rollcall/internal/model/policy"
-	"rollcall.dev/rollcall/internal/plan/check"
 )
 
 // State is the controller's state at one scrape.
@@ -37,13 +36,15 @@ type DaemonSet struct {
 	Counters Counters
 }
 
-// ofDaemonSet describes a metric of one DaemonSet. Prometheus sets the label `namespace` to that of the controller's
-// pod, so the DaemonSet's namespace needs another label.
+// Prometheus sets the label `namespace` to that of the controller's pod, so the DaemonSet's namespace needs another.
+const namespaceLabel, daemonSetLabel = "daemonset_namespace", "daemonset"
+
 func ofDaemonSet(name, help string, labels ...string) *prometheus.Desc {
-	return prometheus.NewDesc(name, help, append([]string{"daemonset_namespace", "daemonset"}, labels...), nil)
+	return prometheus.NewDesc(name, help, append([]string{namespaceLabel, daemonSetLabel}, labels...), nil)
 }
 
 var (
+	buildInfo  = prometheus.NewDesc("rollcall_build_info", "Always 1. Gives the version and commit of this build.", []string{"version", "revision", "goversion"}, nil)
 	leader     = prometheus.NewDesc("rollcall_leader", "1 if this replica holds the Lease, or runs without leader election.", []string{"mode"}, nil)
 	acting     = prometheus.NewDesc("rollcall_acting", "1 if this replica leads, has read the cluster, and is not standing by.", []string{"mode"}, nil)
 	standingBy = prometheus.NewDesc("rollcall_standing_by", "1 if this replica has stopped writing because the stock DaemonSet controller is on.", []string{"mode"}, nil)
@@ -52,13 +53,10 @@ var (
 	nodes         = ofDaemonSet("rollcall_daemonset_nodes", "Nodes by their state with the DaemonSet. Each node is in one state.", "state")
 	desired       = ofDaemonSet("rollcall_daemonset_desired_nodes", "Nodes that should run a pod of the DaemonSet's template.")
 	updated       = ofDaemonSet("rollcall_daemonset_updated_nodes", "Desired nodes whose pod is of the DaemonSet's template.")
-	deletions     = ofDaemonSet("rollcall_pod_deletions_total", "Deletions of daemon pods, by anyone. Those of a deleted DaemonSet have empty DaemonSet labels.", "cause")
 
 	phase       = ofDaemonSet("rollcall_rollout_phase", "1 for the phase that the policy is in, and 0 for the others.", "phase")
 	rolloutInfo = ofDaemonSet("rollcall_rollout_info", "Always 1. Gives the policy's reason, wave and revisions.", "reason", "wave", "stable_revision", "target_revision")
 	slots       = ofDaemonSet("rollcall_rollout_slots", "Nodes whose pod the policy is replacing now.")
-	failures    = ofDaemonSet("rollcall_rollout_failures_total", "Revisions that were given up because a gate failed.", "reason")
-	gateResults = ofDaemonSet("rollcall_gate_results_total", "Evaluations of the gates that are polled.", "gate", "result")
 	held        = ofDaemonSet("rollcall_held_removals", "Pods whose removal is past the policy's removal.limit, and waits for approval.")
 )
 
@@ -69,34 +67,31 @@ var phases = []v1alpha1.Phase{
 // Collector exports the state that it returns. It is called once for each scrape.
 type Collector func() State
 
-// Describe implements prometheus.Collector.
-func (Collector) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{
-		leader, acting, standingBy, daemonSetInfo, nodes, desired, updated, deletions, phase, rolloutInfo, slots, failures, gateResults, held,
-	} {
-		out <- desc
-	}
-}
+// Describe implements prometheus.Collector. It describes nothing, because each DaemonSet's counters have descriptors
+// of their own.
+func (Collector) Describe(chan<- *prometheus.Desc) {}
 
 // Collect implements prometheus.Collector.
 func (c Collector) Collect(out chan<- prometheus.Metric) {
-	state := c()
+	state, build := c(), buildinfo.Read()
+	series{out: out}.gauge(buildInfo, 1, build.Version, build.Commit, build.GoVersion)
 	process := series{out, []string{state.Mode}}
 	process.gauge(leader, oneIf(state.Leader))
-	process.gauge(acting, oneIf(state.Leader && state.Synced && !state.StandingBy))
+	process.gauge(acting, oneIf(state.Synced && !state.StandingBy))
 	process.gauge(standingBy, oneIf(state.StandingBy))
-	if !state.Leader || !state.Synced {
+	if !state.Synced {
 		return
 	}
-	series{out, []string{"", ""}}.deletions(state.OwnerDeleted)
+	state.OwnerDeleted.deletions.Collect(out)
 	for i := range state.DaemonSets {
 		ds := &state.DaemonSets[i]
 		s := series{out, []string{ds.Namespace, ds.Name}}
 		s.coverage(ds)
-		s.deletions(ds.Counters)
+		ds.Counters.deletions.Collect(out)
 		if ds.Policy != nil {
 			s.rollout(&ds.Policy.Status)
-			s.gates(ds.Counters)
+			ds.Counters.gateResults.Collect(out)
+			ds.Counters.failures.Collect(out)
 		}
 	}
 }
@@ -107,16 +102,12 @@ type series struct {
 	labels []string
 }
 
-func (s series) emit(desc *prometheus.Desc, kind prometheus.ValueType, value int, labels ...string) {
-	metric, err := prometheus.NewConstMetric(desc, kind, float64(value), slices.Concat(s.labels, labels)...)
+func (s series) gauge(desc *prometheus.Desc, value int, labels ...string) {
+	metric, err := prometheus.NewConstMetric(desc, prometheus.GaugeValue, float64(value), slices.Concat(s.labels, labels)...)
 	if err != nil {
 		metric = prometheus.NewInvalidMetric(desc, err)
 	}
 	s.out <- metric
-}
-
-func (s series) gauge(desc *prometheus.Desc, value int, labels ...string) {
-	s.emit(desc, prometheus.GaugeValue, value, labels...)
 }
 
 func oneIf(condition bool) int {
@@ -146,27 +137,4 @@ func (s series) rollout(status *v1alpha1.DaemonSetPolicyStatus) {
 	s.gauge(rolloutInfo, 1, string(policy.ReasonOf(status)), status.Wave, status.StableRevision, status.TargetRevision)
 	s.gauge(slots, len(status.Slots))
 	s.gauge(held, int(status.Removals.Held))
-}
-
-// Counters start at 0 for every value of their labels, or increase() would miss the first increment.
-
-func (s series) deletions(counters Counters) {
-	for _, cause := range ledger.Causes() {
-		s.emit(deletions, prometheus.CounterValue, counters.deletions[cause], string(cause))
-	}
-}
-
-var gateFailures = []v1alpha1.Reason{
-	v1alpha1.ReasonTooManyRestarts, v1alpha1.ReasonDeadlineExceeded, v1alpha1.ReasonNodeWentDown, v1alpha1.ReasonMetricOutOfRange,
-}
-
-func (s series) gates(counters Counters) {
-	for _, kind := range check.Kinds {
-		for _, state := range []check.State{check.Pass, check.Fail, check.Unknown} {
-			s.emit(gateResults, prometheus.CounterValue, counters.checks[checkResult{kind, state}], string(kind), string(state))
-		}
-	}
-	for _, reason := range gateFailures {
-		s.emit(failures, prometheus.CounterValue, counters.failures[reason], string(reason))
-	}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -43,8 +44,8 @@ func newLogClient(config *rest.Config) (logClient, error) {
 }
 
 // pages returns a namespace's pages. It decodes them one by one, so that an unreadable page does not fail the list:
-// that page is returned with only its metadata, and its error is passed to unreadable.
-func (c logClient) pages(ctx context.Context, namespace string, unreadable func(error)) (pages []*v1alpha1.DeletionLog, err error) {
+// that page is returned with only its metadata, and its error is logged.
+func (c logClient) pages(ctx context.Context, namespace string, log logr.Logger) (pages []*v1alpha1.DeletionLog, err error) {
 	var list unstructured.UnstructuredList
 	for list.SetGroupVersionKind(listKind); ; {
 		if err := c.List(ctx, &list, client.InNamespace(namespace), client.Limit(pagesPerList), client.Continue(list.GetContinue())); err != nil {
@@ -53,7 +54,7 @@ func (c logClient) pages(ctx context.Context, namespace string, unreadable func(
 		for i := range list.Items {
 			page, err := ledger.Decode(&list.Items[i])
 			if pages = append(pages, page); err != nil {
-				unreadable(err)
+				log.Error(err, "Skipping a page of the deletion record")
 			}
 		}
 		if list.GetContinue() == "" {

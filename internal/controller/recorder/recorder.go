@@ -3,6 +3,7 @@
 package recorder
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"iter"
@@ -79,12 +80,9 @@ type Recorder struct {
 
 // New returns a recorder of the deletions that the observer sees.
 func New(config *rest.Config, cache Cache, observer *ledger.Observer, options Options, clock clock.WithTicker, log logr.Logger) (*Recorder, error) {
-	client, err := kube.NewClient(config)
-	if err != nil {
-		return nil, err
-	}
-	logs, err := newLogClient(config)
-	if err != nil {
+	client, errClient := kube.NewClient(config)
+	logs, errLogs := newLogClient(config)
+	if err := cmp.Or(errClient, errLogs); err != nil {
 		return nil, err
 	}
 	return &Recorder{
@@ -204,7 +202,7 @@ func (r *Recorder) write(ctx context.Context, flush bool) {
 
 func (r *Recorder) writePage(ctx context.Context, namespace string, writer *ledger.PageWriter) error {
 	if !writer.Loaded() {
-		pages, err := r.pages(ctx, namespace)
+		pages, err := r.logs.pages(ctx, namespace, r.log)
 		if err != nil {
 			return err
 		}
@@ -222,12 +220,8 @@ func (r *Recorder) writePage(ctx context.Context, namespace string, writer *ledg
 	return nil
 }
 
-func (r *Recorder) pages(ctx context.Context, namespace string) ([]*v1alpha1.DeletionLog, error) {
-	return r.logs.pages(ctx, namespace, func(err error) { r.log.Error(err, "Skipping a page of the deletion record") })
-}
-
 func (r *Recorder) prune(ctx context.Context, namespace string, writer *ledger.PageWriter) error {
-	pages, err := r.pages(ctx, namespace)
+	pages, err := r.logs.pages(ctx, namespace, r.log)
 	if err != nil {
 		return err
 	}

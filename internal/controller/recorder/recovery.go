@@ -100,14 +100,18 @@ func (r *Recorder) readHistory(ctx context.Context, version string, history *led
 	if version != r.start.version && !cluster.Precedes(version, r.start.version) {
 		return v1alpha1.RecoveryNone, nil
 	}
-	switch err := r.replayPods(ctx, version, history); {
+	take := func(pod *corev1.Pod, kind watch.EventType) bool {
+		history.AddPodEvent(kind, pod)
+		return true
+	}
+	switch err := replay(ctx, r.client.Typed.CoreV1().Pods(metav1.NamespaceAll).Watch, version, r.start.version, take); {
 	case err == nil:
 		if err := r.replayDaemonSets(ctx, version, history); err != nil {
 			r.log.Error(err, "Could not tell when DaemonSets were deleted; their pods' deletions have no known cause")
 		}
 		return v1alpha1.RecoveryFull, ctx.Err()
 	case !expired(err):
-		return v1alpha1.RecoveryFull, err
+		return v1alpha1.RecoveryFull, fmt.Errorf("replay the watch of pods: %w", err)
 	}
 	if err := r.listAtCheckpoint(ctx, version, history); !expired(err) {
 		return v1alpha1.RecoveryPartial, err
@@ -116,17 +120,6 @@ func (r *Recorder) readHistory(ctx context.Context, version string, history *led
 }
 
 func expired(err error) bool { return apierrors.IsResourceExpired(err) || apierrors.IsGone(err) }
-
-func (r *Recorder) replayPods(ctx context.Context, version string, history *ledger.GapHistory) error {
-	err := replay(ctx, r.client.Typed.CoreV1().Pods(metav1.NamespaceAll).Watch, version, r.start.version, func(pod *corev1.Pod, kind watch.EventType) bool {
-		history.AddPodEvent(kind, pod)
-		return true
-	})
-	if err != nil {
-		return fmt.Errorf("replay the watch of pods: %w", err)
-	}
-	return nil
-}
 
 // replayDaemonSets finds out when the DaemonSets were deleted that lost pods in the gap and are gone now.
 func (r *Recorder) replayDaemonSets(ctx context.Context, version string, history *ledger.GapHistory) error {

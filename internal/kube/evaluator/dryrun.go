@@ -13,12 +13,12 @@ import (
 	"rollcall.dev/rollcall/internal/plan/work"
 )
 
-// podPrefix names the pod of a dry run, which is another each time.
+// podPrefix matches the start of an error that names the dry run's pod. The name is random, so it is left out of results.
 var podPrefix = regexp.MustCompile(`^(pods "[^"]*" is forbidden|Pod "[^"]*" is invalid): `)
 
 // dryRun passes if the server would create the revision's pod, once the pod that it replaces is gone.
 func (e *Evaluator) dryRun(ctx context.Context, ds *cluster.DaemonSet, request check.Request) check.Result {
-	result := judgeDryRun(e.Client.DryRun(ctx, ds, request.Revision, request.Node), request.Replaces, request.Revision)
+	result := dryRunResult(e.Client.DryRun(ctx, ds, request.Revision, request.Node), request.Replaces, request.Revision)
 	if result.State != check.Pass || request.Replaces == nil {
 		return result
 	}
@@ -34,8 +34,9 @@ func (e *Evaluator) dryRun(ctx context.Context, ds *cluster.DaemonSet, request c
 	return result
 }
 
-// judgeDryRun reads the server's answer to a pod of the replacement. Old, which may be nil, makes room first.
-func judgeDryRun(err error, old, replacement *revision.Revision) check.Result {
+// dryRunResult converts the error of a dry run of the replacement's pod. A quota refusal passes if deleting the pod of
+// the old revision, which may be nil, would free enough quota.
+func dryRunResult(err error, old, replacement *revision.Revision) check.Result {
 	if err == nil || (old != nil && fitsInPlaceOf(err.Error(), &old.Template.Typed.Spec, &replacement.Template.Typed.Spec)) {
 		return check.Result{State: check.Pass}
 	}

@@ -11,7 +11,7 @@ import (
 	"rollcall.dev/rollcall/internal/plan/check"
 )
 
-// timeout bounds the running of one check.
+// timeout bounds one check.
 const timeout = 15 * time.Second
 
 // Evaluator runs checks.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -36,25 +37,19 @@ func NewPrometheus(address string) (*Prometheus, error) {
 // nodePattern matches exactly the given names. It has no quote and no backslash, so it means the same in each of
 // PromQL's string forms and can end none. It is one group, so that a query can add to it, as in $nodes:9100.
 func nodePattern(nodes []string) string {
-	var pattern strings.Builder
+	patterns := make([]string, len(nodes))
 	for i, name := range nodes {
-		if i > 0 {
-			pattern.WriteByte('|')
-		}
-		for _, r := range name {
-			switch {
-			case r == '.':
-				pattern.WriteString("[.]")
-			case r == '-' || ('a' <= r && r <= 'z') || ('0' <= r && r <= '9'):
-				pattern.WriteRune(r)
-			default:
-				// The API server allows no other character in a node's name.
-				pattern.WriteByte('.')
+		patterns[i] = notLiteral.ReplaceAllStringFunc(name, func(character string) string {
+			if character == "." {
+				return "[.]"
 			}
-		}
+			return "." // The API server allows no other character in a node's name.
+		})
 	}
-	return "(?:" + pattern.String() + ")"
+	return "(?:" + strings.Join(patterns, "|") + ")"
 }
+
+var notLiteral = regexp.MustCompile(`[^-a-z0-9]`)
 
 // Evaluate runs a gate's query for the given nodes. Any sample out of range fails; short of that, no value is Unknown.
 func (p *Prometheus) Evaluate(ctx context.Context, gate v1alpha1.PrometheusGate, nodes []string) check.Result {
@@ -68,7 +63,7 @@ func (p *Prometheus) Evaluate(ctx context.Context, gate v1alpha1.PrometheusGate,
 	}
 	value, warnings, err := p.api.Query(ctx, strings.ReplaceAll(gate.Query, "$nodes", nodePattern(nodes)), time.Time{})
 	if err != nil {
-		return unknown(cause(err))
+		return unknown(describeError(err))
 	}
 	var samples model.Vector
 	switch value := value.(type) {
@@ -115,8 +110,8 @@ func bound(number v1alpha1.Number, none float64) (float64, error) {
 	return strconv.ParseFloat(string(number), 64)
 }
 
-// cause leaves out the request's URL: the text goes into a policy's status, and the address is not its author's.
-func cause(err error) string {
+// describeError leaves out the request's URL: the text goes into a policy's status, whose readers need not know the address.
+func describeError(err error) string {
 	var request *url.Error
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):

@@ -23,9 +23,9 @@ func fitsInPlaceOf(refusal string, old, replacement *corev1.PodSpec) bool {
 	}
 	requested, used, limited := amounts(match[1]), amounts(match[2]), amounts(match[3])
 	for name, need := range requested {
-		freed, declared := charge(old, name)
-		if _, declaredNow := charge(replacement, name); !declared && !declaredNow {
-			// The charge is for being a pod, or is a LimitRange's default, and so the same for both.
+		freed, declared := quotaUsage(old, name)
+		if _, declaredNow := quotaUsage(replacement, name); !declared && !declaredNow {
+			// The resource counts pods, or the amount is a LimitRange's default, and so the same for both.
 			freed = need
 		}
 		total := used[name]
@@ -81,14 +81,14 @@ func headroom(quotas []corev1.ResourceQuota, old, replacement *corev1.PodSpec) i
 
 // growth returns by how much a quota's resource, such as requests.cpu, is used more once a pod has been replaced.
 func growth(old, replacement *corev1.PodSpec, name string) float64 {
-	before, _ := charge(old, name)
-	after, _ := charge(replacement, name)
+	before, _ := quotaUsage(old, name)
+	after, _ := quotaUsage(replacement, name)
 	after.Sub(before)
 	return after.AsApproximateFloat64()
 }
 
-// charge returns what a pod's own spec asks of a quota's resource, such as requests.cpu.
-func charge(spec *corev1.PodSpec, name string) (resource.Quantity, bool) {
+// quotaUsage returns how much a pod's own spec uses of a quota's resource, such as requests.cpu.
+func quotaUsage(spec *corev1.PodSpec, name string) (resource.Quantity, bool) {
 	pod := &corev1.Pod{Spec: *spec}
 	limited, isLimit := strings.CutPrefix(name, "limits.")
 	if !isLimit {

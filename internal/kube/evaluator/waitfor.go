@@ -40,7 +40,7 @@ func (e *Evaluator) waitFor(ctx context.Context, ds *cluster.DaemonSet, request 
 	return check.Result{State: check.Pass}
 }
 
-// lag says how the workload is behind a template with the given labels; empty if it is not.
+// lag says why a DaemonSet whose template has the labels ours must wait for the workload; empty if it need not.
 func (w workload) lag(sameLabel string, ours map[string]string) string {
 	want, labelled := ours[sameLabel]
 	have, alsoLabelled := w.labels[sameLabel]

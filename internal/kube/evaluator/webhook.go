@@ -8,19 +8,19 @@ import (
 	"rollcall.dev/rollcall/internal/plan/check"
 )
 
-// webhook passes if the pod that the stock controller would create next comes back as stable, and would be admitted.
+// webhook passes if the pod webhook gives the stock controller's next pod the stable revision, and that pod is admitted.
 func (e *Evaluator) webhook(ctx context.Context, ds *cluster.DaemonSet, request check.Request) check.Result {
-	switch trial := probe.Try(ctx, e.Client, ds, request.Revision, request.Node); {
-	case request.Stable.Is(trial.PinnedTo):
-		return judgeDryRun(trial.Err, request.Replaces, request.Stable)
-	case trial.PinnedTo != "":
-		return check.Result{State: check.Fail, Detail: "the webhook gives it revision " + trial.PinnedTo}
-	case trial.Remark != "":
-		return check.Result{State: check.Fail, Detail: "the webhook leaves it alone: " + trial.Remark}
-	case trial.Err == nil || quotaRefusal.MatchString(trial.Err.Error()):
+	switch dryRun := probe.DryRun(ctx, e.Client, ds, request.Revision, request.Node); {
+	case request.Stable.Is(dryRun.Revision):
+		return dryRunResult(dryRun.Err, request.Replaces, request.Stable)
+	case dryRun.Revision != "":
+		return check.Result{State: check.Fail, Detail: "the webhook gives it revision " + dryRun.Revision}
+	case dryRun.SkipReason != "":
+		return check.Result{State: check.Fail, Detail: "the webhook leaves it alone: " + dryRun.SkipReason}
+	case dryRun.Err == nil || quotaRefusal.MatchString(dryRun.Err.Error()):
 		return check.Result{State: check.Fail, Detail: "the API server does not reach the webhook; check its pods and the configuration " + probe.ConfigurationName}
 	default:
-		result := judgeDryRun(trial.Err, nil, request.Revision)
+		result := dryRunResult(dryRun.Err, nil, request.Revision)
 		result.Detail = "the target's pod is not admitted, and the webhook did not rewrite it: " + result.Detail
 		return result
 	}

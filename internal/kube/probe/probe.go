@@ -20,26 +20,26 @@ const (
 	SecretName = "rollcall-webhook"
 )
 
-// Purpose is what a dry run wants of the pod webhook. It travels as the request's field manager, so the pod itself is
-// exactly the one in question. A real creation has none, whatever its field manager.
+// Purpose is what a dry run asks the pod webhook to do. It is sent as the request's field manager, so the pod needs no
+// marker. The webhook ignores the field manager of a request that is not a dry run.
 type Purpose string
 
 // The values of Purpose.
 const (
-	// AsItIs tests a revision's own pod, which the webhook leaves alone.
-	AsItIs Purpose = kube.FieldManager
-	// AsStockWould is treated like a real creation.
-	AsStockWould Purpose = kube.FieldManager + "-probe"
-	// Echo has the webhook stop the request and hand back the pod as it arrived.
+	// PassThrough has the webhook admit the pod unchanged, to test one revision's pod.
+	PassThrough Purpose = kube.FieldManager
+	// Simulate has the webhook treat the pod like a real creation, and say in a warning what it did.
+	Simulate Purpose = kube.FieldManager + "-probe"
+	// Echo has the webhook refuse the request, and return the pod as it arrived in the error.
 	Echo Purpose = kube.FieldManager + "-echo"
 )
 
 // These texts are a protocol between replicas and commands of any release.
 const (
-	// PinnedWarning, with a hash, tells a dry run what the webhook did, even if a later check refuses the pod.
-	PinnedWarning = "rollcall gave the pod stable revision "
-	// SparedWarning tells a dry run why the webhook did nothing.
-	SparedWarning = "rollcall left the pod alone: "
+	// RewrittenWarning, with a hash, tells a dry run what the webhook did, even if a later check refuses the pod.
+	RewrittenWarning = "rollcall gave the pod stable revision "
+	// SkippedWarning tells a dry run why the webhook did nothing.
+	SkippedWarning = "rollcall left the pod alone: "
 	// UncheckedWarning, with an error, tells any request that a webhook failed open.
 	UncheckedWarning = "rollcall let this through unchecked: "
 
@@ -47,29 +47,29 @@ const (
 	EchoCause metav1.CauseType = "rollcall.dev/Echo"
 )
 
-// Trial is what became of a dry run of a pod that the stock controller might create.
-type Trial struct {
-	// PinnedTo is the hash of the revision that the webhook made of it; empty if it did nothing.
-	PinnedTo string
-	// Remark is why the webhook did nothing; empty if it was not heard from.
-	Remark string
-	// Err is the API server's answer, which comes from before the webhook or after it.
+// Result is the outcome of a dry run of a pod that the stock controller might create.
+type Result struct {
+	// Revision is the hash of the revision that the webhook gave the pod; empty if it left the pod unchanged.
+	Revision string
+	// SkipReason is why the webhook left the pod unchanged; empty if the webhook was not called.
+	SkipReason string
+	// Err is the API server's error, from an admission step before the webhook or after it.
 	Err error
 }
 
-// Try makes a dry run of a revision's pod on a node. Like the stock controller, it leaves the name to the server.
-func Try(ctx context.Context, client *kube.Client, ds *cluster.DaemonSet, r *revision.Revision, node string) Trial {
-	result := client.DryRunAs(ctx, ds.Namespace, r.Pod(ds, node, ""), string(AsStockWould))
-	trial := Trial{Err: result.Error()}
-	for _, warning := range result.Warnings() {
-		if hash, ok := strings.CutPrefix(warning.Text, PinnedWarning); ok {
-			trial.PinnedTo = hash
+// DryRun makes a dry run of a revision's pod on a node. Like the stock controller, it leaves the name to the server.
+func DryRun(ctx context.Context, client *kube.Client, ds *cluster.DaemonSet, r *revision.Revision, node string) Result {
+	response := client.DryRunAs(ctx, ds.Namespace, r.Pod(ds, node, ""), string(Simulate))
+	result := Result{Err: response.Error()}
+	for _, warning := range response.Warnings() {
+		if hash, ok := strings.CutPrefix(warning.Text, RewrittenWarning); ok {
+			result.Revision = hash
 		}
-		for _, prefix := range []string{SparedWarning, UncheckedWarning} {
-			if remark, ok := strings.CutPrefix(warning.Text, prefix); ok {
-				trial.Remark = remark
+		for _, prefix := range []string{SkippedWarning, UncheckedWarning} {
+			if reason, ok := strings.CutPrefix(warning.Text, prefix); ok {
+				result.SkipReason = reason
 			}
 		}
 	}
-	return trial
+	return result
 }

@@ -15,7 +15,7 @@ import (
 )
 
 // Reached reports whether the API server calls the pod webhook, by a dry run of a made-up daemon pod. An error means
-// that something else refused the pod, and so that there is no telling.
+// that something else refused the pod, so the answer is unknown.
 func Reached(ctx context.Context, client *kube.Client, namespace string) (bool, error) {
 	const name = "rollcall-probe"
 	pod, err := json.Marshal(corev1.Pod{

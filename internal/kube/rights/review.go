@@ -12,25 +12,19 @@ import (
 	"k8s.io/client-go/kubernetes"
 )
 
-// User is an identity that the API server has authenticated.
-type User struct {
-	Name   string
-	Groups []string
-}
-
 // WhoAmI returns the client's user, which has no name if the server does not say.
-func WhoAmI(ctx context.Context, client kubernetes.Interface) User {
+func WhoAmI(ctx context.Context, client kubernetes.Interface) authenticationv1.UserInfo {
 	review, err := client.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
 	if err != nil {
-		return User{}
+		return authenticationv1.UserInfo{}
 	}
-	return User{review.Status.UserInfo.Username, review.Status.UserInfo.Groups}
+	return review.Status.UserInfo
 }
 
 // Reviewer reports whether one verb is allowed, by an access review.
 type Reviewer func(context.Context, *authorizationv1.ResourceAttributes) (bool, error)
 
-// OfSelf reviews the client's own user, which any user may do.
+// OfSelf reviews the client's own user, with SelfSubjectAccessReviews, which any user may create.
 func OfSelf(client kubernetes.Interface) Reviewer {
 	return func(ctx context.Context, attributes *authorizationv1.ResourceAttributes) (bool, error) {
 		review, err := client.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
@@ -40,11 +34,15 @@ func OfSelf(client kubernetes.Interface) Reviewer {
 	}
 }
 
-// Of reviews another user. It needs the right to create SubjectAccessReviews.
-func Of(client kubernetes.Interface, user User) Reviewer {
+// Of reviews another user. The client needs the right to create SubjectAccessReviews.
+func Of(client kubernetes.Interface, user authenticationv1.UserInfo) Reviewer {
+	extra := map[string]authorizationv1.ExtraValue{}
+	for key, values := range user.Extra {
+		extra[key] = authorizationv1.ExtraValue(values)
+	}
 	return func(ctx context.Context, attributes *authorizationv1.ResourceAttributes) (bool, error) {
 		review, err := client.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{
-			Spec: authorizationv1.SubjectAccessReviewSpec{User: user.Name, Groups: user.Groups, ResourceAttributes: attributes},
+			Spec: authorizationv1.SubjectAccessReviewSpec{User: user.Username, UID: user.UID, Groups: user.Groups, Extra: extra, ResourceAttributes: attributes},
 		}, metav1.CreateOptions{})
 		return err == nil && review.Status.Allowed, err
 	}

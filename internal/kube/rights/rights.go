@@ -105,12 +105,12 @@ func companionMode() []Right {
 }
 
 func webhooks(setup Setup) []Right {
-	const registration = admissionregistrationv1.GroupName
+	const group = admissionregistrationv1.GroupName
 	rights := []Right{
 		{Resource: "nodes", Verbs: []string{"get"}},
 		{Group: authorizationv1.GroupName, Resource: "subjectaccessreviews", Verbs: []string{"create"}},
-		{Group: registration, Resource: "mutatingwebhookconfigurations", Name: probe.ConfigurationName, Verbs: []string{"get", "update"}},
-		{Group: registration, Resource: "validatingwebhookconfigurations", Name: probe.ConfigurationName, Verbs: []string{"get", "update"}},
+		{Group: group, Resource: "mutatingwebhookconfigurations", Name: probe.ConfigurationName, Verbs: []string{"get", "update"}},
+		{Group: group, Resource: "validatingwebhookconfigurations", Name: probe.ConfigurationName, Verbs: []string{"get", "update"}},
 		{Resource: "secrets", Namespace: setup.WebhookNamespace, Name: probe.SecretName, Verbs: []string{"get", "update"}},
 	}
 	if !setup.SecretExists {
