@@ -290,15 +290,15 @@ func (a *auditor) checkIncremental() {
 	a.Planner.Refresh(a.Now)
 	kept, survey := stateOf(a.Planner), a.Planner.Survey()
 	a.Planner.Reassess(a.Now)
-	if again := stateOf(a.Planner); !slices.Equal(kept, again) {
+	if again := stateOf(a.Planner); kept != again {
 		a.failf("a survey and a new assessment changed the planner (-kept +assessed):\n%s", cmp.Diff(kept, again))
 	}
 	fresh := a.NewPlanner()
 	fresh.Refresh(a.Now)
-	if diff := cmp.Diff(summarize(fresh.Survey()), summarize(survey)); diff != "" {
-		a.failf("the planner differs from a new one (-new +kept):\n%s", diff)
+	if want, got := summarize(fresh.Survey()), summarize(survey); got != want {
+		a.failf("the planner differs from a new one (-new +kept):\n%s", cmp.Diff(want, got))
 	}
-	for _, line := range kept {
+	for line := range strings.SplitSeq(kept, "\n") {
 		if _, node, ok := strings.Cut(line, ".items."); ok && !strings.Contains(node, ".") && a.Nodes[node] == nil && len(a.podsOn(node)) == 0 {
 			a.failf("the planner still has %s", line)
 		}

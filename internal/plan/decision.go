@@ -10,6 +10,7 @@ import (
 	"rollcall.dev/rollcall/internal/model/fleet"
 	"rollcall.dev/rollcall/internal/model/revision"
 	"rollcall.dev/rollcall/internal/plan/check"
+	"rollcall.dev/rollcall/internal/plan/pace"
 	"rollcall.dev/rollcall/internal/plan/status"
 	"rollcall.dev/rollcall/internal/plan/view"
 	"rollcall.dev/rollcall/internal/plan/work"
@@ -66,12 +67,16 @@ func (p *Planner) Plan(now time.Time) (d Decision) {
 	// 3. Take the rollout and the removals one step further, in the policy's status.
 	var proceed []string
 	if p.policy != nil {
-		rollout := p.pacer.Plan(&p.remover)
-		removals := p.remover.Plan(ds, rollout.Completing)
-		rollout.Memory.Removals, proceed = removals.Removals, rollout.Proceed
-		p.setPolicyStatus(&d, status.Merge(rollout.Report, removals.Report), rollout.Memory, rollout.Limits)
+		tracked, slots := p.tracker.View()
+		paced := pace.Decide(ds, tracked, slots, &p.checks, &p.remover)
+		removals := p.remover.Plan(ds, paced.Completing)
+		paced.Memory.Removals, proceed = removals.Removals, paced.Proceed
+		p.setPolicyStatus(&d, status.Merge(paced.Report, removals.Report), paced.Memory, paced.Limits)
 		due.WakeAt(removals.Wake)
-		due.Add(rollout.Work)
+		due.Add(paced.Work)
+		if paced.AwaitsPods {
+			p.checks.DropQuotaResults()
+		}
 	}
 
 	// 4. Take a batch of the actions that are due, and do the rest of the stock controller's job.
@@ -93,7 +98,7 @@ func (p *Planner) Plan(now time.Time) (d Decision) {
 
 	// 5. Send the checks that are needed and due.
 	var nextCheck time.Time
-	d.Checks, nextCheck = p.pacer.Checks().Send(due.Needs, ds.Now)
+	d.Checks, nextCheck = p.checks.Send(due.Needs, ds.Now)
 	due.WakeAt(nextCheck)
 
 	counts := p.fleet.Counts()
@@ -133,5 +138,5 @@ func (p *Planner) Finished(action work.Action, outcome work.Outcome, message str
 
 // Checked takes the result of a check.
 func (p *Planner) Checked(request check.Request, result check.Result, now time.Time) {
-	p.pacer.Checks().Receive(request, result, now)
+	p.checks.Receive(request, result, now)
 }

@@ -29,6 +29,10 @@ func TestRandomHistoriesBesideStock(t *testing.T) {
 	playHistories(t, dice{paced: true, companion: true})
 }
 
+func TestRandomHistoriesFromATerminal(t *testing.T) {
+	playHistories(t, dice{paced: true, companion: true, terminal: true})
+}
+
 func playHistories(t *testing.T, d dice) {
 	t.Parallel()
 	for seed := *firstSeed; seed < *firstSeed+*histories; seed++ {
@@ -146,7 +150,7 @@ func (a *auditor) checkCovered() {
 type dice struct {
 	*rand.Rand
 
-	paced, companion bool
+	paced, companion, terminal bool
 }
 
 func (d dice) pick(choices ...string) string { return choices[d.IntN(len(choices))] }
@@ -167,7 +171,9 @@ func (d dice) strategy() string {
 
 func (d dice) history() []string {
 	var commands []string
-	if d.companion {
+	if d.terminal {
+		commands = append(commands, "mode terminal")
+	} else if d.companion {
 		commands = append(commands, "mode "+d.pick("companion", "companion", "companion", "companion-without-webhook"))
 	}
 	for i := range 3 + d.IntN(5) {

@@ -17,6 +17,7 @@ import (
 	"rollcall.dev/rollcall/internal/model/fleet"
 	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/model/revision"
+	"rollcall.dev/rollcall/internal/plan/check"
 	"rollcall.dev/rollcall/internal/plan/expectations"
 	"rollcall.dev/rollcall/internal/plan/manage"
 	"rollcall.dev/rollcall/internal/plan/queue"
@@ -44,8 +45,9 @@ type Planner struct {
 	view  view.DaemonSet
 	stale struct{ spec, history, memory bool }
 
-	writes  *expectations.Tracker
-	pacer   *rollout.Pacer
+	writes  *expectations.Store
+	tracker *rollout.Tracker
+	checks  check.Cache
 	remover removal.Remover
 	manager *manage.Manager
 	queue   queue.Queue
@@ -56,7 +58,7 @@ func New(ds *cluster.DaemonSet, options Options) *Planner {
 	p := &Planner{options: options, revisions: map[types.UID]*revision.Stored{}, fleet: fleet.New(), writes: expectations.New(), manager: manage.New()}
 	p.view = view.DaemonSet{DaemonSet: ds, Fleet: p.fleet}
 	p.stale.spec, p.stale.history, p.stale.memory = true, true, true
-	p.pacer = rollout.New(&p.view)
+	p.tracker = rollout.New(&p.view)
 	return p
 }
 

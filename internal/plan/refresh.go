@@ -10,6 +10,7 @@ import (
 	"rollcall.dev/rollcall/internal/model/placement"
 	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/model/revision"
+	"rollcall.dev/rollcall/internal/plan/rollout"
 	"rollcall.dev/rollcall/internal/plan/view"
 	"rollcall.dev/rollcall/internal/plan/work"
 )
@@ -33,14 +34,17 @@ func (p *Planner) Refresh(now time.Time) {
 	}
 	if stale.memory {
 		memory := policy.MemoryOf(p.policy, ds.UID)
-		for node := range p.pacer.Load(memory).Union(p.remover.Load(memory.Removals)) {
+		for node := range p.tracker.Load(memory).Union(p.remover.Load(memory.Removals)) {
 			p.fleet.Touch(node)
 		}
 	}
 
 	// The rollout's state can depend on the fleet's counts, and every assessment depends on that state.
-	changed, reassessAll := p.fleet.Refresh(ds.Now), false
-	if ds.Rollout, reassessAll = p.pacer.Update(stale.history, stale.spec); reassessAll {
+	changed, change := p.fleet.Refresh(ds.Now), rollout.Unchanged
+	if ds.Rollout, change = p.tracker.Update(stale.history, stale.spec); change == rollout.Reset {
+		p.checks.Reset()
+	}
+	if change != rollout.Unchanged {
 		p.fleet.TouchAll()
 		changed = append(slices.DeleteFunc(changed, func(e *fleet.Entry) bool { return !e.Empty() }), p.fleet.Refresh(ds.Now)...)
 	}
@@ -69,7 +73,7 @@ func (p *Planner) assess(e *fleet.Entry) {
 	n, due := &view.Node{Entry: e, DaemonSet: &p.view}, work.List{}
 	n.Writes, due.Wake = p.writes.Update(e, p.view.Now)
 	if e.Node != nil {
-		n.Goal = p.pacer.Goal(e)
+		n.Goal = p.tracker.Goal(e)
 	}
 	due.Add(p.remover.Assess(n))
 	due.Add(p.manager.Assess(n, len(due.Actions) > 0))
@@ -77,7 +81,7 @@ func (p *Planner) assess(e *fleet.Entry) {
 		// These are for the stock controller to take. The parts have still filed the node, so a survey can say what it waits for.
 		due.Actions = nil
 	}
-	wave, update := p.pacer.Assess(n, len(due.Actions) > 0)
+	wave, update := p.tracker.Assess(n, len(due.Actions) > 0)
 	due.Add(update)
 	p.queue.Put(n, wave, due.Actions)
 	p.fleet.SetAlarm(e, due.Wake)
@@ -88,6 +92,6 @@ func (p *Planner) forget(node string) {
 	p.writes.Remove(node, p.view.Now)
 	p.remover.Remove(node)
 	p.manager.Remove(node)
-	p.pacer.Remove(node)
+	p.tracker.Remove(node)
 	p.queue.Remove(node)
 }

@@ -106,6 +106,7 @@ func (r *rig) admit(action work.Action) (lands bool, told work.Outcome) {
 
 var modes = map[string]policy.Mode{
 	"replace": policy.Replace, "companion": policy.Companion, "companion-without-webhook": policy.CompanionWithoutWebhooks,
+	"terminal": policy.Terminal,
 }
 
 var steering = map[string]policy.Command{
@@ -118,7 +119,7 @@ var steering = map[string]policy.Command{
 //	join NODE... [KEY=VALUE]...   leave NODE...   node NODE|all EDIT...   pod NODE delete|orphan|duplicate|BEHAVIOR
 //	apply SETTING=VALUE...        policy YAML|none   pause, promote and the other steering commands
 //	answer CHECK RESULT           writes HOW      lag DURATION            restart      wait DURATION
-//	mode replace|companion|companion-without-webhook      webhook up|down      quota REPLACEMENTS
+//	mode replace|companion|companion-without-webhook|terminal      webhook up|down      quota REPLACEMENTS
 func (r *rig) do(line string) error {
 	verb, rest, _ := strings.Cut(line, " ")
 	args := strings.Fields(rest)

@@ -5,11 +5,13 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
-	"time"
+	"sync"
 
 	"rollcall.dev/rollcall/internal/model/fleet"
 	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/plan/view"
 )
 
 // The parts of the planner keep their state to themselves, so these tests read it by reflection. A new part, or a new
@@ -19,31 +21,34 @@ var planPackages = reflect.TypeFor[plan.Planner]().PkgPath()
 
 // stateOf spells out the state of a planner's parts, one value a line. Of the objects that they point to, which are
 // inputs, it gives only the name or the hash.
-func stateOf(p *plan.Planner) []string {
+func stateOf(p *plan.Planner) string {
 	s := &stateWriter{seen: map[uintptr]bool{}}
-	s.write("planner", reflect.ValueOf(p))
-	return append(s.lines, fmt.Sprint(p.Counts()))
+	s.write(make([]byte, 0, 256), reflect.ValueOf(p))
+	return s.out.String() + fmt.Sprint(p.Counts())
 }
 
 type stateWriter struct {
-	lines []string
+	out strings.Builder
 	// seen has the pointers on the way to the present value, and the view that every node points back to.
 	seen map[uintptr]bool
 }
 
-func (s *stateWriter) write(path string, v reflect.Value) {
+func (s *stateWriter) write(path []byte, v reflect.Value) {
+	below := func(name string) []byte { return append(append(path, '.'), name...) }
 	switch v.Kind() {
 	case reflect.Pointer:
 		if !v.IsNil() && !s.seen[v.Pointer()] {
 			s.seen[v.Pointer()] = true
 			s.write(path, v.Elem())
-			s.seen[v.Pointer()] = v.Type().Elem().Name() == "DaemonSet"
+			s.seen[v.Pointer()] = v.Type() == reflect.TypeFor[*view.DaemonSet]()
 		}
 	case reflect.Struct:
-		s.writeStruct(path, v)
+		for _, field := range fieldsOf(v.Type()) {
+			s.write(below(field.Name), v.FieldByIndex(field.Index))
+		}
 	case reflect.Slice:
 		for i := range v.Len() {
-			s.write(fmt.Sprint(path, ".", i), v.Index(i))
+			s.write(below(strconv.Itoa(i)), v.Index(i))
 		}
 	case reflect.Map:
 		values := map[string]reflect.Value{}
@@ -51,36 +56,33 @@ func (s *stateWriter) write(path string, v reflect.Value) {
 			values[fmt.Sprint(key)] = value
 		}
 		for _, key := range slices.Sorted(maps.Keys(values)) {
-			s.lines = append(s.lines, path+"."+key)
-			s.write(path+"."+key, values[key])
+			fmt.Fprintf(&s.out, "%s\n", below(key))
+			s.write(below(key), values[key])
 		}
 	case reflect.Array, reflect.Interface, reflect.Func:
 		// An index's trees follow from its items, and its own test shows that.
 	default:
 		if !v.IsZero() {
-			s.lines = append(s.lines, fmt.Sprint(path, "=", v))
+			fmt.Fprintf(&s.out, "%s=%v\n", path, v)
 		}
 	}
 }
 
-func (s *stateWriter) writeStruct(path string, v reflect.Value) {
-	switch t := v.Type(); {
-	case t == reflect.TypeFor[time.Time]():
-		s.write(path+".wall", v.Field(0))
-		s.write(path+".ext", v.Field(1))
-	case strings.HasPrefix(t.PkgPath(), planPackages):
-		for field, value := range v.Fields() {
-			if field.Name != "visits" {
-				s.write(path+"."+field.Name, value)
-			}
-		}
-	default:
-		for _, name := range []string{"Name", "Hash", "Outcome", "Index", "Value"} {
-			if field := v.FieldByName(name); field.IsValid() {
-				s.write(path+"."+name, field)
-			}
+var knownFields sync.Map
+
+// fieldsOf returns the fields of a struct that stateOf spells out.
+func fieldsOf(t reflect.Type) (fields []reflect.StructField) {
+	if known, ok := knownFields.Load(t); ok {
+		return known.([]reflect.StructField)
+	}
+	identifying := []string{"Name", "Hash", "Outcome", "Index", "Value", "wall", "ext"}
+	for field := range t.Fields() {
+		if own := strings.HasPrefix(t.PkgPath(), planPackages); (own && field.Name != "visits") || slices.Contains(identifying, field.Name) {
+			fields = append(fields, field)
 		}
 	}
+	knownFields.Store(t, fields)
+	return fields
 }
 
 // visitsOf returns how many nodes a planner has visited: the sum of the counters that its fleet and its indexes keep.

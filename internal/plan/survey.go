@@ -59,8 +59,8 @@ func (p *Planner) Survey() Survey {
 	survey := Survey{Rules: ds.Rules, Counts: p.fleet.Counts(), History: ds.History, Stable: ds.Rollout.KnownStable(), OutdatedHashes: p.fleet.OutdatedHashes()}
 	for e := range p.fleet.Entries() {
 		if e.Node != nil {
-			n := &view.Node{Entry: e, DaemonSet: ds, Goal: p.pacer.Goal(e)}
-			survey.Nodes = append(survey.Nodes, NodeStatus{Entry: e, Goal: n.Goal, Wave: p.pacer.Wave(e.Name), Due: p.queue.Due(e.Name), Wait: p.waitOf(n)})
+			n := &view.Node{Entry: e, DaemonSet: ds, Goal: p.tracker.Goal(e)}
+			survey.Nodes = append(survey.Nodes, NodeStatus{Entry: e, Goal: n.Goal, Wave: p.tracker.Wave(e.Name), Due: p.queue.Due(e.Name), Wait: p.waitOf(n)})
 		}
 	}
 	slices.SortFunc(survey.Nodes, func(a, b NodeStatus) int { return cmp.Compare(a.Name, b.Name) })
@@ -79,6 +79,6 @@ func (p *Planner) waitOf(n *view.Node) *work.Wait {
 	case p.view.Rollout.State == view.Unpaced:
 		return p.manager.UpdateWait(n)
 	default:
-		return p.pacer.Wait(n.Name, p.policy.Status.Phase)
+		return p.tracker.Wait(n.Name, p.policy.Status.Phase)
 	}
 }

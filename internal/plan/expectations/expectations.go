@@ -12,8 +12,8 @@ import (
 	"rollcall.dev/rollcall/internal/plan/work"
 )
 
-// Tracker holds the writes to one DaemonSet's pods, by node.
-type Tracker struct {
+// Store holds the writes to one DaemonSet's pods, by node.
+type Store struct {
 	nodes map[string]*Writes
 	// removed holds the creations on nodes that went before the watch had shown the pod. A new node of the same name will
 	// find that pod on it.
@@ -28,24 +28,24 @@ type pendingCreate struct {
 // none stands for the writes to a node that has had none.
 var none Writes
 
-// New returns a tracker with no writes.
-func New() *Tracker {
-	return &Tracker{nodes: map[string]*Writes{}, removed: map[string]pendingCreate{}}
+// New returns a store with no writes.
+func New() *Store {
+	return &Store{nodes: map[string]*Writes{}, removed: map[string]pendingCreate{}}
 }
 
 // Began notes that a creation or a deletion is about to be sent.
-func (t *Tracker) Began(action work.Action, now time.Time) {
-	if t.nodes[action.Node] == nil {
-		t.nodes[action.Node] = &Writes{}
+func (s *Store) Began(action work.Action, now time.Time) {
+	if s.nodes[action.Node] == nil {
+		s.nodes[action.Node] = &Writes{}
 	}
-	t.nodes[action.Node].begin(action, now)
+	s.nodes[action.Node].begin(action, now)
 }
 
 // Finished notes what became of a creation or a deletion.
-func (t *Tracker) Finished(action work.Action, outcome work.Outcome, message string, e *fleet.Entry, surge bool, now time.Time) {
-	w := t.nodes[action.Node]
+func (s *Store) Finished(action work.Action, outcome work.Outcome, message string, e *fleet.Entry, surge bool, now time.Time) {
+	w := s.nodes[action.Node]
 	if w == nil {
-		if pending, ok := t.removed[action.Node]; ok && action.Op == work.Create {
+		if pending, ok := s.removed[action.Node]; ok && action.Op == work.Create {
 			pending.writes.finishCreation(action, outcome, message, now)
 		}
 		return
@@ -73,11 +73,11 @@ func (w *Writes) beginsToReplace(old *cluster.Pod, action work.Action, surge boo
 }
 
 // Observed ends the wait for a pod that the watch has shown, and reports whether its node was waiting.
-func (t *Tracker) Observed(pod *cluster.Pod) bool {
-	if pending, ok := t.removed[pod.Node]; ok && pending.writes.PodName == pod.Name {
-		delete(t.removed, pod.Node)
+func (s *Store) Observed(pod *cluster.Pod) bool {
+	if pending, ok := s.removed[pod.Node]; ok && pending.writes.PodName == pod.Name {
+		delete(s.removed, pod.Node)
 	}
-	w := t.nodes[pod.Node]
+	w := s.nodes[pod.Node]
 	if w == nil || w.PodName != pod.Name {
 		return false
 	}
@@ -87,13 +87,13 @@ func (t *Tracker) Observed(pod *cluster.Pod) bool {
 
 // Update drops a node's expectations that are met or have timed out. It returns the writes that remain, to be read and
 // not changed, and when time alone will change them.
-func (t *Tracker) Update(e *fleet.Entry, now time.Time) (*Writes, time.Time) {
-	if pending, ok := t.removed[e.Name]; ok {
-		if delete(t.removed, e.Name); !pending.until.Before(now) {
-			t.nodes[e.Name] = pending.writes
+func (s *Store) Update(e *fleet.Entry, now time.Time) (*Writes, time.Time) {
+	if pending, ok := s.removed[e.Name]; ok {
+		if delete(s.removed, e.Name); !pending.until.Before(now) {
+			s.nodes[e.Name] = pending.writes
 		}
 	}
-	w := t.nodes[e.Name]
+	w := s.nodes[e.Name]
 	if w == nil {
 		return &none, time.Time{}
 	}
@@ -117,18 +117,18 @@ func (t *Tracker) Update(e *fleet.Entry, now time.Time) (*Writes, time.Time) {
 }
 
 // Remove forgets a node that is gone with all its pods, but for a creation that the watch may still show.
-func (t *Tracker) Remove(node string, now time.Time) {
-	w := t.nodes[node]
-	if delete(t.nodes, node); w == nil || w.PodName == "" {
+func (s *Store) Remove(node string, now time.Time) {
+	w := s.nodes[node]
+	if delete(s.nodes, node); w == nil || w.PodName == "" {
 		return
 	}
-	maps.DeleteFunc(t.removed, func(_ string, pending pendingCreate) bool { return pending.until.Before(now) })
-	t.removed[node] = pendingCreate{&Writes{PodName: w.PodName, Creating: w.Creating, createExpiry: w.createExpiry}, now.Add(2 * watchTimeout)}
+	maps.DeleteFunc(s.removed, func(_ string, pending pendingCreate) bool { return pending.until.Before(now) })
+	s.removed[node] = pendingCreate{&Writes{PodName: w.PodName, Creating: w.Creating, createExpiry: w.createExpiry}, now.Add(2 * watchTimeout)}
 }
 
 // ResetBackoff lets every node's failed pod be replaced at once, as after a change to the DaemonSet.
-func (t *Tracker) ResetBackoff() {
-	for _, w := range t.nodes {
+func (s *Store) ResetBackoff() {
+	for _, w := range s.nodes {
 		w.repeatedDeletes = Backoff{}
 	}
 }

@@ -30,6 +30,19 @@ type Index[S ~uint32, N any] struct {
 	visits int
 }
 
+// Reader is the read-only side of an Index.
+type Reader[S ~uint32, N any] interface {
+	Get(name string) (N, S)
+	Size(sets S) int
+	SizeIn(wave policy.WaveID, sets S) int
+	All(sets S) Nodes[N]
+	In(wave policy.WaveID, sets S) Nodes[N]
+	Through(last policy.WaveID, sets S) Nodes[N]
+	After(wave policy.WaveID, sets S) Nodes[N]
+	Describe(sets S) string
+	DescribeIn(wave policy.WaveID, sets S) string
+}
+
 type item[S ~uint32, N any] struct {
 	key    Key
 	sets   S

@@ -10,76 +10,76 @@ import (
 )
 
 // Goal says which revision a node is to run, and whether it may run any. The node must exist.
-func (p *Pacer) Goal(e *fleet.Entry) view.Goal {
-	rollout, onTarget := &p.ds.Rollout, e.Verdict.Outcome
+func (t *Tracker) Goal(e *fleet.Entry) view.Goal {
+	rollout, onTarget := &t.ds.Rollout, e.Verdict.Outcome
 	goal := view.Goal{Revision: rollout.Target, Verdict: e.Verdict, OnStable: onTarget, KeepsPod: onTarget != placement.Remove}
 	if rollout.State != view.Unpaced && rollout.State != view.Settled {
-		onStable := p.stablePlacement.Judge(e.Node)
+		onStable := t.stablePlacement.Judge(e.Node)
 		goal.OnStable = onStable.Outcome
-		if !p.getsTarget(e, onStable.Outcome) {
+		if !t.getsTarget(e, onStable.Outcome) {
 			goal.Revision, goal.Verdict = rollout.Stable, onStable
 		}
-		if p.ds.SourceOf(rollout.Target) == view.FromRollcall {
+		if t.ds.SourceOf(rollout.Target) == view.FromRollcall {
 			goal.KeepsPod = onStable.Outcome != placement.Remove || (goal.KeepsPod && rollout.State != view.RollingBack)
 		} else if onTarget > goal.Verdict.Outcome {
 			// The stock controller places pods by the template alone, whatever revision they turn out to be of.
 			goal.Verdict = e.Verdict
 		}
 	}
-	goal.Source = p.ds.SourceOf(goal.Revision)
+	goal.Source = t.ds.SourceOf(goal.Revision)
 	return goal
 }
 
 // getsTarget reports whether the rollout has reached a node, and the target suits it no worse than stable.
-func (p *Pacer) getsTarget(e *fleet.Entry, onStable placement.Outcome) bool {
-	rollout := &p.ds.Rollout
+func (t *Tracker) getsTarget(e *fleet.Entry, onStable placement.Outcome) bool {
+	rollout := &t.ds.Rollout
 	if rollout.State != view.Advancing {
 		return false
 	}
 	// A hold does not take a node out of the rollout while it runs the target, or when it comes of the node being down.
-	stillTried := e.Verdict.Outcome == placement.Hold && (p.runsTarget(e) || e.Node.Down())
+	stillTried := e.Verdict.Outcome == placement.Hold && (t.runsTarget(e) || e.Node.Down())
 	if e.Verdict.Outcome > onStable && !stillTried {
 		return false
 	}
-	if held, ok := p.slots.Held(e); ok {
+	if held, ok := t.slots.Held(e); ok {
 		return rollout.Target.Is(held.Revision)
 	}
 	// The stock controller covers every node that the template admits, at once.
-	admitsNew := p.admitsNewNodes || p.ds.SourceOf(rollout.Target) == view.FromStock
-	return p.ranTarget(e) || (admitsNew && p.onlyTargetAdmits(e, onStable))
+	admitsNew := t.admitsNewNodes || t.ds.SourceOf(rollout.Target) == view.FromStock
+	return t.ranTarget(e) || (admitsNew && t.onlyTargetAdmits(e, onStable))
 }
 
-func (p *Pacer) runsTarget(e *fleet.Entry) bool {
-	return slices.ContainsFunc(e.Live(), p.ds.Rollout.IsTarget)
+func (t *Tracker) runsTarget(e *fleet.Entry) bool {
+	return slices.ContainsFunc(e.Live(), t.ds.Rollout.IsTarget)
 }
 
 // ranTarget reports whether a node's latest pod, perhaps gone by now, was rightly one of the target.
-func (p *Pacer) ranTarget(e *fleet.Entry) bool {
-	rollout := &p.ds.Rollout
+func (t *Tracker) ranTarget(e *fleet.Entry) bool {
+	rollout := &t.ds.Rollout
 	// Where the webhook can miss a pod, a pod of the target proves nothing. Only the stored list of reached nodes does.
-	pins := p.ds.SourceOf(rollout.Stable) == view.FromWebhook
+	pins := t.ds.SourceOf(rollout.Stable) == view.FromWebhook
 	switch {
-	case rollout.State != view.Advancing || (pins && !p.stored.reached.Has(e.Name)):
+	case rollout.State != view.Advancing || (pins && !t.stored.ReachedNodes.Has(e.Name)):
 		return false
 	case len(e.Pods) == 0:
-		return pins || p.earlier(e).ranTarget
+		return pins || t.earlier(e).ranTarget
 	case len(e.Live()) == 0:
 		return rollout.IsTarget(e.Pods[len(e.Pods)-1])
 	default:
-		return p.runsTarget(e)
+		return t.runsTarget(e)
 	}
 }
 
 // onlyTargetAdmits reports whether a node is eligible under the target and not under stable, and has no old pod to replace.
-func (p *Pacer) onlyTargetAdmits(e *fleet.Entry, onStable placement.Outcome) bool {
+func (t *Tracker) onlyTargetAdmits(e *fleet.Entry, onStable placement.Outcome) bool {
 	return e.Verdict.Outcome == placement.Run && onStable != placement.Run &&
-		!slices.ContainsFunc(e.Live(), func(pod *cluster.Pod) bool { return !p.ds.Rollout.IsTarget(pod) })
+		!slices.ContainsFunc(e.Live(), func(pod *cluster.Pod) bool { return !t.ds.Rollout.IsTarget(pod) })
 }
 
 // earlier returns a node's last record; an empty one if there is none, or if it is of an earlier node of that name.
-func (p *Pacer) earlier(e *fleet.Entry) node {
-	if last, _ := p.nodes.Get(e.Name); last != nil && e.Node != nil && last.uid == e.Node.UID {
+func (t *Tracker) earlier(e *fleet.Entry) Node {
+	if last, _ := t.nodes.Get(e.Name); last != nil && e.Node != nil && last.uid == e.Node.UID {
 		return *last
 	}
-	return node{}
+	return Node{}
 }

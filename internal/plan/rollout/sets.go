@@ -8,68 +8,67 @@ import (
 	"rollcall.dev/rollcall/internal/plan/view"
 )
 
-// set is a class of nodes that decisions about the whole fleet count or pick from.
-type set uint32
+// Set is a class of nodes that decisions about the whole fleet count or pick from.
+type Set uint32
 
+// A node that waits for a slot is in exactly one of the first five sets, and holds no slot. The first four get theirs in
+// this order. A pod is given up if its revision, or its attempt at the target, will not become stable.
 const (
-	// A node that waits for a slot is in exactly one of these five, and holds no slot. The first four get theirs in this
-	// order. A pod is given up if its revision, or its attempt at the target, will not become stable.
-	givenUpUnready set = 1 << iota
-	givenUpReady
-	outdatedUnready
-	outdatedReady
-	// undrained nodes must be drained first, under WaitForDrain.
-	undrained
+	GivenUpUnready Set = 1 << iota
+	GivenUpReady
+	OutdatedUnready
+	OutdatedReady
+	// Undrained nodes must be drained first, under WaitForDrain.
+	Undrained
 
-	// covered nodes have a pod or are to get one. Budgets in percent are a share of these.
-	covered
-	// down nodes are covered, hold no slot, and are unavailable for reasons of their own. They count towards maxDown.
-	down
+	// Covered nodes have a pod or are to get one. Budgets in percent are a share of these.
+	Covered
+	// Down nodes are covered, hold no slot, and are unavailable for reasons of their own. They count towards maxDown.
+	Down
 
-	// member nodes belong to their wave. Only an advancing rollout has any.
-	member
-	// deferred nodes are passed over for now, so no wave waits for them.
-	deferred
-	// candidate nodes are members of a later wave that the counted wave in progress could take, and undrainedCandidate
+	// Member nodes belong to their wave. Only an advancing rollout has any.
+	Member
+	// Deferred nodes are passed over for now, so no wave waits for them.
+	Deferred
+	// Candidate nodes are members of a later wave that the counted wave in progress could take, and UndrainedCandidate
 	// ones could be once they are drained.
-	candidate
-	undrainedCandidate
-	// awaitingFirstWave nodes are eligible only under the target, and get no pod until the first wave has passed.
-	awaitingFirstWave
+	Candidate
+	UndrainedCandidate
+	// AwaitingFirstWave nodes are eligible only under the target, and get no pod until the first wave has passed.
+	AwaitingFirstWave
 
-	// updated nodes have a live pod of the target, in an advancing rollout that has reached them.
-	updated
-	// A node that the rollout has reached, and that holds no slot, is in at most one of these two. An unavailable one
-	// uses up a slot's share of the budget.
-	updatedAvailable
-	unavailableAfterUpdate
-	// failing nodes fail a gate with the target.
-	failing
+	// Updated nodes have a live pod of the target, in an advancing rollout that has reached them.
+	Updated
+	// UpdatedAvailable and UnavailableAfterUpdate nodes have been reached, and hold no slot. An unavailable one uses up a
+	// slot's share of the budget.
+	UpdatedAvailable
+	UnavailableAfterUpdate
+	// Failing nodes fail a gate with the target.
+	Failing
 
-	// These arise only where the stock controller creates the pods. bypassedWebhook nodes got the target before the rollout
-	// reached them. droppedByTemplate nodes are admitted only by stable, and have lost their pod. noRollbackPlacement nodes
-	// run a failed target, and stable does not admit them.
-	bypassedWebhook
-	droppedByTemplate
-	noRollbackPlacement
+	// BypassedWebhook nodes got the target from the stock controller before the rollout reached them.
+	BypassedWebhook
+	// DroppedByTemplate nodes are admitted only by stable, so the stock controller has removed their pod.
+	DroppedByTemplate
+	// NoRollbackPlacement nodes run a failed target that the stock controller keeps there, as stable does not admit them.
+	NoRollbackPlacement
 )
 
+// InLine are the nodes that wait only for a slot: those with a pod that is GivenUp, and those that are merely Outdated.
 const (
-	// inLine are the nodes that wait only for a slot.
-	inLine  = givenUp | outdated
-	givenUp = givenUpUnready | givenUpReady
-	// outdated nodes are in line, and have no pod that is given up.
-	outdated = outdatedUnready | outdatedReady
+	InLine   = GivenUp | Outdated
+	GivenUp  = GivenUpUnready | GivenUpReady
+	Outdated = OutdatedUnready | OutdatedReady
 )
 
-// node is the pacer's record of one node.
-type node struct {
+// Node is the tracker's record of one node.
+type Node struct {
 	*view.Node
 
-	sets set
-	wave policy.WaveID
-	// failure is the gate that the node fails, if it is in failing.
-	failure *gate.Result
+	Wave policy.WaveID
+	// Failure is the gate that the node fails, if it is in Failing.
+	Failure *gate.Result
+	sets    Set
 
 	// The rest is what only watching the node of this UID over time can tell. A restart forgets it, which errs towards
 	// waiting and towards the stable revision.
@@ -81,5 +80,5 @@ type node struct {
 	gates          gate.Record
 }
 
-// in reports whether the node is in any of some sets.
-func (n *node) in(sets set) bool { return n.sets&sets != 0 }
+// In reports whether the node is in any of some sets.
+func (n *Node) In(sets Set) bool { return n.sets&sets != 0 }

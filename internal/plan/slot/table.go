@@ -1,6 +1,6 @@
 // Package slot takes a node through the steps of its update. A slot is one node's permission to be updated. It is stored
 // in the policy's status before anything is done under it, and this package is the only writer of status.slots. Which
-// node gets a slot, and when, is for package rollout to say.
+// node gets a slot, and when, is for package pace to say.
 package slot
 
 import (

@@ -1,4 +1,4 @@
-package rollout
+package pace
 
 import (
 	"cmp"
@@ -7,6 +7,7 @@ import (
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/plan/check"
+	"rollcall.dev/rollcall/internal/plan/rollout"
 	"rollcall.dev/rollcall/internal/plan/status"
 	"rollcall.dev/rollcall/internal/plan/view"
 	"rollcall.dev/rollcall/internal/text"
@@ -47,11 +48,11 @@ func (d *decision) outsideWindow() (status.Report, time.Time) {
 
 // matchesNoNode holds back a target that would leave the DaemonSet without a pod, which is usually a typing mistake.
 func (d *decision) matchesNoNode() status.Report {
-	if d.next.Progress.Promoted || d.ds.Fleet.Counts().Desired > 0 || d.nodes.Size(member) > 0 {
+	if d.next.Progress.Promoted || d.ds.Fleet.Counts().Desired > 0 || d.nodes.Size(rollout.Member) > 0 {
 		return status.Report{}
 	}
 	example := d.removals.FirstWithPod()
-	if dropped := d.nodes.All(droppedByTemplate).First(); example == nil && dropped != nil {
+	if dropped := d.nodes.All(rollout.DroppedByTemplate).First(); example == nil && dropped != nil {
 		example = dropped.Node
 	}
 	if example == nil {
@@ -72,7 +73,7 @@ func (d *decision) awaitingNodeApproval(w *wave) status.Report {
 	if !w.oneByOne() || !w.progress.Begun || w.progress.Approved || d.room(1) <= 0 {
 		return status.Report{}
 	}
-	next := d.nodes.Through(w.id, inLine).First()
+	next := d.nodes.Through(w.id, rollout.InLine).First()
 	if next == nil {
 		return status.Report{}
 	}
@@ -91,9 +92,9 @@ func (d *decision) updating(w *wave) status.Report {
 	if d.slots.Len() > 0 {
 		parts = append(parts, "updating "+text.FirstFew(d.slots.Nodes(), d.slots.Len()))
 	}
-	recovering := d.nodes.Size(unavailableAfterUpdate) > 0
+	recovering := d.nodes.Size(rollout.UnavailableAfterUpdate) > 0
 	if recovering {
-		parts = append(parts, "waiting for "+d.nodes.Describe(unavailableAfterUpdate)+" to be available")
+		parts = append(parts, "waiting for "+d.nodes.Describe(rollout.UnavailableAfterUpdate)+" to be available")
 	}
 	for name := range d.slots.Nodes() {
 		if refusal := d.refusalOn(name); refusal != "" {
@@ -142,14 +143,14 @@ func (d *decision) rolledBack(failure *v1alpha1.Failure) status.Report {
 
 func (d *decision) atRest() status.Report {
 	if d.rollout.Baseline == view.NoBaseline && d.ds.Fleet.Counts().Desired > 0 {
-		return status.Progressing(v1alpha1.ReasonInstalling, "no pod is available yet on %s", cmp.Or(d.nodes.Describe(down), "its nodes"))
+		return status.Progressing(v1alpha1.ReasonInstalling, "no pod is available yet on %s", cmp.Or(d.nodes.Describe(rollout.Down), "its nodes"))
 	}
 	return status.Reportf(v1alpha1.PhaseStable, v1alpha1.ReasonUpToDate, "revision %s is rolled out%s", d.rollout.Target.Hash, d.deferredNote())
 }
 
 func (d *decision) deferredNote() string {
-	if d.nodes.Size(deferred) == 0 {
+	if d.nodes.Size(rollout.Deferred) == 0 {
 		return ""
 	}
-	return "; " + d.nodes.Describe(deferred) + " will catch up when able"
+	return "; " + d.nodes.Describe(rollout.Deferred) + " will catch up when able"
 }

@@ -1,4 +1,4 @@
-package rollout
+package pace
 
 import (
 	"cmp"
@@ -12,6 +12,7 @@ import (
 	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/plan/check"
 	"rollcall.dev/rollcall/internal/plan/gate"
+	"rollcall.dev/rollcall/internal/plan/rollout"
 	"rollcall.dev/rollcall/internal/plan/status"
 	"rollcall.dev/rollcall/internal/text"
 )
@@ -66,7 +67,7 @@ func (d *decision) waveBudget(w *wave) int {
 	case w.oneByOne():
 		return 1
 	case w.spec.MaxUnavailable != nil:
-		return cluster.Scale(*w.spec.MaxUnavailable, d.nodes.SizeIn(w.id, member))
+		return cluster.Scale(*w.spec.MaxUnavailable, d.nodes.SizeIn(w.id, rollout.Member))
 	default:
 		return d.budget()
 	}
@@ -76,8 +77,8 @@ func (d *decision) waveBudget(w *wave) int {
 func (d *decision) waveAfter(id policy.WaveID) policy.WaveID {
 	waves := d.rules.Waves
 	next := policy.WaveID{Index: len(waves)}
-	if n := d.nodes.After(id, member).First(); n != nil {
-		next = n.wave
+	if n := d.nodes.After(id, rollout.Member).First(); n != nil {
+		next = n.Wave
 	}
 	// A wave that may not be skipped is entered though it has no member. A counted one has none until then.
 	for i := id.Index + 1; i < next.Index; i++ {
@@ -107,14 +108,14 @@ const (
 // judgeWave starts the wave's soak, or passes the wave, when it is time.
 func (d *decision) judgeWave(w *wave) (status.Report, waveOutcome) {
 	now := d.ds.Now
-	unsettled := d.slots.Len() > 0 || d.indexStale || d.nodes.Size(unavailableAfterUpdate) > 0
+	unsettled := d.slots.Len() > 0 || d.indexStale || d.nodes.Size(rollout.UnavailableAfterUpdate) > 0
 	// Up to a tenth of the nodes may be unavailable for a while in a soak, or a large wave would never pass.
-	tooManyUnavailable := 10*d.nodes.SizeIn(w.id, unavailableAfterUpdate) > d.nodes.SizeIn(w.id, member)
+	tooManyUnavailable := 10*d.nodes.SizeIn(w.id, rollout.UnavailableAfterUpdate) > d.nodes.SizeIn(w.id, rollout.Member)
 	if (!unsettled && !d.runsTargetWell(w)) || (w.soakEnd().After(now) && tooManyUnavailable) {
 		w.progress.SoakStart = nil
 	}
 	if w.progress.SoakStart == nil {
-		if unsettled || d.nodes.SizeIn(w.id, inLine) > 0 {
+		if unsettled || d.nodes.SizeIn(w.id, rollout.InLine) > 0 {
 			return d.updating(w), waveOpen
 		}
 		if drain := awaitingDrain(d.undrainedIn(w)); !drain.IsZero() {
@@ -135,14 +136,14 @@ func (d *decision) judgeWave(w *wave) (status.Report, waveOutcome) {
 		d.result.Work.WakeAt(end)
 	}
 	switch {
-	case end.After(now) && d.nodes.SizeIn(w.id, updated) > 0:
-		return status.Progressing(v1alpha1.ReasonSoaking, "wave %s soaks until %s on %s", w.title, text.Clock(end), d.nodes.DescribeIn(w.id, updated)), waveOpen
+	case end.After(now) && d.nodes.SizeIn(w.id, rollout.Updated) > 0:
+		return status.Progressing(v1alpha1.ReasonSoaking, "wave %s soaks until %s on %s", w.title, text.Clock(end), d.nodes.DescribeIn(w.id, rollout.Updated)), waveOpen
 	case end.After(now) || unsettled:
 		return d.updating(w), waveOpen
 	case w.gates.State != check.Pass && !w.promoted:
 		return cmp.Or(w.gateUnknown(), status.Progressing(v1alpha1.ReasonSoaking, "checking the gates of wave %s", w.title)), waveHeld
 	case d.needsApproval(w):
-		return status.Waiting(v1alpha1.ReasonAwaitingApproval, "wave %s is done on %s%s", w.title, d.nodes.DescribeIn(w.id, updated),
+		return status.Waiting(v1alpha1.ReasonAwaitingApproval, "wave %s is done on %s%s", w.title, d.nodes.DescribeIn(w.id, rollout.Updated),
 			d.advice("run `rollcall promote` to go on")), waveHeld
 	}
 	d.next.Progress.AdmitsNewNodes = true
@@ -151,15 +152,15 @@ func (d *decision) judgeWave(w *wave) (status.Report, waveOutcome) {
 
 // runsTargetWell reports whether a node of the wave is available with the target, counting those whose slot has just ended.
 func (d *decision) runsTargetWell(w *wave) bool {
-	return d.nodes.SizeIn(w.id, updatedAvailable) > 0 || slices.Contains(d.completedWaves, w.id)
+	return d.nodes.SizeIn(w.id, rollout.UpdatedAvailable) > 0 || slices.Contains(d.completedWaves, w.id)
 }
 
 // judgeEmptyWave deals with a wave that has no node left to try the target on, and none that runs it.
 func (d *decision) judgeEmptyWave(w *wave) (status.Report, waveOutcome) {
-	members, availableElsewhere := d.nodes.SizeIn(w.id, member), d.nodes.Size(updatedAvailable) > 0
+	members, availableElsewhere := d.nodes.SizeIn(w.id, rollout.Member), d.nodes.Size(rollout.UpdatedAvailable) > 0
 	skippable := w.spec.Optional || (members > 0 && availableElsewhere)
 	// No revision becomes stable without having run somewhere, unless a person says so.
-	if last := d.waveAfter(w.id).Index == len(d.rules.Waves); last && !availableElsewhere && d.nodes.Size(awaitingFirstWave) == 0 {
+	if last := d.waveAfter(w.id).Index == len(d.rules.Waves); last && !availableElsewhere && d.nodes.Size(rollout.AwaitingFirstWave) == 0 {
 		skippable = false
 	}
 	switch {
@@ -170,7 +171,7 @@ func (d *decision) judgeEmptyWave(w *wave) (status.Report, waveOutcome) {
 			d.advice("label one, fix the wave, or skip it with `rollcall promote`")), waveOpen
 	default:
 		return status.Waiting(v1alpha1.ReasonEmptyWave, "no node of wave %s can try the new revision, as none of %s is in working order%s",
-			w.title, d.nodes.DescribeIn(w.id, member), d.advice("repair one, or skip the wave with `rollcall promote`")), waveOpen
+			w.title, d.nodes.DescribeIn(w.id, rollout.Member), d.advice("repair one, or skip the wave with `rollcall promote`")), waveOpen
 	}
 }
 
@@ -179,7 +180,7 @@ func (d *decision) needsApproval(w *wave) bool {
 		return false
 	}
 	// EachNode stands between nodes, so it asks nothing after the very last.
-	return w.spec.Approval == v1alpha1.ApprovalManual || d.nodes.Size(inLine|undrained|awaitingFirstWave) > 0
+	return w.spec.Approval == v1alpha1.ApprovalManual || d.nodes.Size(rollout.InLine|rollout.Undrained|rollout.AwaitingFirstWave) > 0
 }
 
 // leave moves on from a wave that has passed or is skipped. After the last, the target becomes stable.
@@ -189,9 +190,9 @@ func (d *decision) leave(w *wave) (status.Report, waveOutcome) {
 		d.enter(next)
 		return done, waveLeft
 	}
-	if d.nodes.Size(awaitingFirstWave) > 0 {
+	if d.nodes.Size(rollout.AwaitingFirstWave) > 0 {
 		d.next.Progress.AdmitsNewNodes = true
-		return status.Progressing(v1alpha1.ReasonUpdating, "covering %s, which only the new revision admits", d.nodes.Describe(awaitingFirstWave)), waveOpen
+		return status.Progressing(v1alpha1.ReasonUpdating, "covering %s, which only the new revision admits", d.nodes.Describe(rollout.AwaitingFirstWave)), waveOpen
 	}
 	if d.result.Completing = true; !d.removals.AllowsCompletion(d.ds) {
 		return done, waveOpen

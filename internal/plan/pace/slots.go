@@ -1,4 +1,4 @@
-package rollout
+package pace
 
 import (
 	"cmp"
@@ -12,6 +12,7 @@ import (
 	"rollcall.dev/rollcall/internal/model/revision"
 	"rollcall.dev/rollcall/internal/plan/check"
 	"rollcall.dev/rollcall/internal/plan/index"
+	"rollcall.dev/rollcall/internal/plan/rollout"
 	"rollcall.dev/rollcall/internal/plan/slot"
 	"rollcall.dev/rollcall/internal/plan/status"
 	"rollcall.dev/rollcall/internal/plan/view"
@@ -23,7 +24,7 @@ const maxSlots = 500
 
 // budget returns the cap on slots for the rollout as a whole.
 func (d *decision) budget() int {
-	return cluster.Scale(d.ds.Rules.Strategy.Budget, d.nodes.Size(covered))
+	return cluster.Scale(d.ds.Rules.Strategy.Budget, d.nodes.Size(rollout.Covered))
 }
 
 // freeSlots returns how many of a budget's slots no node holds.
@@ -37,18 +38,18 @@ func (d *decision) freeSlots(budget int) int {
 // room returns how many more slots a budget allows. An updated node that is unavailable again uses one, so that a release
 // that takes nodes down stops.
 func (d *decision) room(budget int) int {
-	return d.freeSlots(budget) - d.nodes.Size(unavailableAfterUpdate)
+	return d.freeSlots(budget) - d.nodes.Size(rollout.UnavailableAfterUpdate)
 }
 
 func (d *decision) tooManyDown() bool {
-	return d.nodes.Size(down) > cluster.Scale(d.rules.MaxDown, d.nodes.Size(covered))
+	return d.nodes.Size(rollout.Down) > cluster.Scale(d.rules.MaxDown, d.nodes.Size(rollout.Covered))
 }
 
 // offer is a run of slots to be given in one decision.
 type offer struct {
 	// revision is what the nodes are to get.
 	revision *revision.Revision
-	nodes    index.Nodes[*node]
+	nodes    index.Nodes[*rollout.Node]
 	room     int
 	// heedsMaxDown stops the run at the first Ready pod when more than maxDown nodes are down.
 	heedsMaxDown bool
@@ -60,14 +61,14 @@ func (d *decision) grant(o offer) (given int, stop status.Report) {
 	if o.room <= 0 || d.ds.SourceOf(o.revision) == view.Nowhere {
 		return 0, stop
 	}
-	var granted []*node
+	var granted []*rollout.Node
 	for name, n := range o.nodes {
 		if d.slots.Has(name) {
 			continue
 		}
-		if o.heedsMaxDown && n.in(givenUpReady|outdatedReady) && d.tooManyDown() {
+		if o.heedsMaxDown && n.In(rollout.GivenUpReady|rollout.OutdatedReady) && d.tooManyDown() {
 			stop = status.Waiting(v1alpha1.ReasonTooManyDown, "no Ready pod is replaced while more than maxDown (%s) are unavailable: %s; repair them or raise maxDown",
-				&d.rules.MaxDown, d.nodes.Describe(down))
+				&d.rules.MaxDown, d.nodes.Describe(rollout.Down))
 			break
 		}
 		if next := d.nextSlotTime(n, o.revision); next.After(d.ds.Now) {
@@ -96,8 +97,8 @@ func (d *decision) give(n *view.Node, r *revision.Revision) {
 }
 
 // nextSlotTime returns when minInterval lets a node have a slot. The repair of a broken pod does not wait.
-func (d *decision) nextSlotTime(n *node, r *revision.Revision) time.Time {
-	if d.next.LastSlotTime == nil || (n.in(givenUpUnready) && r == d.rollout.Stable) {
+func (d *decision) nextSlotTime(n *rollout.Node, r *revision.Revision) time.Time {
+	if d.next.LastSlotTime == nil || (n.In(rollout.GivenUpUnready) && r == d.rollout.Stable) {
 		return time.Time{}
 	}
 	return d.next.LastSlotTime.Add(d.rules.MinInterval)
@@ -110,7 +111,7 @@ func (d *decision) checkNewPod(n *view.Node, r *revision.Revision) (ok bool, sto
 		return d.checkWebhook(n, time.Time{})
 	}
 	request := check.Request{Kind: check.DryRun, Revision: r, Node: n.Name}
-	if d.awaitedPods > 0 && d.checks.LimitedByQuota(request) {
+	if d.result.AwaitsPods && d.checks.LimitedByQuota(request) {
 		return false, stop
 	}
 	switch result := d.require(request, n, time.Time{}); result.State {
@@ -147,8 +148,8 @@ func (d *decision) releaseEndedSlots() {
 			d.releaseEarly(s.Node)
 		case holder.State == slot.Completed:
 			d.slots.Release(s.Node)
-			if n, _ := d.nodes.Get(s.Node); n.in(updated) {
-				d.completedWaves = append(d.completedWaves, n.wave)
+			if n, _ := d.nodes.Get(s.Node); n.In(rollout.Updated) {
+				d.completedWaves = append(d.completedWaves, n.Wave)
 			} else if d.rollout.State == view.Advancing {
 				// The node went back to stable in mid-rollout, and has yet to rejoin the line.
 				d.indexStale = true
@@ -157,7 +158,7 @@ func (d *decision) releaseEndedSlots() {
 			continue
 		default:
 			if !slices.ContainsFunc(holder.Pods, holder.Goal.Revision.Runs) {
-				d.awaitedPods++
+				d.result.AwaitsPods = true
 			}
 			continue
 		}
@@ -167,9 +168,6 @@ func (d *decision) releaseEndedSlots() {
 		}
 	}
 	d.recordReached(reached...)
-	if d.awaitedPods > 0 {
-		d.checks.DropQuotaResults()
-	}
 }
 
 // releaseEarly releases a slot whose node has not been updated, and must be assessed again before anything is granted.

@@ -1,4 +1,7 @@
-package rollout
+// Package pace decides what comes next in a paced rollout: which nodes get a slot, when a wave has passed, and whether the
+// target has failed. It keeps no state. It reads the sets of package rollout, and returns the memory to be stored, with one
+// function for each state of the rollout (decision.decide).
+package pace
 
 import (
 	"cmp"
@@ -10,6 +13,7 @@ import (
 	"rollcall.dev/rollcall/internal/plan/check"
 	"rollcall.dev/rollcall/internal/plan/gate"
 	"rollcall.dev/rollcall/internal/plan/index"
+	"rollcall.dev/rollcall/internal/plan/rollout"
 	"rollcall.dev/rollcall/internal/plan/slot"
 	"rollcall.dev/rollcall/internal/plan/status"
 	"rollcall.dev/rollcall/internal/plan/view"
@@ -20,6 +24,12 @@ import (
 type Removals interface {
 	AllowsCompletion(ds *view.DaemonSet) bool
 	FirstWithPod() *view.Node
+}
+
+// Checks is the read-only side of a check.Cache.
+type Checks interface {
+	check.Results
+	LimitedByQuota(request check.Request) bool
 }
 
 // Result is one decision about the rollout as a whole.
@@ -35,17 +45,19 @@ type Result struct {
 	Proceed []string
 	// Completing is set when the target has passed its last wave, and only held removals can keep it from being stable.
 	Completing bool
+	// AwaitsPods is set while a slot is yet to get its pod, so that a ResourceQuota's usage reads too low.
+	AwaitsPods bool
 }
 
-// decision is the making of one Result. The pacer's index and stored memory do not change during it.
+// decision is the making of one Result.
 type decision struct {
 	ds       *view.DaemonSet
 	rollout  *view.Rollout
 	rules    *policy.Rollout
-	stored   *memory
-	nodes    *index.Index[set, *node]
+	stored   *rollout.Memory
+	nodes    index.Reader[rollout.Set, *rollout.Node]
 	gates    gate.Set
-	checks   *check.Cache
+	checks   Checks
 	removals Removals
 
 	// next and slots become the result's memory.
@@ -55,25 +67,25 @@ type decision struct {
 	// indexStale is set when a slot was released whose node the index does not yet show as it is: the node may be down, or
 	// first in line. No slot is then granted, and no wave passes, until the next decision.
 	indexStale bool
-	// awaitedPods counts the slots that are yet to get their pod, and granted those given in this decision.
-	awaitedPods, granted int
+	// granted counts the slots given in this decision.
+	granted int
 	// completedWaves has the wave of each node whose slot for the target completed in this decision.
 	completedWaves []policy.WaveID
 	// pinError is why a pod could not be put back to stable in this decision, if the webhook is why.
 	pinError string
 }
 
-// Plan takes the rollout one step further.
-func (p *Pacer) Plan(removals Removals) Result {
+// Decide takes the rollout one step further.
+func Decide(ds *view.DaemonSet, tracked rollout.View, slots *slot.Draft, checks Checks, removals Removals) Result {
 	d := &decision{
-		ds: p.ds, rollout: &p.ds.Rollout, rules: p.ds.Rules.Rollout, stored: &p.stored, nodes: &p.nodes, gates: p.gates,
-		checks: &p.checks, removals: removals, slots: p.slots.Draft(),
+		ds: ds, rollout: &ds.Rollout, rules: ds.Rules.Rollout, stored: tracked.Stored, nodes: tracked.Nodes, gates: tracked.Gates,
+		checks: checks, removals: removals, slots: slots,
 	}
-	own := p.stored.Memory
-	own.DaemonSetUID, own.Slots, own.Removals = p.ds.UID, nil, v1alpha1.Removals{}
+	own := tracked.Stored.Memory
+	own.DaemonSetUID, own.Slots, own.Removals = ds.UID, nil, v1alpha1.Removals{}
 	d.next = own.DeepCopy()
 
-	report := d.decide(p.lostNodes)
+	report := d.decide(tracked.LostNodes)
 	report = cmp.Or(d.approveActions(), report)
 	d.result.Report = d.addStockNotes(report)
 	d.result.Memory = *d.next
@@ -104,7 +116,7 @@ func (d *decision) decide(lostNodes []string) status.Report {
 	case view.Halted:
 		return d.halt()
 	case view.RollingBack:
-		failure := d.stored.failureOf(d.rollout.Target)
+		failure := d.stored.FailureOf(d.rollout.Target)
 		return cmp.Or(d.rollBack(d.rollingBack(failure)), d.rolledBack(failure))
 	default:
 		return d.settle()
@@ -133,7 +145,7 @@ func (d *decision) recordRevisions() (abandoned bool) {
 			m.AbandonedRevisions = append(m.AbandonedRevisions, m.TargetRevision)
 		}
 		m.TargetRevision, m.Progress = target.Hash, nil
-		if failure := d.stored.failureOf(target); failure != nil {
+		if failure := d.stored.FailureOf(target); failure != nil {
 			m.TargetRevision = failure.Revision
 		}
 	}
@@ -190,7 +202,7 @@ func (d *decision) start() {
 func (d *decision) halt() status.Report {
 	d.clearStableFailure()
 	d.revertBypassed()
-	return d.halted(d.stored.failureOf(d.rollout.Target))
+	return d.halted(d.stored.FailureOf(d.rollout.Target))
 }
 
 // settle tends a DaemonSet whose template is the stable revision: an undone rollout is rolled back, and nodes that were
@@ -206,17 +218,17 @@ func (d *decision) settle() status.Report {
 		underWay = status.Progressing(v1alpha1.ReasonRollingBack, "returning to revision %s, which the template is again", stable.Hash)
 	}
 	busy := d.rollBack(underWay)
-	if busy.Stalled() || d.nodes.Size(givenUp) > 0 {
+	if busy.Stalled() || d.nodes.Size(rollout.GivenUp) > 0 {
 		return busy
 	}
-	if d.nodes.Size(outdated) == 0 {
-		return cmp.Or(busy, d.invalid(), d.paused(), awaitingDrain(d.nodes.Describe(undrained)), d.atRest())
+	if d.nodes.Size(rollout.Outdated) == 0 {
+		return cmp.Or(busy, d.invalid(), d.paused(), awaitingDrain(d.nodes.Describe(rollout.Undrained)), d.atRest())
 	}
 	closed, opens := d.outsideWindow()
 	d.result.Work.WakeAt(opens)
 	if stop := cmp.Or(d.invalid(), d.paused(), closed); !stop.IsZero() {
 		return stop
 	}
-	_, stop := d.grant(offer{revision: stable, nodes: d.nodes.All(outdated), room: d.room(d.budget()), heedsMaxDown: true})
+	_, stop := d.grant(offer{revision: stable, nodes: d.nodes.All(rollout.Outdated), room: d.room(d.budget()), heedsMaxDown: true})
 	return cmp.Or(stop, underWay)
 }

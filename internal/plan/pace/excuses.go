@@ -1,4 +1,4 @@
-package rollout
+package pace
 
 import (
 	"slices"
@@ -8,6 +8,7 @@ import (
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/model/fleet"
 	"rollcall.dev/rollcall/internal/model/policy"
+	"rollcall.dev/rollcall/internal/plan/rollout"
 )
 
 // markPreexistingFailures records in status.excused, for nodes that have just been given a slot, whether they were
@@ -15,18 +16,18 @@ import (
 //
 // An excuse outlasts the node's recovery, or a node that flaps would fail every release. The harm is bounded: while an
 // excused node is unavailable, it proves nothing for its wave and counts towards maxDown.
-func (d *decision) markPreexistingFailures(granted []*node) {
+func (d *decision) markPreexistingFailures(granted []*rollout.Node) {
 	var excused sets.Set[string]
 	for _, n := range granted {
-		failing := hasOwnTrouble(n.Entry)
+		unhealthy := hasOwnTrouble(n.Entry)
 		// A node that an earlier revision broke keeps the excuse that it had then, or the lack of one.
-		if n.in(givenUpUnready) || failing == d.stored.excused.Has(n.Name) {
+		if n.In(rollout.GivenUpUnready) || unhealthy == d.stored.ExcusedNodes.Has(n.Name) {
 			continue
 		}
 		if excused == nil {
 			excused = policy.Names(d.next.Excused)
 		}
-		if failing {
+		if unhealthy {
 			excused.Insert(n.Name)
 		} else {
 			excused.Delete(n.Name)
@@ -46,11 +47,11 @@ func hasOwnTrouble(e *fleet.Entry) bool {
 
 // keepExcused removes from status.excused every node that is gone, or for which keep returns false.
 func (d *decision) keepExcused(keep func(*fleet.Entry) bool) {
-	kept := slices.DeleteFunc(d.stored.excused.UnsortedList(), func(name string) bool {
+	kept := slices.DeleteFunc(d.stored.ExcusedNodes.UnsortedList(), func(name string) bool {
 		e := d.ds.Fleet.Entry(name)
 		return e == nil || !keep(e)
 	})
-	if len(kept) != len(d.stored.excused) {
+	if len(kept) != len(d.stored.ExcusedNodes) {
 		d.next.Excused = v1alpha1.NewNameSet(kept...)
 	}
 }

@@ -1,9 +1,10 @@
-package rollout
+package pace
 
 import (
 	"cmp"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/plan/rollout"
 	"rollcall.dev/rollcall/internal/plan/slot"
 	"rollcall.dev/rollcall/internal/plan/status"
 	"rollcall.dev/rollcall/internal/plan/view"
@@ -20,18 +21,18 @@ func (d *decision) rollBack(underWay status.Report) status.Report {
 		return halt
 	}
 	d.keepToBudget(d.budget())
-	next := givenUp
-	if d.next.StableTrial == v1alpha1.TrialFailed && d.slots.Len()+d.nodes.Size(givenUpUnready) > 0 {
+	next := rollout.GivenUp
+	if d.next.StableTrial == v1alpha1.TrialFailed && d.slots.Len()+d.nodes.Size(rollout.GivenUpUnready) > 0 {
 		// Stable is tried where there is nothing to lose before a Ready pod is given up for it.
-		next = givenUpUnready
+		next = rollout.GivenUpUnready
 	}
 	_, refused := d.grant(offer{revision: d.rollout.Stable, nodes: d.nodes.All(next), room: d.room(d.budget())})
-	if d.slots.Len() > 0 || d.indexStale || d.nodes.Size(givenUp) > 0 {
+	if d.slots.Len() > 0 || d.indexStale || d.nodes.Size(rollout.GivenUp) > 0 {
 		return cmp.Or(stop, refused, underWay)
 	}
 	d.clearStableTrial()
 	if d.rollout.State == view.RollingBack {
-		return awaitingDrain(d.nodes.Describe(undrained))
+		return awaitingDrain(d.nodes.Describe(rollout.Undrained))
 	}
 	return status.Report{}
 }
@@ -59,7 +60,7 @@ func (d *decision) recordStableTrial(ended *slot.Holder) {
 func (d *decision) releaseStuckSlots() (halt status.Report) {
 	catchingUp := d.rollout.State == view.Settled && len(d.rollout.Abandoned) == 0
 	for _, holder := range d.slots.In(slot.Stuck) {
-		if !catchingUp && d.next.StableTrial != v1alpha1.TrialPassed && d.nodes.Size(givenUpUnready) == 0 {
+		if !catchingUp && d.next.StableTrial != v1alpha1.TrialPassed && d.nodes.Size(rollout.GivenUpUnready) == 0 {
 			return status.Reportf(v1alpha1.PhaseHalted, v1alpha1.ReasonStableFailing, "stable revision %s does not start either: on %s, %s; "+
 				"ConfigMaps and Secrets are not rolled back, so check those and the node, or change the template",
 				d.rollout.Stable.Hash, holder.Name, holder.Failure.Detail)
@@ -75,8 +76,10 @@ func (d *decision) clearStableFailure() {
 	if d.next.StableTrial != v1alpha1.TrialFailed || d.indexStale {
 		return
 	}
-	onStable := func(n *node) bool { return !n.in(unavailableAfterUpdate) && n.Goal.Revision == d.rollout.Stable }
-	if d.nodes.All(down).Where(onStable).First() == nil {
+	onStable := func(n *rollout.Node) bool {
+		return !n.In(rollout.UnavailableAfterUpdate) && n.Goal.Revision == d.rollout.Stable
+	}
+	if d.nodes.All(rollout.Down).Where(onStable).First() == nil {
 		d.clearStableTrial()
 	}
 }

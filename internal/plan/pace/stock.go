@@ -1,4 +1,4 @@
-package rollout
+package pace
 
 import (
 	"cmp"
@@ -7,6 +7,7 @@ import (
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/plan/check"
+	"rollcall.dev/rollcall/internal/plan/rollout"
 	"rollcall.dev/rollcall/internal/plan/slot"
 	"rollcall.dev/rollcall/internal/plan/status"
 	"rollcall.dev/rollcall/internal/plan/view"
@@ -42,7 +43,7 @@ func (d *decision) checkWebhook(n *view.Node, notBefore time.Time) (ok bool, sto
 
 // revertBypassed returns to stable, during a halt, the nodes that got the target though the rollout had not reached them.
 func (d *decision) revertBypassed() {
-	able := d.nodes.All(bypassedWebhook).Where(func(n *node) bool { return !n.in(deferred) })
+	able := d.nodes.All(rollout.BypassedWebhook).Where(func(n *rollout.Node) bool { return !n.In(rollout.Deferred) })
 	if able.First() == nil {
 		return
 	}
@@ -52,7 +53,7 @@ func (d *decision) revertBypassed() {
 		d.recordReached(holder.Name)
 	}
 	// That node still counts against the budget, which only a pod that is not Ready can do without.
-	unready := able.Where(func(n *node) bool { return !n.Live()[0].Ready })
+	unready := able.Where(func(n *rollout.Node) bool { return !n.Live()[0].Ready })
 	d.grant(offer{revision: d.rollout.Stable, nodes: unready, room: d.freeSlots(d.budget())})
 	if !d.stableFails() {
 		d.grant(offer{revision: d.rollout.Stable, nodes: able, room: d.room(d.budget())})
@@ -70,11 +71,11 @@ func (d *decision) addStockNotes(report status.Report) status.Report {
 	}
 	// No rollback can help these nodes, because the stock controller places pods by the template.
 	const remedy = "; only `kubectl rollout undo` changes that"
-	if d.nodes.Size(droppedByTemplate) > 0 {
-		report.Message += "; the template has taken the pod off " + d.nodes.Describe(droppedByTemplate) + remedy
+	if d.nodes.Size(rollout.DroppedByTemplate) > 0 {
+		report.Message += "; the template has taken the pod off " + d.nodes.Describe(rollout.DroppedByTemplate) + remedy
 	}
-	if d.nodes.Size(noRollbackPlacement) > 0 {
-		report.Message += "; the failed revision stays on " + d.nodes.Describe(noRollbackPlacement) + ", which stable does not admit" + remedy
+	if d.nodes.Size(rollout.NoRollbackPlacement) > 0 {
+		report.Message += "; the failed revision stays on " + d.nodes.Describe(rollout.NoRollbackPlacement) + ", which stable does not admit" + remedy
 	}
 	return report
 }
@@ -97,7 +98,7 @@ func (d *decision) probeWebhook() {
 	if d.rollout.State != view.Advancing || !started || !d.stored.Progress.Wave.Begun {
 		return
 	}
-	if n := d.nodes.After(at, outdatedReady).First(); n != nil && n.CanCreate() {
+	if n := d.nodes.After(at, rollout.OutdatedReady).First(); n != nil && n.CanCreate() {
 		request := d.webhookRequest(n.Node)
 		// The result only informs the status, so it is kept apart from those that actions rest on.
 		request.Scope = "probe"
@@ -109,17 +110,17 @@ func (d *decision) probeWebhook() {
 
 // bypassNote returns a clause that names the nodes which bypassed the webhook, and says why they stay so.
 func (d *decision) bypassNote(reason v1alpha1.Reason) string {
-	if d.nodes.Size(bypassedWebhook) == 0 {
+	if d.nodes.Size(rollout.BypassedWebhook) == 0 {
 		return ""
 	}
-	note := "; the target slipped past the webhook on " + d.nodes.Describe(bypassedWebhook)
+	note := "; the target slipped past the webhook on " + d.nodes.Describe(rollout.BypassedWebhook)
 	switch {
 	case d.pinError != "" && len(d.result.Limits) == 0 && reason != v1alpha1.ReasonWebhookUnavailable:
 		return note + ", and cannot be taken back yet: " + d.pinError
 	case d.stableFails():
 		return note + ", where a working pod stays because stable has failed to start on another node"
-	case d.rollout.State == view.Halted && d.nodes.Size(unavailableAfterUpdate) >= max(d.budget(), 1):
-		return note + ", where a working pod stays while the budget is used up by " + d.nodes.Describe(unavailableAfterUpdate)
+	case d.rollout.State == view.Halted && d.nodes.Size(rollout.UnavailableAfterUpdate) >= max(d.budget(), 1):
+		return note + ", where a working pod stays while the budget is used up by " + d.nodes.Describe(rollout.UnavailableAfterUpdate)
 	default:
 		return note
 	}

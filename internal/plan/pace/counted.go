@@ -1,4 +1,4 @@
-package rollout
+package pace
 
 import (
 	"cmp"
@@ -6,6 +6,7 @@ import (
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/plan/rollout"
 )
 
 // chooseMembers chooses the members of a counted wave, replaces those that can no longer take part, and reports whether
@@ -15,23 +16,23 @@ func (d *decision) chooseMembers(w *wave) bool {
 		return false
 	}
 	listed := 0
-	for _, wave := range d.stored.chosen {
+	for _, wave := range d.stored.Chosen {
 		if wave == w.spec.Name {
 			listed++
 		}
 	}
-	var members []*node
-	for _, n := range d.nodes.In(w.id, member) {
-		if !n.in(deferred) {
+	var members []*rollout.Node
+	for _, n := range d.nodes.In(w.id, rollout.Member) {
+		if !n.In(rollout.Deferred) {
 			members = append(members, n)
 		}
 	}
 	if w.progress.Pool == 0 || len(members) == 0 {
-		w.progress.Pool = cluster.Count(len(members) + d.nodes.Size(candidate|undrainedCandidate))
+		w.progress.Pool = cluster.Count(len(members) + d.nodes.Size(rollout.Candidate|rollout.UndrainedCandidate))
 	}
 	lost := len(members) < listed
 	// A node that joins during the soak does not restart it. One that takes a lost member's place must.
-	var added []*node
+	var added []*rollout.Node
 	if room := w.size() - len(members); room > 0 && (lost || w.progress.SoakStart == nil) {
 		added = d.pickCandidates(room, members, w.spec.SpreadBy)
 	}
@@ -55,18 +56,18 @@ func (w *wave) size() int { return cluster.Scale(*w.spec.Count, int(w.progress.P
 
 // pickCandidates picks up to count candidates: by rank, then from the value of the label spreadBy that has the fewest
 // members, then by name.
-func (d *decision) pickCandidates(count int, members []*node, spreadBy string) (picked []*node) {
-	group := func(n *node) string { return n.Entry.Node.Labels[spreadBy] }
+func (d *decision) pickCandidates(count int, members []*rollout.Node, spreadBy string) (picked []*rollout.Node) {
+	group := func(n *rollout.Node) string { return n.Entry.Node.Labels[spreadBy] }
 	taken := map[string]int{}
 	for _, n := range members {
 		taken[group(n)]++
 	}
 	type pick struct {
-		node       *node
+		node       *rollout.Node
 		rank, turn int
 	}
 	var picks []pick
-	for _, n := range d.nodes.All(candidate) {
+	for _, n := range d.nodes.All(rollout.Candidate) {
 		picks = append(picks, pick{node: n, rank: d.canaryRank(n)})
 	}
 	slices.SortFunc(picks, func(a, b pick) int { return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(a.node.Name, b.node.Name)) })
@@ -83,13 +84,13 @@ func (d *decision) pickCandidates(count int, members []*node, spreadBy string) (
 
 // canaryRank prefers nodes that are off the stable revision anyway. Nodes that are unready on it come last, because
 // their failure would prove nothing, unless so many are down that no other may be touched.
-func (d *decision) canaryRank(n *node) int {
+func (d *decision) canaryRank(n *rollout.Node) int {
 	switch {
-	case n.in(outdatedUnready) && !d.tooManyDown():
+	case n.In(rollout.OutdatedUnready) && !d.tooManyDown():
 		return 3
-	case n.in(outdatedReady):
+	case n.In(rollout.OutdatedReady):
 		return 2
-	case n.in(givenUpReady | updatedAvailable):
+	case n.In(rollout.GivenUpReady | rollout.UpdatedAvailable):
 		return 1
 	default:
 		return 0
@@ -98,8 +99,8 @@ func (d *decision) canaryRank(n *node) int {
 
 // undrainedIn names the nodes whose drain a wave waits for. A counted wave that is short takes whichever are drained first.
 func (d *decision) undrainedIn(w *wave) string {
-	if d.nodes.SizeIn(w.id, undrained) > 0 || w.spec.Count == nil || d.nodes.SizeIn(w.id, member) >= w.size() {
-		return d.nodes.DescribeIn(w.id, undrained)
+	if d.nodes.SizeIn(w.id, rollout.Undrained) > 0 || w.spec.Count == nil || d.nodes.SizeIn(w.id, rollout.Member) >= w.size() {
+		return d.nodes.DescribeIn(w.id, rollout.Undrained)
 	}
-	return d.nodes.Describe(undrainedCandidate)
+	return d.nodes.Describe(rollout.UndrainedCandidate)
 }

@@ -1,4 +1,4 @@
-package rollout
+package pace
 
 import (
 	"cmp"
@@ -14,6 +14,7 @@ import (
 	"rollcall.dev/rollcall/internal/plan/check"
 	"rollcall.dev/rollcall/internal/plan/gate"
 	"rollcall.dev/rollcall/internal/plan/index"
+	"rollcall.dev/rollcall/internal/plan/rollout"
 	"rollcall.dev/rollcall/internal/plan/slot"
 	"rollcall.dev/rollcall/internal/plan/status"
 	"rollcall.dev/rollcall/internal/text"
@@ -37,7 +38,7 @@ func (d *decision) advance(lostNodes []string) status.Report {
 	}
 	gates := d.judge(d.gates.Wave, w.soakedAt(d.ds.Now))
 	if gates.State == check.Fail {
-		return d.fail(v1alpha1.Failure{Reason: gates.Reason, Gate: gates.Gate, Message: gates.Detail, Nodes: d.nodes.All(updated).FirstNames(maxFailureNodes)})
+		return d.fail(v1alpha1.Failure{Reason: gates.Reason, Gate: gates.Gate, Message: gates.Detail, Nodes: d.nodes.All(rollout.Updated).FirstNames(maxFailureNodes)})
 	}
 
 	// 2. Hold if the policy, a person or the template says so.
@@ -74,8 +75,8 @@ func (d *decision) advance(lostNodes []string) status.Report {
 // judge evaluates some gates, and takes on the checks that they need. A check counts only if it ran no earlier than notBefore.
 func (d *decision) judge(gates gate.RolloutGates, notBefore time.Time) gate.Result {
 	result := gates.Judge(gate.Rollout{
-		DaemonSet: d.ds, Checks: d.checks, NotBefore: notBefore, Updated: d.nodes.Size(updated),
-		UpdatedNodes: func() []string { return slices.Sorted(d.nodes.All(updated).Names()) },
+		DaemonSet: d.ds, Checks: d.checks, NotBefore: notBefore, Updated: d.nodes.Size(rollout.Updated),
+		UpdatedNodes: func() []string { return slices.Sorted(d.nodes.All(rollout.Updated).Names()) },
 	})
 	d.result.Work.Add(result.Work)
 	return result
@@ -84,20 +85,20 @@ func (d *decision) judge(gates gate.RolloutGates, notBefore time.Time) gate.Resu
 // nodeFailure returns the failure that the node gates amount to, if any.
 func (d *decision) nodeFailure(lostNodes []string) *v1alpha1.Failure {
 	// One node that is taken away fails nothing. But a release that kills each node it reaches must not be fed new ones.
-	if len(lostNodes) > max(1, d.nodes.Size(updatedAvailable)) {
+	if len(lostNodes) > max(1, d.nodes.Size(rollout.UpdatedAvailable)) {
 		lost := slices.Sorted(slices.Values(lostNodes))[:min(len(lostNodes), maxFailureNodes)]
 		return &v1alpha1.Failure{Reason: v1alpha1.ReasonNodeWentDown, Message: strings.Join(lost, ", ") + " went down after getting it, and were taken away", Nodes: lost}
 	}
-	if d.nodes.Size(failing) == 0 {
+	if d.nodes.Size(rollout.Failing) == 0 {
 		return nil
 	}
-	nodes := d.nodes.All(failing)
+	nodes := d.nodes.All(rollout.Failing)
 	first := nodes.First()
-	message := "on " + first.Name + ", " + first.failure.Detail
-	if others := d.nodes.Size(failing) - 1; others > 0 {
-		message += "; " + text.FirstFew(nodes.Where(func(n *node) bool { return n != first }).Names(), others) + " failed too"
+	message := "on " + first.Name + ", " + first.Failure.Detail
+	if others := d.nodes.Size(rollout.Failing) - 1; others > 0 {
+		message += "; " + text.FirstFew(nodes.Where(func(n *rollout.Node) bool { return n != first }).Names(), others) + " failed too"
 	}
-	return &v1alpha1.Failure{Reason: first.failure.Reason, Message: message, Nodes: nodes.FirstNames(maxFailureNodes)}
+	return &v1alpha1.Failure{Reason: first.Failure.Reason, Message: message, Nodes: nodes.FirstNames(maxFailureNodes)}
 }
 
 // fail gives up the target. It fills in the failure's revision and time.
@@ -117,13 +118,13 @@ func (d *decision) hold(why status.Report) status.Report {
 	for _, holder := range d.slots.In(slot.Stale) {
 		d.revertToStable(holder.Node)
 	}
-	d.grant(offer{revision: d.rollout.Stable, nodes: d.ableToRunStable(d.nodes.All(givenUpUnready | bypassedWebhook)), room: d.room(d.budget())})
+	d.grant(offer{revision: d.rollout.Stable, nodes: d.ableToRunStable(d.nodes.All(rollout.GivenUpUnready | rollout.BypassedWebhook)), room: d.room(d.budget())})
 	return why
 }
 
 // updateWave grants slots, unless something holds them back. It returns the report that takes the place of the wave's own.
 func (d *decision) updateWave(w *wave, report status.Report) status.Report {
-	if d.nodes.Through(w.id, inLine).First() != nil || len(d.slots.In(slot.Stale))+len(d.slots.In(slot.Unused)) > 0 {
+	if d.nodes.Through(w.id, rollout.InLine).First() != nil || len(d.slots.In(slot.Stale))+len(d.slots.In(slot.Unused)) > 0 {
 		closed, opens := d.outsideWindow()
 		d.result.Work.WakeAt(opens)
 		if stop := cmp.Or(closed, d.awaitingNodeApproval(w), w.gateUnknown()); !stop.IsZero() {
@@ -146,7 +147,7 @@ func (d *decision) updateWave(w *wave, report status.Report) status.Report {
 func (d *decision) grantToWave(w *wave) (given int, stop status.Report) {
 	target, stable := d.rollout.Target, d.rollout.Stable
 	for _, holder := range d.slots.In(slot.Stale) {
-		if n, _ := d.nodes.Get(holder.Name); n.wave.Compare(w.id) > 0 || !n.in(member) || (w.oneByOne() && given > 0) {
+		if n, _ := d.nodes.Get(holder.Name); n.Wave.Compare(w.id) > 0 || !n.In(rollout.Member) || (w.oneByOne() && given > 0) {
 			d.revertToStable(holder.Node)
 		} else if ok, refused := d.checkNewPod(holder.Node, target); ok {
 			d.give(holder.Node, target)
@@ -156,22 +157,22 @@ func (d *decision) grantToWave(w *wave) (given int, stop status.Report) {
 			stop = refused
 		}
 	}
-	grant := func(r *revision.Revision, nodes index.Nodes[*node], heedsMaxDown bool) int {
+	grant := func(r *revision.Revision, nodes index.Nodes[*rollout.Node], heedsMaxDown bool) int {
 		n, stopped := d.grant(offer{revision: r, nodes: nodes, room: d.room(d.waveBudget(w)), heedsMaxDown: heedsMaxDown})
 		stop = cmp.Or(stop, stopped)
 		return n
 	}
-	given += grant(target, d.nodes.Through(w.id, givenUpUnready), false)
-	grant(stable, d.ableToRunStable(d.nodes.After(w.id, givenUpUnready|bypassedWebhook)), false)
-	given += grant(target, d.nodes.Through(w.id, givenUpReady|outdated), true)
+	given += grant(target, d.nodes.Through(w.id, rollout.GivenUpUnready), false)
+	grant(stable, d.ableToRunStable(d.nodes.After(w.id, rollout.GivenUpUnready|rollout.BypassedWebhook)), false)
+	given += grant(target, d.nodes.Through(w.id, rollout.GivenUpReady|rollout.Outdated), true)
 	return given, stop
 }
 
 // ableToRunStable leaves out the nodes that stable does not admit and, once it has failed to start somewhere, those that
 // would give up a Ready pod for it.
-func (d *decision) ableToRunStable(nodes index.Nodes[*node]) index.Nodes[*node] {
+func (d *decision) ableToRunStable(nodes index.Nodes[*rollout.Node]) index.Nodes[*rollout.Node] {
 	failed := d.next.StableTrial == v1alpha1.TrialFailed
-	return nodes.Where(func(n *node) bool {
-		return n.CanCreate() && !n.in(deferred|undrained) && (!failed || n.in(givenUpUnready))
+	return nodes.Where(func(n *rollout.Node) bool {
+		return n.CanCreate() && !n.In(rollout.Deferred|rollout.Undrained) && (!failed || n.In(rollout.GivenUpUnready))
 	})
 }
