@@ -35,13 +35,9 @@ func largeFleet(tb testing.TB, nodes int, commands ...string) *rig {
 
 var largestFleet = flag.Int("largest-fleet", 5000, "the size at which the cost of an event is compared with that at 50 nodes")
 
-var rollouts = []struct {
-	name, policy string
-	// visits is the most nodes that one event may visit.
-	visits int
-}{
-	{"own strategy", "policy none", 2},
-	{"paced", "policy {rollout: {waves: [{name: canary, count: 3}, {name: zones, eachValueOf: zone}]}, removal: {limit: 10%}}", 4},
+var rollouts = []struct{ name, policy string }{
+	{"own strategy", "policy none"},
+	{"paced", "policy {rollout: {waves: [{name: canary, count: 3}, {name: zones, eachValueOf: zone}]}, removal: {limit: 10%}}"},
 }
 
 // podEvent returns a function that hands the planner one pod event in mid-rollout, and plans.
@@ -76,6 +72,8 @@ func BenchmarkPodEvent(b *testing.B) {
 
 func TestPodEventVisitsTheSameNodesAtAnySize(t *testing.T) {
 	t.Parallel()
+	// The node of the event, and the first in line.
+	const most = 2
 	for _, rollout := range rollouts {
 		var visits []int
 		for _, nodes := range []int{50, *largestFleet} {
@@ -84,8 +82,8 @@ func TestPodEventVisitsTheSameNodesAtAnySize(t *testing.T) {
 			event()
 			visits = append(visits, visitsOf(planner)-before)
 		}
-		if t.Logf("%s: %v visits", rollout.name, visits); visits[0] == 0 || visits[0] > rollout.visits || visits[1] != visits[0] {
-			t.Errorf("%s: an event visits %d nodes of 50, and %d of %d; want the same number, at most %d", rollout.name, visits[0], visits[1], *largestFleet, rollout.visits)
+		if t.Logf("%s: %v visits", rollout.name, visits); visits[0] == 0 || visits[0] > most || visits[1] != visits[0] {
+			t.Errorf("%s: an event visits %d nodes of 50, and %d of %d; want the same number, at most %d", rollout.name, visits[0], visits[1], *largestFleet, most)
 		}
 	}
 }
