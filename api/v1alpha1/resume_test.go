@@ -27,7 +27,7 @@ func restore(t *testing.T, folder string) *sim.Cluster {
 	if err != nil {
 		t.Fatal(err)
 	}
-	d, err := s.Reduce().Daemon(s.DaemonSets[0])
+	d, err := s.Reduce().Inputs(s.DaemonSets[0])
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -71,7 +71,7 @@ func TestARolloutStoredInFormat1GoesOnWhereItWas(t *testing.T) {
 		}
 	}
 	c.SetNode(&cluster.Node{Name: "node-8", UID: "joined", Ready: true, Labels: map[string]string{"pool": "main", corev1.LabelTopologyZone: "zone-c"}})
-	if err := c.Advance(time.Hour); err != nil {
+	if err := c.Run(start.Add(time.Hour)); err != nil {
 		t.Fatal(err)
 	}
 	// The canary and its approval are not repeated, node-7 keeps the slot until it is ready, and each zone soaks.

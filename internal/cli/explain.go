@@ -96,7 +96,7 @@ func (a *app) runExplain(ctx context.Context, f *explainFlags, args []string) er
 	recent := a.recentDeletions(r.snapshot, r.sel.namespace)
 	var reports []*explain.Report
 	for _, report := range r.reports {
-		report.Recall(recent, len(f.nodes) > 0 || f.format != "")
+		report.AddDeletions(recent, len(f.nodes) > 0 || f.format != "")
 		// A DaemonSet that was asked for by name is shown even if no node is left.
 		if report = report.Only(matches); len(report.Nodes) > 0 || sel.name != "" {
 			reports = append(reports, report)

@@ -155,7 +155,7 @@ func scopeOf(m *manifest.Manifests) snapshot.Scope {
 // checkAssumedNamespaces catches a forgotten -n, which would plan a change as a harmless first install.
 func (a *app) checkAssumedNamespaces(ctx context.Context, o *planFlags, m *manifest.Manifests, s *snapshot.Snapshot) {
 	for _, doc := range m.DaemonSets {
-		if !doc.NamespaceAssumed || a.connection.namespaceFlag() != "" || preview.Find(s.DaemonSets, doc.Name()) != nil {
+		if !doc.NamespaceAssumed || a.connection.namespaceFlag() != "" || snapshot.Find(s.DaemonSets, doc.Name()) != nil {
 			continue
 		}
 		known := daemonSetsOf(s)

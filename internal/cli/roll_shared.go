@@ -21,7 +21,7 @@ func withoutClientLog(ctx context.Context) context.Context {
 }
 
 // readDaemonSet connects, and reads one DaemonSet with all that its planner needs.
-func (a *app) readDaemonSet(ctx context.Context, sel selection, deletes bool) (*kube.Client, *snapshot.Snapshot, *snapshot.Daemon, error) {
+func (a *app) readDaemonSet(ctx context.Context, sel selection, deletes bool) (*kube.Client, *snapshot.Snapshot, *snapshot.Inputs, error) {
 	config, err := a.connection.config()
 	if err != nil {
 		return nil, nil, nil, err
@@ -44,7 +44,7 @@ func (a *app) readDaemonSet(ctx context.Context, sel selection, deletes bool) (*
 	if s.Unseen.Has(snapshot.Policies, sel.namespace) {
 		a.warn("no right to list daemonsetpolicies in namespace " + sel.namespace + ", so ds/" + sel.name + " is taken to have none")
 	}
-	d, err := s.Reduce().Daemon(sel.of(s)[0])
+	d, err := s.Reduce().Inputs(sel.of(s)[0])
 	return client, s, d, err
 }
 

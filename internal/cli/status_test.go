@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/analysis/explain"
 	pt "rollcall.dev/rollcall/internal/analysis/preview/previewtest"
 	"rollcall.dev/rollcall/internal/cli/render"
@@ -50,7 +51,7 @@ func TestStatusJudgesPhaseAndBlame(t *testing.T) {
 	}
 	for name, c := range map[string]struct {
 		change  func(*scene)
-		phase   explain.Phase
+		phase   v1alpha1.Phase
 		verdict explain.Verdict
 		code    int
 	}{

@@ -34,6 +34,7 @@ type rig struct {
 	*sim.Cluster
 
 	kubelets
+	podWatch
 	template      corev1.PodTemplateSpec
 	quotaHeadroom int
 	options       plan.Options
@@ -60,7 +61,7 @@ func newRig() *rig {
 	r.Started = func(pod *cluster.Pod, rev *revision.Revision) { r.start(pod, imageOf(rev.Template)) }
 	r.noteTemplate()
 	r.Stopping = r.stop
-	r.Admit = r.admit
+	r.Effects, r.Delay = faultyServer{r.Effects, r}, r.delay
 	r.Check = r.check
 	return r
 }
@@ -154,10 +155,12 @@ func (r *rig) do(line string) error {
 	case "mode":
 		r.options = plan.Options{Mode: modes[rest]}
 		r.SetOptions(r.options)
+		r.caughtUpAt = time.Time{}
 	case "webhook":
 		r.WebhookDown = rest == "down"
 	case "restart":
 		r.Restart()
+		r.caughtUpAt = time.Time{}
 	case "wait":
 		return r.Advance(mustDuration(rest))
 	default:
@@ -316,7 +319,7 @@ func (r *rig) steer(verb string) error {
 		return nil
 	}
 	next := r.Policy.DeepCopy()
-	said, err := command(next, r.Rules(), r.Now)
+	said, err := command(next, policy.Resolve(r.DaemonSet, r.Policy, r.options.Mode), r.Now)
 	if err != nil {
 		said = "refused: " + err.Error()
 	} else {

@@ -51,33 +51,33 @@ func amount(q resource.Quantity) string {
 // It is not safe for concurrent use.
 type Index struct {
 	allocatable map[string]corev1.ResourceList
-	tenants     map[string][]*corev1.Pod
+	pods        map[string][]*corev1.Pod
 	demands     map[*corev1.Pod]Demand
 }
 
 // NewIndex takes a cluster's nodes and the pods of every namespace.
 func NewIndex(nodes []*corev1.Node, pods []*corev1.Pod) *Index {
-	x := &Index{allocatable: map[string]corev1.ResourceList{}, tenants: map[string][]*corev1.Pod{}, demands: map[*corev1.Pod]Demand{}}
+	x := &Index{allocatable: map[string]corev1.ResourceList{}, pods: map[string][]*corev1.Pod{}, demands: map[*corev1.Pod]Demand{}}
 	for _, node := range nodes {
 		x.allocatable[node.Name] = node.Status.Allocatable
 	}
 	for _, pod := range pods {
 		if cluster.OccupiesNode(pod) {
-			x.tenants[pod.Spec.NodeName] = append(x.tenants[pod.Spec.NodeName], pod)
+			x.pods[pod.Spec.NodeName] = append(x.pods[pod.Spec.NodeName], pod)
 		}
 	}
 	return x
 }
 
-// Tenants returns the pods that take up room on a node. The caller must not change the result.
-func (x *Index) Tenants(node string) []*corev1.Pod { return x.tenants[node] }
+// PodsOn returns the pods that take up room on a node. The caller must not change the result.
+func (x *Index) PodsOn(node string) []*corev1.Pod { return x.pods[node] }
 
 // Shortages returns all that keeps a pod off a node, once the pods that gone names have left; gone may be nil. It does
 // not foresee preemption. A node that states no allocatable resources is judged by its ports alone.
 func (x *Index) Shortages(demand Demand, node string, gone func(*corev1.Pod) bool) []Shortage {
-	tenants := x.tenants[node]
+	pods := x.pods[node]
 	if gone != nil {
-		tenants = slices.DeleteFunc(slices.Clone(tenants), gone)
+		pods = slices.DeleteFunc(slices.Clone(pods), gone)
 	}
 	var shortages []Shortage
 	allocatable := x.allocatable[node]
@@ -88,7 +88,7 @@ func (x *Index) Shortages(demand Demand, node string, gone func(*corev1.Pod) boo
 			continue
 		}
 		free := total.DeepCopy()
-		for _, pod := range tenants {
+		for _, pod := range pods {
 			free.Sub(x.demand(pod).Requests[name])
 		}
 		if free.Sign() < 0 {
@@ -100,8 +100,8 @@ func (x *Index) Shortages(demand Demand, node string, gone func(*corev1.Pod) boo
 	}
 	for _, port := range demand.Ports {
 		holds := func(pod *corev1.Pod) bool { return slices.ContainsFunc(x.demand(pod).Ports, port.clashes) }
-		if i := slices.IndexFunc(tenants, holds); i >= 0 {
-			shortages = append(shortages, Shortage{Port: port, Holder: tenants[i]})
+		if i := slices.IndexFunc(pods, holds); i >= 0 {
+			shortages = append(shortages, Shortage{Port: port, Holder: pods[i]})
 		}
 	}
 	return shortages

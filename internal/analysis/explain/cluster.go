@@ -18,20 +18,17 @@ import (
 
 // Cluster reports on the DaemonSets of one snapshot. It is not safe for concurrent use.
 type Cluster struct {
-	now     time.Time
-	unseen  snapshot.Unseen
-	reduced *snapshot.Reduced
-	room    *capacity.Index
-	nodes   map[string]*corev1.Node
-	pods    map[types.NamespacedName]*corev1.Pod
-	// warnings are events, the latest first.
-	warnings map[subject][]*corev1.Event
-	// health is, by owner, the pods that work less those in trouble. It is nil until needed.
+	now      time.Time
+	unseen   snapshot.Unseen
+	reduced  *snapshot.Reduced
+	capacity *capacity.Index
+	nodes    map[string]*corev1.Node
+	pods     map[types.NamespacedName]*corev1.Pod
+	// warnings are events, the latest first, by the kind, namespace and name of their object.
+	warnings map[[3]string][]*corev1.Event
+	// health is, by owner, the pods that work less those in trouble.
 	health map[types.UID]int
 }
-
-// subject is what an event is about.
-type subject struct{ kind, namespace, name string }
 
 // NewCluster indexes a snapshot, to be judged at the time now.
 func NewCluster(s *snapshot.Snapshot, now time.Time) *Cluster {
@@ -39,36 +36,46 @@ func NewCluster(s *snapshot.Snapshot, now time.Time) *Cluster {
 		now:      now,
 		unseen:   s.Unseen,
 		reduced:  s.Reduce(),
-		room:     capacity.NewIndex(s.Nodes, s.Pods),
+		capacity: capacity.NewIndex(s.Nodes, s.Pods),
 		nodes:    make(map[string]*corev1.Node, len(s.Nodes)),
 		pods:     map[types.NamespacedName]*corev1.Pod{},
-		warnings: map[subject][]*corev1.Event{},
+		warnings: map[[3]string][]*corev1.Event{},
+		health:   map[types.UID]int{},
 	}
 	for _, node := range s.Nodes {
 		c.nodes[node.Name] = node
 	}
 	for _, pod := range s.Pods {
-		if cluster.IsClaimable(pod) {
-			c.pods[types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}] = pod
+		if !cluster.IsClaimable(pod) {
+			continue
+		}
+		c.pods[types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}] = pod
+		if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && c.troubled(pod) {
+			c.health[owner.UID]--
+		} else if owner != nil {
+			c.health[owner.UID]++
 		}
 	}
 	latestFirst := func(a, b *corev1.Event) int { return b.LastTimestamp.Compare(a.LastTimestamp.Time) }
 	for _, event := range slices.SortedStableFunc(slices.Values(s.Events), latestFirst) {
 		if event.Type != corev1.EventTypeNormal {
-			about := subject{event.InvolvedObject.Kind, event.Namespace, event.InvolvedObject.Name}
+			about := [3]string{event.InvolvedObject.Kind, event.Namespace, event.InvolvedObject.Name}
 			c.warnings[about] = append(c.warnings[about], event)
 		}
 	}
 	return c
 }
 
-func (c *Cluster) whole(pod *cluster.Pod) *corev1.Pod {
+// podObject returns the API object that a pod was reduced from.
+func (c *Cluster) podObject(pod *cluster.Pod) *corev1.Pod {
 	return c.pods[types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}]
 }
 
-func (c *Cluster) latestWarning(about subject, matches func(*corev1.Event) bool) *corev1.Event {
-	if i := slices.IndexFunc(c.warnings[about], matches); i >= 0 {
-		return c.warnings[about][i]
+// latestWarning returns the latest matching event about an object, or nil.
+func (c *Cluster) latestWarning(kind, namespace, name string, matches func(*corev1.Event) bool) *corev1.Event {
+	events := c.warnings[[3]string{kind, namespace, name}]
+	if i := slices.IndexFunc(events, matches); i >= 0 {
+		return events[i]
 	}
 	return nil
 }
@@ -78,31 +85,16 @@ func (c *Cluster) troubled(pod *corev1.Pod) bool {
 	return len(troubles) > 0 && !troubles[0].From.After(c.now)
 }
 
-func (c *Cluster) worksOnMostNodes(daemonSet types.UID) bool {
-	if c.health == nil {
-		c.health = map[types.UID]int{}
-		for _, pod := range c.pods {
-			if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && c.troubled(pod) {
-				c.health[owner.UID]--
-			} else if owner != nil {
-				c.health[owner.UID]++
-			}
-		}
-	}
-	return c.health[daemonSet] > 0
-}
-
-// inquiry is the making of one report.
-type inquiry struct {
-	*Cluster
-
-	daemon *snapshot.Daemon
-	ds     *cluster.DaemonSet
-	survey plan.Survey
-	// next are the nodes on which the DaemonSet's own strategy would take an update further now.
+// builder makes the report on one DaemonSet.
+type builder struct {
+	cluster *Cluster
+	ds      *cluster.DaemonSet
+	survey  plan.Survey
+	// next is, by node, the write with which the DaemonSet's own strategy would continue its update now.
 	next map[string]work.Op
-	// blind is set when the DaemonSet's pods cannot be seen.
-	blind   bool
+	// podsUnseen is set when the DaemonSet may have pods, and the snapshot could not list them.
+	podsUnseen bool
+	// refusal is the API server's latest refusal to create one of the pods, or nil.
 	refusal *Reason
 	// report.Nodes is parallel to survey.Nodes.
 	report *Report
@@ -110,55 +102,44 @@ type inquiry struct {
 
 // Report explains a DaemonSet and each node.
 func (c *Cluster) Report(object *unstructured.Unstructured) (*Report, error) {
-	daemon, err := c.reduced.Daemon(object)
+	inputs, err := c.reduced.Inputs(object)
 	if err != nil {
 		return nil, err
 	}
-	ds := daemon.DaemonSet
-	q := &inquiry{
-		Cluster: c,
-		daemon:  daemon.Followed(),
-		ds:      ds,
-		blind:   c.unseen.Has(snapshot.Pods, ds.Namespace) && !reportsNoPods(ds),
-		report:  &Report{Namespace: ds.Namespace, Name: ds.Name, Policy: describePolicy(daemon)},
+	ds, planner := inputs.DaemonSet, inputs.InEffect().Planner(c.now)
+	b := &builder{
+		cluster: c, ds: ds, survey: planner.Survey(), next: map[string]work.Op{},
+		report: &Report{Namespace: ds.Namespace, Name: ds.Name, Policy: describePolicy(inputs)},
 	}
-	q.askPlanner()
-	q.refusal = q.findRefusal()
-	q.report.Nodes = make([]Node, len(q.survey.Nodes))
-	for i := range q.survey.Nodes {
-		q.report.Nodes[i] = q.explainNode(&q.survey.Nodes[i])
-	}
-	q.count()
-	q.layOut()
-	q.describeTemplate()
-	q.warn()
-	q.diagnose()
-	q.sumUp()
-	q.estimate()
-	return q.report, nil
-}
-
-// reportsNoPods reports whether the controller has counted the DaemonSet's pods, and found none.
-func reportsNoPods(ds *cluster.DaemonSet) bool {
-	s := &ds.Status
-	return s.ObservedGeneration >= ds.Generation && s.CurrentNumberScheduled == 0 && s.NumberMisscheduled == 0
-}
-
-func (q *inquiry) askPlanner() {
-	planner := q.daemon.Planner(q.now)
-	q.survey, q.next = planner.Survey(), map[string]work.Op{}
-	if counts := q.survey.Counts; !q.paced() && counts.Updated < counts.Desired {
-		for _, action := range planner.Plan(q.now).Actions {
+	hasNoPods := b.observed() && ds.Status.CurrentNumberScheduled == 0 && ds.Status.NumberMisscheduled == 0
+	b.podsUnseen = c.unseen.Has(snapshot.Pods, ds.Namespace) && !hasNoPods
+	if counts := b.survey.Counts; !b.paced() && counts.Updated < counts.Desired {
+		for _, action := range planner.Plan(c.now).Actions {
 			if action.Cause == work.CauseRollout {
-				q.next[action.Node] = action.Op
+				b.next[action.Node] = action.Op
 			}
 		}
 	}
+	b.refusal = b.findRefusal(inputs.Pods)
+	b.report.Nodes = make([]Node, len(b.survey.Nodes))
+	for i := range b.survey.Nodes {
+		b.report.Nodes[i] = b.explainNode(&b.survey.Nodes[i])
+	}
+	b.count()
+	b.describeWaves()
+	b.describeTemplate()
+	b.warn()
+	b.diagnose()
+	b.summarize()
+	b.estimate()
+	return b.report, nil
 }
 
-func (q *inquiry) paced() bool { return q.survey.Rules.Paced() }
+func (b *builder) observed() bool { return b.ds.Status.ObservedGeneration >= b.ds.Generation }
 
-func (q *inquiry) owns(pod *corev1.Pod) bool {
+func (b *builder) paced() bool { return b.survey.Rules.Paced() }
+
+func (b *builder) owns(pod *corev1.Pod) bool {
 	owner := metav1.GetControllerOfNoCopy(pod)
-	return owner != nil && owner.UID == q.ds.UID && owner.Name == q.ds.Name && pod.Namespace == q.ds.Namespace
+	return owner != nil && owner.UID == b.ds.UID && owner.Name == b.ds.Name && pod.Namespace == b.ds.Namespace
 }

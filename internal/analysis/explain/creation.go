@@ -17,26 +17,26 @@ import (
 
 // findRefusal returns the latest refusal to create one of the DaemonSet's pods, or nil. Events outlive their cause, so
 // one that a pod has been created after is no longer a fault.
-func (q *inquiry) findRefusal() *Reason {
-	event := q.latestWarning(subject{cluster.Kind.Kind, q.ds.Namespace, q.ds.Name}, func(e *corev1.Event) bool {
-		return e.Reason == "FailedCreate" && (e.InvolvedObject.UID == "" || e.InvolvedObject.UID == q.ds.UID)
+func (b *builder) findRefusal(pods []*cluster.Pod) *Reason {
+	event := b.cluster.latestWarning(cluster.Kind.Kind, b.ds.Namespace, b.ds.Name, func(e *corev1.Event) bool {
+		return e.Reason == "FailedCreate" && (e.InvolvedObject.UID == "" || e.InvolvedObject.UID == b.ds.UID)
 	})
 	if event == nil {
 		return nil
 	}
-	said := strings.TrimPrefix(strings.TrimPrefix(event.Message, "(combined from similar events): "), "Error creating: ")
-	if _, why, found := strings.Cut(said, " is forbidden: "); found {
-		// What comes before is the name of a pod that never was.
-		said = why
+	quote := strings.TrimPrefix(strings.TrimPrefix(event.Message, "(combined from similar events): "), "Error creating: ")
+	if _, why, found := strings.Cut(quote, " is forbidden: "); found {
+		// What comes before is the generated name of the refused pod.
+		quote = why
 	}
-	reason := &Reason{Code: CreationRefused, Severity: Fault, brief: "creation refused", Message: quoting("the API server refuses to create the pod", said)}
+	reason := &Reason{Code: CreationRefused, Severity: Fault, brief: "creation refused", Message: quoting("the API server refuses to create the pod", quote)}
 	// Timestamps are in whole seconds.
-	if slices.ContainsFunc(q.daemon.Pods, func(pod *cluster.Pod) bool { return pod.Created.After(event.LastTimestamp.Add(time.Second)) }) {
-		reason.Severity, reason.Message = Cause, quoting("other pods have been created since, but at "+text.Clock(event.LastTimestamp.Time)+" the API server refused one", said)
+	if slices.ContainsFunc(pods, func(pod *cluster.Pod) bool { return pod.Created.After(event.LastTimestamp.Add(time.Second)) }) {
+		reason.Severity, reason.Message = Cause, quoting("other pods have been created since, but at "+text.Clock(event.LastTimestamp.Time)+" the API server refused one", quote)
 	}
-	switch lower := strings.ToLower(said); {
+	switch lower := strings.ToLower(quote); {
 	case strings.Contains(lower, "quota"):
-		reason.Fix, reason.Command = "raise the quota, or make the pod meet it", kubectl("describe", "resourcequota", "-n", q.ds.Namespace)
+		reason.Fix, reason.Command = "raise the quota, or make the pod meet it", kubectl("describe", "resourcequota", "-n", b.ds.Namespace)
 	case strings.Contains(lower, "podsecurity"):
 		reason.Fix = "make the pod meet the namespace's Pod Security level, or relax its label pod-security.kubernetes.io/enforce"
 	case strings.Contains(lower, "service account") || strings.Contains(lower, "serviceaccount"):
@@ -50,15 +50,15 @@ func (q *inquiry) findRefusal() *Reason {
 }
 
 // creationReasons tells why a pod that is due does not exist.
-func (q *inquiry) creationReasons(s *plan.NodeStatus) []Reason {
-	due := q.next[s.Name] == work.Create || slices.ContainsFunc(s.Due, func(a work.Action) bool { return a.Op == work.Create })
+func (b *builder) creationReasons(s *plan.NodeStatus) []Reason {
+	due := b.next[s.Name] == work.Create || slices.ContainsFunc(s.Due, func(a work.Action) bool { return a.Op == work.Create })
 	switch {
 	case !due || s.Node.Down():
 		return nil
-	case q.ds.Terminating:
+	case b.ds.Terminating:
 		return []Reason{{Code: NotCreated, Severity: Cause, Message: "the DaemonSet is being deleted, and so gets no new pods"}}
-	case q.refusal != nil:
-		return append([]Reason{*q.refusal}, q.shortageReasons(&s.Goal.Revision.Template.Typed.Spec, s.Name)...)
+	case b.refusal != nil:
+		return append([]Reason{*b.refusal}, b.shortageReasons(&s.Goal.Revision.Template.Typed.Spec, s.Name)...)
 	case s.State != fleet.Missing:
 		return nil
 	}
@@ -66,9 +66,9 @@ func (q *inquiry) creationReasons(s *plan.NodeStatus) []Reason {
 		Code: NotCreated, Severity: Cause, Message: "the node is eligible, but no pod has been created yet",
 		Fix: "if this lasts, check that a DaemonSet controller is running",
 	}
-	if q.unseen.Has(snapshot.Events, q.ds.Namespace) {
+	if b.cluster.unseen.Has(snapshot.Events, b.ds.Namespace) {
 		reason.Fix = "if this lasts, look for FailedCreate among the DaemonSet's events, which could not be seen"
-		reason.Command = kubectl("describe", "ds", "-n", q.ds.Namespace, q.ds.Name)
+		reason.Command = kubectl("describe", "ds", "-n", b.ds.Namespace, b.ds.Name)
 	}
 	return []Reason{reason}
 }

@@ -10,15 +10,12 @@ import (
 	"rollcall.dev/rollcall/internal/text"
 )
 
-// RecentDeletions is the code of a note on the pods that a node has lately lost.
-const RecentDeletions Code = "RecentDeletions"
-
 // RecentTime is how far back a report looks for deletions.
 const RecentTime = 24 * time.Hour
 
-// Recall adds a note to each node that has lost pods, given the recent deletions, oldest first. Unless all is set, it
-// passes over nodes whose deletions were all expected: after a rollout, that is every node.
-func (r *Report) Recall(recent []ledger.Entry, all bool) {
+// AddDeletions adds a note to each node that has lost pods, given the recent deletions, oldest first. Unless all is
+// set, it passes over nodes whose deletions were all expected: after a rollout, that is every node.
+func (r *Report) AddDeletions(recent []ledger.Entry, all bool) {
 	byNode := map[string][]*ledger.Entry{}
 	for i := range recent {
 		if e := &recent[i]; e.Namespace == r.Namespace && e.DaemonSet == r.Name {
@@ -29,18 +26,18 @@ func (r *Report) Recall(recent []ledger.Entry, all bool) {
 		node := &r.Nodes[i]
 		// The other reasons tell of a pod that is still terminating.
 		lost := slices.DeleteFunc(byNode[node.Name], func(e *ledger.Entry) bool { return e.Partial && e.Pod == node.Pod })
-		notable := slices.DeleteFunc(slices.Clone(lost), func(e *ledger.Entry) bool { return ledger.Expected(e.Cause) })
-		if len(notable) > 0 || (all && len(lost) > 0) {
-			node.Reasons = append(node.Reasons, deletionsNote(lost, notable))
+		unusual := slices.DeleteFunc(slices.Clone(lost), func(e *ledger.Entry) bool { return ledger.Expected(e.Cause) })
+		if len(unusual) > 0 || (all && len(lost) > 0) {
+			node.Reasons = append(node.Reasons, deletionsNote(lost, unusual))
 		}
 	}
 }
 
-// deletionsNote counts a node's deletions, and tells of the last notable one, or else of the last.
-func deletionsNote(lost, notable []*ledger.Entry) Reason {
+// deletionsNote counts a node's deletions, and tells of the last unusual one, or else of the last.
+func deletionsNote(lost, unusual []*ledger.Entry) Reason {
 	last, count := lost[len(lost)-1], text.Count(len(lost), "pod")+" deleted in the last day"
-	if len(notable) > 0 {
-		last, count = notable[len(notable)-1], count+", "+countNotable(notable)
+	if len(unusual) > 0 {
+		last, count = unusual[len(unusual)-1], count+", "+countUnusual(unusual)
 	}
 	cause := last.Cause
 	if last.Inferred {
@@ -54,15 +51,15 @@ func deletionsNote(lost, notable []*ledger.Entry) Reason {
 	return Reason{Code: RecentDeletions, Severity: Note, Message: quoting(message, last.Detail)}
 }
 
-// countNotable names rollbacks apart. One is worth a look, as a release was given up, but it is the policy at work.
-func countNotable(notable []*ledger.Entry) string {
+// countUnusual names rollbacks apart. One is worth a look, as a release was given up, but it is the policy at work.
+func countUnusual(unusual []*ledger.Entry) string {
 	rollbacks := 0
-	for _, e := range notable {
+	for _, e := range unusual {
 		if work.Cause(e.Cause) == work.CauseRollback {
 			rollbacks++
 		}
 	}
-	switch others := len(notable) - rollbacks; {
+	switch others := len(unusual) - rollbacks; {
 	case others == 0:
 		return fmt.Sprintf("%d of them by a rollback", rollbacks)
 	case rollbacks == 0:

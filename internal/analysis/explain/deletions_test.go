@@ -32,7 +32,7 @@ func TestRecallTellsRollbacksFromSurprises(t *testing.T) {
 			})
 		}
 		r := &explain.Report{Namespace: "ops", Name: "agent", Nodes: []explain.Node{{Name: "node-1"}}}
-		r.Recall(recent, c.all)
+		r.AddDeletions(recent, c.all)
 		got := ""
 		for _, reason := range r.Nodes[0].Reasons {
 			got += reason.Message

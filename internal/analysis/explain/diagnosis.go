@@ -19,7 +19,7 @@ import (
 	"rollcall.dev/rollcall/internal/text"
 )
 
-// Verdict is where the evidence puts the blame.
+// Verdict is what the evidence points to as the cause.
 type Verdict string
 
 // The values of Verdict.
@@ -39,24 +39,25 @@ type Diagnosis struct {
 	Command string `json:"command,omitempty"`
 }
 
-// trial is how the pods of the template, or of the older revisions, fare on nodes with nothing against them.
-type trial struct{ good, bad []*cluster.Node }
+// podResults are the nodes on which pods work and fail, leaving out failures that the node itself explains.
+type podResults struct{ good, bad []*cluster.Node }
 
 // evidence is what a diagnosis rests on.
 type evidence struct {
-	current, old trial
-	// suspects are the nodes with a fault of their own, by that fault.
-	suspects map[string][]string
+	// current is about the pods of the template, and old about those of all older revisions.
+	current, old podResults
+	// faultyNodes are the nodes with a fault of their own, by that fault.
+	faultyNodes map[string][]string
 }
 
-func (q *inquiry) gatherEvidence() evidence {
-	e := evidence{suspects: map[string][]string{}}
-	fitsElsewhere := q.templateFitsMostNodes()
-	for i := range q.survey.Nodes {
-		s, node := &q.survey.Nodes[i], &q.report.Nodes[i]
+func (b *builder) gatherEvidence() evidence {
+	e := evidence{faultyNodes: map[string][]string{}}
+	fitsElsewhere := sync.OnceValue(b.templateFitsMostNodes)
+	for i := range b.survey.Nodes {
+		s, node := &b.survey.Nodes[i], &b.report.Nodes[i]
 		faulty := node.Fault() != nil
 		if s.State == fleet.NodeDown && faulty {
-			e.suspects["down"] = append(e.suspects["down"], s.Name)
+			e.faultyNodes["down"] = append(e.faultyNodes["down"], s.Name)
 		}
 		// A surge that meets its own host port is the strategy's fault.
 		if s.Node.Down() || !node.Desired || node.Has(HostPortWithSurge) {
@@ -64,7 +65,7 @@ func (q *inquiry) gatherEvidence() evidence {
 		}
 		for _, pod := range s.Pods {
 			t := &e.old
-			if q.survey.History.Current.Runs(pod) {
+			if b.survey.History.Current.Runs(pod) {
 				t = &e.current
 			}
 			switch {
@@ -72,8 +73,8 @@ func (q *inquiry) gatherEvidence() evidence {
 			case s.Available(pod):
 				t.good = append(t.good, s.Node)
 			case s.Troubled(pod) || (faulty && node.Has(SetupFailing)):
-				if fault := q.ownFault(s, pod, t == &e.old || fitsElsewhere()); fault != "" {
-					e.suspects[fault] = append(e.suspects[fault], s.Name)
+				if fault := b.nodeFault(s, pod, t == &e.old || fitsElsewhere()); fault != "" {
+					e.faultyNodes[fault] = append(e.faultyNodes[fault], s.Name)
 				} else {
 					t.bad = append(t.bad, s.Node)
 				}
@@ -83,17 +84,16 @@ func (q *inquiry) gatherEvidence() evidence {
 	return e
 }
 
-// ownFault says what about a node would make any pod fail there, if anything does.
-func (q *inquiry) ownFault(s *plan.NodeStatus, pod *cluster.Pod, fitsElsewhere bool) string {
+// nodeFault says what about a node would make any pod fail there, if anything does.
+func (b *builder) nodeFault(s *plan.NodeStatus, pod *cluster.Pod, fitsElsewhere bool) string {
 	switch {
+	case pod.Unschedulable() && fitsElsewhere:
+		return "unable to take the pod"
 	case pod.Unschedulable():
-		if fitsElsewhere {
-			return "unable to take the pod"
-		}
 		return ""
 	case len(s.Node.Pressure) > 0:
 		return "under " + string(s.Node.Pressure[0])
-	case q.othersFailOn(s.Name):
+	case b.othersFailOn(s.Name):
 		return "failing other daemons too"
 	default:
 		return ""
@@ -101,85 +101,83 @@ func (q *inquiry) ownFault(s *plan.NodeStatus, pod *cluster.Pod, fitsElsewhere b
 }
 
 // othersFailOn reports whether most other daemons on a node are in trouble, though they work on most nodes.
-func (q *inquiry) othersFailOn(node string) bool {
+func (b *builder) othersFailOn(node string) bool {
 	balance := 0
-	for _, pod := range q.room.Tenants(node) {
-		if !cluster.IsDaemon(pod) || q.owns(pod) || pod.DeletionTimestamp != nil {
+	for _, pod := range b.cluster.capacity.PodsOn(node) {
+		if !cluster.IsDaemon(pod) || b.owns(pod) || pod.DeletionTimestamp != nil {
 			continue
 		}
-		if !q.troubled(pod) {
+		if !b.cluster.troubled(pod) {
 			balance--
-		} else if q.worksOnMostNodes(metav1.GetControllerOfNoCopy(pod).UID) {
+		} else if b.cluster.health[metav1.GetControllerOfNoCopy(pod).UID] > 0 {
 			balance += 2
 		}
 	}
 	return balance > 0
 }
 
-// templateFitsMostNodes returns a function that tells, once asked, whether the template's pod has room on most nodes.
-func (q *inquiry) templateFitsMostNodes() func() bool {
-	return sync.OnceValue(func() bool {
-		demand, balance := capacity.NewDemand(&q.ds.Template.Typed.Spec), 0
-		for i, s := range q.survey.Nodes {
-			gone := func(pod *corev1.Pod) bool { return q.owns(pod) && (s.Updated || !q.ds.Strategy.Surge) }
-			switch node := &q.report.Nodes[i]; {
-			case !node.Desired:
-			case node.State == fleet.Unschedulable || len(q.room.Shortages(demand, s.Name, gone)) > 0:
-				balance--
-			default:
-				balance++
-			}
+// templateFitsMostNodes reports whether the template's pod has room on most nodes.
+func (b *builder) templateFitsMostNodes() bool {
+	demand, balance := capacity.NewDemand(&b.ds.Template.Typed.Spec), 0
+	for i, s := range b.survey.Nodes {
+		gone := func(pod *corev1.Pod) bool { return b.owns(pod) && (s.Updated || !b.ds.Strategy.Surge) }
+		switch node := &b.report.Nodes[i]; {
+		case !node.Desired:
+		case node.State == fleet.Unschedulable || len(b.cluster.capacity.Shortages(demand, s.Name, gone)) > 0:
+			balance--
+		default:
+			balance++
 		}
-		return balance >= 0
-	})
+	}
+	return balance >= 0
 }
 
-func (q *inquiry) diagnose() {
-	if p := q.report.Policy; p != nil && p.Failure != nil && p.Failure.Reason == v1alpha1.ReasonNodeWentDown {
+func (b *builder) diagnose() {
+	if p := b.report.Policy; p != nil && p.Failure != nil && p.Failure.Reason == v1alpha1.ReasonNodeWentDown {
 		// The node is down, but the release may have done it; the policy's failure says so.
 		return
 	}
-	e := q.gatherEvidence()
-	d := q.judge(e)
-	var suspects []string
-	for _, fault := range slices.Sorted(maps.Keys(e.suspects)) {
+	e := b.gatherEvidence()
+	d := b.compareRevisions(e)
+	var phrases []string
+	for _, fault := range slices.Sorted(maps.Keys(e.faultyNodes)) {
 		verb := " are "
-		if len(e.suspects[fault]) == 1 {
+		if len(e.faultyNodes[fault]) == 1 {
 			verb = " is "
 		}
-		suspects = append(suspects, text.Names(e.suspects[fault], briefNames)+verb+fault)
+		phrases = append(phrases, text.Names(e.faultyNodes[fault], briefNames)+verb+fault)
 	}
-	switch own := strings.Join(suspects, "; "); {
+	switch own := strings.Join(phrases, "; "); {
 	case own == "":
 	case d == nil:
 		d = &Diagnosis{Verdict: BadNode, Message: own}
 	default:
 		d.Message += "; also, " + own
 	}
-	if d != nil && d.Verdict == BadRelease && len(e.old.good) > 0 && !q.paced() {
-		d.Command = q.undo(q.survey.History.MostRun(q.survey.OutdatedHashes))
+	if d != nil && d.Verdict == BadRelease && len(e.old.good) > 0 && !b.paced() {
+		d.Command = b.undo(b.survey.History.MostRun(b.survey.OutdatedHashes))
 	}
-	q.report.Diagnosis = d
+	b.report.Diagnosis = d
 }
 
 // undo writes the command that returns to a revision, which may be nil. A plain undo goes back just one, and that may be
 // another bad one.
-func (q *inquiry) undo(to *revision.Stored) string {
-	args := []string{"rollout", "undo", "-n", q.ds.Namespace, "ds/" + q.ds.Name}
+func (b *builder) undo(to *revision.Stored) string {
+	args := []string{"rollout", "undo", "-n", b.ds.Namespace, "ds/" + b.ds.Name}
 	if to != nil {
 		args = append(args, fmt.Sprintf("--to-revision=%d", to.Number))
 	}
 	return kubectl(args...)
 }
 
-// judge compares the template's pods with each other and with the older ones. It is nil when none fails.
-func (q *inquiry) judge(e evidence) *Diagnosis {
+// compareRevisions compares the template's pods with each other and with the older ones. It is nil when none fails.
+func (b *builder) compareRevisions(e evidence) *Diagnosis {
 	bad, good, oldBad, oldGood := len(e.current.bad), len(e.current.good), len(e.old.bad), len(e.old.good)
 	verdict := func(v Verdict, format string, args ...any) *Diagnosis {
 		return &Diagnosis{Verdict: v, Message: fmt.Sprintf(format, args...)}
 	}
 	nodes := func(n int) string { return text.Count(n, "node") }
-	trait := commonLabel(e.current.bad, e.current.good)
+	shared := commonLabel(e.current.bad, e.current.good)
 	switch {
 	case bad == 0 && oldBad == 0:
 		return nil
@@ -197,10 +195,10 @@ func (q *inquiry) judge(e evidence) *Diagnosis {
 		return verdict(Unclear, "the one pod fails, and there is no other to compare it with")
 	case good == 0:
 		return verdict(BadRelease, "the revision fails on all %d nodes that have tried it", bad)
-	case trait.key != "" && slices.ContainsFunc(e.old.good, trait.on):
-		return verdict(BadRelease, "the new revision fails on every node with %s=%s, where older pods work", trait.key, trait.value)
-	case trait.key != "":
-		return verdict(BadNode, "the revision works on %s, and fails only on those with %s=%s", nodes(good), trait.key, trait.value)
+	case shared.key != "" && slices.ContainsFunc(e.old.good, shared.on):
+		return verdict(BadRelease, "the new revision fails on every node with %s=%s, where older pods work", shared.key, shared.value)
+	case shared.key != "":
+		return verdict(BadNode, "the revision works on %s, and fails only on those with %s=%s", nodes(good), shared.key, shared.value)
 	case bad > good:
 		return verdict(BadRelease, "the revision fails on %d of the %d nodes that have tried it", bad, bad+good)
 	default:

@@ -14,7 +14,7 @@ import (
 )
 
 func placementReason(r placement.Reason, node *cluster.Node) Reason {
-	reason := Reason{Code: Code(r.Code), Severity: Cause, Message: r.Message(), topic: fmt.Sprint(r.Term, r.Key, r.Operator, r.Want)}
+	reason := Reason{Code: Code(r.Code), Severity: Cause, Message: r.Message(), groupKey: fmt.Sprint(r.Term, r.Key, r.Operator, r.Want)}
 	switch r.Code {
 	case placement.NodeName:
 		reason.Fix = "to run on other nodes, remove spec.template.spec.nodeName"
@@ -23,10 +23,10 @@ func placementReason(r placement.Reason, node *cluster.Node) Reason {
 	case placement.NodeAffinity:
 		reason.Fix = "to run here, make any one term of the template's node affinity match"
 	case placement.Taint:
-		reason.topic = r.Taint.Key + ":" + string(r.Taint.Effect)
+		reason.groupKey = r.Taint.Key + ":" + string(r.Taint.Effect)
 		reason.Fix, reason.Command = taintFix(r.Taint, node)
 	case placement.TaintTolerated:
-		reason.topic, reason.Severity = r.Taint.Key+":"+string(r.Taint.Effect), Note
+		reason.groupKey, reason.Severity = r.Taint.Key+":"+string(r.Taint.Effect), Note
 		if r.Taint.Key == corev1.TaintNodeUnschedulable {
 			reason.Message = "the node is cordoned, but " + reason.Message
 		}

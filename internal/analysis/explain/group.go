@@ -8,14 +8,14 @@ import (
 	"rollcall.dev/rollcall/internal/model/fleet"
 )
 
-// Group is nodes with the same story: one state, and reasons that differ at most in each node's own values.
+// Group is nodes in one state, whose reasons differ at most in each node's own values.
 type Group struct {
 	State    fleet.State
 	Outdated bool
 	// Faulty is set when the nodes have a fault.
 	Faulty bool
 	Nodes  []*Node
-	// Findings hold for all Nodes, unless the group gathers several stories.
+	// Findings hold for all Nodes, unless several groups were merged into this one.
 	Findings []Finding
 }
 
@@ -33,24 +33,19 @@ type Variant struct {
 	Nodes []string
 }
 
-// Groups sorts nodes into stories, the most urgent first. Where nodes of one kind have more than most stories, they
-// form a single group, in which each finding names its nodes: combinations multiply, but findings do not.
-func Groups(nodes []Node, most int) []Group {
-	type kind struct {
-		state            fleet.State
-		outdated, faulty bool
-	}
+// Groups sorts nodes into groups, the most urgent first. Where nodes of one urgency would form more than most groups,
+// they form one, in which each finding names its nodes: combinations of reasons multiply, but findings do not.
+func Groups(nodes []Node, most int) (groups []Group) {
 	all := make([]*Node, len(nodes))
 	for i := range nodes {
 		all[i] = &nodes[i]
 	}
-	var groups []Group
-	for _, alike := range partition(all, func(n *Node) kind { return kind{n.State, n.Outdated(), n.Fault() != nil} }) {
-		stories := partition(alike, story)
-		if len(stories) > most {
-			stories = [][]*Node{alike}
+	for _, alike := range Partition(all, rank) {
+		parts := Partition(alike, reasonKinds)
+		if len(parts) > most {
+			parts = [][]*Node{alike}
 		}
-		for _, members := range stories {
+		for _, members := range parts {
 			first := members[0]
 			groups = append(groups, Group{first.State, first.Outdated(), first.Fault() != nil, members, findings(members)})
 		}
@@ -60,30 +55,26 @@ func Groups(nodes []Node, most int) []Group {
 }
 
 // ByUrgency orders nodes: those with a fault first, then by state, then outdated before updated.
-func ByUrgency(a, b *Node) int {
-	return cmp.Or(
-		setFirst(a.Fault() != nil, b.Fault() != nil),
-		cmp.Compare(slices.Index(States, a.State), slices.Index(States, b.State)),
-		setFirst(a.Outdated(), b.Outdated()),
-	)
-}
+func ByUrgency(a, b *Node) int { return cmp.Compare(rank(a), rank(b)) }
 
-func setFirst(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case a:
-		return -1
-	default:
-		return 1
+// rank is a node's position in the order of ByUrgency. Each state has two, for outdated and for updated nodes.
+func rank(n *Node) int {
+	position := 2 * slices.Index(States, n.State)
+	if !n.Outdated() {
+		position++
 	}
+	if n.Fault() == nil {
+		position += 2 * len(States)
+	}
+	return position
 }
 
+// kind is the same for reasons that differ only in their nodes' own values.
 func (r *Reason) kind() string {
-	return string(r.Code) + "\x00" + string(r.Severity) + "\x00" + r.topic
+	return string(r.Code) + "\x00" + string(r.Severity) + "\x00" + r.groupKey
 }
 
-func story(node *Node) string {
+func reasonKinds(node *Node) string {
 	kinds := make([]string, len(node.Reasons))
 	for i := range node.Reasons {
 		kinds[i] = node.Reasons[i].kind()
@@ -93,27 +84,22 @@ func story(node *Node) string {
 }
 
 func findings(nodes []*Node) (found []Finding) {
-	type mention struct {
-		*Reason
-
-		node string
-	}
-	var mentions []mention
+	var all []Variant
 	for _, node := range nodes {
-		for i := range node.Reasons {
-			mentions = append(mentions, mention{&node.Reasons[i], node.Name})
+		for _, reason := range node.Reasons {
+			all = append(all, Variant{reason, []string{node.Name}})
 		}
 	}
-	names := func(mentions []mention) (names []string) {
-		for _, m := range mentions {
-			names = append(names, m.node)
+	names := func(variants []Variant) (names []string) {
+		for _, v := range variants {
+			names = append(names, v.Nodes...)
 		}
 		return slices.Compact(names)
 	}
-	for _, alike := range partition(mentions, func(m mention) string { return m.kind() }) {
+	for _, alike := range Partition(all, func(v Variant) string { return v.kind() }) {
 		finding := Finding{Nodes: names(alike)}
-		for _, same := range partition(alike, func(m mention) string { return m.Message }) {
-			finding.Variants = append(finding.Variants, Variant{*same[0].Reason, names(same)})
+		for _, same := range Partition(alike, func(v Variant) string { return v.Message }) {
+			finding.Variants = append(finding.Variants, Variant{same[0].Reason, names(same)})
 		}
 		found = append(found, finding)
 	}
@@ -121,8 +107,8 @@ func findings(nodes []*Node) (found []Finding) {
 	return found
 }
 
-// partition splits items by key. The largest part comes first, and otherwise the order is kept.
-func partition[T any, K comparable](items []T, key func(T) K) (parts [][]T) {
+// Partition splits items by key. The largest part comes first, and otherwise the order is kept.
+func Partition[T any, K comparable](items []T, key func(T) K) (parts [][]T) {
 	at := map[K]int{}
 	for _, item := range items {
 		k := key(item)

@@ -14,19 +14,19 @@ import (
 	"rollcall.dev/rollcall/internal/text"
 )
 
-func (q *inquiry) explainNode(s *plan.NodeStatus) Node {
+func (b *builder) explainNode(s *plan.NodeStatus) Node {
 	n := Node{Name: s.Name, State: s.State, Updated: s.Updated, Wave: s.Wave, Desired: s.Verdict.Outcome == placement.Run}
 	if pod := s.Pod(); pod != nil {
 		n.Pod, n.Revision, n.Restarts = pod.Name, pod.Hash(), pod.Restarts
-		n.Surging = q.ds.Strategy.Surge && len(s.Pods) > 1
+		n.Surging = b.ds.Strategy.Surge && len(s.Pods) > 1
 	}
-	n.Reasons = append([]Reason{}, q.conditionReasons(s)...)
+	n.Reasons = append([]Reason{}, b.conditionReasons(s)...)
 	for _, reason := range s.Verdict.Reasons {
 		n.Reasons = append(n.Reasons, placementReason(reason, s.Node))
 	}
 	switch {
-	case !q.blind:
-		n.Reasons = append(n.Reasons, slices.Concat(q.podReasons(s), q.creationReasons(s), q.plannerReasons(s))...)
+	case !b.podsUnseen:
+		n.Reasons = append(n.Reasons, slices.Concat(b.podReasons(s), b.creationReasons(s), b.plannerReasons(s))...)
 	case n.State == fleet.Missing:
 		n.State = Unknown
 	}
@@ -35,26 +35,26 @@ func (q *inquiry) explainNode(s *plan.NodeStatus) Node {
 }
 
 // conditionReasons tells what the node itself reports, unless the verdict has already.
-func (q *inquiry) conditionReasons(s *plan.NodeStatus) (reasons []Reason) {
+func (b *builder) conditionReasons(s *plan.NodeStatus) (reasons []Reason) {
 	node := s.Node
-	told := func(code placement.Code, taint string) bool {
+	inVerdict := func(code placement.Code, taint string) bool {
 		return slices.ContainsFunc(s.Verdict.Reasons, func(r placement.Reason) bool {
 			return r.Code == code || (r.Code == placement.TaintTolerated && r.Taint.Key == taint)
 		})
 	}
 	switch {
 	case node.Down():
-		reasons = append(reasons, q.notReady(s))
+		reasons = append(reasons, b.notReady(s))
 	case node.LacksNetwork:
 		reasons = append(reasons, Reason{Code: NetworkUnavailable, Severity: Note, Message: "the node has no pod network yet; only hostNetwork pods can start on it"})
 	}
-	if node.Cordoned && !told(placement.Cordoned, corev1.TaintNodeUnschedulable) {
+	if node.Cordoned && !inVerdict(placement.Cordoned, corev1.TaintNodeUnschedulable) {
 		reasons = append(reasons, Reason{Code: Code(placement.Cordoned), Severity: Note, Message: "the node is cordoned, which does not keep daemon pods off"})
 	}
 	for _, condition := range node.Pressure {
-		if !told(placement.Pressure, "") {
+		if !inVerdict(placement.Pressure, "") {
 			reasons = append(reasons, Reason{
-				Code: Code(placement.Pressure), Severity: Note, topic: string(condition),
+				Code: Code(placement.Pressure), Severity: Note, groupKey: string(condition),
 				Message: fmt.Sprintf("the node reports %s, so its kubelet may evict or reject the pod", condition),
 			})
 		}
@@ -65,7 +65,7 @@ func (q *inquiry) conditionReasons(s *plan.NodeStatus) (reasons []Reason) {
 	return reasons
 }
 
-func (q *inquiry) notReady(s *plan.NodeStatus) Reason {
+func (b *builder) notReady(s *plan.NodeStatus) Reason {
 	reason := Reason{
 		Code: NodeNotReady, Severity: Cause, brief: "node down",
 		Message: "the node has never reported that it is Ready",
@@ -75,7 +75,7 @@ func (q *inquiry) notReady(s *plan.NodeStatus) Reason {
 	if s.State == fleet.NodeDown && !s.Node.Leaving {
 		reason.Severity = Fault
 	}
-	for _, c := range q.nodes[s.Name].Status.Conditions {
+	for _, c := range b.cluster.nodes[s.Name].Status.Conditions {
 		if c.Type != corev1.NodeReady {
 			continue
 		}
@@ -83,18 +83,18 @@ func (q *inquiry) notReady(s *plan.NodeStatus) Reason {
 		if !c.LastTransitionTime.IsZero() {
 			message += " since " + text.Clock(c.LastTransitionTime.Time)
 		}
-		reason.Message, reason.topic = quoting(message, cmp.Or(c.Message, c.Reason)), string(c.Status)
+		reason.Message, reason.groupKey = quoting(message, cmp.Or(c.Message, c.Reason)), string(c.Status)
 	}
 	return reason
 }
 
 // plannerReasons tells what the node waits for, and what is about to happen to its pods.
-func (q *inquiry) plannerReasons(s *plan.NodeStatus) (reasons []Reason) {
+func (b *builder) plannerReasons(s *plan.NodeStatus) (reasons []Reason) {
 	for _, action := range s.Due {
 		if action.Op != work.Delete || action.Pod.Finished() {
 			continue
 		}
-		reason := Reason{Code: DeletionDue, Severity: Cause, topic: string(action.Cause), Message: "the pod is due to be deleted"}
+		reason := Reason{Code: DeletionDue, Severity: Cause, groupKey: string(action.Cause), Message: "the pod is due to be deleted"}
 		if len(action.Reasons) == 0 {
 			reason.Message = "pod " + action.Pod.Name + " is due to be deleted: " + action.Detail
 		}
@@ -102,7 +102,7 @@ func (q *inquiry) plannerReasons(s *plan.NodeStatus) (reasons []Reason) {
 	}
 	// Where no new pod can come, deleting an outdated one would not update it but lose it.
 	if s.Wait != nil && (s.Wait.Code != work.WaitOnDelete || s.Verdict.Outcome == placement.Run) {
-		return append(reasons, q.waitReason(s))
+		return append(reasons, b.waitReason(s))
 	}
 	if s.State == fleet.Misscheduled && s.Verdict.Outcome == placement.Hold && s.Pod().Live() && len(reasons) == 0 {
 		reasons = append(reasons, Reason{Code: PodKept, Severity: Note, Message: "the running pod stays, but would not be replaced if it went"})
@@ -110,12 +110,12 @@ func (q *inquiry) plannerReasons(s *plan.NodeStatus) (reasons []Reason) {
 	return reasons
 }
 
-func (q *inquiry) waitReason(s *plan.NodeStatus) Reason {
+func (b *builder) waitReason(s *plan.NodeStatus) Reason {
 	reason := Reason{Code: Code(s.Wait.Code), Severity: Cause, Message: s.Wait.Message}
 	switch s.Wait.Code {
 	case work.WaitOnDelete:
 		reason.Fix = "delete the pod when the node can spare it, or roll node by node"
-		reason.Command = text.CommandLine("rollcall", "roll", "-n", q.ds.Namespace, "ds/"+q.ds.Name)
+		reason.Command = text.CommandLine("rollcall", "roll", "-n", b.ds.Namespace, "ds/"+b.ds.Name)
 	case work.WaitForWave:
 		if s.Wave != "" {
 			reason.Message += " (" + s.Wave + ")"
@@ -124,7 +124,7 @@ func (q *inquiry) waitReason(s *plan.NodeStatus) Reason {
 		reason.Fix, reason.Command = "drain the node when it can be spared", kubectl("drain", s.Name, "--ignore-daemonsets")
 	case work.WaitRemovalHeld:
 		reason.Fix = "undo the change; or, if the removals are meant, allow them"
-		reason.Command = text.CommandLine("rollcall", "promote", "--removals", "-n", q.ds.Namespace, q.ds.Name)
+		reason.Command = text.CommandLine("rollcall", "promote", "--removals", "-n", b.ds.Namespace, b.ds.Name)
 	default:
 	}
 	return reason

@@ -4,9 +4,8 @@ import (
 	"strings"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
@@ -30,16 +29,17 @@ type Policy struct {
 	// Paused is set from `rollcall pause` until `rollcall resume`, whatever the phase.
 	Paused bool   `json:"paused,omitempty"`
 	Wave   string `json:"wave,omitempty"`
-	// Waves are the titles of the Course's waves; WaveNumber counts from 1 among them.
+	// Waves are the titles of Report.Waves; WaveNumber counts from 1 among them.
 	Waves      []string `json:"waves,omitempty"`
 	WaveNumber int      `json:"waveNumber,omitempty"`
 	// SoakEnd is when the wave in progress will have soaked.
 	SoakEnd        time.Time `json:"soakEnd,omitzero"`
 	StableRevision string    `json:"stableRevision,omitempty"`
 	TargetRevision string    `json:"targetRevision,omitempty"`
-	// Gates are what a new revision must keep to, each in a phrase.
-	Gates     []string `json:"gates,omitempty"`
-	RollsBack bool     `json:"rollsBack,omitempty"`
+	// Gates are what a new revision must keep to, each in a phrase. GateStates adds how each stands.
+	Gates      []string `json:"gates,omitempty"`
+	GateStates []Gate   `json:"-"`
+	RollsBack  bool     `json:"rollsBack,omitempty"`
 	// Failure is why the target revision was given up.
 	Failure      *v1alpha1.Failure `json:"failure,omitempty"`
 	HeldRemovals int               `json:"heldRemovals,omitempty"`
@@ -49,16 +49,23 @@ type Policy struct {
 	Limits string        `json:"limits,omitempty"`
 
 	// lag says how the status is out of date.
-	lag     string
-	stalled bool
-	rollout *policy.Rollout
+	lag      string
+	stalled  bool
+	progress *v1alpha1.Progress
 }
 
-func describePolicy(d *snapshot.Daemon) *Policy {
-	if d.Policy == nil {
+// Gate is one of Policy.Gates. The status tells only of a gate that failed or gives no answer, never of one that holds.
+type Gate struct {
+	Rule    string `json:"rule"`
+	Failed  bool   `json:"failed,omitempty"`
+	Unknown bool   `json:"unknown,omitempty"`
+}
+
+func describePolicy(in *snapshot.Inputs) *Policy {
+	if in.Policy == nil {
 		return nil
 	}
-	status, rules := &d.Policy.Status, policy.Resolve(d.DaemonSet, d.Policy, d.Mode())
+	status, rules := &in.Policy.Status, policy.Resolve(in.DaemonSet, in.Policy, in.Mode())
 	p := &Policy{
 		Observed:       policy.Observed(status),
 		Phase:          status.Phase,
@@ -72,20 +79,33 @@ func describePolicy(d *snapshot.Daemon) *Policy {
 		Failure:        policy.FailureOf(&status.Memory, status.TargetRevision),
 		HeldRemovals:   int(status.Removals.Held),
 		stalled:        meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionStalled),
-		rollout:        rules.Rollout,
+		progress:       status.Progress,
+		Paced:          rules.Paced(),
 	}
 	if limited := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionLimited); limited != nil {
 		p.Limits = limited.Message
 	}
-	if lag := policy.Lag(d.Policy, &metav1.ObjectMeta{UID: d.DaemonSet.UID, Generation: d.DaemonSet.Generation}); lag != nil {
+	if lag := policy.Lag(in.Policy, &metav1.ObjectMeta{UID: in.DaemonSet.UID, Generation: in.DaemonSet.Generation}); lag != nil {
 		p.lag = lag.Error()
-	} else if status.ObservedDaemonSetGeneration > d.DaemonSet.Generation {
+	} else if status.ObservedDaemonSetGeneration > in.DaemonSet.Generation {
 		p.lag = "the policy's status is newer than the DaemonSet that was read"
 	}
 	p.Current = p.lag == ""
-	if p.Paced = rules.Paced(); p.Paced {
-		p.RollsBack = rules.RollsBack(&v1alpha1.Failure{})
-		p.describeRollout(status.Progress)
+	if !p.Paced {
+		return p
+	}
+	p.RollsBack = rules.RollsBack(&v1alpha1.Failure{})
+	if at, ok := rules.Rollout.Waves.At(status.Progress); ok && p.Wave != "" {
+		if start, soak := status.Progress.Wave.SoakStart, rules.Rollout.Waves[at.Index].Soak; start != nil && soak > 0 {
+			p.SoakEnd = start.Add(soak).UTC()
+		}
+	}
+	for _, g := range gate.For(rules.Rollout).CanFail() {
+		p.Gates = append(p.Gates, g.Describe())
+		p.GateStates = append(p.GateStates, Gate{
+			Rule: g.Describe(), Failed: p.Failure != nil && g.Caused(p.Failure),
+			Unknown: p.Code == v1alpha1.ReasonGateUnknown && status.UnknownGate == g.Name(),
+		})
 	}
 	return p
 }
@@ -93,16 +113,4 @@ func describePolicy(d *snapshot.Daemon) *Policy {
 // WithoutLimits takes the limits out of a reason, for a page that gives them a place of their own.
 func (p *Policy) WithoutLimits(reason string) string {
 	return strings.Replace(reason, status.LimitsSuffix(p.Limits), "", 1)
-}
-
-func (p *Policy) describeRollout(progress *v1alpha1.Progress) {
-	rules := p.rollout
-	if at, ok := rules.Waves.At(progress); ok && p.Wave != "" {
-		if start, soak := progress.Wave.SoakStart, rules.Waves[at.Index].Soak; start != nil && soak > 0 {
-			p.SoakEnd = start.Add(soak).UTC()
-		}
-	}
-	for _, g := range gate.For(rules).CanFail() {
-		p.Gates = append(p.Gates, g.Describe())
-	}
 }

@@ -3,6 +3,9 @@ package explain
 import (
 	"cmp"
 	"slices"
+	"strings"
+
+	"rollcall.dev/rollcall/internal/text"
 )
 
 // Code is the kind of a reason: a placement.Code, a cluster.TroubleKind, a work.WaitCode or one of these.
@@ -31,6 +34,7 @@ const (
 	NotObserved          Code = "NotObserved"
 	PolicyNotObserved    Code = "PolicyNotObserved"
 	EmptySelector        Code = "EmptySelector"
+	RecentDeletions      Code = "RecentDeletions"
 )
 
 // Severity is how much a reason matters.
@@ -55,8 +59,8 @@ type Reason struct {
 	// Command carries out Fix, or is its first step.
 	Command string `json:"command,omitempty"`
 
-	// topic, with Code, is the same for nodes whose messages differ only in their own values.
-	topic string
+	// groupKey, with Code, is the same for nodes whose messages differ only in their own values.
+	groupKey string
 	// brief names a fault in a few words.
 	brief string
 }
@@ -64,4 +68,17 @@ type Reason struct {
 func compareSeverity(a, b Reason) int {
 	order := []Severity{Fault, Cause, Note}
 	return cmp.Compare(slices.Index(order, a.Severity), slices.Index(order, b.Severity))
+}
+
+func kubectl(args ...string) string { return text.CommandLine("kubectl", args...) }
+
+// maxQuote bounds what other programs wrote: a probe's output can be 10 kB.
+const maxQuote = 400
+
+// quoting appends what another program said, if anything.
+func quoting(message, quote string) string {
+	if quote = strings.TrimSpace(quote); quote == "" {
+		return message
+	}
+	return message + ": " + text.Truncate(quote, maxQuote)
 }

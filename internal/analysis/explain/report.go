@@ -4,24 +4,20 @@ package explain
 
 import (
 	"slices"
-	"time"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/model/fleet"
 )
 
-// Phase sums up a DaemonSet in one word: one of a policy's phases, or one of these.
-type Phase = v1alpha1.Phase
-
-// The phases that no policy has.
+// A phase sums up a DaemonSet in one word. Reports add these to the phases of a policy.
 const (
 	// Pending is a change that no controller has reported on.
-	Pending Phase = "Pending"
+	Pending v1alpha1.Phase = "Pending"
 	// Stalled is a rollout that cannot go on by itself.
-	Stalled Phase = "Stalled"
+	Stalled v1alpha1.Phase = "Stalled"
 	// Degraded has no rollout under way, and nodes whose daemon does not work or was dropped with all others.
-	Degraded Phase = "Degraded"
-	Deleting Phase = "Deleting"
+	Degraded v1alpha1.Phase = "Degraded"
+	Deleting v1alpha1.Phase = "Deleting"
 )
 
 // Unknown is the state of an eligible node when pods cannot be seen.
@@ -35,9 +31,9 @@ var States = []fleet.State{
 
 // Report is how one DaemonSet stands. All its text may come from the cluster.
 type Report struct {
-	Namespace string `json:"namespace"`
-	Name      string `json:"name"`
-	Phase     Phase  `json:"phase"`
+	Namespace string         `json:"namespace"`
+	Name      string         `json:"name"`
+	Phase     v1alpha1.Phase `json:"phase"`
 	// Reason says in a phrase what is wrong or awaited; it is empty when nothing is.
 	Reason string `json:"reason,omitempty"`
 	// Done is set when the template is rolled out and available.
@@ -64,8 +60,10 @@ type Report struct {
 
 	Policy    *Policy    `json:"policy,omitempty"`
 	Diagnosis *Diagnosis `json:"diagnosis,omitempty"`
-	// Course is nil unless a policy paces the DaemonSet.
-	Course *Course `json:"-"`
+	// Waves are those of a paced rollout, in order, without those that it would skip.
+	Waves []Wave `json:"-"`
+	// WaveOf gives a node's wave. Between rollouts that is the wave that would take it, unless a counted one does.
+	WaveOf map[string]string `json:"-"`
 	// Warnings are about the DaemonSet as a whole.
 	Warnings []Reason `json:"warnings,omitempty"`
 	// OldRevisions are the other revisions that pods run, the most common first.
@@ -88,9 +86,6 @@ func (r *Report) GaveUp() bool {
 func (r *Report) Failed() bool {
 	return r.GaveUp() || slices.ContainsFunc(r.Warnings, func(w Reason) bool { return w.Code == AllNodesDropped })
 }
-
-// Remaining is SecondsRemaining as a duration.
-func (r *Report) Remaining() time.Duration { return time.Duration(r.SecondsRemaining) * time.Second }
 
 // Only returns the report with just the nodes that keep accepts. The counts stay those of the whole DaemonSet.
 func (r *Report) Only(keep func(*Node) bool) *Report {

@@ -2,28 +2,26 @@ package explain
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
-	"rollcall.dev/rollcall/internal/analysis/capacity"
 	"rollcall.dev/rollcall/internal/model/fleet"
 	"rollcall.dev/rollcall/internal/model/placement"
 	"rollcall.dev/rollcall/internal/plan/work"
 	"rollcall.dev/rollcall/internal/text"
 )
 
-func (q *inquiry) count() {
-	r, c := q.report, q.survey.Counts
+func (b *builder) count() {
+	r, c := b.report, b.survey.Counts
 	r.Desired, r.Current, r.Ready, r.Available, r.Updated, r.Misscheduled = c.Desired, c.Current, c.Ready, c.Available, c.Updated, c.Misscheduled
-	if s := q.ds.Status; q.blind {
+	if s := b.ds.Status; b.podsUnseen {
 		r.Current, r.Ready, r.Available = int(s.CurrentNumberScheduled), int(s.NumberReady), int(s.NumberAvailable)
 		r.Updated, r.Misscheduled = int(s.UpdatedNumberScheduled), int(s.NumberMisscheduled)
 	}
 	r.States = map[fleet.State]int{}
-	r.NeedsAllPods = q.paced() && r.Policy.rollout.WaitForDrain
+	r.NeedsAllPods = b.paced() && b.survey.Rules.Rollout.WaitForDrain
 	for i := range r.Nodes {
 		node := &r.Nodes[i]
 		r.States[node.State]++
@@ -33,79 +31,49 @@ func (q *inquiry) count() {
 	}
 }
 
-func (q *inquiry) observed() bool { return q.ds.Status.ObservedGeneration >= q.ds.Generation }
-
-// warn notes what is amiss with the DaemonSet as a whole.
-func (q *inquiry) warn() {
-	r := q.report
-	add := func(code Code, brief, message, fix string) {
-		r.Warnings = append(r.Warnings, Reason{Code: code, Severity: Cause, brief: brief, Message: message, Fix: fix})
-	}
-	switch p := r.Policy; {
-	case p != nil && !p.Observed:
-		add(PolicyNotObserved, p.lag, p.lag+", so it guards nothing", "run rollcall's controller, or delete the policy")
-	case p != nil && !p.Current:
-		add(PolicyNotObserved, p.lag, p.lag+", so what the policy reports is out of date", "if this lasts, check that rollcall's controller is running")
-	}
-	if !q.observed() && (r.Policy == nil || !r.Policy.Observed) {
-		message := fmt.Sprintf("no controller has acted on generation %d yet", q.ds.Generation)
-		add(NotObserved, message, message, "if this lasts, check that a DaemonSet controller is running")
-	}
-	if q.ds.SelectsAll {
-		add(EmptySelector, "empty selector", "the selector is empty, so controllers leave the DaemonSet alone", "recreate it with a selector")
-	}
-	if r.Desired == 0 {
-		r.Warnings = append(r.Warnings, q.noEligibleNode())
-	}
-	ports := capacity.HostPorts(&q.ds.Template.Typed.Spec)
-	if q.ds.Strategy.Surge && len(ports) > 0 && !slices.ContainsFunc(r.Nodes, func(n Node) bool { return n.Has(HostPortWithSurge) }) {
-		add(HostPortWithSurge, "hostPort with surge", fmt.Sprintf("under maxSurge, a new pod cannot start while the old one holds host port %s", ports[0]), surgeFix)
-	}
-}
-
-// census sorts the nodes by what they mean for a rollout.
-type census struct {
+// tally sorts the nodes by what they mean for a rollout.
+type tally struct {
 	// faults are the nodes' names by the brief of their first fault.
 	faults map[string][]string
-	// moving nodes are on their way by themselves.
-	moving []string
+	// progressing nodes will be updated and available without help.
+	progressing []string
 	// behind are desired nodes that are not both updated and available, and that the rollout has not passed over.
 	behind int
-	// queued nodes wait for a slot, and parked ones for a person to delete their pod.
-	queued, parked int
-	// leaving nodes have a pod that is due to be removed.
-	leaving int
+	// awaitingSlot nodes wait for the budget, and awaitingDelete ones for a person to delete their pod.
+	awaitingSlot, awaitingDelete int
+	// removing nodes have a pod that is due to be removed.
+	removing int
 	// newPodStuck is set when a fault keeps the template from a node that runs an older revision.
 	newPodStuck bool
 }
 
-func (q *inquiry) takeCensus() census {
-	c := census{faults: map[string][]string{}}
-	for i := range q.report.Nodes {
-		node, s := &q.report.Nodes[i], &q.survey.Nodes[i]
+func (b *builder) tallyNodes() tally {
+	c := tally{faults: map[string][]string{}}
+	for i := range b.report.Nodes {
+		node, s := &b.report.Nodes[i], &b.survey.Nodes[i]
 		switch fault := node.Fault(); {
 		case fault != nil:
 			c.faults[fault.brief] = append(c.faults[fault.brief], node.Name)
-			if q.next[node.Name] != "" && fault.Code != CreationRefused && !s.Node.Down() {
+			if b.next[node.Name] != "" && fault.Code != CreationRefused && !s.Node.Down() {
 				// The faulty pod is about to be replaced by another revision.
-				c.moving = append(c.moving, node.Name)
+				c.progressing = append(c.progressing, node.Name)
 			}
 			c.newPodStuck = c.newPodStuck || (node.State == fleet.Available && !node.Updated)
 		case s.Verdict.Outcome == placement.Remove && node.Has(DeletionDue) && !s.Node.Down():
-			c.leaving++
+			c.removing++
 		case !node.Desired:
-		case node.State == fleet.Starting, node.State == fleet.Terminating, node.State == fleet.Missing, len(s.Pods) > 1, q.next[node.Name] != "":
-			c.moving = append(c.moving, node.Name)
+		case node.State == fleet.Starting, node.State == fleet.Terminating, node.State == fleet.Missing, len(s.Pods) > 1, b.next[node.Name] != "":
+			c.progressing = append(c.progressing, node.Name)
 		}
-		passedOver := q.paced() && (node.Has(Code(work.WaitDeferred)) || s.Node.Down())
+		passedOver := b.paced() && (node.Has(Code(work.WaitDeferred)) || s.Node.Down())
 		if node.Desired && !passedOver && (!node.Updated || node.State != fleet.Available) {
 			c.behind++
 		}
 		if node.Has(Code(work.WaitForSlot)) {
-			c.queued++
+			c.awaitingSlot++
 		}
 		if node.Has(Code(work.WaitOnDelete)) {
-			c.parked++
+			c.awaitingDelete++
 		}
 	}
 	return c
@@ -115,7 +83,7 @@ func (q *inquiry) takeCensus() census {
 const briefNames = 40
 
 // describeFaults gives the commonest faults with their nodes.
-func (c census) describeFaults() string {
+func (c tally) describeFaults() string {
 	briefs := slices.SortedFunc(maps.Keys(c.faults), func(a, b string) int {
 		return cmp.Or(cmp.Compare(len(c.faults[b]), len(c.faults[a])), cmp.Compare(a, b))
 	})
@@ -130,16 +98,16 @@ func (c census) describeFaults() string {
 	return strings.Join(parts, "; ")
 }
 
-// sumUp sets the phase, its reason, and whether the DaemonSet is done and healthy.
-func (q *inquiry) sumUp() {
-	r, c := q.report, q.takeCensus()
+// summarize sets the phase, its reason, and whether the DaemonSet is done and healthy.
+func (b *builder) summarize() {
+	r, c := b.report, b.tallyNodes()
 	rolledOut := r.Updated >= r.Desired && r.Available >= r.Desired
-	if q.paced() && !q.blind {
+	if b.paced() && !b.podsUnseen {
 		rolledOut = c.behind == 0
 	}
-	r.Phase, r.Reason = q.phaseByPods(c, rolledOut)
-	r.Done = rolledOut && c.leaving == 0 && q.observed() && !q.ds.Terminating
-	q.deferToControllers(len(c.faults) > 0)
+	r.Phase, r.Reason = b.phaseByPods(c, rolledOut)
+	r.Done = rolledOut && c.removing == 0 && b.observed() && !b.ds.Terminating
+	b.applyControllerStatus(len(c.faults) > 0)
 	if r.Done && r.Failed() {
 		r.Phase, r.Done = Degraded, false
 	}
@@ -149,18 +117,18 @@ func (q *inquiry) sumUp() {
 	r.completeReason(c.describeFaults())
 }
 
-// deferToControllers overrides what the pods suggest with what the policy reports, or with the lack of any report.
-func (q *inquiry) deferToControllers(faulty bool) {
-	switch r, p := q.report, q.report.Policy; {
-	case q.ds.Terminating:
+// applyControllerStatus overrides what the pods suggest with what the policy reports, or with the lack of any report.
+func (b *builder) applyControllerStatus(faulty bool) {
+	switch r, p := b.report, b.report.Policy; {
+	case b.ds.Terminating:
 		r.Phase, r.Reason = Deleting, ""
 	case p != nil && p.Current && p.Phase != v1alpha1.PhaseStable && (p.Paced || p.Phase != v1alpha1.PhaseProgressing):
 		r.Phase, r.Reason, r.Done = p.Phase, p.Reason, false
 	case p != nil && p.Observed && !p.Current:
 		r.Phase, r.Reason, r.Done = Pending, "", false
-	case (p != nil && !p.Observed) || !q.observed():
+	case (p != nil && !p.Observed) || !b.observed():
 		r.Done = false
-		if r.Phase == v1alpha1.PhaseStable || (!q.observed() && !faulty) {
+		if r.Phase == v1alpha1.PhaseStable || (!b.observed() && !faulty) {
 			r.Phase, r.Reason = Pending, ""
 		}
 	}
@@ -185,22 +153,22 @@ func (r *Report) completeReason(faults string) {
 }
 
 // phaseByPods judges by the nodes alone. The reason leaves the faults out.
-func (q *inquiry) phaseByPods(c census, rolledOut bool) (Phase, string) {
-	r := q.report
+func (b *builder) phaseByPods(c tally, rolledOut bool) (v1alpha1.Phase, string) {
+	r := b.report
 	switch {
-	case q.blind && !rolledOut && q.ds.Strategy.OnDelete && r.Available >= r.Desired:
+	case b.podsUnseen && !rolledOut && b.ds.Strategy.OnDelete && r.Available >= r.Desired:
 		return v1alpha1.PhaseWaiting, "by the DaemonSet's own counts"
-	case q.blind && !rolledOut:
+	case b.podsUnseen && !rolledOut:
 		return v1alpha1.PhaseProgressing, "by the DaemonSet's own counts"
-	case q.blind:
-	case c.leaving > 0:
-		return v1alpha1.PhaseProgressing, "removing the pod from " + text.Count(c.leaving, "node")
-	case len(c.moving) > 0 && !rolledOut && (len(c.faults) == 0 || len(r.OldRevisions) > 0):
-		return v1alpha1.PhaseProgressing, "waiting for " + text.Names(c.moving, briefNames)
-	case len(c.faults) > 0 && (c.queued > 0 || c.newPodStuck) && !rolledOut:
+	case b.podsUnseen:
+	case c.removing > 0:
+		return v1alpha1.PhaseProgressing, "removing the pod from " + text.Count(c.removing, "node")
+	case len(c.progressing) > 0 && !rolledOut && (len(c.faults) == 0 || len(r.OldRevisions) > 0):
+		return v1alpha1.PhaseProgressing, "waiting for " + text.Names(c.progressing, briefNames)
+	case len(c.faults) > 0 && (c.awaitingSlot > 0 || c.newPodStuck) && !rolledOut:
 		return Stalled, ""
-	case len(c.faults) == 0 && c.parked > 0:
-		return v1alpha1.PhaseWaiting, "OnDelete: " + text.Count(c.parked, "outdated pod") + " to delete"
+	case len(c.faults) == 0 && c.awaitingDelete > 0:
+		return v1alpha1.PhaseWaiting, "OnDelete: " + text.Count(c.awaitingDelete, "outdated pod") + " to delete"
 	case len(c.faults) == 0 && !rolledOut:
 		return v1alpha1.PhaseProgressing, ""
 	}

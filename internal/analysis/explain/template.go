@@ -1,7 +1,6 @@
 package explain
 
 import (
-	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -11,53 +10,49 @@ import (
 )
 
 // describeTemplate fills in the revision, the strategy, and how the revisions that pods still run differ.
-func (q *inquiry) describeTemplate() {
-	r := q.report
+func (b *builder) describeTemplate() {
+	r := b.report
 	r.Images = []string{}
-	for _, container := range q.ds.Template.Typed.Spec.Containers {
+	for _, container := range b.ds.Template.Typed.Spec.Containers {
 		r.Images = append(r.Images, container.Image)
 	}
-	r.Strategy = q.strategy()
-	// Without the stored revisions, the planner can only guess at the hash.
-	if !q.unseen.Has(snapshot.Revisions, q.ds.Namespace) {
-		r.Revision = q.survey.History.Current.Hash
+	switch own := b.ds.Strategy; {
+	case b.paced():
+		r.Strategy = "paced by the policy, " + b.survey.Rules.Strategy.Pace()
+	case own.OnDelete:
+		r.Strategy = "OnDelete"
+	default:
+		r.Strategy = "RollingUpdate, " + own.Pace()
 	}
-	at := map[string]int{}
-	for _, s := range q.survey.Nodes {
+	// Without the stored revisions, the planner can only guess at the hash.
+	if !b.cluster.unseen.Has(snapshot.Revisions, b.ds.Namespace) {
+		r.Revision = b.survey.History.Current.Hash
+	}
+	var outdated []*cluster.Pod
+	for _, s := range b.survey.Nodes {
 		for _, pod := range s.Pods {
-			if r.Revision == "" && q.survey.History.Current.Runs(pod) {
+			if r.Revision == "" && b.survey.History.Current.Runs(pod) {
 				r.Revision = pod.Hash()
 			}
 		}
 		if pod := s.Pod(); pod != nil && !s.Updated {
-			if _, known := at[pod.Hash()]; !known {
-				at[pod.Hash()], r.OldRevisions = len(r.OldRevisions), append(r.OldRevisions, q.compare(pod))
-			}
-			r.OldRevisions[at[pod.Hash()]].Nodes++
+			outdated = append(outdated, pod)
 		}
 	}
-	slices.SortStableFunc(r.OldRevisions, func(a, b OldRevision) int { return cmp.Compare(b.Nodes, a.Nodes) })
-}
-
-func (q *inquiry) strategy() string {
-	switch own := q.ds.Strategy; {
-	case q.paced():
-		return "paced by the policy, " + q.survey.Rules.Strategy.Pace()
-	case own.OnDelete:
-		return "OnDelete"
-	default:
-		return "RollingUpdate, " + own.Pace()
+	for _, pods := range Partition(outdated, (*cluster.Pod).Hash) {
+		r.OldRevisions = append(r.OldRevisions, b.oldRevision(pods[0], len(pods)))
 	}
 }
 
-func (q *inquiry) compare(pod *cluster.Pod) OldRevision {
-	old := OldRevision{Revision: pod.Hash(), Differences: []Difference{}}
-	if stored := q.survey.History.Find(pod.Hash()); stored != nil {
-		old.Differences = append(old.Differences, Diff(stored.Template, q.ds.Template)...)
+// oldRevision compares the revision of a pod, which some nodes run, with the template.
+func (b *builder) oldRevision(pod *cluster.Pod, nodes int) OldRevision {
+	old := OldRevision{Revision: pod.Hash(), Nodes: nodes, Differences: []Difference{}}
+	if stored := b.survey.History.Find(pod.Hash()); stored != nil {
+		old.Differences = append(old.Differences, Diff(stored.Template, b.ds.Template)...)
 		return old
 	}
 	old.ImagesOnly = true
-	running, wanted := &q.whole(pod).Spec, &q.ds.Template.Typed.Spec
+	running, wanted := &b.cluster.podObject(pod).Spec, &b.ds.Template.Typed.Spec
 	images := func(field string, from, to []corev1.Container) {
 		for _, container := range to {
 			difference := Difference{Path: "spec." + field + "[" + container.Name + "].image", To: container.Image}

@@ -22,34 +22,34 @@ func containerStatus(pod *corev1.Pod, name string) corev1.ContainerStatus {
 }
 
 // troubleReasons adds the evidence and the fix to one of a pod's troubles.
-func (q *inquiry) troubleReasons(pod *corev1.Pod, trouble cluster.Trouble, node string) []Reason {
-	reason := Reason{Code: Code(trouble.Kind), Severity: Fault, Message: trouble.String(), topic: trouble.Container}
+func (b *builder) troubleReasons(pod *corev1.Pod, trouble cluster.Trouble, node string) []Reason {
+	reason := Reason{Code: Code(trouble.Kind), Severity: Fault, Message: trouble.String(), groupKey: trouble.Container}
 	bare := cluster.Trouble{Kind: trouble.Kind, Container: trouble.Container}.String()
 	status := containerStatus(pod, trouble.Container)
 	logs := []string{"logs", "-n", pod.Namespace, pod.Name, "-c", trouble.Container}
 	switch trouble.Kind {
 	case cluster.Unschedulable:
-		return q.unschedulable(pod, trouble, node)
+		return b.unschedulable(pod, trouble, node)
 	case cluster.ImagePull:
 		reason.brief, reason.Fix = "image pull", "check the image's name and tag, the pull secrets, and that the node reaches the registry"
 		// While it backs off, only an event still has the registry's answer.
-		event := q.latestWarning(subject{"Pod", pod.Namespace, pod.Name}, func(e *corev1.Event) bool {
+		event := b.cluster.latestWarning("Pod", pod.Namespace, pod.Name, func(e *corev1.Event) bool {
 			return strings.HasPrefix(e.Message, fmt.Sprintf("Failed to pull image %q: ", status.Image))
 		})
 		if event != nil {
-			_, said, _ := strings.Cut(event.Message, `": `)
-			reason.Message = quoting(reason.Message, said)
-		} else if said := status.State.Waiting.Message; said != trouble.Detail && said != fmt.Sprintf("Back-off pulling image %q", status.Image) {
-			reason.Message = quoting(reason.Message, said)
+			_, quote, _ := strings.Cut(event.Message, `": `)
+			reason.Message = quoting(reason.Message, quote)
+		} else if quote := status.State.Waiting.Message; quote != trouble.Detail && quote != fmt.Sprintf("Back-off pulling image %q", status.Image) {
+			reason.Message = quoting(reason.Message, quote)
 		}
 	case cluster.CrashLoop:
-		reason.brief, reason.topic, reason.Fix = "crash loop", trouble.String(), "read the log of its last run"
+		reason.brief, reason.groupKey, reason.Fix = "crash loop", trouble.String(), "read the log of its last run"
 		if status.State.Terminated == nil {
 			logs = append(logs, "--previous")
 		}
 		reason.Command = kubectl(logs...)
 		exit := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated, &corev1.ContainerStateTerminated{})
-		reason.Message = quoting(reason.Message, cmp.Or(exit.Message, q.probeSaid(pod, trouble.Container, "Liveness"), q.probeSaid(pod, trouble.Container, "Startup")))
+		reason.Message = quoting(reason.Message, cmp.Or(exit.Message, b.probeFailure(pod, trouble.Container, "Liveness"), b.probeFailure(pod, trouble.Container, "Startup")))
 		if exit.Reason == "OOMKilled" {
 			reason.brief, reason.Fix, reason.Command = "out of memory", "raise the container's memory limit, or find what uses the memory", ""
 		}
@@ -57,7 +57,7 @@ func (q *inquiry) troubleReasons(pod *corev1.Pod, trouble cluster.Trouble, node 
 		reason.brief, reason.Message = "bad container config", quoting(bare, trouble.Detail)
 		reason.Fix = "supply or correct what the message names; the kubelet tries again by itself"
 	case cluster.ProbeFailing:
-		reason.brief, reason.Message = "probe failing", quoting(bare, q.probeSaid(pod, trouble.Container, "Readiness"))
+		reason.brief, reason.Message = "probe failing", quoting(bare, b.probeFailure(pod, trouble.Container, "Readiness"))
 		reason.Fix, reason.Command = "check the readiness probe against the container's log", kubectl(logs...)
 	case cluster.Evicted:
 		reason.brief, reason.Message = "evicted", quoting(bare, trouble.Detail)
@@ -72,35 +72,35 @@ func (q *inquiry) troubleReasons(pod *corev1.Pod, trouble cluster.Trouble, node 
 }
 
 // unschedulable gives the values behind the scheduler's verdict, and its own words where those may not be all.
-func (q *inquiry) unschedulable(pod *corev1.Pod, trouble cluster.Trouble, node string) []Reason {
-	reasons := q.shortageReasons(&pod.Spec, node)
-	if len(reasons) > 0 && !q.unseen.Has(snapshot.OtherPods, "") && len(pod.Spec.SchedulingGates) == 0 {
+func (b *builder) unschedulable(pod *corev1.Pod, trouble cluster.Trouble, node string) []Reason {
+	reasons := b.shortageReasons(&pod.Spec, node)
+	if len(reasons) > 0 && !b.cluster.unseen.Has(snapshot.OtherPods, "") && len(pod.Spec.SchedulingGates) == 0 {
 		return reasons
 	}
-	said, _, _ := strings.Cut(trouble.Detail, " preemption: ")
-	said = strings.TrimSuffix(said, " no new claims to deallocate,")
+	quote, _, _ := strings.Cut(trouble.Detail, " preemption: ")
+	quote = strings.TrimSuffix(quote, " no new claims to deallocate,")
 	return append(reasons, Reason{
-		Code: Code(trouble.Kind), Severity: Fault, brief: "unschedulable", Message: quoting("the pod cannot be scheduled", said),
+		Code: Code(trouble.Kind), Severity: Fault, brief: "unschedulable", Message: quoting("the pod cannot be scheduled", quote),
 		Fix: "remove what the scheduler names; it tries again by itself", Command: describe(pod),
 	})
 }
 
 const surgeFix = "set maxSurge to 0 and use maxUnavailable, or give up the host port"
 
-func (q *inquiry) shortageReasons(spec *corev1.PodSpec, node string) (reasons []Reason) {
-	for _, shortage := range q.room.Shortages(capacity.NewDemand(spec), node, nil) {
-		reason := Reason{Code: InsufficientResource, Severity: Fault, Message: shortage.String(), topic: string(shortage.Resource)}
+func (b *builder) shortageReasons(spec *corev1.PodSpec, node string) (reasons []Reason) {
+	for _, shortage := range b.cluster.capacity.Shortages(capacity.NewDemand(spec), node, nil) {
+		reason := Reason{Code: InsufficientResource, Severity: Fault, Message: shortage.String(), groupKey: string(shortage.Resource)}
 		switch {
-		case shortage.Holder != nil && q.ds.Strategy.Surge && q.owns(shortage.Holder):
-			reason.Code, reason.brief, reason.topic, reason.Fix = HostPortWithSurge, "hostPort with surge", shortage.Port.String(), surgeFix
+		case shortage.Holder != nil && b.ds.Strategy.Surge && b.owns(shortage.Holder):
+			reason.Code, reason.brief, reason.groupKey, reason.Fix = HostPortWithSurge, "hostPort with surge", shortage.Port.String(), surgeFix
 			reason.Message = fmt.Sprintf("host port %s is held by the old pod, which maxSurge keeps until the new one is available", shortage.Port)
 		case shortage.Holder != nil:
-			reason.Code, reason.brief, reason.topic = HostPortInUse, "host port in use", shortage.Port.String()
+			reason.Code, reason.brief, reason.groupKey = HostPortInUse, "host port in use", shortage.Port.String()
 			reason.Fix = "move that pod off the node, or give one of the two another port"
 		case shortage.Resource == corev1.ResourcePods:
 			reason.brief, reason.Fix = "too many pods", "move a pod off the node, or give the daemon a priorityClassName that preempts one"
 		case shortage.Allocatable.IsZero():
-			reason.brief, reason.topic = "no "+string(shortage.Resource), reason.topic+" none"
+			reason.brief, reason.groupKey = "no "+string(shortage.Resource), reason.groupKey+" none"
 			reason.Fix = "select only nodes that have it, or check the device plugin on this one"
 		default:
 			reason.brief = "not enough " + string(shortage.Resource)

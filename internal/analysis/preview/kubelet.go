@@ -1,6 +1,7 @@
 package preview
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -8,34 +9,29 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"rollcall.dev/rollcall/internal/analysis/capacity"
 	"rollcall.dev/rollcall/internal/analysis/sim"
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/revision"
 )
 
-// kubelet is the scheduler and the kubelets of a run. Every pod that fits turns Ready and stays so. On a node that is
+// kubelet is the scheduler and the kubelets of a simulation. Every pod that fits turns Ready and stays so. On a node that is
 // down nothing starts and nothing stops, and a pod that is in trouble today stays in it.
 type kubelet struct {
 	sim      *sim.Cluster
 	startups startups
-	room     *room
+	fits     *fitCache
 	ready    func(node string)
-	// pods lists by node every pod that the run has had, gone or not.
+	// pods lists by node every pod that the simulation has had, gone or not.
 	pods map[string][]types.UID
 	// pending are the pods that do not fit yet.
 	pending map[types.UID]*cluster.Template
 }
 
-func newKubelet(c *sim.Cluster, startups startups, room *room, ready func(node string)) *kubelet {
-	return &kubelet{sim: c, startups: startups, room: room, ready: ready, pods: map[string][]types.UID{}, pending: map[types.UID]*cluster.Template{}}
-}
-
-// has reports whether a node has such a pod now.
-func (k *kubelet) has(node string, such func(*cluster.Pod) bool) bool {
+// has reports whether a node has a matching pod now.
+func (k *kubelet) has(node string, matches func(*cluster.Pod) bool) bool {
 	return slices.ContainsFunc(k.pods[node], func(uid types.UID) bool {
 		pod := k.sim.Pods[uid]
-		return pod != nil && such(pod)
+		return pod != nil && matches(pod)
 	})
 }
 
@@ -43,8 +39,8 @@ func (k *kubelet) up(node string) bool {
 	return k.sim.Nodes[node] != nil && !k.sim.Nodes[node].Down()
 }
 
-// takeOver adds one of today's pods, and sees it through if it is starting or stopping.
-func (k *kubelet) takeOver(pod *cluster.Pod) {
+// addExisting adds a pod of the snapshot. If the pod is starting or stopping, it finishes that.
+func (k *kubelet) addExisting(pod *cluster.Pod) {
 	k.pods[pod.Node] = append(k.pods[pod.Node], pod.UID)
 	k.sim.SetPod(pod)
 	switch {
@@ -63,10 +59,10 @@ func (k *kubelet) start(pod *cluster.Pod, r *revision.Revision) {
 
 func (k *kubelet) schedule(pod *cluster.Pod, template *cluster.Template) {
 	beside := k.has(pod.Node, func(other *cluster.Pod) bool { return other.UID != pod.UID && other.Bound && !other.Finished() })
-	if shortages := k.room.fit(fitQuestion{template, pod.Node, beside}).shortages; len(shortages) > 0 {
+	if shortages := k.fits.get(fitKey{template, pod.Node, beside}).shortages; len(shortages) > 0 {
 		k.pending[pod.UID] = template
 		k.sim.ChangePod(pod.UID, func(pod *cluster.Pod) {
-			pod.Trouble = &cluster.Trouble{Kind: cluster.Unschedulable, Detail: describeShortages(shortages)}
+			pod.Trouble = &cluster.Trouble{Kind: cluster.Unschedulable, Detail: join(shortages, "; ")}
 		})
 		return
 	}
@@ -104,10 +100,11 @@ func (k *kubelet) stop(pod *cluster.Pod) {
 	})
 }
 
-func describeShortages(shortages []capacity.Shortage) string {
+// join writes shortages or ports in one line.
+func join[T fmt.Stringer](items []T, separator string) string {
 	var phrases []string
-	for _, shortage := range shortages {
-		phrases = append(phrases, shortage.String())
+	for _, item := range items {
+		phrases = append(phrases, item.String())
 	}
-	return strings.Join(phrases, "; ")
+	return strings.Join(phrases, separator)
 }

@@ -49,38 +49,27 @@ func New(s *snapshot.Snapshot) *Cluster {
 	return &Cluster{snapshot: s, reduced: s.Reduce(), capacity: capacity.NewIndex(s.Nodes, s.Pods), now: now}
 }
 
-// Find returns the object of a name, or nil.
-func Find(objects []*unstructured.Unstructured, name types.NamespacedName) *unstructured.Unstructured {
-	for _, object := range objects {
-		if object.GetNamespace() == name.Namespace && object.GetName() == name.Name {
-			return object
-		}
-	}
-	return nil
-}
-
-// subject is one DaemonSet on both sides of a change.
-type subject struct {
-	*Cluster
-
+// previewer makes the Result for one DaemonSet, which it knows on both sides of a change.
+type previewer struct {
+	now time.Time
 	// before is nil for a new DaemonSet, and today is then empty.
-	before, after *snapshot.Daemon
-	// today and applied are the planner's views before the change and just after it.
+	before, after *snapshot.Inputs
+	// today and applied are the planner's surveys before the change and just after it.
 	today, applied plan.Survey
-	// rules apply after the change.
-	rules    *policy.Effective
-	startups startups
-	room     *room
+	startups       startups
+	fits           *fitCache
+	result         *Result
 }
 
 // Preview returns what a change would do. One that changes no spec does nothing, whatever is under way.
 func (c *Cluster) Preview(change Change) (*Result, error) {
-	live, livePolicy := Find(c.snapshot.DaemonSets, change.NamespacedName), Find(c.snapshot.Policies, change.NamespacedName)
+	live, livePolicy := snapshot.Find(c.snapshot.DaemonSets, change.NamespacedName), snapshot.Find(c.snapshot.Policies, change.NamespacedName)
 	r := newResult(change.NamespacedName)
 	r.DaemonSet, r.Policy = editOf(live, change.DaemonSet), editOf(livePolicy, change.Policy)
-	if live == nil && c.snapshot.Unseen.Has(snapshot.DaemonSets, change.Namespace) && slices.ContainsFunc(c.snapshot.Pods, func(pod *corev1.Pod) bool {
+	isItsPod := func(pod *corev1.Pod) bool {
 		return pod.Namespace == change.Namespace && snapshot.DaemonSetOf(pod) == change.Name
-	}) {
+	}
+	if live == nil && c.snapshot.Unseen.Has(snapshot.DaemonSets, change.Namespace) && slices.ContainsFunc(c.snapshot.Pods, isItsPod) {
 		// Planned as new, it would seem to remove nothing.
 		return nil, fmt.Errorf("plan %s: the dump has its pods, but not the DaemonSet; take one with: %s", change.NamespacedName, snapshot.DumpCommand)
 	}
@@ -89,11 +78,7 @@ func (c *Cluster) Preview(change Change) (*Result, error) {
 			Fix: "give the policy the name and namespace of its DaemonSet"})
 		return r, nil
 	}
-	s, err := c.newSubject(change, live, nil)
-	if err != nil {
-		return nil, fmt.Errorf("plan %s: %w", change.NamespacedName, err)
-	}
-	if err := s.preview(r, change.Policy != nil); err != nil {
+	if _, err := c.fill(r, change, live, nil); err != nil {
 		return nil, fmt.Errorf("plan %s: %w", change.NamespacedName, err)
 	}
 	return r, nil
@@ -103,16 +88,13 @@ func (c *Cluster) Preview(change Change) (*Result, error) {
 // the revision to compare the template with, and may be nil.
 func (c *Cluster) Roll(name types.NamespacedName, unstored *v1alpha1.DaemonSetPolicy, former *revision.Stored) (*Result, error) {
 	r := newResult(name)
-	s, err := c.newSubject(Change{NamespacedName: name}, Find(c.snapshot.DaemonSets, name), unstored)
-	if err == nil {
-		err = s.preview(r, false)
-	}
+	ds, err := c.fill(r, Change{NamespacedName: name}, snapshot.Find(c.snapshot.DaemonSets, name), unstored)
 	if err != nil {
 		return nil, fmt.Errorf("plan %s: %w", name, err)
 	}
 	if former != nil {
 		if template, err := former.Template(); err == nil {
-			r.Changes = explain.Diff(template, s.after.DaemonSet.Template)
+			r.Changes = explain.Diff(template, ds.Template)
 		}
 	}
 	return r, nil
@@ -131,106 +113,105 @@ func editOf(live, stored *unstructured.Unstructured) Edit {
 	}
 }
 
-func (c *Cluster) newSubject(change Change, live *unstructured.Unstructured, unstored *v1alpha1.DaemonSetPolicy) (*subject, error) {
-	s := &subject{Cluster: c}
+// fill completes a result, and returns the DaemonSet as it is after the change. Live and unstored may be nil.
+func (c *Cluster) fill(r *Result, change Change, live *unstructured.Unstructured, unstored *v1alpha1.DaemonSetPolicy) (*cluster.DaemonSet, error) {
+	p := &previewer{now: c.now, result: r}
 	var err error
-	if s.after, err = c.reduced.Daemon(cmp.Or(change.DaemonSet, live)); err != nil {
+	if p.after, err = c.reduced.Inputs(cmp.Or(change.DaemonSet, live)); err != nil {
 		return nil, err
 	}
 	if change.Policy != nil {
-		if s.after.Policy, err = policy.Decode(change.Policy); err != nil {
+		if p.after.Policy, err = policy.Decode(change.Policy); err != nil {
 			return nil, err
 		}
 	}
-	if s.after.AssumedMode = c.reduced.ControllerMode(); unstored != nil {
-		s.after.Policy, s.after.AssumedMode = unstored, policy.Terminal
+	if p.after.AssumedMode = c.reduced.ControllerMode(); unstored != nil {
+		p.after.Policy, p.after.AssumedMode = unstored, policy.Terminal
 	}
 	if live != nil {
-		if s.before, err = c.reduced.Daemon(live); err != nil {
+		if p.before, err = c.reduced.Inputs(live); err != nil {
 			return nil, err
 		}
-		if running := s.before.DaemonSet.Status.CurrentNumberScheduled; running > 0 && len(s.before.Pods) == 0 && c.snapshot.Unseen.Has(snapshot.Pods, change.Namespace) {
+		if running := p.before.DaemonSet.Status.CurrentNumberScheduled; running > 0 && len(p.before.Pods) == 0 && c.snapshot.Unseen.Has(snapshot.Pods, change.Namespace) {
 			return nil, fmt.Errorf("it has %d pods, which could not be seen; planning needs the right to list pods, or a dump that has them", running)
 		}
-		s.before.Revisions = withCurrentRevision(s.before)
-		s.after.Revisions, s.today = s.before.Revisions, s.before.Planner(c.now).Survey()
+		p.before.Revisions = withCurrentRevision(p.before)
+		p.after.Revisions, p.today = p.before.Revisions, p.before.Planner(c.now).Survey()
 	}
-	s.applied = s.after.Planner(c.now).Survey()
-	s.rules = s.applied.Rules
-	s.startups = newStartups(s.after)
-	s.room = newRoom(c, s.after)
-	return s, nil
+	p.applied = p.after.Planner(c.now).Survey()
+	p.startups, p.fits = newStartups(p.after), newFitCache(c, p.after)
+	return p.after.DaemonSet, p.preview(change.Policy != nil)
 }
 
 // withCurrentRevision stands in for the revision of the live template where revisions could not be seen. Once the
 // template changes, only a revision tells what its pods run.
-func withCurrentRevision(d *snapshot.Daemon) []*revision.Stored {
-	history := revision.NewHistory(d.DaemonSet, d.Revisions, nil)
-	pod := slices.IndexFunc(d.Pods, history.Current.Runs)
+func withCurrentRevision(in *snapshot.Inputs) []*revision.Stored {
+	history := revision.NewHistory(in.DaemonSet, in.Revisions, nil)
+	pod := slices.IndexFunc(in.Pods, history.Current.Runs)
 	if pod < 0 || len(history.Required) != 1 || history.Required[0].Op != revision.Create {
-		return d.Revisions
+		return in.Revisions
 	}
 	object := history.Required[0].Object
-	object.UID, object.Labels[appsv1.ControllerRevisionHashLabelKey] = "unseen", d.Pods[pod].Hash()
-	return append(slices.Clip(d.Revisions), revision.NewStored(object))
+	object.UID, object.Labels[appsv1.ControllerRevisionHashLabelKey] = "unseen", in.Pods[pod].Hash()
+	return append(slices.Clip(in.Revisions), revision.NewStored(object))
 }
 
-func (s *subject) preview(r *Result, policyGiven bool) error {
-	ds := s.after.DaemonSet
-	r.Paced, r.Pace = s.rules.Paced(), describeStrategy(s.rules.Strategy)
-	for _, standing := range s.applied.Nodes {
-		if len(standing.Live()) > 0 {
-			r.Running++
-		}
-	}
-	if s.before != nil {
-		r.Changes = append(r.Changes, explain.Diff(s.before.DaemonSet.Template, ds.Template)...)
-		r.Changes = append(r.Changes, strategyChanges(s.before.DaemonSet, ds)...)
+func (p *previewer) preview(policyGiven bool) error {
+	r, ds := p.result, p.after.DaemonSet
+	r.Paced, r.Pace = p.applied.Rules.Paced(), describeStrategy(p.applied.Rules.Strategy)
+	r.Running = len(nodesWhere(&p.applied, func(n *plan.NodeStatus) bool { return len(n.Live()) > 0 }))
+	if p.before != nil {
+		r.Changes = append(r.Changes, diff(p.before.DaemonSet, ds)...)
 	}
 	if ds.Terminating {
 		r.warn(Finding{Code: Terminating, Message: "the DaemonSet is being deleted, so no controller acts on a change", Fix: "apply it again once it is gone"})
 		return nil
 	}
-	r.warn(s.unguarded()...)
+	if p.applied.Rules.Unguarded {
+		r.warn(Finding{Code: Unguarded, Message: "the policy paces nothing: " + policy.ErrUnguarded.Error(),
+			Fix: "set the DaemonSet's updateStrategy to OnDelete, before the template changes or with it"})
+	}
 	if r.DaemonSet == Unchanged && (r.Policy == Unchanged || r.Policy == "") {
-		r.warn(s.underWay()...)
-		r.warn(s.hostPortWithSurge()...)
+		p.warnUnderWay()
+		p.warnHostPortWithSurge()
 	} else {
-		run, err := s.simulate(s.after)
+		run, err := p.simulate(p.after)
 		if err != nil {
 			return err
 		}
-		run.report(r)
-		r.warn(s.traps(r, run)...)
-		if err := s.estimate(r, run); err != nil {
+		run.report(r, &p.applied)
+		p.warnOfChange(run)
+		if err := p.estimate(run); err != nil {
 			return err
 		}
 	}
-	if policyGiven && r.Paced && s.before != nil && r.Estimate == nil && !r.Stalls {
-		return s.rehearse(r)
+	if policyGiven && r.Paced && p.before != nil && r.Estimate == nil && !r.Stalls {
+		return p.previewNextTemplate()
 	}
 	return nil
 }
 
-// rehearse shows how a policy would take the next template through the fleet.
-func (s *subject) rehearse(r *Result) error {
-	ds, next := *s.after.DaemonSet, *s.after
+// previewNextTemplate shows how a policy would roll out the next template, by simulating a change to an annotation.
+func (p *previewer) previewNextTemplate() error {
+	r, ds, next := p.result, *p.after.DaemonSet, *p.after
 	raw := maps.Clone(ds.Template.Raw)
 	raw["metadata"] = map[string]any{"labels": ds.Template.Typed.Labels, "annotations": map[string]any{"rollcall.dev/rehearsal": "true"}}
 	ds.Template = &cluster.Template{Raw: raw, Typed: *ds.Template.Typed.DeepCopy()}
 	ds.Template.Typed.Annotations = map[string]string{"rollcall.dev/rehearsal": "true"}
 	ds.Generation, ds.TemplateGeneration = ds.Generation+1, ""
 	next.DaemonSet = &ds
-	run, err := s.simulate(&next)
+	run, err := p.simulate(&next)
 	if err != nil {
 		return err
 	}
-	r.Rehearsal, r.Waves, r.Stops = true, run.waves, append([]Finding{}, run.stops.findings...)
-	r.warn(run.policyWarnings()...)
-	return s.estimate(r, run)
+	r.ForNextTemplate, r.Waves, r.Stops = true, run.waves, append([]Finding{}, run.stops...)
+	p.warnWherePolicyStops(run)
+	return p.estimate(run)
 }
 
-func strategyChanges(from, to *cluster.DaemonSet) (changes []explain.Difference) {
+// diff returns the changes to the template, then those to the strategy.
+func diff(from, to *cluster.DaemonSet) []explain.Difference {
+	changes := explain.Diff(from.Template, to.Template)
 	for _, d := range []explain.Difference{
 		{Path: "updateStrategy", From: describeStrategy(from.Strategy), To: describeStrategy(to.Strategy)},
 		{Path: "minReadySeconds", From: strconv.Itoa(int(seconds(from.MinReady))), To: strconv.Itoa(int(seconds(to.MinReady)))},

@@ -43,7 +43,7 @@ func stage(t testing.TB, f *pt.Fleet, ds *appsv1.DaemonSet, policy string) (*sna
 			return nil
 		}
 		var patch []byte
-		live := preview.Find(objects, change.NamespacedName)
+		live := snapshot.Find(objects, change.NamespacedName)
 		if live != nil {
 			patch = must(apply.Patch(must(apply.Earlier(live))(t), docs[0].Object, live))(t)
 		}

@@ -1,8 +1,6 @@
 package preview
 
 import (
-	"cmp"
-	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -49,9 +47,9 @@ type Result struct {
 	Pace string `json:"pace,omitempty"`
 	// Paced is set when a policy decides the order.
 	Paced bool `json:"paced"`
-	// Rehearsal is set when no pod is replaced now, so that the rest is about the next change of the template.
-	Rehearsal bool   `json:"rehearsal,omitempty"`
-	Waves     []Wave `json:"waves"`
+	// ForNextTemplate is set when no pod is replaced now, so that the rest is about the next change of the template.
+	ForNextTemplate bool   `json:"rehearsal,omitempty"`
+	Waves           []Wave `json:"waves"`
 	// Stops are where the rollout waits for something that the preview takes as given at once.
 	Stops []Finding `json:"stops"`
 	// Estimate is nil when no pod is started.
@@ -162,31 +160,3 @@ func seconds(d time.Duration) Seconds { return Seconds(d.Round(time.Second) / ti
 
 // Duration converts the span.
 func (s Seconds) Duration() time.Duration { return time.Duration(s) * time.Second }
-
-// grouping gathers nodes by what is said of them.
-type grouping struct {
-	findings []Finding
-	index    map[[2]string]int
-}
-
-// add files a node; with an empty name, only the finding.
-func (g *grouping) add(code Code, message, node string) {
-	key := [2]string{string(code), message}
-	i, known := g.index[key]
-	if !known {
-		if g.index == nil {
-			g.index = map[[2]string]int{}
-		}
-		i, g.index[key] = len(g.findings), len(g.findings)
-		g.findings = append(g.findings, Finding{Code: code, Message: message})
-	}
-	if node != "" {
-		g.findings[i].Nodes = append(g.findings[i].Nodes, node)
-	}
-}
-
-func (g *grouping) largestFirst() []Finding {
-	sorted := append([]Finding{}, g.findings...)
-	slices.SortStableFunc(sorted, func(a, b Finding) int { return cmp.Compare(len(b.Nodes), len(a.Nodes)) })
-	return sorted
-}

@@ -15,28 +15,25 @@ import (
 // largeFleet is the size from which one node at a time takes hours, and is not worth a row.
 const largeFleet = 1000
 
-// budgets returns those that the sizing table tries for a fleet, beside the planned one.
-func budgets(nodes int) []string {
-	if nodes >= largeFleet {
-		return []string{"1%", "5%", "10%", "25%"}
-	}
-	return []string{"1", "5%", "10%", "25%", "50%"}
-}
-
-// estimate says what a run cost, and what it would with other budgets.
-func (s *subject) estimate(result *Result, planned *run) error {
-	startsPods := slices.ContainsFunc(planned.stories, func(s *story) bool { return s.created })
-	if !startsPods && (!planned.stalls() || len(planned.stories) == 0) {
+// estimate says what a simulated rollout cost, and what it would with other budgets.
+func (p *previewer) estimate(planned *simulation) error {
+	result := p.result
+	startsPods := slices.ContainsFunc(planned.changes, func(c *nodeChange) bool { return c.created })
+	if !startsPods && (!planned.stalls() || len(planned.changes) == 0) {
 		return nil
 	}
 	estimate := planned.estimate()
-	result.Estimate, result.Startup = &estimate, s.startups.summary()
-	if len(result.Replace)+len(result.Blocked) < 2 && !result.Rehearsal {
+	result.Estimate, result.Startup = &estimate, p.startups.summary()
+	if len(result.Replace)+len(result.Blocked) < 2 && !result.ForNextTemplate {
 		return nil
 	}
-	own, desired := s.rules.Strategy.Budget, s.applied.Counts.Desired
+	own, desired := p.applied.Rules.Strategy.Budget, p.applied.Counts.Desired
 	rows := []Sizing{{Budget: own.String(), Nodes: cluster.Scale(own, desired), Planned: true, Stalls: planned.stalls(), Estimate: estimate}}
-	for _, budget := range budgets(desired) {
+	budgets := []string{"1", "5%", "10%", "25%", "50%"}
+	if desired >= largeFleet {
+		budgets = []string{"1%", "5%", "10%", "25%"}
+	}
+	for _, budget := range budgets {
 		nodes := cluster.Scale(intstr.Parse(budget), desired)
 		if !slices.ContainsFunc(rows, func(row Sizing) bool { return row.Nodes == nodes }) {
 			rows = append(rows, Sizing{Budget: budget, Nodes: nodes})
@@ -45,7 +42,7 @@ func (s *subject) estimate(result *Result, planned *run) error {
 	var runs errgroup.Group
 	for i := 1; i < len(rows); i++ {
 		runs.Go(func() error {
-			other, err := s.simulate(withBudget(planned.daemon, intstr.Parse(rows[i].Budget)))
+			other, err := p.simulate(withBudget(planned.inputs, intstr.Parse(rows[i].Budget)))
 			if err == nil {
 				rows[i].Stalls, rows[i].Estimate = other.stalls(), other.estimate()
 			}
@@ -60,31 +57,31 @@ func (s *subject) estimate(result *Result, planned *run) error {
 	return nil
 }
 
-func withBudget(d *snapshot.Daemon, budget intstr.IntOrString) *snapshot.Daemon {
-	changed, ds := *d, *d.DaemonSet
+func withBudget(in *snapshot.Inputs, budget intstr.IntOrString) *snapshot.Inputs {
+	changed, ds := *in, *in.DaemonSet
 	ds.Strategy.Budget, changed.DaemonSet = budget, &ds
-	if d.Policy != nil && d.Policy.Spec.Rollout != nil {
-		changed.Policy = d.Policy.DeepCopy()
+	if in.Policy != nil && in.Policy.Spec.Rollout != nil {
+		changed.Policy = in.Policy.DeepCopy()
 		changed.Policy.Spec.Rollout.MaxUnavailable = &budget
 	}
 	return &changed
 }
 
-func (r *run) estimate() Estimate {
+func (s *simulation) estimate() Estimate {
 	type edge struct {
 		at     time.Time
 		change int
 	}
-	estimate := Estimate{Duration: seconds(r.busyUntil.Sub(r.now))}
+	estimate := Estimate{Duration: seconds(s.busyUntil.Sub(s.start))}
 	var edges []edge
-	for _, s := range r.stories {
-		if s.gapFrom.IsZero() || r.lostPod(s) {
+	for _, c := range s.changes {
+		if c.gapFrom.IsZero() || s.lostPod(c) {
 			continue
 		}
-		edges = append(edges, edge{s.gapFrom, 1})
-		if !s.gapUntil.IsZero() {
-			edges = append(edges, edge{s.gapUntil, -1})
-			estimate.Gap = max(estimate.Gap, seconds(s.gapUntil.Sub(s.gapFrom)))
+		edges = append(edges, edge{c.gapFrom, 1})
+		if !c.gapUntil.IsZero() {
+			edges = append(edges, edge{c.gapUntil, -1})
+			estimate.Gap = max(estimate.Gap, seconds(c.gapUntil.Sub(c.gapFrom)))
 		}
 	}
 	// At one instant, a gap closes before the one that it makes room for opens.

@@ -31,9 +31,9 @@ type startups struct {
 	typical time.Duration
 }
 
-func newStartups(d *snapshot.Daemon) startups {
+func newStartups(in *snapshot.Inputs) startups {
 	s := startups{byNode: map[string]time.Duration{}}
-	for _, pod := range d.Pods {
+	for _, pod := range in.Pods {
 		took := pod.ReadySince.Sub(pod.Created)
 		if pod.Ready && pod.Restarts == 0 && !pod.Created.IsZero() && took >= 0 && took <= longestStartup {
 			// Timestamps are in whole seconds.
@@ -42,7 +42,7 @@ func newStartups(d *snapshot.Daemon) startups {
 	}
 	if len(s.byNode) == 0 {
 		s.typical = assumedStartup
-		for _, container := range d.DaemonSet.Template.Typed.Spec.Containers {
+		for _, container := range in.DaemonSet.Template.Typed.Spec.Containers {
 			if probe := container.ReadinessProbe; probe != nil {
 				s.typical = max(s.typical, assumedStartup+time.Duration(probe.InitialDelaySeconds)*time.Second)
 			}

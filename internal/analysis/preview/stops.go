@@ -13,15 +13,19 @@ import (
 	"rollcall.dev/rollcall/internal/plan/check"
 )
 
-func (r *run) stop(reason v1alpha1.Reason, format string, args ...any) {
-	r.stops.add(Code(reason), fmt.Sprintf(format, args...), "")
+// stop notes, once, a place where the real rollout would wait.
+func (s *simulation) stop(reason v1alpha1.Reason, format string, args ...any) {
+	message := fmt.Sprintf(format, args...)
+	if !slices.ContainsFunc(s.stops, func(f Finding) bool { return f.Message == message }) {
+		s.stops = append(s.stops, Finding{Code: Code(reason), Message: message})
+	}
 }
 
 // withoutOutsideWaits returns a policy, which may be nil, with its windows always open and its Prometheus gates
-// passed, and notes each as a stop. The run's clock then counts only work and soaks.
-func (r *run) withoutOutsideWaits(object *v1alpha1.DaemonSetPolicy) *v1alpha1.DaemonSetPolicy {
-	rollout := r.rules.Rollout
-	if rollout == nil || r.rules.Problem != nil {
+// passed, and notes each as a stop. The simulated clock then counts only work and soaks.
+func (s *simulation) withoutOutsideWaits(object *v1alpha1.DaemonSetPolicy) *v1alpha1.DaemonSetPolicy {
+	rollout := s.rules.Rollout
+	if rollout == nil || s.rules.Problem != nil {
 		return object
 	}
 	object = object.DeepCopy()
@@ -30,17 +34,17 @@ func (r *run) withoutOutsideWaits(object *v1alpha1.DaemonSetPolicy) *v1alpha1.Da
 	for _, window := range spec.Windows {
 		windows = append(windows, strings.TrimSpace(fmt.Sprintf("%s from %q %s", window.Duration, window.Cron, window.TimeZone)))
 	}
-	if open, next := rollout.Windows.Open(r.now); !open {
-		r.stop(v1alpha1.ReasonOutsideWindow, "pods are replaced only in a window (%s); the next opens at %s",
+	if open, next := rollout.Windows.Open(s.start); !open {
+		s.stop(v1alpha1.ReasonOutsideWindow, "pods are replaced only in a window (%s); the next opens at %s",
 			strings.Join(windows, "; "), next.UTC().Format("2006-01-02 15:04 MST"))
 	} else if len(windows) > 0 {
-		r.stop(v1alpha1.ReasonOutsideWindow, "pods are replaced only in a window (%s); one is open now", strings.Join(windows, "; "))
+		s.stop(v1alpha1.ReasonOutsideWindow, "pods are replaced only in a window (%s); one is open now", strings.Join(windows, "; "))
 	}
 	for _, gate := range rollout.Prometheus {
 		gates = append(gates, gate.Name)
 	}
 	if len(gates) > 0 {
-		r.stop(v1alpha1.ReasonGateUnknown, "each wave must pass the Prometheus gates: %s", strings.Join(gates, ", "))
+		s.stop(v1alpha1.ReasonGateUnknown, "each wave must pass the Prometheus gates: %s", strings.Join(gates, ", "))
 		spec.Gates.Prometheus = nil
 	}
 	spec.Windows = nil
@@ -48,7 +52,7 @@ func (r *run) withoutOutsideWaits(object *v1alpha1.DaemonSetPolicy) *v1alpha1.Da
 }
 
 // check passes what a preview takes for granted: that pods can be created, and that other workloads roll out.
-func (r *run) check(request check.Request) check.Result {
+func (s *simulation) check(request check.Request) check.Result {
 	if !slices.Contains([]check.Kind{check.DryRun, check.Webhook, check.WaitFor}, request.Kind) {
 		return check.Result{State: check.Unknown, Detail: "a preview cannot tell"}
 	}
@@ -57,68 +61,64 @@ func (r *run) check(request check.Request) check.Result {
 		if dependency.SameLabel != "" {
 			condition += " with the same " + string(dependency.SameLabel)
 		}
-		r.stop(v1alpha1.ReasonAwaitingWorkload, "the first wave waits until %s %s %s", dependency.Kind, dependency.Name, condition)
+		s.stop(v1alpha1.ReasonAwaitingWorkload, "the first wave waits until %s %s %s", dependency.Kind, dependency.Name, condition)
 	}
 	return check.Result{State: check.Pass}
 }
 
-// steer plays the operator, who does at once what a rollout waits for, and never waves a removal through.
-func (r *run) steer(plan.Decision) {
-	if !r.rules.Paced() {
+// steer acts as an operator who does at once what a rollout waits for, but never allows held removals.
+func (s *simulation) steer(plan.Decision) {
+	if !s.rules.Paced() {
 		return
 	}
-	status := &r.sim.Policy.Status
-	wave, title := r.wave()
+	status := &s.sim.Policy.Status
+	wave, title := s.wave()
 	if wave != nil && status.Progress.Wave.SoakStart != nil && !status.Progress.Promoted {
-		r.busy(status.Progress.Wave.SoakStart.Add(wave.Soak))
+		s.busy(status.Progress.Wave.SoakStart.Add(wave.Soak))
 	}
 	// A status that is not yet about this change says nothing of what it waits for.
-	if ds := r.sim.DaemonSet; policy.Lag(r.sim.Policy, &metav1.ObjectMeta{UID: ds.UID, Generation: ds.Generation}) != nil {
+	if ds := s.sim.DaemonSet; policy.Lag(s.sim.Policy, &metav1.ObjectMeta{UID: ds.UID, Generation: ds.Generation}) != nil {
 		return
 	}
 	switch reason := policy.ReasonOf(status); {
 	case status.Paused && status.Progress != nil:
-		r.stop(v1alpha1.ReasonPaused, "the rollout is paused, and waits for `rollcall resume`")
-		r.command(policy.Resume)
+		s.stop(v1alpha1.ReasonPaused, "the rollout is paused, and waits for `rollcall resume`")
+		s.command(policy.Resume)
 	case reason == v1alpha1.ReasonAwaitingDrain:
-		r.stop(reason, "each node waits until it is cordoned and drained, so the drains set the order and the time")
-		r.drain()
+		s.stop(reason, "each node waits until it is cordoned and drained, so the drains set the order and the time")
+		s.drain()
 	case wave == nil || status.Progress.Wave.Approved:
 	case reason == v1alpha1.ReasonEmptyWave:
-		r.emptyWaves = append(r.emptyWaves, status.Reason)
-		r.command(policy.Promote)
-	case reason == v1alpha1.ReasonAwaitingApproval && wave.Approval == v1alpha1.ApprovalEachNode:
-		r.stop(reason, "after each node of wave %s, it %s", title, r.approval())
-		r.command(policy.Promote)
+		s.emptyWaves = append(s.emptyWaves, Finding{Code: EmptyWave, Message: "the rollout will wait: " + status.Reason})
+		s.command(policy.Promote)
 	case reason == v1alpha1.ReasonAwaitingApproval:
-		r.stop(reason, "after wave %s, it %s", title, r.approval())
-		r.command(policy.Promote)
+		after, waits := "wave", "waits for `rollcall promote`"
+		if wave.Approval == v1alpha1.ApprovalEachNode {
+			after = "each node of wave"
+		}
+		if !s.rules.Mode.Stored() {
+			waits = "asks whether to go on"
+		}
+		s.stop(reason, "after %s %s, it %s", after, title, waits)
+		s.command(policy.Promote)
 	}
 }
 
-// approval says how the rollout comes by one.
-func (r *run) approval() string {
-	if !r.rules.Mode.Stored() {
-		return "asks whether to go on"
-	}
-	return "waits for `rollcall promote`"
-}
-
-// command steers the rollout. If the command does not apply, the run ends there and reports the stall.
-func (r *run) command(command policy.Command) {
-	steered := r.sim.Policy.DeepCopy()
-	if _, err := command(steered, r.rules, r.sim.Now); err == nil {
-		r.sim.SetPolicy(steered)
+// command steers the rollout. If the command does not apply, the simulation ends there and reports the stall.
+func (s *simulation) command(command policy.Command) {
+	steered := s.sim.Policy.DeepCopy()
+	if _, err := command(steered, s.rules, s.sim.Now); err == nil {
+		s.sim.SetPolicy(steered)
 	}
 }
 
 // drain marks every node as drained, and leaves its cordon as it is.
-func (r *run) drain() {
-	for _, node := range r.daemon.Nodes {
-		if !r.sim.Nodes[node.Name].Drained {
+func (s *simulation) drain() {
+	for _, node := range s.inputs.Nodes {
+		if !s.sim.Nodes[node.Name].Drained {
 			drained := *node
 			drained.Drained = true
-			r.sim.SetNode(&drained)
+			s.sim.SetNode(&drained)
 		}
 	}
 }

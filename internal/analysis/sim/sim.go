@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -15,10 +14,10 @@ import (
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/model/cluster"
-	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/model/revision"
 	"rollcall.dev/rollcall/internal/plan"
 	"rollcall.dev/rollcall/internal/plan/check"
+	"rollcall.dev/rollcall/internal/plan/executor"
 	"rollcall.dev/rollcall/internal/plan/work"
 )
 
@@ -28,8 +27,8 @@ type Hooks struct {
 	Started func(pod *cluster.Pod, r *revision.Revision)
 	// Stopping is called with each bound pod that is deleted, and should call RemovePod. By default the pod goes at once.
 	Stopping func(pod *cluster.Pod)
-	// Admit says whether an action takes effect, and which outcome the planner gets. By default all succeed.
-	Admit func(work.Action) (lands bool, outcome work.Outcome)
+	// Delay is given the delivery of each pod event to the planner, to run when it likes. By default that is at once.
+	Delay func(deliver func())
 	// Acted is called just before an action takes effect.
 	Acted func(work.Action)
 	// Check runs the planner's checks. By default every result is Unknown.
@@ -49,9 +48,8 @@ type Cluster struct {
 	Pods      map[types.UID]*cluster.Pod
 	Revisions map[types.UID]*revision.Stored
 	Planner   *plan.Planner
-	// PodLag is how long a pod event takes to reach the planner.
-	PodLag time.Duration
-
+	// Effects carries out the planner's writes and checks. A caller may wrap it, to make some fail.
+	Effects executor.Effects
 	// WebhookDown lets the stock controller's pods through unchanged.
 	WebhookDown bool
 
@@ -60,8 +58,6 @@ type Cluster struct {
 	stock    *plan.Planner
 	podNames map[string]bool
 	timeline *btree.BTreeG[event]
-	// caughtUpAt is when the latest pod event will have reached the planner.
-	caughtUpAt time.Time
 	// due is set when an input has changed since the last plan, and wake is when the planner asked to run again.
 	due    bool
 	wake   time.Time
@@ -82,6 +78,7 @@ func New(ds *cluster.DaemonSet, now time.Time) *Cluster {
 		podNames: map[string]bool{},
 		timeline: btree.NewG(16, func(a, b event) bool { return cmp.Or(a.at.Compare(b.at), cmp.Compare(a.serial, b.serial)) < 0 }),
 	}
+	c.Effects = effects{c}
 	c.Restart()
 	return c
 }
@@ -113,13 +110,13 @@ func (c *Cluster) notify(apply func(*plan.Planner)) {
 
 func (c *Cluster) load(options plan.Options) *plan.Planner {
 	p := plan.New(c.DaemonSet, options)
-	for node := range maps.Values(c.Nodes) {
+	for _, node := range c.Nodes {
 		p.SetNode(node)
 	}
-	for pod := range maps.Values(c.Pods) {
+	for _, pod := range c.Pods {
 		p.SetPod(pod)
 	}
-	for stored := range maps.Values(c.Revisions) {
+	for _, stored := range c.Revisions {
 		p.SetRevision(stored)
 	}
 	return p
@@ -131,13 +128,8 @@ func (c *Cluster) Survey() plan.Survey {
 	return c.Planner.Survey()
 }
 
-// Rules returns the rules that apply to the DaemonSet.
-func (c *Cluster) Rules() *policy.Effective {
-	return policy.Resolve(c.DaemonSet, c.Policy, c.options.Mode)
-}
-
 // Restart replaces the planner, as a restart of the controller would.
-func (c *Cluster) Restart() { c.Planner, c.due, c.caughtUpAt = c.NewPlanner(), true, time.Time{} }
+func (c *Cluster) Restart() { c.Planner, c.due = c.NewPlanner(), true }
 
 // SetDaemonSet replaces the DaemonSet. If its spec changed, its generations must have too.
 func (c *Cluster) SetDaemonSet(ds *cluster.DaemonSet) {
@@ -211,23 +203,19 @@ func (c *Cluster) DeletePod(uid types.UID) {
 	}
 }
 
-// notifyPod passes a pod event on to the planner, in order, after PodLag.
+// notifyPod passes a pod event on to every planner.
 func (c *Cluster) notifyPod(pod *cluster.Pod, apply func(*plan.Planner, *cluster.Pod) bool) {
 	if c.stock != nil {
 		c.due = apply(c.stock, pod) || c.due
 	}
 	planner := c.Planner
 	deliver := func() { c.due = apply(planner, pod) || c.due }
-	if c.PodLag == 0 && c.caughtUpAt.Before(c.Now) {
+	if c.Delay != nil {
+		c.Delay(deliver)
+	} else {
 		deliver()
-		return
 	}
-	c.caughtUpAt = slices.MaxFunc([]time.Time{c.caughtUpAt, c.Now.Add(c.PodLag)}, time.Time.Compare)
-	c.After(c.caughtUpAt.Sub(c.Now), deliver)
 }
-
-// Lagging reports whether a pod event may still be on its way to the planner.
-func (c *Cluster) Lagging() bool { return !c.caughtUpAt.Before(c.Now) }
 
 // After schedules a function on the simulated clock.
 func (c *Cluster) After(delay time.Duration, run func()) {
@@ -251,7 +239,7 @@ func (c *Cluster) Run(until time.Time) error {
 			if steps++; steps > 1000+20*(len(c.Nodes)+len(c.Pods)) {
 				return fmt.Errorf("at %s: %w", c.Now.Format(time.RFC3339), ErrLivelock)
 			}
-			c.Step()
+			c.step()
 		case !c.wake.IsZero() && !c.wake.After(until) && (!scheduled || !c.wake.After(next.at)):
 			c.Now, c.due, steps = slices.MaxFunc([]time.Time{c.wake, c.Now}, time.Time.Compare), true, 0
 		case scheduled && !next.at.After(until):
@@ -260,12 +248,4 @@ func (c *Cluster) Run(until time.Time) error {
 			return nil
 		}
 	}
-}
-
-// Advance runs the simulation for exactly d.
-func (c *Cluster) Advance(d time.Duration) error {
-	until := c.Now.Add(d)
-	err := c.Run(until)
-	c.Now = until
-	return err
 }

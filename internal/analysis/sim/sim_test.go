@@ -37,14 +37,16 @@ func TestScheduledFunctionsRunByTimeAndThenInTheOrderGiven(t *testing.T) {
 
 func TestAPodEventReachesThePlannerOnlyAfterTheLag(t *testing.T) {
 	c := oneNode(t)
-	c.PodLag = 5 * time.Second
+	c.Delay = func(deliver func()) { c.After(5*time.Second, deliver) }
 	for _, step := range []struct {
 		wait time.Duration
 		want fleet.State
 	}{{4 * time.Second, fleet.Missing}, {time.Second, fleet.Starting}} {
-		if err := c.Advance(step.wait); err != nil {
+		until := c.Now.Add(step.wait)
+		if err := c.Run(until); err != nil {
 			t.Fatal(err)
 		}
+		c.Now = until
 		if got := c.Survey().Nodes[0].State; got != step.want || len(c.Pods) != 1 {
 			t.Errorf("at %s the planner sees %s, with %d pods; want %s, with 1", c.Now.Sub(pt.Now), got, len(c.Pods), step.want)
 		}
@@ -54,7 +56,7 @@ func TestAPodEventReachesThePlannerOnlyAfterTheLag(t *testing.T) {
 func TestWorkThatNeverEndsIsAnError(t *testing.T) {
 	c := oneNode(t)
 	c.Started = func(pod *cluster.Pod, _ *revision.Revision) { c.RemovePod(pod.UID) }
-	if err := c.Advance(time.Second); !errors.Is(err, sim.ErrLivelock) {
+	if err := c.Run(c.Now.Add(time.Second)); !errors.Is(err, sim.ErrLivelock) {
 		t.Errorf("got %v, want %v", err, sim.ErrLivelock)
 	}
 }

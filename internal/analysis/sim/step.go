@@ -2,15 +2,14 @@ package sim
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"sync"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
 	"rollcall.dev/rollcall/internal/model/cluster"
@@ -22,8 +21,8 @@ import (
 	"rollcall.dev/rollcall/internal/plan/work"
 )
 
-// Step makes one decision and carries it out, as the controller and the API server would.
-func (c *Cluster) Step() {
+// step makes one decision and carries it out, as the controller and the API server would.
+func (c *Cluster) step() {
 	c.due, c.wake = false, time.Time{}
 	if c.stock != nil {
 		c.planAndExecute(c.stock)
@@ -40,7 +39,7 @@ func (c *Cluster) planAndExecute(planner *plan.Planner) plan.Decision {
 	if c.wake.IsZero() || (!decision.Wake.IsZero() && decision.Wake.Before(c.wake)) {
 		c.wake = decision.Wake
 	}
-	e := executor.Executor{Planner: planner, Lock: new(sync.Mutex), Effects: effects{c}, Now: func() time.Time { return c.Now }}
+	e := executor.Executor{Planner: planner, Lock: new(sync.Mutex), Effects: c.Effects, Now: func() time.Time { return c.Now }}
 	batch := e.Begin(decision.Actions)
 	c.store(&decision)
 	batch.Send(context.Background())
@@ -70,25 +69,14 @@ func (c *Cluster) store(decision *plan.Decision) {
 // effects implements executor.Effects on the simulated cluster.
 type effects struct{ cluster *Cluster }
 
-var errNotLanded = errors.New("the server said no")
-
 func (e effects) NewPodName() string {
 	e.cluster.serial++
 	return revision.PodName(e.cluster.DaemonSet, fmt.Sprintf("%0*x", revision.SuffixLength, e.cluster.serial))
 }
 
 func (e effects) Write(_ context.Context, action work.Action) (work.Outcome, error) {
-	lands, outcome := true, work.Landed
-	if e.cluster.Admit != nil {
-		lands, outcome = e.cluster.Admit(action)
-	}
-	if lands {
-		e.cluster.applyAction(action)
-	}
-	if outcome != work.Landed {
-		return outcome, errNotLanded
-	}
-	return outcome, nil
+	e.cluster.applyAction(action)
+	return work.Landed, nil
 }
 
 func (e effects) Check(_ context.Context, request check.Request) check.Result {
@@ -173,9 +161,6 @@ func (c *Cluster) writeRevision(change revision.Change) {
 	c.SetRevision(&changed)
 }
 
-func withHash(labels map[string]string, hash string) map[string]string {
-	changed := map[string]string{}
-	maps.Copy(changed, labels)
-	changed[appsv1.ControllerRevisionHashLabelKey] = hash
-	return changed
+func withHash(old map[string]string, hash string) map[string]string {
+	return labels.Merge(old, labels.Set{appsv1.ControllerRevisionHashLabelKey: hash})
 }

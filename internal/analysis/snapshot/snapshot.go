@@ -72,6 +72,16 @@ func DaemonSetOf(pod *corev1.Pod) string {
 	return metav1.GetControllerOfNoCopy(pod).Name
 }
 
+// Find returns the object of a name, or nil.
+func Find(objects []*unstructured.Unstructured, name types.NamespacedName) *unstructured.Unstructured {
+	for _, object := range objects {
+		if keyOf(object) == name {
+			return object
+		}
+	}
+	return nil
+}
+
 func keyOf(object metav1.Object) types.NamespacedName {
 	return types.NamespacedName{Namespace: object.GetNamespace(), Name: object.GetName()}
 }

@@ -299,7 +299,7 @@ func TestWavesAndGatesFollowThePolicysStatus(t *testing.T) {
 		o := (&stream{daemonSet: agent}).poll(dumped(t, fleet)).DaemonSet
 		var waves, failed []string
 		for _, w := range o.Waves {
-			waves = append(waves, fmt.Sprintf("%s %s %d", w.Title, w.Stage, w.Nodes))
+			waves = append(waves, fmt.Sprintf("%s %s %d", w.Title, w.State, w.Nodes))
 		}
 		for _, g := range o.Gates {
 			if g.Failed {

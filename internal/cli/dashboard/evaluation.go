@@ -73,10 +73,3 @@ func (m *evaluation) detail(ds *unstructured.Unstructured) (*detail, error) {
 	})}
 	return m.details[ds], nil
 }
-
-func (d *detail) waveOf(node string) string {
-	if d.report.Course == nil {
-		return ""
-	}
-	return d.report.Course.WaveOf[node]
-}

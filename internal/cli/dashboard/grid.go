@@ -27,7 +27,7 @@ type cell struct {
 }
 
 func newCell(d *detail, n *explain.Node) cell {
-	c := cell{Name: n.Name, State: n.State, Updated: n.Updated, Revision: n.Revision, Pod: n.Pod, Wave: d.waveOf(n.Name), Uncounted: !n.Desired}
+	c := cell{Name: n.Name, State: n.State, Updated: n.Updated, Revision: n.Revision, Pod: n.Pod, Wave: d.report.WaveOf[n.Name], Uncounted: !n.Desired}
 	if n.State != fleet.Ineligible {
 		c.Mark = render.Mark(n)
 	}

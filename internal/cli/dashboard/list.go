@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/analysis/explain"
 	"rollcall.dev/rollcall/internal/cli/render"
 	"rollcall.dev/rollcall/internal/cli/terminal"
@@ -20,16 +21,16 @@ type list struct {
 
 // summary is a DaemonSet's line in `rollcall status`.
 type summary struct {
-	Namespace string        `json:"namespace"`
-	Name      string        `json:"name"`
-	Phase     explain.Phase `json:"phase"`
-	Tone      string        `json:"tone"`
-	Reason    string        `json:"reason,omitempty"`
-	Remaining string        `json:"remaining,omitempty"`
-	Desired   int           `json:"desired"`
-	Available int           `json:"available"`
-	Updated   int           `json:"updated"`
-	Images    []string      `json:"images,omitempty"`
+	Namespace string         `json:"namespace"`
+	Name      string         `json:"name"`
+	Phase     v1alpha1.Phase `json:"phase"`
+	Tone      string         `json:"tone"`
+	Reason    string         `json:"reason,omitempty"`
+	Remaining string         `json:"remaining,omitempty"`
+	Desired   int            `json:"desired"`
+	Available int            `json:"available"`
+	Updated   int            `json:"updated"`
+	Images    []string       `json:"images,omitempty"`
 	// Marks counts the nodes, except the ineligible, by how the grid draws them.
 	Marks []markCount `json:"marks,omitempty"`
 }

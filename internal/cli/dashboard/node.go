@@ -58,10 +58,10 @@ func (m *evaluation) explain(d *detail, name string) nodeDetail {
 		return nodeDetail{}
 	}
 	node := &report.Nodes[0]
-	// Recall appends, and other pages share the reasons.
+	// AddDeletions appends, and other pages share the reasons.
 	node.Reasons = slices.Clip(node.Reasons)
 	record := d.record().Only(ledger.Filter{Nodes: []string{node.Name}})
-	report.Recall(record.Only(ledger.Filter{Since: m.now.Add(-explain.RecentTime)}).Deletions, true)
+	report.AddDeletions(record.Only(ledger.Filter{Since: m.now.Add(-explain.RecentTime)}).Deletions, true)
 	a := nodeDetail{Node: node, Deletions: latest(record.Deletions)}
 	if node.Outdated() && len(report.OldRevisions) > 0 {
 		a.OldRevision = &report.OldRevisions[0]

@@ -1,11 +1,9 @@
 package dashboard
 
 import (
-	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/analysis/explain"
 	"rollcall.dev/rollcall/internal/cli/render"
 	"rollcall.dev/rollcall/internal/model/fleet"
-	"rollcall.dev/rollcall/internal/text"
 )
 
 // These keep the faults of any fleet to a few lines. The grid has every node.
@@ -23,8 +21,8 @@ type overview struct {
 	States       []stateCount          `json:"states,omitempty"`
 	OldRevisions []explain.OldRevision `json:"oldRevisions,omitempty"`
 	Policy       *explain.Policy       `json:"policy,omitempty"`
-	Waves        []wave                `json:"waves,omitempty"`
-	Gates        []gate                `json:"gates,omitempty"`
+	Waves        []explain.Wave        `json:"waves,omitempty"`
+	Gates        []explain.Gate        `json:"gates,omitempty"`
 	Verdict      string                `json:"verdict,omitempty"`
 	Diagnosis    *explain.Diagnosis    `json:"diagnosis,omitempty"`
 	Warnings     []explain.Reason      `json:"warnings,omitempty"`
@@ -34,22 +32,6 @@ type overview struct {
 type stateCount struct {
 	State fleet.State `json:"state"`
 	Nodes int         `json:"nodes"`
-}
-
-type wave struct {
-	Title    string            `json:"title"`
-	Stage    explain.Stage     `json:"stage,omitempty"`
-	Nodes    int               `json:"nodes"`
-	Done     int               `json:"done"`
-	Takes    string            `json:"takes,omitempty"`
-	Soak     string            `json:"soak,omitempty"`
-	Approval v1alpha1.Approval `json:"approval"`
-}
-
-type gate struct {
-	Rule    string `json:"rule"`
-	Failed  bool   `json:"failed,omitempty"`
-	Unknown bool   `json:"unknown,omitempty"`
 }
 
 // faultGroup is a set of nodes with the same fault. Reason is the first node's.
@@ -65,10 +47,10 @@ func newOverview(d *detail) *overview {
 	r := d.report
 	o := &overview{
 		summary: newSummary(r), Revision: r.Revision, Strategy: r.Strategy, OldRevisions: r.OldRevisions,
-		Diagnosis: r.Diagnosis, Warnings: r.Warnings,
+		Diagnosis: r.Diagnosis, Warnings: r.Warnings, Waves: r.Waves,
 	}
 	if r.Policy != nil && r.Policy.Observed {
-		o.Policy, o.Reason = r.Policy, r.Policy.WithoutLimits(r.Reason)
+		o.Policy, o.Gates, o.Reason = r.Policy, r.Policy.GateStates, r.Policy.WithoutLimits(r.Reason)
 	}
 	if r.Diagnosis != nil {
 		o.Verdict = render.Verdict(r.Diagnosis)
@@ -84,19 +66,6 @@ func newOverview(d *detail) *overview {
 			s.Names = append(s.Names, node.Name)
 		}
 		o.Faults = append(o.Faults, s)
-	}
-	if r.Course == nil {
-		return o
-	}
-	for _, w := range r.Course.Waves {
-		shown := wave{Title: w.Title, Stage: w.Stage, Nodes: w.Nodes, Done: w.Done, Takes: w.Takes, Approval: w.Approval}
-		if w.Soak > 0 {
-			shown.Soak = text.Duration(w.Soak)
-		}
-		o.Waves = append(o.Waves, shown)
-	}
-	for _, g := range r.Course.Gates {
-		o.Gates = append(o.Gates, gate(g))
 	}
 	return o
 }

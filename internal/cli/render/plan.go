@@ -185,7 +185,7 @@ func (p planPage) replacements(r *preview.Result) {
 		}
 		return
 	}
-	if r.Rehearsal {
+	if r.ForNextTemplate {
 		title = terminal.Busy.Textf("The next template change would go in these waves (%s)", r.Pace)
 	}
 	p.Gap()

@@ -90,7 +90,7 @@ func Remaining(r *explain.Report) string {
 
 // Estimate gives the time that a rollout has left, rounded to what it is worth; it is empty without an estimate.
 func Estimate(r *explain.Report) string {
-	d, unit := r.Remaining(), 5*time.Second
+	d, unit := time.Duration(r.SecondsRemaining)*time.Second, 5*time.Second
 	switch {
 	case d == 0:
 		return ""

@@ -28,7 +28,7 @@ func rollPreviewer(t testing.TB, nodes int, waves ...v1alpha1.Wave) func() *prev
 		t.Fatal(err)
 	}
 	return func() *preview.Result {
-		d, err := s.Reduce().Daemon(s.DaemonSets[0])
+		d, err := s.Reduce().Inputs(s.DaemonSets[0])
 		if err != nil {
 			t.Fatal(err)
 		}

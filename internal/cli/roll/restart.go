@@ -38,8 +38,8 @@ type Restart struct {
 }
 
 // NewRestart works out what a restart would do, and refuses one whose pod would not be replaced.
-func NewRestart(d *snapshot.Daemon, node string, now time.Time) (*Restart, error) {
-	ds, survey := d.DaemonSet, d.Followed().Planner(now).Survey()
+func NewRestart(d *snapshot.Inputs, node string, now time.Time) (*Restart, error) {
+	ds, survey := d.DaemonSet, d.InEffect().Planner(now).Survey()
 	i := slices.IndexFunc(survey.Nodes, func(s plan.NodeStatus) bool { return s.Name == node })
 	if i < 0 {
 		return nil, fmt.Errorf("node %q not found", node)

@@ -19,13 +19,13 @@ import (
 	"rollcall.dev/rollcall/internal/model/revision"
 )
 
-func daemonOf(t *testing.T, f *pt.Fleet) *snapshot.Daemon {
+func daemonOf(t *testing.T, f *pt.Fleet) *snapshot.Inputs {
 	t.Helper()
 	s, err := dump.Read(manifest.Input{Paths: []string{"-"}, Stdin: bytes.NewReader(f.Dump())}, snapshot.Scope{})
 	if err != nil {
 		t.Fatal(err)
 	}
-	d, err := s.Reduce().Daemon(s.DaemonSets[0])
+	d, err := s.Reduce().Inputs(s.DaemonSets[0])
 	if err != nil {
 		t.Fatal(err)
 	}

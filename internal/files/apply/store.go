@@ -9,6 +9,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
@@ -96,12 +97,7 @@ func storeDaemonSet(wanted manifest.Document, merged, live *unstructured.Unstruc
 		templateGeneration, _ = strconv.ParseInt(live.GetAnnotations()[appsv1.DeprecatedTemplateGeneration], 10, 64)
 	}
 	stored.SetGeneration(stored.GetGeneration() + 1)
-	annotations := stored.GetAnnotations()
-	if annotations == nil {
-		annotations = map[string]string{}
-	}
-	annotations[appsv1.DeprecatedTemplateGeneration] = strconv.FormatInt(templateGeneration+1, 10)
-	stored.SetAnnotations(annotations)
+	stored.SetAnnotations(labels.Merge(stored.GetAnnotations(), labels.Set{appsv1.DeprecatedTemplateGeneration: strconv.FormatInt(templateGeneration+1, 10)}))
 	return stored, nil
 }
 
@@ -123,7 +119,7 @@ func SelectorChanged(wanted manifest.Document) error {
 	})
 }
 
-// KeptByKubectl names the template's fields that stored has lost, but that `kubectl apply` would keep for want of its
+// KeptByKubectl names the template's fields that stored has lost, but that `kubectl apply` would keep because it has no
 // record of the last manifest.
 func KeptByKubectl(wanted manifest.Document, live, stored *unstructured.Unstructured) (fields []string) {
 	if Recorded(live) {

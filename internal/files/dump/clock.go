@@ -18,7 +18,7 @@ import (
 // clock is the latest moment that a dump shows to have passed.
 type clock time.Time
 
-func (c *clock) see(moments ...time.Time) {
+func (c *clock) advanceTo(moments ...time.Time) {
 	for _, moment := range moments {
 		if moment.After(time.Time(*c)) {
 			*c = clock(moment)
@@ -26,68 +26,68 @@ func (c *clock) see(moments ...time.Time) {
 	}
 }
 
-func (c *clock) seeObject(object metav1.Object) {
-	c.see(object.GetCreationTimestamp().Time)
+func (c *clock) readObject(object metav1.Object) {
+	c.advanceTo(object.GetCreationTimestamp().Time)
 	// deletionTimestamp is a deadline: the request came a grace period before.
 	if deadline, grace := object.GetDeletionTimestamp(), object.GetDeletionGracePeriodSeconds(); deadline != nil && grace != nil {
-		c.see(deadline.Add(-time.Duration(*grace) * time.Second))
+		c.advanceTo(deadline.Add(-time.Duration(*grace) * time.Second))
 	}
 	switch object := object.(type) {
 	case *corev1.Node:
 		for _, condition := range object.Status.Conditions {
-			c.see(condition.LastHeartbeatTime.Time, condition.LastTransitionTime.Time)
+			c.advanceTo(condition.LastHeartbeatTime.Time, condition.LastTransitionTime.Time)
 		}
 		for _, taint := range object.Spec.Taints {
 			if taint.TimeAdded != nil {
-				c.see(taint.TimeAdded.Time)
+				c.advanceTo(taint.TimeAdded.Time)
 			}
 		}
 	case *corev1.Pod:
-		c.seePod(&object.Status)
+		c.readPod(&object.Status)
 	case *corev1.Event:
-		c.see(object.LastTimestamp.Time, object.EventTime.Time)
+		c.advanceTo(object.LastTimestamp.Time, object.EventTime.Time)
 		if object.Series != nil {
-			c.see(object.Series.LastObservedTime.Time)
+			c.advanceTo(object.Series.LastObservedTime.Time)
 		}
 	case *unstructured.Unstructured:
 		for _, path := range [][]string{{"written"}, {"checkpoint", "time"}} {
 			text, _, _ := unstructured.NestedString(object.Object, path...)
 			if written, err := time.Parse(time.RFC3339, text); err == nil && object.GetKind() == v1alpha1.DeletionLogKind.Kind {
-				c.see(written)
+				c.advanceTo(written)
 			}
 		}
 	case *coordinationv1.Lease:
 		if object.Spec.RenewTime != nil {
-			c.see(object.Spec.RenewTime.Time)
+			c.advanceTo(object.Spec.RenewTime.Time)
 		}
 	}
 }
 
-func (c *clock) seePod(status *corev1.PodStatus) {
+func (c *clock) readPod(status *corev1.PodStatus) {
 	if status.StartTime != nil {
-		c.see(status.StartTime.Time)
+		c.advanceTo(status.StartTime.Time)
 	}
 	for _, condition := range status.Conditions {
-		c.see(condition.LastProbeTime.Time, condition.LastTransitionTime.Time)
+		c.advanceTo(condition.LastProbeTime.Time, condition.LastTransitionTime.Time)
 	}
 	for _, containers := range [][]corev1.ContainerStatus{status.InitContainerStatuses, status.ContainerStatuses} {
 		for i := range containers {
 			for _, state := range []corev1.ContainerState{containers[i].State, containers[i].LastTerminationState} {
 				if state.Running != nil {
-					c.see(state.Running.StartedAt.Time)
+					c.advanceTo(state.Running.StartedAt.Time)
 				}
 				if state.Terminated != nil {
-					c.see(state.Terminated.FinishedAt.Time)
+					c.advanceTo(state.Terminated.FinishedAt.Time)
 				}
 			}
 		}
 	}
 }
 
-// seeAvailability relies on a DaemonSet counting a pod as available only after
+// readAvailability relies on a DaemonSet counting a pod as available only after
 // minReadySeconds, which leaves no timestamp. Without it, the last pods to
 // become ready in a quiet cluster would seem to be starting for ever.
-func (c *clock) seeAvailability(objects iter.Seq[metav1.Object]) {
+func (c *clock) readAvailability(objects iter.Seq[metav1.Object]) {
 	readySince := map[types.UID][]time.Time{}
 	var daemonSets []*unstructured.Unstructured
 	for object := range objects {
@@ -111,7 +111,7 @@ func (c *clock) seeAvailability(objects iter.Seq[metav1.Object]) {
 		observed, _, _ := unstructured.NestedInt64(ds.Object, "status", "observedGeneration")
 		if since := readySince[ds.GetUID()]; wait > 0 && observed == ds.GetGeneration() && available > 0 && available <= int64(len(since)) {
 			slices.SortFunc(since, time.Time.Compare)
-			c.see(since[available-1].Add(time.Duration(wait)*time.Second + time.Millisecond))
+			c.advanceTo(since[available-1].Add(time.Duration(wait)*time.Second + time.Millisecond))
 		}
 	}
 }

@@ -22,9 +22,9 @@ var dumpKinds = []struct {
 	{corev1.SchemeGroupVersion.WithKind("Pod"), typed[corev1.Pod]},
 	{corev1.SchemeGroupVersion.WithKind("Node"), typed[corev1.Node]},
 	{corev1.SchemeGroupVersion.WithKind("Event"), typed[corev1.Event]},
-	{eventsv1.SchemeGroupVersion.WithKind("Event"), newerEvent},
+	{eventsv1.SchemeGroupVersion.WithKind("Event"), decodeEventsV1},
 	{appsv1.SchemeGroupVersion.WithKind("ControllerRevision"), typed[appsv1.ControllerRevision]},
-	{cluster.Kind, daemonSet},
+	{cluster.Kind, decodeDaemonSet},
 	{v1alpha1.PolicyKind, decodePolicy},
 	{v1alpha1.DeletionLogKind, decodeDeletionLog},
 	{coordinationv1.SchemeGroupVersion.WithKind("Lease"), typed[coordinationv1.Lease]}, // for the dump's time alone
@@ -38,23 +38,21 @@ func typed[T any, P interface {
 	return object, o.Decode(object, options)
 }
 
-func newerEvent(o *manifest.Object, _ json.Options) (metav1.Object, error) {
+func decodeEventsV1(o *manifest.Object, _ json.Options) (metav1.Object, error) {
 	var event eventsv1.Event
 	if err := o.Decode(&event); err != nil {
 		return nil, err
 	}
 	core := &corev1.Event{
-		ObjectMeta:          event.ObjectMeta,
-		InvolvedObject:      event.Regarding,
-		Type:                event.Type,
-		Reason:              event.Reason,
-		Message:             event.Note,
-		Source:              event.DeprecatedSource,
-		ReportingController: event.ReportingController,
-		EventTime:           event.EventTime,
-		FirstTimestamp:      event.DeprecatedFirstTimestamp,
-		LastTimestamp:       event.DeprecatedLastTimestamp,
-		Count:               event.DeprecatedCount,
+		ObjectMeta:     event.ObjectMeta,
+		InvolvedObject: event.Regarding,
+		Type:           event.Type,
+		Reason:         event.Reason,
+		Message:        event.Note,
+		EventTime:      event.EventTime,
+		FirstTimestamp: event.DeprecatedFirstTimestamp,
+		LastTimestamp:  event.DeprecatedLastTimestamp,
+		Count:          event.DeprecatedCount,
 	}
 	if event.Series != nil {
 		core.Series = &corev1.EventSeries{Count: event.Series.Count, LastObservedTime: event.Series.LastObservedTime}
@@ -62,9 +60,9 @@ func newerEvent(o *manifest.Object, _ json.Options) (metav1.Object, error) {
 	return core, nil
 }
 
-// daemonSet takes a stored DaemonSet as it is, unknown fields included. One
+// decodeDaemonSet takes a stored DaemonSet as it is, unknown fields included. One
 // that never was in a cluster is a manifest, so it is checked and defaulted.
-func daemonSet(o *manifest.Object, _ json.Options) (metav1.Object, error) {
+func decodeDaemonSet(o *manifest.Object, _ json.Options) (metav1.Object, error) {
 	doc, err := o.Document()
 	if err != nil {
 		return nil, err

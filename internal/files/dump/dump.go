@@ -30,7 +30,7 @@ func Read(in manifest.Input, scope snapshot.Scope) (*snapshot.Snapshot, error) {
 		return nil, &manifest.Error{Place: manifest.Place{File: in.String()}, Cause: "the dump has no nodes", Fix: "take one with: " + snapshot.DumpCommand}
 	}
 	s := snapshot.New(maps.Values(dump.objects), scope)
-	dump.clock.seeAvailability(maps.Values(dump.objects))
+	dump.clock.readAvailability(maps.Values(dump.objects))
 	s.Time, s.Unseen = time.Time(dump.clock), dump.gaps(s, scope)
 	return s, nil
 }
@@ -70,7 +70,7 @@ func readEntry(o *manifest.Object, options json.Options) (entry, error) {
 
 func newEntry(kind string, object metav1.Object) entry {
 	e := entry{kind: kind}
-	e.clock.seeObject(object)
+	e.clock.readObject(object)
 	if _, node := object.(*corev1.Node); node {
 		object.SetNamespace("")
 	} else if object.GetNamespace() == "" {
@@ -84,7 +84,7 @@ func newEntry(kind string, object metav1.Object) entry {
 
 func (d *dump) keep(e entry) {
 	d.kinds.Insert(e.kind)
-	d.clock.see(time.Time(e.clock))
+	d.clock.advanceTo(time.Time(e.clock))
 	if e.object == nil {
 		return
 	}

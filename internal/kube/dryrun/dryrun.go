@@ -51,13 +51,13 @@ func New(config *rest.Config) (*Runner, error) {
 // Preview returns a result for each DaemonSet that the manifests affect, in their order.
 func (d *Runner) Preview(ctx context.Context, s *snapshot.Snapshot, m *manifest.Manifests) ([]*preview.Result, error) {
 	var names []types.NamespacedName
-	changes := map[types.NamespacedName]*stagedChange{}
+	changes := map[types.NamespacedName]*storedChange{}
 	for _, doc := range m.All() {
 		name := doc.Name()
 		if changes[name] == nil {
-			names, changes[name] = append(names, name), &stagedChange{Change: preview.Change{NamespacedName: name}}
+			names, changes[name] = append(names, name), &storedChange{Change: preview.Change{NamespacedName: name}}
 		}
-		if err := d.stage(ctx, s, doc, changes[name]); err != nil {
+		if err := d.addManifest(ctx, s, doc, changes[name]); err != nil {
 			return nil, err
 		}
 	}
@@ -69,9 +69,10 @@ func (d *Runner) Preview(ctx context.Context, s *snapshot.Snapshot, m *manifest.
 		if err != nil {
 			return nil, err
 		}
+		d.dryRunPod(ctx, change, result)
 		result.Approximate = change.approximate != ""
 		result.ApproximateBecause = change.approximate
-		result.Warnings = append(append(append([]preview.Finding{}, change.warnings...), d.dryRunPod(ctx, change, result)...), result.Warnings...)
+		result.Warnings = slices.Insert(result.Warnings, 0, change.warnings...)
 		results = append(results, result)
 	}
 	return results, nil
@@ -79,15 +80,15 @@ func (d *Runner) Preview(ctx context.Context, s *snapshot.Snapshot, m *manifest.
 
 // dryRunPod warns if the server would refuse the new pod. It skips a first install, which has no pods to lose, and
 // whose pods may need objects that are not applied yet, such as a service account.
-func (d *Runner) dryRunPod(ctx context.Context, change *stagedChange, result *preview.Result) []preview.Finding {
+func (d *Runner) dryRunPod(ctx context.Context, change *storedChange, result *preview.Result) {
 	nodes := slices.Concat(result.Replace, result.Outdated, result.Create)
 	if d.client == nil || change.live == nil || len(nodes) == 0 {
-		return nil
+		return
 	}
 	before, errBefore := cluster.NewDaemonSet(change.live)
 	after, errAfter := cluster.NewDaemonSet(change.DaemonSet)
 	if errBefore != nil || errAfter != nil {
-		return nil // Not reached: the preview has already decoded both.
+		return // Not reached: the preview has already decoded both.
 	}
 	request := check.Request{Kind: check.DryRun, Node: nodes[0], Revision: revision.NewHistory(after, nil, nil).Current}
 	if !after.Strategy.Surge && len(nodes) > len(result.Create) {
@@ -95,12 +96,12 @@ func (d *Runner) dryRunPod(ctx context.Context, change *stagedChange, result *pr
 	}
 	answer := (&evaluator.Evaluator{Client: d.client}).Check(ctx, after, request)
 	if answer.State != check.Fail || strings.Contains(answer.Detail, " cannot create resource ") || strings.Contains(answer.Detail, "cannot set blockOwnerDeletion") {
-		return nil
+		return
 	}
 	consequence := "a pod that is deleted cannot be replaced"
 	if result.Paced || after.Strategy.Surge {
 		consequence = "the rollout cannot start"
 	}
-	return []preview.Finding{{Code: preview.PodRefused, Fix: "correct the template, or first apply what the pod needs",
-		Message: "the API server refuses the new pod today, so " + consequence + ": " + answer.Detail}}
+	change.warnings = append(change.warnings, preview.Finding{Code: preview.PodRefused, Fix: "correct the template, or first apply what the pod needs",
+		Message: "the API server refuses the new pod today, so " + consequence + ": " + answer.Detail})
 }

@@ -50,7 +50,7 @@ func (l *countingLock) Lock() { l.Mutex.Lock(); l.taken.Add(1) }
 func newExecutor(t *testing.T, effects executor.Effects) *executor.Executor {
 	ds, _ := pt.NewFleet(t, 0).Apply()
 	c := sim.New(ds, time.Now())
-	if err := c.Advance(0); err != nil {
+	if err := c.Run(c.Now); err != nil {
 		t.Fatal(err)
 	}
 	c.SetNode(&cluster.Node{Name: "n1", Ready: true})

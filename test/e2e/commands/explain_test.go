@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/analysis/explain"
 	pt "rollcall.dev/rollcall/internal/analysis/preview/previewtest"
 	"rollcall.dev/rollcall/internal/model/fleet"
@@ -67,7 +68,7 @@ func nodeIs(r *explain.Report, name string, state fleet.State, reasons ...string
 	return nil
 }
 
-func phaseIs(r *explain.Report, phase explain.Phase, verdict explain.Verdict) error {
+func phaseIs(r *explain.Report, phase v1alpha1.Phase, verdict explain.Verdict) error {
 	var got explain.Verdict
 	if r.Diagnosis != nil {
 		got = r.Diagnosis.Verdict

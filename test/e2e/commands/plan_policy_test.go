@@ -41,7 +41,7 @@ func TestPlanListsTheWavesThatTheControllerThenTakes(t *testing.T) {
   {name: zones, eachValueOf: topology.kubernetes.io/zone, approval: Manual}]}}`)
 	dumped := []string{"--from", dump(t, sc, "json"), "--from", manifestFile(t, sc.Kubectl("get", "dsp", "-o", "yaml"))}
 	for _, from := range [][]string{nil, dumped} {
-		if r := plans(t, own, append(from, "-f", first)...)[0]; r.Policy != preview.Unchanged || !r.Rehearsal {
+		if r := plans(t, own, append(from, "-f", first)...)[0]; r.Policy != preview.Unchanged || !r.ForNextTemplate {
 			t.Errorf("the applied policy plans %+v", r)
 		}
 	}

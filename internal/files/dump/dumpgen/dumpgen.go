@@ -53,12 +53,12 @@ func (c Cluster) WriteYAML(w io.Writer) error {
 }
 
 func (c Cluster) write(w io.Writer, head, between, tail string, format func(object []byte) (string, error)) error {
+	var entries map[string]json.RawMessage
+	if err := yaml.Unmarshal(objects, &entries); err != nil {
+		return err
+	}
 	forms := map[string][]string{}
-	for _, name := range []string{"daemonset", "revision", "node", "daemon", "crashing", "workload"} {
-		object, err := load(name)
-		if err != nil {
-			return fmt.Errorf("load %s: %w", name, err)
-		}
+	for name, object := range entries {
 		text, err := format(object)
 		if err != nil {
 			return fmt.Errorf("format %s: %w", name, err)
@@ -102,13 +102,4 @@ func (c Cluster) write(w io.Writer, head, between, tail string, format func(obje
 	}
 	_, _ = out.WriteString(tail)
 	return out.Flush()
-}
-
-// load gives one entry of objects.yaml as JSON.
-func load(name string) ([]byte, error) {
-	var entries map[string]json.RawMessage
-	if err := yaml.Unmarshal(objects, &entries); err != nil {
-		return nil, err
-	}
-	return entries[name], nil
 }

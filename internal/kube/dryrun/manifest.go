@@ -15,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	appsconfig "k8s.io/client-go/applyconfigurations/apps/v1"
-	"k8s.io/client-go/dynamic"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/analysis/preview"
@@ -25,8 +24,8 @@ import (
 	"rollcall.dev/rollcall/internal/model/cluster"
 )
 
-// stagedChange is the objects that the server would store for one DaemonSet, with how they were obtained.
-type stagedChange struct {
+// storedChange is the objects that the server would store for one DaemonSet, with how they were obtained.
+type storedChange struct {
 	preview.Change
 
 	// live is the DaemonSet as it is; nil if it is new, or not part of the change.
@@ -36,11 +35,15 @@ type stagedChange struct {
 	warnings    []preview.Finding
 }
 
-// stage adds one manifest's object to a change.
-func (d *Runner) stage(ctx context.Context, s *snapshot.Snapshot, doc manifest.Document, change *stagedChange) error {
-	live, stored := preview.Find(s.Policies, change.NamespacedName), &change.Policy
+func (c *storedChange) warn(code preview.Code, message string) {
+	c.warnings = append(c.warnings, preview.Finding{Code: code, Message: message})
+}
+
+// addManifest adds one manifest's object to a change.
+func (d *Runner) addManifest(ctx context.Context, s *snapshot.Snapshot, doc manifest.Document, change *storedChange) error {
+	live, stored := snapshot.Find(s.Policies, change.NamespacedName), &change.Policy
 	if doc.Object.GetKind() == cluster.Kind.Kind {
-		live, stored = preview.Find(s.DaemonSets, change.NamespacedName), &change.DaemonSet
+		live, stored = snapshot.Find(s.DaemonSets, change.NamespacedName), &change.DaemonSet
 		change.live = live
 	}
 	var patch []byte
@@ -65,7 +68,11 @@ func (d *Runner) stage(ctx context.Context, s *snapshot.Snapshot, doc manifest.D
 		}
 	}
 	if live != nil && live == change.live {
-		change.warnings = append(change.warnings, droppedFields(doc, live, *stored)...)
+		// The result may depend on the tool that applies the manifest.
+		if fields := apply.KeptByKubectl(doc, live, *stored); len(fields) > 0 {
+			change.warn(preview.FieldsDropped, "the plan drops what the manifest lacks, as Helm, `kubectl replace` and a server-side "+
+				"apply do; `kubectl apply` has no record of this DaemonSet, and would keep "+strings.Join(fields, ", "))
+		}
 	}
 	return nil
 }
@@ -105,15 +112,20 @@ func installerFields(ds *appsv1.DaemonSet) (*unstructured.Unstructured, error) {
 }
 
 // askServer makes the dry run. It returns nil, nil if no dry run was possible, and change.approximate then says why.
-func (d *Runner) askServer(ctx context.Context, doc manifest.Document, live *unstructured.Unstructured, patch []byte, change *stagedChange) (*unstructured.Unstructured, error) {
+func (d *Runner) askServer(ctx context.Context, doc manifest.Document, live *unstructured.Unstructured, patch []byte, change *storedChange) (stored *unstructured.Unstructured, err error) {
 	resource, patchType := cluster.Resource, types.StrategicMergePatchType
 	if doc.Object.GetKind() == v1alpha1.PolicyKind.Kind {
 		resource, patchType = v1alpha1.PolicyResource, types.MergePatchType
 	}
 	d.warnings = nil
-	stored, err := dryRun(ctx, d.client.Dynamic.Resource(resource).Namespace(change.Namespace), doc, live != nil, patchType, patch)
+	api, dry, strict := d.client.Dynamic.Resource(resource).Namespace(change.Namespace), []string{metav1.DryRunAll}, metav1.FieldValidationStrict
+	if live != nil {
+		stored, err = api.Patch(ctx, change.Name, patchType, patch, metav1.PatchOptions{DryRun: dry, FieldValidation: strict})
+	} else {
+		stored, err = api.Create(ctx, apply.Authored(doc.Object), metav1.CreateOptions{DryRun: dry, FieldValidation: strict})
+	}
 	for _, text := range d.warnings {
-		change.warnings = append(change.warnings, preview.Finding{Code: preview.ServerWarning, Message: "the API server warns: " + text})
+		change.warn(preview.ServerWarning, "the API server warns: "+text)
 	}
 	status, answered := errors.AsType[*apierrors.StatusError](err)
 	if !answered {
@@ -134,8 +146,7 @@ func (d *Runner) askServer(ctx context.Context, doc manifest.Document, live *uns
 		because = message
 	case strings.Contains(message, "denied the request") || strings.Contains(message, "denied request") || apierrors.IsForbidden(err):
 		because = "the server refused the dry run"
-		change.warnings = append(change.warnings, preview.Finding{Code: preview.ApplyRefused,
-			Message: "the API server would refuse the apply, so none of this happens as things are: " + message})
+		change.warn(preview.ApplyRefused, "the API server would refuse the apply, so none of this happens as things are: "+message)
 	case apierrors.IsInvalid(err) && len(details.Causes) > 0:
 		return nil, invalidManifest(doc, details.Causes)
 	default:
@@ -143,14 +154,6 @@ func (d *Runner) askServer(ctx context.Context, doc manifest.Document, live *uns
 	}
 	change.approximate = cmp.Or(change.approximate, because)
 	return nil, nil
-}
-
-func dryRun(ctx context.Context, api dynamic.ResourceInterface, doc manifest.Document, exists bool, patchType types.PatchType, patch []byte) (*unstructured.Unstructured, error) {
-	dry, strict := []string{metav1.DryRunAll}, metav1.FieldValidationStrict
-	if exists {
-		return api.Patch(ctx, doc.Object.GetName(), patchType, patch, metav1.PatchOptions{DryRun: dry, FieldValidation: strict})
-	}
-	return api.Create(ctx, apply.Authored(doc.Object), metav1.CreateOptions{DryRun: dry, FieldValidation: strict})
 }
 
 // invalidManifest reports the server's validation errors with their positions in the file.
@@ -163,14 +166,4 @@ func invalidManifest(doc manifest.Document, causes []metav1.StatusCause) error {
 		faults = append(faults, manifest.Fault{Path: manifest.ParsePath(cause.Field), Cause: "the API server refuses it: " + cause.Message})
 	}
 	return doc.Refuse(faults...)
-}
-
-// droppedFields warns when the result depends on the tool that applies the manifest.
-func droppedFields(doc manifest.Document, live, stored *unstructured.Unstructured) []preview.Finding {
-	fields := apply.KeptByKubectl(doc, live, stored)
-	if len(fields) == 0 {
-		return nil
-	}
-	return []preview.Finding{{Code: preview.FieldsDropped, Message: "the plan drops what the manifest lacks, as Helm, `kubectl replace` and a server-side " +
-		"apply do; `kubectl apply` has no record of this DaemonSet, and would keep " + strings.Join(fields, ", ")}}
 }

@@ -22,8 +22,8 @@ type Reduced struct {
 	policies  []*unstructured.Unstructured
 }
 
-// Daemon is one DaemonSet with the objects that its planner reads.
-type Daemon struct {
+// Inputs are one DaemonSet and the other objects that its planner reads.
+type Inputs struct {
 	DaemonSet *cluster.DaemonSet
 	// Policy is nil when there is none.
 	Policy *v1alpha1.DaemonSetPolicy
@@ -54,31 +54,29 @@ func (s *Snapshot) Reduce() *Reduced {
 	return r
 }
 
-// Daemon collects the objects that concern a DaemonSet, which need not be in the snapshot.
-func (r *Reduced) Daemon(object *unstructured.Unstructured) (*Daemon, error) {
+// Inputs collects the objects that concern a DaemonSet, which need not be in the snapshot.
+func (r *Reduced) Inputs(object *unstructured.Unstructured) (*Inputs, error) {
 	ds, err := cluster.NewDaemonSet(object)
 	if err != nil {
 		return nil, err
 	}
-	d := &Daemon{DaemonSet: ds, Nodes: r.Nodes}
-	for _, candidate := range r.policies {
-		if candidate.GetNamespace() == ds.Namespace && candidate.GetName() == ds.Name {
-			if d.Policy, err = policy.Decode(candidate); err != nil {
-				return nil, err
-			}
+	in := &Inputs{DaemonSet: ds, Nodes: r.Nodes}
+	if stored := Find(r.policies, keyOf(object)); stored != nil {
+		if in.Policy, err = policy.Decode(stored); err != nil {
+			return nil, err
 		}
 	}
 	for _, pod := range r.pods[ds.Namespace] {
 		if ds.Claim(&pod.Meta) != cluster.Foreign {
-			d.Pods = append(d.Pods, pod)
+			in.Pods = append(in.Pods, pod)
 		}
 	}
 	for _, stored := range r.revisions[ds.Namespace] {
-		if ds.Claim(&stored.Meta) != cluster.Foreign || (d.Policy != nil && stored.Owner == d.Policy.UID) {
-			d.Revisions = append(d.Revisions, stored)
+		if ds.Claim(&stored.Meta) != cluster.Foreign || (in.Policy != nil && stored.Owner == in.Policy.UID) {
+			in.Revisions = append(in.Revisions, stored)
 		}
 	}
-	return d, nil
+	return in, nil
 }
 
 // ControllerMode returns the mode in which a policy that no controller has seen would be followed: that of any other
@@ -93,33 +91,33 @@ func (r *Reduced) ControllerMode() policy.Mode {
 }
 
 // Mode returns the mode of whatever follows the policy.
-func (d *Daemon) Mode() policy.Mode {
-	if d.Policy != nil && d.Policy.Status.Mode == "" {
-		return d.AssumedMode
+func (in *Inputs) Mode() policy.Mode {
+	if in.Policy != nil && in.Policy.Status.Mode == "" {
+		return in.AssumedMode
 	}
-	return policy.ModeOf(d.Policy)
+	return policy.ModeOf(in.Policy)
 }
 
-// Followed returns the DaemonSet as it is run: without its policy, if no controller has seen that.
-func (d *Daemon) Followed() *Daemon {
-	followed := *d
-	if d.Policy != nil && !policy.Observed(&d.Policy.Status) {
-		followed.Policy = nil
+// InEffect returns the inputs as controllers act on them: without the policy, if none has seen it.
+func (in *Inputs) InEffect() *Inputs {
+	effective := *in
+	if in.Policy != nil && !policy.Observed(&in.Policy.Status) {
+		effective.Policy = nil
 	}
-	return &followed
+	return &effective
 }
 
 // Planner returns the planner that a controller would have after starting on this state.
-func (d *Daemon) Planner(now time.Time) *plan.Planner {
-	p := plan.New(d.DaemonSet, plan.Options{Mode: d.Mode()})
-	p.SetPolicy(d.Policy)
-	for _, node := range d.Nodes {
+func (in *Inputs) Planner(now time.Time) *plan.Planner {
+	p := plan.New(in.DaemonSet, plan.Options{Mode: in.Mode()})
+	p.SetPolicy(in.Policy)
+	for _, node := range in.Nodes {
 		p.SetNode(node)
 	}
-	for _, pod := range d.Pods {
+	for _, pod := range in.Pods {
 		p.SetPod(pod)
 	}
-	for _, stored := range d.Revisions {
+	for _, stored := range in.Revisions {
 		p.SetRevision(stored)
 	}
 	p.Refresh(now)

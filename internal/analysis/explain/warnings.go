@@ -1,0 +1,77 @@
+package explain
+
+import (
+	"fmt"
+	"slices"
+
+	"rollcall.dev/rollcall/internal/analysis/capacity"
+	"rollcall.dev/rollcall/internal/model/placement"
+	"rollcall.dev/rollcall/internal/model/revision"
+	"rollcall.dev/rollcall/internal/text"
+)
+
+// warn notes what is amiss with the DaemonSet as a whole.
+func (b *builder) warn() {
+	r := b.report
+	add := func(code Code, brief, message, fix string) {
+		r.Warnings = append(r.Warnings, Reason{Code: code, Severity: Cause, brief: brief, Message: message, Fix: fix})
+	}
+	switch p := r.Policy; {
+	case p != nil && !p.Observed:
+		add(PolicyNotObserved, p.lag, p.lag+", so it guards nothing", "run rollcall's controller, or delete the policy")
+	case p != nil && !p.Current:
+		add(PolicyNotObserved, p.lag, p.lag+", so what the policy reports is out of date", "if this lasts, check that rollcall's controller is running")
+	}
+	if !b.observed() && (r.Policy == nil || !r.Policy.Observed) {
+		message := fmt.Sprintf("no controller has acted on generation %d yet", b.ds.Generation)
+		add(NotObserved, message, message, "if this lasts, check that a DaemonSet controller is running")
+	}
+	if b.ds.SelectsAll {
+		add(EmptySelector, "empty selector", "the selector is empty, so controllers leave the DaemonSet alone", "recreate it with a selector")
+	}
+	if r.Desired == 0 {
+		r.Warnings = append(r.Warnings, b.noEligibleNode())
+	}
+	ports := capacity.HostPorts(&b.ds.Template.Typed.Spec)
+	if b.ds.Strategy.Surge && len(ports) > 0 && !slices.ContainsFunc(r.Nodes, func(n Node) bool { return n.Has(HostPortWithSurge) }) {
+		add(HostPortWithSurge, "hostPort with surge", fmt.Sprintf("under maxSurge, a new pod cannot start while the old one holds host port %s", ports[0]), surgeFix)
+	}
+}
+
+// noEligibleNode tells a change that dropped every node, as a typo does, from a DaemonSet whose nodes are yet to come.
+func (b *builder) noEligibleNode() Reason {
+	earlier, matched := b.survey.History.Earlier(), 0
+	if len(earlier) > 0 {
+		matched = b.eligibleUnder(earlier[0])
+	}
+	if matched == 0 {
+		const message = "no node is eligible"
+		return Reason{Code: NoEligibleNode, Severity: Cause, brief: message, Message: message, Fix: "if that is not meant, look for a typo in the nodeSelector or affinity"}
+	}
+	if slices.ContainsFunc(b.report.Nodes, func(n Node) bool { return n.Updated }) {
+		// Only a node that matched gets a pod of the template, so undoing that would fix the wrong thing.
+		const message = "the nodes have changed, and none matches the template any more"
+		return Reason{Code: AllNodesDropped, Severity: Fault, brief: message, Message: message, Fix: "restore their labels or taints, or make the template match them"}
+	}
+	message := "the template matches no node, though the previous one matches " + text.Count(matched, "node")
+	return Reason{
+		Code: AllNodesDropped, Severity: Fault, brief: message, Message: message,
+		Fix:     "correct its nodeSelector, affinity or tolerations, or undo the change",
+		Command: b.undo(earlier[0]),
+	}
+}
+
+// eligibleUnder counts the nodes that would be eligible under a revision; none if it is unreadable.
+func (b *builder) eligibleUnder(stored *revision.Stored) (nodes int) {
+	template, err := stored.Template()
+	if err != nil {
+		return 0
+	}
+	rules := placement.NewRules(&template.Typed.Spec, b.survey.Rules.Eligibility)
+	for _, s := range b.survey.Nodes {
+		if rules.Judge(s.Node).Outcome == placement.Run {
+			nodes++
+		}
+	}
+	return nodes
+}

@@ -1,0 +1,139 @@
+package preview
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"rollcall.dev/rollcall/internal/analysis/sim"
+	"rollcall.dev/rollcall/internal/analysis/snapshot"
+	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/policy"
+	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/plan/work"
+)
+
+// horizon ends a simulation that would take longer than anyone waits.
+const horizon = 10 * 365 * 24 * time.Hour
+
+// simulation is one run of the planner, from the apply until nothing more happens.
+type simulation struct {
+	start   time.Time
+	rules   *policy.Effective
+	inputs  *snapshot.Inputs
+	sim     *sim.Cluster
+	kubelet *kubelet
+	// changes are in the order of each node's first pod creation or deletion.
+	changes []*nodeChange
+	byNode  map[string]*nodeChange
+	waves   []Wave
+	stops   []Finding
+	// emptyWaves are the warnings about the waves that were skipped for having no node.
+	emptyWaves []Finding
+	// busyUntil is when the last pod became available or the last soak ended.
+	busyUntil time.Time
+	end       plan.Survey
+}
+
+// nodeChange is what a simulation did on one node.
+type nodeChange struct {
+	node                 string
+	created, turnedReady bool
+	// deletion is the first, leaving out those of duplicates.
+	deletion *work.Action
+	hadPod   bool
+	// gapFrom is when the node lost its last Ready pod, and gapUntil when it had one again; each is zero for never.
+	gapFrom, gapUntil time.Time
+}
+
+func (p *previewer) simulate(in *snapshot.Inputs) (*simulation, error) {
+	s := &simulation{start: p.now, rules: p.applied.Rules, inputs: in, sim: sim.New(in.DaemonSet, p.now), byNode: map[string]*nodeChange{}, waves: []Wave{}, busyUntil: p.now}
+	s.sim.SetOptions(plan.Options{Mode: in.Mode()})
+	s.kubelet = &kubelet{
+		sim: s.sim, startups: p.startups, fits: p.fits, ready: s.turnedReady,
+		pods: map[string][]types.UID{}, pending: map[types.UID]*cluster.Template{},
+	}
+	s.sim.Hooks = sim.Hooks{Started: s.kubelet.start, Stopping: s.kubelet.stop, Acted: s.record, Check: s.check, Stepped: s.steer}
+	s.sim.SetPolicy(s.withoutOutsideWaits(in.Policy))
+	for _, node := range in.Nodes {
+		s.sim.SetNode(node)
+	}
+	for _, stored := range in.Revisions {
+		s.sim.SetRevision(stored)
+	}
+	for _, pod := range in.Pods {
+		s.kubelet.addExisting(pod)
+	}
+	if err := s.sim.Run(p.now.Add(horizon)); err != nil {
+		return nil, err
+	}
+	s.end = s.sim.Survey()
+	return s, nil
+}
+
+func (s *simulation) record(action work.Action) {
+	if action.Op != work.Create && (action.Op != work.Delete || action.Cause == work.CauseDuplicate || action.Cause == work.CauseNodeRemoved) {
+		return
+	}
+	c, known := s.byNode[action.Node]
+	if !known {
+		c = &nodeChange{node: action.Node, hadPod: s.kubelet.has(action.Node, func(*cluster.Pod) bool { return true })}
+		s.byNode[action.Node], s.changes = c, append(s.changes, c)
+		if action.Cause == work.CauseRollout {
+			s.joinWave(action.Node)
+		}
+	}
+	s.busy(s.sim.Now)
+	if action.Op == work.Create {
+		c.created = true
+		return
+	}
+	if c.deletion == nil {
+		c.deletion = &action
+	}
+	serves := func(pod *cluster.Pod) bool { return pod.UID != action.Pod.UID && pod.Ready && pod.Live() }
+	if action.Pod.Ready && c.gapFrom.IsZero() && !s.kubelet.has(action.Node, serves) {
+		c.gapFrom = s.sim.Now
+	}
+}
+
+func (s *simulation) turnedReady(node string) {
+	if c := s.byNode[node]; c != nil {
+		c.turnedReady = true
+		s.busy(s.sim.Now.Add(s.inputs.DaemonSet.MinReady))
+		if !c.gapFrom.IsZero() && c.gapUntil.IsZero() {
+			c.gapUntil = s.sim.Now
+		}
+	}
+}
+
+func (s *simulation) busy(until time.Time) {
+	if until.After(s.busyUntil) {
+		s.busyUntil = until
+	}
+}
+
+// wave returns the wave in progress and its title; nil if there is none.
+func (s *simulation) wave() (*policy.Wave, string) {
+	if !s.rules.Paced() {
+		return nil, ""
+	}
+	waves := s.rules.Rollout.Waves
+	id, started := waves.At(s.sim.Policy.Status.Progress)
+	if !started {
+		return nil, ""
+	}
+	return &waves[id.Index], waves.Title(id)
+}
+
+func (s *simulation) joinWave(node string) {
+	spec, title := s.wave()
+	if spec == nil {
+		return
+	}
+	if n := len(s.waves); n == 0 || s.waves[n-1].Name != title {
+		s.waves = append(s.waves, Wave{Name: title, Start: seconds(s.sim.Now.Sub(s.start)), Soak: seconds(spec.Soak), Approval: spec.Approval})
+	}
+	last := &s.waves[len(s.waves)-1]
+	last.Nodes = append(last.Nodes, node)
+}

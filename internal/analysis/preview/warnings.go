@@ -1,0 +1,247 @@
+package preview
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+	corev1 "k8s.io/api/core/v1"
+
+	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/analysis/capacity"
+	"rollcall.dev/rollcall/internal/model/fleet"
+	"rollcall.dev/rollcall/internal/model/placement"
+	"rollcall.dev/rollcall/internal/model/policy"
+	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/text"
+)
+
+// warnOfChange adds the warnings about a change, the most harmful first.
+func (p *previewer) warnOfChange(run *simulation) {
+	p.warnNarrowing()
+	p.warnNotReplaceable()
+	p.warnHostPortWithSurge()
+	p.warnNoRoom()
+	p.warnDownNodes(run)
+	p.warnWherePolicyStops(run)
+	p.warnReleasedUpdates()
+	p.warnFailingToday()
+	p.warnNoReadinessProbe()
+	p.warnNeedsController()
+}
+
+// warnNodes adds a warning about some nodes, if there are any. Their count replaces the first {nodes} in the message.
+func (p *previewer) warnNodes(code Code, nodes []string, message, fix string) {
+	if len(nodes) > 0 {
+		message = strings.Replace(message, "{nodes}", text.Count(len(nodes), "node"), 1)
+		p.result.warn(Finding{Code: code, Nodes: nodes, Message: message, Fix: fix})
+	}
+}
+
+// nodesWhere names the nodes of a survey that meet a condition.
+func nodesWhere(survey *plan.Survey, meets func(*plan.NodeStatus) bool) (nodes []string) {
+	for i := range survey.Nodes {
+		if meets(&survey.Nodes[i]) {
+			nodes = append(nodes, survey.Nodes[i].Name)
+		}
+	}
+	return nodes
+}
+
+func bySelector(reason placement.Reason) bool {
+	return reason.Code == placement.NodeSelector || reason.Code == placement.NodeAffinity || reason.Code == placement.NodeName
+}
+
+func (p *previewer) warnNarrowing() {
+	if p.applied.Counts.Desired == 0 && len(p.applied.Nodes) > 0 {
+		message := "the template matches no node, so every pod is to go"
+		if example := p.applied.Nodes[0]; p.result.Losses() == 0 {
+			message = fmt.Sprintf("the template matches no node (on %s, %s)", example.Name, example.Verdict)
+		}
+		p.result.warn(Finding{Code: NoMatchingNode, Message: message, Fix: cmp.Or(p.nearLabel(), "check nodeSelector, affinity and tolerations for a typing mistake")})
+		return
+	}
+	dropped := nodesWhere(&p.applied, func(now *plan.NodeStatus) bool {
+		was := nodeIn(&p.today, now.Name)
+		return was != nil && len(now.Live()) > 0 && slices.ContainsFunc(now.Verdict.Reasons, bySelector) && !slices.ContainsFunc(was.Verdict.Reasons, bySelector)
+	})
+	p.warnNodes(SelectorNarrowed, dropped, "narrowing the selector is no canary: the {nodes} that it drops will not keep the old pod, but have none",
+		"to try a release on a few nodes, keep the selector and give a DaemonSetPolicy a wave with a selector or a count")
+}
+
+// nearLabel suggests the node label that an entry of nodeSelector differs from by a character or two; empty if there is none.
+func (p *previewer) nearLabel() string {
+	present := map[string]bool{}
+	for _, node := range p.after.Nodes {
+		for key, value := range node.Labels {
+			present[key+"="+value] = true
+		}
+	}
+	selector := p.after.DaemonSet.Template.Typed.Spec.NodeSelector
+	for _, key := range slices.Sorted(maps.Keys(selector)) {
+		wanted, nearest, least := key+"="+selector[key], "", 3
+		for _, label := range slices.Sorted(maps.Keys(present)) {
+			if distance := levenshtein.ComputeDistance(wanted, label); distance < least {
+				nearest, least = label, distance
+			}
+		}
+		if nearest != "" && nearest != wanted {
+			return fmt.Sprintf("no node has the label %s; did you mean %s?", wanted, nearest)
+		}
+	}
+	return ""
+}
+
+func (p *previewer) warnNotReplaceable() {
+	held := func(lists ...[]string) []string {
+		return slices.DeleteFunc(slices.Concat(lists...), func(name string) bool {
+			node := nodeIn(&p.applied, name)
+			return node.Verdict.Outcome != placement.Hold || node.Node.Down()
+		})
+	}
+	if nodes := held(p.result.Remove, p.result.Held); len(nodes) > 0 {
+		p.warnNodes(NotReplaceable, nodes, "on {nodes} the update deletes a pod that cannot be replaced: a NoSchedule taint spares a running pod, but admits no new one",
+			"tolerate the taint in the template, or add a DaemonSetPolicy, under which such a pod stays")
+	} else if nodes := held(p.result.Outdated); len(nodes) > 0 {
+		p.warnNodes(NotReplaceable, nodes, fmt.Sprintf("on {nodes} an outdated pod cannot be replaced once it is deleted (%s)", nodeIn(&p.applied, nodes[0]).Verdict),
+			"do not delete it before the node is eligible again")
+	}
+}
+
+func (p *previewer) warnHostPortWithSurge() {
+	ds := p.after.DaemonSet
+	ports := capacity.HostPorts(&ds.Template.Typed.Spec)
+	if !ds.Strategy.Surge || len(ports) == 0 {
+		return
+	}
+	kind := "hostPort"
+	if ds.Template.Typed.Spec.HostNetwork {
+		kind = "hostPort (by hostNetwork)"
+	}
+	p.result.warn(Finding{
+		Code: HostPortWithSurge,
+		Message: fmt.Sprintf("%s %s conflicts with maxSurge: a new pod stays Pending while an old one holds the port, and the old one stays until the new one is ready",
+			kind, join(ports, ", ")),
+		Fix: "set maxSurge: 0 and use maxUnavailable, or drop the host port",
+	})
+}
+
+// warnNoRoom checks every node that is to get a new pod, as a simulation ends at the first few that it does not fit.
+func (p *previewer) warnNoRoom() {
+	ds := p.after.DaemonSet
+	var full, crowded, preempting []string
+	var fullExample, crowdedExample string
+	for _, node := range p.applied.Nodes {
+		if node.Verdict.Outcome != placement.Run || node.Updated {
+			continue
+		}
+		alone, actual := p.fits.get(fitKey{ds.Template, node.Name, false}), p.fits.get(fitKey{ds.Template, node.Name, ds.Strategy.Surge})
+		// A port that only the old pod holds has a warning of its own.
+		lacks := slices.DeleteFunc(slices.Clone(actual.shortages), func(lack capacity.Shortage) bool { return lack.Holder != nil })
+		switch {
+		case len(alone.shortages) > 0:
+			full, fullExample = append(full, node.Name), cmp.Or(fullExample, "on "+node.Name+", "+join(alone.shortages, "; "))
+		case len(lacks) > 0:
+			crowded, crowdedExample = append(crowded, node.Name), cmp.Or(crowdedExample, "on "+node.Name+", "+join(lacks, "; "))
+		case actual.preempts:
+			preempting = append(preempting, node.Name)
+		}
+	}
+	p.warnNodes(WillNotFit, full, "the new pod will not fit on {nodes}, even with the old one gone ("+fullExample+")",
+		"ask for less, make room, or set a priorityClassName that may preempt")
+	p.warnNodes(WillNotFit, crowded, "the new pod will not fit beside the old one on {nodes} ("+crowdedExample+")",
+		"set maxSurge: 0 and use maxUnavailable, or make room")
+	p.warnNodes(Preempts, preempting, "on {nodes} the new pod fits only by evicting pods of lower priority", "")
+}
+
+func (p *previewer) warnDownNodes(run *simulation) {
+	if !p.result.Stalls || p.result.Paced {
+		return
+	}
+	down := nodesWhere(&run.end, func(end *plan.NodeStatus) bool {
+		return end.Node.Down() && end.Verdict.Outcome != placement.Remove && len(end.Pods) > 0
+	})
+	p.warnNodes(NodeDown, down, "the update waits for {nodes} that cannot stop or start a pod, being down",
+		"repair or delete such nodes, raise the budget, or add a DaemonSetPolicy with spec.rollout, which passes over them")
+}
+
+// warnWherePolicyStops passes on, in the planner's words, where a policy's rollout does not go on by itself.
+func (p *previewer) warnWherePolicyStops(run *simulation) {
+	if run.sim.Policy == nil {
+		return
+	}
+	p.result.warn(run.emptyWaves...)
+	status := &run.sim.Policy.Status
+	if reason := policy.ReasonOf(status); reason == v1alpha1.ReasonRemovalsHeld {
+		p.result.warn(Finding{Code: Code(reason), Fix: "if the removals are meant, run `rollcall promote --removals` after the apply",
+			Message: fmt.Sprintf("removal.limit (%s) holds the removal of %s", p.applied.Rules.RemovalLimit, text.Count(int(status.Removals.Held), "pod"))})
+	} else if p.result.Paced && run.stalls() {
+		p.result.warn(Finding{Code: RolloutStops, Message: fmt.Sprintf("the rollout ends as %s: %s", status.Phase, status.Reason)})
+	}
+}
+
+func (p *previewer) warnReleasedUpdates() {
+	r := p.result
+	if p.before == nil || len(r.Replace) == 0 || !p.applied.Rules.Mode.Stored() {
+		return
+	}
+	var cause string
+	switch wasPaced := p.today.Rules.Paced(); {
+	case wasPaced && !r.Paced && !p.applied.Rules.Unguarded:
+		cause = "dropping the policy's spec.rollout"
+	case (wasPaced && r.Paced) || !p.before.DaemonSet.Strategy.OnDelete:
+		return
+	case r.Paced:
+		cause = "a policy's spec.rollout acts under OnDelete too, and"
+	default:
+		cause = "the switch from OnDelete to RollingUpdate"
+	}
+	pending := nodesWhere(&p.today, func(was *plan.NodeStatus) bool {
+		return len(was.Live()) > 0 && !was.Updated && was.Verdict.Outcome != placement.Remove
+	})
+	p.warnNodes(ReleasesUpdates, pending, cause+" releases the updates that are pending on {nodes}", "see what they change with `rollcall explain ds/"+r.Name+" --outdated`")
+}
+
+func (p *previewer) warnFailingToday() {
+	failing := nodesWhere(&p.applied, func(now *plan.NodeStatus) bool { return now.Updated && now.State == fleet.Failing })
+	if r := p.result; len(failing) > 0 && len(r.Create)+len(r.Replace)+len(r.Blocked) > 0 {
+		trouble := nodeIn(&p.applied, failing[0]).Pod().Trouble
+		p.warnNodes(FailingToday, failing, fmt.Sprintf("this very template is failing on {nodes} today (%s), though the plan takes new pods to be healthy", trouble), "")
+	}
+}
+
+func (p *previewer) warnNoReadinessProbe() {
+	r, spec := p.result, &p.after.DaemonSet.Template.Typed.Spec
+	probed := func(c corev1.Container) bool { return c.ReadinessProbe != nil }
+	if len(r.Create)+len(r.Replace)+len(r.Outdated)+len(r.Blocked) == 0 || len(spec.ReadinessGates) > 0 ||
+		slices.ContainsFunc(spec.Containers, probed) || slices.ContainsFunc(spec.InitContainers, probed) {
+		return
+	}
+	finding := Finding{Code: NoReadinessProbe, Fix: "add a readinessProbe",
+		Message: "no container has a readiness probe, so a pod counts as ready once it starts, and a broken release can reach every node"}
+	if p.after.DaemonSet.MinReady == 0 {
+		finding.Fix += ", or at least minReadySeconds"
+	}
+	r.warn(finding)
+}
+
+// warnNeedsController warns of a plan that rests on a policy which nothing may be following.
+func (p *previewer) warnNeedsController() {
+	if p.after.Policy == nil || !p.applied.Rules.Mode.Stored() || policy.Observed(&p.after.Policy.Status) {
+		return
+	}
+	finding := Finding{Code: NeedsController, Message: "no rollcall controller has seen this policy yet, and the stock controller ignores it"}
+	if p.result.Paced && !p.after.DaemonSet.Strategy.OnDelete {
+		finding.Fix = "run `rollcall controller --mode=replace`, or companion mode with the DaemonSet on OnDelete"
+	}
+	p.result.warn(finding)
+}
+
+// warnUnderWay notes the work that goes on with or without a change that changes nothing.
+func (p *previewer) warnUnderWay() {
+	behind := nodesWhere(&p.applied, func(now *plan.NodeStatus) bool { return now.Verdict.Outcome == placement.Run && !now.Updated })
+	p.warnNodes(UnderWay, behind, "the cluster has this template already, but it does not run yet on {nodes}", "see why with `rollcall explain ds/"+p.result.Name+"`")
+}
