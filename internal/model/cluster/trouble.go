@@ -153,6 +153,15 @@ func crash(exit *corev1.ContainerStateTerminated) Trouble {
 	return Trouble{Kind: CrashLoop, Detail: detail}
 }
 
+// EndedByNode reports whether a container's termination, which may be nil, shows that the node ended it: the runtime
+// found its process gone, as after a reboot, or the kubelet found the runtime's record of it gone.
+//
+// A container that is sent a signal when its node shuts down exits as it would for a failed liveness probe, so it does
+// not count. Only its pod's reason or its node's boot ID tells those apart.
+func EndedByNode(exit *corev1.ContainerStateTerminated) bool {
+	return exit != nil && (exit.Reason == "Unknown" || exit.Reason == "ContainerStatusUnknown")
+}
+
 func containerNamed(containers []corev1.Container, name string) *corev1.Container {
 	for i := range containers {
 		if containers[i].Name == name {
