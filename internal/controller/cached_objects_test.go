@@ -33,6 +33,7 @@ func randomPod(seed int64) *corev1.Pod {
 		func(container *corev1.Container, c randfill.Continue) {
 			c.FillNoCustom(container)
 			container.Name = oneOf(c, "a", "b")
+			container.RestartPolicy = oneOf(c, nil, new(corev1.ContainerRestartPolicyAlways))
 		},
 		func(status *corev1.ContainerStatus, c randfill.Continue) {
 			c.FillNoCustom(status)

@@ -14,6 +14,7 @@ import (
 func TestASlowStartBecomesAFault(t *testing.T) {
 	const (
 		gated       = "{readinessGates: [{conditionType: example.com/routed}]}"
+		rebooted    = "{phase: Running, containerStatuses: [{name: agent, state: {terminated: {exitCode: 255, reason: Unknown}}}]}"
 		initRunning = "{phase: Pending, initContainerStatuses: [{name: setup, state: {running: {startedAt: '2026-03-06T11:00:00Z'}}}]}"
 	)
 	for name, c := range map[string]struct {
@@ -26,7 +27,9 @@ func TestASlowStartBecomesAFault(t *testing.T) {
 		"pulling for long":       {time.Hour, "", "{phase: Pending}", "Fault SetupFailing|waiting to start since 2026-03-06 11:00:00 UTC"},
 		"starting over":          {time.Hour, "", "{phase: Pending, conditions: [{type: Ready, lastTransitionTime: '2026-03-06T11:59:00Z'}]}", "Cause PodStarting"},
 		"initializing for long":  {time.Hour, "{initContainers: [{name: setup}]}", initRunning, "Fault SetupFailing: init container setup has been running since"},
-		"a sidecar":              {time.Hour, "{initContainers: [{name: setup, restartPolicy: Always}]}", initRunning, "Cause PodStarting: container setup has started"},
+		"a sidecar":              {time.Hour, "{initContainers: [{name: setup, restartPolicy: Always}]}", initRunning, "Fault ProbeFailing: container setup is running but not ready"},
+		"after a reboot":         {time.Minute, "", rebooted, "Cause PodStarting: the pod's containers are being created"},
+		"long after a reboot":    {time.Hour, "", rebooted, "Fault SetupFailing|waiting to start since"},
 		"running":                {time.Hour, "", "{phase: Running}", "Cause PodStarting: the pod is running and is not Ready yet"},
 		"behind a gate":          {time.Minute, gated, "{phase: Running}", "Cause ReadinessGate: readiness gate example.com/routed is not True"},
 		"behind a gate for long": {3 * time.Minute, gated, "{phase: Running}", "Fault ReadinessGate"},
@@ -35,6 +38,29 @@ func TestASlowStartBecomesAFault(t *testing.T) {
 			f := pt.NewFleet(t, 1)
 			f.Pods[0].CreationTimestamp = ago(c.age)
 			overlay(t, &f.Pods[0].Spec, cmp.Or(c.spec, "{}"))
+			setStatus(t, f.Pods[0], c.status)
+			wantPhrases(t, spell(report(t, f).Nodes[0].Reasons), c.want)
+		})
+	}
+}
+
+func TestTheFixSuitsTheTrouble(t *testing.T) {
+	restarted := func(at string) string {
+		return "{phase: Running, containerStatuses: [{name: agent, restartCount: 2, lastState: {terminated: {exitCode: 1}}, " +
+			"state: {running: {startedAt: '2026-03-06T" + at + ":00Z'}}}]}"
+	}
+	for name, c := range map[string]struct{ status, want string }{
+		"crashed just now":       {restarted("11:59"), "Fault CrashLoop|read the log of its last run"},
+		"crashed long ago":       {restarted("11:00"), "Fault ProbeFailing|check the readiness probe"},
+		"ended by a shutdown":    {"{phase: Failed, reason: Terminated}", "Fault PodFailed|once the node is back"},
+		"rejected in a shutdown": {"{phase: Failed, reason: NodeShutdown}", "Fault PodFailed|once the node is back"},
+		"unsigned": {
+			"{phase: Pending, containerStatuses: [{name: agent, image: x, state: {waiting: {reason: SignatureValidationFailed, message: rejected}}}]}",
+			"Fault ImagePull|rejected|check the image's signature",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := pt.NewFleet(t, 1)
 			setStatus(t, f.Pods[0], c.status)
 			wantPhrases(t, spell(report(t, f).Nodes[0].Reasons), c.want)
 		})

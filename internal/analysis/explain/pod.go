@@ -50,7 +50,7 @@ func (b *builder) explainPod(s *plan.NodeStatus, pod *cluster.Pod) (reasons []Re
 	case s.Troubled(pod):
 		for _, trouble := range cluster.Troubles(object) {
 			if !trouble.From.After(b.cluster.now) {
-				reasons = append(reasons, b.troubleReasons(object, trouble, s.Name)...)
+				reasons = append(reasons, b.troubleReasons(object, trouble.At(b.cluster.now), s.Name)...)
 			}
 		}
 		return reasons
@@ -109,7 +109,9 @@ func (b *builder) starting(pod *corev1.Pod) Reason {
 			return b.notReadyYet(pod, status.Name, status.State.Running.StartedAt.Time)
 		}
 	}
-	if pod.Status.Phase == corev1.PodRunning {
+	// After a reboot the phase stays Running while the kubelet sets the pod up again.
+	interrupted := slices.ContainsFunc(cluster.ContainerStatuses(pod), func(s corev1.ContainerStatus) bool { return cluster.EndedByNode(s.State.Terminated) })
+	if pod.Status.Phase == corev1.PodRunning && !interrupted {
 		return b.awaitingReadiness(pod)
 	}
 	return b.settingUp(pod)

@@ -32,6 +32,9 @@ func (b *builder) troubleReasons(pod *corev1.Pod, trouble cluster.Trouble, node 
 		return b.unschedulable(pod, trouble, node)
 	case cluster.ImagePull:
 		reason.brief, reason.Fix = "image pull", "check the image's name and tag, the pull secrets, and that the node reaches the registry"
+		if status.State.Waiting.Reason == "SignatureValidationFailed" {
+			reason.Fix = "check the image's signature against the policy of the node's container runtime"
+		}
 		// While it backs off, only an event still has the registry's answer.
 		event := b.cluster.latestWarning("Pod", pod.Namespace, pod.Name, func(e *corev1.Event) bool {
 			return strings.HasPrefix(e.Message, fmt.Sprintf("Failed to pull image %q: ", status.Image))
@@ -65,6 +68,9 @@ func (b *builder) troubleReasons(pod *corev1.Pod, trouble cluster.Trouble, node 
 	case cluster.PodFailed:
 		reason.brief, reason.Message = "pod failed", quoting(bare, trouble.Detail)
 		reason.Fix, reason.Command = "see why; the pod is replaced after a back-off", describe(pod)
+		if pod.Status.Reason == "Terminated" || pod.Status.Reason == "NodeShutdown" {
+			reason.brief, reason.Fix, reason.Command = "node shut down", "nothing: a new pod runs once the node is back", ""
+		}
 	case cluster.PodSucceeded:
 		reason.brief, reason.Fix = "pod ended", "nothing, if the node was shut down: the pod is replaced"
 	}

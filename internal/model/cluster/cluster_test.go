@@ -25,6 +25,15 @@ func parse[T any](t *testing.T, text string) *T {
 
 func TestPodTrouble(t *testing.T) {
 	const running = "containerStatuses: [{name: app, state: {running: {startedAt: '2026-01-01T00:00:00Z'}}"
+	const (
+		sidecar   = "initContainerStatuses: [{name: proxy, state: {running: {startedAt: '2026-01-01T00:00:00Z'}}"
+		restarted = running + ", restartCount: 2, lastState: {terminated: {finishedAt: '2025-12-31T23:59:50Z', "
+		crashed   = restarted + "exitCode: 1, startedAt: '2025-12-31T23:59:00Z'}}}]"
+		unready   = "container app is running but not ready"
+	)
+	waiting := func(reason string) string {
+		return "containerStatuses: [{name: app, image: x, state: {waiting: {reason: " + reason + ", message: said}}}]"
+	}
 	started := time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)
 	for name, tc := range map[string]struct {
 		status, want string
@@ -59,11 +68,30 @@ func TestPodTrouble(t *testing.T) {
 			want:   "container app is running but not ready",
 		},
 		"a startup probe is the kubelet's to give up on": {status: running + ", started: false}]"},
-		"evicted": {status: "{phase: Failed, reason: Evicted, message: low on disk}", want: "the pod was evicted (low on disk)"},
-		"no room": {status: "conditions: [{type: PodScheduled, status: 'False', message: no cpu}]", want: "the pod cannot be scheduled (no cpu)"},
+		"running between crashes":                        {status: crashed, want: "container app keeps crashing (exit code 1)"},
+		"ready since its last crash":                     {status: "{conditions: [{type: Ready, status: 'False', lastTransitionTime: '2026-01-01T00:00:04Z'}], " + crashed + "}", want: unready},
+		"restarted by reboots": {
+			status: restarted + "exitCode: 255, reason: Unknown, startedAt: '2025-12-31T23:59:00Z'}}}]", want: unready, from: started.Add(11 * time.Second),
+		},
+		"restarted after a long run": {
+			status: restarted + "exitCode: 143, startedAt: '2025-12-01T00:00:00Z'}}}]", want: unready, from: started.Add(11 * time.Second),
+		},
+		"not yet restarted after a reboot": {status: "containerStatuses: [{name: app, state: {terminated: {exitCode: 255, reason: Unknown}}}]"},
+		"a sidecar's probe":                {status: sidecar + "}]", want: "container proxy is running but not ready", from: started.Add(3 * time.Second)},
+		"a sidecar's startup probe":        {status: sidecar + ", started: false}]"},
+		"a sidecar that ends":              {status: "initContainerStatuses: [{name: proxy, state: {terminated: {exitCode: 0}}}]", want: "container proxy keeps crashing (exit code 0)"},
+		"an init container at work":        {status: "initContainerStatuses: [{name: init, state: {running: {}}}]"},
+		"registry down":                    {status: waiting("RegistryUnavailable"), want: "container app cannot pull its image (x)"},
+		"bad signature":                    {status: waiting("SignatureValidationFailed"), want: "container app cannot pull its image (x)"},
+		"pre-create hook":                  {status: waiting("PreCreateHookError"), want: "container app cannot be created (said)"},
+		"pre-start hook":                   {status: waiting("PreStartHookError"), want: "container app cannot be created (said)"},
+		"postStart hook":                   {status: waiting("PostStartHookError"), want: "container app cannot be created (its postStart hook failed)"},
+		"evicted":                          {status: "{phase: Failed, reason: Evicted, message: low on disk}", want: "the pod was evicted (low on disk)"},
+		"no room":                          {status: "conditions: [{type: PodScheduled, status: 'False', message: no cpu}]", want: "the pod cannot be scheduled (no cpu)"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			pod := parse[corev1.Pod](t, "spec: {containers: [{name: app, readinessProbe: {initialDelaySeconds: 5, periodSeconds: 2}}]}")
+			pod := parse[corev1.Pod](t, "spec: {containers: [{name: app, readinessProbe: {initialDelaySeconds: 5, periodSeconds: 2}}], "+
+				"initContainers: [{name: init}, {name: proxy, restartPolicy: Always, readinessProbe: {periodSeconds: 1}}]}")
 			pod.Status = *parse[corev1.PodStatus](t, tc.status)
 			switch trouble := cluster.NewPod(pod).Trouble; {
 			case trouble == nil && tc.want != "":

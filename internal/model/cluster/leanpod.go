@@ -13,12 +13,15 @@ const (
 	specContainers          protowire.Number = 2
 	specNodeName            protowire.Number = 10
 	specAffinity            protowire.Number = 18
+	specInitContainers      protowire.Number = 20
 	containerName           protowire.Number = 1
 	containerReadinessProbe protowire.Number = 11
+	containerRestartPolicy  protowire.Number = 24
 )
 
 // UnmarshalLeanPod decodes a pod from protobuf, but of its spec only what this package reads: the node, the affinity,
-// and the names and readiness probes of the containers. The rest is most of the cost of watching a cluster's pods.
+// and the names, readiness probes and restart policies of the containers and init containers. The rest is most of the
+// cost of watching a cluster's pods.
 func UnmarshalLeanPod(data []byte) (*corev1.Pod, error) {
 	var pod corev1.Pod
 	err := eachField(data, func(f field) error {
@@ -39,17 +42,20 @@ func unmarshalLeanSpec(data []byte, spec *corev1.PodSpec) error {
 		case specNodeName, specAffinity:
 			return spec.Unmarshal(f.encoded)
 		case specContainers:
-			spec.Containers = append(spec.Containers, corev1.Container{})
-			return unmarshalLeanContainer(f.message, &spec.Containers[len(spec.Containers)-1])
+			return appendLeanContainer(f.message, &spec.Containers)
+		case specInitContainers:
+			return appendLeanContainer(f.message, &spec.InitContainers)
 		default:
 			return nil
 		}
 	})
 }
 
-func unmarshalLeanContainer(data []byte, container *corev1.Container) error {
+func appendLeanContainer(data []byte, containers *[]corev1.Container) error {
+	*containers = append(*containers, corev1.Container{})
+	container := &(*containers)[len(*containers)-1]
 	return eachField(data, func(f field) error {
-		if f.number == containerName || f.number == containerReadinessProbe {
+		if f.number == containerName || f.number == containerReadinessProbe || f.number == containerRestartPolicy {
 			return container.Unmarshal(f.encoded)
 		}
 		return nil

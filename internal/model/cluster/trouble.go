@@ -34,6 +34,20 @@ type Trouble struct {
 	Detail string
 	// From is when this starts to count as trouble: before it, a container may still be starting.
 	From time.Time
+	// restarted is when the current run began, for a CrashLoop whose container is running.
+	restarted time.Time
+}
+
+// steadyRun is how long a container must run for the kubelet to forget its earlier crashes.
+const steadyRun = 10 * time.Minute
+
+// At returns what the trouble has become by now, if the pod's status has not changed: a container that has stopped
+// crashing, and is still not ready, fails its probe.
+func (t Trouble) At(now time.Time) Trouble {
+	if !t.restarted.IsZero() && now.Sub(t.restarted) > steadyRun {
+		return Trouble{Kind: ProbeFailing, Container: t.Container}
+	}
+	return t
 }
 
 // String describes the trouble in a phrase.
@@ -95,16 +109,21 @@ func containerTrouble(pod *corev1.Pod, status *corev1.ContainerStatus) (Trouble,
 	case status.Ready:
 	case state.Waiting != nil:
 		switch state.Waiting.Reason {
-		case "ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "ImageInspectError":
+		case "ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "ImageInspectError",
+			"RegistryUnavailable", "SignatureValidationFailed":
 			return Trouble{Kind: ImagePull, Detail: cmp.Or(status.Image, state.Waiting.Message)}, true
-		case "CreateContainerConfigError", "CreateContainerError", "RunContainerError":
+		case "CreateContainerConfigError", "CreateContainerError", "RunContainerError", "PreCreateHookError", "PreStartHookError":
 			return Trouble{Kind: ContainerConfig, Detail: cmp.Or(state.Waiting.Message, state.Waiting.Reason)}, true
+		case "PostStartHookError":
+			// The kubelet's message quotes the hook's command, which may hold a secret.
+			return Trouble{Kind: ContainerConfig, Detail: "its postStart hook failed"}, true
 		case "CrashLoopBackOff":
 			return crash(status.LastTerminationState.Terminated), true
 		}
+	case EndedByNode(state.Terminated): // It waits to be started again.
 	case state.Terminated != nil:
 		// Between back-offs a crash loop shows as a terminated container. Only an init container may exit with 0.
-		if state.Terminated.ExitCode != 0 || containerNamed(pod.Spec.Containers, status.Name) != nil {
+		if state.Terminated.ExitCode != 0 || longRunning(pod, status.Name) != nil {
 			return crash(state.Terminated), true
 		}
 	case state.Running != nil:
@@ -115,18 +134,31 @@ func containerTrouble(pod *corev1.Pod, status *corev1.ContainerStatus) (Trouble,
 
 func runningTrouble(pod *corev1.Pod, status *corev1.ContainerStatus) (Trouble, bool) {
 	started := status.State.Running.StartedAt.Time
-	if last := status.LastTerminationState.Terminated; last != nil && status.RestartCount > 1 {
-		return crash(last), true
+	ready := condition(pod, corev1.PodReady)
+	wasReady := ready != nil && ready.LastTransitionTime.After(started)
+	if last := status.LastTerminationState.Terminated; !wasReady && status.RestartCount > 1 && crashedEarly(last) {
+		trouble := crash(last)
+		trouble.restarted = started
+		return trouble, true
 	}
-	container := containerNamed(pod.Spec.Containers, status.Name)
+	container := longRunning(pod, status.Name)
 	if container == nil || (status.Started != nil && !*status.Started) {
 		return Trouble{}, false
 	}
-	if ready := condition(pod, corev1.PodReady); ready != nil && ready.LastTransitionTime.After(started) {
-		// It was Ready, so it has finished starting.
+	if wasReady {
+		// It has finished starting.
 		return Trouble{Kind: ProbeFailing}, true
 	}
 	return Trouble{Kind: ProbeFailing, From: started.Add(probeFailureTime(container.ReadinessProbe))}, true
+}
+
+// crashedEarly reports whether a run ended as those of a crash loop do. The restart count cannot tell: it never resets.
+func crashedEarly(exit *corev1.ContainerStateTerminated) bool {
+	if exit == nil || EndedByNode(exit) {
+		return false
+	}
+	// A program that could not be started has no start time, or that of 1970.
+	return exit.StartedAt.Unix() <= 0 || exit.FinishedAt.Sub(exit.StartedAt.Time) <= steadyRun
 }
 
 // probeFailureTime is how long a probe takes to fail as often as its threshold, with Kubernetes' defaults for what is unset.
@@ -162,10 +194,16 @@ func EndedByNode(exit *corev1.ContainerStateTerminated) bool {
 	return exit != nil && (exit.Reason == "Unknown" || exit.Reason == "ContainerStatusUnknown")
 }
 
-func containerNamed(containers []corev1.Container, name string) *corev1.Container {
-	for i := range containers {
-		if containers[i].Name == name {
-			return &containers[i]
+// longRunning returns the container or sidecar of that name, or nil for an init container that is meant to end.
+func longRunning(pod *corev1.Pod, name string) *corev1.Container {
+	for i := range pod.Spec.Containers {
+		if c := &pod.Spec.Containers[i]; c.Name == name {
+			return c
+		}
+	}
+	for i := range pod.Spec.InitContainers {
+		if c := &pod.Spec.InitContainers[i]; c.Name == name && c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways {
+			return c
 		}
 	}
 	return nil
