@@ -17,7 +17,7 @@ const (
 	// true.
 	PhaseProgressing Phase = "Progressing"
 	// PhaseWaiting means that the rollout waits for what the reason names, such as an approval or a window. The
-	// condition Reconciling is true, or Stalled if the policy cannot be followed.
+	// condition Reconciling is true, or Stalled if the policy cannot be followed or is in a cycle of waitFor.
 	PhaseWaiting Phase = "Waiting"
 	// PhasePaused means that someone ran `rollcall pause`. The condition Reconciling is true.
 	PhasePaused Phase = "Paused"
@@ -74,6 +74,9 @@ const (
 	ReasonAwaitingDrain Reason = "AwaitingDrain"
 	// ReasonAwaitingWorkload means that a workload in waitFor has yet to finish its rollout.
 	ReasonAwaitingWorkload Reason = "AwaitingWorkload"
+	// ReasonDependencyCycle means that DaemonSets wait for each other through waitFor, so that none of their rollouts can
+	// start.
+	ReasonDependencyCycle Reason = "DependencyCycle"
 	// ReasonOutsideWindow means that no window is open.
 	ReasonOutsideWindow Reason = "OutsideWindow"
 	// ReasonEmptyWave means that the wave has no node on which to try the target.

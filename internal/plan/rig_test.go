@@ -39,6 +39,8 @@ type rig struct {
 	quotaHeadroom int
 	options       plan.Options
 	results       map[check.Kind]check.State
+	// cycle is set while a failing waitFor is due to a cycle.
+	cycle bool
 	// writes is how the server treats writes: "", "refuse-creates", "refuse-deletes", "lose-answers" or "lose-requests".
 	writes string
 	// templates are those of every revision that there has been, by hash.
@@ -76,7 +78,7 @@ func (r *rig) check(request check.Request) check.Result {
 	if !set {
 		return check.Result{State: check.Pass, QuotaHeadroom: r.quotaHeadroom}
 	}
-	return check.Result{State: state, Detail: "as the test says"}
+	return check.Result{State: state, Detail: "as the test says", Cycle: r.cycle && request.Kind == check.WaitFor}
 }
 
 func imageOf(template *cluster.Template) string { return template.Typed.Spec.Containers[0].Image }
@@ -145,7 +147,8 @@ func (r *rig) do(line string) error {
 		return r.setPolicy(rest)
 	case "answer":
 		kinds := map[string]check.Kind{"admission": check.DryRun, "metrics": check.Prometheus, "dependencies": check.WaitFor}
-		r.results[kinds[args[0]]] = map[string]check.State{"pass": check.Pass, "fail": check.Fail, "unknown": check.Unknown}[args[1]]
+		r.results[kinds[args[0]]] = map[string]check.State{"pass": check.Pass, "fail": check.Fail, "unknown": check.Unknown, "cycle": check.Fail}[args[1]]
+		r.cycle = args[1] == "cycle"
 	case "writes":
 		r.writes = strings.TrimPrefix(rest, "land")
 	case "lag":

@@ -171,7 +171,7 @@ func (p *previewer) preview(policyGiven bool) error {
 		r.warn(Finding{Code: Unguarded, Message: "the policy paces nothing: " + policy.ErrUnguarded.Error(),
 			Fix: "set the DaemonSet's updateStrategy to OnDelete, before the template changes or with it"})
 	}
-	if r.DaemonSet == Unchanged && (r.Policy == Unchanged || r.Policy == "") {
+	if !r.changesSpec() {
 		p.warnUnderWay()
 		p.warnHostPortWithSurge()
 	} else {
@@ -180,6 +180,9 @@ func (p *previewer) preview(policyGiven bool) error {
 			return err
 		}
 		run.report(r, &p.applied)
+		if counts := p.applied.Counts; counts.Updated < counts.Desired {
+			r.Awaited = run.awaited
+		}
 		p.warnOfChange(run)
 		if err := p.estimate(run); err != nil {
 			return err

@@ -59,6 +59,9 @@ type Result struct {
 
 	// Running is how many nodes have a pod now.
 	Running int `json:"running"`
+
+	// Awaited is the waitFor that the change's rollout must get past, as in policy.Waits.
+	Awaited []v1alpha1.Dependency `json:"-"`
 }
 
 func newResult(name types.NamespacedName) *Result {
@@ -71,6 +74,10 @@ func newResult(name types.NamespacedName) *Result {
 }
 
 func (r *Result) warn(findings ...Finding) { r.Warnings = append(r.Warnings, findings...) }
+
+func (r *Result) changesSpec() bool {
+	return r.DaemonSet != Unchanged || (r.Policy != Unchanged && r.Policy != "")
+}
 
 // Losses counts the nodes that are to lose their pod, now or once a hold ends.
 func (r *Result) Losses() int { return len(r.Remove) + len(r.Held) }
@@ -102,6 +109,7 @@ const (
 	FailingToday      Code = "FailingToday"
 	RolloutStops      Code = "RolloutStops"
 	EmptyWave         Code = "EmptyWave"
+	DependencyCycle   Code = "DependencyCycle"
 	UnderWay          Code = "UnderWay"
 	NoDaemonSet       Code = "NoDaemonSet"
 	NeedsController   Code = "NeedsController"

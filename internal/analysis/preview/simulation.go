@@ -5,6 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/analysis/sim"
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
 	"rollcall.dev/rollcall/internal/model/cluster"
@@ -28,6 +29,8 @@ type simulation struct {
 	byNode  map[string]*nodeChange
 	waves   []Wave
 	stops   []Finding
+	// awaited is the waitFor that the rollout had to get past.
+	awaited []v1alpha1.Dependency
 	// emptyWaves are the warnings about the waves that were skipped for having no node.
 	emptyWaves []Finding
 	// busyUntil is when the last pod became available or the last soak ended.

@@ -56,6 +56,9 @@ func (s *simulation) check(request check.Request) check.Result {
 	if !slices.Contains([]check.Kind{check.DryRun, check.Webhook, check.WaitFor}, request.Kind) {
 		return check.Result{State: check.Unknown, Detail: "a preview cannot tell"}
 	}
+	if request.Kind == check.WaitFor {
+		s.awaited = request.Workloads
+	}
 	for _, dependency := range request.Workloads {
 		condition := "has rolled out"
 		if dependency.SameLabel != "" {

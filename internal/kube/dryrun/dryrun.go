@@ -75,6 +75,7 @@ func (d *Runner) Preview(ctx context.Context, s *snapshot.Snapshot, m *manifest.
 		result.Warnings = slices.Insert(result.Warnings, 0, change.warnings...)
 		results = append(results, result)
 	}
+	previews.WarnOfCycles(results)
 	return results, nil
 }
 

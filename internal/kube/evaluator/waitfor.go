@@ -3,14 +3,17 @@ package evaluator
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/ptr"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/plan/check"
 )
 
@@ -24,6 +27,38 @@ type workload struct {
 }
 
 func (e *Evaluator) waitFor(ctx context.Context, ds *cluster.DaemonSet, request check.Request) check.Result {
+	result := e.rolledOut(ctx, ds, request)
+	if result.State != check.Fail {
+		return result
+	}
+	if cycle := e.cycle(ctx, ds, request.Workloads); cycle != nil {
+		result.Cycle, result.Detail = true, cycle.String()+"; "+policy.CycleFix
+	}
+	return result
+}
+
+// cycle returns the cycle of waits that a waiting DaemonSet is in; nil if there is none, or the policies cannot be listed.
+func (e *Evaluator) cycle(ctx context.Context, ds *cluster.DaemonSet, awaited []v1alpha1.Dependency) policy.Cycle {
+	isDaemonSet := func(d v1alpha1.Dependency) bool { return d.Kind == v1alpha1.KindDaemonSet }
+	if !slices.ContainsFunc(awaited, isDaemonSet) || ds.Status.UpdatedNumberScheduled >= ds.Status.DesiredNumberScheduled {
+		return nil
+	}
+	list, err := e.Client.Dynamic.Resource(v1alpha1.PolicyResource).Namespace(ds.Namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil
+	}
+	policies := make([]*unstructured.Unstructured, len(list.Items))
+	for i := range list.Items {
+		policies[i] = &list.Items[i]
+	}
+	waits := policy.WaitsIn(ds.Namespace, policies)
+	// The rules of a roll are in no stored policy.
+	waits[ds.Name] = awaited
+	return waits.Cycle(ds.Name)
+}
+
+// rolledOut passes if no workload lags, and otherwise names the first that does.
+func (e *Evaluator) rolledOut(ctx context.Context, ds *cluster.DaemonSet, request check.Request) check.Result {
 	for _, dependency := range request.Workloads {
 		name := fmt.Sprintf("%s %s", dependency.Kind, dependency.Name)
 		w, err := e.read(ctx, ds.Namespace, dependency)

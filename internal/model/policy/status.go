@@ -53,7 +53,8 @@ func ReasonOf(status *v1alpha1.DaemonSetPolicyStatus) v1alpha1.Reason {
 
 // Stalled reports whether a rollout in this phase, for this reason, cannot succeed as it is.
 func Stalled(phase v1alpha1.Phase, reason v1alpha1.Reason) bool {
-	return phase == v1alpha1.PhaseHalted || phase == v1alpha1.PhaseRolledBack || reason == v1alpha1.ReasonInvalidPolicy
+	return phase == v1alpha1.PhaseHalted || phase == v1alpha1.PhaseRolledBack ||
+		reason == v1alpha1.ReasonInvalidPolicy || reason == v1alpha1.ReasonDependencyCycle
 }
 
 // SetConditions makes the conditions that kstatus reads agree with a status's phase and sentence.

@@ -70,6 +70,8 @@ type Result struct {
 	Detail string
 	// QuotaHeadroom, if above 0, is how many replacements a DryRun's pass is good for before a ResourceQuota is full.
 	QuotaHeadroom int
+	// Cycle is set when a WaitFor fails because the workloads wait for this DaemonSet in turn.
+	Cycle bool
 }
 
 // Need says that a decision rests on a check, which must therefore be run, and run again while it is needed.

@@ -17,8 +17,11 @@ func (waitFor) Describe() string { return "other workloads have rolled out" }
 func (waitFor) Caused(*v1alpha1.Failure) bool { return false }
 
 func (g waitFor) JudgeRollout(r Rollout) Result {
-	request := check.Request{Kind: check.WaitFor, Revision: r.DaemonSet.Rollout.Target, Workloads: g.workloads}
-	result := r.consult(check.Need{Request: request}, v1alpha1.ReasonAwaitingWorkload)
+	need := check.Need{Request: check.Request{Kind: check.WaitFor, Revision: r.DaemonSet.Rollout.Target, Workloads: g.workloads}}
+	result := r.consult(need, v1alpha1.ReasonAwaitingWorkload)
+	if r.Checks.Result(need, r.DaemonSet.Now).Cycle {
+		result.Reason = v1alpha1.ReasonDependencyCycle
+	}
 	result.Detail = cmp.Or(result.Detail, "checking the workloads")
 	return result
 }

@@ -2,6 +2,8 @@ package rollout_test
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -9,8 +11,10 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/test/harness"
 	"rollcall.dev/rollcall/test/harness/simulate"
 )
@@ -95,6 +99,50 @@ func waitsForItsPairedDeployment(r *rig) {
 	_, err = deployments.Update(r.t.Context(), r.deployment("operator", "v2", "2"), metav1.UpdateOptions{})
 	harness.Must(r.t, err)
 	r.awaitStable("v2")
+}
+
+func cycleOfWaitsIsReported(r *rig) {
+	const peer, waves = "peer", "waves: [{name: all, soak: 0s}]"
+	r.CreateDaemonSet(peer, "peer:v1", harness.OnDelete)
+	r.WaitRolledOut(peer, len(r.Nodes))
+	awaitPeer := func(reason v1alpha1.Reason, words ...string) {
+		r.t.Helper()
+		harness.Eventually(r.t, "the peer's reason "+string(reason), func() error {
+			status := &r.GetPolicy(peer).Status
+			return harness.Contains(string(policy.ReasonOf(status))+": "+status.Reason, append(words, string(reason))...)
+		})
+	}
+	r.ApplyPolicy(peer, `rollout: {waitFor: [{kind: DaemonSet, name: agent, sameLabel: version}], `+waves+`}`)
+	awaitPeer(v1alpha1.ReasonUpToDate)
+	r.start(`rollout: {waitFor: [{kind: DaemonSet, name: peer, sameLabel: version}], ` + waves + `}`)
+
+	// One rollout alone only waits.
+	labelled := func(template *corev1.PodTemplateSpec) { template.Labels["version"] = "2" }
+	r.release("v2", labelled)
+	r.await(v1alpha1.ReasonAwaitingWorkload, "DaemonSet peer has no label")
+
+	next := r.DaemonSet(peer, "peer:v2")
+	harness.OnDelete(next)
+	next.APIVersion, next.Kind = "apps/v1", "DaemonSet"
+	labelled(&next.Spec.Template)
+	next.Spec.Selector = r.GetDaemonSet(peer).Spec.Selector
+	manifest, err := yaml.Marshal(next)
+	harness.Must(r.t, err)
+	file := filepath.Join(r.t.TempDir(), "peer.yaml")
+	harness.Must(r.t, os.WriteFile(file, manifest, 0o600))
+	wantExit(r.t, r.Sandbox.Rollcall(r.t, "plan", "-f", file, "-o", "json", "--namespace="+r.Namespace), 0, `"DependencyCycle"`)
+
+	r.UpdateDaemonSet(peer, func(ds *appsv1.DaemonSet) { ds.Spec.Template = next.Spec.Template })
+	awaitPeer(v1alpha1.ReasonDependencyCycle, "peer -> agent -> peer")
+	status := r.awaitPhase(v1alpha1.PhaseWaiting, v1alpha1.ReasonDependencyCycle, "agent -> peer -> agent")
+	if !meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionStalled) {
+		r.t.Errorf("the policy is not Stalled: %v", status.Conditions)
+	}
+	r.wantDeleted()
+
+	r.patchPolicy(`rollout: {waitFor: null}`)
+	r.awaitStable("v2")
+	awaitPeer(v1alpha1.ReasonUpToDate)
 }
 
 func waitsForDrain(r *rig) {

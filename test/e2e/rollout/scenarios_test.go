@@ -24,6 +24,7 @@ var scenarios = []scenario{
 	{run: killedControllerCarriesOn, nodes: 6, alone: true},
 
 	{run: waitsForItsPairedDeployment, nodes: 2},
+	{run: cycleOfWaitsIsReported, nodes: 2},
 	{run: quotaHoldsOnlyWhatWouldNotFit, nodes: 2},
 	{run: refusedDryRunKeepsTheOldPods, nodes: 2},
 	{run: waitsForDrain, nodes: 3},
