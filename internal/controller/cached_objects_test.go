@@ -33,7 +33,7 @@ func randomPod(seed int64) *corev1.Pod {
 		func(container *corev1.Container, c randfill.Continue) {
 			c.FillNoCustom(container)
 			container.Name = oneOf(c, "a", "b")
-			container.RestartPolicy = oneOf(c, nil, new(corev1.ContainerRestartPolicyAlways))
+			container.RestartPolicy = []*corev1.ContainerRestartPolicy{nil, new(corev1.ContainerRestartPolicyAlways)}[c.Intn(2)]
 		},
 		func(status *corev1.ContainerStatus, c randfill.Continue) {
 			c.FillNoCustom(status)
