@@ -82,7 +82,7 @@ type Rollout struct {
 	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 1 && self <= 1000000 : true",message="must be a count from 1 to 1000000, or a percentage from 1% to 100%"
 	MaxUnavailable *intstr.IntOrString `json:"maxUnavailable,omitempty"`
 	// MaxDown is how many nodes may be unavailable for reasons other than the rollout: a count, or a percentage,
-	// rounded up. While more are, no Ready pod is replaced.
+	// rounded up. While more are, no Ready pod is replaced, but for one that must prove a fix.
 	// +kubebuilder:default="10%"
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:Pattern=`^(100|[1-9]?[0-9])%$`
@@ -91,11 +91,14 @@ type Rollout struct {
 	// MinInterval is the least time between the starts of two replacements. It defaults to 0.
 	MinInterval Duration `json:"minInterval,omitempty"`
 	// Waves are groups of nodes that are updated one group after another. The nodes that no wave takes form a last one,
-	// named rest.
+	// named rest. With none, a wave named canary takes one node first.
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=30
 	// +kubebuilder:validation:XValidation:rule="self.all(a, !has(a.name) || self.exists_one(b, has(b.name) && b.name == a.name))",message="each wave needs a name of its own"
 	Waves []Wave `json:"waves,omitempty"`
+	// Probation is how long the gates go on after the last wave, while the phase is already Stable. A gate that fails in
+	// that time on two nodes, or on all, is answered as onFailure says. It defaults to 10m.
+	Probation Duration `json:"probation,omitempty"`
 	// OnFailure is what follows a failed gate. Halt stops the rollout where it is. Rollback returns the updated nodes
 	// to the stable revision, without editing the DaemonSet.
 	// +kubebuilder:default=Halt
@@ -146,7 +149,8 @@ type Wave struct {
 	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 1 && self <= 1000000 : true",message="must be a count from 1 to 1000000, or a percentage from 1% to 100%"
 	MaxUnavailable *intstr.IntOrString `json:"maxUnavailable,omitempty"`
 	// Soak is how long the wave's nodes must run the new revision before the wave passes. It starts when they are all
-	// available, and starts again if more than a tenth of them stop being so. It defaults to 0.
+	// available, and starts again if pods restart, or more than a tenth of them stop being available. It defaults to 2m in
+	// the first wave, and to 0 in the others.
 	Soak Duration `json:"soak,omitempty"`
 	// Approval says when the rollout waits for `rollcall promote`: Auto never does, Manual does after this wave, and
 	// EachNode does after every node but the rollout's last.
@@ -206,16 +210,22 @@ const (
 // Gates are the checks that decide whether a new revision is healthy. One that fails ends the rollout as onFailure
 // says.
 type Gates struct {
-	// MaxRestarts is how often one new pod may restart, over all its containers. One more restart fails the rollout.
-	// The same bound holds for new pods that fail or are evicted on one node.
+	// MaxRestarts is how often a container of a new pod may restart. One more restart fails the node. The same bound holds
+	// for new pods that fail or are evicted on one node. A reboot or a shutdown of the node does not count.
 	// +kubebuilder:default=2
 	// +kubebuilder:validation:Minimum=0
 	MaxRestarts *int32 `json:"maxRestarts,omitempty"`
-	// ProgressDeadline is how long one updated node may stay unavailable before the rollout fails, whether it is the
-	// pod or the node that is down.
+	// ProgressDeadline is how long one updated node may stay unavailable before it fails, whether it is the pod or the
+	// node that is down.
 	// +kubebuilder:default="10m"
 	// +kubebuilder:validation:XValidation:rule="self.matches('[1-9]')",message="must be longer than 0"
 	ProgressDeadline Duration `json:"progressDeadline,omitempty"`
+	// MaxFailedNodes is how many nodes may fail maxRestarts or progressDeadline without failing the rollout: a count, or a
+	// percentage of the nodes updated so far, rounded down. They count towards maxDown. It defaults to 2%.
+	// +kubebuilder:validation:XIntOrString
+	// +kubebuilder:validation:Pattern=`^(100|[1-9]?[0-9])%$`
+	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 0 && self <= 1000000 : true",message="must be a count from 0 to 1000000, or a percentage from 0% to 100%"
+	MaxFailedNodes *intstr.IntOrString `json:"maxFailedNodes,omitempty"`
 	// Prometheus lists queries whose values must stay within bounds. They go to the server that the controller's
 	// --prometheus-url names.
 	// +listType=map
@@ -324,12 +334,13 @@ type Eligibility struct {
 
 // Removal slows the removal of pods whose node is no longer eligible.
 type Removal struct {
-	// Grace is how long a node must stay ineligible before its pod is removed. It defaults to 0. It works only in
-	// replace mode.
+	// Grace is how long a node must stay ineligible before its pod is removed. It defaults to 30s with spec.rollout,
+	// and otherwise to 0. It works only in replace mode.
 	Grace Duration `json:"grace,omitempty"`
 	// Limit caps the removals in 10 minutes: a count, or a percentage of the nodes that have a pod, rounded up. Past
-	// it, all pending removals wait for `rollcall promote --removals`. In companion mode it refuses the edit of the
-	// DaemonSet instead. By default there is no limit.
+	// it, all pending removals wait for `rollcall promote --removals`, and so does a template that could no longer put a
+	// pod on that many nodes. In companion mode it refuses the edit of the DaemonSet instead. With spec.rollout it defaults
+	// to 10%, but at least 2, and 100% turns it off. Without spec.rollout there is no default.
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:Pattern=`^(100|[1-9]?[0-9])%$`
 	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 0 && self <= 1000000 : true",message="must be a count from 0 to 1000000, or a percentage from 0% to 100%"

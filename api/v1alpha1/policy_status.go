@@ -83,6 +83,13 @@ const (
 	ReasonEmptyWave Reason = "EmptyWave"
 	// ReasonNoMatchingNode means that the target matches no node.
 	ReasonNoMatchingNode Reason = "NoMatchingNode"
+	// ReasonUnproven means that the target has not stayed available on any node, and so goes to no more of them.
+	ReasonUnproven Reason = "Unproven"
+	// ReasonPodsFailing means that there is nothing to roll out, but the pods are failing on all nodes, or on more than
+	// maxDown.
+	ReasonPodsFailing Reason = "PodsFailing"
+	// ReasonHeldBack means that the policy no longer has spec.rollout, and what that held back is still held.
+	ReasonHeldBack Reason = "HeldBack"
 	// ReasonTooManyDown means that more nodes are unavailable than maxDown allows.
 	ReasonTooManyDown Reason = "TooManyDown"
 	// ReasonCreationRefused means that the API server would refuse the new pod, so the old one stays.
@@ -183,11 +190,22 @@ type NodeCounts struct {
 
 // Memory is what a rollout must not forget. The controller stores a change to it before acting on that change.
 type Memory struct {
-	// DaemonSetUID identifies the DaemonSet that the fields below are about. A new DaemonSet of the same name resets
-	// them.
+	// DaemonSetUID identifies the DaemonSet that the fields below are about. A new DaemonSet of the same name keeps
+	// only the stable, former and failed revisions.
 	DaemonSetUID types.UID `json:"daemonSetUID,omitempty"`
 	// StableRevision is the hash of the last revision that passed every wave.
 	StableRevision string `json:"stableRevision,omitempty"`
+	// StableUnproven is set while no pod of the stable revision has been seen available. It is then just what most nodes ran
+	// when the template changed.
+	StableUnproven bool `json:"stableUnproven,omitempty"`
+	// FormerRevisions are the hashes of earlier stable revisions that are still stored, the latest first. A template that
+	// equals the first is a rollback.
+	// +listType=atomic
+	FormerRevisions []string `json:"formerRevisions,omitempty"`
+	// ProbationStart is when the stable revision passed its last wave, for as long as its probation lasts.
+	ProbationStart *metav1.MicroTime `json:"probationStart,omitempty"`
+	// Reversion is set when a revision that had become stable was left for an earlier one, until the next rollout.
+	Reversion *Reversion `json:"reversion,omitempty"`
 	// TargetRevision is the hash of the DaemonSet's template.
 	TargetRevision string `json:"targetRevision,omitempty"`
 	// Paused is set by `rollcall pause`.
@@ -199,9 +217,17 @@ type Memory struct {
 	Slots []Slot `json:"slots,omitempty"`
 	// LastSlotTime is when a slot was last given, for minInterval.
 	LastSlotTime *metav1.MicroTime `json:"lastSlotTime,omitempty"`
-	// Excused lists the nodes that were unavailable before the rollout reached them, and so fail no gate.
+	// Excused lists the nodes that were unwell before the rollout reached them, or that were shut down. They fail no gate
+	// until the target has been available there.
 	// +optional
 	Excused NameSet `json:"excused,omitzero"`
+	// Displaced lists the nodes that gave up a stable pod for the target, though a taint lets stable schedule no other there.
+	// If they go back, their pod tolerates that taint.
+	// +optional
+	Displaced NameSet `json:"displaced,omitzero"`
+	// NodeRecords are what the gates have counted on updated nodes that have had trouble; at most 100.
+	// +listType=atomic
+	NodeRecords []NodeRecord `json:"nodeRecords,omitempty"`
 	// FailedRevisions are the latest revisions that failed. They are not tried again until `rollcall retry`.
 	// +listType=atomic
 	FailedRevisions []Failure `json:"failedRevisions,omitempty"`
@@ -213,6 +239,39 @@ type Memory struct {
 	// Removals is the account of spec.removal.limit.
 	// +optional
 	Removals Removals `json:"removals,omitzero"`
+}
+
+// Reversion records the return to an earlier stable revision.
+type Reversion struct {
+	// From is the hash of the revision that was left.
+	From string `json:"from"`
+	// Time is when it was left.
+	Time metav1.MicroTime `json:"time"`
+}
+
+// NodeRecord is what the gates have counted on one updated node.
+type NodeRecord struct {
+	// Node is the node's name.
+	Node string `json:"node"`
+	// NodeUID tells the node from a later one of the same name.
+	NodeUID types.UID `json:"nodeUID,omitempty"`
+	// UnavailableSince is when progressDeadline began to count.
+	UnavailableSince *metav1.MicroTime `json:"unavailableSince,omitempty"`
+	// NodeDown is set while the node itself is down.
+	NodeDown bool `json:"nodeDown,omitempty"`
+	// ShutDown is set while the node is down after an orderly shutdown.
+	ShutDown bool `json:"shutDown,omitempty"`
+	// FailedPods counts the target's pods that have failed on the node.
+	FailedPods int32 `json:"failedPods,omitempty"`
+	// Evicted is set once a pod has been evicted for the node's pressure, which does not count the first time.
+	Evicted bool `json:"evicted,omitempty"`
+	// LastFailedPod is the UID of the last pod that failed, so that it is counted once.
+	LastFailedPod types.UID `json:"lastFailedPod,omitempty"`
+	// Pod is the UID of the pod that ignoredRestarts is about.
+	Pod types.UID `json:"pod,omitempty"`
+	// IgnoredRestarts counts the restarts that do not count against maxRestarts, as they came of a reboot or while the node
+	// was excused.
+	IgnoredRestarts int32 `json:"ignoredRestarts,omitempty"`
 }
 
 // Trial is how a revision fared on a node.
@@ -229,6 +288,18 @@ const (
 type Progress struct {
 	// Wave is the wave in progress. It is absent until waitFor is met.
 	Wave *WaveProgress `json:"wave,omitempty"`
+	// Passed has the keys of the waves that have passed or were skipped. A wave that is inserted among them is still run.
+	// +listType=atomic
+	Passed []string `json:"passed,omitempty"`
+	// Proven is set once the target has been available on some node for the first wave's soak, with no restart.
+	Proven bool `json:"proven,omitempty"`
+	// ExtraNodes counts the nodes that `rollcall promote` has allowed an unproven target beyond the first wave or the budget.
+	ExtraNodes int32 `json:"extraNodes,omitempty"`
+	// RemovalsApproved is set by `rollcall promote --removals`: the target may leave the nodes that it does not admit.
+	RemovalsApproved bool `json:"removalsApproved,omitempty"`
+	// LostNodes are the first few nodes that went down with the target and did not come back.
+	// +listType=atomic
+	LostNodes []LostNode `json:"lostNodes,omitempty"`
 	// Members are the nodes chosen for the waves that have a count.
 	// +listType=atomic
 	Members []WaveMembers `json:"members,omitempty"`
@@ -245,10 +316,24 @@ type Progress struct {
 	SpentPods NameSet `json:"spentPods,omitzero"`
 }
 
+// LostNode is a node that went down with the target and did not come back.
+type LostNode struct {
+	// Node is the node's name.
+	Node string `json:"node"`
+	// NodeUID tells the node from a later one of the same name.
+	NodeUID types.UID `json:"nodeUID,omitempty"`
+	// ShutDown is set if it went down in an orderly shutdown.
+	ShutDown bool `json:"shutDown,omitempty"`
+}
+
 // WaveProgress is the state of the wave in progress.
 type WaveProgress struct {
 	// Name is the wave's name.
 	Name string `json:"name"`
+	// Key identifies the wave when the policy's waves are edited: its name or, if it has none, a hash of its fields.
+	Key string `json:"key,omitempty"`
+	// First is set if no wave had passed when this one began. Its soak then defaults to 2m.
+	First bool `json:"first,omitempty"`
 	// Value is the label value, in a wave with eachValueOf.
 	Value string `json:"value,omitempty"`
 	// Pool is how many nodes matched a counted wave when its members were first chosen.
@@ -257,6 +342,10 @@ type WaveProgress struct {
 	Begun bool `json:"begun,omitempty"`
 	// SoakStart is when the wave's nodes had all become available.
 	SoakStart *metav1.MicroTime `json:"soakStart,omitempty"`
+	// Interruptions counts how often the soak has had to start again.
+	Interruptions int32 `json:"interruptions,omitempty"`
+	// Soaked is set once the soak is over.
+	Soaked bool `json:"soaked,omitempty"`
 	// Approved is set by `rollcall promote`. The next wave, or under EachNode the next node, uses it up.
 	Approved bool `json:"approved,omitempty"`
 }
@@ -321,14 +410,27 @@ type Failure struct {
 type Removals struct {
 	// Held is how many removals wait for `rollcall promote --removals`.
 	Held int32 `json:"held,omitempty"`
+	// ForTemplate is set when those held are the nodes that the target drops. Their approval then lasts for its rollout.
+	ForTemplate bool `json:"forTemplate,omitempty"`
 	// Approved is how many removals `rollcall promote --removals` has allowed that are yet to be made.
 	Approved int32 `json:"approved,omitempty"`
 	// Cleared lists the nodes whose pod may be removed now.
 	// +optional
 	Cleared NameSet `json:"cleared,omitzero"`
+	// InGrace lists the nodes that keep their pod for removal.grace; at most 100.
+	// +listType=atomic
+	InGrace []IneligibleNode `json:"inGrace,omitempty"`
 	// Recent lists the removals that count against the limit.
 	// +listType=atomic
 	Recent []RemovalBatch `json:"recent,omitempty"`
+}
+
+// IneligibleNode records since when a node has been ineligible.
+type IneligibleNode struct {
+	// Node is the node's name.
+	Node string `json:"node"`
+	// Since is when its grace began.
+	Since metav1.MicroTime `json:"since"`
 }
 
 // RemovalBatch counts removals made close together.

@@ -137,11 +137,11 @@ func (a *auditor) checkAction(action work.Action) {
 			a.failf("created a pod on %s, which has %d", action.Node, len(pods))
 		}
 		a.checkRevision(action)
-		if certain && updates && len(live) == 1 && a.available(live[0]) {
+		if certain && updates && len(live) == 1 && a.available(live[0]) && !live[0].CrashLooping(a.Now) {
 			a.disturb(action.Node)
 		}
 	case work.Delete:
-		working := slices.DeleteFunc(live, func(pod *cluster.Pod) bool { return !a.available(pod) })
+		working := slices.DeleteFunc(live, func(pod *cluster.Pod) bool { return !a.available(pod) || pod.CrashLooping(a.Now) })
 		if len(working) != 1 || working[0].UID != action.Pod.UID || !a.available(action.Pod) || action.Revision == nil {
 			return
 		}
@@ -272,13 +272,18 @@ func (a *auditor) checkGrant(slot v1alpha1.Slot, status *v1alpha1.DaemonSetPolic
 	}
 	open, _ := rollout.Windows.Open(a.Now)
 	switch wave := rollout.Waves.Of(a.Nodes[slot.Node], policy.Chosen(status.Progress)[slot.Node]); {
-	case wave.Compare(at) > 0:
+	case wave.Compare(at) > 0 && (!status.Progress.Proven || a.hasWorkingPod(slot.Node)):
 		a.failf("%s of wave %v got a slot during wave %v", slot.Node, wave, at)
 	case status.Paused || !open || a.rules.Problem != nil:
 		a.failf("%s got a slot while the rollout must stand still", slot.Node)
 	case policy.FailureOf(&status.Memory, slot.Revision) != nil:
 		a.failf("%s got a slot for failed revision %s", slot.Node, slot.Revision)
 	}
+}
+
+// hasWorkingPod reports whether a node certainly has a pod that is Ready, and not just between two crashes.
+func (a *auditor) hasWorkingPod(node string) bool {
+	return !a.Lagging() && slices.ContainsFunc(a.podsOn(node), func(pod *cluster.Pod) bool { return pod.Live() && pod.Ready && !pod.CrashLooping(a.Now) })
 }
 
 // checkIncremental checks what the planner keeps up to date event by event: assessing every node again must change none

@@ -8,6 +8,7 @@ import (
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/model/fleet"
+	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/model/revision"
 	"rollcall.dev/rollcall/internal/plan/check"
 	"rollcall.dev/rollcall/internal/plan/pace"
@@ -37,6 +38,8 @@ type Decision struct {
 	InFlux bool
 	// AwaitsRecovery is set while the policy's status says that the rollout waits for updated nodes to be available again.
 	AwaitsRecovery bool
+	// HeldBack says what stays held of a DaemonSet that no policy paces any more.
+	HeldBack policy.Held
 	// Wake is when to plan again if nothing happens before; zero for never.
 	Wake time.Time
 }
@@ -46,7 +49,11 @@ func (p *Planner) Plan(now time.Time) (d Decision) {
 	// 1. Assess the nodes that have changed.
 	p.Refresh(now)
 	ds, managesPods := &p.view, p.options.Mode.CreatesPods()
-	if ds.Terminating || ds.SelectsAll || (!managesPods && p.policy == nil) {
+	if ds.Terminating || ds.SelectsAll {
+		return d
+	}
+	if d.HeldBack = ds.Rules.HeldBack; !managesPods && p.policy == nil {
+		d.Cleanup = p.keep()
 		return d
 	}
 	due := work.List{Wake: p.fleet.NextAlarm()}
@@ -69,7 +76,7 @@ func (p *Planner) Plan(now time.Time) (d Decision) {
 	if p.policy != nil {
 		tracked, slots := p.tracker.View()
 		paced := pace.Decide(ds, tracked, slots, &p.checks, &p.remover)
-		removals := p.remover.Plan(ds, paced.Completing)
+		removals := p.remover.Plan(ds, paced.Removals)
 		paced.Memory.Removals, proceed = removals.Removals, paced.Proceed
 		p.setPolicyStatus(&d, status.Merge(paced.Report, removals.Report), paced.Memory, paced.Limits)
 		due.WakeAt(removals.Wake)
@@ -92,9 +99,7 @@ func (p *Planner) Plan(now time.Time) (d Decision) {
 	}
 	due.Add(batch.Work)
 	p.queue.Decided(due.Actions)
-	if p.policy != nil && p.options.Mode.Stored() {
-		d.Cleanup = append(d.Cleanup, ds.History.Keep(ds.Rollout.KnownStable(), &p.policy.ObjectMeta)...)
-	}
+	d.Cleanup = append(p.keep(), d.Cleanup...)
 
 	// 5. Send the checks that are needed and due.
 	var nextCheck time.Time
@@ -105,6 +110,21 @@ func (p *Planner) Plan(now time.Time) (d Decision) {
 	d.InFlux = len(due.Actions) > 0 || p.queue.Busy() || counts.In(fleet.Starting)+counts.In(fleet.Terminating) > 0
 	d.Actions, d.Wake = due.Actions, due.Wake
 	return d
+}
+
+// keep returns the writes that let what was learnt about the revisions outlive the policy and the DaemonSet.
+func (p *Planner) keep() []revision.Change {
+	ds, memory := &p.view, p.memory
+	switch {
+	case !p.options.Mode.Stored():
+		return nil
+	case p.policy != nil:
+	case ds.Rules.HeldBack == policy.NothingHeld:
+		memory = policy.Unpaced(ds.DaemonSet, &memory, ds.History.Current)
+	case ds.Rollout.State == view.Settled && !p.remover.Pending():
+		memory.Removals.Held = 0
+	}
+	return ds.History.Keep(policy.ToKeep(&memory))
 }
 
 func (p *Planner) setPolicyStatus(d *Decision, report status.Report, memory v1alpha1.Memory, limits []string) {

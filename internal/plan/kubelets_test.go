@@ -17,12 +17,14 @@ const (
 	stopTime    = time.Second
 	crashPeriod = 10 * time.Second
 	lateFailure = 40 * time.Second
+	flapTime    = 3 * time.Second
 	maxCrashes  = 5
 )
 
 // kubelets run a simulated cluster's pods. A pod behaves as it is told, else as its node is told, else as its image
-// is named: crash, unready, late (crashes after a while), fatal (takes its node down), huge (does not fit), evict or
-// succeed. Anything else is healthy.
+// is named: crash, unready, late (crashes after a while), flap (is Ready for a moment before each crash), blip (restarts
+// once, too briefly to be unready), stuck (never starts), fatal (takes its node down), huge (does not fit), evict, pressure
+// (is evicted for the node's sake) or succeed. Anything else is healthy.
 type kubelets struct {
 	c            *sim.Cluster
 	running      map[types.UID]*container
@@ -75,13 +77,60 @@ func (k kubelets) power(name string, up bool) {
 		return
 	}
 	node := *k.c.Nodes[name]
-	node.Ready = up
+	node.Ready, node.ShuttingDown = up, false
 	node.Taints = slices.DeleteFunc(slices.Clone(node.Taints), func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeUnreachable })
 	if !up {
 		node.Taints = append(node.Taints, corev1.Taint{Key: corev1.TaintNodeUnreachable, Effect: corev1.TaintEffectNoSchedule})
 	}
 	k.c.SetNode(&node)
 	k.tickNode(name)
+}
+
+// reboot takes a node down without warning and brings it back. Its containers start again, and nothing but the boot ID says why.
+func (k kubelets) reboot(name string, downtime time.Duration) {
+	k.power(name, false)
+	k.c.After(downtime, func() {
+		if k.c.Nodes[name] == nil {
+			return
+		}
+		node := *k.c.Nodes[name]
+		node.BootID += "+"
+		k.c.SetNode(&node)
+		for _, pod := range k.podsOn(name) {
+			if c := k.running[pod.UID]; pod.Phase == corev1.PodRunning {
+				c.since, c.priorRestarts = k.c.Now, pod.Restarts+1
+				k.c.ChangePod(pod.UID, func(pod *cluster.Pod) { k.restarted(pod, c.priorRestarts, false) })
+			}
+		}
+		k.power(name, true)
+	})
+}
+
+// shutDown has a node end its pods, reject new ones for a while, and then go silent.
+func (k kubelets) shutDown(name string) {
+	set := func(shuttingDown bool) {
+		if node := k.c.Nodes[name]; node != nil && node.ShuttingDown != shuttingDown {
+			next := *node
+			next.Ready, next.ShuttingDown = false, shuttingDown
+			k.c.SetNode(&next)
+			k.tickNode(name)
+		}
+	}
+	if k.c.Nodes[name].Ready {
+		set(true)
+		k.c.After(20*time.Second, func() { set(false) })
+	}
+}
+
+// restarted gives a pod a count of restarts, the last of them just now.
+func (k kubelets) restarted(pod *cluster.Pod, count int32, crashed bool) {
+	if count == pod.Restarts {
+		return
+	}
+	pod.Restarts, pod.Restarted = count, &cluster.Restarted{Most: count, At: k.c.Now}
+	if crashed && count > 1 {
+		pod.Restarted.LoopsUntil = k.c.Now.Add(5 * time.Minute)
+	}
 }
 
 // leave removes a node, and later its pods, as the pod garbage collector would.
@@ -102,6 +151,9 @@ func (k kubelets) tick(uid types.UID) {
 	switch {
 	case node == nil:
 		return
+	case node.ShuttingDown && !pod.Terminating:
+		next.Bound, next.Ready, next.Phase = true, false, corev1.PodFailed
+		next.Trouble, next.EndedBy = &cluster.Trouble{Kind: cluster.PodFailed}, cluster.NodeShutdown
 	case !node.Ready:
 		next.Bound, next.Ready = true, false
 	case pod.Terminating:
@@ -133,11 +185,12 @@ func (k kubelets) run(pod *cluster.Pod) (again time.Duration) {
 		return 0
 	}
 	age := k.c.Now.Sub(c.since)
-	if pod.Bound, pod.Trouble = true, nil; age < startTime {
+	if pod.Bound, pod.Trouble = true, nil; age < startTime || behavior == "stuck" {
+		pod.Ready = false
 		return startTime - age
 	}
 	pod.Phase, pod.Ready = corev1.PodRunning, false
-	if behavior == "late" || behavior == "fatal" {
+	if behavior == "late" || behavior == "fatal" || behavior == "blip" {
 		if age -= lateFailure; age < 0 {
 			pod.Ready = true
 			return -age
@@ -146,10 +199,26 @@ func (k kubelets) run(pod *cluster.Pod) (again time.Duration) {
 	switch behavior {
 	case "crash", "late":
 		crashes := min(int32(age/crashPeriod), maxCrashes)
-		pod.Restarts, pod.Trouble = c.priorRestarts+crashes, &cluster.Trouble{Kind: cluster.CrashLoop, Container: "agent"}
+		k.restarted(pod, c.priorRestarts+crashes, true)
+		pod.Trouble = &cluster.Trouble{Kind: cluster.CrashLoop, Container: "agent"}
 		if crashes < maxCrashes {
 			return crashPeriod - age%crashPeriod
 		}
+	case "flap":
+		age -= startTime
+		crashes := min(int32(age/crashPeriod), maxCrashes)
+		k.restarted(pod, c.priorRestarts+crashes, true)
+		if pod.Ready = crashes < maxCrashes && age%crashPeriod < flapTime; pod.Ready {
+			return flapTime - age%crashPeriod
+		}
+		if pod.Trouble = (&cluster.Trouble{Kind: cluster.CrashLoop, Container: "agent"}); crashes < maxCrashes {
+			return crashPeriod - age%crashPeriod
+		}
+	case "blip":
+		k.restarted(pod, c.priorRestarts+1, true)
+		pod.Ready = true
+	case "pressure":
+		pod.Phase, pod.Trouble, pod.EndedBy = corev1.PodFailed, &cluster.Trouble{Kind: cluster.Evicted}, cluster.NodePressure
 	case "fatal":
 		c.behavior = "unready"
 		k.c.After(0, func() { k.power(pod.Node, false) })

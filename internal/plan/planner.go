@@ -40,6 +40,9 @@ type Planner struct {
 	policy    *v1alpha1.DaemonSetPolicy
 	revisions map[types.UID]*revision.Stored
 	fleet     *fleet.Fleet
+	// resolved are the policy's rules, and memory what it or the history remembers.
+	resolved *policy.Effective
+	memory   v1alpha1.Memory
 
 	// view is what the parts read. Refresh derives it from the above, where stale says so.
 	view  view.DaemonSet
@@ -68,7 +71,7 @@ func (p *Planner) DaemonSet() *cluster.DaemonSet { return p.view.DaemonSet }
 // SetDaemonSet takes a newer state of the same DaemonSet.
 func (p *Planner) SetDaemonSet(ds *cluster.DaemonSet) {
 	old := p.view.DaemonSet
-	if ds.Generation != old.Generation || ds.TemplateGeneration != old.TemplateGeneration {
+	if ds.Generation != old.Generation || ds.TemplateGeneration != old.TemplateGeneration || ds.HasOperator != old.HasOperator {
 		p.stale.spec, p.stale.history = true, true
 		p.writes.ResetBackoff()
 		p.queue.ResetBackoff()

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"rollcall.dev/rollcall/internal/model/fleet"
 	"rollcall.dev/rollcall/internal/model/placement"
 	"rollcall.dev/rollcall/internal/model/policy"
@@ -26,17 +28,21 @@ func (p *Planner) Refresh(now time.Time) {
 		stale.spec = stale.spec || previous == nil || !previous.Current.Equal(ds.History.Current)
 	}
 	if stale.spec {
-		ds.Rules = policy.Resolve(ds.DaemonSet, p.policy, p.options.Mode)
-		if p.options.NoPrometheus && ds.Rules.Paced() && len(ds.Rules.Rollout.Prometheus) > 0 {
-			ds.Rules.Reject("spec.rollout.gates.prometheus", errors.New("the controller has no Prometheus address; start it with --prometheus-url"))
+		p.resolved = policy.Resolve(ds.DaemonSet, p.policy, p.options.Mode)
+		if p.options.NoPrometheus && p.resolved.Paced() && len(p.resolved.Rollout.Prometheus) > 0 {
+			p.resolved.Reject("spec.rollout.gates.prometheus", errors.New("the controller has no Prometheus address; start it with --prometheus-url"))
 		}
-		p.fleet.Configure(fleet.Spec{Rules: placement.NewRules(&ds.Template.Typed.Spec, ds.Rules.Eligibility), Current: ds.History.Current, MinReady: ds.MinReady})
 	}
-	if stale.memory {
-		memory := policy.MemoryOf(p.policy, ds.UID)
-		for node := range p.tracker.Load(memory).Union(p.remover.Load(memory.Removals)) {
+	if stale.memory || stale.history {
+		p.memory = policy.MemoryOf(p.policy, ds.UID, ds.History.Kept)
+		for node := range p.tracker.Load(p.memory).Union(p.remover.Load(p.memory.Removals)) {
 			p.fleet.Touch(node)
 		}
+	}
+	if held := policy.HeldOf(ds.DaemonSet, p.resolved, &p.memory, ds.History); stale.spec || held != ds.Rules.HeldBack {
+		ds.Rules, stale.spec = new(*p.resolved), true
+		ds.Rules.Hold(held)
+		p.fleet.Configure(fleet.Spec{Rules: placement.NewRules(&ds.Template.Typed.Spec, ds.Rules.Eligibility), Current: ds.History.Current, MinReady: ds.MinReady})
 	}
 
 	// The rollout's state can depend on the fleet's counts, and every assessment depends on that state.
@@ -58,14 +64,11 @@ func (p *Planner) Refresh(now time.Time) {
 }
 
 func (p *Planner) readHistory() *revision.History {
-	stored := slices.Collect(maps.Values(p.revisions))
-	var copies []*revision.Stored
-	for _, s := range stored {
-		if p.policy != nil && s.Owner != "" && s.Owner == p.policy.UID {
-			copies = append(copies, s)
-		}
+	var owner types.UID
+	if p.policy != nil {
+		owner = p.policy.UID
 	}
-	return revision.NewHistory(p.view.DaemonSet, stored, copies)
+	return revision.NewHistory(p.view.DaemonSet, slices.Collect(maps.Values(p.revisions)), owner)
 }
 
 // assess has each part judge a node, and queues the actions that they find due.

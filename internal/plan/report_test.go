@@ -19,7 +19,7 @@ func (r *rig) play(t *testing.T, lines ...string) {
 
 func TestStatusNamesTheGate(t *testing.T) {
 	r := newRig()
-	r.play(t, "join n1 n2", `policy {rollout: {gates: {prometheus: [{name: errors, query: e, max: "5"}, {name: drops, query: d, max: "5"}]}}}`,
+	r.play(t, "join n1 n2", `plain-policy {rollout: {gates: {prometheus: [{name: errors, query: e, max: "5"}, {name: drops, query: d, max: "5"}]}}}`,
 		"wait 10s", "answer metrics unknown", "apply image=v2", "wait 1m")
 	if got := r.Policy.Status.UnknownGate; got != "drops" {
 		t.Errorf("the unknown gate is %q", got)
@@ -33,7 +33,7 @@ func TestStatusNamesTheGate(t *testing.T) {
 func TestDecisionSaysWhenUpdatedNodesMustRecover(t *testing.T) {
 	r, awaitsRecovery := newRig(), false
 	r.Stepped = func(d plan.Decision) { awaitsRecovery = d.AwaitsRecovery }
-	r.play(t, "join n1 n2 n3", "policy {rollout: {maxUnavailable: 3, waves: [{soak: 5m}]}}", "wait 10s")
+	r.play(t, "join n1 n2 n3", "plain-policy {rollout: {maxUnavailable: 3, waves: [{soak: 5m}]}}", "wait 10s")
 	for _, step := range []struct {
 		lines []string
 		want  bool
@@ -54,7 +54,7 @@ func TestAnUnstoredPolicyGetsNoAdviceAndNoLimits(t *testing.T) {
 		for _, unstored := range []bool{true, false} {
 			r := newRig()
 			r.SetOptions(plan.Options{Mode: map[bool]policy.Mode{true: policy.Terminal, false: policy.CompanionWithoutWebhooks}[unstored]})
-			r.play(t, "join n1 n2", "apply on-delete", "wait 10s", c.change, "policy {rollout: "+c.rollout+"}", "wait 5m")
+			r.play(t, "join n1 n2", "apply on-delete", "wait 10s", c.change, "plain-policy {rollout: "+c.rollout+"}", "wait 5m")
 			_, rest, found := strings.Cut(r.Policy.Status.Reason, c.end)
 			if !found || (rest == "") != unstored {
 				t.Errorf("%s, unstored %t: the reason is %q", name, unstored, r.Policy.Status.Reason)

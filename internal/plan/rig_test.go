@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -115,12 +117,14 @@ var modes = map[string]policy.Mode{
 var steering = map[string]policy.Command{
 	"pause": policy.Pause, "resume": policy.Resume, "abort": policy.Abort, "retry": policy.Retry,
 	"promote": policy.Promote, "promote-full": policy.PromoteFull, "promote-removals": policy.PromoteRemovals,
+	"rollback": policy.Rollback(""),
 }
 
 // do carries out one command:
 //
 //	join NODE... [KEY=VALUE]...   leave NODE...   node NODE|all EDIT...   pod NODE delete|orphan|duplicate|BEHAVIOR
 //	apply SETTING=VALUE...        policy YAML|none   pause, promote and the other steering commands
+//	plain-policy YAML             recreate SETTING=VALUE...               annotate KEY=VALUE   rollback-to IMAGE
 //	answer CHECK RESULT           writes HOW      lag DURATION            restart      wait DURATION
 //	mode replace|companion|companion-without-webhook|terminal      webhook up|down      quota REPLACEMENTS
 func (r *rig) do(line string) error {
@@ -142,9 +146,27 @@ func (r *rig) do(line string) error {
 	case "pod":
 		r.editPod(args[0], args[1])
 	case "apply":
-		r.apply(args)
-	case "policy":
-		return r.setPolicy(rest)
+		r.SetDaemonSet(r.edited(args))
+		r.noteTemplate()
+	case "recreate":
+		ds := r.edited(args)
+		ds.UID, ds.Generation, ds.TemplateGeneration, ds.Status = ds.UID+"+", 1, "1", appsv1.DaemonSetStatus{}
+		r.Recreate(ds)
+		r.caughtUpAt = time.Time{}
+		r.noteTemplate()
+	case "annotate":
+		ds := *r.DaemonSet
+		key, value, _ := strings.Cut(rest, "=")
+		ds.Annotations = map[string]string{key: value}
+		r.SetDaemonSet(&ds)
+	case "policy", "plain-policy":
+		return r.setPolicy(rest, verb == "plain-policy")
+	case "rollback-to":
+		for hash, template := range r.templates {
+			if imageOf(template) == rest {
+				r.steer("rollback", policy.Rollback(hash))
+			}
+		}
 	case "answer":
 		kinds := map[string]check.Kind{"admission": check.DryRun, "metrics": check.Prometheus, "dependencies": check.WaitFor}
 		r.results[kinds[args[0]]] = map[string]check.State{"pass": check.Pass, "fail": check.Fail, "unknown": check.Unknown, "cycle": check.Fail}[args[1]]
@@ -167,7 +189,11 @@ func (r *rig) do(line string) error {
 	case "wait":
 		return r.Advance(mustDuration(rest))
 	default:
-		return r.steer(verb)
+		command, ok := steering[verb]
+		if !ok {
+			return fmt.Errorf("unknown command %q", verb)
+		}
+		r.steer(verb, command)
 	}
 	return nil
 }
@@ -194,7 +220,7 @@ func (r *rig) join(args []string) {
 	for _, name := range names {
 		if r.Nodes[name] == nil {
 			r.serial++
-			r.SetNode(&cluster.Node{Name: name, UID: types.UID(fmt.Sprint(name, r.serial)), Ready: true})
+			r.SetNode(&cluster.Node{Name: name, UID: types.UID(fmt.Sprint(name, r.serial)), Created: r.Now, BootID: "boot", Ready: true})
 			r.editNode(name, edits)
 		}
 	}
@@ -210,6 +236,10 @@ func (r *rig) editNode(name string, edits []string) {
 		switch key, value, _ := strings.Cut(edit, "="); key {
 		case "down", "up":
 			defer r.power(name, key == "up")
+		case "reboot":
+			defer r.reboot(name, mustDuration(cmp.Or(value, "1m")))
+		case "shut-down":
+			defer r.shutDown(name)
 		case "cordon", "drain", "uncordon":
 			node.Cordoned, node.Drained = key != "uncordon", key == "drain"
 		case "scale-down":
@@ -251,7 +281,8 @@ func (r *rig) editPod(node, edit string) {
 	}
 }
 
-func (r *rig) apply(settings []string) {
+// edited returns the DaemonSet with some settings changed.
+func (r *rig) edited(settings []string) *cluster.DaemonSet {
 	ds := *r.DaemonSet
 	for _, setting := range settings {
 		switch key, value, _ := strings.Cut(setting, "="); key {
@@ -271,6 +302,8 @@ func (r *rig) apply(settings []string) {
 			ds.Strategy = cluster.Strategy{OnDelete: true, Budget: intstr.FromInt32(1)}
 		case "min-ready":
 			ds.MinReady = mustDuration(value)
+		case "operator":
+			ds.HasOperator = true
 		case "history":
 			ds.HistoryLimit, _ = strconv.Atoi(value)
 		default:
@@ -282,21 +315,15 @@ func (r *rig) apply(settings []string) {
 		generation, _ := strconv.Atoi(ds.TemplateGeneration)
 		ds.Template, ds.TemplateGeneration = template, strconv.Itoa(generation+1)
 	}
-	r.SetDaemonSet(&ds)
-	r.noteTemplate()
+	return &ds
 }
 
 func (r *rig) noteTemplate() {
-	r.templates[revision.NewHistory(r.DaemonSet, nil, nil).Current.Hash] = r.DaemonSet.Template
+	r.templates[revision.NewHistory(r.DaemonSet, nil, "").Current.Hash] = r.DaemonSet.Template
 }
 
-func (r *rig) setPolicy(spec string) error {
+func (r *rig) setPolicy(spec string, plain bool) error {
 	if spec == "none" {
-		for _, stored := range r.Revisions {
-			if r.Policy != nil && stored.Owner == r.Policy.UID {
-				r.RemoveRevision(stored)
-			}
-		}
 		r.SetPolicy(nil)
 		return nil
 	}
@@ -309,17 +336,33 @@ func (r *rig) setPolicy(spec string) error {
 	if err := yaml.UnmarshalStrict([]byte(spec), &next.Spec); err != nil {
 		return err
 	}
+	if plain && next.Spec.Rollout != nil {
+		turnOffDefaults(&next.Spec)
+	}
 	r.SetPolicy(next)
 	return nil
 }
 
-func (r *rig) steer(verb string) error {
-	command, ok := steering[verb]
-	if !ok {
-		return fmt.Errorf("unknown command %q", verb)
+// turnOffDefaults sets what CHANGELOG.md gives for a rollout with no canary, soak, probation or removal limit, unless the
+// spec has a value of its own. Tests of other rules are shorter so.
+func turnOffDefaults(spec *v1alpha1.DaemonSetPolicySpec) {
+	rollout := spec.Rollout
+	if len(rollout.Waves) == 0 {
+		rollout.Waves = []v1alpha1.Wave{{Name: "rest"}}
 	}
+	if last := rollout.Waves[len(rollout.Waves)-1]; last.Count != nil || last.Selector != nil || last.EachValueOf != "" {
+		rollout.Waves = append(rollout.Waves, v1alpha1.Wave{Name: "rest"})
+	}
+	for i := range rollout.Waves {
+		rollout.Waves[i].Soak = cmp.Or(rollout.Waves[i].Soak, "0s")
+	}
+	rollout.Probation, spec.Removal = cmp.Or(rollout.Probation, "0s"), cmp.Or(spec.Removal, &v1alpha1.Removal{})
+	spec.Removal.Grace, spec.Removal.Limit = cmp.Or(spec.Removal.Grace, "0s"), cmp.Or(spec.Removal.Limit, new(intstr.FromString("100%")))
+}
+
+func (r *rig) steer(verb string, command policy.Command) {
 	if r.Policy == nil {
-		return nil
+		return
 	}
 	next := r.Policy.DeepCopy()
 	said, err := command(next, policy.Resolve(r.DaemonSet, r.Policy, r.options.Mode), r.Now)
@@ -331,5 +374,4 @@ func (r *rig) steer(verb string) error {
 	if r.onSay != nil {
 		r.onSay(verb + ": " + said)
 	}
-	return nil
 }

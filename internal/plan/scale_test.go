@@ -101,7 +101,7 @@ func TestStatusStaysSmallAt5000Nodes(t *testing.T) {
 			largest = max(largest, len(stored))
 		}
 	}
-	r.apply([]string{"image=v2"})
+	r.SetDaemonSet(r.edited([]string{"image=v2"}))
 	if err := r.Advance(time.Minute); err != nil {
 		t.Fatal(err)
 	}

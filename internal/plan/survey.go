@@ -78,6 +78,11 @@ func (p *Planner) waitOf(n *view.Node) *work.Wait {
 		return wait
 	case p.view.Rollout.State == view.Unpaced:
 		return p.manager.UpdateWait(n)
+	case p.view.Rules.HeldBack != policy.NothingHeld:
+		if n.Updated || n.Pod() == nil {
+			return nil
+		}
+		return &work.Wait{Code: work.WaitRolloutHeld, Message: p.view.Rules.HeldBack.Advice()}
 	default:
 		return p.tracker.Wait(n.Name, p.policy.Status.Phase)
 	}

@@ -75,7 +75,7 @@ func randomDaemonSet(t *testing.T, seed int64) (*appsv1.DaemonSet, *cluster.Daem
 func TestRevisionsEqualKubernetes(t *testing.T) {
 	for seed := range int64(randomDaemonSets) {
 		ds, ours := randomDaemonSet(t, seed)
-		got := revision.NewHistory(ours, nil, nil).Required[0].Object
+		got := revision.NewHistory(ours, nil, "").Required[0].Object
 
 		if same, err := daemon.Match(ds, got); !same {
 			t.Fatalf("seed %d: Kubernetes does not recognize these bytes (%v):\n%s", seed, err, got.Data.Raw)
@@ -91,7 +91,7 @@ func TestPodsEqualKubernetes(t *testing.T) {
 	const node, name = "node-1", "agent-abcde"
 	for seed := range int64(randomDaemonSets) {
 		ds, ours := randomDaemonSet(t, seed)
-		current := revision.NewHistory(ours, nil, nil).Current
+		current := revision.NewHistory(ours, nil, "").Current
 		var got corev1.Pod
 		harness.Must(t, json.Unmarshal(current.Pod(ours, node, name), &got))
 

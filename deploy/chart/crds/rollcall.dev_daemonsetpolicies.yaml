@@ -120,8 +120,8 @@ spec:
                 properties:
                   grace:
                     description: |-
-                      Grace is how long a node must stay ineligible before its pod is removed. It defaults to 0. It works only in
-                      replace mode.
+                      Grace is how long a node must stay ineligible before its pod is removed. It defaults to 30s with spec.rollout,
+                      and otherwise to 0. It works only in replace mode.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -133,8 +133,9 @@ spec:
                     - type: string
                     description: |-
                       Limit caps the removals in 10 minutes: a count, or a percentage of the nodes that have a pod, rounded up. Past
-                      it, all pending removals wait for `rollcall promote --removals`. In companion mode it refuses the edit of the
-                      DaemonSet instead. By default there is no limit.
+                      it, all pending removals wait for `rollcall promote --removals`, and so does a template that could no longer put a
+                      pod on that many nodes. In companion mode it refuses the edit of the DaemonSet instead. With spec.rollout it defaults
+                      to 10%, but at least 2, and 100% turns it off. Without spec.rollout there is no default.
                     pattern: ^(100|[1-9]?[0-9])%$
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
@@ -152,19 +153,33 @@ spec:
                     description: Gates are the checks that decide whether the new
                       revision is healthy.
                     properties:
+                      maxFailedNodes:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        description: |-
+                          MaxFailedNodes is how many nodes may fail maxRestarts or progressDeadline without failing the rollout: a count, or a
+                          percentage of the nodes updated so far, rounded down. They count towards maxDown. It defaults to 2%.
+                        pattern: ^(100|[1-9]?[0-9])%$
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: must be a count from 0 to 1000000, or a percentage
+                            from 0% to 100%
+                          rule: 'type(self) == int ? self >= 0 && self <= 1000000
+                            : true'
                       maxRestarts:
                         default: 2
                         description: |-
-                          MaxRestarts is how often one new pod may restart, over all its containers. One more restart fails the rollout.
-                          The same bound holds for new pods that fail or are evicted on one node.
+                          MaxRestarts is how often a container of a new pod may restart. One more restart fails the node. The same bound holds
+                          for new pods that fail or are evicted on one node. A reboot or a shutdown of the node does not count.
                         format: int32
                         minimum: 0
                         type: integer
                       progressDeadline:
                         default: 10m
                         description: |-
-                          ProgressDeadline is how long one updated node may stay unavailable before the rollout fails, whether it is the
-                          pod or the node that is down.
+                          ProgressDeadline is how long one updated node may stay unavailable before it fails, whether it is the pod or the
+                          node that is down.
                         maxLength: 32
                         type: string
                         x-kubernetes-validations:
@@ -234,7 +249,7 @@ spec:
                     default: 10%
                     description: |-
                       MaxDown is how many nodes may be unavailable for reasons other than the rollout: a count, or a percentage,
-                      rounded up. While more are, no Ready pod is replaced.
+                      rounded up. While more are, no Ready pod is replaced, but for one that must prove a fix.
                     pattern: ^(100|[1-9]?[0-9])%$
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
@@ -281,6 +296,15 @@ spec:
                     - Halt
                     - Rollback
                     type: string
+                  probation:
+                    description: |-
+                      Probation is how long the gates go on after the last wave, while the phase is already Stable. A gate that fails in
+                      that time on two nodes, or on all, is answered as onFailure says. It defaults to 10m.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 30s, 10m or 1h30m
+                      rule: self.matches('^(0|([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h))+)$')
                   waitFor:
                     description: WaitFor lists workloads in this namespace that must
                       finish their own rollout before this one starts.
@@ -318,7 +342,7 @@ spec:
                   waves:
                     description: |-
                       Waves are groups of nodes that are updated one group after another. The nodes that no wave takes form a last one,
-                      named rest.
+                      named rest. With none, a wave named canary takes one node first.
                     items:
                       description: Wave is a group of nodes that is updated, soaked
                         and judged together.
@@ -441,7 +465,8 @@ spec:
                         soak:
                           description: |-
                             Soak is how long the wave's nodes must run the new revision before the wave passes. It starts when they are all
-                            available, and starts again if more than a tenth of them stop being so. It defaults to 0.
+                            available, and starts again if pods restart, or more than a tenth of them stop being available. It defaults to 2m in
+                            the first wave, and to 0 in the others.
                           maxLength: 32
                           type: string
                           x-kubernetes-validations:
@@ -592,12 +617,31 @@ spec:
                 x-kubernetes-list-type: map
               daemonSetUID:
                 description: |-
-                  DaemonSetUID identifies the DaemonSet that the fields below are about. A new DaemonSet of the same name resets
-                  them.
+                  DaemonSetUID identifies the DaemonSet that the fields below are about. A new DaemonSet of the same name keeps
+                  only the stable, former and failed revisions.
                 type: string
+              displaced:
+                description: |-
+                  Displaced lists the nodes that gave up a stable pod for the target, though a taint lets stable schedule no other there.
+                  If they go back, their pod tolerates that taint.
+                properties:
+                  names:
+                    description: Names holds the set, sorted, while it has at most
+                      50 names.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  packed:
+                    description: 'Packed is the set when it is large: the sorted names,
+                      one a line, compressed with gzip.'
+                    format: byte
+                    type: string
+                type: object
               excused:
-                description: Excused lists the nodes that were unavailable before
-                  the rollout reached them, and so fail no gate.
+                description: |-
+                  Excused lists the nodes that were unwell before the rollout reached them, or that were shut down. They fail no gate
+                  until the target has been available there.
                 properties:
                   names:
                     description: Names holds the set, sorted, while it has at most
@@ -652,6 +696,14 @@ spec:
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic
+              formerRevisions:
+                description: |-
+                  FormerRevisions are the hashes of earlier stable revisions that are still stored, the latest first. A template that
+                  equals the first is a rollback.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
               lastSlotTime:
                 description: LastSlotTime is when a slot was last given, for minInterval.
                 format: date-time
@@ -660,6 +712,60 @@ spec:
                 description: 'Mode is the mode of the controller that wrote this status:
                   Replace or Companion.'
                 type: string
+              nodeRecords:
+                description: NodeRecords are what the gates have counted on updated
+                  nodes that have had trouble; at most 100.
+                items:
+                  description: NodeRecord is what the gates have counted on one updated
+                    node.
+                  properties:
+                    evicted:
+                      description: Evicted is set once a pod has been evicted for
+                        the node's pressure, which does not count the first time.
+                      type: boolean
+                    failedPods:
+                      description: FailedPods counts the target's pods that have failed
+                        on the node.
+                      format: int32
+                      type: integer
+                    ignoredRestarts:
+                      description: |-
+                        IgnoredRestarts counts the restarts that do not count against maxRestarts, as they came of a reboot or while the node
+                        was excused.
+                      format: int32
+                      type: integer
+                    lastFailedPod:
+                      description: LastFailedPod is the UID of the last pod that failed,
+                        so that it is counted once.
+                      type: string
+                    node:
+                      description: Node is the node's name.
+                      type: string
+                    nodeDown:
+                      description: NodeDown is set while the node itself is down.
+                      type: boolean
+                    nodeUID:
+                      description: NodeUID tells the node from a later one of the
+                        same name.
+                      type: string
+                    pod:
+                      description: Pod is the UID of the pod that ignoredRestarts
+                        is about.
+                      type: string
+                    shutDown:
+                      description: ShutDown is set while the node is down after an
+                        orderly shutdown.
+                      type: boolean
+                    unavailableSince:
+                      description: UnavailableSince is when progressDeadline began
+                        to count.
+                      format: date-time
+                      type: string
+                  required:
+                  - node
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               nodes:
                 description: Nodes counts the nodes by state.
                 properties:
@@ -735,6 +841,11 @@ spec:
                 description: 'Phase sums up the rollout in one word: Stable, Progressing,
                   Waiting, Paused, Halted or RolledBack.'
                 type: string
+              probationStart:
+                description: ProbationStart is when the stable revision passed its
+                  last wave, for as long as its probation lasts.
+                format: date-time
+                type: string
               progress:
                 description: Progress is how far the rollout of the target has come.
                 properties:
@@ -742,6 +853,35 @@ spec:
                     description: 'AdmitsNewNodes is set once the first wave has passed:
                       nodes that only the target admits then get their pod.'
                     type: boolean
+                  extraNodes:
+                    description: ExtraNodes counts the nodes that `rollcall promote`
+                      has allowed an unproven target beyond the first wave or the
+                      budget.
+                    format: int32
+                    type: integer
+                  lostNodes:
+                    description: LostNodes are the first few nodes that went down
+                      with the target and did not come back.
+                    items:
+                      description: LostNode is a node that went down with the target
+                        and did not come back.
+                      properties:
+                        node:
+                          description: Node is the node's name.
+                          type: string
+                        nodeUID:
+                          description: NodeUID tells the node from a later one of
+                            the same name.
+                          type: string
+                        shutDown:
+                          description: ShutDown is set if it went down in an orderly
+                            shutdown.
+                          type: boolean
+                      required:
+                      - node
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
                   members:
                     description: Members are the nodes chosen for the waves that have
                       a count.
@@ -772,8 +912,20 @@ spec:
                       type: object
                     type: array
                     x-kubernetes-list-type: atomic
+                  passed:
+                    description: Passed has the keys of the waves that have passed
+                      or were skipped. A wave that is inserted among them is still
+                      run.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
                   promoted:
                     description: Promoted is set by `rollcall promote --full`.
+                    type: boolean
+                  proven:
+                    description: Proven is set once the target has been available
+                      on some node for the first wave's soak, with no restart.
                     type: boolean
                   reached:
                     description: |-
@@ -793,6 +945,10 @@ spec:
                         format: byte
                         type: string
                     type: object
+                  removalsApproved:
+                    description: 'RemovalsApproved is set by `rollcall promote --removals`:
+                      the target may leave the nodes that it does not admit.'
+                    type: boolean
                   spentPods:
                     description: SpentPods are pods of the target that had failed
                       before this attempt. They are replaced, not judged.
@@ -822,6 +978,19 @@ spec:
                         description: Begun is set once a node of this wave has been
                           given a slot.
                         type: boolean
+                      first:
+                        description: First is set if no wave had passed when this
+                          one began. Its soak then defaults to 2m.
+                        type: boolean
+                      interruptions:
+                        description: Interruptions counts how often the soak has had
+                          to start again.
+                        format: int32
+                        type: integer
+                      key:
+                        description: 'Key identifies the wave when the policy''s waves
+                          are edited: its name or, if it has none, a hash of its fields.'
+                        type: string
                       name:
                         description: Name is the wave's name.
                         type: string
@@ -835,6 +1004,9 @@ spec:
                           available.
                         format: date-time
                         type: string
+                      soaked:
+                        description: Soaked is set once the soak is over.
+                        type: boolean
                       value:
                         description: Value is the label value, in a wave with eachValueOf.
                         type: string
@@ -872,11 +1044,35 @@ spec:
                         format: byte
                         type: string
                     type: object
+                  forTemplate:
+                    description: ForTemplate is set when those held are the nodes
+                      that the target drops. Their approval then lasts for its rollout.
+                    type: boolean
                   held:
                     description: Held is how many removals wait for `rollcall promote
                       --removals`.
                     format: int32
                     type: integer
+                  inGrace:
+                    description: InGrace lists the nodes that keep their pod for removal.grace;
+                      at most 100.
+                    items:
+                      description: IneligibleNode records since when a node has been
+                        ineligible.
+                      properties:
+                        node:
+                          description: Node is the node's name.
+                          type: string
+                        since:
+                          description: Since is when its grace began.
+                          format: date-time
+                          type: string
+                      required:
+                      - node
+                      - since
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
                   recent:
                     description: Recent lists the removals that count against the
                       limit.
@@ -897,6 +1093,21 @@ spec:
                       type: object
                     type: array
                     x-kubernetes-list-type: atomic
+                type: object
+              reversion:
+                description: Reversion is set when a revision that had become stable
+                  was left for an earlier one, until the next rollout.
+                properties:
+                  from:
+                    description: From is the hash of the revision that was left.
+                    type: string
+                  time:
+                    description: Time is when it was left.
+                    format: date-time
+                    type: string
+                required:
+                - from
+                - time
                 type: object
               slots:
                 description: Slots are the nodes whose pod is being replaced. Each
@@ -943,6 +1154,11 @@ spec:
                 description: 'StableTrial is how the stable revision last fared on
                   a node in this attempt or its rollback: Passed or Failed.'
                 type: string
+              stableUnproven:
+                description: |-
+                  StableUnproven is set while no pod of the stable revision has been seen available. It is then just what most nodes ran
+                  when the template changed.
+                type: boolean
               targetRevision:
                 description: TargetRevision is the hash of the DaemonSet's template.
                 type: string

@@ -146,7 +146,7 @@ func (c *Cluster) fill(r *Result, change Change, live *unstructured.Unstructured
 // withCurrentRevision stands in for the revision of the live template where revisions could not be seen. Once the
 // template changes, only a revision tells what its pods run.
 func withCurrentRevision(in *snapshot.Inputs) []*revision.Stored {
-	history := revision.NewHistory(in.DaemonSet, in.Revisions, nil)
+	history := revision.NewHistory(in.DaemonSet, in.Revisions, "")
 	pod := slices.IndexFunc(in.Pods, history.Current.Runs)
 	if pod < 0 || len(history.Required) != 1 || history.Required[0].Op != revision.Create {
 		return in.Revisions

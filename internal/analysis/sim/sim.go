@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -87,14 +88,14 @@ func New(ds *cluster.DaemonSet, now time.Time) *Cluster {
 func (c *Cluster) SetOptions(options plan.Options) {
 	c.options, c.stock = options, nil
 	if !options.Mode.CreatesPods() {
-		c.stock = c.load(plan.Options{})
+		c.stock = c.load(plan.Options{}, true)
 	}
 	c.Restart()
 }
 
 // NewPlanner returns a planner that knows the cluster as it is, and nothing of how it came to be so.
 func (c *Cluster) NewPlanner() *plan.Planner {
-	p := c.load(c.options)
+	p := c.load(c.options, false)
 	p.SetPolicy(c.Policy)
 	return p
 }
@@ -108,7 +109,8 @@ func (c *Cluster) notify(apply func(*plan.Planner)) {
 	c.due = true
 }
 
-func (c *Cluster) load(options plan.Options) *plan.Planner {
+// load returns a planner that knows the cluster. The stock controller knows nothing of the revisions that rollcall keeps.
+func (c *Cluster) load(options plan.Options, isStock bool) *plan.Planner {
 	p := plan.New(c.DaemonSet, options)
 	for _, node := range c.Nodes {
 		p.SetNode(node)
@@ -117,7 +119,9 @@ func (c *Cluster) load(options plan.Options) *plan.Planner {
 		p.SetPod(pod)
 	}
 	for _, stored := range c.Revisions {
-		p.SetRevision(stored)
+		if !isStock || stored.KeptFor == "" {
+			p.SetRevision(stored)
+		}
 	}
 	return p
 }
@@ -135,6 +139,18 @@ func (c *Cluster) Restart() { c.Planner, c.due = c.NewPlanner(), true }
 func (c *Cluster) SetDaemonSet(ds *cluster.DaemonSet) {
 	c.DaemonSet = ds
 	c.notify(func(p *plan.Planner) { p.SetDaemonSet(ds) })
+}
+
+// Recreate puts a DaemonSet with another UID in the place of the present one, whose pods and history go with it.
+func (c *Cluster) Recreate(ds *cluster.DaemonSet) {
+	for uid, pod := range c.Pods {
+		if pod.Owner == c.DaemonSet.UID {
+			c.RemovePod(uid)
+		}
+	}
+	maps.DeleteFunc(c.Revisions, func(_ types.UID, stored *revision.Stored) bool { return stored.Owner == c.DaemonSet.UID })
+	c.DaemonSet = ds
+	c.SetOptions(c.options)
 }
 
 // SetPolicy replaces the policy, or removes it. If its spec changed, its generation must have too.
@@ -158,7 +174,11 @@ func (c *Cluster) RemoveNode(name string) {
 // SetRevision adds or replaces a revision.
 func (c *Cluster) SetRevision(stored *revision.Stored) {
 	c.Revisions[stored.UID] = stored
-	c.notify(func(p *plan.Planner) { p.SetRevision(stored) })
+	c.notify(func(p *plan.Planner) {
+		if p != c.stock || stored.KeptFor == "" {
+			p.SetRevision(stored)
+		}
+	})
 }
 
 // RemoveRevision removes a revision.

@@ -15,7 +15,6 @@ import (
 	"k8s.io/utils/ptr"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
-	"rollcall.dev/rollcall/internal/controller/admission"
 	"rollcall.dev/rollcall/internal/kube/probe"
 	"rollcall.dev/rollcall/internal/kube/rights"
 	"rollcall.dev/rollcall/internal/model/cluster"
@@ -69,8 +68,8 @@ func (x *collector) tryWebhooks(ctx context.Context) {
 			tried[p.Namespace] = true
 			x.PodDryRuns = append(x.PodDryRuns, PodDryRun{nameOf(p), stable, seen(x.dryRunPod(ctx, ds, stable))})
 		}
-		limit, status := rules.EditLimit, &ds.Status
-		if x.EditDryRun == nil && limit != nil && int(status.NumberReady) > cluster.Scale(*limit, int(status.CurrentNumberScheduled+status.NumberMisscheduled)) {
+		limit, status := rules.EditLimit(), &ds.Status
+		if x.EditDryRun == nil && limit != nil && int(status.NumberReady) > limit.Of(int(status.CurrentNumberScheduled+status.NumberMisscheduled)) {
 			x.EditDryRun = &EditDryRun{nameOf(p), seen(x.dryRunEdit(ctx, ds))}
 		}
 	}
@@ -123,7 +122,7 @@ func (x *collector) dryRunEdit(ctx context.Context, ds *cluster.DaemonSet) (refu
 	const edit = `{"spec": {"template": {"spec": {"nodeSelector": {"rollcall.dev/doctor": "no-node"}}}}}`
 	_, err = x.client.Dynamic.Resource(cluster.Resource).Namespace(ds.Namespace).
 		Patch(ctx, ds.Name, types.MergePatchType, []byte(edit), metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}})
-	if err != nil && strings.Contains(err.Error(), admission.OverrideAnnotation) {
+	if err != nil && strings.Contains(err.Error(), policy.AllowRemovalsAnnotation) {
 		return true, nil
 	}
 	return false, err

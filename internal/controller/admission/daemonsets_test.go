@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/model/policy"
 )
 
 const (
@@ -77,7 +78,7 @@ func TestWhichEditsAreRefused(t *testing.T) {
 	}
 }
 
-var offeredOverride = regexp.MustCompile(OverrideAnnotation + `=(p[0-9a-f]{10}) and make the edit again$`)
+var offeredOverride = regexp.MustCompile(policy.AllowRemovalsAnnotation + `=(p[0-9a-f]{10}) and make the edit again$`)
 
 // overrideIn returns the annotation that a refusal offers, as JSON.
 func overrideIn(t *testing.T, response admission.Response) string {
@@ -86,7 +87,7 @@ func overrideIn(t *testing.T, response admission.Response) string {
 	if match == nil {
 		t.Fatalf("no override is offered: %+v", response)
 	}
-	return fmt.Sprintf("%q: %q", OverrideAnnotation, match[1])
+	return fmt.Sprintf("%q: %q", policy.AllowRemovalsAnnotation, match[1])
 }
 
 func TestOverrideFitsOneChange(t *testing.T) {

@@ -128,11 +128,7 @@ func (p podWebhook) findRevision(ctx context.Context, ds *cluster.DaemonSet, sto
 		if err != nil {
 			return nil, err
 		}
-		byOwner := map[types.UID][]*revision.Stored{}
-		for _, r := range listed {
-			byOwner[r.Owner] = append(byOwner[r.Owner], r)
-		}
-		if found := revision.NewHistory(ds, byOwner[ds.UID], byOwner[stored.UID]).Find(hash); found != nil {
+		if found := revision.NewHistory(ds, listed, stored.UID).Find(hash); found != nil {
 			return found, nil
 		}
 	}

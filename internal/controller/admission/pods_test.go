@@ -24,7 +24,7 @@ import (
 )
 
 func (s *scene) podOf(hash string) []byte {
-	return revision.NewHistory(s.ds, s.history, nil).Find(hash).Pod(s.ds, "node-8", "agent-abcde")
+	return revision.NewHistory(s.ds, s.history, "").Find(hash).Pod(s.ds, "node-8", "agent-abcde")
 }
 
 func (s *scene) create(t testing.TB, pod []byte, manager string, dry bool) admission.Response {
@@ -57,7 +57,7 @@ func TestWhichPodsArePinned(t *testing.T) {
 	}{
 		"a node that is not reached": {func(*scene) {}, pinned},
 		"only the policy's copy is left": {func(s *scene) {
-			history := revision.NewHistory(s.ds, s.history, nil)
+			history := revision.NewHistory(s.ds, s.history, "")
 			s.history[0] = revision.NewStored(history.Keep(history.Find("v1"), &s.rules.ObjectMeta)[0].Object)
 		}, pinned},
 		"a node with a slot":         {func(s *scene) { s.rules.Status.Slots = []v1alpha1.Slot{{Node: "node-8", Revision: "v2"}} }, "does not hold its node"},

@@ -91,7 +91,7 @@ func (d *Runner) dryRunPod(ctx context.Context, change *storedChange, result *pr
 	if errBefore != nil || errAfter != nil {
 		return // Not reached: the preview has already decoded both.
 	}
-	request := check.Request{Kind: check.DryRun, Node: nodes[0], Revision: revision.NewHistory(after, nil, nil).Current}
+	request := check.Request{Kind: check.DryRun, Node: nodes[0], Revision: revision.NewHistory(after, nil, "").Current}
 	if !after.Strategy.Surge && len(nodes) > len(result.Create) {
 		request.Replaces = &revision.Revision{Template: before.Template}
 	}

@@ -67,6 +67,8 @@ type DaemonSet struct {
 	Generation  int64
 	Annotations map[string]string
 	Terminating bool
+	// HasOperator is set if another object controls the DaemonSet.
+	HasOperator bool
 	// Selector matches nothing if the DaemonSet's own is empty; see SelectsAll.
 	Selector labels.Selector
 	// SelectsAll is set for an empty selector. Such a DaemonSet is left alone, or it would claim every pod.
@@ -99,6 +101,7 @@ func NewDaemonSet(object *unstructured.Unstructured) (*DaemonSet, error) {
 		Generation:   typed.Generation,
 		Annotations:  typed.Annotations,
 		Terminating:  typed.DeletionTimestamp != nil,
+		HasOperator:  metav1.GetControllerOfNoCopy(&typed) != nil,
 		Selector:     selector,
 		Template:     &Template{Raw: raw, Typed: typed.Spec.Template},
 		Strategy:     newStrategy(typed.Spec.UpdateStrategy),
@@ -137,6 +140,12 @@ func Scale(amount intstr.IntOrString, total int) int {
 	if err != nil {
 		return 0
 	}
+	return n
+}
+
+// ScaleDown is Scale, with a percentage rounded down.
+func ScaleDown(amount intstr.IntOrString, total int) int {
+	n, _ := intstr.GetScaledValueFromIntOrPercent(&amount, total, false)
 	return n
 }
 

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -16,8 +17,11 @@ var scaleDownTaints = []string{"ToBeDeletedByClusterAutoscaler", "karpenter.sh/d
 
 // Node is what decisions read of a node.
 type Node struct {
-	Name   string
-	UID    types.UID
+	Name    string
+	UID     types.UID
+	Created time.Time
+	// BootID changes with each reboot.
+	BootID string
 	Labels map[string]string
 	Taints []corev1.Taint
 	// Pressure lists the pressure conditions that are true.
@@ -25,6 +29,8 @@ type Node struct {
 	Ready    bool
 	// LacksNetwork is set while the node waits for a network plugin, which a DaemonSet often supplies.
 	LacksNetwork bool
+	// ShuttingDown is set while the kubelet says that it ends the pods for an orderly shutdown.
+	ShuttingDown bool
 	Cordoned     bool
 	// Drained is set when the node is cordoned and runs no workload (see Workloads).
 	Drained bool
@@ -37,6 +43,8 @@ func NewNode(node *corev1.Node) *Node {
 	n := &Node{
 		Name:     node.Name,
 		UID:      node.UID,
+		Created:  node.CreationTimestamp.Time,
+		BootID:   node.Status.NodeInfo.BootID,
 		Labels:   node.Labels,
 		Cordoned: node.Spec.Unschedulable,
 		Leaving:  node.DeletionTimestamp != nil,
@@ -46,11 +54,13 @@ func NewNode(node *corev1.Node) *Node {
 		n.Taints = append(n.Taints, taint)
 		n.Leaving = n.Leaving || slices.Contains(scaleDownTaints, taint.Key)
 	}
+	unreachable := false
 	for _, condition := range node.Status.Conditions {
 		isTrue := condition.Status == corev1.ConditionTrue
 		switch condition.Type {
 		case corev1.NodeReady:
-			n.Ready = isTrue
+			n.Ready, unreachable = isTrue, condition.Status == corev1.ConditionUnknown
+			n.ShuttingDown = !isTrue && strings.Contains(condition.Message, "node is shutting down")
 			n.LacksNetwork = n.LacksNetwork || lacksNetworkPlugin(condition)
 		case corev1.NodeNetworkUnavailable:
 			n.LacksNetwork = n.LacksNetwork || isTrue
@@ -61,6 +71,8 @@ func NewNode(node *corev1.Node) *Node {
 		default:
 		}
 	}
+	// A network plugin such as Calico marks the network unavailable as it exits, and a dead node keeps that mark.
+	n.LacksNetwork = n.LacksNetwork && !unreachable && !n.ShuttingDown
 	return n
 }
 
@@ -77,5 +89,6 @@ func (n *Node) Down() bool { return !n.Ready && !n.LacksNetwork }
 func (n *Node) Equal(o *Node) bool {
 	return n.Name == o.Name && n.UID == o.UID && n.Ready == o.Ready && n.LacksNetwork == o.LacksNetwork &&
 		n.Cordoned == o.Cordoned && n.Drained == o.Drained && n.Leaving == o.Leaving &&
+		n.Created.Equal(o.Created) && n.BootID == o.BootID && n.ShuttingDown == o.ShuttingDown &&
 		maps.Equal(n.Labels, o.Labels) && slices.Equal(n.Taints, o.Taints) && slices.Equal(n.Pressure, o.Pressure)
 }

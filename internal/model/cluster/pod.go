@@ -30,6 +30,10 @@ type Pod struct {
 	ReadySince time.Time
 	// Restarts is the sum over all containers.
 	Restarts int32
+	// Restarted describes them further; nil if there are none that still tell anything.
+	Restarted *Restarted
+	// EndedBy says whether it was the node that ended the pod.
+	EndedBy Ending
 	// Trouble is why the pod is not Ready; nil if it is, or is merely starting.
 	Trouble *Trouble
 }
@@ -51,6 +55,7 @@ func NewPod(pod *corev1.Pod) *Pod {
 	for _, status := range ContainerStatuses(pod) {
 		p.Restarts += status.RestartCount
 	}
+	p.Restarted, p.EndedBy = restartsOf(pod), endingOf(pod)
 	if troubles := Troubles(pod); len(troubles) > 0 {
 		p.Trouble = &troubles[0]
 		p.Trouble.From = onServerClock(pod, p.Trouble.From)

@@ -202,10 +202,16 @@ func (f *Fleet) Pods() iter.Seq[*cluster.Pod] {
 func (f *Fleet) Carries(hash string) bool { return f.hashes[hash] > 0 }
 
 // OutdatedHashes returns the revisions of available pods that are not updated, the most common first.
-func (f *Fleet) OutdatedHashes() []string {
-	return slices.SortedFunc(maps.Keys(f.serving), func(a, b string) int {
-		return cmp.Or(cmp.Compare(f.serving[b], f.serving[a]), cmp.Compare(a, b))
-	})
+func (f *Fleet) OutdatedHashes() []string { return mostCommon(f.serving) }
+
+// Serving returns how many nodes have an available pod, not updated, with the given revision hash.
+func (f *Fleet) Serving(hash string) int { return f.serving[hash] }
+
+// Hashes returns the revisions of all pods, the most common first.
+func (f *Fleet) Hashes() []string { return mostCommon(f.hashes) }
+
+func mostCommon(counts map[string]int) []string {
+	return slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(a, b)) })
 }
 
 func tally(counts map[string]int, key string, delta int) {

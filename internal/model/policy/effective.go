@@ -1,9 +1,9 @@
 package policy
 
 import (
+	"cmp"
 	"errors"
 
-	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
@@ -25,8 +25,11 @@ type Effective struct {
 	Unguarded bool
 	// Strategy is how pods are replaced. In a paced rollout it is never OnDelete, and has the policy's budget, if any.
 	Strategy cluster.Strategy
-	// EditLimit is removal.limit where the DaemonSet webhook enforces it, by refusing edits, and RemovalLimit is nil.
-	EditLimit *intstr.IntOrString
+	// TemplateLimit is removal.limit as it applies to the nodes that a new template drops; nil if nothing holds those.
+	// RemovalLimit applies to any removal, and is nil where the stock controller makes them.
+	TemplateLimit *Limit
+	// HeldBack is set when no policy paces the DaemonSet any more, but what one held back is still held. See Hold.
+	HeldBack Held
 	// Limits say, each in a phrase, what the policy asks for that the mode cannot do.
 	Limits []string
 }
@@ -41,10 +44,36 @@ func Resolve(ds *cluster.DaemonSet, policy *v1alpha1.DaemonSetPolicy, mode Mode)
 	if !mode.CreatesPods() {
 		e.yieldToStock(ds.Strategy)
 	}
+	if e.Paced() && mode.Stored() {
+		e.addRemovalDefaults(ds, ptr.Deref(policy.Spec.Removal, v1alpha1.Removal{}))
+	} else if e.Paced() {
+		// Nothing would be there to watch, or to go back.
+		e.Rollout.Probation = 0
+	}
 	if e.Paced() {
 		e.Strategy = cluster.Strategy{Surge: ds.Strategy.Surge, Budget: ptr.Deref(e.Rollout.MaxUnavailable, ds.Strategy.Budget)}
 	}
 	return e
+}
+
+// addRemovalDefaults guards a paced DaemonSet against a slip in its template, and against one in the nodes' labels. An
+// operator may relabel nodes in order to remove its daemons, and wait for that, so those are not held by default.
+func (e *Effective) addRemovalDefaults(ds *cluster.DaemonSet, spec v1alpha1.Removal) {
+	e.TemplateLimit = cmp.Or(e.TemplateLimit, e.RemovalLimit, &defaultLimit)
+	if !e.Mode.CreatesPods() || ds.HasOperator {
+		return
+	}
+	if e.RemovalLimit = e.TemplateLimit; spec.Grace == "" {
+		e.RemovalGrace = defaultRemovalGrace
+	}
+}
+
+// EditLimit returns removal.limit where the DaemonSet webhook enforces it, by refusing edits, and otherwise nil.
+func (e *Effective) EditLimit() *Limit {
+	if e.Mode != Companion {
+		return nil
+	}
+	return e.TemplateLimit
 }
 
 // ResolveStored is Resolve for the controller that last wrote the policy's status.
@@ -57,7 +86,7 @@ func (e *Effective) Paced() bool { return e.Rollout != nil }
 
 // RollsBack reports whether a failure of the target takes its nodes back to the stable revision, or only halts.
 func (e *Effective) RollsBack(failure *v1alpha1.Failure) bool {
-	return e.Mode.CanRollBack() && (failure.Aborted || e.Rollout.OnFailure == v1alpha1.OnFailureRollback)
+	return e.Mode.CanRollBack() && e.HeldBack == NothingHeld && (failure.Aborted || e.Rollout.OnFailure == v1alpha1.OnFailureRollback)
 }
 
 // yieldToStock takes out the rules that the stock controller would override, and notes each in Limits.
@@ -75,10 +104,10 @@ func (e *Effective) yieldToStock(own cluster.Strategy) {
 	hasWebhooks := e.Mode == Companion
 	note(e.ChangesEligibility(), "spec.eligibility has no effect in companion mode")
 	note(e.RemovalGrace > 0, "spec.removal.grace has no effect in companion mode")
-	note(e.RemovalLimit != nil && !hasWebhooks, "without the webhooks, spec.removal.limit has no effect")
+	note(e.RemovalLimit != nil && !hasWebhooks, "without the webhooks, spec.removal.limit cannot keep a pod from being removed")
 	note(e.Paced() && !hasWebhooks, "without the webhooks, rollcall cannot pin new pods to the stable revision or roll back")
-	if hasWebhooks {
-		e.EditLimit = e.RemovalLimit
+	if e.Mode.Stored() {
+		e.TemplateLimit = e.RemovalLimit
 	}
 	e.Eligibility, e.RemovalGrace, e.RemovalLimit = v1alpha1.Eligibility{}, 0, nil
 }

@@ -42,7 +42,7 @@ func TestWhichRulesApply(t *testing.T) {
 		note(rules.Unguarded && errors.Is(rules.Problem, policy.ErrUnguarded), "unguarded")
 		note(rules.Paced() && rules.RollsBack(&v1alpha1.Failure{}), "rolls back")
 		note(rules.RemovalLimit != nil, "holds removals")
-		note(rules.EditLimit != nil, "refuses edits")
+		note(rules.EditLimit() != nil, "refuses edits")
 		if got += fmt.Sprintf(", %d limits", len(rules.Limits)); got != c.want {
 			t.Errorf("mode %d, OnDelete %t: got %q, want %q", c.mode, c.strategy.OnDelete, got, c.want)
 		}

@@ -2,7 +2,9 @@ package policy
 
 import (
 	"slices"
+	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -11,17 +13,21 @@ import (
 	"rollcall.dev/rollcall/internal/model/revision"
 )
 
-// MemoryOf returns what a policy, which may be nil, remembers of a DaemonSet. What it remembers of an earlier DaemonSet
-// of the same name does not count, but a pause from before any controller saw the policy does.
-func MemoryOf(policy *v1alpha1.DaemonSetPolicy, daemonSet types.UID) v1alpha1.Memory {
+// MemoryOf returns what is remembered of a DaemonSet: by its policy, which may be nil, or else in its history. Of an earlier
+// DaemonSet of the same name only the revisions count. A pause from before any controller saw the policy counts too.
+func MemoryOf(policy *v1alpha1.DaemonSetPolicy, daemonSet types.UID, kept revision.Kept) v1alpha1.Memory {
 	switch {
 	case policy == nil:
+		return recall(kept)
 	case policy.Status.DaemonSetUID == daemonSet:
 		return policy.Status.Memory
 	case policy.Status.DaemonSetUID == "":
-		return v1alpha1.Memory{Paused: policy.Status.Paused}
+		memory := recall(kept)
+		memory.Paused, memory.Removals = policy.Status.Paused, v1alpha1.Removals{}
+		return memory
+	default:
+		return recall(ToKeep(&policy.Status.Memory))
 	}
-	return v1alpha1.Memory{}
 }
 
 // Names unpacks a stored set. A damaged one reads as empty: every set grants or excuses something, so that is the
@@ -61,4 +67,39 @@ func FailureOf(memory *v1alpha1.Memory, hash string) *v1alpha1.Failure {
 func Fail(memory *v1alpha1.Memory, failure v1alpha1.Failure) {
 	memory.FailedRevisions = append(memory.FailedRevisions, failure)
 	memory.FailedRevisions = memory.FailedRevisions[max(0, len(memory.FailedRevisions)-maxFailures):]
+}
+
+// maxFormer is how many earlier stable revisions a policy remembers.
+const maxFormer = 10
+
+// Previous returns the hash of the revision that was stable before the present one; empty if none is known.
+func Previous(memory *v1alpha1.Memory) string {
+	if len(memory.FormerRevisions) == 0 {
+		return ""
+	}
+	return memory.FormerRevisions[0]
+}
+
+// MakeStable records that a revision, or none if hash is empty, takes the place of the stable one.
+func MakeStable(memory *v1alpha1.Memory, hash string) {
+	former := slices.DeleteFunc(slices.Clone(memory.FormerRevisions), func(h string) bool { return h == hash })
+	if memory.StableRevision != "" && !memory.StableUnproven {
+		former = slices.Insert(former, 0, memory.StableRevision)
+	}
+	memory.StableRevision, memory.StableUnproven, memory.FormerRevisions = hash, false, former[:min(len(former), maxFormer)]
+	memory.Progress, memory.Reversion = nil, nil
+}
+
+// Revert makes a former revision the stable one again. Those that have been stable since are forgotten as such, so that
+// they can come back only through the waves.
+func Revert(memory *v1alpha1.Memory, former string, now time.Time) {
+	later := slices.Index(memory.FormerRevisions, former)
+	for _, left := range append(slices.Clone(memory.FormerRevisions[:later]), memory.StableRevision) {
+		if left != "" && !slices.Contains(memory.AbandonedRevisions, left) {
+			memory.AbandonedRevisions = append(memory.AbandonedRevisions, left)
+		}
+	}
+	memory.Reversion = &v1alpha1.Reversion{From: memory.StableRevision, Time: metav1.NewMicroTime(now)}
+	memory.StableRevision, memory.StableUnproven, memory.FormerRevisions = former, false, slices.Clone(memory.FormerRevisions[later+1:])
+	memory.ProbationStart, memory.StableTrial = nil, ""
 }

@@ -16,6 +16,10 @@ func HeldAtStable(policy *v1alpha1.DaemonSetPolicy, pod *cluster.Pod) bool {
 	if policy.Spec.Rollout == nil || ModeOf(policy) == Replace || memory.StableRevision == "" || pod.Hash() == memory.StableRevision {
 		return false
 	}
+	if pod.Hash() == Previous(memory) {
+		// The template is the previous stable revision again, which is a rollback.
+		return false
+	}
 	if pod.Hash() != memory.TargetRevision || memory.Progress == nil || FailureOf(memory, pod.Hash()) != nil {
 		return true
 	}

@@ -19,9 +19,19 @@ import (
 
 // The defaults that the CRD declares, for policies that have not been through an API server.
 const (
-	defaultMaxDown     = "10%"
 	defaultMaxRestarts = 2
 	defaultDeadline    = "10m"
+)
+
+// DefaultMaxDown is the CRD's default of spec.rollout.maxDown.
+var DefaultMaxDown = intstr.FromString("10%")
+
+// The defaults that the CRD does not declare, because they depend on other fields or on the mode.
+const (
+	defaultFirstSoak      = 2 * time.Minute
+	defaultProbation      = "10m"
+	defaultMaxFailedNodes = "2%"
+	defaultRemovalGrace   = 30 * time.Second
 )
 
 // RemovalWindow is the span over which spec.removal.limit counts.
@@ -34,7 +44,7 @@ type Rules struct {
 	Eligibility  v1alpha1.Eligibility
 	RemovalGrace time.Duration
 	// RemovalLimit is nil when there is none.
-	RemovalLimit *intstr.IntOrString
+	RemovalLimit *Limit
 	// Problem names the first field that cannot be used. The other rules still hold, but no replacement may start.
 	Problem error
 }
@@ -54,14 +64,16 @@ type Rollout struct {
 	MaxDown        intstr.IntOrString
 	MinInterval    time.Duration
 	// Waves ends with the wave that takes all remaining nodes.
-	Waves        Waves
-	OnFailure    v1alpha1.FailureResponse
-	MaxRestarts  int32
-	Deadline     time.Duration
-	Prometheus   []v1alpha1.PrometheusGate
-	WaitFor      []v1alpha1.Dependency
-	Windows      Windows
-	WaitForDrain bool
+	Waves          Waves
+	OnFailure      v1alpha1.FailureResponse
+	Probation      time.Duration
+	MaxFailedNodes intstr.IntOrString
+	MaxRestarts    int32
+	Deadline       time.Duration
+	Prometheus     []v1alpha1.PrometheusGate
+	WaitFor        []v1alpha1.Dependency
+	Windows        Windows
+	WaitForDrain   bool
 }
 
 // Decode converts a policy from the server's JSON. With an error it returns a stand-in that holds the DaemonSet still,
@@ -99,7 +111,9 @@ func compile(spec *v1alpha1.DaemonSetPolicySpec, daemonSet string) *Rules {
 	}}
 	if spec.Removal != nil {
 		r.RemovalGrace = r.duration("spec.removal.grace", spec.Removal.Grace)
-		r.RemovalLimit = spec.Removal.Limit
+		if spec.Removal.Limit != nil {
+			r.RemovalLimit = &Limit{amount: *spec.Removal.Limit}
+		}
 	}
 	if spec.Rollout != nil {
 		r.Rollout = r.compileRollout(spec.Rollout, daemonSet)
@@ -119,10 +133,12 @@ func (r *Rules) compileRollout(spec *v1alpha1.Rollout, name string) *Rollout {
 	}
 	return &Rollout{
 		MaxUnavailable: spec.MaxUnavailable,
-		MaxDown:        ptr.Deref(spec.MaxDown, intstr.FromString(defaultMaxDown)),
+		MaxDown:        ptr.Deref(spec.MaxDown, DefaultMaxDown),
 		MinInterval:    r.duration("spec.rollout.minInterval", spec.MinInterval),
 		Waves:          r.compileWaves(spec.Waves),
 		OnFailure:      cmp.Or(spec.OnFailure, v1alpha1.OnFailureHalt),
+		Probation:      r.duration("spec.rollout.probation", cmp.Or(spec.Probation, defaultProbation)),
+		MaxFailedNodes: ptr.Deref(gates.MaxFailedNodes, intstr.FromString(defaultMaxFailedNodes)),
 		MaxRestarts:    ptr.Deref(gates.MaxRestarts, defaultMaxRestarts),
 		Deadline:       r.duration("spec.rollout.gates.progressDeadline", cmp.Or(gates.ProgressDeadline, defaultDeadline)),
 		Prometheus:     gates.Prometheus,

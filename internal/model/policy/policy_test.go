@@ -62,7 +62,7 @@ func TestUnreadablePolicyHoldsEverything(t *testing.T) {
 		t.Fatal("no error")
 	}
 	rules := policy.Compile(p)
-	if rules.Problem == nil || rules.Rollout == nil || rules.RemovalLimit.IntValue() != 0 {
+	if rules.Problem == nil || rules.Rollout == nil || rules.RemovalLimit.Of(100) != 0 {
 		t.Errorf("the stand-in does not hold the DaemonSet: %+v", rules)
 	}
 	if p.Name != "agent" || p.Status.StableRevision != "old" {

@@ -1,9 +1,11 @@
 package policy
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -44,7 +46,8 @@ func Resume(policy *v1alpha1.DaemonSetPolicy, _ *Effective, _ time.Time) (string
 	return "resumed", nil
 }
 
-// Promote approves the wave in progress, or its next node, or skips a wave that is empty. It cuts no soak short.
+// Promote approves the wave in progress, or its next node, skips a wave that is empty, or lets an unproven target try one
+// more node. It cuts no soak short.
 func Promote(policy *v1alpha1.DaemonSetPolicy, rules *Effective, _ time.Time) (string, error) {
 	if err := inProgress(policy, rules); err != nil {
 		return "", err
@@ -56,6 +59,9 @@ func Promote(policy *v1alpha1.DaemonSetPolicy, rules *Effective, _ time.Time) (s
 	}
 	done := fmt.Sprintf("wave %s of revision %s approved", waves.Title(id), status.TargetRevision)
 	switch approval := waves[id.Index].Approval; {
+	case ReasonOf(status) == v1alpha1.ReasonUnproven:
+		status.Progress.ExtraNodes++
+		return fmt.Sprintf("revision %s may try one more node", status.TargetRevision) + pausedNote(status), nil
 	case ReasonOf(status) == v1alpha1.ReasonEmptyWave:
 		done = fmt.Sprintf("empty wave %s skipped", waves.Title(id))
 	case approval == v1alpha1.ApprovalAuto:
@@ -68,7 +74,7 @@ func Promote(policy *v1alpha1.DaemonSetPolicy, rules *Effective, _ time.Time) (s
 }
 
 // PromoteFull waives the remaining soaks, approvals and empty waves, and gates that cannot be evaluated. The order of
-// the waves, the budget, windows, waitFor and failing gates still apply.
+// the waves, the budget, windows, waitFor and failing gates still apply, and the target must still become available.
 func PromoteFull(policy *v1alpha1.DaemonSetPolicy, rules *Effective, _ time.Time) (string, error) {
 	if err := inProgress(policy, rules); err != nil {
 		return "", err
@@ -85,13 +91,16 @@ func PromoteRemovals(policy *v1alpha1.DaemonSetPolicy, _ *Effective, _ time.Time
 		return "", errors.New("no removals are held")
 	}
 	removals.Approved, removals.Held = removals.Approved+held, 0
+	if progress := policy.Status.Progress; progress != nil && removals.ForTemplate {
+		progress.RemovalsApproved, removals.Approved, removals.ForTemplate = true, removals.Approved-held, false
+	}
 	return fmt.Sprintf("removals approved: %d", held), nil
 }
 
 // Abort gives up the target and returns the nodes that got it to the stable revision.
 func Abort(policy *v1alpha1.DaemonSetPolicy, rules *Effective, now time.Time) (string, error) {
 	status := &policy.Status
-	if failure := FailureOf(&status.Memory, status.TargetRevision); failure != nil {
+	if failure := FailureOf(&status.Memory, status.TargetRevision); failure != nil && rules.Paced() {
 		failure.Aborted = true
 		if status.Phase == v1alpha1.PhaseRolledBack {
 			return fmt.Sprintf("revision %s was already rolled back to %s", status.TargetRevision, status.StableRevision), nil
@@ -112,6 +121,48 @@ func Abort(policy *v1alpha1.DaemonSetPolicy, rules *Effective, now time.Time) (s
 		return fmt.Sprintf("revision %s aborted; without the webhooks it only halts, so run `kubectl rollout undo` to go back", status.TargetRevision), nil
 	}
 	return fmt.Sprintf("revision %s aborted; returning to %s", status.TargetRevision, status.StableRevision), nil
+}
+
+// Rollback returns to a former stable revision at once, and leaves the DaemonSet alone. With no hash, it gives up a target
+// that has yet to become stable, and otherwise returns to the previous stable revision.
+func Rollback(hash string) Command {
+	return func(policy *v1alpha1.DaemonSetPolicy, rules *Effective, now time.Time) (string, error) {
+		status := &policy.Status
+		memory, settled := &status.Memory, status.Progress == nil && FailureOf(&status.Memory, status.TargetRevision) == nil
+		to := cmp.Or(hash, Previous(memory))
+		switch {
+		case !rules.Paced():
+			return "", fmt.Errorf("%w; use `kubectl rollout undo`", whyNotPaced(rules))
+		case !rules.Mode.CanRollBack():
+			return "", errors.New("without the webhooks, every new pod is of the DaemonSet's template; use `kubectl rollout undo`")
+		case !Observed(status):
+			return "", errUnobserved
+		case settled && hash != "" && hash == status.StableRevision:
+			return fmt.Sprintf("revision %s is the stable one already", hash), nil
+		case settled && hash == "" && ReasonOf(status) == v1alpha1.ReasonRollingBack:
+			return "already returning to " + status.StableRevision, nil
+		case !settled && (hash == "" || hash == status.StableRevision):
+			return Abort(policy, rules, now)
+		case to == "":
+			return "", errors.New("no earlier revision has been stable under its policy; `kubectl rollout undo` takes one through the waves")
+		case !slices.Contains(memory.FormerRevisions, to):
+			return "", fmt.Errorf("revision %s is not one that has been stable and is still kept (%s); `kubectl rollout undo --to-revision` takes any through the waves",
+				to, cmp.Or(strings.Join(memory.FormerRevisions, ", "), "there are none"))
+		}
+		Revert(memory, to, now)
+		memory.Progress = nil
+		if failure := FailureOf(memory, status.TargetRevision); failure != nil {
+			failure.Aborted = true
+		} else {
+			Fail(memory, v1alpha1.Failure{
+				Revision: status.TargetRevision, Reason: v1alpha1.ReasonAborted, Message: "it was left with `rollcall rollback`", Time: metav1.NewMicroTime(now), Aborted: true,
+			})
+		}
+		// Whoever asks next, such as `rollcall status --wait`, must not find the phase still Stable.
+		status.Phase, status.Reason = v1alpha1.PhaseProgressing, "about to roll back to "+to
+		SetConditions(status, v1alpha1.ReasonRollingBack, now)
+		return fmt.Sprintf("returning to revision %s; the DaemonSet's template stays %s, so put that right at its source too", to, status.TargetRevision), nil
+	}
 }
 
 // Retry forgets that the target failed, so that it starts again at the first wave.
@@ -140,6 +191,8 @@ func inProgress(policy *v1alpha1.DaemonSetPolicy, rules *Effective) error {
 		return errUnobserved
 	case FailureOf(&status.Memory, status.TargetRevision) != nil:
 		return fmt.Errorf("revision %s has failed; use `rollcall retry`, or change the template", status.TargetRevision)
+	case status.Progress == nil && Previous(&status.Memory) != "":
+		return errors.New("no rollout is in progress; to return to the previous stable revision, use `rollcall rollback`")
 	case status.Progress == nil:
 		return errors.New("no rollout is in progress")
 	}

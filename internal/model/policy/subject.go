@@ -13,7 +13,7 @@ type Subject func(policy *v1alpha1.DaemonSetPolicy, rules *Effective) string
 // TheDaemonSet is the subject of Pause and Resume, which outlast any revision.
 func TheDaemonSet(*v1alpha1.DaemonSetPolicy, *Effective) string { return "the DaemonSet" }
 
-// TheRevision is the subject of PromoteFull, Abort and Retry.
+// TheRevision is the subject of PromoteFull, Abort, Rollback and Retry.
 func TheRevision(policy *v1alpha1.DaemonSetPolicy, _ *Effective) string {
 	return "revision " + policy.Status.TargetRevision
 }

@@ -2,6 +2,8 @@ package policy
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
@@ -17,19 +19,27 @@ import (
 // lastWave names the wave of the nodes that no other takes.
 const lastWave = "rest"
 
+// defaultWaves are those of a policy that names none.
+var defaultWaves = []v1alpha1.Wave{{Name: "canary", Count: new(intstr.FromInt32(1))}}
+
 // Wave is one entry of spec.rollout.waves, parsed.
 type Wave struct {
-	Name     string
+	Name string
+	// Key identifies the wave when waves are inserted before it, which changes the name of one that was given none.
+	Key      string
 	Selector labels.Selector
 	// Count is nil when the wave takes every node that matches.
 	Count          *intstr.IntOrString
 	SpreadBy       string
 	EachValueOf    string
 	MaxUnavailable *intstr.IntOrString
-	Soak           time.Duration
-	Approval       v1alpha1.Approval
+	// Soak is the wave's own, and FirstSoak what it is if no wave has passed before.
+	Soak, FirstSoak time.Duration
+	Approval        v1alpha1.Approval
 	// Optional waves are skipped when they are empty. Any other empty wave is likely a mistake, and waits.
 	Optional bool
+	// Default is set on the canary of a policy that names no waves.
+	Default bool
 }
 
 // Waves are a rollout's waves, in order.
@@ -47,6 +57,10 @@ func (id WaveID) Compare(other WaveID) int {
 }
 
 func (r *Rules) compileWaves(specs []v1alpha1.Wave) Waves {
+	isDefault := len(specs) == 0
+	if isDefault {
+		specs = defaultWaves
+	}
 	var waves Waves
 	for i, spec := range specs {
 		field := fmt.Sprintf("spec.rollout.waves[%d]", i)
@@ -60,6 +74,10 @@ func (r *Rules) compileWaves(specs []v1alpha1.Wave) Waves {
 			Soak:           r.duration(field+".soak", spec.Soak),
 			Approval:       cmp.Or(spec.Approval, v1alpha1.ApprovalAuto),
 			Optional:       spec.EachValueOf != "",
+			Default:        isDefault,
+		}
+		if wave.Key, wave.FirstSoak = waves.keyOf(spec), wave.Soak; spec.Soak == "" {
+			wave.FirstSoak = defaultFirstSoak
 		}
 		if waves.index(wave.Name) >= 0 {
 			r.Reject(field+".name", fmt.Errorf("an earlier wave is named %q too", wave.Name))
@@ -82,7 +100,38 @@ func (r *Rules) compileWaves(specs []v1alpha1.Wave) Waves {
 	for waves.index(name) >= 0 {
 		name += "-" + lastWave
 	}
-	return append(waves, Wave{Name: name, Selector: labels.Everything(), Approval: v1alpha1.ApprovalAuto, Optional: true})
+	return append(waves, Wave{Name: name, Key: name, FirstSoak: defaultFirstSoak, Selector: labels.Everything(), Approval: v1alpha1.ApprovalAuto, Optional: true})
+}
+
+// keyOf returns the key of a wave that follows these.
+func (ws Waves) keyOf(spec v1alpha1.Wave) string {
+	if spec.Name != "" {
+		return spec.Name
+	}
+	spec.Soak, spec.MaxUnavailable, spec.Approval = "", nil, cmp.Or(spec.Approval, v1alpha1.ApprovalAuto)
+	// An API type always encodes.
+	fields, _ := json.Marshal(spec)
+	key := fmt.Sprintf("#%.4x", sha256.Sum256(fields))
+	for slices.ContainsFunc(ws, func(w Wave) bool { return w.Key == key }) {
+		key += "+"
+	}
+	return key
+}
+
+// SoakOf returns how long the wave soaks; first is set if no wave has passed before it.
+func (w *Wave) SoakOf(first bool) time.Duration {
+	if first {
+		return w.FirstSoak
+	}
+	return w.Soak
+}
+
+// SoakAt returns how long a wave of a rollout soaks, or will. Progress may be nil.
+func (ws Waves) SoakAt(id WaveID, progress *v1alpha1.Progress) time.Duration {
+	if at, started := ws.At(progress); started && at == id {
+		return ws[id.Index].SoakOf(progress.Wave.First)
+	}
+	return ws[id.Index].SoakOf(id == WaveID{})
 }
 
 func (ws Waves) index(name string) int {

@@ -2,22 +2,18 @@ package revision
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/model/cluster"
 )
-
-// copyLabel holds the hash on a policy's copy of a revision. A copy has neither the template's labels nor the usual
-// hash label, so it stays out of `kubectl rollout history`.
-const copyLabel = "rollcall.dev/revision"
 
 // Op is a kind of write to a DaemonSet's history.
 type Op string
@@ -31,7 +27,7 @@ const (
 	// Adopt and Release change the owner of Stored.
 	Adopt   Op = "Adopt"
 	Release Op = "Release"
-	// Copy stores Object, a policy's copy of its stable revision.
+	// Copy stores Object, which is a copy of a stable revision or the record that goes with the copies. See Keep.
 	Copy Op = "Copy"
 	// Delete removes Stored.
 	Delete Op = "Delete"
@@ -55,17 +51,25 @@ type History struct {
 	// Duplicates hold the same bytes as the current revision, under other names.
 	Duplicates []*Stored
 
+	// Kept is the latest record of what was learnt about the revisions; zero if there is none.
+	Kept Kept
+
 	ds *cluster.DaemonSet
+	// records hold Kept, lowest number first.
+	records []*Stored
 	// past are the DaemonSet's other revisions, lowest number first.
 	past   []*Stored
 	copies []*Stored
 }
 
-// NewHistory classifies the revisions that a DaemonSet owns or could adopt; others among stored are ignored. Copies are
-// the revisions that its policy owns.
-func NewHistory(ds *cluster.DaemonSet, stored, copies []*Stored) *History {
-	h := &History{ds: ds, copies: slices.SortedFunc(slices.Values(copies), byNumber)}
+// NewHistory classifies the revisions that a DaemonSet owns or could adopt, and those that are kept for it; others among
+// stored are ignored. Policy is the UID of its policy, if it has one.
+func NewHistory(ds *cluster.DaemonSet, stored []*Stored, policy types.UID) *History {
+	h := &History{ds: ds}
 	for _, s := range slices.SortedFunc(slices.Values(stored), byNumber) {
+		if h.takeKept(s, policy) {
+			continue
+		}
 		switch ds.Claim(&s.Meta) {
 		case cluster.Adoptable:
 			h.Required = append(h.Required, Change{Op: Adopt, Stored: s})
@@ -140,14 +144,11 @@ func aliases(stored []*Stored, form, hash string) []string {
 }
 
 func (h *History) newObject(data []byte, number int64) *appsv1.ControllerRevision {
-	labels := map[string]string{}
-	maps.Copy(labels, h.ds.Template.Typed.Labels)
-	labels[appsv1.ControllerRevisionHashLabelKey] = h.Current.Hash
 	return &appsv1.ControllerRevision{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace:       h.ds.Namespace,
 			Name:            objectName(h.ds.Name, h.Current.Hash),
-			Labels:          labels,
+			Labels:          labels.Merge(h.ds.Template.Typed.Labels, labels.Set{appsv1.ControllerRevisionHashLabelKey: h.Current.Hash}),
 			Annotations:     h.ds.Annotations,
 			OwnerReferences: []metav1.OwnerReference{h.ds.OwnerReference()},
 		},
@@ -173,10 +174,20 @@ func (h *History) Find(hash string) *Revision {
 			continue
 		}
 		if template, err := s.Template(); err == nil {
+			if !h.ds.Selector.Matches(labels.Set(template.Typed.Labels)) {
+				// The DaemonSet was made again with another selector. Its pods must match that.
+				template.Typed.Labels = h.ds.Template.Typed.Labels
+			}
 			return &Revision{Hash: hash, Template: template, aliases: aliases(all, s.canonical, hash)}
 		}
 	}
 	return nil
+}
+
+// Has reports whether the revision with the given hash is still stored.
+func (h *History) Has(hash string) bool {
+	is := func(s *Stored) bool { return s.Hash() == hash && s.canonical != "" }
+	return h.Current.Is(hash) || slices.ContainsFunc(h.copies, is) || slices.ContainsFunc(h.past, is)
 }
 
 // MostRun returns the older revision to return to: the first of the given hashes that is still stored, or nil. The hashes
@@ -210,34 +221,4 @@ func (h *History) Prune(inUse func(hash string) bool) []Change {
 		}
 	}
 	return changes
-}
-
-// Keep returns the writes that leave the policy with a copy of stable, which may be nil, and of nothing else.
-func (h *History) Keep(stable *Revision, policy *metav1.ObjectMeta) []Change {
-	var changes []Change
-	kept := stable == nil
-	for _, s := range h.copies {
-		if stable != nil && s.Hash() == stable.Hash {
-			kept = true
-		} else {
-			changes = append(changes, Change{Op: Delete, Stored: s})
-		}
-	}
-	if kept {
-		return changes
-	}
-	owner := metav1.NewControllerRef(policy, v1alpha1.PolicyKind)
-	owner.BlockOwnerDeletion = nil
-	// The policy's UID keeps the name clear of a copy that an earlier policy left for the garbage collector.
-	suffix := "stable-" + strings.ToLower(stable.Hash) + "-" + string(policy.UID[:min(len(policy.UID), 5)])
-	return append(changes, Change{Op: Copy, Object: &appsv1.ControllerRevision{
-		ObjectMeta: metav1.ObjectMeta{
-			Namespace:       policy.Namespace,
-			Name:            objectName(policy.Name, suffix),
-			Labels:          map[string]string{copyLabel: stable.Hash},
-			OwnerReferences: []metav1.OwnerReference{*owner},
-		},
-		Data:     runtime.RawExtension{Raw: Data(stable.Template)},
-		Revision: 1,
-	}})
 }

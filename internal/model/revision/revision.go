@@ -12,6 +12,7 @@ import (
 	"strconv"
 
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/utils/dump"
@@ -51,13 +52,27 @@ func (r *Revision) Equal(o *Revision) bool {
 	return r.Hash == o.Hash && r.Generation == o.Generation && slices.Equal(r.aliases, o.aliases)
 }
 
+// Tolerating returns the revision with tolerations added for some taints. Its pods still count as the revision's.
+func (r *Revision) Tolerating(taints []corev1.Taint) *Revision {
+	variant, template := *r, *r.Template
+	template.Typed.Spec.Tolerations = slices.Clone(template.Typed.Spec.Tolerations)
+	for _, taint := range taints {
+		template.Typed.Spec.Tolerations = append(template.Typed.Spec.Tolerations,
+			corev1.Toleration{Key: taint.Key, Operator: corev1.TolerationOpEqual, Value: taint.Value, Effect: taint.Effect})
+	}
+	variant.Template = &template
+	return &variant
+}
+
 // Stored is a ControllerRevision.
 type Stored struct {
 	cluster.Meta
 
 	ResourceVersion string
 	Number          int64
-	data            string
+	// KeptFor is the name of the DaemonSet for which rollcall keeps this object; empty if it is an ordinary revision.
+	KeptFor string
+	data    string
 	// canonical is the template's canonical form; empty if the data is not a template.
 	canonical string
 }
@@ -69,6 +84,9 @@ func NewStored(object *appsv1.ControllerRevision) *Stored {
 		ResourceVersion: object.ResourceVersion,
 		Number:          object.Revision,
 		data:            string(object.Data.Raw),
+	}
+	if name := object.Annotations[keptForAnnotation]; object.Labels[KeptLabel] == KeptKey(name) {
+		s.KeptFor = name
 	}
 	if raw, err := s.rawTemplate(); err == nil {
 		s.canonical = canonical(raw)
@@ -98,7 +116,7 @@ func (s *Stored) Template() (*cluster.Template, error) {
 // IsCurrentOf reports whether a stored revision can be the DaemonSet's current one.
 func (s *Stored) IsCurrentOf(ds *cluster.DaemonSet) bool {
 	claim := ds.Claim(&s.Meta)
-	return (claim == cluster.Owned || claim == cluster.Adoptable) && s.canonical == canonical(ds.Template.Raw)
+	return s.KeptFor == "" && (claim == cluster.Owned || claim == cluster.Adoptable) && s.canonical == canonical(ds.Template.Raw)
 }
 
 // revisionData is the shape of a revision's data.

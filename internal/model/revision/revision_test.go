@@ -103,7 +103,7 @@ func TestHistory(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			h := revision.NewHistory(daemonSet(t, plain), tc.stored, nil)
+			h := revision.NewHistory(daemonSet(t, plain), tc.stored, "")
 			if got := describe(h.Required); got != tc.required || len(h.Duplicates) != tc.duplicates || (tc.current != "" && h.Current.Hash != tc.current) {
 				t.Errorf("current %s, required %q, %d duplicates; want %s, %q, %d", h.Current.Hash, got, len(h.Duplicates), tc.current, tc.required, tc.duplicates)
 			}
@@ -144,9 +144,9 @@ func TestPruneSparesRevisionsInUse(t *testing.T) {
 func TestACollisionGivesAnotherValidName(t *testing.T) {
 	ds := daemonSet(t, plain)
 	ds.Name = strings.Repeat("a", validation.DNS1123SubdomainMaxLength)
-	first := revision.NewHistory(ds, nil, nil).Required[0].Object.Name
+	first := revision.NewHistory(ds, nil, "").Required[0].Object.Name
 	ds.Status.CollisionCount = ptr.To[int32](1)
-	second := revision.NewHistory(ds, nil, nil).Required[0].Object.Name
+	second := revision.NewHistory(ds, nil, "").Required[0].Object.Name
 	if problems := validation.IsDNS1123Subdomain(second); first == second || len(problems) > 0 {
 		t.Errorf("%s, then %s: %v", first, second, problems)
 	}
@@ -157,7 +157,7 @@ func TestFieldsThatWeDoNotKnowSurvive(t *testing.T) {
 		"affinity":{"nodeAffinity":{"newer":true,"requiredDuringSchedulingIgnoredDuringExecution":{"nodeSelectorTerms":[{}]}}}}`)
 	before := string(revision.Data(ds.Template))
 	const future = `"future":{"big":9007199254740993,"text":"\u003c\u0026\u003e"}`
-	pod := string(revision.NewHistory(ds, nil, nil).Current.Pod(ds, "n1", "agent-abcde"))
+	pod := string(revision.NewHistory(ds, nil, "").Current.Pod(ds, "n1", "agent-abcde"))
 	for _, want := range []string{
 		future, `"tolerations":[{"key":"k","newer":1},{"key":"node.kubernetes.io/not-ready"`,
 		`{"newer":true,"requiredDuringSchedulingIgnoredDuringExecution":{"nodeSelectorTerms":[{"matchFields":[{"key":"metadata.name","operator":"In","values":["n1"]}]}]}}`,

@@ -59,7 +59,7 @@ func (s *Store) Finished(action work.Action, outcome work.Outcome, message strin
 		return
 	}
 	if old := e.Pod(); old != nil && e.Available(old) && w.beginsToReplace(old, action, surge) {
-		w.Uncertain = UncertainReplacement{old.UID, now.Add(watchTimeout), action.BudgetGeneration}
+		w.Uncertain = UncertainReplacement{old.UID, now.Add(watchTimeout)}
 	}
 }
 

@@ -48,8 +48,6 @@ type pendingDelete struct {
 type UncertainReplacement struct {
 	Pod   types.UID
 	Until time.Time
-	// BudgetGeneration is the write's. Only a write that the present budget had room for is repeated without asking again.
-	BudgetGeneration int64
 }
 
 // Deleting reports whether the watch is yet to show a deletion.

@@ -76,9 +76,24 @@ type Result struct {
 	// Reason and Detail say why the gate does not pass, for programs and for people.
 	Reason v1alpha1.Reason
 	Detail string
+	// Blame says whose fault a node gate's failure is.
+	Blame Blame
 	// Work has the checks that the gate needs, and when time alone will change its result. A gate takes no action.
 	Work work.List
 }
+
+// Blame says whose fault it is that a node fails a gate.
+type Blame uint8
+
+// The values of Blame.
+const (
+	// BlameRevision is the usual case.
+	BlameRevision Blame = iota
+	// BlameUnclear is for trouble that a release can cause, and that a machine can also have by itself.
+	BlameUnclear
+	// BlameShutdown is for a node that was shut down in an orderly way, and has not come back.
+	BlameShutdown
+)
 
 // Failure returns the result if it is a failure, and otherwise nil.
 func (r Result) Failure() *Result {

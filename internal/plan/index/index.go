@@ -22,16 +22,16 @@ type Key struct {
 
 // Index holds a record of type N for each node, and the sets that the node is in. A value of S has one bit for each set.
 // A method that is given several sets takes them in the order of their bits. The zero Index is empty and ready for use.
-type Index[S ~uint32, N any] struct {
+type Index[S ~uint64, N any] struct {
 	items  map[string]*item[S, N]
-	trees  [32]*btree.BTreeG[*item[S, N]]
+	trees  [64]*btree.BTreeG[*item[S, N]]
 	byWave map[waveSet]int
 	// visits counts the nodes that have been yielded, for the test that an event's cost is flat.
 	visits int
 }
 
 // Reader is the read-only side of an Index.
-type Reader[S ~uint32, N any] interface {
+type Reader[S ~uint64, N any] interface {
 	Get(name string) (N, S)
 	Size(sets S) int
 	SizeIn(wave policy.WaveID, sets S) int
@@ -43,7 +43,7 @@ type Reader[S ~uint32, N any] interface {
 	DescribeIn(wave policy.WaveID, sets S) string
 }
 
-type item[S ~uint32, N any] struct {
+type item[S ~uint64, N any] struct {
 	key    Key
 	sets   S
 	record N
@@ -55,9 +55,9 @@ type waveSet struct {
 }
 
 // each yields the number of each bit that is set.
-func each[S ~uint32](sets S) iter.Seq[int] {
+func each[S ~uint64](sets S) iter.Seq[int] {
 	return func(yield func(int) bool) {
-		for rest := uint32(sets); rest != 0 && yield(bits.TrailingZeros32(rest)); rest &= rest - 1 {
+		for rest := uint64(sets); rest != 0 && yield(bits.TrailingZeros64(rest)); rest &= rest - 1 {
 		}
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"rollcall.dev/rollcall/internal/plan/work"
 )
 
-type set uint32
+type set uint64
 
 // All but backingOff are used only under the DaemonSet's own RollingUpdate. Replaceable and unreplaceable exclude each other.
 const (
@@ -19,6 +19,8 @@ const (
 	usingBudget
 	// replaceable nodes have an available outdated pod, and wait for room in the budget.
 	replaceable
+	// repeatable nodes would be replaceable, but use the budget already, for a write that went unanswered.
+	repeatable
 	// Under surge: serving nodes have an available pod, and unreplaceable ones an outdated pod and no way to get a new one.
 	serving
 	unreplaceable
@@ -53,21 +55,18 @@ func assessUpdate(n *view.Node, hasWork bool) (sets set, due work.List) {
 	if sole == nil || n.Wants(sole) || !n.Goal.KeepsPod || (!eligible && ds.Rules.HasPolicy) {
 		return sets, due
 	}
-	// A write that the present budget had room for is repeated without waiting for room again.
-	repeats := uncertain && writes.Uncertain.BudgetGeneration == ds.Generation && (eligible || !ds.Strategy.Surge)
 	switch {
-	case !available || repeats:
+	case !available:
 		action := n.DeleteOutdated(sole)
 		if eligible {
 			action = n.Replace(sole)
-		}
-		if repeats {
-			action.BudgetGeneration = ds.Generation
 		}
 		due.Actions = append(due.Actions, action)
 	case !writes.MayDelete(ds.Now):
 	case ds.Strategy.Surge && !eligible:
 		sets |= unreplaceable
+	case uncertain:
+		sets |= repeatable
 	default:
 		sets |= replaceable
 	}
@@ -85,13 +84,18 @@ func (m *Manager) RollingUpdate(ds *view.DaemonSet, batch queue.Batch) queue.Bat
 			room--
 		}
 	}
+	// An unanswered write is repeated in the room that it has, unless the budget has shrunk since.
+	for _, n := range m.nodes.All(repeatable) {
+		if room < 0 || !batch.Offer(n.Replace(n.Pod()), n.Writes.CreateRefusals > 0) {
+			break
+		}
+	}
 	skipped := 0
 	for _, n := range m.nodes.All(replaceable) {
 		if room <= 0 || skipped > work.MaxBatch {
 			break
 		}
 		action, refused := n.Replace(n.Pod()), n.Writes.CreateRefusals > 0
-		action.BudgetGeneration = ds.Generation
 		if batch.Offer(action, refused) {
 			room--
 		} else if skipped++; !refused {
@@ -113,7 +117,7 @@ func (m *Manager) RollingUpdate(ds *view.DaemonSet, batch queue.Batch) queue.Bat
 func (m *Manager) UpdateWait(n *view.Node) *work.Wait {
 	outdated := n.Pod() != nil && !n.Updated
 	switch _, sets := m.nodes.Get(n.Name); {
-	case sets&replaceable != 0 && sets&usingBudget != 0:
+	case sets&repeatable != 0:
 		return &work.Wait{Code: work.WaitForSlot, Message: "a write for this node went unanswered, and is repeated once the budget has room"}
 	case sets&replaceable != 0:
 		return work.ForSlot(m.nodes.Describe(usingBudget))

@@ -3,47 +3,42 @@ package pace
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"rollcall.dev/rollcall/api/v1alpha1"
-	"rollcall.dev/rollcall/internal/model/policy"
-	"rollcall.dev/rollcall/internal/model/revision"
 	"rollcall.dev/rollcall/internal/plan/check"
 	"rollcall.dev/rollcall/internal/plan/gate"
 	"rollcall.dev/rollcall/internal/plan/index"
 	"rollcall.dev/rollcall/internal/plan/rollout"
 	"rollcall.dev/rollcall/internal/plan/slot"
 	"rollcall.dev/rollcall/internal/plan/status"
-	"rollcall.dev/rollcall/internal/text"
 )
 
-// maxFailureNodes is how many nodes a failure's record names.
-const maxFailureNodes = 10
-
 // advance takes the target through its waves.
-func (d *decision) advance(lostNodes []string) status.Report {
+func (d *decision) advance() status.Report {
 	d.clearStableFailure()
 
 	// 1. Fail the target if a gate does.
-	if failure := d.nodeFailure(lostNodes); failure != nil {
-		return d.fail(*failure)
-	}
 	w, progress := d.currentWave(), d.next.Progress
+	if failure := d.nodeFailure(); failure != nil {
+		return d.fail(failure)
+	}
+	progress.Proven = progress.Proven || d.nodes.Size(rollout.Steady) > 0
 	if w == nil && progress.Wave != nil {
 		d.next.Progress = nil
 		return status.Progressing(v1alpha1.ReasonUpdating, "the policy no longer has wave %s; starting again", progress.Wave.Name)
 	}
 	gates := d.judge(d.gates.Wave, w.soakedAt(d.ds.Now))
 	if gates.State == check.Fail {
-		return d.fail(v1alpha1.Failure{Reason: gates.Reason, Gate: gates.Gate, Message: gates.Detail, Nodes: d.nodes.All(rollout.Updated).FirstNames(maxFailureNodes)})
+		return d.fail(d.describeGate(gates))
 	}
 
 	// 2. Hold if the policy, a person or the template says so.
-	if stop := cmp.Or(d.invalid(), d.paused(), d.matchesNoNode()); !stop.IsZero() {
+	if stop := cmp.Or(d.invalid(), d.paused(), d.holdDropped()); !stop.IsZero() {
 		return d.hold(stop)
+	}
+	if d.emptying && d.nodes.Size(rollout.Member) == 0 {
+		return d.empty()
 	}
 
 	// 3. Find the wave and its nodes.
@@ -51,7 +46,10 @@ func (d *decision) advance(lostNodes []string) status.Report {
 		if start := d.judge(d.gates.Start, time.Time{}); start.State != check.Pass {
 			return d.hold(status.Waiting(start.Reason, "%s: %s", start.Gate, start.Detail))
 		}
-		d.enter(d.waveAfter(policy.WaveID{Index: -1}))
+		d.enter(d.waveFrom(0))
+	} else if due, inserted := d.insertedWave(w); inserted {
+		d.enter(due)
+		w = nil
 	}
 	if w == nil || d.chooseMembers(w) {
 		return status.Progressing(v1alpha1.ReasonUpdating, "choosing the nodes of wave %s", progress.Wave.Name)
@@ -82,36 +80,6 @@ func (d *decision) judge(gates gate.RolloutGates, notBefore time.Time) gate.Resu
 	return result
 }
 
-// nodeFailure returns the failure that the node gates amount to, if any.
-func (d *decision) nodeFailure(lostNodes []string) *v1alpha1.Failure {
-	// One node that is taken away fails nothing. But a release that kills each node it reaches must not be fed new ones.
-	if len(lostNodes) > max(1, d.nodes.Size(rollout.UpdatedAvailable)) {
-		lost := slices.Sorted(slices.Values(lostNodes))[:min(len(lostNodes), maxFailureNodes)]
-		return &v1alpha1.Failure{Reason: v1alpha1.ReasonNodeWentDown, Message: strings.Join(lost, ", ") + " went down after getting it, and were taken away", Nodes: lost}
-	}
-	if d.nodes.Size(rollout.Failing) == 0 {
-		return nil
-	}
-	nodes := d.nodes.All(rollout.Failing)
-	first := nodes.First()
-	message := "on " + first.Name + ", " + first.Failure.Detail
-	if others := d.nodes.Size(rollout.Failing) - 1; others > 0 {
-		message += "; " + text.FirstFew(nodes.Where(func(n *rollout.Node) bool { return n != first }).Names(), others) + " failed too"
-	}
-	return &v1alpha1.Failure{Reason: first.Failure.Reason, Message: message, Nodes: nodes.FirstNames(maxFailureNodes)}
-}
-
-// fail gives up the target. It fills in the failure's revision and time.
-func (d *decision) fail(failure v1alpha1.Failure) status.Report {
-	failure.Revision, failure.Message, failure.Time = d.next.TargetRevision, status.Clip(failure.Message), metav1.NewMicroTime(d.ds.Now)
-	policy.Fail(d.next, failure)
-	d.releaseUnusedSlots()
-	if d.ds.Rules.RollsBack(&failure) {
-		return d.rollingBack(&failure)
-	}
-	return d.halted(&failure)
-}
-
 // hold gives the target to no further node, and returns why. Nodes that an earlier revision broke still go back to stable.
 func (d *decision) hold(why status.Report) status.Report {
 	d.releaseUnusedSlots()
@@ -124,10 +92,14 @@ func (d *decision) hold(why status.Report) status.Report {
 
 // updateWave grants slots, unless something holds them back. It returns the report that takes the place of the wave's own.
 func (d *decision) updateWave(w *wave, report status.Report) status.Report {
-	if d.nodes.Through(w.id, rollout.InLine).First() != nil || len(d.slots.In(slot.Stale))+len(d.slots.In(slot.Unused)) > 0 {
+	next := d.nodes.Through(w.id, rollout.InLine).First()
+	if d.repairsFirst(w) {
+		next = cmp.Or(d.nodes.All(rollout.Repairable).First(), next)
+	}
+	if next != nil || len(d.slots.In(slot.Stale))+len(d.slots.In(slot.Unused)) > 0 {
 		closed, opens := d.outsideWindow()
 		d.result.Work.WakeAt(opens)
-		if stop := cmp.Or(closed, d.awaitingNodeApproval(w), w.gateUnknown()); !stop.IsZero() {
+		if stop := cmp.Or(closed, d.awaitingNodeApproval(w, next), w.gateUnknown()); !stop.IsZero() {
 			return d.hold(stop)
 		}
 	}
@@ -138,6 +110,10 @@ func (d *decision) updateWave(w *wave, report status.Report) status.Report {
 	if given > 0 {
 		w.progress.Begun, w.progress.Approved = true, w.progress.Approved && !w.oneByOne()
 		report = d.updating(w)
+	} else if next != nil && d.unprovenRoom(w) <= 0 && w.progress.SoakStart == nil {
+		if report = d.awaitProof(w); report.Phase == v1alpha1.PhaseWaiting {
+			return d.hold(report)
+		}
 	}
 	return cmp.Or(stop, report)
 }
@@ -145,9 +121,9 @@ func (d *decision) updateWave(w *wave, report status.Report) status.Report {
 // grantToWave gives slots: to nodes that an earlier revision broke, and then to those of the waves reached so far. It
 // returns how many are for the target and, if something other than the budget stopped it, what.
 func (d *decision) grantToWave(w *wave) (given int, stop status.Report) {
-	target, stable := d.rollout.Target, d.rollout.Stable
+	target, stable, unprovenRoom := d.rollout.Target, d.rollout.Stable, d.unprovenRoom(w)
 	for _, holder := range d.slots.In(slot.Stale) {
-		if n, _ := d.nodes.Get(holder.Name); n.Wave.Compare(w.id) > 0 || !n.In(rollout.Member) || (w.oneByOne() && given > 0) {
+		if n, _ := d.nodes.Get(holder.Name); n.Wave.Compare(w.id) > 0 || !n.In(rollout.Member) || (w.oneByOne() && given > 0) || given >= unprovenRoom {
 			d.revertToStable(holder.Node)
 		} else if ok, refused := d.checkNewPod(holder.Node, target); ok {
 			d.give(holder.Node, target)
@@ -157,14 +133,30 @@ func (d *decision) grantToWave(w *wave) (given int, stop status.Report) {
 			stop = refused
 		}
 	}
-	grant := func(r *revision.Revision, nodes index.Nodes[*rollout.Node], heedsMaxDown bool) int {
-		n, stopped := d.grant(offer{revision: r, nodes: nodes, room: d.room(d.waveBudget(w)), heedsMaxDown: heedsMaxDown})
+	grant := func(o offer) int {
+		o.room = min(o.room, d.room(d.waveBudget(w)))
+		n, stopped := d.grant(o)
 		stop = cmp.Or(stop, stopped)
 		return n
 	}
-	given += grant(target, d.nodes.Through(w.id, rollout.GivenUpUnready), false)
-	grant(stable, d.ableToRunStable(d.nodes.After(w.id, rollout.GivenUpUnready|rollout.BypassedWebhook)), false)
-	given += grant(target, d.nodes.Through(w.id, rollout.GivenUpReady|rollout.Outdated), true)
+	toTarget := func(nodes index.Nodes[*rollout.Node]) {
+		given += grant(offer{revision: target, nodes: nodes, room: unprovenRoom - given, heedsMaxDown: true})
+	}
+	toTarget(d.nodes.Through(w.id, rollout.GivenUpUnready))
+	grant(offer{revision: stable, nodes: d.ableToRunStable(d.nodes.After(w.id, rollout.GivenUpUnready|rollout.BypassedWebhook)), room: maxSlots})
+	switch healthy := d.nodes.Through(w.id, rollout.GivenUpReady|rollout.OutdatedReady); {
+	case d.repairsFirst(w):
+		toTarget(d.nodes.All(rollout.Repairable))
+	case d.mustProveFix(w):
+		given += grant(offer{revision: target, nodes: healthy, room: 1})
+		return given, stop
+	case d.tooManyDown():
+		toTarget(d.nodes.Through(w.id, rollout.Repairable))
+	case !d.proven() && !d.availableSomewhere():
+		// Only a node that is well can show that the target is not.
+		toTarget(healthy)
+	}
+	toTarget(d.nodes.Through(w.id, rollout.GivenUpReady|rollout.Outdated))
 	return given, stop
 }
 

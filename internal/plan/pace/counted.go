@@ -23,7 +23,7 @@ func (d *decision) chooseMembers(w *wave) bool {
 	}
 	var members []*rollout.Node
 	for _, n := range d.nodes.In(w.id, rollout.Member) {
-		if !n.In(rollout.Deferred) {
+		if !n.In(rollout.Deferred) && !d.betterCanaryWaits(w, n) {
 			members = append(members, n)
 		}
 	}
@@ -40,7 +40,7 @@ func (d *decision) chooseMembers(w *wave) bool {
 		return false
 	}
 	if len(added) > 0 {
-		w.progress.SoakStart = nil
+		w.progress.SoakStart, w.progress.Soaked = nil, false
 	}
 	var names []string
 	for _, n := range append(members, added...) {
@@ -49,6 +49,20 @@ func (d *decision) chooseMembers(w *wave) bool {
 	others := slices.DeleteFunc(d.next.Progress.Members, func(m v1alpha1.WaveMembers) bool { return m.Wave == w.spec.Name })
 	d.next.Progress.Members = slices.Concat(others, []v1alpha1.WaveMembers{{Wave: w.spec.Name, Nodes: v1alpha1.NewNameSet(names...)}})
 	return true
+}
+
+// betterCanaryWaits reports whether a member of the first wave that has not been touched is to make way for a candidate, because
+// the fleet's health has changed since it was chosen.
+func (d *decision) betterCanaryWaits(w *wave, member *rollout.Node) bool {
+	var better rollout.Set
+	switch {
+	case d.proven() || !w.progress.First || d.slots.Has(member.Name):
+	case d.tooManyDown() && member.In(rollout.OutdatedReady):
+		better = rollout.Repairable
+	case !d.tooManyDown() && member.In(rollout.OutdatedUnready):
+		better = rollout.OutdatedReady
+	}
+	return d.nodes.All(better).Where(func(n *rollout.Node) bool { return n.In(rollout.Candidate) }).First() != nil
 }
 
 // size returns how many members a counted wave is to have.
@@ -90,7 +104,7 @@ func (d *decision) canaryRank(n *rollout.Node) int {
 		return 3
 	case n.In(rollout.OutdatedReady):
 		return 2
-	case n.In(rollout.GivenUpReady | rollout.UpdatedAvailable):
+	case n.In(rollout.GivenUpReady|rollout.UpdatedAvailable) || (n.In(rollout.OutdatedUnready) && !n.In(rollout.Repairable)):
 		return 1
 	default:
 		return 0

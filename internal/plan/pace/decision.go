@@ -9,10 +9,12 @@ import (
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/fleet"
 	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/plan/check"
 	"rollcall.dev/rollcall/internal/plan/gate"
 	"rollcall.dev/rollcall/internal/plan/index"
+	"rollcall.dev/rollcall/internal/plan/removal"
 	"rollcall.dev/rollcall/internal/plan/rollout"
 	"rollcall.dev/rollcall/internal/plan/slot"
 	"rollcall.dev/rollcall/internal/plan/status"
@@ -43,8 +45,8 @@ type Result struct {
 	Work work.List
 	// Proceed names the nodes on which an action that needs the slot may be taken.
 	Proceed []string
-	// Completing is set when the target has passed its last wave, and only held removals can keep it from being stable.
-	Completing bool
+	// Removals says what is to become of the nodes that the target drops.
+	Removals removal.Request
 	// AwaitsPods is set while a slot is yet to get its pod, so that a ResourceQuota's usage reads too low.
 	AwaitsPods bool
 }
@@ -59,6 +61,9 @@ type decision struct {
 	gates    gate.Set
 	checks   Checks
 	removals Removals
+	// lostNodes went down with the target and were then taken away, and emptying is set if the target is to do without pods.
+	lostNodes []v1alpha1.LostNode
+	emptying  bool
 
 	// next and slots become the result's memory.
 	next   *v1alpha1.Memory
@@ -69,6 +74,8 @@ type decision struct {
 	indexStale bool
 	// granted counts the slots given in this decision.
 	granted int
+	// slotLimit is the budget that holds in this decision; 0 if none was applied.
+	slotLimit int
 	// completedWaves has the wave of each node whose slot for the target completed in this decision.
 	completedWaves []policy.WaveID
 	// pinError is why a pod could not be put back to stable in this decision, if the webhook is why.
@@ -79,13 +86,13 @@ type decision struct {
 func Decide(ds *view.DaemonSet, tracked rollout.View, slots *slot.Draft, checks Checks, removals Removals) Result {
 	d := &decision{
 		ds: ds, rollout: &ds.Rollout, rules: ds.Rules.Rollout, stored: tracked.Stored, nodes: tracked.Nodes, gates: tracked.Gates,
-		checks: checks, removals: removals, slots: slots,
+		checks: checks, removals: removals, slots: slots, lostNodes: tracked.LostNodes, emptying: tracked.Emptying,
 	}
 	own := tracked.Stored.Memory
-	own.DaemonSetUID, own.Slots, own.Removals = ds.UID, nil, v1alpha1.Removals{}
+	own.DaemonSetUID, own.Slots, own.NodeRecords, own.Removals = ds.UID, nil, nil, v1alpha1.Removals{}
 	d.next = own.DeepCopy()
 
-	report := d.decide(tracked.LostNodes)
+	report := d.decide()
 	report = cmp.Or(d.approveActions(), report)
 	d.result.Report = d.addStockNotes(report)
 	d.result.Memory = *d.next
@@ -94,9 +101,12 @@ func Decide(ds *view.DaemonSet, tracked rollout.View, slots *slot.Draft, checks 
 }
 
 // decide has one function for each state. Each changes the next memory, and returns where the rollout stands.
-func (d *decision) decide(lostNodes []string) status.Report {
+func (d *decision) decide() status.Report {
 	if d.rollout.State == view.Unpaced {
 		return d.followStrategy()
+	}
+	if d.ds.Rules.HeldBack != policy.NothingHeld {
+		return d.holdBack()
 	}
 	if d.rules.MinInterval == 0 {
 		d.next.LastSlotTime = nil
@@ -110,9 +120,10 @@ func (d *decision) decide(lostNodes []string) status.Report {
 		return status.Progressing(v1alpha1.ReasonUpdating, "starting on revision %s", d.next.TargetRevision)
 	}
 	d.releaseEndedSlots()
+	d.recordNodes()
 	switch d.rollout.State {
 	case view.Advancing:
-		return d.advance(lostNodes)
+		return d.advance()
 	case view.Halted:
 		return d.halt()
 	case view.RollingBack:
@@ -123,50 +134,39 @@ func (d *decision) decide(lostNodes []string) status.Report {
 	}
 }
 
-// followStrategy forgets all about pacing, under a policy that leaves updates to the DaemonSet's own strategy.
+// followStrategy ends all pacing, under a policy that leaves updates to the DaemonSet's own strategy.
 func (d *decision) followStrategy() status.Report {
-	*d.next = v1alpha1.Memory{DaemonSetUID: d.ds.UID, TargetRevision: d.rollout.Target.Hash}
-	for s := range d.slots.Kept() {
-		d.slots.Release(s.Node)
-	}
+	*d.next = policy.Unpaced(d.ds.DaemonSet, d.next, d.rollout.Target)
+	d.releaseAllSlots()
 	report := status.Reportf(v1alpha1.PhaseStable, v1alpha1.ReasonUpToDate, "updates follow the DaemonSet's own strategy")
-	if c := d.ds.Fleet.Counts(); c.Updated < c.Desired && !d.ds.Strategy.OnDelete {
+	switch c := d.ds.Fleet.Counts(); {
+	case c.Updated < c.Desired && !d.ds.Strategy.OnDelete:
 		report = status.Progressing(v1alpha1.ReasonUpdating, "%d of %d nodes are updated, by the DaemonSet's own strategy", c.Updated, c.Desired)
+	case isFailing(c.In(fleet.Failing), c.Desired, policy.DefaultMaxDown):
+		report = status.Waiting(v1alpha1.ReasonPodsFailing, "the pod is failing on %d of %d nodes; `rollcall explain` says why", c.In(fleet.Failing), c.Desired)
 	}
 	return cmp.Or(d.invalid(), report)
 }
 
-// recordRevisions records which revisions are stable, target and abandoned, and reports whether one was just abandoned.
-func (d *decision) recordRevisions() (abandoned bool) {
-	m, stable, target := d.next, d.rollout.Stable, d.rollout.Target
-	if !target.Is(m.TargetRevision) {
-		abandoned = m.StableRevision != "" && m.TargetRevision != "" && !stable.Is(m.TargetRevision)
-		if abandoned {
-			m.AbandonedRevisions = append(m.AbandonedRevisions, m.TargetRevision)
-		}
-		m.TargetRevision, m.Progress = target.Hash, nil
-		if failure := d.stored.FailureOf(target); failure != nil {
-			m.TargetRevision = failure.Revision
-		}
+// holdBack keeps held what a policy had held when it lost its spec.rollout.
+func (d *decision) holdBack() status.Report {
+	d.next.TargetRevision, d.next.Progress, d.next.ProbationStart = d.rollout.Target.Hash, nil, nil
+	d.releaseAllSlots()
+	phase := v1alpha1.PhaseHalted
+	if d.ds.Rules.HeldBack == policy.HeldRemovals {
+		phase, d.result.Removals.Held = v1alpha1.PhaseWaiting, d.nodes.Size(rollout.Dropped)
 	}
-	if m.StableRevision = ""; d.rollout.Baseline == view.StableBaseline {
-		m.StableRevision = stable.Hash
-	}
-	m.AbandonedRevisions = slices.DeleteFunc(m.AbandonedRevisions, func(hash string) bool {
-		// While a slot is in use, a pod of the revision may be on its way, or its return not yet complete.
-		return target.Is(hash) || stable.Is(hash) || (!d.ds.Fleet.Carries(hash) && d.slots.Len() == 0)
-	})
-	return abandoned
+	return status.Reportf(phase, v1alpha1.ReasonHeldBack, "%s", d.ds.Rules.HeldBack.Advice())
 }
 
 // start begins an attempt at the target.
 func (d *decision) start() {
-	target, fleet := d.rollout.Target, d.ds.Fleet
+	target, nodes := d.rollout.Target, d.ds.Fleet
 	// After a retry, or under a new policy, nodes may rightly have the target already.
 	again := d.stored.TargetRevision == "" || target.Is(d.stored.TargetRevision)
 	var spent, reached []string
 	behind := false
-	for e := range fleet.Entries() {
+	for e := range nodes.Entries() {
 		for _, pod := range e.Pods {
 			switch {
 			case !target.Runs(pod):
@@ -179,10 +179,11 @@ func (d *decision) start() {
 		}
 	}
 	// A server upgrade can add defaults to a template. The pods then count as updated, and there is nothing to try.
-	if !behind && !fleet.Carries(target.Hash) && fleet.Counts().Available > 0 {
+	if !behind && !nodes.Carries(target.Hash) && nodes.Counts().Available > 0 {
 		d.next.StableRevision = target.Hash
 		return
 	}
+	d.next.Reversion = nil
 	d.next.Progress = &v1alpha1.Progress{SpentPods: v1alpha1.NewNameSet(spent...)}
 	d.clearStableTrial()
 	d.recordReached(reached...)
@@ -211,7 +212,12 @@ func (d *decision) settle() status.Report {
 	stable := d.rollout.Stable
 	d.next.Progress = nil
 	d.next.FailedRevisions = slices.DeleteFunc(d.next.FailedRevisions, func(f v1alpha1.Failure) bool { return stable.Is(f.Revision) })
-	d.keepExcused(d.stillReturning)
+	if failed := d.judgeProbation(); !failed.IsZero() {
+		return failed
+	}
+	if reverting := d.next.Reversion != nil && d.nodes.Size(rollout.GivenUp) > 0; d.next.ProbationStart == nil && !reverting {
+		d.keepExcused(d.stillReturning)
+	}
 
 	underWay := status.Progressing(v1alpha1.ReasonUpdating, "bringing the last nodes to revision %s", stable.Hash)
 	if len(d.rollout.Abandoned) > 0 {

@@ -3,57 +3,78 @@ package pace
 import (
 	"slices"
 
-	"k8s.io/apimachinery/pkg/util/sets"
-
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/model/fleet"
 	"rollcall.dev/rollcall/internal/model/policy"
+	"rollcall.dev/rollcall/internal/plan/gate"
 	"rollcall.dev/rollcall/internal/plan/rollout"
+	"rollcall.dev/rollcall/internal/plan/view"
 )
 
-// markPreexistingFailures records in status.excused, for nodes that have just been given a slot, whether they were
-// unhealthy before it. Excused nodes cannot fail a gate.
-//
-// An excuse outlasts the node's recovery, or a node that flaps would fail every release. The harm is bounded: while an
-// excused node is unavailable, it proves nothing for its wave and counts towards maxDown.
+// markPreexistingFailures records in status.excused, for nodes that have just been given a slot, whether they were unwell
+// before it. Excused nodes cannot fail a gate. While one is unavailable, it proves nothing and counts towards maxDown.
 func (d *decision) markPreexistingFailures(granted []*rollout.Node) {
-	var excused sets.Set[string]
+	var add, remove []string
 	for _, n := range granted {
-		unhealthy := hasOwnTrouble(n.Entry)
-		// A node that an earlier revision broke keeps the excuse that it had then, or the lack of one.
-		if n.In(rollout.GivenUpUnready) || unhealthy == d.stored.ExcusedNodes.Has(n.Name) {
-			continue
-		}
-		if excused == nil {
-			excused = policy.Names(d.next.Excused)
-		}
-		if unhealthy {
-			excused.Insert(n.Name)
-		} else {
-			excused.Delete(n.Name)
+		switch {
+		case n.In(rollout.GivenUpUnready) && !d.hasTroubleOfItsOwn(n):
+			// A node that an earlier revision broke keeps the excuse that it had then, or the lack of one.
+		case !n.Entry.Node.Ready || !slices.ContainsFunc(n.Live(), n.Works):
+			add = append(add, n.Name)
+		default:
+			remove = append(remove, n.Name)
 		}
 	}
-	if excused != nil {
-		d.next.Excused = v1alpha1.NewNameSet(excused.UnsortedList()...)
+	edit(&d.next.Excused, add, remove)
+}
+
+// hasTroubleOfItsOwn reports whether a node whose pod is of a reverted release is unlikely to have been broken by that: few
+// nodes are down, and no gate has blamed this one. It must not be what closes the way back.
+func (d *decision) hasTroubleOfItsOwn(n *rollout.Node) bool {
+	if d.next.Reversion == nil || d.tooManyDown() {
+		return false
+	}
+	failure := policy.FailureOf(d.next, d.next.Reversion.From)
+	return failure == nil || !slices.Contains(failure.Nodes, n.Name)
+}
+
+// recordNodes stores what the tracker has found about single nodes.
+func (d *decision) recordNodes() {
+	edit(&d.next.Excused, slices.Collect(d.nodes.All(rollout.ShutDown).Names()), slices.Collect(d.nodes.All(rollout.Recovered).Names()))
+	for _, n := range d.nodes.All(rollout.Recorded) {
+		if len(d.next.NodeRecords) == gate.MaxStoredRecords {
+			break
+		}
+		d.next.NodeRecords = append(d.next.NodeRecords, n.Record.Stored(n.Entry))
+	}
+	if d.next.ProbationStart == nil && d.rollout.State != view.Advancing {
+		edit(&d.next.Displaced, nil, slices.DeleteFunc(d.stored.DisplacedNodes.UnsortedList(), d.mayGoBack))
 	}
 }
 
-// hasOwnTrouble reports whether a node is unavailable for a reason that shows. A container that runs and is not Ready
-// counts even while it may be warming up: to the second, timestamps cannot tell it from one that has just turned unready.
-func hasOwnTrouble(e *fleet.Entry) bool {
-	pod := e.Pod()
-	return !e.HasHealthyPod() && (pod == nil || pod.Trouble != nil || !e.Node.Ready)
+// mayGoBack reports whether a node may yet need a pod of the stable revision in place of the target's.
+func (d *decision) mayGoBack(name string) bool {
+	n, _ := d.nodes.Get(name)
+	return n != nil && n.Goal.KeepsPod && (d.slots.Has(name) || n.WantedPod() == nil)
+}
+
+// edit changes a stored set, and leaves its bytes alone if there is nothing to change.
+func edit(stored *v1alpha1.NameSet, add, remove []string) {
+	if len(add)+len(remove) == 0 {
+		return
+	}
+	before := policy.Names(*stored)
+	if after := before.Clone().Insert(add...).Delete(remove...); !after.Equal(before) {
+		*stored = v1alpha1.NewNameSet(after.UnsortedList()...)
+	}
 }
 
 // keepExcused removes from status.excused every node that is gone, or for which keep returns false.
 func (d *decision) keepExcused(keep func(*fleet.Entry) bool) {
-	kept := slices.DeleteFunc(d.stored.ExcusedNodes.UnsortedList(), func(name string) bool {
+	edit(&d.next.Excused, nil, slices.DeleteFunc(d.stored.ExcusedNodes.UnsortedList(), func(name string) bool {
 		e := d.ds.Fleet.Entry(name)
-		return e == nil || !keep(e)
-	})
-	if len(kept) != len(d.stored.ExcusedNodes) {
-		d.next.Excused = v1alpha1.NewNameSet(kept...)
-	}
+		return e != nil && keep(e)
+	}))
 }
 
 // isUnavailable reports whether a node has pods, none of which is healthy.

@@ -5,7 +5,10 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/intstr"
+
 	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/plan/check"
 	"rollcall.dev/rollcall/internal/plan/rollout"
 	"rollcall.dev/rollcall/internal/plan/status"
@@ -46,22 +49,6 @@ func (d *decision) outsideWindow() (status.Report, time.Time) {
 	return status.Waiting(v1alpha1.ReasonOutsideWindow, "the next window opens at %s", text.Clock(next)), next
 }
 
-// matchesNoNode holds back a target that would leave the DaemonSet without a pod, which is usually a typing mistake.
-func (d *decision) matchesNoNode() status.Report {
-	if d.next.Progress.Promoted || d.ds.Fleet.Counts().Desired > 0 || d.nodes.Size(rollout.Member) > 0 {
-		return status.Report{}
-	}
-	example := d.removals.FirstWithPod()
-	if dropped := d.nodes.All(rollout.DroppedByTemplate).First(); example == nil && dropped != nil {
-		example = dropped.Node
-	}
-	if example == nil {
-		return status.Report{}
-	}
-	return status.Waiting(v1alpha1.ReasonNoMatchingNode, "revision %s matches no node (on %s, %s)%s",
-		d.rollout.Target.Hash, example.Name, example.Verdict, d.advice("fix the template, or run `rollcall promote --full` to do without pods"))
-}
-
 func awaitingDrain(nodes string) status.Report {
 	if nodes == "" {
 		return status.Report{}
@@ -69,12 +56,9 @@ func awaitingDrain(nodes string) status.Report {
 	return status.Waiting(v1alpha1.ReasonAwaitingDrain, "waiting for the drain of %s", nodes)
 }
 
-func (d *decision) awaitingNodeApproval(w *wave) status.Report {
-	if !w.oneByOne() || !w.progress.Begun || w.progress.Approved || d.room(1) <= 0 {
-		return status.Report{}
-	}
-	next := d.nodes.Through(w.id, rollout.InLine).First()
-	if next == nil {
+// awaitingNodeApproval is about the node that is next in line, which may be nil.
+func (d *decision) awaitingNodeApproval(w *wave, next *rollout.Node) status.Report {
+	if next == nil || !w.oneByOne() || !w.progress.Begun || w.progress.Approved || d.room(1) <= 0 {
 		return status.Report{}
 	}
 	return status.Waiting(v1alpha1.ReasonAwaitingApproval, "%s is next in wave %s%s", next.Name, w.title, d.advice("run `rollcall promote` to update it"))
@@ -133,7 +117,7 @@ func (d *decision) halted(failure *v1alpha1.Failure) status.Report {
 
 func (d *decision) rollingBack(failure *v1alpha1.Failure) status.Report {
 	return status.Progressing(v1alpha1.ReasonRollingBack, "rolling back to %s, because revision %s failed: %s",
-		d.rollout.Stable.Hash, failure.Revision, failure.Message)
+		d.next.StableRevision, failure.Revision, failure.Message)
 }
 
 func (d *decision) rolledBack(failure *v1alpha1.Failure) status.Report {
@@ -142,10 +126,32 @@ func (d *decision) rolledBack(failure *v1alpha1.Failure) status.Report {
 }
 
 func (d *decision) atRest() status.Report {
-	if d.rollout.Baseline == view.NoBaseline && d.ds.Fleet.Counts().Desired > 0 {
+	target, covered := d.rollout.Target.Hash, d.nodes.Size(rollout.Covered)
+	switch {
+	case (d.rollout.Baseline == view.NoBaseline || d.next.StableUnproven) && d.ds.Fleet.Counts().Desired > 0:
 		return status.Progressing(v1alpha1.ReasonInstalling, "no pod is available yet on %s", cmp.Or(d.nodes.Describe(rollout.Down), "its nodes"))
+	case isFailing(d.nodes.Size(rollout.Broken), covered, d.rules.MaxDown):
+		return status.Waiting(v1alpha1.ReasonPodsFailing, "revision %s is rolled out, but the pod is failing on %s; `rollcall explain` says why%s",
+			target, d.nodes.Describe(rollout.Broken), d.probationNote())
+	default:
+		return status.Reportf(v1alpha1.PhaseStable, v1alpha1.ReasonUpToDate, "revision %s is rolled out%s%s", target, d.probationNote(), d.deferredNote())
 	}
-	return status.Reportf(v1alpha1.PhaseStable, v1alpha1.ReasonUpToDate, "revision %s is rolled out%s", d.rollout.Target.Hash, d.deferredNote())
+}
+
+// isFailing reports whether a fleet is not Ready, with the pod failing on so many of its nodes.
+func isFailing(failing, nodes int, maxDown intstr.IntOrString) bool {
+	return failing > 0 && (failing >= nodes || failing > cluster.Scale(maxDown, nodes))
+}
+
+func (d *decision) probationNote() string {
+	switch {
+	case d.next.ProbationStart == nil:
+		return ""
+	case d.probationEnd().After(d.ds.Now):
+		return "; it is on probation until " + text.Clock(d.probationEnd())
+	default:
+		return "; its probation lasts until the unavailable nodes recover or miss the deadline"
+	}
 }
 
 func (d *decision) deferredNote() string {

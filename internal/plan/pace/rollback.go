@@ -26,6 +26,13 @@ func (d *decision) rollBack(underWay status.Report) status.Report {
 		// Stable is tried where there is nothing to lose before a Ready pod is given up for it.
 		next = rollout.GivenUpUnready
 	}
+	if d.nodes.Size(rollout.ReturnedCrashing) > d.nodes.Size(rollout.Returned) {
+		// The earlier revision starts, but no longer keeps running.
+		if next = rollout.GivenUpUnready; d.slots.Len()+d.nodes.Size(next) == 0 && d.nodes.Size(rollout.GivenUpReady) > 0 {
+			return status.Reportf(v1alpha1.PhaseHalted, v1alpha1.ReasonStableFailing, "stable revision %s keeps crashing on %s, so working pods stay; "+
+				"ConfigMaps and Secrets are not rolled back, so check those, or change the template", d.rollout.Stable.Hash, d.nodes.Describe(rollout.ReturnedCrashing))
+		}
+	}
 	_, refused := d.grant(offer{revision: d.rollout.Stable, nodes: d.nodes.All(next), room: d.room(d.budget())})
 	if d.slots.Len() > 0 || d.indexStale || d.nodes.Size(rollout.GivenUp) > 0 {
 		return cmp.Or(stop, refused, underWay)

@@ -9,6 +9,7 @@ import (
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/placement"
 	"rollcall.dev/rollcall/internal/model/revision"
 	"rollcall.dev/rollcall/internal/plan/check"
 	"rollcall.dev/rollcall/internal/plan/index"
@@ -38,7 +39,16 @@ func (d *decision) freeSlots(budget int) int {
 // room returns how many more slots a budget allows. An updated node that is unavailable again uses one, so that a release
 // that takes nodes down stops.
 func (d *decision) room(budget int) int {
-	return d.freeSlots(budget) - d.nodes.Size(rollout.UnavailableAfterUpdate)
+	return d.freeSlots(budget) - d.nodes.Size(rollout.UnavailableAfterUpdate) + d.toleratedDown()
+}
+
+// toleratedDown returns how many updated nodes that are down keep nobody waiting. Once the first wave has passed, a few are more
+// likely to be rebooting or preempted than to have been taken down by the target.
+func (d *decision) toleratedDown() int {
+	if progress := d.next.Progress; progress != nil && (!progress.Proven || !progress.AdmitsNewNodes) {
+		return 0
+	}
+	return min(d.nodes.Size(rollout.DownAfterUpdate), max(1, d.maxFailedNodes()))
 }
 
 func (d *decision) tooManyDown() bool {
@@ -94,6 +104,12 @@ func (d *decision) grant(o offer) (given int, stop status.Report) {
 func (d *decision) give(n *view.Node, r *revision.Revision) {
 	d.slots.Grant(n.Node, r, d.ds.Now)
 	d.granted++
+	switch progress := d.next.Progress; {
+	case r == d.rollout.Stable && progress != nil && d.stored.ReachedNodes.Has(n.Name) && n.TriesTarget():
+		edit(&progress.Reached, nil, []string{n.Name})
+	case r != d.rollout.Stable && n.Goal.OnStable == placement.Hold && d.ds.SourceOf(r) == view.FromRollcall:
+		edit(&d.next.Displaced, []string{n.Name}, nil)
+	}
 }
 
 // nextSlotTime returns when minInterval lets a node have a slot. The repair of a broken pod does not wait.
@@ -176,6 +192,12 @@ func (d *decision) releaseEarly(node string) {
 	d.indexStale = true
 }
 
+func (d *decision) releaseAllSlots() {
+	for s := range d.slots.Kept() {
+		d.slots.Release(s.Node)
+	}
+}
+
 // releaseUnusedSlots stops the updates to the target that have been granted but have not begun.
 func (d *decision) releaseUnusedSlots() {
 	for s, holder := range d.slots.Kept() {
@@ -187,7 +209,7 @@ func (d *decision) releaseUnusedSlots() {
 
 // keepToBudget releases the slots that have cost nothing yet, if the budget has shrunk below those in use.
 func (d *decision) keepToBudget(budget int) {
-	if d.slots.Len() <= max(budget, 1) {
+	if d.slotLimit = max(budget, 1); d.slots.Len() <= d.slotLimit {
 		return
 	}
 	for _, holder := range d.slots.In(slot.Unused) {
@@ -216,9 +238,10 @@ func (d *decision) revertToStable(n *view.Node) (stop status.Report) {
 
 // approveActions lets the actions go ahead that rest on a slot which this decision keeps. It returns why one may not.
 func (d *decision) approveActions() (stop status.Report) {
+	waiting := d.pastBudget()
 	for s, holder := range d.slots.Kept() {
 		switch {
-		case holder == nil || !slices.ContainsFunc(holder.Work.Actions, holder.Allows):
+		case holder == nil || !slices.ContainsFunc(holder.Work.Actions, holder.Allows) || slices.Contains(waiting, s.Node):
 		case holder.Goal.Source != view.FromWebhook || holder.State == slot.Releasing:
 			d.result.Proceed = append(d.result.Proceed, s.Node)
 		default:
@@ -232,4 +255,19 @@ func (d *decision) approveActions() (stop status.Report) {
 		}
 	}
 	return stop
+}
+
+// pastBudget names the holders that must wait because the budget has shrunk below the slots in use. They still have their working
+// pod, and keep their slot only because an unanswered write may have landed.
+func (d *decision) pastBudget() (waiting []string) {
+	surplus := d.slots.Len() - cmp.Or(d.slotLimit, max(d.budget(), 1))
+	if surplus <= 0 {
+		return nil
+	}
+	for _, holder := range d.slots.In(slot.Working) {
+		if live := holder.Live(); len(live) == 1 && holder.Healthy(live[0]) && !holder.Wants(live[0]) && !holder.Busy() {
+			waiting = append(waiting, holder.Name)
+		}
+	}
+	return waiting[max(0, len(waiting)-surplus):]
 }

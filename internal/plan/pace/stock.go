@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
-	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/plan/check"
 	"rollcall.dev/rollcall/internal/plan/rollout"
 	"rollcall.dev/rollcall/internal/plan/slot"
@@ -20,8 +19,8 @@ func (d *decision) pins() bool { return d.ds.SourceOf(d.rollout.Stable) == view.
 
 // recordReached grants nodes the target for as long as the attempt lasts, so that the webhook lets their later pods pass.
 func (d *decision) recordReached(nodes ...string) {
-	if progress := d.next.Progress; progress != nil && len(nodes) > 0 && d.pins() {
-		progress.Reached = v1alpha1.NewNameSet(policy.Names(progress.Reached).Insert(nodes...).UnsortedList()...)
+	if progress := d.next.Progress; progress != nil && d.pins() {
+		edit(&progress.Reached, nodes, nil)
 	}
 }
 

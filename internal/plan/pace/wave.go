@@ -37,6 +37,11 @@ func (d *decision) currentWave() *wave {
 	if !ok {
 		return nil
 	}
+	if progress.Wave.Key == "" {
+		// The status is from before waves had keys. Its rollout goes on where it was.
+		progress.Wave.Key, progress.Proven = waves[id.Index].Key, d.availableSomewhere()
+		d.passWavesBefore(id)
+	}
 	return &wave{id: id, title: waves.Title(id), spec: &waves[id.Index], progress: progress.Wave, promoted: progress.Promoted}
 }
 
@@ -48,7 +53,7 @@ func (w *wave) soakEnd() time.Time {
 	case w.promoted:
 		return w.progress.SoakStart.Time
 	default:
-		return w.progress.SoakStart.Add(w.spec.Soak)
+		return w.progress.SoakStart.Add(w.spec.SoakOf(w.progress.First))
 	}
 }
 
@@ -73,26 +78,6 @@ func (d *decision) waveBudget(w *wave) int {
 	}
 }
 
-// waveAfter returns the wave that follows another; past the last, its index is the number of waves.
-func (d *decision) waveAfter(id policy.WaveID) policy.WaveID {
-	waves := d.rules.Waves
-	next := policy.WaveID{Index: len(waves)}
-	if n := d.nodes.After(id, rollout.Member).First(); n != nil {
-		next = n.Wave
-	}
-	// A wave that may not be skipped is entered though it has no member. A counted one has none until then.
-	for i := id.Index + 1; i < next.Index; i++ {
-		if waves[i].EachValueOf == "" && (!waves[i].Optional || id.Index < 0 || i == len(waves)-1) {
-			return policy.WaveID{Index: i}
-		}
-	}
-	return next
-}
-
-func (d *decision) enter(id policy.WaveID) {
-	d.next.Progress.Wave = &v1alpha1.WaveProgress{Name: d.rules.Waves[id.Index].Name, Value: id.Value}
-}
-
 // waveOutcome says what may follow the judging of a wave.
 type waveOutcome uint8
 
@@ -108,11 +93,18 @@ const (
 // judgeWave starts the wave's soak, or passes the wave, when it is time.
 func (d *decision) judgeWave(w *wave) (status.Report, waveOutcome) {
 	now := d.ds.Now
-	unsettled := d.slots.Len() > 0 || d.indexStale || d.nodes.Size(rollout.UnavailableAfterUpdate) > 0
-	// Up to a tenth of the nodes may be unavailable for a while in a soak, or a large wave would never pass.
-	tooManyUnavailable := 10*d.nodes.SizeIn(w.id, rollout.UnavailableAfterUpdate) > d.nodes.SizeIn(w.id, rollout.Member)
-	if (!unsettled && !d.runsTargetWell(w)) || (w.soakEnd().After(now) && tooManyUnavailable) {
-		w.progress.SoakStart = nil
+	unavailable := d.nodes.Size(rollout.UnavailableAfterUpdate)
+	if d.runsTargetWell(w) {
+		unavailable -= d.toleratedDown()
+	}
+	unsettled := d.slots.Len() > 0 || d.indexStale || unavailable > 0
+	tooManyUnavailable := d.nodes.SizeIn(w.id, rollout.UnavailableAfterUpdate) > d.toleratedInSoak(w) && unavailable > 0
+	switch {
+	case w.progress.SoakStart == nil:
+	case (!unsettled && !d.runsTargetWell(w)) || (w.soakEnd().After(now) && tooManyUnavailable):
+		w.restartSoak(nil)
+	case !unsettled && !w.soakEnd().After(now):
+		d.confirmSoak(w)
 	}
 	if w.progress.SoakStart == nil {
 		if unsettled || d.nodes.SizeIn(w.id, rollout.InLine) > 0 {
@@ -137,7 +129,8 @@ func (d *decision) judgeWave(w *wave) (status.Report, waveOutcome) {
 	}
 	switch {
 	case end.After(now) && d.nodes.SizeIn(w.id, rollout.Updated) > 0:
-		return status.Progressing(v1alpha1.ReasonSoaking, "wave %s soaks until %s on %s", w.title, text.Clock(end), d.nodes.DescribeIn(w.id, rollout.Updated)), waveOpen
+		return status.Progressing(v1alpha1.ReasonSoaking, "wave %s soaks until %s on %s%s",
+			w.title, text.Clock(end), d.nodes.DescribeIn(w.id, rollout.Updated), w.interruptionNote()), waveOpen
 	case end.After(now) || unsettled:
 		return d.updating(w), waveOpen
 	case w.gates.State != check.Pass && !w.promoted:
@@ -146,7 +139,7 @@ func (d *decision) judgeWave(w *wave) (status.Report, waveOutcome) {
 		return status.Waiting(v1alpha1.ReasonAwaitingApproval, "wave %s is done on %s%s", w.title, d.nodes.DescribeIn(w.id, rollout.Updated),
 			d.advice("run `rollcall promote` to go on")), waveHeld
 	}
-	d.next.Progress.AdmitsNewNodes = true
+	d.next.Progress.AdmitsNewNodes, d.next.Progress.Proven = true, true
 	return d.leave(w)
 }
 
@@ -158,8 +151,8 @@ func (d *decision) runsTargetWell(w *wave) bool {
 // judgeEmptyWave deals with a wave that has no node left to try the target on, and none that runs it.
 func (d *decision) judgeEmptyWave(w *wave) (status.Report, waveOutcome) {
 	members, availableElsewhere := d.nodes.SizeIn(w.id, rollout.Member), d.nodes.Size(rollout.UpdatedAvailable) > 0
-	skippable := w.spec.Optional || (members > 0 && availableElsewhere)
-	// No revision becomes stable without having run somewhere, unless a person says so.
+	skippable := w.spec.Optional || (members > 0 && availableElsewhere) || (w.spec.Default && d.nodes.Size(rollout.Member) == 0)
+	// No revision becomes stable without having run somewhere.
 	if last := d.waveAfter(w.id).Index == len(d.rules.Waves); last && !availableElsewhere && d.nodes.Size(rollout.AwaitingFirstWave) == 0 {
 		skippable = false
 	}
@@ -194,9 +187,15 @@ func (d *decision) leave(w *wave) (status.Report, waveOutcome) {
 		d.next.Progress.AdmitsNewNodes = true
 		return status.Progressing(v1alpha1.ReasonUpdating, "covering %s, which only the new revision admits", d.nodes.Describe(rollout.AwaitingFirstWave)), waveOpen
 	}
-	if d.result.Completing = true; !d.removals.AllowsCompletion(d.ds) {
+	if !d.proven() {
+		if d.ds.Fleet.Counts().Desired == 0 && d.removals.FirstWithPod() == nil {
+			return d.empty(), waveLeft
+		}
+		return d.awaitProof(w), waveOpen
+	}
+	if d.result.Removals.Due = true; !d.result.Removals.Approved && !d.removals.AllowsCompletion(d.ds) {
 		return done, waveOpen
 	}
-	d.next.StableRevision, d.next.Progress = d.next.TargetRevision, nil
+	d.complete()
 	return done, waveLeft
 }

@@ -13,7 +13,7 @@ import (
 	"rollcall.dev/rollcall/internal/plan/work"
 )
 
-type set uint32
+type set uint64
 
 const (
 	toDelete set = 1 << iota

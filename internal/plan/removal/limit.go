@@ -16,6 +16,18 @@ import (
 // batchSpan is the span within which removals are stored as one batch.
 const batchSpan = 30 * time.Second
 
+// maxInGrace bounds the size of a policy's status. The grace of further nodes starts again when the controller does.
+const maxInGrace = 100
+
+// Request is what a rollout has decided about the nodes that its target drops.
+type Request struct {
+	// Held counts them if the rollout waits for their approval, and Approved is set once it has that.
+	Held     int
+	Approved bool
+	// Due is set when their pods are to go now, as the target has passed its last wave. They then count as pending.
+	Due bool
+}
+
 // Result is one decision about the removals as a whole.
 type Result struct {
 	// Removals is to be stored. A node's pod is removed only once a stored status has cleared the node.
@@ -25,26 +37,42 @@ type Result struct {
 	Wake   time.Time
 }
 
-// Plan clears the pending removals, unless together with the recent ones they are past the limit. Then all are held,
-// until a person approves them or their nodes are eligible again. Completing is set when the target has passed its last
-// wave, so that the nodes which it excludes count as pending too.
-func (r *Remover) Plan(ds *view.DaemonSet, completing bool) (result Result) {
+// Plan decides about the removals as a whole.
+func (r *Remover) Plan(ds *view.DaemonSet, request Request) (result Result) {
 	if r.nodes.Size(inGrace) > 0 {
 		result.Report = status.Progressing(v1alpha1.ReasonUpdating, "the pod will be removed from %s once removal.grace (%s) is over",
 			r.nodes.Describe(inGrace), ds.Rules.RemovalGrace)
 	}
-	if ds.Rules.RemovalLimit == nil {
-		return result
+	if ds.Rules.RemovalLimit != nil {
+		r.applyLimit(ds, request, &result)
 	}
 	next := &result.Removals
-	*next = r.stored
+	if next.Held == 0 && request.Held > 0 {
+		next.Held, next.ForTemplate = cluster.Count(request.Held), true
+	}
+	for name, rec := range r.nodes.All(inGrace) {
+		if len(next.InGrace) == maxInGrace {
+			break
+		}
+		next.InGrace = append(next.InGrace, v1alpha1.IneligibleNode{Node: name, Since: metav1.NewMicroTime(rec.ineligibleSince)})
+	}
+	return result
+}
+
+// applyLimit clears the pending removals, unless together with the recent ones they are past the limit. Then all are held,
+// until a person approves them or their nodes are eligible again.
+func (r *Remover) applyLimit(ds *view.DaemonSet, request Request, result *Result) {
+	next := &result.Removals
+	next.Held, next.Approved = r.held(), r.stored.Approved
 	if next.Recent = r.recent(ds.Now); len(next.Recent) > 0 {
 		result.Wake = next.Recent[0].Time.Add(policy.RemovalWindow)
 	}
 
 	pending := removable | inGrace
-	if completing {
-		pending |= excluded
+	if request.Due {
+		if pending |= excluded; request.Approved {
+			next.Held, next.Approved = 0, cluster.Count(r.nodes.Size(pending))
+		}
 	}
 	due, allowed := r.nodes.Size(removable), 0
 	switch {
@@ -60,7 +88,14 @@ func (r *Remover) Plan(ds *view.DaemonSet, completing bool) (result Result) {
 		allowed, next.Recent = due, withBatch(next.Recent, due, ds.Now)
 	}
 	next.Cleared = r.clear(allowed)
-	return result
+}
+
+// held returns how many removals the stored status holds for the limit itself, and not for a rollout that waits.
+func (r *Remover) held() int32 {
+	if r.stored.ForTemplate {
+		return 0
+	}
+	return r.stored.Held
 }
 
 // AllowsCompletion reports whether the target may become stable, as far as the nodes that it excludes are concerned.
@@ -69,7 +104,7 @@ func (r *Remover) AllowsCompletion(ds *view.DaemonSet) bool {
 	if ds.Rules.RemovalLimit == nil || r.nodes.Size(excluded) == 0 || r.stored.Approved > 0 {
 		return true
 	}
-	return r.stored.Held == 0 && !r.overLimit(ds, removable|inGrace|excluded)
+	return r.held() == 0 && !r.overLimit(ds, removable|inGrace|excluded)
 }
 
 // recent returns a copy of the batches that still count against the limit, oldest first.
@@ -84,7 +119,7 @@ func (r *Remover) overLimit(ds *view.DaemonSet, pending set) bool {
 	for _, b := range r.recent(ds.Now) {
 		recent += int(b.Count)
 	}
-	limit := cluster.Scale(*ds.Rules.RemovalLimit, r.nodes.Size(populated)+max(0, recent-len(r.cleared)))
+	limit := ds.Rules.RemovalLimit.Of(r.nodes.Size(populated) + max(0, recent-len(r.cleared)))
 	return recent+r.nodes.Size(pending) > limit
 }
 

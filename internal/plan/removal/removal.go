@@ -3,6 +3,8 @@
 package removal
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -16,7 +18,7 @@ import (
 	"rollcall.dev/rollcall/internal/plan/work"
 )
 
-type set uint32
+type set uint64
 
 // A node is in at most one of the first three sets, and then in populated too.
 const (
@@ -40,7 +42,7 @@ type Remover struct {
 
 type record struct {
 	node *view.Node
-	// ineligibleSince is when the node of that UID was first seen to be ineligible. A restart forgets it.
+	// ineligibleSince is when the node of that UID was first seen to be ineligible.
 	ineligibleSince time.Time
 	uid             types.UID
 }
@@ -65,13 +67,12 @@ func (r *Remover) Assess(n *view.Node) (due work.List) {
 	case n.Goal.KeepsPod && n.Verdict.Outcome == placement.Remove:
 		in |= excluded
 	case n.Goal.KeepsPod || r.cleared.Has(n.Name):
+	case n.Node.Leaving && ds.Rules.RemovalLimit != nil && ds.Rules.RemovalLimit.IsDefault():
+		// Whoever scales the node down has taken the pod off it on purpose.
 	case rollsBack(n) && !live[0].Ready:
 		// A working pod has its grace and counts against the limit, even if only a failed revision brought it.
 	default:
-		next.ineligibleSince = ds.Now
-		if earlier, _ := r.nodes.Get(n.Name); earlier.uid == next.uid && !earlier.ineligibleSince.IsZero() {
-			next.ineligibleSince = earlier.ineligibleSince
-		}
+		next.ineligibleSince = cmp.Or(r.ineligibleSince(n), ds.Now)
 		if end := next.ineligibleSince.Add(ds.Rules.RemovalGrace); end.After(ds.Now) {
 			in |= inGrace
 			due.WakeAt(end)
@@ -86,12 +87,32 @@ func (r *Remover) Assess(n *view.Node) (due work.List) {
 	return due
 }
 
+// ineligibleSince returns when a node's grace began; zero if it has not.
+func (r *Remover) ineligibleSince(n *view.Node) time.Time {
+	earlier, _ := r.nodes.Get(n.Name)
+	if earlier.uid == n.Node.UID {
+		return earlier.ineligibleSince
+	}
+	i := slices.IndexFunc(r.stored.InGrace, func(stored v1alpha1.IneligibleNode) bool { return stored.Node == n.Name })
+	if earlier.node != nil || i < 0 {
+		return time.Time{}
+	}
+	return r.stored.InGrace[i].Since.Time
+}
+
+// Pending reports whether any pod waits to be removed.
+func (r *Remover) Pending() bool { return r.nodes.Size(removable|inGrace) > 0 }
+
 // Remove forgets a node.
 func (r *Remover) Remove(node string) { r.nodes.Delete(node) }
 
-// rollsBack reports whether a node has its pod only because a failed target admits it.
+// rollsBack reports whether a node has its pod only because a failed target admits it, or a release that was reverted did.
 func rollsBack(n *view.Node) bool {
-	return n.DaemonSet.Rollout.State == view.RollingBack && n.Verdict.Outcome == placement.Run && n.Updated
+	rollout := &n.DaemonSet.Rollout
+	if rollout.State == view.Settled {
+		return !rollout.RevertedAt.IsZero() && n.Pod() != nil && rollout.GivenUp(n.Pod())
+	}
+	return rollout.State == view.RollingBack && n.Verdict.Outcome == placement.Run && n.Updated
 }
 
 // deletions returns those of an ineligible node's pods. While the node is held, only finished ones go.

@@ -1,6 +1,9 @@
 package rollout
 
 import (
+	"slices"
+
+	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/placement"
 	"rollcall.dev/rollcall/internal/model/policy"
@@ -14,7 +17,7 @@ import (
 // Assess files a node for the rollout, and returns its wave and what its slot needs done. HasWork is set if the node has
 // other actions due.
 func (t *Tracker) Assess(v *view.Node, hasWork bool) (wave policy.WaveID, due work.List) {
-	earlier, excused := t.earlier(v.Entry).gates, t.stored.ExcusedNodes.Has(v.Name)
+	earlier, excused := t.earlier(v.Entry).Record, t.stored.ExcusedNodes.Has(v.Name)
 	holder := t.slots.Assess(slot.Node{Node: v, Excused: excused, HasWork: hasWork}, t.gates.Node, earlier)
 	if holder != nil {
 		due.Add(holder.Work)
@@ -46,7 +49,7 @@ func (t *Tracker) Remove(name string) {
 func (t *Tracker) noteLost(name string, latest *cluster.Node) {
 	last, _ := t.nodes.Get(name)
 	if last != nil && last.downWithTarget && last.TriesTarget() && (latest == nil || latest.UID != last.uid || latest.Leaving) {
-		t.lostNodes = append(t.lostNodes, name)
+		t.lostNodes = append(t.lostNodes, v1alpha1.LostNode{Node: name, NodeUID: last.uid, ShutDown: last.Record.ShutDown()})
 	}
 }
 
@@ -64,29 +67,81 @@ func (t *Tracker) file(n *Node, holder *slot.Holder, earlier gate.Record) (due w
 	if !n.Goal.KeepsPod && n.Goal.OnStable == placement.Run {
 		n.sets |= DroppedByTemplate
 	}
+	n.noteDropped()
 
 	excused := t.stored.ExcusedNodes.Has(n.Name)
 	switch {
 	case holdsSlot:
-		n.gates = holder.Record
-		if holder.Judged && !excused {
+		n.Record = holder.Record
+		if holder.Judged && !excused && n.TriesTarget() {
 			n.noteGates(holder.Failure)
 		}
 	case n.TriesTarget() && n.Goal.KeepsPod:
 		// A node that never had a pod is excused as one would be that had a slot.
 		excused = excused || (newlyAdmitted && (!n.Entry.Node.Ready || n.WantedPod().Unschedulable()))
 		due = n.fileReached(t.gates.Node, earlier, excused)
+	case n.onProbation():
+		due = n.fileReached(t.gates.Node, earlier, excused)
 	case newlyAdmitted:
 		n.sets |= AwaitingFirstWave
 	case n.In(Covered):
-		n.fileUnreached(t.stored.ReachedNodes.Has(n.Name), excused)
+		// A release that has failed on probation had reached every node.
+		reverted := t.stored.Reversion != nil && t.ds.Rollout.Target.Is(t.stored.Reversion.From)
+		n.fileUnreached(reverted || t.stored.ReachedNodes.Has(n.Name), excused)
+		n.noteReturned(excused)
 	case n.In(Member):
 		n.sets |= Deferred
+	}
+	if n.In(Covered) {
+		due.WakeAt(n.noteBroken())
+	}
+	if advancing && !newlyAdmitted {
+		n.noteTried(holdsSlot, excused)
+	}
+	if n.Record.WorthStoring() && (!excused || n.In(Recovered)) {
+		n.sets |= Recorded
 	}
 	if t.countedWave >= 0 {
 		n.offerToWave(t.countedWave)
 	}
 	return due
+}
+
+// onProbation reports whether the gates still judge the node after the last wave. They leave out a node that has joined since:
+// daemons often crash on one until its network is up.
+func (n *Node) onProbation() bool {
+	start := n.DaemonSet.Rollout.ProbationStart
+	return !start.IsZero() && n.ranTarget && n.In(Covered) && !n.Entry.Node.Created.After(start)
+}
+
+// noteDropped notes whether the target would leave a node without a pod that stable gives one.
+func (n *Node) noteDropped() {
+	onStable := n.Goal.OnStable
+	if n.Entry.Node.Down() || onStable == placement.Remove || (onStable == placement.Hold && len(n.Live()) == 0) {
+		return
+	}
+	if n.DaemonSet.Rollout.State == view.Settled {
+		return
+	}
+	if n.sets |= AdmittedByStable; n.Verdict.Outcome > onStable {
+		n.sets |= Dropped
+	}
+}
+
+// noteTried notes whether a node counts against the few that an unproven target may have.
+func (n *Node) noteTried(holdsSlot, excused bool) {
+	switch {
+	case !n.TriesTarget():
+		if holdsSlot && slices.ContainsFunc(n.Pods, n.DaemonSet.Rollout.IsTarget) {
+			// It is on its way back to stable.
+			n.sets |= Tried
+		}
+	case !n.Goal.KeepsPod || (!holdsSlot && n.HeldWithoutPod()) || (excused && n.Entry.Node.Down()):
+	case !holdsSlot && !n.In(UpdatedAvailable|UnavailableAfterUpdate):
+		n.sets |= Tried | TriedInVain
+	default:
+		n.sets |= Tried
+	}
 }
 
 // fileLeaving files a node that is being scaled down, and so takes no slot. That can last for hours, in which its
@@ -116,37 +171,6 @@ func (n *Node) joinWave(chosenFor string, newlyAdmitted bool) {
 		n.Wave = waves.Of(n.Entry.Node, chosenFor)
 		n.sets |= Member
 	}
-}
-
-// noteGates notes what the gates found on a node that is not excused. Only the target's faults count against the rollout.
-func (n *Node) noteGates(failure *gate.Result) {
-	if !n.TriesTarget() {
-		return
-	}
-	if n.downWithTarget = n.Entry.Node.Down(); failure != nil {
-		n.sets, n.Failure = n.sets|Failing, failure
-	}
-}
-
-// fileReached files a node that has got the target and holds no slot. The gates go on judging it.
-func (n *Node) fileReached(gates gate.NodeGates, earlier gate.Record, excused bool) (due work.List) {
-	if !excused && !n.HeldWithoutPod() {
-		var result gate.Result
-		result, n.gates = gates.Judge(gate.Node{Node: n.Node, Earlier: earlier})
-		due = result.Work
-		n.noteGates(result.Failure())
-	}
-	switch {
-	case n.Healthy(n.WantedPod()):
-		n.sets |= UpdatedAvailable
-	case n.HeldWithoutPod():
-		n.sets |= Deferred
-	case excused:
-		n.sets |= Deferred | Down
-	default:
-		n.sets |= UnavailableAfterUpdate
-	}
-	return due
 }
 
 // fileUnreached files a covered node that holds no slot, and whose goal is the stable revision. Reached is set if it is in
@@ -210,13 +234,13 @@ func (n *Node) queueForTarget(pod *cluster.Pod) {
 // queue puts a node in line for a slot.
 func (n *Node) queue(pod *cluster.Pod, isGivenUp bool) {
 	switch {
-	case isGivenUp && !pod.Ready:
+	case isGivenUp && !n.Works(pod):
 		n.sets |= GivenUpUnready
 	case n.DaemonSet.Rules.Rollout.WaitForDrain && !n.Entry.Node.Drained:
 		n.sets |= Undrained
 	case isGivenUp:
 		n.sets |= GivenUpReady
-	case pod == nil || !pod.Ready:
+	case !n.Works(pod):
 		n.sets |= OutdatedUnready
 	default:
 		n.sets |= OutdatedReady

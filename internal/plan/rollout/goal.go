@@ -3,9 +3,12 @@ package rollout
 import (
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/fleet"
 	"rollcall.dev/rollcall/internal/model/placement"
+	"rollcall.dev/rollcall/internal/plan/gate"
 	"rollcall.dev/rollcall/internal/plan/view"
 )
 
@@ -13,7 +16,7 @@ import (
 func (t *Tracker) Goal(e *fleet.Entry) view.Goal {
 	rollout, onTarget := &t.ds.Rollout, e.Verdict.Outcome
 	goal := view.Goal{Revision: rollout.Target, Verdict: e.Verdict, OnStable: onTarget, KeepsPod: onTarget != placement.Remove}
-	if rollout.State != view.Unpaced && rollout.State != view.Settled {
+	if rollout.State != view.Unpaced && rollout.State != view.Settled && (!t.emptying || goal.KeepsPod) {
 		onStable := t.stablePlacement.Judge(e.Node)
 		goal.OnStable = onStable.Outcome
 		if !t.getsTarget(e, onStable.Outcome) {
@@ -27,7 +30,23 @@ func (t *Tracker) Goal(e *fleet.Entry) view.Goal {
 		}
 	}
 	goal.Source = t.ds.SourceOf(goal.Revision)
+	if goal.Source == view.FromRollcall && goal.Revision == rollout.Stable && t.stored.DisplacedNodes.Has(e.Name) && !e.Node.Down() {
+		if goal.Tolerated = holdingTaints(goal.Verdict); len(goal.Tolerated) > 0 {
+			goal.Verdict = placement.Verdict{Outcome: placement.Run}
+		}
+	}
 	return goal
+}
+
+// holdingTaints returns the taints that keep new pods off a node, if nothing else does.
+func holdingTaints(verdict placement.Verdict) (taints []corev1.Taint) {
+	for _, reason := range verdict.Deciding() {
+		if reason.Outcome != placement.Hold || reason.Code != placement.Taint {
+			return nil
+		}
+		taints = append(taints, *reason.Taint)
+	}
+	return taints
 }
 
 // getsTarget reports whether the rollout has reached a node, and the target suits it no worse than stable.
@@ -59,7 +78,7 @@ func (t *Tracker) ranTarget(e *fleet.Entry) bool {
 	// Where the webhook can miss a pod, a pod of the target proves nothing. Only the stored list of reached nodes does.
 	pins := t.ds.SourceOf(rollout.Stable) == view.FromWebhook
 	switch {
-	case rollout.State != view.Advancing || (pins && !t.stored.ReachedNodes.Has(e.Name)):
+	case (rollout.State != view.Advancing && rollout.ProbationStart.IsZero()) || (pins && !t.stored.ReachedNodes.Has(e.Name)):
 		return false
 	case len(e.Pods) == 0:
 		return pins || t.earlier(e).ranTarget
@@ -72,14 +91,18 @@ func (t *Tracker) ranTarget(e *fleet.Entry) bool {
 
 // onlyTargetAdmits reports whether a node is eligible under the target and not under stable, and has no old pod to replace.
 func (t *Tracker) onlyTargetAdmits(e *fleet.Entry, onStable placement.Outcome) bool {
-	return e.Verdict.Outcome == placement.Run && onStable != placement.Run &&
+	return e.Verdict.Outcome == placement.Run && onStable != placement.Run && !t.stored.DisplacedNodes.Has(e.Name) &&
 		!slices.ContainsFunc(e.Live(), func(pod *cluster.Pod) bool { return !t.ds.Rollout.IsTarget(pod) })
 }
 
-// earlier returns a node's last record; an empty one if there is none, or if it is of an earlier node of that name.
+// earlier returns a node's last record. If there is none, or it is of an earlier node of that name, it has only what is stored.
 func (t *Tracker) earlier(e *fleet.Entry) Node {
-	if last, _ := t.nodes.Get(e.Name); last != nil && e.Node != nil && last.uid == e.Node.UID {
+	switch last, _ := t.nodes.Get(e.Name); {
+	case e.Node == nil:
+		return Node{}
+	case last != nil && last.uid == e.Node.UID:
 		return *last
+	default:
+		return Node{Record: gate.Restore(e, t.stored.NodeRecords)}
 	}
-	return Node{}
 }

@@ -32,16 +32,18 @@ type Tracker struct {
 	admitsNewNodes bool
 	// countedWave is the index of the wave in progress if that has a count, and otherwise -1.
 	countedWave int
+	// emptying is set when a person has approved a target that matches no node, so that its pods go without any wave.
+	emptying bool
 
 	// lostNodes went down with the target and were then taken away, since the state or the revisions last changed.
-	lostNodes []string
+	lostNodes []v1alpha1.LostNode
 }
 
 // Memory is the stored memory, with its sets unpacked.
 type Memory struct {
 	v1alpha1.Memory
 
-	ExcusedNodes, ReachedNodes, SpentPods sets.Set[string]
+	ExcusedNodes, DisplacedNodes, ReachedNodes, SpentPods sets.Set[string]
 	// Chosen maps the members of counted waves to their wave.
 	Chosen map[string]string
 }
@@ -55,17 +57,20 @@ type View struct {
 	Nodes  index.Reader[Set, *Node]
 	Gates  gate.Set
 	// LostNodes went down with the target and were then taken away.
-	LostNodes []string
+	LostNodes []v1alpha1.LostNode
+	// Emptying is set when a person has approved a target that matches no node.
+	Emptying bool
 }
 
 // View returns where the rollout stands, and a draft of the slots for one decision to change.
 func (t *Tracker) View() (View, *slot.Draft) {
-	return View{Stored: &t.stored, Nodes: &t.nodes, Gates: t.gates, LostNodes: t.lostNodes}, t.slots.Draft()
+	return View{Stored: &t.stored, Nodes: &t.nodes, Gates: t.gates, LostNodes: t.lostNodes, Emptying: t.emptying}, t.slots.Draft()
 }
 
 // Load takes the stored memory, and returns the nodes that must be assessed again for it.
 func (t *Tracker) Load(stored v1alpha1.Memory) sets.Set[string] {
 	before, after := t.stored, Memory{Memory: stored, ExcusedNodes: policy.Names(stored.Excused), Chosen: policy.Chosen(stored.Progress)}
+	after.DisplacedNodes = policy.Names(stored.Displaced)
 	if stored.Progress != nil {
 		after.ReachedNodes, after.SpentPods = policy.Names(stored.Progress.Reached), policy.Names(stored.Progress.SpentPods)
 	}
@@ -73,6 +78,7 @@ func (t *Tracker) Load(stored v1alpha1.Memory) sets.Set[string] {
 
 	changed := t.slots.Load(stored.Slots)
 	changed.Insert(before.ExcusedNodes.SymmetricDifference(after.ExcusedNodes).UnsortedList()...)
+	changed.Insert(before.DisplacedNodes.SymmetricDifference(after.DisplacedNodes).UnsortedList()...)
 	changed.Insert(before.ReachedNodes.SymmetricDifference(after.ReachedNodes).UnsortedList()...)
 	for _, side := range []map[string]string{before.Chosen, after.Chosen} {
 		for name := range side {
@@ -112,18 +118,28 @@ func (t *Tracker) Update(historyChanged, specChanged bool) (next view.Rollout, c
 		next.Stable = target
 	}
 
-	admitsNewNodes, countedWave := false, -1
+	if next.State != view.Unpaced && t.stored.Reversion != nil {
+		next.RevertedAt = t.stored.Reversion.Time.Time
+	}
+	if start := t.stored.ProbationStart; start != nil && next.State == view.Settled && target.Is(t.stored.StableRevision) && rules.HeldBack == policy.NothingHeld {
+		next.ProbationStart, next.Proven, next.ProofTime = start.Time, true, rules.Rollout.Waves[0].FirstSoak
+	}
+
+	admitsNewNodes, countedWave, emptying := false, -1, false
 	if progress := t.stored.Progress; next.State == view.Advancing {
-		admitsNewNodes, next.SpentPods = progress.AdmitsNewNodes, t.stored.SpentPods
+		admitsNewNodes, next.SpentPods, next.Proven = progress.AdmitsNewNodes, t.stored.SpentPods, progress.Proven
+		if !progress.Promoted {
+			next.ProofTime = rules.Rollout.Waves[0].FirstSoak
+		}
 		if id, ok := rules.Rollout.Waves.At(progress); ok && rules.Rollout.Waves[id.Index].Count != nil {
 			countedWave = id.Index
 		}
+		emptying = (progress.Promoted || progress.RemovalsApproved) && t.ds.Fleet.Counts().Desired == 0
 	}
-	if admitsNewNodes != t.admitsNewNodes || countedWave != t.countedWave ||
-		!slices.Equal(next.Abandoned, old.Abandoned) || !next.SpentPods.Equal(old.SpentPods) {
+	if admitsNewNodes != t.admitsNewNodes || countedWave != t.countedWave || emptying != t.emptying || !sameForNodes(&next, old) {
 		change = NodesAffected
 	}
-	t.admitsNewNodes, t.countedWave = admitsNewNodes, countedWave
+	t.admitsNewNodes, t.countedWave, t.emptying = admitsNewNodes, countedWave, emptying
 
 	if specChanged || next.State != old.State || !next.Stable.Equal(old.Stable) || !next.Target.Equal(old.Target) {
 		t.reset(&next)
@@ -132,6 +148,11 @@ func (t *Tracker) Update(historyChanged, specChanged bool) (next view.Rollout, c
 	// Assessments hold these pointers, and compare them.
 	next.Stable, next.Target = old.Stable, old.Target
 	return next, change
+}
+
+func sameForNodes(a, b *view.Rollout) bool {
+	return slices.Equal(a.Abandoned, b.Abandoned) && a.SpentPods.Equal(b.SpentPods) && a.Proven == b.Proven && a.ProofTime == b.ProofTime &&
+		a.ProbationStart.Equal(b.ProbationStart) && a.RevertedAt.Equal(b.RevertedAt)
 }
 
 // reset drops all that was learnt about other revisions, other rules or another state.
@@ -149,38 +170,12 @@ func (t *Tracker) reset(next *view.Rollout) {
 	t.gates = gate.For(t.ds.Rules.Rollout)
 }
 
-// findStable returns the remembered stable revision; failing that, the outdated one that most available pods run, unless
-// only a few are outdated; failing that, the current one once it has been available.
-func (t *Tracker) findStable() (*revision.Revision, view.Baseline) {
-	history, counts := t.ds.History, t.ds.Fleet.Counts()
-	if hash := t.stored.StableRevision; hash != "" {
-		if stable := history.Find(hash); stable != nil {
-			return stable, view.StableBaseline
-		}
-	}
-	if !t.ds.Rules.Mode.Stored() {
-		return nil, view.UnknownBaseline
-	}
-	// What works on nine nodes in ten has been tried enough. If the revision of the few others were stable instead, one sick
-	// node could roll the whole fleet back to it.
-	if counts.UpdatedAvailable > 0 && 10*counts.UpdatedAvailable >= 9*(counts.Desired+counts.Misscheduled) {
-		return history.Current, view.StableBaseline
-	}
-	if older := history.MostRun(t.ds.Fleet.OutdatedHashes()); older != nil {
-		if stable := history.Find(older.Hash()); stable != nil {
-			return stable, view.StableBaseline
-		}
-	}
-	if counts.Available > 0 {
-		return history.Current, view.StableBaseline
-	}
-	return history.Current, view.NoBaseline
-}
-
 func (t *Tracker) stateOf(stable, target *revision.Revision) view.State {
 	switch failure := t.stored.FailureOf(target); {
 	case stable != nil && target.Is(stable.Hash):
 		return view.Settled
+	case t.ds.Rules.HeldBack != policy.NothingHeld:
+		return view.Halted
 	case failure != nil && t.ds.Rules.RollsBack(failure):
 		return view.RollingBack
 	case failure != nil:

@@ -9,7 +9,7 @@ import (
 )
 
 // Set is a class of nodes that decisions about the whole fleet count or pick from.
-type Set uint32
+type Set uint64
 
 // A node that waits for a slot is in exactly one of the first five sets, and holds no slot. The first four get theirs in
 // this order. A pod is given up if its revision, or its attempt at the target, will not become stable.
@@ -25,6 +25,10 @@ const (
 	Covered
 	// Down nodes are covered, hold no slot, and are unavailable for reasons of their own. They count towards maxDown.
 	Down
+	// Broken nodes are up, but their pod is in trouble, cannot be created, or has been unready for longer than the deadline.
+	Broken
+	// Repairable nodes are OutdatedUnready, and not just because their pod is starting. A proven target goes to them first.
+	Repairable
 
 	// Member nodes belong to their wave. Only an advancing rollout has any.
 	Member
@@ -37,14 +41,37 @@ const (
 	// AwaitingFirstWave nodes are eligible only under the target, and get no pod until the first wave has passed.
 	AwaitingFirstWave
 
-	// Updated nodes have a live pod of the target, in an advancing rollout that has reached them.
+	// Updated nodes have a live pod of the target, in an advancing rollout that has reached them, or on probation.
 	Updated
 	// UpdatedAvailable and UnavailableAfterUpdate nodes have been reached, and hold no slot. An unavailable one uses up a
 	// slot's share of the budget.
 	UpdatedAvailable
 	UnavailableAfterUpdate
-	// Failing nodes fail a gate with the target.
+	// DownAfterUpdate nodes are UnavailableAfterUpdate because the node itself is down.
+	DownAfterUpdate
+	// Failing nodes fail a gate with the target. FailingUnclear ones among them may do so for reasons of their own.
 	Failing
+	FailingUnclear
+	// ShutDown nodes were shut down with the target, and are not back within the deadline. They are to be excused.
+	ShutDown
+	// Recovered nodes are excused, and have run the target well enough for that to end.
+	Recovered
+	// Recorded nodes have a record of the gates that is to be stored.
+	Recorded
+
+	// Tried nodes have or are getting the target in the place of an earlier pod. TriedInVain ones among them are excused, and
+	// have given up their slot without becoming available.
+	Tried
+	TriedInVain
+	// Steady nodes prove a target that is not yet proven.
+	Steady
+
+	// AdmittedByStable nodes are up, and would have a pod under stable. Dropped ones among them could not get one under the target.
+	AdmittedByStable
+	Dropped
+	// Returned and ReturnedCrashing nodes have got their stable pod since a finished release was reverted. It is healthy, or crashes.
+	Returned
+	ReturnedCrashing
 
 	// BypassedWebhook nodes got the target from the stock controller before the rollout reached them.
 	BypassedWebhook
@@ -70,6 +97,9 @@ type Node struct {
 	Failure *gate.Result
 	sets    Set
 
+	// Record is the gates'.
+	Record gate.Record
+
 	// The rest is what only watching the node of this UID over time can tell. A restart forgets it, which errs towards
 	// waiting and towards the stable revision.
 	uid types.UID
@@ -77,7 +107,6 @@ type Node struct {
 	ranTarget bool
 	// downWithTarget is set when the node went down after it got the target.
 	downWithTarget bool
-	gates          gate.Record
 }
 
 // In reports whether the node is in any of some sets.

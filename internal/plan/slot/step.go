@@ -99,6 +99,14 @@ func oldPodRemains(n *view.Node) bool {
 	return len(n.Live()) > 0 && n.WantedPod() == nil && !slices.ContainsFunc(n.Pods, (*cluster.Pod).Finished)
 }
 
+// awaitsDeletion reports whether a node still has the pod that it had before its slot, and that is to be deleted first.
+func awaitsDeletion(n Node) bool {
+	return !n.DaemonSet.Strategy.Surge && oldPodRemains(n.Node) && !cameBackUnpinned(n) && !n.Live()[0].Created.After(n.Slot.Since.Time)
+}
+
+// excusedPatience is how long the new pod of an excused node may keep others waiting, if nothing shows to be wrong with it.
+const excusedPatience = 30 * time.Second
+
 // verify waits until the node's one pod is the new one, and available.
 type verify struct{}
 
@@ -114,14 +122,19 @@ func (verify) Next(n Node) Result {
 		return Result{Progress: Done}
 	case n.Healthy(pod):
 		return Result{}
-	case n.Excused && (failed || pod.Unschedulable()), failed && cameBackUnpinned(n):
+	case n.Excused && (failed || (pod != nil && n.Troubled(pod))), failed && cameBackUnpinned(n):
 		// The node was bad before, or it works without stable. Either way it must not keep others waiting.
 		return Result{Progress: PassedOver}
 	case failed:
 		return Result{Progress: Failed}
-	default:
+	case !n.Excused || pod == nil || pod.Ready || (n.TriesTarget() && !n.DaemonSet.Rollout.Proven):
+		// An unproven target may go nowhere else, so it is waited for.
 		return Result{}
 	}
+	if end := pod.Created.Add(excusedPatience); end.After(n.DaemonSet.Now) {
+		return Result{Work: work.List{Wake: end}}
+	}
+	return Result{Progress: PassedOver}
 }
 
 func (verify) Undo(Node) Result { return Result{Progress: Done} }

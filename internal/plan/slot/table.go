@@ -157,12 +157,15 @@ func (t *Table) advance(h *Holder, n Node, gates gate.NodeGates, earlier gate.Re
 	}
 	switch {
 	case !n.Begun:
+	case awaitsDeletion(n):
+		// A deletion that is lost or refused says nothing about the slot's revision.
+		h.Record = gate.Waiting(since)
 	case h.Unpinned && (n.DaemonSet.Rollout.State != view.Advancing || !n.HasHealthyPod()):
 		// Stable is yet to be tried here, so its deadline has not started. A working pod must not hold a rollout up, though.
 		h.Record = gate.Waiting(since)
 	default:
 		h.Judged = true
-		n.Gates, h.Record = gates.Judge(gate.Node{Node: n.Node, SlotSince: since, Earlier: earlier})
+		n.Gates, h.Record = gates.Judge(gate.Node{Node: n.Node, SlotSince: since, Excused: n.Excused, Earlier: earlier})
 		h.Work = n.Gates.Work
 	}
 
@@ -180,7 +183,7 @@ func ended(n Node) (State, bool) {
 	live := n.Live()
 	hasOneHealthyPod := !n.Busy() && len(live) == 1 && n.Healthy(live[0])
 	// A node that goes down once it is getting the target keeps its slot, since the target may be why. So does any in a halt.
-	downForOwnReasons := n.Entry.Node.Down() && n.DaemonSet.Rollout.State != view.Halted && (!n.TriesTarget() || !n.Begun)
+	downForOwnReasons := n.Entry.Node.Down() && n.DaemonSet.Rollout.State != view.Halted && (!n.TriesTarget() || !n.Begun || n.Excused || awaitsDeletion(n))
 	switch {
 	case !n.Goal.KeepsPod || downForOwnReasons:
 		return Void, true
@@ -193,7 +196,7 @@ func ended(n Node) (State, bool) {
 		return Void, true
 	default:
 		// An excused node that has recovered with its old pod must queue again, without its excuse.
-		return Void, n.Excused && hasOneHealthyPod && n.WantedPod() == nil
+		return Void, n.Excused && hasOneHealthyPod && n.Works(live[0]) && n.WantedPod() == nil
 	}
 }
 

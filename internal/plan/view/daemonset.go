@@ -7,12 +7,12 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/fleet"
 	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/model/revision"
-
-	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // DaemonSet is a DaemonSet with all that holds for each of its nodes alike.
@@ -30,7 +30,9 @@ type DaemonSet struct {
 type Fleet interface {
 	Counts() fleet.Counts
 	Carries(hash string) bool
+	Hashes() []string
 	OutdatedHashes() []string
+	Serving(hash string) int
 	Entry(name string) *fleet.Entry
 	// Entries and Pods visit every node, so no ordinary event may lead to them.
 	Entries() iter.Seq[*fleet.Entry]
@@ -80,6 +82,13 @@ type Rollout struct {
 	Baseline Baseline
 	// SpentPods names the pods of the target that had failed before this attempt. They are replaced, not judged.
 	SpentPods sets.Set[string]
+	// Proven is set once the target has been available on some node for ProofTime, with no restart.
+	Proven    bool
+	ProofTime time.Duration
+	// ProbationStart is zero unless the state is Settled, and the gates still judge the nodes.
+	ProbationStart time.Time
+	// RevertedAt is when a revision that had become stable was left for the present stable one; zero if none was.
+	RevertedAt time.Time
 }
 
 // KnownStable returns the stable revision; nil unless a policy paces the DaemonSet and has one.

@@ -3,6 +3,8 @@ package view
 import (
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/fleet"
 	"rollcall.dev/rollcall/internal/model/placement"
@@ -32,6 +34,16 @@ type Goal struct {
 	OnStable placement.Outcome
 	// KeepsPod is set when a running pod may stay. In a paced rollout either revision can allow that.
 	KeepsPod bool
+	// Tolerated are taints that the node's new pod tolerates though Revision does not, so that it can go back to stable.
+	Tolerated []corev1.Taint
+}
+
+// podRevision returns the revision from which the node's new pod is made.
+func (g *Goal) podRevision() *revision.Revision {
+	if len(g.Tolerated) == 0 {
+		return g.Revision
+	}
+	return g.Revision.Tolerating(g.Tolerated)
 }
 
 // Busy reports whether the node's pods are not yet as the planner last left them, and so must not be acted on.
@@ -68,6 +80,11 @@ func (n *Node) WantedPod() *cluster.Pod {
 	return nil
 }
 
+// Works reports whether a pod, which may be nil, is Ready and not just between two crashes.
+func (n *Node) Works(pod *cluster.Pod) bool {
+	return pod != nil && pod.Ready && !pod.CrashLooping(n.DaemonSet.Now)
+}
+
 // HeldWithoutPod reports whether the node has no wanted pod and can get none, though nothing is wrong with its health.
 func (n *Node) HeldWithoutPod() bool {
 	return !n.CanCreate() && n.WantedPod() == nil && n.Node.Ready && len(n.Node.Pressure) == 0
@@ -75,7 +92,7 @@ func (n *Node) HeldWithoutPod() bool {
 
 // Create returns the creation of a pod of the node's goal.
 func (n *Node) Create(cause work.Cause, detail string) work.Action {
-	return work.Action{Op: work.Create, Node: n.Name, PodName: n.Writes.PodName, Revision: n.Goal.Revision, Cause: cause, Detail: detail}
+	return work.Action{Op: work.Create, Node: n.Name, PodName: n.Writes.PodName, Revision: n.Goal.podRevision(), Cause: cause, Detail: detail}
 }
 
 // Delete returns the deletion of one of the node's pods.
@@ -85,7 +102,7 @@ func (n *Node) Delete(pod *cluster.Pod, cause work.Cause, detail string) work.Ac
 
 // DeleteOutdated returns the deletion of a pod in favour of the node's goal.
 func (n *Node) DeleteOutdated(old *cluster.Pod) work.Action {
-	goal, cause := n.Goal.Revision, work.CauseRollout
+	goal, cause := n.Goal.podRevision(), work.CauseRollout
 	if n.DaemonSet.Rollout.IsRollback(old, goal.Hash) {
 		cause = work.CauseRollback
 	}

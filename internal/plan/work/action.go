@@ -105,8 +105,6 @@ type Action struct {
 	// BacksOff is set on a deletion that may have to be repeated without end, as for a pod that keeps failing. Each such
 	// deletion doubles the pause before the node's next.
 	BacksOff bool
-	// BudgetGeneration is the generation of the DaemonSet whose own budget had room for the action; zero if it needed none.
-	BudgetGeneration int64
 }
 
 // Outcome is what became of an action.

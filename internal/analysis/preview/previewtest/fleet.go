@@ -146,7 +146,7 @@ func (f *Fleet) Apply(edits ...Edit) (*cluster.DaemonSet, *revision.Revision) {
 	f.DaemonSet.SetAnnotations(map[string]string{appsv1.DeprecatedTemplateGeneration: fmt.Sprint(generation), corev1.LastAppliedConfigAnnotation: string(record)})
 	ds, err := cluster.NewDaemonSet(f.DaemonSet)
 	f.must(err)
-	history := revision.NewHistory(ds, nil, nil)
+	history := revision.NewHistory(ds, nil, "")
 	stored := history.Required[0].Object
 	stored.APIVersion, stored.Kind, stored.UID, stored.Revision = "apps/v1", "ControllerRevision", types.UID(stored.Name), generation
 	f.Revisions = append(f.Revisions, stored)

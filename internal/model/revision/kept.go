@@ -1,0 +1,121 @@
+package revision
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+
+	"rollcall.dev/rollcall/api/v1alpha1"
+)
+
+// What was learnt about a DaemonSet's revisions must outlive both it and its policy, so it is kept in ControllerRevisions that
+// have no owner: a copy of the stable revision, one of the previous, and a record. They have neither the template's labels
+// nor the usual hash label, so they stay out of `kubectl rollout history`.
+const (
+	// KeptLabel marks them. Its value is KeptKey of the DaemonSet's name, and keptForAnnotation has that name.
+	KeptLabel         = "rollcall.dev/kept"
+	keptForAnnotation = "rollcall.dev/daemonset"
+	// copyLabel holds the hash on a copy.
+	copyLabel = "rollcall.dev/revision"
+)
+
+// KeptKey returns the value of KeptLabel for a DaemonSet, whose name may be too long for a label.
+func KeptKey(daemonSet string) string { return fmt.Sprintf("%.8x", sha256.Sum256([]byte(daemonSet))) }
+
+// Kept is the record. It is a stored format.
+type Kept struct {
+	Stable string             `json:"stableRevision,omitempty"`
+	Former []string           `json:"formerRevisions,omitempty"`
+	Failed []v1alpha1.Failure `json:"failedRevisions,omitempty"`
+	// RemovalsHeldUnder is the hash of the template under which removals are held, if any are.
+	RemovalsHeldUnder string `json:"removalsHeldUnder,omitempty"`
+}
+
+// recordData is the shape of a record's data.
+type recordData struct {
+	Kept Kept `json:"kept"`
+}
+
+func (k Kept) equal(other Kept) bool {
+	return k.Stable == other.Stable && k.RemovalsHeldUnder == other.RemovalsHeldUnder && slices.Equal(k.Former, other.Former) &&
+		equality.Semantic.DeepEqual(k.Failed, other.Failed)
+}
+
+// takeKept files a stored revision that is kept for the DaemonSet, and reports whether it is kept for any. A copy that a
+// policy owns is one that an earlier release made. Keep replaces it.
+func (h *History) takeKept(s *Stored, policy types.UID) bool {
+	switch {
+	case s.Owner != "" && s.Owner == policy:
+		h.copies = append(h.copies, s)
+	case s.KeptFor == "":
+		return false
+	case s.KeptFor != h.ds.Name || s.Namespace != h.ds.Namespace:
+	case s.Labels[copyLabel] != "":
+		h.copies = append(h.copies, s)
+	default:
+		var data recordData
+		if h.records = append(h.records, s); json.Unmarshal([]byte(s.data), &data) == nil {
+			h.Kept = data.Kept
+		}
+	}
+	return true
+}
+
+// Keep returns the writes that leave a record with the given content, and copies of its stable and previous revisions.
+// Nothing is deleted until what takes its place is stored.
+func (h *History) Keep(kept Kept) (changes []Change) {
+	wanted := append([]string{kept.Stable}, kept.Former[:min(len(kept.Former), 1)]...)
+	isWanted := func(s *Stored) bool { return s.KeptFor != "" && slices.Contains(wanted, s.Hash()) }
+	for _, hash := range wanted {
+		if hash == "" || slices.ContainsFunc(h.copies, func(s *Stored) bool { return isWanted(s) && s.Hash() == hash }) {
+			continue
+		}
+		if r := h.Find(hash); r != nil {
+			object := h.keptObject("stable-"+strings.ToLower(hash), Data(r.Template), 1)
+			object.Labels[copyLabel] = hash
+			changes = append(changes, Change{Op: Copy, Object: object})
+		}
+	}
+	spareRecords := h.records
+	if !kept.equal(Kept{}) {
+		number := int64(1)
+		if last := len(h.records) - 1; last >= 0 {
+			number, spareRecords = h.records[last].Number+1, h.records[:last]
+		}
+		if !kept.equal(h.Kept) {
+			changes = append(changes, Change{Op: Copy, Object: h.keptObject(fmt.Sprint("kept-", number), encode(recordData{kept}), number)})
+		}
+	}
+	if len(changes) > 0 {
+		return changes
+	}
+	for _, s := range slices.Concat(spareRecords, h.copies) {
+		if !isWanted(s) {
+			changes = append(changes, Change{Op: Delete, Stored: s})
+		}
+	}
+	return changes
+}
+
+func (h *History) keptObject(suffix string, data []byte, number int64) *appsv1.ControllerRevision {
+	key := KeptKey(h.ds.Name)
+	return &appsv1.ControllerRevision{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: h.ds.Namespace,
+			// The key keeps apart two long names that are shortened alike.
+			Name:        objectName(h.ds.Name, suffix+"-"+key[:5]),
+			Labels:      map[string]string{KeptLabel: key},
+			Annotations: map[string]string{keptForAnnotation: h.ds.Name},
+		},
+		Data:     runtime.RawExtension{Raw: data},
+		Revision: number,
+	}
+}

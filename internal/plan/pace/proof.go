@@ -1,0 +1,89 @@
+package pace
+
+import (
+	"math"
+
+	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/placement"
+	"rollcall.dev/rollcall/internal/plan/rollout"
+	"rollcall.dev/rollcall/internal/plan/status"
+	"rollcall.dev/rollcall/internal/plan/view"
+	"rollcall.dev/rollcall/internal/text"
+)
+
+// A target is proven once it has been available on some node for the first wave's soak, with no restart. This file keeps it to
+// a few nodes until then, however sick the fleet is, and sends it to the nodes that are down afterwards.
+
+func (d *decision) proven() bool { return d.next.Progress.Proven }
+
+// availableSomewhere reports whether a node is available with the target, counting those whose slot has just ended.
+func (d *decision) availableSomewhere() bool {
+	return d.nodes.Size(rollout.UpdatedAvailable) > 0 || len(d.completedWaves) > 0
+}
+
+// unprovenRoom returns to how many more nodes the target may go before it is proven.
+func (d *decision) unprovenRoom(w *wave) int {
+	if d.proven() {
+		return math.MaxInt
+	}
+	limit := max(d.waveBudget(w), 1)
+	switch {
+	case w.id.Index > 0:
+		// The first wave was skipped, and its size says nothing about this one.
+	case w.spec.Count != nil:
+		limit = max(limit, w.size())
+	case d.availableSomewhere():
+		// A wave with no count may be the whole fleet.
+		return math.MaxInt
+	}
+	tried := d.nodes.Size(rollout.Tried)
+	if d.ds.SourceOf(d.rollout.Stable) == view.Nowhere && d.healthyNodeWaits(w) {
+		// Those cannot go back to make room for a node whose result would tell something.
+		tried -= d.nodes.Size(rollout.TriedInVain)
+	}
+	return limit + int(d.next.Progress.ExtraNodes) - tried
+}
+
+// healthyNodeWaits reports whether a node with a working pod is in line, and may give it up.
+func (d *decision) healthyNodeWaits(w *wave) bool {
+	return !d.tooManyDown() && d.nodes.Through(w.id, rollout.GivenUpReady|rollout.OutdatedReady).First() != nil
+}
+
+// mustProveFix reports whether one Ready pod may be replaced in spite of maxDown: failing pods are why too many nodes are down,
+// and the target can be tried on none of those.
+func (d *decision) mustProveFix(w *wave) bool {
+	if d.proven() || !d.tooManyDown() || d.slots.Len()+d.nodes.Size(rollout.Tried) > 0 || d.nodes.Through(w.id, rollout.OutdatedUnready).First() != nil {
+		return false
+	}
+	return d.nodes.Size(rollout.Down)-d.nodes.Size(rollout.Repairable) <= cluster.Scale(d.rules.MaxDown, d.nodes.Size(rollout.Covered))
+}
+
+// repairsFirst reports whether the nodes that are down get the target now, whatever their wave. They wait for the first wave
+// to pass, unless they are what keeps it from doing so.
+func (d *decision) repairsFirst(w *wave) bool {
+	return d.proven() && (!w.progress.First || (d.tooManyDown() && w.progress.SoakStart == nil))
+}
+
+// awaitProof says why an unproven target goes no further. If it has been tried only on nodes that were unwell before, one of
+// them goes back to stable as soon as a healthy node can take its place.
+func (d *decision) awaitProof(w *wave) status.Report {
+	target := d.rollout.Target.Hash
+	switch {
+	case d.slots.Len()+d.nodes.Size(rollout.UnavailableAfterUpdate) > 0 || d.indexStale:
+		return d.updating(w)
+	case d.availableSomewhere():
+		return status.Progressing(v1alpha1.ReasonSoaking, "revision %s goes no further until it has been available for %s on %s",
+			target, text.Duration(d.rollout.ProofTime), d.nodes.Describe(rollout.Updated))
+	case d.nodes.Size(rollout.TriedInVain) == 0:
+		return status.Waiting(v1alpha1.ReasonUnproven, "revision %s has been available on no node, so it cannot become stable; it waits for a node that is able to try it", target)
+	}
+	if d.healthyNodeWaits(w) {
+		able := d.nodes.All(rollout.TriedInVain).Where(func(n *rollout.Node) bool { return n.Goal.OnStable == placement.Run })
+		if given, _ := d.grant(offer{revision: d.rollout.Stable, nodes: able, room: 1}); given > 0 {
+			return d.updating(w)
+		}
+	}
+	return status.Waiting(v1alpha1.ReasonUnproven, "revision %s has not become available on %s, where the pod was failing before too, so it goes no further%s",
+		target, d.nodes.Describe(rollout.TriedInVain), d.advice("fix the cause, change the template, or run `rollcall promote` to try one more node"))
+}
