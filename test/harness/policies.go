@@ -1,12 +1,15 @@
 package harness
 
 import (
+	"cmp"
+	"encoding/json"
 	"errors"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/client-go/dynamic"
 	"sigs.k8s.io/yaml"
 
@@ -40,6 +43,33 @@ func PolicyObject(t testing.TB, name, spec string) *unstructured.Unstructured {
 	object.SetGroupVersionKind(v1alpha1.PolicyKind)
 	object.SetName(name)
 	return object
+}
+
+// Brisk turns off the defaults of spec.rollout that a policy's spec, in YAML, does not set: the canary and its soak,
+// probation, maxFailedNodes, and the limit and grace of removals. It is for tests of something else, which would only wait
+// for those. The result is one line, so it fits anywhere in a manifest.
+func Brisk(t testing.TB, spec string) string {
+	t.Helper()
+	var fields v1alpha1.DaemonSetPolicySpec
+	Must(t, yaml.UnmarshalStrict([]byte(spec), &fields))
+	if rollout := fields.Rollout; rollout != nil {
+		if len(rollout.Waves) == 0 {
+			rollout.Waves = []v1alpha1.Wave{{Name: "rest"}}
+		}
+		// Any wave is the first if those before it are empty.
+		for i := range rollout.Waves {
+			rollout.Waves[i].Soak = cmp.Or(rollout.Waves[i].Soak, "0s")
+		}
+		rollout.Probation = cmp.Or(rollout.Probation, "0s")
+		rollout.Gates = cmp.Or(rollout.Gates, &v1alpha1.Gates{})
+		rollout.Gates.MaxFailedNodes = cmp.Or(rollout.Gates.MaxFailedNodes, new(intstr.FromInt32(0)))
+		fields.Removal = cmp.Or(fields.Removal, &v1alpha1.Removal{})
+		fields.Removal.Limit = cmp.Or(fields.Removal.Limit, new(intstr.FromString("100%")))
+		fields.Removal.Grace = cmp.Or(fields.Removal.Grace, "0s")
+	}
+	line, err := json.Marshal(fields)
+	Must(t, err)
+	return string(line)
 }
 
 // Policies returns a client for the namespace's policies.
