@@ -12,7 +12,7 @@ import (
 // holdDropped holds back a target that drops too many nodes, before it has touched any pod.
 func (d *decision) holdDropped() status.Report {
 	progress, limit, dropped := d.next.Progress, d.ds.Rules.TemplateLimit, d.nodes.Size(rollout.Dropped)
-	tooMany := limit != nil && !progress.RemovalsApproved && !d.emptying && limit.Holds(dropped, d.nodes.Size(rollout.AdmittedByStable))
+	tooMany := limit != nil && !progress.RemovalsApproved && limit.Holds(dropped, d.nodes.Size(rollout.AdmittedByStable))
 	if tooMany {
 		if change, _ := policy.PlacementChange(d.rollout.Stable.Template, d.rollout.Target.Template); d.ds.Annotations[policy.AllowRemovalsAnnotation] == change {
 			progress.RemovalsApproved, tooMany = true, false
@@ -20,7 +20,11 @@ func (d *decision) holdDropped() status.Report {
 			d.result.Removals.Held = dropped
 		}
 	}
-	d.result.Removals.Approved = progress.RemovalsApproved || d.emptying
+	if progress.Promoted && !tooMany && d.ds.Fleet.Counts().Desired == 0 {
+		// A full promotion lets the target do without pods, but does not waive removal.limit.
+		progress.RemovalsApproved = true
+	}
+	d.result.Removals.Approved = progress.RemovalsApproved
 	if none := d.matchesNoNode(); !none.IsZero() || !tooMany {
 		return none
 	}
@@ -32,7 +36,7 @@ func (d *decision) holdDropped() status.Report {
 
 // matchesNoNode holds back a target that would leave the DaemonSet without a pod.
 func (d *decision) matchesNoNode() status.Report {
-	if d.result.Removals.Approved || d.ds.Fleet.Counts().Desired > 0 || d.nodes.Size(rollout.Member) > 0 {
+	if d.result.Removals.Approved || d.next.Progress.Promoted || d.ds.Fleet.Counts().Desired > 0 || d.nodes.Size(rollout.Member) > 0 {
 		return status.Report{}
 	}
 	example := d.removals.FirstWithPod()

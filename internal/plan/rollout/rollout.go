@@ -134,7 +134,7 @@ func (t *Tracker) Update(historyChanged, specChanged bool) (next view.Rollout, c
 		if id, ok := rules.Rollout.Waves.At(progress); ok && rules.Rollout.Waves[id.Index].Count != nil {
 			countedWave = id.Index
 		}
-		emptying = (progress.Promoted || progress.RemovalsApproved) && t.ds.Fleet.Counts().Desired == 0
+		emptying = progress.RemovalsApproved && t.ds.Fleet.Counts().Desired == 0
 	}
 	if admitsNewNodes != t.admitsNewNodes || countedWave != t.countedWave || emptying != t.emptying || !sameForNodes(&next, old) {
 		change = NodesAffected
