@@ -23,7 +23,7 @@ func TestWithStock(t *testing.T) {
 	for name, test := range map[string]func(*testing.T, *harness.Sandbox){
 		"images": testImages, "overrides": testOverrides, "grace period": testGracePeriod, "node down": testNodeDown,
 		"pressure": testPressure, "RBAC": testRBAC, "kubectl plugin": testPlugin, "node commands": testNodeCommands, "refusals": testRefusals,
-		"clock skew": testClockSkew,
+		"clock skew": testClockSkew, "reboot": testReboot, "shutdown": testShutdown, "flap": testFlap, "stuck node": testStuckNode,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -128,6 +128,23 @@ func testOverrides(t *testing.T, s *harness.Sandbox) {
 	waitForPod(t, sc, "b", "evicted", func(p *corev1.Pod) bool { return p.Status.Phase == corev1.PodFailed && p.Status.Reason == "Evicted" })
 }
 
+func testFlap(t *testing.T, s *harness.Sandbox) {
+	sc := s.Scope(t, 1)
+	createPod(t, sc, "a", "agent:flap", nil)
+	pod := sc.WaitRestarted("a", 2)
+	harness.Equal(t, "the last exit code", pod.Status.ContainerStatuses[0].LastTerminationState.Terminated.ExitCode, 1)
+}
+
+func testStuckNode(t *testing.T, s *harness.Sandbox) {
+	sc := s.Scope(t, 1)
+	sc.SetNodeBehavior(sc.Nodes[0], simulate.Stuck)
+	createPod(t, sc, "a", "agent:v1", nil)
+	waitForEvent(t, sc, "FailedCreatePodSandBox")
+	waitForPod(t, sc, "a", "being created", waiting("ContainerCreating", 0))
+	sc.SetNodeBehavior(sc.Nodes[0], "")
+	waitForPod(t, sc, "a", "ready", harness.PodReady)
+}
+
 func testGracePeriod(t *testing.T, s *harness.Sandbox) {
 	sc := s.Scope(t, 1)
 	createPod(t, sc, "slow", "agent:v1", map[string]string{simulate.StopDelay: "1h"})
@@ -222,7 +239,7 @@ func testPlugin(t *testing.T, s *harness.Sandbox) {
 func testNodeCommands(t *testing.T, s *harness.Sandbox) {
 	added := harness.Output(t, sandboxCommand(t, "node", "add", "--dir", s.Dir))
 	node := strings.TrimSuffix(strings.TrimPrefix(added, "node/"), " added\n")
-	for _, step := range [][2]string{{"down", "Unknown"}, {"up", "True"}} {
+	for _, step := range [][2]string{{"down", "Unknown"}, {"up", "True"}, {"shutdown", "False"}, {"reboot", "True"}} {
 		harness.Output(t, sandboxCommand(t, "node", step[0], node, "--dir", s.Dir))
 		s.Kubectl(t, "wait", "node/"+node, "--for=condition=Ready="+step[1], "--timeout="+harness.Timeout.String())
 	}

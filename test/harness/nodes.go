@@ -97,10 +97,26 @@ func (sc *Scope) NodeDown(name string) {
 	sc.waitForNode(name, "down", simulate.IsDown)
 }
 
-// NodeUp brings a node back, and returns once its taints are lifted.
+// ShutDownNode begins a graceful shutdown, which lasts until NodeDown, NodeUp or RebootNode. It returns once the node
+// is tainted as not ready. Its pods may still be ending then.
+func (sc *Scope) ShutDownNode(name string) {
+	sc.t.Helper()
+	sc.AnnotateNode(name, simulate.Shutdown, "true")
+	sc.waitForNode(name, "not ready", simulate.IsNotReady)
+}
+
+// RebootNode reboots a node without warning, and returns once it is up with a new boot ID. Its pods' status may not
+// show the reboot yet.
+func (sc *Scope) RebootNode(name string) {
+	sc.t.Helper()
+	Must(sc.t, simulate.RebootNode(sc.t.Context(), sc.Sandbox.Client, name))
+	sc.waitForNode(name, "up", simulate.IsUp)
+}
+
+// NodeUp brings back a node that is down or was shut down, and returns once its taints are lifted.
 func (sc *Scope) NodeUp(name string) {
 	sc.t.Helper()
-	sc.AnnotateNode(name, simulate.Down, "")
+	Must(sc.t, simulate.BringUpNode(sc.t.Context(), sc.Sandbox.Client, name))
 	sc.waitForNode(name, "up", simulate.IsUp)
 }
 

@@ -89,6 +89,21 @@ func (sc *Scope) WaitPod(app, node, image string) (found *corev1.Pod) {
 	return found
 }
 
+// WaitRestarted waits until the pod is Ready, and each of its containers has been restarted that many times or more.
+func (sc *Scope) WaitRestarted(name string, times int32) (pod *corev1.Pod) {
+	sc.t.Helper()
+	Eventually(sc.t, fmt.Sprintf("pod %s to be ready after %d restarts", name, times), func() (err error) {
+		if pod, err = sc.Sandbox.Client.CoreV1().Pods(sc.Namespace).Get(sc.t.Context(), name, metav1.GetOptions{}); err != nil {
+			return err
+		}
+		if !PodReady(pod) || slices.ContainsFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool { return c.RestartCount < times }) {
+			return fmt.Errorf("status %+v", pod.Status)
+		}
+		return nil
+	})
+	return pod
+}
+
 // WaitImages waits until the app's pods are exactly one for each node of want, with that image and not terminating.
 // It returns them by node.
 func (sc *Scope) WaitImages(app string, want map[string]string) map[string]*corev1.Pod {

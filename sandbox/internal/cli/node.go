@@ -16,11 +16,13 @@ import (
 )
 
 func nodeCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "node", Short: "Add nodes, take them down and bring them back"}
+	cmd := &cobra.Command{Use: "node", Short: "Add nodes, take them down, reboot them and bring them back"}
 	cmd.AddCommand(
 		&cobra.Command{Use: "add [NAME...]", Short: "Add nodes, or one with the next free number", RunE: addNodes},
-		switchCommand("down", "Make nodes unreachable", "true"),
-		switchCommand("up", "Bring nodes back", ""),
+		switchCommand("down", "Make nodes unreachable", turnOn(simulate.Down)),
+		switchCommand("shutdown", "Shut nodes down gracefully: they end their pods and reject new ones", turnOn(simulate.Shutdown)),
+		switchCommand("up", "Bring back nodes that are down or were shut down", simulate.BringUpNode),
+		switchCommand("reboot", "Reboot nodes without warning: every container starts again", simulate.RebootNode),
 	)
 	return cmd
 }
@@ -39,7 +41,15 @@ func connect(cmd *cobra.Command) (kubernetes.Interface, controlplane.Options, er
 	return client, opts, err
 }
 
-func switchCommand(verb, short, down string) *cobra.Command {
+type nodeChange func(ctx context.Context, client kubernetes.Interface, node string) error
+
+func turnOn(annotation string) nodeChange {
+	return func(ctx context.Context, client kubernetes.Interface, node string) error {
+		return simulate.AnnotateNode(ctx, client, node, annotation, "true")
+	}
+}
+
+func switchCommand(verb, short string, change nodeChange) *cobra.Command {
 	return &cobra.Command{
 		Use:   verb + " NAME...",
 		Short: short,
@@ -50,7 +60,7 @@ func switchCommand(verb, short, down string) *cobra.Command {
 				return err
 			}
 			for _, name := range names {
-				if err := simulate.AnnotateNode(cmd.Context(), client, name, simulate.Down, down); err != nil {
+				if err := change(cmd.Context(), client, name); err != nil {
 					return err
 				}
 				fmt.Fprintf(cmd.OutOrStdout(), "node/%s %s\n", name, verb)

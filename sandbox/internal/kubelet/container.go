@@ -22,6 +22,7 @@ const (
 const (
 	exitError  = 1
 	exitKilled = 137
+	exitLost   = 255 // what containerd reports for a process that it finds gone
 )
 
 type stage int
@@ -53,7 +54,8 @@ type container struct {
 	stage    stage
 	since    time.Time // when it entered the stage
 	ready    bool
-	probed   bool // this run's failing probe has been reported
+	warned   bool // what is wrong in this stage has been reported
+	rebooted bool // its last run was before a reboot
 	failures int  // of pulls or runs, for the back-off
 	restarts int32
 	// The latest two runs to have ended.
@@ -64,7 +66,7 @@ type container struct {
 type warning struct{ reason, message string }
 
 func (c *container) enter(s stage, now time.Time) {
-	c.stage, c.since, c.ready, c.probed = s, now, false, false
+	c.stage, c.since, c.ready, c.warned = s, now, false, false
 }
 
 func (c *container) backOff() time.Duration {
@@ -74,10 +76,10 @@ func (c *container) backOff() time.Duration {
 // due returns how long after entering its stage the container leaves it, if it ever does.
 func (c *container) due(s settings) (time.Duration, bool) {
 	behavior := s.behavior(c.image)
-	crashing := behavior == simulate.Crash || behavior == simulate.Late
+	crashing := behavior == simulate.Crash || behavior == simulate.Late || behavior == simulate.Flap
 	switch c.stage {
 	case creating:
-		return s.startDelay, true
+		return s.startDelay, !s.stuck(c.image)
 	case pullFailed:
 		return firstBackOff, true
 	case pullBackOff:
@@ -88,6 +90,9 @@ func (c *container) due(s settings) (time.Duration, bool) {
 	case running:
 		if behavior == simulate.Late && c.failures == 0 {
 			return s.failAfter, true
+		}
+		if behavior == simulate.Flap {
+			return s.flapRun, true
 		}
 		return crashRun, crashing
 	case exited:
@@ -111,6 +116,10 @@ func (c *container) advance(s settings, policy corev1.RestartPolicy, now time.Ti
 	if after, ok := c.due(s); ok && !now.Before(c.since.Add(after)) {
 		warnings = c.leaveStage(s, policy, now)
 	}
+	if c.stage == creating && s.stuck(c.image) && !c.warned {
+		c.warned = true
+		return append(warnings, warning{"FailedCreatePodSandBox", "Failed to create pod sandbox: no IP address is free"})
+	}
 	if c.stage != running {
 		return warnings
 	}
@@ -121,10 +130,10 @@ func (c *container) advance(s settings, policy corev1.RestartPolicy, now time.Ti
 		return warnings
 	}
 	c.ready = c.role != initRole && behavior != simulate.Crash && behavior != simulate.Unready && (behavior != simulate.Late || c.failures == 0)
-	if behavior == simulate.Unready && !c.probed {
+	if behavior == simulate.Unready && !c.warned {
 		warnings = append(warnings, warning{"Unhealthy", "Readiness probe failed: HTTP probe failed with statuscode: 503"})
 	}
-	c.probed = behavior == simulate.Unready
+	c.warned = behavior == simulate.Unready
 	return warnings
 }
 
@@ -163,6 +172,7 @@ func (c *container) start(s settings, now time.Time) []warning {
 	} else {
 		c.failures = 0
 	}
+	c.rebooted = false
 	c.enter(running, now)
 	return nil
 }
@@ -170,8 +180,11 @@ func (c *container) start(s settings, now time.Time) []warning {
 // exit ends the current run.
 func (c *container) exit(code int32, next stage, now time.Time) {
 	reason := "Error"
-	if code == 0 {
+	switch code {
+	case 0:
 		reason = "Completed"
+	case exitLost:
+		reason = "Unknown"
 	}
 	c.exitBefore = c.lastExit
 	c.lastExit = &corev1.ContainerStateTerminated{ExitCode: code, Reason: reason, StartedAt: stamp(c.since), FinishedAt: stamp(now)}
@@ -190,6 +203,21 @@ func (c *container) stop(code int32, now time.Time) {
 		c.lastExit = &corev1.ContainerStateTerminated{ExitCode: exitKilled, Reason: "ContainerStatusUnknown"}
 		c.enter(finished, now)
 	}
+}
+
+// reboot makes the container wait for its turn again, even an init container that had finished. A kubelet keeps
+// its back-offs in memory, so they start over.
+func (c *container) reboot(now time.Time) {
+	if c.stage == running {
+		c.exit(exitLost, queued, now)
+	}
+	c.enter(queued, now)
+	c.failures, c.rebooted = 0, c.lastExit != nil
+}
+
+// ranThisBoot reports whether the container has been started since the node last booted.
+func (c *container) ranThisBoot() bool {
+	return c.stage == running || (c.lastExit != nil && !c.rebooted)
 }
 
 // setImage restarts the container if its image was edited in place.
@@ -212,7 +240,7 @@ func (c *container) failed() bool { return c.stage == finished && c.lastExit.Exi
 // unblocks reports whether an init container or sidecar lets the next container start.
 func (c *container) unblocks() bool {
 	if c.role == sidecarRole {
-		return c.stage == running || c.lastExit != nil
+		return c.ranThisBoot()
 	}
 	return c.stage == finished && !c.failed()
 }
@@ -229,9 +257,13 @@ func (c *container) status(hasInit bool) corev1.ContainerStatus {
 	}
 	switch c.stage {
 	case queued, creating:
-		if hasInit {
+		switch {
+		case c.rebooted: // The runtime still has the dead container.
+			s.State.Terminated, s.LastTerminationState.Terminated = c.lastExit, c.exitBefore
+			s.Ready = c.role == initRole && c.lastExit.ExitCode == 0
+		case hasInit:
 			waiting("PodInitializing", "")
-		} else {
+		default:
 			waiting("ContainerCreating", "")
 		}
 	case pullFailed:

@@ -110,6 +110,8 @@ func Start(ctx context.Context, client kubernetes.Interface, opts Options) error
 
 func affectsPods(before, after *corev1.Node) bool {
 	return simulate.Readiness(before) != simulate.Readiness(after) || wantsDown(before) != wantsDown(after) ||
+		wantsShutdown(before) != wantsShutdown(after) || simulate.Booting(before) != simulate.Booting(after) ||
+		before.Status.NodeInfo.BootID != after.Status.NodeInfo.BootID ||
 		before.Annotations[simulate.BehaviorKey] != after.Annotations[simulate.BehaviorKey]
 }
 

@@ -39,6 +39,15 @@ var nodeConditions = []struct {
 
 func wantsDown(node *corev1.Node) bool { return node.Annotations[simulate.Down] == "true" }
 
+func wantsShutdown(node *corev1.Node) bool { return node.Annotations[simulate.Shutdown] == "true" }
+
+// statusLags reports whether the node's status has yet to show something that its pods must answer.
+func statusLags(node *corev1.Node) bool {
+	readiness := simulate.Readiness(node)
+	registered := readiness != "" && node.Status.NodeInfo.BootID != ""
+	return !registered || wantsDown(node) || simulate.Booting(node) || (wantsShutdown(node) && readiness == corev1.ConditionTrue)
+}
+
 // clockSkew is 0 if the annotation cannot be read, which readSettings reports.
 func clockSkew(node *corev1.Node) time.Duration {
 	skew, _ := time.ParseDuration(node.Annotations[simulate.ClockSkew])
@@ -68,12 +77,17 @@ func nodeStatus(node *corev1.Node, version, ip string, now time.Time) *corev1.No
 			Architecture:            cmp.Or(node.Labels[corev1.LabelArchStable], "amd64"),
 		}
 	}
+	if !wantsDown(node) {
+		s.NodeInfo.BootID = cmp.Or(node.Annotations[simulate.BootID], s.NodeInfo.BootID, "first-"+string(node.UID))
+	}
 	pressures := strings.FieldsFunc(node.Annotations[simulate.Pressure], func(r rune) bool { return r == ',' || r == ' ' })
 	for _, c := range nodeConditions {
 		want := corev1.NodeCondition{Type: c.kind, Status: c.well, Reason: c.wellReason}
 		switch {
 		case wantsDown(node):
 			want.Status, want.Reason, want.Message = corev1.ConditionUnknown, "NodeStatusUnknown", "Kubelet stopped posting node status"+simulated
+		case wantsShutdown(node) && c.kind == corev1.NodeReady:
+			want.Status, want.Reason, want.Message = corev1.ConditionFalse, "KubeletNotReady", "node is shutting down"+simulated
 		case slices.Contains(pressures, c.pressure):
 			want.Status, want.Reason, want.Message = corev1.ConditionTrue, c.sickReason, "kubelet has "+c.pressure+" pressure"+simulated
 		}

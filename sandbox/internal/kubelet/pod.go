@@ -5,22 +5,31 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"rollcall.dev/rollcall/test/harness/simulate"
 )
 
-const evictionMessage = "The node was low on resource: memory."
+// disruption is why a kubelet ends a pod that nobody has deleted. The zero value means that it does not.
+type disruption struct{ reason, message string }
+
+var (
+	eviction = disruption{"Evicted", "The node was low on resource: memory."}
+	shutdown = disruption{"Terminated", "Pod was terminated in response to imminent node shutdown."}
+)
 
 // runtime is what a kubelet knows about one pod. As on a real node it is the truth, and the pod's status
 // is a report of it, so a write that fails is simply made again.
 type runtime struct {
 	ip         string
 	admitted   time.Time
-	stopping   time.Time    // when the deletion was first seen
+	bootID     string
+	setUp      time.Time    // when it was admitted, or the node last booted
+	stopping   time.Time    // when the deletion or the shutdown was first seen
 	containers []*container // init containers first
 	ended      corev1.PodPhase
-	evicted    bool
-	neverRan   bool     // it was deleted before every main container had run
+	disruption disruption
+	neverRan   bool     // it was stopped before every main container had run
 	problems   []string // already reported
 }
 
@@ -34,9 +43,10 @@ type step struct {
 
 // step advances the pod to now. It does no I/O.
 func (r *runtime) step(pod *corev1.Pod, node *corev1.Node, now time.Time) step {
-	if readiness := simulate.Readiness(node); readiness == corev1.ConditionUnknown {
+	if simulate.Readiness(node) == corev1.ConditionUnknown {
 		return step{status: unreachable(pod, now)}
-	} else if readiness == "" || wantsDown(node) {
+	}
+	if statusLags(node) {
 		return step{status: &pod.Status} // Pods change only after their node's status has.
 	}
 	deleted := pod.DeletionTimestamp != nil && gracePeriod(pod) > 0
@@ -48,6 +58,12 @@ func (r *runtime) step(pod *corev1.Pod, node *corev1.Node, now time.Time) step {
 			return step{status: &pod.Status, remove: deleted}
 		}
 	}
+	if r.admitted.IsZero() && wantsShutdown(node) {
+		return reject(pod, now)
+	}
+	if r.ended == "" && r.bootID != node.Status.NodeInfo.BootID {
+		r.boot(node.Status.NodeInfo.BootID, pod.Spec.RestartPolicy, now)
+	}
 	var next step
 	if r.ended == "" {
 		s := readSettings(pod, node)
@@ -58,13 +74,19 @@ func (r *runtime) step(pod *corev1.Pod, node *corev1.Node, now time.Time) step {
 		}
 		r.problems = s.problems
 		r.admit(pod, now)
+		if wantsShutdown(node) {
+			r.disruption = shutdown
+		}
 		switch {
 		case pod.DeletionTimestamp != nil:
 			next.wake = r.terminate(s.stopDelay, gracePeriod(pod), now)
+		case r.disruption == shutdown:
+			grace := ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)
+			next.wake = r.terminate(s.stopDelay, time.Duration(grace)*time.Second, now)
 		case s.override == simulate.Evict:
-			r.evicted = true
+			r.disruption = eviction
 			r.end(corev1.PodFailed, exitKilled, now)
-			next.warnings = append(next.warnings, warning{"Evicted", evictionMessage})
+			next.warnings = append(next.warnings, warning(eviction))
 		default:
 			r.run(pod, s, now, &next)
 		}
@@ -81,10 +103,31 @@ func gracePeriod(pod *corev1.Pod) time.Duration {
 	return time.Duration(*pod.DeletionGracePeriodSeconds) * time.Second
 }
 
+// reject refuses a new pod during a shutdown. Its status has no containers, and none of the kubelet's conditions.
+func reject(pod *corev1.Pod, now time.Time) step {
+	refusal := warning{"NodeShutdown", "Pod was rejected as the node is shutting down."}
+	return step{warnings: []warning{refusal}, status: &corev1.PodStatus{
+		Phase: corev1.PodFailed, Reason: refusal.reason, Message: "Pod was rejected: " + refusal.message,
+		QOSClass: pod.Status.QOSClass, StartTime: new(stamp(now)),
+		Conditions: slices.DeleteFunc(slices.Clone(pod.Status.Conditions), func(c corev1.PodCondition) bool { return c.Type == corev1.PodScheduled }),
+	}}
+}
+
+// boot starts the pod over under a new boot ID. The kubelet forgets a termination that it had not finished.
+func (r *runtime) boot(id string, policy corev1.RestartPolicy, now time.Time) {
+	r.bootID, r.setUp, r.stopping, r.disruption = id, now, time.Time{}, disruption{}
+	for _, c := range r.containers {
+		c.reboot(now)
+	}
+	if policy == corev1.RestartPolicyNever && slices.ContainsFunc(r.containers, func(c *container) bool { return c.rebooted }) {
+		r.end(corev1.PodFailed, exitLost, now)
+	}
+}
+
 // admit takes in a new pod, or the edited images of a known one.
 func (r *runtime) admit(pod *corev1.Pod, now time.Time) {
 	if r.admitted.IsZero() {
-		r.admitted = now
+		r.admitted, r.setUp = now, now
 	}
 	for i, spec := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
 		if i < len(r.containers) {
@@ -107,7 +150,7 @@ func (r *runtime) run(pod *corev1.Pod, s settings, now time.Time, next *step) {
 	for _, c := range r.containers {
 		if c.stage == queued {
 			// The start delay is the pod's, however many init containers it has.
-			c.enter(creating, r.admitted)
+			c.enter(creating, r.setUp)
 		}
 		next.warnings = append(next.warnings, c.advance(s, pod.Spec.RestartPolicy, now)...)
 		if after, ok := c.due(s); ok && (next.wake.IsZero() || c.since.Add(after).Before(next.wake)) {

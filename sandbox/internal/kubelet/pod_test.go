@@ -40,6 +40,19 @@ func deleted(grace int64) func(world) {
 	}
 }
 
+func all(changes ...func(world)) func(world) {
+	return func(w world) {
+		for _, change := range changes {
+			change(w)
+		}
+	}
+}
+
+var (
+	reboot   = all(onNode(simulate.BootID, "second"), onNode(simulate.Down, ""), onNode(simulate.Shutdown, ""))
+	shutDown = onNode(simulate.Shutdown, "true")
+)
+
 func withInit(image string, policy *corev1.ContainerRestartPolicy) func(world) {
 	return func(w world) {
 		w.pod.Spec.InitContainers = []corev1.Container{{Name: "init", Image: image, RestartPolicy: policy}}
@@ -127,6 +140,49 @@ func TestPodLife(t *testing.T) {
 			creating, ready, "5.1s Running exit=1", "5.9s Running restarts=1(exit=1)",
 		}},
 		"fail after": {"a:late", edits{0: onPod(simulate.FailAfter, "1s")}, 1100 * ms, []string{creating, ready, "1.1s Running exit=1"}},
+		"flap": {"a:flap", nil, 3700 * ms, []string{
+			creating, ready, "1.1s Running exit=1", "1.9s Running restarts=1(exit=1) Ready", "2.9s Running exit=1 restarts=1(exit=1)",
+			"3.2s Running CrashLoopBackOff restarts=1(exit=1) event=BackOff", "3.7s Running restarts=2(exit=1) Ready",
+		}},
+		"slow flap":   {"a:flap", edits{0: onPod(simulate.FailAfter, "3s")}, 3100 * ms, []string{creating, ready, "3.1s Running exit=1"}},
+		"stuck image": {"a:stuck", nil, time.Hour, []string{creating + " event=FailedCreatePodSandBox"}},
+		"stuck node": {"a:v1", edits{0: onNode(simulate.BehaviorKey, "stuck"), time.Second: all(), 9 * time.Second: onNode(simulate.BehaviorKey, "")}, time.Minute, []string{
+			creating + " event=FailedCreatePodSandBox", "1s Pending ContainerCreating", "9s Running Ready",
+		}},
+		"a stuck node leaves what runs": {"a:unready", edits{time.Second: onNode(simulate.BehaviorKey, "stuck")}, time.Minute, []string{
+			creating, "100ms Running event=Unhealthy", "1s Running",
+		}},
+		"reboot": {"a:v1", edits{time.Second: reboot}, time.Minute, []string{
+			creating, ready, "1s Running exit=255", "1.1s Running restarts=1(exit=255) Ready",
+		}},
+		"reboot before it starts": {"a:v1", edits{50 * ms: reboot}, time.Minute, []string{creating, "150ms Running Ready"}},
+		"reboot runs init containers again": {"a:v1", edits{0: withInit("i:v1", nil), time.Second: reboot}, time.Minute, []string{
+			initializing, "100ms Running exit=0 Ready", "1s Running exit=0 exit=255", "1.1s Running exit=0 restarts=1(exit=0) restarts=1(exit=255) Ready",
+		}},
+		"reboot with a sidecar": {"a:v1", edits{0: withInit("i:v1", new(corev1.ContainerRestartPolicyAlways)), time.Second: reboot}, time.Minute, []string{
+			initializing, ready, "1s Running exit=255 exit=255", "1.1s Running restarts=1(exit=255) restarts=1(exit=255) Ready",
+		}},
+		"reboot without restarts": {"a:v1", edits{0: func(w world) { w.pod.Spec.RestartPolicy = corev1.RestartPolicyNever }, time.Second: reboot}, time.Minute, []string{
+			creating, ready, "1s Failed exit=255",
+		}},
+		"reboot after an outage": {"a:v1", edits{time.Second: onNode(simulate.Down, "true"), 9 * time.Second: reboot}, time.Minute, []string{
+			creating, ready, "1s Running", "9s Running exit=255", "9.1s Running restarts=1(exit=255) Ready",
+		}},
+		"reboot while terminating": {"a:v1", edits{0: onPod(simulate.StopDelay, "1h"), time.Second: deleted(30), 2 * time.Second: reboot}, time.Minute, []string{
+			creating, ready, "2s Failed exit=255 remove",
+		}},
+		"shutdown": {"a:v1", edits{time.Second: shutDown, 2 * time.Second: reboot, 3 * time.Second: deleted(30)}, time.Minute, []string{
+			creating, ready, "1.1s Succeeded exit=0 DisruptionTarget", "3s Succeeded exit=0 DisruptionTarget remove",
+		}},
+		"killed in a shutdown": {"a:v1", edits{0: onPod(simulate.StopDelay, "1h"), time.Second: shutDown}, time.Minute, []string{
+			creating, ready, "31s Failed Terminated exit=137 DisruptionTarget",
+		}},
+		"outlives a shutdown": {"a:v1", edits{0: onPod(simulate.StopDelay, "1h"), time.Second: shutDown, 2 * time.Second: reboot}, time.Minute, []string{
+			creating, ready, "2s Running exit=255", "2.1s Running restarts=1(exit=255) Ready",
+		}},
+		"rejected in a shutdown": {"a:v1", edits{0: shutDown, time.Second: reboot, 2 * time.Second: deleted(30)}, time.Minute, []string{
+			"0s Failed NodeShutdown event=NodeShutdown", "1s Failed NodeShutdown", "2s Failed NodeShutdown remove",
+		}},
 		"breaks and heals": {"a:v1", edits{time.Second: onPod(simulate.BehaviorKey, "crash"), 1400 * ms: onPod(simulate.BehaviorKey, "healthy")}, time.Minute, []string{
 			creating, ready, "1s Running exit=1", "1.4s Running restarts=1(exit=1) Ready",
 		}},

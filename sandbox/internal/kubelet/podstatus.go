@@ -27,12 +27,12 @@ func (r *runtime) status(pod *corev1.Pod, node *corev1.Node, now time.Time) *cor
 		if c.role != initRole && !c.ready {
 			unready = append(unready, c.name)
 		}
-		networked = networked || c.stage > creating || c.lastExit != nil
+		networked = networked || c.stage > creating || c.ranThisBoot()
 	}
 	r.reportAddresses(s, pod, node, networked)
 
 	var initialized, containersReady verdict
-	if len(uninitialized) > 0 {
+	if len(uninitialized) > 0 && !holds(s, corev1.PodInitialized) { // A reboot does not take it back.
 		initialized = verdict{"ContainersNotInitialized", fmt.Sprintf("containers with incomplete status: %v", uninitialized)}
 	}
 	switch {
@@ -67,10 +67,12 @@ func (r *runtime) status(pod *corev1.Pod, node *corev1.Node, now time.Time) *cor
 	setCondition(s, initCondition, now)
 	setCondition(s, containersReady.condition(corev1.ContainersReady), now)
 	setCondition(s, ready.condition(corev1.PodReady), now)
-	if r.evicted {
-		s.Reason, s.Message = "Evicted", evictionMessage
+	if r.ended != "" && r.disruption != (disruption{}) {
+		if r.ended == corev1.PodFailed { // A pod whose containers exit with 0 loses its reason, and keeps only the condition.
+			s.Reason, s.Message = r.disruption.reason, r.disruption.message
+		}
 		setCondition(s, corev1.PodCondition{
-			Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: corev1.PodReasonTerminationByKubelet, Message: evictionMessage,
+			Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: corev1.PodReasonTerminationByKubelet, Message: r.disruption.message,
 		}, now)
 	}
 	return s
