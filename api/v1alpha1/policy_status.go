@@ -352,7 +352,7 @@ type WaveProgress struct {
 
 // WaveMembers are the nodes of one counted wave.
 type WaveMembers struct {
-	// Wave is the wave's name.
+	// Wave is the wave's key, or its name.
 	Wave string `json:"wave"`
 	// Nodes are the wave's members.
 	// +optional

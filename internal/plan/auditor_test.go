@@ -193,7 +193,7 @@ func (a *auditor) canGetPod(node string) bool {
 func (a *auditor) checkRevision(action work.Action) {
 	hash, node, status := action.Revision.Hash, action.Node, &a.stored
 	defer a.grant(node, hash)
-	if a.rules.Rollout == nil || status.StableRevision == "" || hash == status.StableRevision {
+	if a.rules.Rollout == nil || status.StableRevision == "" || hash == status.StableRevision || hash == policy.Previous(&status.Memory) {
 		return
 	}
 	onlyTarget := a.verdict(a.templates[status.StableRevision], node) != placement.Run
@@ -238,6 +238,10 @@ func (a *auditor) checkStep(decision plan.Decision) {
 	}
 	for _, slot := range before.Slots {
 		if !slices.ContainsFunc(after.Slots, func(s v1alpha1.Slot) bool { return s.Node == slot.Node }) {
+			if rollout := a.rules.Rollout; rollout != nil && cluster.ScaleDown(rollout.MaxFailedNodes, a.mostNodes) > 0 {
+				// The node may be one that maxFailedNodes lets fail, and then counts towards maxDown.
+				delete(a.disturbed, slot.Node)
+			}
 			if delete(a.used, slot.Node); after.StableTrial == v1alpha1.TrialFailed && slot.Revision == after.StableRevision {
 				// Not even stable starts there, so the trouble is the node's own.
 				delete(a.disturbed, slot.Node)

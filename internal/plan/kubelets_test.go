@@ -88,6 +88,9 @@ func (k kubelets) power(name string, up bool) {
 
 // reboot takes a node down without warning and brings it back. Its containers start again, and nothing but the boot ID says why.
 func (k kubelets) reboot(name string, downtime time.Duration) {
+	if !k.c.Nodes[name].Ready {
+		return
+	}
 	k.power(name, false)
 	k.c.After(downtime, func() {
 		if k.c.Nodes[name] == nil {

@@ -106,7 +106,7 @@ func (s *scribe) why() string {
 			continue
 		}
 		line := fmt.Sprintf("%s: %s: %s", node.Name, node.Wait.Code, node.Wait.Message)
-		if node.Wait.Code == work.WaitRolloutHeld {
+		if node.Wait.Code == work.WaitRolloutHeld && s.Policy != nil {
 			line += ": " + s.Policy.Status.Reason
 		}
 		lines = append(lines, line)

@@ -31,6 +31,8 @@ type Fleet struct {
 	pods    map[types.UID]*cluster.Pod
 	// hashes counts all pods by revision, even those that no entry shows.
 	hashes map[string]int
+	// live counts those of them that are Live.
+	live map[string]int
 	// serving counts by revision the nodes whose available pod is not updated.
 	serving map[string]int
 	counts  Counts
@@ -47,6 +49,7 @@ func New() *Fleet {
 		entries: map[string]*Entry{},
 		pods:    map[types.UID]*cluster.Pod{},
 		hashes:  map[string]int{},
+		live:    map[string]int{},
 		serving: map[string]int{},
 		alarms: btree.NewG(16, func(a, b *Entry) bool {
 			return cmp.Or(a.alarm.Compare(b.alarm), cmp.Compare(a.Name, b.Name)) < 0
@@ -79,7 +82,7 @@ func (f *Fleet) RemoveNode(name string) {
 func (f *Fleet) SetPod(pod *cluster.Pod) {
 	f.RemovePod(pod.UID)
 	f.pods[pod.UID] = pod
-	tally(f.hashes, pod.Hash(), 1)
+	f.countPod(pod, 1)
 	if pod.Node == "" || (pod.Finished() && pod.Terminating) {
 		return
 	}
@@ -95,7 +98,7 @@ func (f *Fleet) RemovePod(uid types.UID) {
 		return
 	}
 	delete(f.pods, uid)
-	tally(f.hashes, pod.Hash(), -1)
+	f.countPod(pod, -1)
 	if pod.Node != "" {
 		e := f.Touch(pod.Node)
 		e.Pods = slices.DeleteFunc(e.Pods, func(p *cluster.Pod) bool { return p == pod })
@@ -207,11 +210,17 @@ func (f *Fleet) OutdatedHashes() []string { return mostCommon(f.serving) }
 // Serving returns how many nodes have an available pod, not updated, with the given revision hash.
 func (f *Fleet) Serving(hash string) int { return f.serving[hash] }
 
-// Hashes returns the revisions of all pods, the most common first.
-func (f *Fleet) Hashes() []string { return mostCommon(f.hashes) }
+// LiveHashes returns the revisions of the pods that run or may yet run, the most common first.
+func (f *Fleet) LiveHashes() []string { return mostCommon(f.live) }
 
 func mostCommon(counts map[string]int) []string {
 	return slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(a, b)) })
+}
+
+func (f *Fleet) countPod(pod *cluster.Pod, delta int) {
+	if tally(f.hashes, pod.Hash(), delta); pod.Live() {
+		tally(f.live, pod.Hash(), delta)
+	}
 }
 
 func tally(counts map[string]int, key string, delta int) {

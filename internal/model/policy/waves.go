@@ -156,7 +156,7 @@ func Chosen(progress *v1alpha1.Progress) map[string]string {
 func (ws Waves) Of(node *cluster.Node, chosenFor string) WaveID {
 	for i := range ws {
 		wave := &ws[i]
-		if !wave.Matches(node) || (wave.Count != nil && wave.Name != chosenFor) {
+		if !wave.Matches(node) || (wave.Count != nil && !wave.Is(chosenFor)) {
 			continue
 		}
 		if wave.EachValueOf == "" {
@@ -168,6 +168,9 @@ func (ws Waves) Of(node *cluster.Node, chosenFor string) WaveID {
 	}
 	return WaveID{Index: len(ws) - 1}
 }
+
+// Is reports whether the stored members of a wave are this one's. They name it by its key or, from before there were keys, by its name.
+func (w *Wave) Is(stored string) bool { return stored == w.Key || stored == w.Name }
 
 // Matches reports whether the wave's selector admits a node.
 func (w *Wave) Matches(node *cluster.Node) bool { return w.Selector.Matches(labels.Set(node.Labels)) }

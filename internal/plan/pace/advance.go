@@ -110,6 +110,9 @@ func (d *decision) updateWave(w *wave, report status.Report) status.Report {
 	if given > 0 {
 		w.progress.Begun, w.progress.Approved = true, w.progress.Approved && !w.oneByOne()
 		report = d.updating(w)
+	} else if stop.Reason == v1alpha1.ReasonTooManyDown && !d.proven() && d.availableSomewhere() && d.nodes.Size(rollout.Repairable) > 0 {
+		// The nodes that are down get the target as soon as it is proven.
+		return d.awaitProof(w)
 	} else if next != nil && d.unprovenRoom(w) <= 0 && w.progress.SoakStart == nil {
 		if report = d.awaitProof(w); report.Phase == v1alpha1.PhaseWaiting {
 			return d.hold(report)
@@ -147,6 +150,9 @@ func (d *decision) grantToWave(w *wave) (given int, stop status.Report) {
 	switch healthy := d.nodes.Through(w.id, rollout.GivenUpReady|rollout.OutdatedReady); {
 	case d.repairsFirst(w):
 		toTarget(d.nodes.All(rollout.Repairable))
+		if d.nodes.All(rollout.Repairable).Where(func(n *rollout.Node) bool { return !d.slots.Has(n.Name) }).First() != nil {
+			return given, stop
+		}
 	case d.mustProveFix(w):
 		given += grant(offer{revision: target, nodes: healthy, room: 1})
 		return given, stop

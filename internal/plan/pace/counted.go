@@ -17,7 +17,7 @@ func (d *decision) chooseMembers(w *wave) bool {
 	}
 	listed := 0
 	for _, wave := range d.stored.Chosen {
-		if wave == w.spec.Name {
+		if w.spec.Is(wave) {
 			listed++
 		}
 	}
@@ -46,8 +46,8 @@ func (d *decision) chooseMembers(w *wave) bool {
 	for _, n := range append(members, added...) {
 		names = append(names, n.Name)
 	}
-	others := slices.DeleteFunc(d.next.Progress.Members, func(m v1alpha1.WaveMembers) bool { return m.Wave == w.spec.Name })
-	d.next.Progress.Members = slices.Concat(others, []v1alpha1.WaveMembers{{Wave: w.spec.Name, Nodes: v1alpha1.NewNameSet(names...)}})
+	others := slices.DeleteFunc(d.next.Progress.Members, func(m v1alpha1.WaveMembers) bool { return w.spec.Is(m.Wave) })
+	d.next.Progress.Members = slices.Concat(others, []v1alpha1.WaveMembers{{Wave: w.spec.Key, Nodes: v1alpha1.NewNameSet(names...)}})
 	return true
 }
 
@@ -57,6 +57,8 @@ func (d *decision) betterCanaryWaits(w *wave, member *rollout.Node) bool {
 	var better rollout.Set
 	switch {
 	case d.proven() || !w.progress.First || d.slots.Has(member.Name):
+	case member.In(rollout.Outdated) && d.nodes.Size(rollout.UpdatedAvailable) > 0:
+		better = rollout.UpdatedAvailable
 	case d.tooManyDown() && member.In(rollout.OutdatedReady):
 		better = rollout.Repairable
 	case !d.tooManyDown() && member.In(rollout.OutdatedUnready):
@@ -100,6 +102,8 @@ func (d *decision) pickCandidates(count int, members []*rollout.Node, spreadBy s
 // their failure would prove nothing, unless so many are down that no other may be touched.
 func (d *decision) canaryRank(n *rollout.Node) int {
 	switch {
+	case n.In(rollout.UpdatedAvailable) && !d.proven():
+		return -1
 	case n.In(rollout.OutdatedUnready) && !d.tooManyDown():
 		return 3
 	case n.In(rollout.OutdatedReady):

@@ -107,7 +107,7 @@ func (d *decision) judgeWave(w *wave) (status.Report, waveOutcome) {
 		d.confirmSoak(w)
 	}
 	if w.progress.SoakStart == nil {
-		if unsettled || d.nodes.SizeIn(w.id, rollout.InLine) > 0 {
+		if unsettled || d.nodes.Through(w.id, rollout.InLine).First() != nil {
 			return d.updating(w), waveOpen
 		}
 		if drain := awaitingDrain(d.undrainedIn(w)); !drain.IsZero() {

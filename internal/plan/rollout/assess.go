@@ -96,7 +96,7 @@ func (t *Tracker) file(n *Node, holder *slot.Holder, earlier gate.Record) (due w
 		due.WakeAt(n.noteBroken())
 	}
 	if advancing && !newlyAdmitted {
-		n.noteTried(holdsSlot, excused)
+		n.noteTried(holdsSlot)
 	}
 	if n.Record.WorthStoring() && (!excused || n.In(Recovered)) {
 		n.sets |= Recorded
@@ -129,14 +129,14 @@ func (n *Node) noteDropped() {
 }
 
 // noteTried notes whether a node counts against the few that an unproven target may have.
-func (n *Node) noteTried(holdsSlot, excused bool) {
+func (n *Node) noteTried(holdsSlot bool) {
 	switch {
 	case !n.TriesTarget():
 		if holdsSlot && slices.ContainsFunc(n.Pods, n.DaemonSet.Rollout.IsTarget) {
 			// It is on its way back to stable.
 			n.sets |= Tried
 		}
-	case !n.Goal.KeepsPod || (!holdsSlot && n.HeldWithoutPod()) || (excused && n.Entry.Node.Down()):
+	case !n.Goal.KeepsPod || (!holdsSlot && n.HeldWithoutPod()) || n.staysDown:
 	case !holdsSlot && !n.In(UpdatedAvailable|UnavailableAfterUpdate):
 		n.sets |= Tried | TriedInVain
 	default:

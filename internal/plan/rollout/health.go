@@ -31,9 +31,9 @@ func (n *Node) fileReached(gates gate.NodeGates, earlier gate.Record, excused bo
 	if !n.HeldWithoutPod() {
 		var result gate.Result
 		if result, n.Record = gates.Judge(gate.Node{Node: n.Node, Excused: excused, Earlier: earlier}); !excused {
-			due = result.Work
 			n.noteGates(result.Failure())
 		}
+		due, n.staysDown = result.Work, excused && n.Entry.Node.Down() && result.Failure() != nil
 	}
 	pod := n.WantedPod()
 	if pod != nil {

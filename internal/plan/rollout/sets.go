@@ -96,6 +96,8 @@ type Node struct {
 	// Failure is the gate that the node fails, if it is in Failing.
 	Failure *gate.Result
 	sets    Set
+	// staysDown is set when the node is excused, and has been down for longer than the deadline.
+	staysDown bool
 
 	// Record is the gates'.
 	Record gate.Record

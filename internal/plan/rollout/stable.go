@@ -17,7 +17,7 @@ func (t *Tracker) findStable() (*revision.Revision, view.Baseline) {
 	history, fleet := t.ds.History, t.ds.Fleet
 	updated := fleet.Counts().UpdatedAvailable
 	older := history.MostRun(fleet.OutdatedHashes())
-	if hashes := fleet.Hashes(); older == nil && updated == 0 && len(hashes) > 0 && !history.Current.Is(hashes[0]) {
+	if hashes := fleet.LiveHashes(); older == nil && updated == 0 && len(hashes) > 0 && !history.Current.Is(hashes[0]) {
 		// No pod is available, which is no reason to give a new template to every node untried.
 		older = history.MostRun(hashes[:1])
 	}

@@ -30,7 +30,7 @@ type DaemonSet struct {
 type Fleet interface {
 	Counts() fleet.Counts
 	Carries(hash string) bool
-	Hashes() []string
+	LiveHashes() []string
 	OutdatedHashes() []string
 	Serving(hash string) int
 	Entry(name string) *fleet.Entry
