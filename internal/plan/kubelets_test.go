@@ -154,6 +154,8 @@ func (k kubelets) tick(uid types.UID) {
 	switch {
 	case node == nil:
 		return
+	case node.ShuttingDown && pod.Created.Equal(k.c.Now):
+		k.c.After(time.Second, func() { k.tick(uid) })
 	case node.ShuttingDown && !pod.Terminating:
 		next.Bound, next.Ready, next.Phase = true, false, corev1.PodFailed
 		next.Trouble, next.EndedBy = &cluster.Trouble{Kind: cluster.PodFailed}, cluster.NodeShutdown
@@ -225,7 +227,7 @@ func (k kubelets) run(pod *cluster.Pod) (again time.Duration) {
 	case "fatal":
 		c.behavior = "unready"
 		k.c.After(0, func() { k.power(pod.Node, false) })
-	case "unready":
+	case "unready", "huge":
 		pod.Trouble = &cluster.Trouble{Kind: cluster.ProbeFailing, Container: "agent"}
 	case "evict":
 		pod.Phase, pod.Trouble = corev1.PodFailed, &cluster.Trouble{Kind: cluster.Evicted}

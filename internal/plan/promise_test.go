@@ -20,17 +20,25 @@ import (
 // cluster's pods and the policy's status. Policies are the default ones, on fleets that are unwell and keep changing.
 func TestRandomHistoriesKeepThePromise(t *testing.T) {
 	t.Parallel()
-	for seed := *firstSeed; seed < *firstSeed+*histories; seed++ {
+	var shortest []string
+	for seed, failed := *firstSeed, 0; seed < *firstSeed+*histories && failed < 20; seed++ {
 		u := newUser(uint64(seed))
 		u.install()
 		for range 1 + u.IntN(2) {
-			// What follows a story starts from the template that is stable.
 			stories := []func(){u.badRelease, u.badRelease, u.goodRelease, u.goodRelease, u.slip}
 			stories[u.IntN(len(stories))]()
 		}
-		if u.broken != nil {
-			t.Fatalf("seed %d: %v\npolicy: %s\n\n%s", seed, u.broken, u.status().Reason, strings.Join(u.commands, "\n"))
+		if u.broken == nil {
+			continue
 		}
+		failed++
+		t.Errorf("seed %d: %v (%s)", seed, u.broken, u.status().Reason)
+		if shortest == nil || len(u.commands) < len(shortest) {
+			shortest = slices.Concat([]string{fmt.Sprint("seed ", seed)}, u.commands)
+		}
+	}
+	if shortest != nil {
+		t.Log(strings.Join(shortest, "; "))
 	}
 }
 
@@ -105,8 +113,8 @@ func (u *user) watch() {
 	if u.bad != "" {
 		nodes := u.nodesOn(u.bad).Difference(u.shutDown)
 		u.expect(len(nodes) <= u.mostBad, "%s is on %v, and may be on %d", u.bad, sets.List(nodes), u.mostBad)
-		u.expect(u.stableImage() != u.bad, "%s has become stable", u.bad)
 	}
+	u.expect(u.bad == "" || u.stableImage() != u.bad, "%s has become stable", u.bad)
 	for _, failure := range u.status().FailedRevisions {
 		u.expect(u.image(failure.Revision) != u.good, "good release %s was failed: %s", u.good, failure.Message)
 	}
@@ -250,7 +258,9 @@ func (u *user) badRelease() {
 	u.run("wait 30m")
 	if u.heal(0); u.IntN(2) == 0 {
 		u.run("wait 30m")
-		u.expect(policy.FailureOf(&u.status().Memory, u.status().TargetRevision) != nil || kind == "huge" || kind == "fatal", "no gate has judged %s on a healthy fleet", u.bad)
+		// A release that has been tried only on nodes that were unwell needs a healthy one to be judged on.
+		untried := len(u.Nodes) - len(u.nodesOn(u.bad))
+		u.expect(policy.FailureOf(&u.status().Memory, u.status().TargetRevision) != nil || untried == 0 || kind == "fatal", "no gate has judged %s on a healthy fleet", u.bad)
 		u.forgetfulEdit()
 	}
 	u.run("apply image="+u.stable, u.spec, "wait 30m")

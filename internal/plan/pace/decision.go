@@ -196,7 +196,7 @@ func (d *decision) start() {
 		}
 	}
 	d.slots.RestartDeadlines(d.ds.Now)
-	d.keepExcused(isUnavailable)
+	d.keepExcusedIfUnavailable()
 }
 
 // halt leaves a failed target where it is.
@@ -214,9 +214,6 @@ func (d *decision) settle() status.Report {
 	d.next.FailedRevisions = slices.DeleteFunc(d.next.FailedRevisions, func(f v1alpha1.Failure) bool { return stable.Is(f.Revision) })
 	if failed := d.judgeProbation(); !failed.IsZero() {
 		return failed
-	}
-	if reverting := d.next.Reversion != nil && d.nodes.Size(rollout.GivenUp) > 0; d.next.ProbationStart == nil && !reverting {
-		d.keepExcused(d.stillReturning)
 	}
 
 	underWay := status.Progressing(v1alpha1.ReasonUpdating, "bringing the last nodes to revision %s", stable.Hash)

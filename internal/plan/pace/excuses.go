@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
-	"rollcall.dev/rollcall/internal/model/fleet"
 	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/plan/gate"
 	"rollcall.dev/rollcall/internal/plan/rollout"
@@ -29,9 +28,9 @@ func (d *decision) markPreexistingFailures(granted []*rollout.Node) {
 }
 
 // hasTroubleOfItsOwn reports whether a node whose pod is of a reverted release is unlikely to have been broken by that: few
-// nodes are down, and no gate has blamed this one. It must not be what closes the way back.
+// pods are failing, and no gate has blamed this one. It must not be what closes the way back.
 func (d *decision) hasTroubleOfItsOwn(n *rollout.Node) bool {
-	if d.next.Reversion == nil || d.tooManyDown() {
+	if d.next.Reversion == nil || d.nodes.Size(rollout.Broken) > d.maxDown() {
 		return false
 	}
 	failure := policy.FailureOf(d.next, d.next.Reversion.From)
@@ -69,18 +68,10 @@ func edit(stored *v1alpha1.NameSet, add, remove []string) {
 	}
 }
 
-// keepExcused removes from status.excused every node that is gone, or for which keep returns false.
-func (d *decision) keepExcused(keep func(*fleet.Entry) bool) {
+// keepExcusedIfUnavailable removes from status.excused every node but those that have pods, none of which is healthy.
+func (d *decision) keepExcusedIfUnavailable() {
 	edit(&d.next.Excused, nil, slices.DeleteFunc(d.stored.ExcusedNodes.UnsortedList(), func(name string) bool {
 		e := d.ds.Fleet.Entry(name)
-		return e != nil && keep(e)
+		return e != nil && len(e.Pods) > 0 && !e.HasHealthyPod()
 	}))
-}
-
-// isUnavailable reports whether a node has pods, none of which is healthy.
-func isUnavailable(e *fleet.Entry) bool { return len(e.Pods) > 0 && !e.HasHealthyPod() }
-
-// stillReturning reports whether a node has yet to get back to the stable revision.
-func (d *decision) stillReturning(e *fleet.Entry) bool {
-	return d.slots.Has(e.Name) || slices.ContainsFunc(e.Pods, d.rollout.GivenUp)
 }

@@ -1,10 +1,10 @@
 package pace
 
 import (
+	"cmp"
 	"math"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
-	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/placement"
 	"rollcall.dev/rollcall/internal/plan/rollout"
 	"rollcall.dev/rollcall/internal/plan/status"
@@ -56,7 +56,7 @@ func (d *decision) mustProveFix(w *wave) bool {
 	if d.proven() || !d.tooManyDown() || d.slots.Len()+d.nodes.Size(rollout.Tried) > 0 || d.nodes.Through(w.id, rollout.OutdatedUnready).First() != nil {
 		return false
 	}
-	return d.nodes.Size(rollout.Down)-d.nodes.Size(rollout.Repairable) <= cluster.Scale(d.rules.MaxDown, d.nodes.Size(rollout.Covered))
+	return d.nodes.Size(rollout.Down)-d.nodes.Size(rollout.Repairable) <= d.maxDown()
 }
 
 // repairsFirst reports whether the nodes that are down get the target now, whatever their wave. They wait for the first wave
@@ -78,10 +78,10 @@ func (d *decision) awaitProof(w *wave) status.Report {
 	case d.nodes.Size(rollout.TriedInVain) == 0:
 		return status.Waiting(v1alpha1.ReasonUnproven, "revision %s has been available on no node, so it cannot become stable; it waits for a node that is able to try it", target)
 	}
-	if d.healthyNodeWaits(w) {
-		able := d.nodes.All(rollout.TriedInVain).Where(func(n *rollout.Node) bool { return n.Goal.OnStable == placement.Run })
-		if given, _ := d.grant(offer{revision: d.rollout.Stable, nodes: able, room: 1}); given > 0 {
-			return d.updating(w)
+	if d.healthyNodeWaits(w) && d.ds.SourceOf(d.rollout.Stable) != view.Nowhere {
+		able := func(n *rollout.Node) bool { return n.Goal.OnStable == placement.Run && !n.Entry.Node.Down() }
+		if n := d.nodes.All(rollout.TriedInVain).Where(able).First(); n != nil {
+			return cmp.Or(d.revertToStable(n.Node), d.updating(w))
 		}
 	}
 	return status.Waiting(v1alpha1.ReasonUnproven, "revision %s has not become available on %s, where the pod was failing before too, so it goes no further%s",

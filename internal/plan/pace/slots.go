@@ -51,9 +51,11 @@ func (d *decision) toleratedDown() int {
 	return min(d.nodes.Size(rollout.DownAfterUpdate), max(1, d.maxFailedNodes()))
 }
 
-func (d *decision) tooManyDown() bool {
-	return d.nodes.Size(rollout.Down) > cluster.Scale(d.rules.MaxDown, d.nodes.Size(rollout.Covered))
+func (d *decision) maxDown() int {
+	return cluster.Scale(d.rules.MaxDown, d.nodes.Size(rollout.Covered))
 }
+
+func (d *decision) tooManyDown() bool { return d.nodes.Size(rollout.Down) > d.maxDown() }
 
 // offer is a run of slots to be given in one decision.
 type offer struct {

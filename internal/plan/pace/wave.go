@@ -159,6 +159,10 @@ func (d *decision) judgeEmptyWave(w *wave) (status.Report, waveOutcome) {
 	switch {
 	case skippable || w.promoted || w.progress.Approved:
 		return d.leave(w)
+	case !d.proven() && d.nodes.Size(rollout.TriedInVain) > 0 && d.nodes.Size(rollout.InLine) == 0:
+		return d.awaitProof(w), waveOpen
+	case members == 0 && w.spec.Default:
+		return status.Waiting(v1alpha1.ReasonEmptyWave, "no node can try the new revision, as none of %s is in working order", d.nodes.Describe(rollout.Member)), waveOpen
 	case members == 0:
 		return status.Waiting(v1alpha1.ReasonEmptyWave, "no available node matches wave %s%s", w.title,
 			d.advice("label one, fix the wave, or skip it with `rollcall promote`")), waveOpen

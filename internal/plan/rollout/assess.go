@@ -88,7 +88,7 @@ func (t *Tracker) file(n *Node, holder *slot.Holder, earlier gate.Record) (due w
 		// A release that has failed on probation had reached every node.
 		reverted := t.stored.Reversion != nil && t.ds.Rollout.Target.Is(t.stored.Reversion.From)
 		n.fileUnreached(reverted || t.stored.ReachedNodes.Has(n.Name), excused)
-		n.noteReturned(excused)
+		n.noteOnStable(excused)
 	case n.In(Member):
 		n.sets |= Deferred
 	}

@@ -104,9 +104,13 @@ func (n *Node) noteBroken() (wake time.Time) {
 	return wake
 }
 
-// noteReturned notes how stable does on a node that has got it since a finished release was reverted.
-func (n *Node) noteReturned(excused bool) {
+// noteOnStable notes how a node does with a pod of the stable revision. An excuse lasts for as long as its trouble, so that a
+// rollback knows of it.
+func (n *Node) noteOnStable(excused bool) {
 	since, pod := n.DaemonSet.Rollout.RevertedAt, n.WantedPod()
+	if excused && n.Healthy(pod) && n.Works(pod) {
+		n.sets |= Recovered
+	}
 	switch {
 	case since.IsZero() || pod == nil || pod.Created.Before(since.Truncate(time.Second)):
 	case !pod.CrashLooping(n.DaemonSet.Now):

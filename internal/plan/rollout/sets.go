@@ -54,7 +54,7 @@ const (
 	FailingUnclear
 	// ShutDown nodes were shut down with the target, and are not back within the deadline. They are to be excused.
 	ShutDown
-	// Recovered nodes are excused, and have run the target well enough for that to end.
+	// Recovered nodes are excused, and have run their pod well enough for that to end.
 	Recovered
 	// Recorded nodes have a record of the gates that is to be stored.
 	Recorded
