@@ -20,7 +20,7 @@ import (
 // eventSource is the stock controller's. Alerts and dashboards match on it, as on the reasons and messages below.
 const eventSource = "daemonset-controller"
 
-// events records the stock controller's events on DaemonSets, and rollout events on policies.
+// events records the stock controller's events on DaemonSets, and rollcall's own, most of them on policies.
 type events struct {
 	broadcaster record.EventBroadcaster
 	daemonSets  record.EventRecorder
@@ -108,6 +108,15 @@ func (e *events) failedRevision(ds *cluster.DaemonSet, err error) {
 	if !namespaceTerminating(err) {
 		e.daemonSets.Eventf(reference(ds), corev1.EventTypeWarning, "FailedRevision", "No pod is touched until the history is in order: %v", err)
 	}
+}
+
+// reportHeldBack warns once when a DaemonSet that no policy paces begins to be held back.
+func (s *daemonSetSync) reportHeldBack() {
+	held := s.decision.HeldBack
+	if held != s.state.heldBack && held != policy.NothingHeld {
+		s.ctrl.events.policies.Event(reference(s.daemonSet.ds), corev1.EventTypeWarning, string(v1alpha1.ReasonHeldBack), "The DaemonSet is held back: "+held.Advice())
+	}
+	s.state.heldBack = held
 }
 
 // recordRolloutEvents records the differences between the cached policy's status and the one that was just stored.

@@ -9,6 +9,7 @@ import (
 
 	"rollcall.dev/rollcall/internal/kube"
 	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/revision"
 )
 
 const (
@@ -56,6 +57,10 @@ func (s *daemonSetSync) writePrerequisites(ctx context.Context) error {
 
 func (s *daemonSetSync) cleanUpRevisions(ctx context.Context) error {
 	changes := s.decision.Cleanup
+	if name := lastCopy(changes); name != "" && name != s.state.lastKept {
+		// What was just learnt is not put off, since the policy that knows it may be deleted at any time.
+		s.state.lastKept, s.state.cleanups = name, throttle{}
+	}
 	if len(changes) == 0 || !s.allow(&s.state.cleanups, cleanupInterval) {
 		return nil
 	}
@@ -65,4 +70,14 @@ func (s *daemonSetSync) cleanUpRevisions(ctx context.Context) error {
 		errs = append(errs, err)
 	}
 	return errors.Join(errs...)
+}
+
+// lastCopy returns the name of the last object that is to be kept; empty if there is none.
+func lastCopy(changes []revision.Change) (name string) {
+	for _, change := range changes {
+		if change.Op == revision.Copy {
+			name = change.Object.Name
+		}
+	}
+	return name
 }

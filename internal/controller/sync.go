@@ -15,9 +15,9 @@ import (
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/controller/metrics"
 	"rollcall.dev/rollcall/internal/kube/leader"
+	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/plan"
 	"rollcall.dev/rollcall/internal/plan/executor"
-	"rollcall.dev/rollcall/internal/plan/status"
 )
 
 const (
@@ -41,6 +41,10 @@ type daemonSetState struct {
 	// policyConfirmedFor is the DaemonSet's generation for which the cached policy, or its absence, is up to date.
 	policyConfirmedFor int64
 	awaitedRevision    awaitedRevision
+
+	// lastKept names the latest kept ControllerRevision that was sent, and heldBack is what the latest decision held.
+	lastKept string
+	heldBack policy.Held
 
 	cleanups, statusWrites, policyStatusWrites throttle
 }
@@ -99,10 +103,7 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName) error {
 	s := &daemonSetSync{ctrl: c, name: name}
 	switch s.plan(timed) {
 	case noDaemonSet:
-		if s.policy == nil {
-			return nil
-		}
-		return s.writePolicyStatus(timed, status.WithoutDaemonSet(s.policy.policy, c.clock.Now()))
+		return s.syncRemains(timed)
 	case postponed:
 		c.queue.AddAfter(name, pollInterval)
 		return nil
@@ -123,6 +124,7 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName) error {
 	if s.daemonSet.ds.SelectsAll && c.mode == leader.Replace {
 		c.events.selectingAll(s.daemonSet.ds)
 	}
+	s.reportHeldBack()
 	return s.writeDecision(timed)
 }
 

@@ -116,7 +116,7 @@ func (p *Planner) Plan(now time.Time) (d Decision) {
 func (p *Planner) keep() []revision.Change {
 	ds, memory := &p.view, p.memory
 	switch {
-	case !p.options.Mode.Stored():
+	case !p.options.Mode.Stored() || len(ds.History.Required) > 0:
 		return nil
 	case p.policy != nil:
 	case ds.Rules.HeldBack == policy.NothingHeld:
@@ -124,7 +124,9 @@ func (p *Planner) keep() []revision.Change {
 	case ds.Rollout.State == view.Settled && !p.remover.Pending():
 		memory.Removals.Held = 0
 	}
-	return ds.History.Keep(policy.ToKeep(&memory))
+	kept := policy.ToKeep(&memory)
+	kept.BesideStock = !p.options.Mode.CreatesPods()
+	return ds.History.Keep(kept)
 }
 
 func (p *Planner) setPolicyStatus(d *Decision, report status.Report, memory v1alpha1.Memory, limits []string) {

@@ -12,6 +12,7 @@ import (
 	"rollcall.dev/rollcall/internal/analysis/capacity"
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
 	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/plan"
 	"rollcall.dev/rollcall/internal/plan/work"
 )
@@ -137,7 +138,9 @@ func (c *Cluster) Report(object *unstructured.Unstructured) (*Report, error) {
 
 func (b *builder) observed() bool { return b.ds.Status.ObservedGeneration >= b.ds.Generation }
 
-func (b *builder) paced() bool { return b.survey.Rules.Paced() }
+func (b *builder) paced() bool {
+	return b.survey.Rules.Paced() && b.survey.Rules.HeldBack == policy.NothingHeld
+}
 
 func (b *builder) owns(pod *corev1.Pod) bool {
 	owner := metav1.GetControllerOfNoCopy(pod)

@@ -33,6 +33,7 @@ const (
 	AllNodesDropped      Code = "AllNodesDropped"
 	NotObserved          Code = "NotObserved"
 	PolicyNotObserved    Code = "PolicyNotObserved"
+	HeldBack             Code = "HeldBack"
 	EmptySelector        Code = "EmptySelector"
 	RecentDeletions      Code = "RecentDeletions"
 )

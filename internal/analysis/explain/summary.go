@@ -9,6 +9,7 @@ import (
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/model/fleet"
 	"rollcall.dev/rollcall/internal/model/placement"
+	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/plan/work"
 	"rollcall.dev/rollcall/internal/text"
 )
@@ -126,6 +127,8 @@ func (b *builder) applyControllerStatus(faulty bool) {
 		r.Phase, r.Reason, r.Done = p.Phase, p.Reason, false
 	case p != nil && p.Observed && !p.Current:
 		r.Phase, r.Reason, r.Done = Pending, "", false
+	case b.survey.Rules.HeldBack != policy.NothingHeld:
+		r.Phase, r.Reason, r.Done = v1alpha1.PhaseHalted, "", false
 	case (p != nil && !p.Observed) || !b.observed():
 		r.Done = false
 		if r.Phase == v1alpha1.PhaseStable || (!b.observed() && !faulty) {

@@ -3,9 +3,11 @@ package explain
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"rollcall.dev/rollcall/internal/analysis/capacity"
 	"rollcall.dev/rollcall/internal/model/placement"
+	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/model/revision"
 	"rollcall.dev/rollcall/internal/text"
 )
@@ -25,6 +27,10 @@ func (b *builder) warn() {
 	if !b.observed() && (r.Policy == nil || !r.Policy.Observed) {
 		message := fmt.Sprintf("no controller has acted on generation %d yet", b.ds.Generation)
 		add(NotObserved, message, message, "if this lasts, check that a DaemonSet controller is running")
+	}
+	if held := b.survey.Rules.HeldBack; held != policy.NothingHeld {
+		what, fix, _ := strings.Cut(held.Advice(), "; ")
+		add(HeldBack, "held back", what, fix)
 	}
 	if b.ds.SelectsAll {
 		add(EmptySelector, "empty selector", "the selector is empty, so controllers leave the DaemonSet alone", "recreate it with a selector")

@@ -30,7 +30,7 @@ type Inputs struct {
 	// AssumedMode is the mode in which the policy would be followed, if its status names none.
 	AssumedMode policy.Mode
 	Nodes       []*cluster.Node
-	// Pods and Revisions are those that the DaemonSet owns or could adopt, and the revisions that the policy owns.
+	// Pods and Revisions are those that the DaemonSet owns or could adopt, and the revisions that are kept for it.
 	Pods      []*cluster.Pod
 	Revisions []*revision.Stored
 }
@@ -71,8 +71,10 @@ func (r *Reduced) Inputs(object *unstructured.Unstructured) (*Inputs, error) {
 			in.Pods = append(in.Pods, pod)
 		}
 	}
+	// With no policy the planner stands for the stock controller too, and that holds nothing back under RollingUpdate.
+	recalls := in.Policy != nil || ds.Strategy.OnDelete || !revision.KeptOf(keyOf(object), r.revisions[ds.Namespace]).BesideStock
 	for _, stored := range r.revisions[ds.Namespace] {
-		if ds.Claim(&stored.Meta) != cluster.Foreign || (in.Policy != nil && stored.Owner == in.Policy.UID) {
+		if ds.Claim(&stored.Meta) != cluster.Foreign || (recalls && stored.KeptFor == ds.Name) || (in.Policy != nil && stored.Owner == in.Policy.UID) {
 			in.Revisions = append(in.Revisions, stored)
 		}
 	}

@@ -14,11 +14,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/model/cluster"
 )
 
 // What was learnt about a DaemonSet's revisions must outlive both it and its policy, so it is kept in ControllerRevisions that
-// have no owner: a copy of the stable revision, one of the previous, and a record. They have neither the template's labels
-// nor the usual hash label, so they stay out of `kubectl rollout history`.
+// have no owner: a record, and copies of the stable revision, the previous one and a template that is held back. They have
+// neither the template's labels nor the usual hash label, so they stay out of `kubectl rollout history`.
 const (
 	// KeptLabel marks them. Its value is KeptKey of the DaemonSet's name, and keptForAnnotation has that name.
 	KeptLabel         = "rollcall.dev/kept"
@@ -37,6 +38,10 @@ type Kept struct {
 	Failed []v1alpha1.Failure `json:"failedRevisions,omitempty"`
 	// RemovalsHeldUnder is the hash of the template under which removals are held, if any are.
 	RemovalsHeldUnder string `json:"removalsHeldUnder,omitempty"`
+	// BesideStock is set by a controller in companion mode, which holds back only an OnDelete DaemonSet.
+	BesideStock bool `json:"besideStock,omitempty"`
+	// MissingSince is when the DaemonSet was found deleted; nil while it exists.
+	MissingSince *metav1.Time `json:"missingSince,omitempty"`
 }
 
 // recordData is the shape of a record's data.
@@ -44,9 +49,28 @@ type recordData struct {
 	Kept Kept `json:"kept"`
 }
 
+// Empty reports whether the record names no revision.
+func (k Kept) Empty() bool {
+	return k.Stable == "" && k.RemovalsHeldUnder == "" && len(k.Former)+len(k.Failed) == 0
+}
+
 func (k Kept) equal(other Kept) bool {
 	return k.Stable == other.Stable && k.RemovalsHeldUnder == other.RemovalsHeldUnder && slices.Equal(k.Former, other.Former) &&
-		equality.Semantic.DeepEqual(k.Failed, other.Failed)
+		k.BesideStock == other.BesideStock && k.MissingSince.Equal(other.MissingSince) && equality.Semantic.DeepEqual(k.Failed, other.Failed)
+}
+
+// KeptOf returns the latest record that is kept for the DaemonSet of a name, which need not exist; zero if there is none.
+func KeptOf(name types.NamespacedName, stored []*Stored) Kept {
+	return remainsOf(name, stored, "").Kept
+}
+
+// remainsOf returns a history that has only what is kept.
+func remainsOf(name types.NamespacedName, stored []*Stored, policy types.UID) *History {
+	h := &History{ds: &cluster.DaemonSet{Namespace: name.Namespace, Name: name.Name}}
+	for _, s := range slices.SortedFunc(slices.Values(stored), byNumber) {
+		h.takeKept(s, policy)
+	}
+	return h
 }
 
 // takeKept files a stored revision that is kept for the DaemonSet, and reports whether it is kept for any. A copy that a
@@ -70,28 +94,31 @@ func (h *History) takeKept(s *Stored, policy types.UID) bool {
 }
 
 // Keep returns the writes that leave a record with the given content, and copies of its stable and previous revisions.
+// A template that is held back is copied too, since a DaemonSet that is made again may give it another hash.
 // Nothing is deleted until what takes its place is stored.
 func (h *History) Keep(kept Kept) (changes []Change) {
 	wanted := append([]string{kept.Stable}, kept.Former[:min(len(kept.Former), 1)]...)
+	if i := slices.IndexFunc(kept.Failed, func(f v1alpha1.Failure) bool { return h.Current.Is(f.Revision) }); i >= 0 {
+		wanted = append(wanted, kept.Failed[i].Revision)
+	} else if h.Current.Is(kept.RemovalsHeldUnder) {
+		wanted = append(wanted, kept.RemovalsHeldUnder)
+	}
 	isWanted := func(s *Stored) bool { return s.KeptFor != "" && slices.Contains(wanted, s.Hash()) }
-	for _, hash := range wanted {
-		if hash == "" || slices.ContainsFunc(h.copies, func(s *Stored) bool { return isWanted(s) && s.Hash() == hash }) {
+	for i, hash := range wanted {
+		if hash == "" || slices.Contains(wanted[:i], hash) || slices.ContainsFunc(h.copies, func(s *Stored) bool { return isWanted(s) && s.Hash() == hash }) {
 			continue
 		}
 		if r := h.Find(hash); r != nil {
-			object := h.keptObject("stable-"+strings.ToLower(hash), Data(r.Template), 1)
+			object := h.keptObject("copy-"+strings.ToLower(hash), Data(r.Template), 1)
 			object.Labels[copyLabel] = hash
 			changes = append(changes, Change{Op: Copy, Object: object})
 		}
 	}
 	spareRecords := h.records
-	if !kept.equal(Kept{}) {
-		number := int64(1)
-		if last := len(h.records) - 1; last >= 0 {
-			number, spareRecords = h.records[last].Number+1, h.records[:last]
-		}
+	if !kept.Empty() {
+		spareRecords = h.records[:max(0, len(h.records)-1)]
 		if !kept.equal(h.Kept) {
-			changes = append(changes, Change{Op: Copy, Object: h.keptObject(fmt.Sprint("kept-", number), encode(recordData{kept}), number)})
+			changes = append(changes, h.nextRecord(kept))
 		}
 	}
 	if len(changes) > 0 {
@@ -103,6 +130,15 @@ func (h *History) Keep(kept Kept) (changes []Change) {
 		}
 	}
 	return changes
+}
+
+// nextRecord returns the write of a record that outranks all that are stored.
+func (h *History) nextRecord(kept Kept) Change {
+	number := int64(1)
+	if len(h.records) > 0 {
+		number = h.records[len(h.records)-1].Number + 1
+	}
+	return Change{Op: Copy, Object: h.keptObject(fmt.Sprint("kept-", number), encode(recordData{kept}), number)}
 }
 
 func (h *History) keptObject(suffix string, data []byte, number int64) *appsv1.ControllerRevision {
