@@ -4,6 +4,7 @@ import (
 	"context"
 	"regexp"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"rollcall.dev/rollcall/internal/kube"
@@ -18,7 +19,7 @@ var podPrefix = regexp.MustCompile(`^(pods "[^"]*" is forbidden|Pod "[^"]*" is i
 
 // dryRun passes if the server would create the revision's pod, once the pod that it replaces is gone.
 func (e *Evaluator) dryRun(ctx context.Context, ds *cluster.DaemonSet, request check.Request) check.Result {
-	result := dryRunResult(e.Client.DryRun(ctx, ds, request.Revision, request.Node), request.Replaces, request.Revision)
+	result := e.inPlaceOf(ctx, ds, e.Client.DryRun(ctx, ds, request.Revision, request.Node), request.Replaces, request.Revision)
 	if result.State != check.Pass || request.Replaces == nil {
 		return result
 	}
@@ -34,10 +35,29 @@ func (e *Evaluator) dryRun(ctx context.Context, ds *cluster.DaemonSet, request c
 	return result
 }
 
-// dryRunResult converts the error of a dry run of the replacement's pod. A quota refusal passes if deleting the pod of
-// the old revision, which may be nil, would free enough quota.
-func dryRunResult(err error, old, replacement *revision.Revision) check.Result {
-	if err == nil || (old != nil && fitsInPlaceOf(err.Error(), &old.Template.Typed.Spec, &replacement.Template.Typed.Spec)) {
+// inPlaceOf converts the error of a dry run of the replacement's pod. A quota refusal passes if every quota would have
+// room once the pod of the old revision, which may be nil, is gone.
+func (e *Evaluator) inPlaceOf(ctx context.Context, ds *cluster.DaemonSet, refusal error, old, replacement *revision.Revision) check.Result {
+	if refusal == nil || old == nil {
+		return dryRunResult(refusal)
+	}
+	before, after := &old.Template.Typed.Spec, &replacement.Template.Typed.Spec
+	if !fitsInPlaceOf(refusal.Error(), before, after) {
+		return dryRunResult(refusal)
+	}
+	switch quotas, err := e.Client.Typed.CoreV1().ResourceQuotas(ds.Namespace).List(ctx, metav1.ListOptions{}); {
+	case err == nil:
+		return fitsAll(quotas.Items, refusal.Error(), before, after)
+	case apierrors.IsForbidden(err) && !costsMore(before, after):
+		return check.Result{State: check.Pass}
+	default:
+		return check.Result{State: check.Unknown, Detail: "one ResourceQuota is full, and the others cannot be read: " + err.Error()}
+	}
+}
+
+// dryRunResult converts the error of a dry run.
+func dryRunResult(err error) check.Result {
+	if err == nil {
 		return check.Result{State: check.Pass}
 	}
 	result := check.Result{State: check.Unknown, Detail: podPrefix.ReplaceAllString(err.Error(), "")}

@@ -12,7 +12,7 @@ import (
 func (e *Evaluator) webhook(ctx context.Context, ds *cluster.DaemonSet, request check.Request) check.Result {
 	switch dryRun := probe.DryRun(ctx, e.Client, ds, request.Revision, request.Node); {
 	case request.Stable.Is(dryRun.Revision):
-		return dryRunResult(dryRun.Err, request.Replaces, request.Stable)
+		return e.inPlaceOf(ctx, ds, dryRun.Err, request.Replaces, request.Stable)
 	case dryRun.Revision != "":
 		return check.Result{State: check.Fail, Detail: "the webhook gives it revision " + dryRun.Revision}
 	case dryRun.SkipReason != "":
@@ -20,7 +20,7 @@ func (e *Evaluator) webhook(ctx context.Context, ds *cluster.DaemonSet, request 
 	case dryRun.Err == nil || quotaRefusal.MatchString(dryRun.Err.Error()):
 		return check.Result{State: check.Fail, Detail: "the API server does not reach the webhook; check its pods and the configuration " + probe.ConfigurationName}
 	default:
-		result := dryRunResult(dryRun.Err, nil, request.Revision)
+		result := dryRunResult(dryRun.Err)
 		result.Detail = "the target's pod is not admitted, and the webhook did not rewrite it: " + result.Detail
 		return result
 	}

@@ -194,6 +194,24 @@ func quotaHoldsOnlyWhatWouldNotFit(r *rig) {
 	r.wantPeakUnavailable(1, r.Nodes...)
 }
 
+// The API server names only the first full quota that it comes to, in no fixed order.
+func secondQuotaKeepsTheOldPods(r *rig) {
+	r.start(`rollout: {waves: [{name: all, soak: 0s}]}`, func(ds *appsv1.DaemonSet) { requestCPU("1")(&ds.Spec.Template) })
+	var names []string
+	for i, hard := range []string{"pods=2", "pods=2", "pods=2", "pods=2,requests.cpu=2", "pods=2", "pods=2", "pods=2"} {
+		names = append(names, fmt.Sprint("quota/q", i))
+		r.Kubectl("create", "quota", fmt.Sprint("q", i), "--hard="+hard)
+	}
+	r.Kubectl(append([]string{"wait", "--for=jsonpath={.status.used.pods}=2", "--timeout=90s"}, names...)...)
+
+	r.release("v2", requestCPU("1500m"))
+	r.awaitPhase(v1alpha1.PhaseWaiting, v1alpha1.ReasonCreationRefused, "exceeded quota: q3", "requests.cpu")
+	r.staysAt()
+
+	r.Kubectl("patch", "quota/q3", "--patch", `{"spec": {"hard": {"requests.cpu": "3"}}}`)
+	r.awaitStable("v2")
+}
+
 func refusedDryRunKeepsTheOldPods(r *rig) {
 	const enforce = "pod-security.kubernetes.io/enforce"
 	r.Kubectl("label", "namespace", r.Namespace, enforce+"=baseline")

@@ -26,6 +26,7 @@ var scenarios = []scenario{
 	{run: waitsForItsPairedDeployment, nodes: 2},
 	{run: cycleOfWaitsIsReported, nodes: 2},
 	{run: quotaHoldsOnlyWhatWouldNotFit, nodes: 2},
+	{run: secondQuotaKeepsTheOldPods, nodes: 2},
 	{run: refusedDryRunKeepsTheOldPods, nodes: 2},
 	{run: waitsForDrain, nodes: 3},
 	{run: minIntervalSpacesReplacements, nodes: 3},

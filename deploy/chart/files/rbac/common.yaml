@@ -12,5 +12,5 @@
 - {apiGroups: [rollcall.dev], resources: [deletionlogs], verbs: [get, list, create, update, delete]}
 # For a policy's waitFor.
 - {apiGroups: [apps], resources: [deployments, statefulsets], verbs: [get]}
-# To tell how many pods can be replaced by costlier ones at once.
+# To tell whether a pod fits in the place of the old one, and how many can be replaced by costlier ones at once.
 - {apiGroups: [""], resources: [resourcequotas], verbs: [list]}
