@@ -80,6 +80,7 @@ func (c *Controller) Start(ctx context.Context) error {
 	if !cache.WaitForCacheSync(ctx.Done(), c.cache.hasSynced) {
 		return nil
 	}
+	c.recorder.Begin(ctx)
 	c.log.Info("Managing DaemonSets")
 	c.running.Go(func() { c.recorder.Run(ctx) })
 	startWorkers(ctx, c.queue, &c.running, c.process)

@@ -3,7 +3,6 @@ package recorder
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -63,19 +62,20 @@ func (c logClient) pages(ctx context.Context, namespace string, log logr.Logger)
 	}
 }
 
-// namespaces returns the namespaces that have pages.
-func (c logClient) namespaces(ctx context.Context) (namespaces []string, err error) {
+// newestPages returns, for each namespace that has pages, when the newest was created.
+func (c logClient) newestPages(ctx context.Context) (map[string]metav1.Time, error) {
 	var list metav1.PartialObjectMetadataList
 	list.SetGroupVersionKind(listKind)
 	if err := c.List(ctx, &list); err != nil {
 		return nil, fmt.Errorf("list DeletionLogs: %w", err)
 	}
+	newest := map[string]metav1.Time{}
 	for _, item := range list.Items {
-		if item.Name != v1alpha1.CheckpointName {
-			namespaces = append(namespaces, item.Namespace)
+		if item.Name != v1alpha1.CheckpointName && item.CreationTimestamp.After(newest[item.Namespace].Time) {
+			newest[item.Namespace] = item.CreationTimestamp
 		}
 	}
-	return slices.Compact(namespaces), nil
+	return newest, nil
 }
 
 // put creates or updates a page, and gives it its new metadata.

@@ -53,7 +53,8 @@ type Options struct {
 	Namespace string
 }
 
-// Recorder keeps the deletion record. It runs on one goroutine and has its own clients, so it never delays a pod.
+// Recorder keeps the deletion record. It runs on one goroutine and has its own clients, so once it has begun it
+// never delays a pod.
 type Recorder struct {
 	cache    Cache
 	observer *ledger.Observer
@@ -67,7 +68,9 @@ type Recorder struct {
 	start watchPosition
 	// lastWatched is the time of the previous controller's checkpoint. That controller has counted the earlier deletions.
 	lastWatched time.Time
-	// checkpoint is as last stored; nil until resume has succeeded.
+	// found is the checkpoint as the previous controller left it; nil until it has been read.
+	found *v1alpha1.DeletionLog
+	// checkpoint is found, and later as last stored; nil until resume has succeeded.
 	checkpoint *v1alpha1.DeletionLog
 	// next is the coming checkpoint; zero while none is due.
 	next watchPosition
@@ -90,11 +93,11 @@ func New(config *rest.Config, cache Cache, observer *ledger.Observer, options Op
 	}, nil
 }
 
-// Run keeps the record until the context ends. The cache must have synced.
+// Run keeps the record until the context ends. Call Begin first.
 func (r *Recorder) Run(ctx context.Context) {
 	tick := r.clock.NewTicker(recordInterval)
 	defer tick.Stop()
-	for r.start = r.position(); ctx.Err() == nil; {
+	for ctx.Err() == nil {
 		r.sync(ctx)
 		select {
 		case <-ctx.Done():
@@ -281,7 +284,7 @@ func (r *Recorder) resetIfCRDRemoved(ctx context.Context, err error) bool {
 	if served, err := r.client.Serves(ctx, v1alpha1.DeletionLogResource); served || err != nil {
 		return false
 	}
-	r.checkpoint, r.next, r.start = nil, watchPosition{}, r.position()
+	r.found, r.checkpoint, r.next, r.start = nil, nil, watchPosition{}, r.position()
 	for _, writer := range r.writers {
 		recordsUnwritten.Add(float64(writer.Pending()))
 	}

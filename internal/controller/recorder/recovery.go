@@ -29,31 +29,17 @@ const (
 
 // resume reads where the last controller left off, and recovers the deletions since.
 func (r *Recorder) resume(ctx context.Context) error {
-	position := r.position()
-	switch served, err := r.client.Serves(ctx, v1alpha1.DeletionLogResource); {
-	case err != nil:
-		return err
-	case !served:
-		if !r.noCRD {
-			r.log.Info("Keeping no record of deletions until the DeletionLog CRD is installed")
-		}
-		r.noCRD, r.start, r.retry = true, position, r.clock.Now().Add(setUpRetry)
-		r.recover(ledger.NewGapHistory())
-		return nil
-	}
-	r.noCRD = false
-	stored, err := r.readCheckpoint(ctx)
-	if err != nil {
+	if err := r.open(ctx); err != nil || r.found == nil {
 		return err
 	}
-	namespaces, err := r.logs.namespaces(ctx)
+	namespaces, err := r.logs.newestPages(ctx)
 	if err != nil {
 		return err
 	}
 	history := ledger.NewGapHistory()
 	gap := v1alpha1.Gap{To: metav1.NewTime(r.start.time), Recovery: v1alpha1.RecoveryNone}
 	var unwritten map[string]metav1.Time
-	if last := stored.Checkpoint; last != nil {
+	if last := r.found.Checkpoint; last != nil {
 		gap.From, unwritten, history.Stopped = last.Time, last.Unwritten, last.Stopped
 		if gap.Recovery, err = r.readHistory(ctx, last.PodVersion, history); err != nil {
 			return err
@@ -62,7 +48,7 @@ func (r *Recorder) resume(ctx context.Context) error {
 	r.lastWatched = gap.From.Time
 	r.recover(history)
 	r.collect(false)
-	for _, namespace := range namespaces {
+	for namespace := range namespaces {
 		r.writer(namespace)
 	}
 	for namespace := range unwritten {
@@ -75,8 +61,8 @@ func (r *Recorder) resume(ctx context.Context) error {
 			writer.AddGap(gap)
 		}
 	}
-	if r.checkpoint = stored; stored.Checkpoint == nil {
-		// Until there is a checkpoint, the next controller could recover nothing. This checkpoint waits for no record.
+	if r.checkpoint = r.found; r.found.Checkpoint == nil {
+		// The first checkpoint may not have been stored. This one waits for no record.
 		r.next = r.start
 		r.log.Info("Recording deletions")
 	} else {

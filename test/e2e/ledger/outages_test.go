@@ -1,12 +1,16 @@
 package ledger_test
 
 import (
+	"context"
+	"errors"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
 	"path"
 	"slices"
+	"strings"
 	"testing"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -140,4 +144,70 @@ func TestTheNextControllerDoesNotCountAPodThatIsStillTerminating(t *testing.T) {
 	evict(pods[1])
 	series := `rollcall_pod_deletions_total{cause="Evicted",daemonset="agent",daemonset_namespace="` + sc.Namespace + `"}`
 	harness.Equal(t, "evictions counted", metric(t, address, series), "1")
+}
+
+// killAtFirstDeletion runs a controller whose writes to the record are slow, and kills it as soon as it has deleted a pod.
+func killAtFirstDeletion(t *testing.T) {
+	t.Helper()
+	deleted, markDeleted := context.WithCancel(t.Context())
+	defer markDeleted()
+	between := proxy.New(t, sandbox.ChartKubeconfig(t, harness.Replace), func(w http.ResponseWriter, r *http.Request, server *httputil.ReverseProxy) {
+		if r.Method != http.MethodGet && strings.Contains(r.URL.Path, "/deletionlogs") {
+			select {
+			case <-deleted.Done():
+			case <-time.After(time.Second):
+			}
+		}
+		if deleted.Err() != nil {
+			proxy.Refuse(w, apierrors.NewServiceUnavailable("the controller is dead"))
+			return
+		}
+		server.ServeHTTP(w, r)
+		if r.Method == http.MethodDelete && strings.Contains(r.URL.Path, "/pods/") {
+			markDeleted()
+		}
+	})
+	controller := start(t, "--kubeconfig="+between.Kubeconfig)
+	harness.Eventually(t, "a deletion", func() error {
+		if deleted.Err() == nil {
+			return errors.New(controller.Tail(5))
+		}
+		return nil
+	})
+	controller.Kill()
+}
+
+func TestAControllerThatIsKilledAtOnceLosesNoRecord(t *testing.T) {
+	for name, c := range map[string]struct {
+		lostCheckpoint, lostPages bool
+		want                      v1alpha1.Recovery
+	}{
+		"the first ever":          {true, true, v1alpha1.RecoveryFull},
+		"after a clean stop":      {false, false, v1alpha1.RecoveryFull},
+		"after a lost checkpoint": {true, false, v1alpha1.RecoveryNone},
+	} {
+		t.Run(name, func(t *testing.T) {
+			installCRDs(t)
+			controller := startRecording(t)
+			sc := sandbox.Scope(t, 1)
+			sc.CreateDaemonSet("agent", "agent:v1")
+			pod := running(sc, "agent:v1")[0]
+			harness.Must(t, controller.Stop())
+			if c.lostCheckpoint {
+				installCRDs(t)
+			}
+			if c.lostPages {
+				sc.Kubectl("delete", "deletionlogs", "--all")
+			}
+
+			sc.SetImage("agent", "agent:v2")
+			killAtFirstDeletion(t)
+			sc.WaitImages("agent", map[string]string{})
+			start(t)
+			harness.Equal(t, "cause", recordOf(t, sc, pod).Cause, "Rollout")
+			if gaps := deletions(t, sc).Gaps; len(gaps) != 1 || gaps[0].Recovery != c.want {
+				t.Errorf("want one gap with the recovery %s, got %+v", c.want, gaps)
+			}
+		})
+	}
 }
