@@ -200,7 +200,7 @@ func (c *clusterCache) addDaemonSet(ds *cluster.DaemonSet) *daemonSetState {
 	}
 	if !c.daemonSets.hasSynced() {
 		// The policy needs no extra GET, because nothing is planned before the policies have been listed too.
-		d.policyConfirmedFor = ds.Generation
+		d.confirmed.daemonSet = specVersion{ds.UID, ds.Generation}
 	}
 	for _, node := range c.nodes.items {
 		d.planner.SetNode(node.WithWorkloads(c.workloads))

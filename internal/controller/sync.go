@@ -3,16 +3,13 @@ package controller
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/go-logr/logr"
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
 
-	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/controller/metrics"
 	"rollcall.dev/rollcall/internal/kube/leader"
 	"rollcall.dev/rollcall/internal/model/policy"
@@ -38,9 +35,9 @@ type daemonSetState struct {
 	counters  metrics.Counters
 	podEvents podEventLimiter
 
-	// policyConfirmedFor is the DaemonSet's generation for which the cached policy, or its absence, is up to date.
-	policyConfirmedFor int64
-	awaitedRevision    awaitedRevision
+	// confirmed are the edits that are known to have overtaken no earlier edit of the other object.
+	confirmed       edits
+	awaitedRevision awaitedRevision
 
 	// lastKept names the latest kept ControllerRevision that was sent, and heldBack is what the latest decision held.
 	lastKept string
@@ -74,7 +71,7 @@ const (
 	noDaemonSet
 	// postponed means that the stock controller is running, or that the cache lacks a ControllerRevision just written.
 	postponed
-	policyUnconfirmed
+	editsUnconfirmed
 )
 
 // logger is made on demand, because most syncs log nothing.
@@ -107,8 +104,8 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName) error {
 	case postponed:
 		c.queue.AddAfter(name, pollInterval)
 		return nil
-	case policyUnconfirmed:
-		return s.confirmPolicy(timed)
+	case editsUnconfirmed:
+		return s.confirmEdits(timed)
 	case planned:
 	}
 	// Checks outlive the sync, so that a slow check delays no pod.
@@ -148,8 +145,8 @@ func (s *daemonSetSync) plan(ctx context.Context) planResult {
 	switch {
 	case s.state.awaitedRevision.pending(c.revisions.version, now):
 		return postponed
-	case s.state.policyConfirmedFor != s.daemonSet.ds.Generation:
-		return policyUnconfirmed
+	case s.state.confirmed != s.cachedEdits():
+		return editsUnconfirmed
 	}
 	s.decision, s.executor = s.state.planner.Plan(now), s.newExecutor(ctx)
 	s.batch = s.executor.Begin(s.decision.Actions)
@@ -177,26 +174,3 @@ func (s *daemonSetSync) writeDecision(ctx context.Context) error {
 }
 
 func (s *daemonSetSync) requeue() { s.ctrl.queue.Add(s.name) }
-
-// confirmPolicy GETs the policy after its DaemonSet's generation has changed. The two arrive on separate watches, and
-// a policy that was applied first must be in the cache before the new template is planned.
-func (s *daemonSetSync) confirmPolicy(ctx context.Context) error {
-	fresh, err := s.ctrl.client.Dynamic.Resource(v1alpha1.PolicyResource).Namespace(s.name.Namespace).Get(ctx, s.name.Name, metav1.GetOptions{})
-	absent := apierrors.IsNotFound(err)
-	if apierrors.IsForbidden(err) {
-		// If the CRD is not installed, the controller needs no right to read policies.
-		served, discoveryErr := s.ctrl.client.Serves(ctx, v1alpha1.PolicyResource)
-		absent = discoveryErr == nil && !served
-	}
-	switch {
-	case absent:
-	case err != nil:
-		return fmt.Errorf("the DaemonSet waits until its policy can be read: %w", err)
-	case s.policy == nil || s.policy.object.GetUID() != fresh.GetUID() || s.policy.object.GetGeneration() < fresh.GetGeneration():
-		s.ctrl.queue.AddAfter(s.name, pollInterval)
-		return nil
-	}
-	s.state.policyConfirmedFor = s.daemonSet.ds.Generation
-	s.requeue()
-	return nil
-}

@@ -89,7 +89,7 @@ func TestANewGenerationIsNotPlannedBeforeItsPolicyIsConfirmed(t *testing.T) {
 	f := newFixture(t, plan.Options{})
 	f.fleet.DaemonSet.SetGeneration(2)
 	must(t, f.ctrl.cache.daemonSets.Update(f.fleet.DaemonSet))
-	f.planAfter(time.Hour, policyUnconfirmed)
+	f.planAfter(time.Hour, editsUnconfirmed)
 	must(t, f.ctrl.cache.daemonSets.Delete(f.fleet.DaemonSet))
 	f.planAfter(0, noDaemonSet)
 }
