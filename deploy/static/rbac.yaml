@@ -12,6 +12,7 @@ rules:
 - {apiGroups: [rollcall.dev], resources: [daemonsetpolicies], verbs: [get, list, watch]}
 - {apiGroups: [rollcall.dev], resources: [daemonsetpolicies/status], verbs: [update]}
 - {apiGroups: [rollcall.dev], resources: [deletionlogs], verbs: [get, list, create, update, delete]}
+- {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
 - {apiGroups: [apps], resources: [deployments, statefulsets], verbs: [get]}
 - {apiGroups: [""], resources: [resourcequotas], verbs: [list]}
 - {apiGroups: [apps], resources: [daemonsets/status], verbs: [update]}

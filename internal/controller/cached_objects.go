@@ -51,6 +51,14 @@ func (c *clusterCache) reducePod(pod *corev1.Pod) *cachedPod {
 	return &cached
 }
 
+// reduceNamespace keeps the name of a namespace that is terminating.
+func reduceNamespace(namespace *corev1.Namespace) *string {
+	if namespace.DeletionTimestamp == nil {
+		return nil
+	}
+	return new(namespace.Name)
+}
+
 func reduceRevision(object *appsv1.ControllerRevision) *revision.Stored {
 	if owner := metav1.GetControllerOfNoCopy(object); owner != nil && owner.Kind != cluster.Kind.Kind && owner.Kind != v1alpha1.PolicyKind.Kind {
 		return nil

@@ -32,6 +32,8 @@ type clusterCache struct {
 	revisions  *store[*appsv1.ControllerRevision, revision.Stored]
 	daemonSets *store[*unstructured.Unstructured, cachedDaemonSet]
 	policies   *store[*unstructured.Unstructured, cachedPolicy]
+	// terminating has the namespaces that are being deleted. Only the deletion record reads it, and nothing waits for it.
+	terminating *store[*corev1.Namespace, string]
 
 	// Each DaemonSet's state is in both of these. The inner key of byNamespace is the DaemonSet's name.
 	byNamespace map[string]map[string]*daemonSetState
@@ -61,10 +63,11 @@ func newClusterCache(options plan.Options, enqueue func(cache.ObjectName), clock
 	c.revisions = newStore(&c.Mutex, uidKey, reduceRevision, c.revisionChanged)
 	c.daemonSets = newStore(&c.Mutex, nameKey, c.reduceDaemonSet, c.daemonSetChanged)
 	c.policies = newStore(&c.Mutex, nameKey, c.reducePolicy, c.policyChanged)
+	c.terminating = newStore(&c.Mutex, nameKey, reduceNamespace, c.namespaceChanged)
 	return c
 }
 
-// hasSynced reports whether every store has its first list. It needs no lock.
+// hasSynced reports whether every store that planning reads has its first list. It needs no lock.
 func (c *clusterCache) hasSynced() bool {
 	return c.nodes.hasSynced() && c.pods.hasSynced() && c.revisions.hasSynced() && c.daemonSets.hasSynced() && c.policies.hasSynced()
 }
@@ -237,4 +240,10 @@ func (c *clusterCache) policyChanged(before, after *cachedPolicy) {
 		d.planner.SetPolicy(c.policyOf(name))
 	}
 	c.enqueue(name)
+}
+
+func (c *clusterCache) namespaceChanged(before, after *string) {
+	if (before == nil) != (after == nil) && c.terminating.hasSynced() {
+		c.observer.NamespaceChanged(*cmp.Or(before, after), before != nil, c.terminating.changedAt, c.clock.Now())
+	}
 }

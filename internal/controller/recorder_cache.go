@@ -34,13 +34,14 @@ func (c recorderCache) CountDeletion(entry *ledger.Entry) {
 	counters.Deleted(cause)
 }
 
-// stateAround returns the present state of a pod's node, DaemonSet and policy. The caller holds the lock.
+// stateAround returns the present state of a pod's node, DaemonSet, policy and namespace. The caller holds the lock.
 func (c *clusterCache) stateAround(pod *ledger.Pod) ledger.ClusterState {
 	if !c.hasSynced() {
 		return ledger.ClusterState{}
 	}
 	state := ledger.ClusterState{Node: c.nodes.items[pod.Node], Stock: !c.options.Mode.CreatesPods() || c.stock.running()}
 	state.Policy = c.policyOf(cache.NewObjectName(pod.Namespace, pod.DaemonSet))
+	state.NamespaceTerminating = c.terminating.items[pod.Namespace] != nil
 	d := c.byUID[pod.Owner]
 	if d == nil {
 		return state

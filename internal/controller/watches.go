@@ -2,10 +2,12 @@ package controller
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -19,6 +21,9 @@ import (
 
 // rewatchInterval is the pause after a watch has failed, and between checks for the policy's CRD.
 const rewatchInterval = 2 * time.Second
+
+// forbiddenInterval is the pause after an optional watch has been forbidden.
+const forbiddenInterval = time.Minute
 
 // crdAbsences is how many checks in a row must miss the CRD before the cached policies are dropped.
 const crdAbsences = 10
@@ -46,6 +51,7 @@ func (c *Controller) startWatches(ctx context.Context) {
 	keepWatching("pods", reflector(c.client.LeanPods, &corev1.Pod{}, &podStore{store: c.cache.pods, cache: c.cache}))
 	keepWatching("controllerrevisions", reflector(typed.AppsV1().ControllerRevisions(metav1.NamespaceAll), &appsv1.ControllerRevision{}, c.cache.revisions))
 	keepWatching("daemonsets", reflector(dynamic.Resource(cluster.Resource), &unstructured.Unstructured{}, c.cache.daemonSets))
+	keepWatching("namespaces", c.optional("namespaces", reflector(typed.CoreV1().Namespaces(), &corev1.Namespace{}, c.cache.terminating)))
 
 	policies := reflector(dynamic.Resource(v1alpha1.PolicyResource), &unstructured.Unstructured{}, c.cache.policies)
 	absences := 0
@@ -63,6 +69,22 @@ func (c *Controller) startWatches(ctx context.Context) {
 		}
 		return c.cache.policies.Replace(nil, "")
 	})
+}
+
+// optional wraps a watch that the controller can do without. While that is forbidden, it is seldom tried.
+func (c *Controller) optional(resource string, once func(context.Context) error) func(context.Context) error {
+	sayForbidden := sync.OnceFunc(func() { c.log.Info("Doing without a watch until it is allowed", "resource", resource) })
+	return func(ctx context.Context) error {
+		if err := once(ctx); !apierrors.IsForbidden(err) {
+			return err
+		}
+		sayForbidden()
+		select {
+		case <-ctx.Done():
+		case <-c.clock.After(forbiddenInterval):
+		}
+		return nil
+	}
 }
 
 // reflector returns a function that lists a resource into a store and applies its changes until the watch breaks.

@@ -70,6 +70,12 @@ func (o *Observer) DaemonSetChanged(was *cluster.DaemonSet, at cluster.VersionRa
 	o.daemonSetChanges.add(was.UID, was, at, now)
 }
 
+// NamespaceChanged notes that a namespace has begun to terminate or, if it was terminating, that it is gone.
+func (o *Observer) NamespaceChanged(name string, wasTerminating bool, at cluster.VersionRange, now time.Time) {
+	o.expireChanges(now)
+	o.namespaceChanges.add(name, wasTerminating, at, now)
+}
+
 // RevisionChanged notes a change to a ControllerRevision. Was is nil if the revision is new, and is is nil if it is gone.
 func (o *Observer) RevisionChanged(was, is *revision.Stored, now time.Time) {
 	if was != nil {
@@ -91,5 +97,6 @@ func (o *Observer) expireChanges(now time.Time) {
 		o.nodeChanges.expire(now)
 		o.daemonSetChanges.expire(now)
 		o.revisionChanges.expire(now)
+		o.namespaceChanges.expire(now)
 	}
 }

@@ -30,6 +30,8 @@ type classifier struct {
 	own, target *podRevision
 	// stock is set if the stock controller is running.
 	stock bool
+	// namespaceTerminating is set if the namespace is being deleted, which takes its pods long before their DaemonSet.
+	namespaceTerminating bool
 }
 
 // planned returns the cause of a deletion that the planner decided.
@@ -93,6 +95,9 @@ func (c *classifier) classify() finding {
 	}
 	if c.nodeGone() {
 		return nodeRemoved
+	}
+	if c.namespaceTerminating && c.gap == nil {
+		return finding{cause: CauseDaemonSetDeleted, detail: "namespace " + c.pod.Namespace + " was deleted"}
 	}
 	return finding{cause: CauseExternal, detail: "a person or another client deleted the pod; the API server's audit log says who"}
 }

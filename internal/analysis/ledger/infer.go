@@ -73,10 +73,6 @@ func infer(d *observedDeletion, during, before []*classifier, present ClusterSta
 	if d.gap != nil && (cause.cause == CauseExternal || cause.dependsOnNode()) {
 		return unknown("no controller was watching; either a client deleted the pod, or its node was ineligible at the time")
 	}
-	if cause.cause == CauseExternal && d.replacement == nil && deleted(present.DaemonSet) {
-		// The deletion of a namespace takes the pods just before their DaemonSet.
-		return daemonSetDeleted(d.pod)
-	}
 	if !during[0].reasonToDelete().found() {
 		// A stock controller that lags may have acted on a state that had just ended.
 		for _, c := range before {
@@ -121,7 +117,21 @@ func (o *Observer) classifiers(d *observedDeletion, present ClusterState) (durin
 			}
 		}
 	}
-	return during, before
+	return inEachNamespaceState(during, o.namespaceChanges.statesNear(d.pod.Namespace, present.NamespaceTerminating, d)), before
+}
+
+// inEachNamespaceState returns a copy of the classifiers for each state that the namespace may have been in.
+func inEachNamespaceState(classifiers []*classifier, terminating []objectState[bool]) (all []*classifier) {
+	for _, state := range terminating {
+		for _, c := range classifiers {
+			if state.ended == "" {
+				in := *c
+				in.namespaceTerminating = state.object
+				all = append(all, &in)
+			}
+		}
+	}
+	return all
 }
 
 // replacementOf returns a pod that has come to the node since a deletion was seen, or nil.

@@ -32,6 +32,12 @@ func TestADeletionIsJudgedAtItsOwnVersion(t *testing.T) {
 			f.setDaemonSet(&ds, at(version))
 		}
 	}
+	namespace := func(terminating bool, version string) step {
+		return func(f *fixture) {
+			f.NamespaceChanged("ns", !terminating, at(version), f.now)
+			f.state.NamespaceTerminating = terminating
+		}
+	}
 	wait := func(d time.Duration) step {
 		return func(f *fixture) { got = append(got, f.recordsAfter(d, false)...) }
 	}
@@ -79,7 +85,13 @@ func TestADeletionIsJudgedAtItsOwnVersion(t *testing.T) {
 		{"the DaemonSet went first", "DaemonSetDeleted", []step{release, ownerGoes("45"), terminates}},
 		{"the DaemonSet went first, which shows late", "DaemonSetDeleted", []step{release, terminates, ownerGoes("45")}},
 		{"the DaemonSet went later", "Rollout v2", []step{release, ownerGoes("55"), terminates}},
-		{"the DaemonSet went right after, as with its namespace", "DaemonSetDeleted", []step{terminates, tick, ownerGoes("55")}},
+		{"the DaemonSet went right after", "External", []step{terminates, tick, ownerGoes("55")}},
+		{"the namespace began to go first", "DaemonSetDeleted", []step{namespace(true, "45"), terminates}},
+		{"the namespace began to go first, which shows late", "DaemonSetDeleted", []step{terminates, tick, namespace(true, "45")}},
+		{"the namespace is gone already", "DaemonSetDeleted", []step{namespace(true, "45"), terminates, ownerGoes("55"), namespace(false, "60")}},
+		{"the namespace began to go later", "External", []step{terminates, namespace(true, "55")}},
+		{"an earlier namespace of that name went", "External", []step{namespace(true, "5"), namespace(false, "8"), terminates}},
+		{"a list shows that the namespace began to go at about that time", "Unknown", []step{terminates, namespace(true, "40-60")}},
 		{"the DaemonSet went after the pod was replaced", "External", []step{terminates, replaced, ownerGoes("55")}},
 		{"a list shows that the DaemonSet went at about that time", "Unknown", []step{release, terminates, ownerGoes("40-60")}},
 		{"the strategy became OnDelete later", "Rollout v2", []step{release, onDelete(true, "55"), terminates}},
@@ -104,7 +116,7 @@ func TestADeletionIsJudgedAtItsOwnVersion(t *testing.T) {
 			}
 			equal(t, got, []string{"p " + c.want})
 			f.recordsAfter(2*changeRetention, false)
-			equal(t, len(f.nodeChanges)+len(f.daemonSetChanges), 0)
+			equal(t, len(f.nodeChanges)+len(f.daemonSetChanges)+len(f.namespaceChanges), 0)
 		})
 	}
 }

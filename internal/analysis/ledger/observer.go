@@ -21,6 +21,8 @@ type Observer struct {
 	revisionChanges  changeLog[types.UID, *podRevision]
 	daemonSetChanges changeLog[types.UID, *cluster.DaemonSet]
 	nodeChanges      changeLog[string, *cluster.Node]
+	// namespaceChanges hold whether a namespace was terminating.
+	namespaceChanges changeLog[string, bool]
 	lastExpiry       time.Time
 
 	// requests are by the pod's UID.
@@ -32,12 +34,14 @@ type Observer struct {
 	gaps               []v1alpha1.Gap
 }
 
-// ClusterState is the state of a pod's DaemonSet, policy and node.
+// ClusterState is the state of a pod's DaemonSet, policy, node and namespace.
 type ClusterState struct {
 	// DaemonSet, Policy and Node are nil if there is none.
 	DaemonSet *cluster.DaemonSet
 	Policy    *v1alpha1.DaemonSetPolicy
 	Node      *cluster.Node
+	// NamespaceTerminating is set while the pod's namespace is being deleted.
+	NamespaceTerminating bool
 	// Stock is set if the stock controller is running.
 	Stock bool
 	// Unavailable and Desired count the DaemonSet's nodes while the stock controller rolls it out; otherwise zero.
@@ -79,7 +83,7 @@ func NewObserver(stateAround func(*Pod) ClusterState) *Observer {
 	return &Observer{
 		stateAround: stateAround, pods: map[podKey][]*Pod{}, revisions: map[types.UID][]*podRevision{}, requests: map[types.UID]*deleteRequest{},
 		revisionChanges: changeLog[types.UID, *podRevision]{}, daemonSetChanges: changeLog[types.UID, *cluster.DaemonSet]{},
-		nodeChanges: changeLog[string, *cluster.Node]{},
+		nodeChanges: changeLog[string, *cluster.Node]{}, namespaceChanges: changeLog[string, bool]{},
 	}
 }
 

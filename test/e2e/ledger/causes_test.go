@@ -300,3 +300,20 @@ func (c scenario) check(t *testing.T, mode string) {
 		t.Errorf("the record holds the pod's environment: %s", text)
 	}
 }
+
+func TestPodsThatGoWithTheirNamespaceAreExpectedHoweverSlowlyTheyStop(t *testing.T) {
+	installCRDs(t)
+	address := harness.FreeAddress(t)
+	startRecording(t, "--metrics-bind-address="+address)
+	sc := sandbox.Scope(t, 1)
+	sc.CreateDaemonSet("agent", "agent:v1")
+	pod := running(sc, "agent:v1")[0]
+	sc.Kubectl("annotate", "pod", pod.Name, simulate.StopDelay+"=30s")
+	sandbox.Kubectl(t, "delete", "namespace", sc.Namespace, "--wait=false")
+	harness.Eventually(t, "the deletion to be counted", func() error {
+		if got := metric(t, address, `rollcall_pod_deletions_total{cause="DaemonSetDeleted",daemonset="",daemonset_namespace=""}`); got != "1" {
+			return fmt.Errorf("%q", got)
+		}
+		return nil
+	})
+}

@@ -10,6 +10,8 @@
 - {apiGroups: [rollcall.dev], resources: [daemonsetpolicies], verbs: [get, list, watch]}
 - {apiGroups: [rollcall.dev], resources: [daemonsetpolicies/status], verbs: [update]}
 - {apiGroups: [rollcall.dev], resources: [deletionlogs], verbs: [get, list, create, update, delete]}
+# To tell that a pod went with its namespace.
+- {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
 # For a policy's waitFor.
 - {apiGroups: [apps], resources: [deployments, statefulsets], verbs: [get]}
 # To tell whether a pod fits in the place of the old one, and how many can be replaced by costlier ones at once.
