@@ -174,12 +174,16 @@ func TestAPodThatNeverStartsBecomesAFault(t *testing.T) {
 	running := func(name string, d time.Duration) string {
 		return "{phase: Pending, initContainerStatuses: [{name: " + name + ", state: {running: {startedAt: " + ago(d) + "}}}]}"
 	}
+	sidecar := func(started string) string {
+		return strings.Replace(running("sidecar", time.Hour), "state:", "started: "+started+", state:", 1)
+	}
 	for name, c := range map[string]struct{ status, fault string }{
 		"being created for a day":       {"{phase: Pending}", "stuck creating on node-1"},
 		"being created since a reboot":  {`{phase: Pending, conditions: [{type: Ready, status: "False", lastTransitionTime: ` + ago(time.Minute) + "}]}", ""},
 		"initializing for an hour":      {running("install", time.Hour), "stuck initializing on node-1"},
 		"initializing for some minutes": {running("install", 10*time.Minute), ""},
-		"a sidecar that warms up":       {running("sidecar", time.Hour), ""},
+		"a sidecar that warms up":       {sidecar("false"), ""},
+		"a sidecar that is never ready": {sidecar("true"), "probe failing on node-1"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(t, 3)
