@@ -59,7 +59,7 @@ func restore(t *testing.T, folder string) *sim.Cluster {
 func TestARolloutStoredInFormat1GoesOnWhereItWas(t *testing.T) {
 	c := restore(t, "testdata/stored/format-1/rollout")
 	start, stored := c.Now, c.Policy.Status.DeepCopy()
-	if d := c.Planner.Plan(start); d.MustPersist || len(d.Actions)+len(d.Prerequisites)+len(d.Cleanup) > 0 {
+	if d := c.Planner.Plan(start); len(d.Actions)+len(d.Prerequisites) > 0 {
 		t.Fatalf("the planner does not take the stored objects as they are: %+v", d)
 	}
 	c.Restart()
@@ -87,5 +87,13 @@ func TestARolloutStoredInFormat1GoesOnWhereItWas(t *testing.T) {
 	end := c.Policy.Status
 	if end.Phase != v1alpha1.PhaseStable || end.StableRevision != stored.TargetRevision || !cmp.Equal(end.FailedRevisions, stored.FailedRevisions) {
 		t.Errorf("want the target stable and the earlier failure remembered; got %+v", end)
+	}
+	if c.Planner.Find(stored.StableRevision) == nil || !cmp.Equal(end.FormerRevisions, []string{stored.StableRevision}) {
+		t.Errorf("the revision that only the policy's copy held is not kept as the way back; got %+v", end)
+	}
+	for _, left := range c.Revisions {
+		if left.Owner == c.Policy.UID {
+			t.Errorf("%s would still go with the policy", left.Name)
+		}
 	}
 }

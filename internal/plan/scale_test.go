@@ -35,9 +35,14 @@ func largeFleet(tb testing.TB, nodes int, commands ...string) *rig {
 
 var largestFleet = flag.Int("largest-fleet", 5000, "the size at which the cost of an event is compared with that at 50 nodes")
 
-var rollouts = []struct{ name, policy string }{
-	{"own strategy", "policy none"},
-	{"paced", "policy {rollout: {waves: [{name: canary, count: 3}, {name: zones, eachValueOf: zone}]}, removal: {limit: 10%}}"},
+// An event may visit its own node and the first in line. In a soak, the status also names the wave's first nodes.
+var rollouts = []struct {
+	name, policy string
+	mostVisits   int
+}{
+	{"own strategy", "policy none", 2},
+	{"paced", "plain-policy {rollout: {waves: [{name: canary, count: 3}, {name: zones, eachValueOf: zone}]}, removal: {limit: 10%}}", 2},
+	{"soaking", "policy {rollout: {}}", 3},
 }
 
 // podEvent returns a function that hands the planner one pod event in mid-rollout, and plans.
@@ -72,10 +77,9 @@ func BenchmarkPodEvent(b *testing.B) {
 
 func TestPodEventVisitsTheSameNodesAtAnySize(t *testing.T) {
 	t.Parallel()
-	// The node of the event, and the first in line.
-	const most = 2
 	for _, rollout := range rollouts {
 		var visits []int
+		most := rollout.mostVisits
 		for _, nodes := range []int{50, *largestFleet} {
 			planner, event := podEvent(t, nodes, rollout.policy)
 			before := visitsOf(planner)
@@ -90,7 +94,7 @@ func TestPodEventVisitsTheSameNodesAtAnySize(t *testing.T) {
 
 func TestStatusStaysSmallAt5000Nodes(t *testing.T) {
 	t.Parallel()
-	r := largeFleet(t, 5000, "policy {rollout: {maxUnavailable: 100%, waves: [{name: half, count: 50%, spreadBy: zone}]}}", "wait 1s")
+	r := largeFleet(t, 5000, "plain-policy {rollout: {maxUnavailable: 100%, waves: [{name: half, count: 50%, spreadBy: zone}]}}", "wait 1s")
 	largest := 0
 	r.Stepped = func(decision plan.Decision) {
 		if decision.MustPersist {

@@ -72,7 +72,8 @@ func TestUnreadablePolicyHoldsEverything(t *testing.T) {
 
 func TestLastWave(t *testing.T) {
 	for waves, want := range map[string][]string{
-		``:                         {"rest"},
+		``:                         {"canary", "rest"},
+		`{name: rest}`:             {"rest"},
 		`{count: 1}`:               {"wave-1", "rest"},
 		`{count: 1}, {name: all}`:  {"wave-1", "all"},
 		`{eachValueOf: zone}`:      {"wave-1", "rest"},
@@ -137,6 +138,32 @@ func TestWindows(t *testing.T) {
 		}
 		if got != c.want {
 			t.Errorf("%s at %s: got %s, want %s", c.windows, c.now, got, c.want)
+		}
+	}
+}
+
+func TestOnlyTheFirstWaveSoaksByDefault(t *testing.T) {
+	for waves, want := range map[string][2]time.Duration{
+		``:                       {2 * time.Minute, 0},
+		`{count: 1, soak: 0s}`:   {0, 0},
+		`{count: 1, soak: 5s}`:   {5 * time.Second, 0},
+		`{count: 1}, {soak: 1h}`: {2 * time.Minute, time.Hour},
+	} {
+		rules := compile(t, "waves: ["+waves+"]").Rollout.Waves
+		if got := [2]time.Duration{rules.SoakAt(policy.WaveID{}, nil), rules.SoakAt(policy.WaveID{Index: 1}, nil)}; got != want {
+			t.Errorf("[%s] soaks for %v, want %v", waves, got, want)
+		}
+	}
+}
+
+func TestDefaultRemovalLimit(t *testing.T) {
+	limit := policy.Resolve(&cluster.DaemonSet{}, parse(t, "spec: {rollout: {}}"), policy.Replace).TemplateLimit
+	for _, c := range []struct {
+		dropped, nodes int
+		held           bool
+	}{{0, 0, false}, {1, 1, true}, {2, 2, true}, {2, 3, false}, {3, 12, true}, {10, 100, false}, {11, 100, true}} {
+		if got := limit.Holds(c.dropped, c.nodes); got != c.held {
+			t.Errorf("dropping %d of %d nodes: held is %t", c.dropped, c.nodes, got)
 		}
 	}
 }

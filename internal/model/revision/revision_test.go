@@ -2,6 +2,8 @@ package revision_test
 
 import (
 	"fmt"
+	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -9,6 +11,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -114,7 +117,7 @@ func TestHistory(t *testing.T) {
 func TestWhichPodsAreUpdated(t *testing.T) {
 	h := revision.NewHistory(daemonSet(t, plain), []*revision.Stored{
 		stored("old", 1, data("", "old")), stored("twin", 2, nowAsOlderServersWrote), stored("now", 3, now),
-	}, nil)
+	}, "")
 	for _, tc := range []struct {
 		hash, generation string
 		want             bool
@@ -132,7 +135,7 @@ func TestWhichPodsAreUpdated(t *testing.T) {
 func TestPruneSparesRevisionsInUse(t *testing.T) {
 	h := revision.NewHistory(daemonSet(t, plain), []*revision.Stored{
 		stored("a", 1, data("", "a")), stored("b", 2, data("", "b")), stored("c", 3, data("", "c")), stored("d", 4, data("", "d")), stored("now", 5, now),
-	}, nil)
+	}, "")
 	if got, want := describe(h.Prune(func(hash string) bool { return hash == "b" })), "Delete agent-a, Delete agent-c, Delete agent-d"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
@@ -168,5 +171,50 @@ func TestFieldsThatWeDoNotKnowSurvive(t *testing.T) {
 	}
 	if diff := cmp.Diff(before, string(revision.Data(ds.Template))); diff != "" || !strings.Contains(before, future) {
 		t.Errorf("the data is %s, and making a pod changed it by:\n%s", before, diff)
+	}
+}
+
+func TestKeepDeletesNothingUntilItsSuccessorIsStored(t *testing.T) {
+	ds := daemonSet(t, plain)
+	byPolicy := stored("a", 1, data("", "a"))
+	byPolicy.Name, byPolicy.Owner = "agent-copy", "policy"
+	objects := []*revision.Stored{byPolicy, stored("b", 2, data("", "b")), stored("now", 3, now)}
+	for _, step := range []struct {
+		kept revision.Kept
+		want string
+	}{
+		{revision.Kept{Stable: "a"}, "Copy agent-stable-a-d4f0b, Copy agent-kept-1-d4f0b"},
+		{revision.Kept{Stable: "a"}, "Delete agent-copy"},
+		{revision.Kept{Stable: "a"}, ""},
+		{revision.Kept{Stable: "now", Former: []string{"b", "a"}}, "Copy agent-stable-now-d4f0b, Copy agent-stable-b-d4f0b, Copy agent-kept-2-d4f0b"},
+		{revision.Kept{Stable: "now", Former: []string{"b", "a"}}, "Delete agent-kept-1-d4f0b, Delete agent-stable-a-d4f0b"},
+		{revision.Kept{}, "Delete agent-kept-2-d4f0b, Delete agent-stable-b-d4f0b, Delete agent-stable-now-d4f0b"},
+	} {
+		var got []string
+		for _, change := range revision.NewHistory(ds, objects, "policy").Keep(step.kept) {
+			if change.Op == revision.Copy {
+				change.Stored = revision.NewStored(change.Object)
+				objects = append(objects, change.Stored)
+			} else {
+				objects = slices.DeleteFunc(objects, func(s *revision.Stored) bool { return s == change.Stored })
+			}
+			got = append(got, string(change.Op)+" "+change.Stored.Name)
+		}
+		if strings.Join(got, ", ") != step.want {
+			t.Fatalf("keeping %+v: got %q, want %q", step.kept, got, step.want)
+		}
+		if read := revision.NewHistory(ds, objects, "").Kept; !reflect.DeepEqual(read, step.kept) {
+			t.Fatalf("kept %+v, and read back %+v", step.kept, read)
+		}
+	}
+}
+
+func TestStablePodsMatchTheSelectorOfADaemonSetThatWasMadeAgain(t *testing.T) {
+	ds := daemonSet(t, plain)
+	copied := revision.NewStored(revision.NewHistory(ds, []*revision.Stored{stored("a", 1, data("", "a"))}, "").Keep(revision.Kept{Stable: "a"})[0].Object)
+	ds.UID, ds.Template.Typed.Labels = "again", map[string]string{"name": "agent"}
+	ds.Selector = labels.SelectorFromSet(ds.Template.Typed.Labels)
+	if got := revision.NewHistory(ds, []*revision.Stored{copied}, "").Find("a").PodLabels(); !ds.Selector.Matches(labels.Set(got)) {
+		t.Errorf("a stable pod has the labels %v, which %s does not select", got, ds.Selector)
 	}
 }

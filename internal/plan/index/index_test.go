@@ -11,7 +11,7 @@ import (
 	"rollcall.dev/rollcall/internal/plan/index"
 )
 
-type set uint32
+type set uint64
 
 type filed struct {
 	key  index.Key

@@ -47,8 +47,13 @@ func (d *decision) waveAfter(id policy.WaveID) policy.WaveID {
 
 // insertedWave returns a wave that has been put before the one in progress, or in its place.
 func (d *decision) insertedWave(w *wave) (due policy.WaveID, inserted bool) {
+	isNew := func(spec policy.Wave) bool { return !slices.Contains(d.next.Progress.Passed, spec.Key) }
+	replaced := w.progress.Key != w.spec.Key
+	if !replaced && !slices.ContainsFunc(d.rules.Waves[:w.id.Index], isNew) {
+		return due, false
+	}
 	due = d.waveFrom(0)
-	return due, due.Index < w.id.Index || w.progress.Key != w.spec.Key
+	return due, replaced || due.Index < w.id.Index
 }
 
 func (d *decision) enter(id policy.WaveID) {
