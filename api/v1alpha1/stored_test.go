@@ -9,9 +9,12 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/yaml"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/revision"
 )
 
 // readStored reads what releases have stored, and checks that writing it back changes nothing.
@@ -91,5 +94,14 @@ func TestStoredObjectsStayReadableAndCoverEveryField(t *testing.T) {
 		if !ok {
 			t.Errorf("no file in testdata/stored sets %s; add one that does", field)
 		}
+	}
+}
+
+func TestAStoredRecordOfKeptRevisionsIsRead(t *testing.T) {
+	record := revision.NewStored(&readStored[appsv1.ControllerRevision](t, "controllerrevision-kept.yaml")[0])
+	ds := &cluster.DaemonSet{Name: "agent", Selector: labels.Nothing(), Template: &cluster.Template{}}
+	kept := revision.NewHistory(ds, []*revision.Stored{record}, "").Kept
+	if kept.Stable != "6b5d8f9c7" || !cmp.Equal(kept.Former, []string{"5d4c3b2f8"}) || len(kept.Failed) != 1 || kept.RemovalsHeldUnder != kept.Failed[0].Revision {
+		t.Errorf("read %+v", kept)
 	}
 }
