@@ -13,7 +13,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	typedappsv1 "k8s.io/client-go/kubernetes/typed/apps/v1"
@@ -129,18 +128,20 @@ func (r *run) install() {
 		r.registerWebhooks()
 	}
 	if r.policy {
-		rollout := map[string]any{
-			"maxUnavailable": int64(r.budget), "onFailure": "Rollback", "gates": map[string]any{"maxRestarts": int64(0)},
-			"waves": []any{map[string]any{"name": "canary", "count": int64(1)}},
-		}
-		policy := &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{"rollout": rollout}}}
-		policy.SetGroupVersionKind(v1alpha1.PolicyKind)
-		policy.SetName(app)
-		policies := r.sandbox.Dynamic.Resource(v1alpha1.PolicyResource).Namespace(r.scope.Namespace)
-		harness.Must(r.t, failure(policies.Create(r.t.Context(), policy, metav1.CreateOptions{})))
+		r.scope.ApplyPolicy(app, r.policySpec())
 	}
 	r.createDaemonSet()
 	r.calm()
+}
+
+// policySpec leaves probation on, so every release but the first is made during that of the one before.
+func (r *run) policySpec() string {
+	spec := fmt.Sprintf(`rollout: {maxUnavailable: %d, onFailure: Rollback, gates: {maxRestarts: 0}, waves: [{name: canary, count: 1, soak: 0s}]}`, r.budget)
+	if r.churns() && !r.companion {
+		// Churn makes more nodes ineligible than the default limit allows, and nobody is there to approve.
+		spec += "\nremoval: {limit: 100%, grace: 1s}"
+	}
+	return spec
 }
 
 func (r *run) createDaemonSet() {

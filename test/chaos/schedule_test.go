@@ -174,6 +174,10 @@ func (s schedule) freezes() bool {
 	return slices.ContainsFunc(s.acts, func(a act) bool { return a.has(leaderFrozen) })
 }
 
+func (s schedule) churns() bool {
+	return slices.ContainsFunc(s.acts, func(a act) bool { return a.has(nodesChurn) })
+}
+
 func (s schedule) String() string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "seed %d: %s, %d nodes, budget %d, surge %t\n", s.seed, s.profile, fleetSize, s.budget, s.surge)

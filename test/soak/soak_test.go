@@ -33,7 +33,7 @@ const (
 )
 
 const policy = `{"apiVersion": "rollcall.dev/v1alpha1", "kind": "DaemonSetPolicy", "metadata": {"name": %q}, "spec": {
-	"rollout": {"maxUnavailable": 4, "waves": [{"name": "canary", "count": 1}], "onFailure": "Rollback", "gates": {"maxRestarts": 0}}}}`
+	"rollout": {"maxUnavailable": 4, "waves": [{"name": "canary", "count": 1, "soak": "0s"}], "onFailure": "Rollback", "gates": {"maxRestarts": 0}}}}`
 
 func TestControllerStaysFlatUnderChurn(t *testing.T) {
 	if *length == 0 {

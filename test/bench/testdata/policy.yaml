@@ -6,7 +6,7 @@ metadata:
 spec:
   rollout:
     waves:
-    - {name: canary, count: 3, spreadBy: topology.kubernetes.io/zone}
+    - {name: canary, count: 3, spreadBy: topology.kubernetes.io/zone, soak: 0s}
     onFailure: Rollback
   removal:
     limit: 10%

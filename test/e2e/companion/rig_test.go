@@ -40,12 +40,12 @@ func (r *rig) apply(manifest string) {
 	harness.Output(r.t, harness.WithStdin(cmd, manifest))
 }
 
-// start covers the nodes with v1 under a policy, and observes from there.
+// start covers the nodes with v1 under a policy that waits only where it says so, and observes from there.
 func (r *rig) start(spec string, edits ...func(*appsv1.DaemonSet)) {
 	r.t.Helper()
 	r.CreateDaemonSet(agent, v1, append([]func(*appsv1.DaemonSet){harness.OnDelete}, edits...)...)
 	r.WaitRolledOut(agent, len(r.Nodes))
-	r.ApplyPolicy(agent, spec)
+	r.ApplyPolicy(agent, harness.Brisk(r.t, spec))
 	r.await(v1alpha1.ReasonUpToDate)
 	r.observer = r.Observe(agent)
 }

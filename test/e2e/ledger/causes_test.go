@@ -61,7 +61,7 @@ func (s *stage) install(edits ...func(*appsv1.DaemonSet)) *corev1.Pod {
 
 // policy creates a policy, and waits until the controller follows it.
 func (s *stage) policy(spec string) {
-	s.ApplyPolicy("agent", spec)
+	s.ApplyPolicy("agent", harness.Brisk(s.t, spec))
 	harness.Eventually(s.t, "the policy to be stable", func() error {
 		if status := s.GetPolicy("agent").Status; status.Phase != v1alpha1.PhaseStable {
 			return fmt.Errorf("%s: %s", status.Phase, status.Reason)

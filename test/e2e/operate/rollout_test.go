@@ -63,7 +63,9 @@ func followRollout(t *testing.T, mode string, flags ...string) {
 	}
 
 	var told []string
-	r.ApplyPolicy(agent, "{rollout: {waves: [{name: canary, count: 1, approval: Manual}], onFailure: Rollback, gates: {maxRestarts: 1}}, removal: {limit: 0}}")
+	r.ApplyPolicy(agent, harness.Brisk(t, `
+rollout: {waves: [{name: canary, count: 1, approval: Manual}], onFailure: Rollback, gates: {maxRestarts: 1}}
+removal: {limit: 0}`))
 	first.await(r.of("rollout_phase", `phase="Stable"`, 1))
 	r.SetImage(agent, "agent:v2")
 	r.awaitSteps(&told, "RolloutStarted WaveStarted AwaitingApproval")

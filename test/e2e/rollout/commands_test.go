@@ -24,9 +24,9 @@ func TestCommandsSayWhatIsWrong(t *testing.T) {
 	wantExit(t, run("pause", "agent"), 2, "has no policy", r.Namespace)
 	wantExit(t, run("promote", "agent", "--full", "--removals"), 2, "full", "removals")
 
-	r.ApplyPolicy(agent, `removal: {limit: 1}`)
+	r.applyPolicy(`removal: {limit: 1}`)
 	wantExit(t, r.rollcall("pause"), 1, "no spec.rollout")
-	r.ApplyPolicy(agent, `rollout: {}`)
+	r.applyPolicy(`rollout: {}`)
 	wantExit(t, r.rollcall("promote"), 1, "no rollout is in progress")
 	wantExit(t, r.rollcall("abort"), 1, "no rollout is in progress")
 	wantExit(t, r.rollcall("resume"), 0, "was not paused")

@@ -62,7 +62,7 @@ func (r *rig) skipSoaks() {
 	r.t.Helper()
 	spec := r.GetPolicy(agent).Spec
 	for i := range spec.Rollout.Waves {
-		spec.Rollout.Waves[i].Soak = ""
+		spec.Rollout.Waves[i].Soak = "0s"
 	}
 	text, err := yaml.Marshal(spec)
 	harness.Must(r.t, err)
@@ -98,6 +98,8 @@ func rollGPUDriver(r *rig) {
 	r.release("v2")
 	r.await(v1alpha1.ReasonAwaitingDrain)
 	r.Kubectl("drain", n[2], "--ignore-daemonsets")
+	r.await(v1alpha1.ReasonSoaking, "wave canary", n[2])
+	r.skipSoaks()
 	r.await(v1alpha1.ReasonAwaitingApproval, "wave canary", n[2])
 	r.steer("promote")
 	r.await(v1alpha1.ReasonAwaitingDrain, n[1], n[3])

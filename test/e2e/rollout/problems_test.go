@@ -11,13 +11,13 @@ import (
 func (r *rig) holdsUntilFixed(spec string, words ...string) {
 	r.t.Helper()
 	r.install()
-	r.ApplyPolicy(agent, spec)
+	r.applyPolicy(spec)
 	r.await(v1alpha1.ReasonInvalidPolicy, words...)
 	r.release("v2")
 	r.awaitPhase(v1alpha1.PhaseWaiting, v1alpha1.ReasonInvalidPolicy, words...)
 	r.coverageGoesOn(r.Nodes[0])
 	r.staysAt(r.Nodes[0])
-	r.ApplyPolicy(agent, `rollout: {}`)
+	r.applyPolicy(`rollout: {}`)
 	r.awaitStable("v2")
 }
 
@@ -31,7 +31,7 @@ func gateWithoutPrometheusHoldsTheRollout(r *rig) {
 }
 
 func policyWaitsForItsDaemonSet(r *rig) {
-	r.ApplyPolicy(agent, manualCanary)
+	r.applyPolicy(manualCanary)
 	r.awaitPhase(v1alpha1.PhaseWaiting, v1alpha1.ReasonNoDaemonSet, "no DaemonSet named "+agent)
 	// A first install covers all nodes, and asks for no approval.
 	r.install()
@@ -40,11 +40,16 @@ func policyWaitsForItsDaemonSet(r *rig) {
 	r.await(v1alpha1.ReasonAwaitingApproval)
 	r.steer("abort")
 
-	// A DaemonSet that is created again starts afresh: what failed is forgotten.
+	// A DaemonSet that is created again gets the stable revision, until the one that failed is retried.
 	r.Kubectl("delete", "ds/"+agent)
 	r.await(v1alpha1.ReasonNoDaemonSet)
 	r.awaitNoPod(r.Nodes...)
 	r.CreateDaemonSet(agent, "agent:v2", harness.OnDelete)
+	r.awaitRolledBack("v2", v1alpha1.ReasonAborted)
+	r.wantReached("v2", r.Nodes[0])
+	r.steer("retry")
+	r.await(v1alpha1.ReasonAwaitingApproval)
+	r.steer("promote")
 	r.awaitStable("v2")
 }
 
@@ -56,7 +61,7 @@ func TestCRDInstalledAfterTheControllerStarted(t *testing.T) {
 	wantExit(t, r.rollcall("pause"), 2, "CRD", "not installed")
 
 	bare.InstallCRDs(t)
-	r.ApplyPolicy(agent, manualCanary)
+	r.applyPolicy(manualCanary)
 	r.await(v1alpha1.ReasonUpToDate)
 	r.release("v2")
 	r.await(v1alpha1.ReasonAwaitingApproval)

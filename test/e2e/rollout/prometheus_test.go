@@ -85,7 +85,7 @@ func TestRealPrometheus(t *testing.T) {
 	r.start(gated(`drops{node=~"$nodes"`))
 	r.release("v2")
 	r.awaitPhase(v1alpha1.PhaseWaiting, v1alpha1.ReasonGateUnknown, "drops", "parse error")
-	r.ApplyPolicy(agent, gated(`drops{node=~"$nodes"}`))
+	r.applyPolicy(gated(`drops{node=~"$nodes"}`))
 	r.await(v1alpha1.ReasonGateUnknown, "no data")
 	drops.byNode.Store(canary, "NaN")
 	harness.Equal(t, "the unknown gate", r.await(v1alpha1.ReasonGateUnknown, "NaN").UnknownGate, "drops")

@@ -69,8 +69,20 @@ func (r *rig) install(edits ...func(*appsv1.DaemonSet)) {
 	r.observeAfresh()
 }
 
-// start installs v1 and puts it under a policy.
+// applyPolicy gives the agent a policy that waits only where it says so.
+func (r *rig) applyPolicy(spec string) {
+	r.t.Helper()
+	r.ApplyPolicy(agent, harness.Brisk(r.t, spec))
+}
+
+// start installs v1 and puts it under a policy that waits only where it says so.
 func (r *rig) start(spec string, edits ...func(*appsv1.DaemonSet)) {
+	r.t.Helper()
+	r.startWithDefaults(harness.Brisk(r.t, spec), edits...)
+}
+
+// startWithDefaults installs v1 and puts it under a policy, as written.
+func (r *rig) startWithDefaults(spec string, edits ...func(*appsv1.DaemonSet)) {
 	r.t.Helper()
 	r.install(edits...)
 	r.ApplyPolicy(agent, spec)

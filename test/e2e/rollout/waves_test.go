@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/test/harness"
 )
 
@@ -92,7 +93,7 @@ func newTemplateStartsAgainAtTheFirstWave(r *rig) {
 	r.release("v3")
 	// Were the controller to see the end of the soak before v3, it would take v2 further.
 	r.await(v1alpha1.ReasonAwaitingApproval, "wave canary")
-	r.patchPolicy(`rollout: {waves: [{name: canary, count: 1, approval: Manual}, {name: second, count: 1, approval: Manual}]}`)
+	r.applyPolicy(`rollout: {waves: [{name: canary, count: 1, approval: Manual}, {name: second, count: 1, approval: Manual}]}`)
 	r.await(v1alpha1.ReasonAwaitingApproval, "wave canary")
 	r.staysAt(n[0], n[1], n[0])
 	r.steer("promote")
@@ -124,6 +125,9 @@ func deletingThePolicyHandsTheDaemonSetBack(r *rig) {
 	r.steer("abort")
 	r.await(v1alpha1.ReasonAborted, "rolled back")
 	harness.Must(r.t, r.Policies().Delete(r.t.Context(), agent, metav1.DeleteOptions{}))
+	// The template has failed, so it stays held until a person releases it.
+	r.staysAt(r.Nodes[0], r.Nodes[0])
+	r.Kubectl("annotate", "ds/"+agent, policy.ReleaseAnnotation+"=true")
 	if r.mode.besideStock {
 		// The DaemonSet's own strategy is OnDelete, until someone changes it.
 		r.staysAt(r.Nodes[0], r.Nodes[0])
