@@ -53,10 +53,10 @@ func Brisk(t testing.TB, spec string) string {
 	var fields v1alpha1.DaemonSetPolicySpec
 	Must(t, yaml.UnmarshalStrict([]byte(spec), &fields))
 	if rollout := fields.Rollout; rollout != nil {
-		if len(rollout.Waves) == 0 {
-			rollout.Waves = []v1alpha1.Wave{{Name: "rest"}}
+		// Any wave is the first if those before it are skipped, even the last one, so that is spelt out.
+		if last := len(rollout.Waves) - 1; last < 0 || !takesEveryNode(&rollout.Waves[last]) {
+			rollout.Waves = append(rollout.Waves, v1alpha1.Wave{Name: "rest"})
 		}
-		// Any wave is the first if those before it are empty.
 		for i := range rollout.Waves {
 			rollout.Waves[i].Soak = cmp.Or(rollout.Waves[i].Soak, "0s")
 		}
@@ -70,6 +70,10 @@ func Brisk(t testing.TB, spec string) string {
 	line, err := json.Marshal(fields)
 	Must(t, err)
 	return string(line)
+}
+
+func takesEveryNode(wave *v1alpha1.Wave) bool {
+	return wave.Selector == nil && wave.Count == nil && wave.EachValueOf == ""
 }
 
 // Policies returns a client for the namespace's policies.

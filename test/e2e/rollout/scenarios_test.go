@@ -72,11 +72,11 @@ func (s scenario) name() string {
 	return name[strings.LastIndexByte(name, '.')+1:]
 }
 
-func TestReplaceMode(t *testing.T) { runScenarios(t, replace) }
+func TestReplaceMode(t *testing.T) { runScenarios(t, replace, scenarios) }
 
-func TestCompanionMode(t *testing.T) { runScenarios(t, companion) }
+func TestCompanionMode(t *testing.T) { runScenarios(t, companion, scenarios) }
 
-func runScenarios(t *testing.T, m mode) {
+func runScenarios(t *testing.T, m mode, scenarios []scenario) {
 	needCRD(t)
 	if m.besideStock {
 		sandbox.Stock(t)
