@@ -72,7 +72,7 @@ Exit codes:
      latest changes within --timeout.`,
 		Example: `  rollcall retry ds/cni-agent -n kube-system`,
 	})
-	return []*cobra.Command{pause, resume, a.promoteCommand(), abort, retry}
+	return []*cobra.Command{pause, resume, a.promoteCommand(), abort, a.rollbackCommand(), retry}
 }
 
 func (a *app) promoteCommand() *cobra.Command {
@@ -115,11 +115,21 @@ func (a *app) steerCommand(s *steer.Request, cmd *cobra.Command) *cobra.Command 
 	cmd.ValidArgsFunction = a.completeDaemonSets(&input{})
 	cmd.Flags().DurationVar(&s.Timeout, "timeout", 10*time.Second, "How long to wait for the controller to see the latest changes")
 	s.Verb = cmd.Name()
-	cmd.RunE = func(cmd *cobra.Command, args []string) error { return a.runSteer(cmd.Context(), s, args) }
+	cmd.RunE = func(cmd *cobra.Command, args []string) error { return a.runSteer(cmd.Context(), s, args, s.Run) }
 	return cmd
 }
 
-func (a *app) runSteer(ctx context.Context, s *steer.Request, args []string) error {
+func (a *app) steeringClient() (*kube.Client, error) {
+	config, err := a.connection.config()
+	if err != nil {
+		return nil, err
+	}
+	// The pauses between tries are the only pacing needed.
+	config.QPS = -1
+	return kube.NewClient(config)
+}
+
+func (a *app) runSteer(ctx context.Context, s *steer.Request, args []string, run func(context.Context, *kube.Client) (string, error)) error {
 	sel, err := a.oneDaemonSet(s.Verb, args)
 	if err != nil {
 		return err
@@ -127,18 +137,12 @@ func (a *app) runSteer(ctx context.Context, s *steer.Request, args []string) err
 	if s.Timeout < 0 {
 		return errors.New("--timeout cannot be negative")
 	}
-	config, err := a.connection.config()
-	if err != nil {
-		return err
-	}
-	// The pauses between tries are the only pacing needed.
-	config.QPS = -1
-	client, err := kube.NewClient(config)
+	client, err := a.steeringClient()
 	if err != nil {
 		return err
 	}
 	s.DaemonSet = sel.key()
-	done, err := s.Run(ctx, client)
+	done, err := run(ctx, client)
 	switch _, refused := errors.AsType[*steer.Refusal](err); {
 	case refused:
 		return refusal{err.Error()}

@@ -9,16 +9,22 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/buildinfo"
 	"rollcall.dev/rollcall/internal/kube"
+	"rollcall.dev/rollcall/internal/kube/crd"
 	"rollcall.dev/rollcall/internal/kube/leader"
 	"rollcall.dev/rollcall/internal/kube/probe"
 	"rollcall.dev/rollcall/internal/kube/rights"
+	"rollcall.dev/rollcall/internal/text"
 )
 
-const preflightTimeout = 20 * time.Second
+const (
+	preflightTimeout = 20 * time.Second
+	schemaDelay      = 3 * time.Second
+)
 
 // preflight fails at startup on a misconfiguration that would otherwise cause endless retries. It returns the
 // controller's profile.
@@ -33,10 +39,28 @@ func preflight(ctx context.Context, client *kube.Client, options Options) (leade
 	if options.Webhooks.Enabled() {
 		profile.WebhookNamespace = options.Webhooks.Namespace
 	}
-	if err := checkRights(ctx, client, profile, options.LeaderElection); err != nil || !options.LeaderElection.Enabled {
+	if err := checkRights(ctx, client, profile, options.LeaderElection); err != nil {
+		return profile, err
+	}
+	if err := checkPolicyCRD(ctx, client); err != nil || !options.LeaderElection.Enabled {
 		return profile, err
 	}
 	return profile, checkLease(ctx, client, options.LeaderElection.Namespace)
+}
+
+// checkPolicyCRD checks that the API server would store all of a policy's status. Under an older CRD, the controller would
+// write the same status without end, and forget what a rollout has proved.
+func checkPolicyCRD(ctx context.Context, client *kube.Client) error {
+	var lacks []string
+	// The schema is published a moment after the CRD is applied. A check that cannot be made stops no controller.
+	_ = wait.PollUntilContextTimeout(ctx, pollInterval, schemaDelay, true, func(context.Context) (bool, error) {
+		lacks, _ = crd.PolicyStatusLacks(ctx, client)
+		return len(lacks) == 0, nil
+	})
+	if len(lacks) == 0 {
+		return nil
+	}
+	return fmt.Errorf("the CRD %s is older than this controller, and would drop %s; %s", v1alpha1.PolicyResource.GroupResource(), text.Names(lacks, 100), crd.Fix)
 }
 
 // checkLease checks that the Lease's namespace exists. It uses a dry run, because a GET would need another right.

@@ -11,7 +11,7 @@ metadata:
 rules:
 - {apiGroups: [rollcall.dev], resources: [daemonsetpolicies, deletionlogs], verbs: [get, list, watch]}
 ---
-# Enough for pause, resume, promote, abort and retry, without the right to change a DaemonSet or its policy.
+# Enough for pause, resume, promote, abort, rollback and retry, without the right to change a DaemonSet or its policy.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

@@ -1,16 +1,12 @@
 package doctor
 
 import (
-	"maps"
-	"slices"
-
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"rollcall.dev/rollcall/internal/kube/crd"
 	"rollcall.dev/rollcall/internal/kube/leader"
 )
-
-const applyCRDs = "apply the chart's CRDs, which `helm upgrade` leaves alone: helm show crds CHART | kubectl apply --server-side --force-conflicts -f -"
 
 func (d *diagnosis) crds() {
 	// Without policies, a companion has nothing to pace. Replace mode still does the stock controller's job.
@@ -22,51 +18,36 @@ func (d *diagnosis) crds() {
 	d.crd(&d.DeletionLogCRD, Warning, "no deletion is recorded")
 }
 
-func (d *diagnosis) crd(crd *CRD, ifMissing Result, consequence string) {
-	switch definition := crd.Definition.Value; {
-	case definition == nil && (crd.Definition.Err == nil || (crd.Served.Err == nil && !crd.Served.Value)):
-		d.addFinding(ifMissing, applyCRDs, "%s is not installed, so %s", crd.Name, consequence)
-	case definition == nil && crd.Served.Value:
-		d.unchecked(crd.Name+" is served, but whether it is current", crd.Definition.Err)
+func (d *diagnosis) crd(installed *CRD, ifMissing Result, consequence string) {
+	switch definition := installed.Definition.Value; {
+	case definition == nil && (installed.Definition.Err == nil || (installed.Served.Err == nil && !installed.Served.Value)):
+		d.addFinding(ifMissing, crd.Fix, "%s is not installed, so %s", installed.Name, consequence)
+	case definition == nil && installed.Served.Value:
+		d.unchecked(installed.Name+" is served, but whether it is current", installed.Definition.Err)
 	case definition == nil:
-		d.unchecked(crd.Name, crd.Definition.Err)
+		d.unchecked(installed.Name, installed.Definition.Err)
 	case definition.Terminating:
-		d.addFinding(Problem, "let the deletion finish, then "+applyCRDs, "%s is being deleted", crd.Name)
+		d.addFinding(Problem, "let the deletion finish, then "+crd.Fix, "%s is being deleted", installed.Name)
 	case !definition.Established:
-		d.addFinding(Problem, "see the conditions in `kubectl describe crd "+crd.Name+"`", "%s is not established, so %s", crd.Name, consequence)
+		d.addFinding(Problem, "see the conditions in `kubectl describe crd "+installed.Name+"`", "%s is not established, so %s", installed.Name, consequence)
 	case len(definition.Lacks) > 0:
 		result := Problem
 		if profile, _ := d.installed(); profile != nil && profile.Version != "" && profile.Version != d.Version {
 			// It may be all that the running release needs.
 			result = Warning
 		}
-		d.addFinding(result, applyCRDs, "%s is older than rollcall %s: it lacks %s", crd.Name, d.Version, firstFew(definition.Lacks))
+		d.addFinding(result, crd.Fix, "%s is older than rollcall %s: it lacks %s", installed.Name, d.Version, firstFew(definition.Lacks))
 	default:
-		d.ok("%s is installed and current", crd.Name)
+		d.ok("%s is installed and current", installed.Name)
 	}
 }
 
 // definition is the part of a CustomResourceDefinition that is checked.
 type definition struct {
-	Spec struct {
-		Versions []struct {
-			Name         string                    `json:"name"`
-			Served       bool                      `json:"served"`
-			Subresources map[string]map[string]any `json:"subresources"`
-			Schema       struct {
-				Root schema `json:"openAPIV3Schema"`
-			} `json:"schema"`
-		} `json:"versions"`
-	} `json:"spec"`
+	Spec   crd.Spec `json:"spec"`
 	Status struct {
 		Conditions []metav1.Condition `json:"conditions"`
 	} `json:"status"`
-}
-
-type schema struct {
-	Properties map[string]*schema `json:"properties"`
-	Items      *schema            `json:"items"`
-	Enum       []string           `json:"enum"`
 }
 
 // compare returns the conditions of an installed definition, and what it lacks of the wanted one.
@@ -79,7 +60,7 @@ func (c *definition) compare(wanted *definition) *Definition {
 			if have.Name != want.Name || !have.Served {
 				continue
 			}
-			lacks = have.Schema.Root.lacks(&want.Schema.Root, "")
+			lacks = have.Schema.Root.Lacks(&want.Schema.Root, "")
 			for name := range want.Subresources {
 				if _, ok := have.Subresources[name]; !ok {
 					lacks = append(lacks, "the subresource "+name)
@@ -89,23 +70,4 @@ func (c *definition) compare(wanted *definition) *Definition {
 		result.Lacks = append(result.Lacks, lacks...)
 	}
 	return result
-}
-
-// lacks returns the fields that the API server would drop, and the values that it would refuse.
-func (s *schema) lacks(wanted *schema, path string) (lacks []string) {
-	switch {
-	case wanted == nil:
-		return nil
-	case s == nil:
-		return []string{path}
-	}
-	for _, value := range wanted.Enum {
-		if len(s.Enum) > 0 && !slices.Contains(s.Enum, value) {
-			lacks = append(lacks, path+"="+value)
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(wanted.Properties)) {
-		lacks = append(lacks, s.Properties[name].lacks(wanted.Properties[name], path+"."+name)...)
-	}
-	return append(lacks, s.Items.lacks(wanted.Items, path+"[]")...)
 }

@@ -69,7 +69,7 @@ func (x *collector) tryWebhooks(ctx context.Context) {
 			x.PodDryRuns = append(x.PodDryRuns, PodDryRun{nameOf(p), stable, seen(x.dryRunPod(ctx, ds, stable))})
 		}
 		limit, status := rules.EditLimit(), &ds.Status
-		if x.EditDryRun == nil && limit != nil && int(status.NumberReady) > limit.Of(int(status.CurrentNumberScheduled+status.NumberMisscheduled)) {
+		if x.EditDryRun == nil && limit != nil && limit.Holds(int(status.NumberReady), int(status.CurrentNumberScheduled+status.NumberMisscheduled)) {
 			x.EditDryRun = &EditDryRun{nameOf(p), seen(x.dryRunEdit(ctx, ds))}
 		}
 	}

@@ -49,7 +49,7 @@ func commandRights(namespace string) []CommandRights {
 			{Namespace: namespace, Group: policies.Group, Resource: policies.Resource, Verbs: follow},
 		}},
 		{"deletions and why", []rights.Right{{Namespace: namespace, Group: logs.Group, Resource: logs.Resource, Verbs: []string{"list"}}}},
-		{"pause, resume, promote, abort and retry", []rights.Right{
+		{"pause, resume, promote, abort, rollback and retry", []rights.Right{
 			{Namespace: namespace, Group: policies.Group, Resource: policies.Resource, Verbs: []string{"get"}},
 			{Namespace: namespace, Group: policies.Group, Resource: policies.Resource, Subresource: "status", Verbs: []string{"update"}},
 		}},

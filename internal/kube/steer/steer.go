@@ -1,5 +1,5 @@
-// Package steer carries out pause, resume, promote, abort and retry on a stored policy. What each does to the status
-// is decided in package policy.
+// Package steer carries out pause, resume, promote, abort, rollback and retry on a stored policy. What each does to the
+// status is decided in package policy.
 package steer
 
 import (
@@ -55,10 +55,11 @@ type Request struct {
 func (r *Request) Run(ctx context.Context, client *kube.Client) (done string, err error) {
 	var firstSubject string
 	err = retry.RetryOnConflict(conflictRetry, func() error {
-		object, p, rules, err := r.readCurrent(ctx, client)
+		current, err := r.readCurrent(ctx, client)
 		if err != nil {
 			return err
 		}
+		p, rules := current.policy, policy.ResolveStored(current.ds, current.policy)
 		if subject := r.Subject(p, rules); firstSubject == "" {
 			firstSubject = subject
 		} else if subject != firstSubject {
@@ -71,7 +72,7 @@ func (r *Request) Run(ctx context.Context, client *kube.Client) (done string, er
 		if equality.Semantic.DeepEqual(before, &p.Status) {
 			return nil
 		}
-		_, err = client.WritePolicyStatus(ctx, object, &p.Status)
+		_, err = client.WritePolicyStatus(ctx, current.object, &p.Status)
 		return r.explainForbidden(err, "update daemonsetpolicies/status")
 	})
 	return done, err
@@ -81,35 +82,42 @@ func (r *Request) refuse(why error) error {
 	return &Refusal{fmt.Sprintf("cannot %s ds/%s: %v", r.Verb, r.DaemonSet.Name, why)}
 }
 
+// steered is a policy, as stored and as decoded, and its DaemonSet.
+type steered struct {
+	object *unstructured.Unstructured
+	policy *v1alpha1.DaemonSetPolicy
+	ds     *cluster.DaemonSet
+}
+
 // readCurrent returns the policy once its status describes the DaemonSet and the policy as they are.
-func (r *Request) readCurrent(ctx context.Context, client *kube.Client) (*unstructured.Unstructured, *v1alpha1.DaemonSetPolicy, *policy.Effective, error) {
+func (r *Request) readCurrent(ctx context.Context, client *kube.Client) (*steered, error) {
 	for deadline := time.Now().Add(r.Timeout); ; {
 		// The DaemonSet is read last, so that a change between the two reads makes the status look stale, not current.
 		object, errPolicy := client.Dynamic.Resource(v1alpha1.PolicyResource).Namespace(r.DaemonSet.Namespace).Get(ctx, r.DaemonSet.Name, metav1.GetOptions{})
 		dsObject, err := client.Dynamic.Resource(cluster.Resource).Namespace(r.DaemonSet.Namespace).Get(ctx, r.DaemonSet.Name, metav1.GetOptions{})
 		switch {
 		case apierrors.IsNotFound(err):
-			return nil, nil, nil, ErrNoDaemonSet
+			return nil, ErrNoDaemonSet
 		case err != nil:
-			return nil, nil, nil, r.explainForbidden(err, "get daemonsets")
+			return nil, r.explainForbidden(err, "get daemonsets")
 		case errPolicy != nil:
-			return nil, nil, nil, r.policyReadError(errPolicy)
+			return nil, r.policyReadError(errPolicy)
 		}
 		p, errPolicy := policy.Decode(object)
 		ds, err := cluster.NewDaemonSet(dsObject)
 		if err := errors.Join(errPolicy, err); err != nil {
-			return nil, nil, nil, err
+			return nil, err
 		}
 		lag := policy.Lag(p, dsObject)
 		if lag == nil || (r.AllowStale && p.Status.DaemonSetUID == ds.UID) {
-			return object, p, policy.ResolveStored(ds, p), nil
+			return &steered{object, p, ds}, nil
 		}
 		if !time.Now().Before(deadline) {
-			return nil, nil, nil, fmt.Errorf("cannot %s ds/%s: %w (waited %s); check that `rollcall controller` is running", r.Verb, r.DaemonSet.Name, lag, r.Timeout)
+			return nil, fmt.Errorf("cannot %s ds/%s: %w (waited %s); check that `rollcall controller` is running", r.Verb, r.DaemonSet.Name, lag, r.Timeout)
 		}
 		select {
 		case <-ctx.Done():
-			return nil, nil, nil, ctx.Err()
+			return nil, ctx.Err()
 		case <-time.After(pollInterval):
 		}
 	}
