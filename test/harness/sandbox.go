@@ -34,6 +34,8 @@ type Options struct {
 	Stock bool
 	// Binaries is a folder of Kubernetes binaries. The default is $ROLLCALL_KUBERNETES_BINARIES, else the embedded ones.
 	Binaries string
+	// AuditPolicy is the path of an audit policy, by which the API server writes logs/audit.log in the sandbox's Dir.
+	AuditPolicy string
 }
 
 // Sandbox is a running cluster. Its methods are safe for parallel tests.
@@ -113,6 +115,9 @@ func (s *Sandbox) up(opts Options) error {
 	s.Dir = filepath.Join(s.scratch, "cluster")
 	cmd := exec.Command(s.binary, "up", "--dir="+s.Dir, "--nodes="+strconv.Itoa(opts.Nodes),
 		"--stock="+strconv.FormatBool(opts.Stock), "--binaries="+opts.Binaries)
+	if opts.AuditPolicy != "" {
+		cmd.Args = append(cmd.Args, "--audit-policy="+opts.AuditPolicy)
+	}
 	cmd.Stdout = w
 	s.Up, err = s.start("rollcall-sandbox", cmd)
 	if err := errors.Join(err, w.Close()); err != nil {

@@ -52,6 +52,7 @@ func upCommand() *cobra.Command {
 	cmd.Flags().IntVar(&opts.Zones, "zones", 3, "number of zones to spread them over")
 	cmd.Flags().BoolVar(&opts.Stock, "stock", false, "run Kubernetes' own DaemonSet controller")
 	cmd.Flags().StringVar(&opts.Binaries, "binaries", "", "folder with kube-apiserver, kube-scheduler and kube-controller-manager to run in place of the embedded ones")
+	cmd.Flags().StringVar(&opts.AuditPolicy, "audit-policy", "", "file with an audit policy, by which the API server writes logs/audit.log")
 	cmd.Flags().IntVar(&opts.heartbeats, "heartbeats", 10, "most node lease renewals a second, over all nodes")
 	return cmd
 }
@@ -64,8 +65,12 @@ func (o *upOptions) complete() (err error) {
 		return fmt.Errorf("--zones must be from 1 to %d, not %d", maxZones, o.Zones)
 	case o.heartbeats < 1:
 		return fmt.Errorf("--heartbeats must be 1 or more, not %d", o.heartbeats)
-	case o.Binaries != "":
-		o.Binaries, err = filepath.Abs(o.Binaries)
+	}
+	// The components run in another folder.
+	for _, path := range []*string{&o.Binaries, &o.AuditPolicy} {
+		if *path != "" && err == nil {
+			*path, err = filepath.Abs(*path)
+		}
 	}
 	return err
 }

@@ -57,8 +57,8 @@ func (o Options) command(component string, args ...string) (*exec.Cmd, error) {
 	return &exec.Cmd{Path: path, Args: append([]string{component}, args...)}, nil
 }
 
-func (d Dir) apiServerArgs(port int) []string {
-	return []string{
+func (d Dir) apiServerArgs(port int, opts Options) []string {
+	args := []string{
 		"--etcd-servers=unix://" + EtcdSocket,
 		"--bind-address=" + loopback,
 		"--advertise-address=" + loopback,
@@ -76,6 +76,10 @@ func (d Dir) apiServerArgs(port int) []string {
 		// Simulated nodes have no address of this type, so `kubectl logs` and `exec` fail without dialling a made-up one.
 		"--kubelet-preferred-address-types=ExternalDNS",
 	}
+	if opts.AuditPolicy != "" {
+		args = append(args, "--audit-policy-file="+opts.AuditPolicy, "--audit-log-path="+filepath.Join(d.Logs(), "audit.log"))
+	}
+	return args
 }
 
 // clientArgs suit the scheduler and the controller manager, which need no port.

@@ -37,6 +37,8 @@ type Options struct {
 	Zones    int    `json:"zones"`
 	Stock    bool   `json:"stock"`
 	Binaries string `json:"binaries,omitempty"` // an absolute path
+	// AuditPolicy is the absolute path of the API server's audit policy; empty for no audit log.
+	AuditPolicy string `json:"auditPolicy,omitempty"`
 }
 
 // ControlPlane is the set of running components.
@@ -123,7 +125,7 @@ func (cp *ControlPlane) startAPIServer(ctx context.Context, creds credentials) e
 	if cp.Client, err = cp.dir.Client("rollcall-sandbox"); err != nil {
 		return err
 	}
-	if err := cp.start(APIServer, cp.dir.apiServerArgs(port)...); err != nil {
+	if err := cp.start(APIServer, cp.dir.apiServerArgs(port, cp.opts)...); err != nil {
 		return err
 	}
 	return cp.awaitAPIServer(ctx)
