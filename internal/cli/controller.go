@@ -21,6 +21,9 @@ import (
 	"rollcall.dev/rollcall/internal/kube/leader"
 )
 
+// maxVerbosity is the last level at which client-go logs no bodies, which hold the values of templates.
+const maxVerbosity = 7
+
 type controllerFlags struct {
 	controller.Options
 
@@ -74,7 +77,7 @@ Exit codes:
 	flags.DurationVar(&f.Retention.Age, "deletions-max-age", ledger.DefaultLimits.Age, "How long the record of a deletion is kept")
 	flags.IntVar(&f.Retention.Count, "deletions-max-count", ledger.DefaultLimits.Count, "How many records of deletions each namespace keeps")
 	flags.StringVar(&f.logFormat, "log-format", "text", "Format of the log on stderr: text or json")
-	flags.IntVarP(&f.verbosity, "v", "v", 0, "Log verbosity; above 0 adds detail from the Kubernetes libraries")
+	flags.IntVarP(&f.verbosity, "v", "v", 0, "Log verbosity; from 1 to 7 adds detail from the Kubernetes libraries")
 	return cmd
 }
 
@@ -125,7 +128,7 @@ func (a *app) runController(ctx context.Context, f *controllerFlags) error {
 
 // setUpLogging returns the controller's log, and has every library write to it.
 func (f *controllerFlags) setUpLogging(out io.Writer) logr.Logger {
-	options := &slog.HandlerOptions{Level: slog.Level(-f.verbosity)}
+	options := &slog.HandlerOptions{Level: slog.Level(-min(f.verbosity, maxVerbosity))}
 	log := logr.FromSlogHandler(slog.NewTextHandler(out, options))
 	if f.logFormat == "json" {
 		log = logr.FromSlogHandler(slog.NewJSONHandler(out, options))

@@ -46,6 +46,7 @@ Exit codes:
 		RunE:              func(cmd *cobra.Command, args []string) error { return a.runDashboard(cmd.Context(), &f, args) },
 	}
 	f.addSelectionFlags(cmd)
+	a.addValuesFlag(cmd)
 	cmd.Flags().StringVar(&f.listen, "listen", defaultListen, "Where to listen, as HOST:PORT; port 0 takes any free one")
 	completeFlag(cmd, "listen", cobra.NoFileCompletions)
 	return cmd

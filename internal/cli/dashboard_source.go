@@ -50,7 +50,7 @@ func (a *app) openLive(ctx context.Context, _ *input, sel selection) (*dashboard
 		state.Lost, state.RequestAllPods = a.connection.describeError(update.Lost), func() { watcher.Widen() }
 		return state
 	}
-	source := dashboard.Source{Name: a.connection.host, Where: sel.description(), Flags: a.connection.resolvedFlags().words()}
+	source := dashboard.Source{Name: a.connection.host, Where: sel.description(), Flags: a.connection.resolvedFlags().words(), Values: a.values}
 	if server, err := url.Parse(config.Host); err == nil && server.Host != "" {
 		source.Name = server.Host
 	}
@@ -89,7 +89,7 @@ func (a *app) dumpSource(in *input, sel selection) dashboard.Source {
 	// The current context says nothing of where a dump was taken. Flags that were given do.
 	given := a.connection.givenFlags()
 	given.kubeconfig = reusablePath(given.kubeconfig)
-	return dashboard.Source{Name: strings.Join(names, ", "), Where: sel.description(), Dump: true, Paths: paths, Flags: given.words()}
+	return dashboard.Source{Name: strings.Join(names, ", "), Where: sel.description(), Dump: true, Paths: paths, Flags: given.words(), Values: a.values}
 }
 
 // description is where, and under what name, DaemonSets are looked for.

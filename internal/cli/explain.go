@@ -48,6 +48,7 @@ Exit codes:
 	}
 	f.addSelectionFlags(cmd)
 	f.format.addFlag(cmd, formatWide)
+	a.addValuesFlag(cmd)
 	flags := cmd.Flags()
 	flags.StringSliceVar(&f.nodes, "node", nil, "Only these nodes")
 	f.states = addChoices(cmd, "state", "Only nodes in these states", explain.States)

@@ -60,6 +60,11 @@ func (a *app) printPage(layOut func(*terminal.Page)) error {
 	return page.Print(a.Out)
 }
 
+// addValuesFlag adds --show-values to a command that shows how templates differ.
+func (a *app) addValuesFlag(cmd *cobra.Command) {
+	cmd.Flags().BoolVar((*bool)(&a.values), "show-values", false, "Show the values of a template's env, args, command, HTTP headers and annotations, which may be secret")
+}
+
 // note prints a paragraph on stderr, after a label such as "warning: ".
 func (a *app) note(label terminal.Span, text string) {
 	page := terminal.Detect(a.ErrOut).Page()

@@ -69,6 +69,7 @@ Exit codes:
 	cmd.Flags().IntVar(&o.maxRemovals, "max-removals", 0, "Exit with 1 if more pods than this would be removed and not replaced, over all DaemonSets and counting held removals (default: no limit)")
 	o.addFromFlag(cmd)
 	o.format.addFlag(cmd, formatWide)
+	a.addValuesFlag(cmd)
 	return cmd
 }
 
@@ -98,6 +99,7 @@ func (a *app) runPlan(ctx context.Context, o *planFlags) error {
 	if err != nil {
 		return err
 	}
+	runner.Values = a.values
 	results, err := runner.Preview(ctx, s, manifests)
 	if err != nil {
 		return err

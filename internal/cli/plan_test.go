@@ -57,7 +57,7 @@ func TestPlanPages(t *testing.T) {
 		"policy":    {nodes: 12, policy: "{rollout: {waves: [{selector: {matchLabels: {pool: staging}}}, {eachValueOf: zone}]}}"},
 		"json":      {nodes: 3, manifest: pt.Agent(pt.Selector("zone", "a")), args: []string{"-o", "json", "--max-removals=2"}},
 		"escapes": {nodes: 2, manifest: pt.Agent(pt.Selector("zone", "a"), func(ds *appsv1.DaemonSet) { ds.Spec.Template.Annotations = map[string]string{"note": "\x1b[2J"} }),
-			setUp: func(f *pt.Fleet) { f.Nodes[1].Labels["zone"] = "b\x1b]0;title\a" }},
+			setUp: func(f *pt.Fleet) { f.Nodes[1].Labels["zone"] = "b\x1b]0;title\a" }, args: []string{"--show-values"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := pt.NewFleet(t, c.nodes, c.running...)

@@ -16,8 +16,9 @@ type reportSet struct {
 	reports  []*explain.Report
 }
 
-func newReportSet(s *snapshot.Snapshot, sel selection, now time.Time) (reportSet, error) {
+func (a *app) newReportSet(s *snapshot.Snapshot, sel selection, now time.Time) (reportSet, error) {
 	r, c := reportSet{sel: sel, snapshot: s}, explain.NewCluster(s, now)
+	c.Values = a.values
 	for _, ds := range sel.of(s) {
 		report, err := c.Report(ds)
 		if err != nil {
@@ -54,7 +55,7 @@ func (a *app) report(ctx context.Context, in *input, sel selection) (reportSet, 
 		if err := a.checkExists(ctx, s, sel); err != nil {
 			return reportSet{}, err
 		}
-		if r, err := newReportSet(s, sel, s.Time); err != nil || !r.needsAllPods(scope) {
+		if r, err := a.newReportSet(s, sel, s.Time); err != nil || !r.needsAllPods(scope) {
 			return r, err
 		}
 	}

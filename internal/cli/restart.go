@@ -50,6 +50,7 @@ Exit codes:
 	flags.DurationVar(&f.timeout, "timeout", 5*time.Minute, "How long to wait for the new pod; 0 for no limit")
 	flags.Int32Var(&f.maxRestarts, "max-restarts", defaultPace.MaxRestarts, "Fail when the new pod restarts more often than this")
 	flags.BoolVarP(&f.yes, "yes", "y", false, "Do not ask when the revision would change, and allow one that the policy has recorded as failed")
+	a.addValuesFlag(cmd)
 	completeFlag(cmd, "node", a.completeNodes(&input{}))
 	return cmd
 }
@@ -99,7 +100,7 @@ func (a *app) confirmRevision(ctx context.Context, r *roll.Restart, screen roll.
 	a.warn(fmt.Sprintf("the pod on %s is of revision %s, and the new one will be of revision %s", r.Node, r.Pod.Hash(), r.To.Hash))
 	if r.From != nil {
 		const listed = 8
-		differences := explain.Diff(r.From.Template, r.To.Template)
+		differences := explain.Diff(r.From.Template, r.To.Template, a.values)
 		for _, difference := range differences[:min(len(differences), listed)] {
 			a.note(terminal.Faint.Text("  ~ "), difference.String())
 		}

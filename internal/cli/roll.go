@@ -72,6 +72,7 @@ Exit codes:
 	flags.BoolVar(&f.dryRun, "dry-run", false, "Only show the plan, in the format of the plan command")
 	flags.DurationVar(&f.timeout, "timeout", 0, "Stop after this long (default: no limit)")
 	f.format.addFlag(cmd, formatWide)
+	a.addValuesFlag(cmd)
 	completeFlag(cmd, "excuse", a.completeNodes(&input{}))
 	return cmd
 }
@@ -172,7 +173,9 @@ func (a *app) checkTerminal(f *rollFlags, rollout *v1alpha1.Rollout) error {
 }
 
 func (a *app) printRollPlan(f format, start roll.Start, s *snapshot.Snapshot, sel selection) error {
-	planned, err := preview.New(s).Roll(sel.key(), start.Policy, start.Former)
+	previews := preview.New(s)
+	previews.Values = a.values
+	planned, err := previews.Roll(sel.key(), start.Policy, start.Former)
 	if err != nil {
 		return err
 	}

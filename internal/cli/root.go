@@ -13,6 +13,7 @@ import (
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
 	"rollcall.dev/rollcall/internal/files/manifest"
+	"rollcall.dev/rollcall/internal/model/redact"
 	"rollcall.dev/rollcall/internal/text"
 )
 
@@ -34,6 +35,8 @@ type app struct {
 	genericiooptions.IOStreams
 
 	connection *connection
+	// values is set by --show-values.
+	values redact.Mode
 }
 
 // Main runs the command line args, which start with the program's name, and returns the exit code.

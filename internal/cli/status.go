@@ -44,6 +44,7 @@ Exit codes:
 	}
 	f.addSelectionFlags(cmd)
 	f.format.addFlag(cmd, formatWide)
+	a.addValuesFlag(cmd)
 	flags := cmd.Flags()
 	flags.BoolVarP(&f.watch, "watch", "w", false, "Follow changes: a live view on a terminal, else a line for each change")
 	flags.BoolVar(&f.wait, "wait", false, "Wait until the template is rolled out and available, or its rollout has failed")

@@ -155,7 +155,7 @@ func (f *statusWatch) evaluate(ctx context.Context, update live.Update) error {
 		// Stale data is evaluated as of when it was read, or pods would seem overdue.
 		now = s.Time
 	}
-	r, err := newReportSet(s, f.sel, now)
+	r, err := f.newReportSet(s, f.sel, now)
 	if err == nil {
 		f.last = r
 	}

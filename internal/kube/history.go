@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/redact"
 	"rollcall.dev/rollcall/internal/model/revision"
 )
 
@@ -62,7 +63,7 @@ func (c *Client) createRevision(ctx context.Context, ds *cluster.DaemonSet, chan
 		}
 	}
 	if err != nil {
-		return "", revisionError("create", name, err)
+		return "", revisionError("create", name, redact.Hide.Secrets(ds.Template.Raw).ScrubError(err))
 	}
 	return created.ResourceVersion, nil
 }

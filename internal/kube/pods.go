@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/redact"
 	"rollcall.dev/rollcall/internal/model/revision"
 	"rollcall.dev/rollcall/internal/plan/work"
 )
@@ -30,8 +31,21 @@ func NewPodName(ds *cluster.DaemonSet) string {
 	return revision.PodName(ds, rand.String(revision.SuffixLength))
 }
 
-// Do sends the request for one action. OutcomeOf classifies its error. Call MayAdopt before an Adopt.
+// Do sends the request for one action. OutcomeOf classifies its error, which has no value of the template.
+// Call MayAdopt before an Adopt.
 func (c *Client) Do(ctx context.Context, ds *cluster.DaemonSet, action work.Action) error {
+	err := c.do(ctx, ds, action)
+	if err == nil {
+		return nil
+	}
+	template := ds.Template
+	if action.Op == work.Create {
+		template = action.Revision.Template
+	}
+	return redact.Hide.Secrets(template.Raw).ScrubError(err)
+}
+
+func (c *Client) do(ctx context.Context, ds *cluster.DaemonSet, action work.Action) error {
 	switch action.Op {
 	case work.Create:
 		return c.createPod(ctx, ds, action)
@@ -55,9 +69,9 @@ func (c *Client) Do(ctx context.Context, ds *cluster.DaemonSet, action work.Acti
 }
 
 // DryRun asks the server whether it would create a revision's pod on a node. rollcall's pod webhook does not
-// change this pod.
+// change this pod. The error may quote the template's values.
 func (c *Client) DryRun(ctx context.Context, ds *cluster.DaemonSet, r *revision.Revision, node string) error {
-	return c.postPod(ds.Namespace, r.Pod(ds, node, NewPodName(ds)), FieldManager, metav1.DryRunAll).Do(ctx).Error()
+	return c.DryRunAs(ctx, ds.Namespace, r.Pod(ds, node, NewPodName(ds)), FieldManager).Error()
 }
 
 // DryRunAs makes a dry run of a pod's creation under the given field manager. Warnings are in the result, not logged.
@@ -72,7 +86,8 @@ func (c *Client) postPod(namespace string, pod []byte, manager string, dryRun ..
 }
 
 func (c *Client) createPod(ctx context.Context, ds *cluster.DaemonSet, action work.Action) error {
-	taken := c.postPod(ds.Namespace, action.Revision.Pod(ds, action.Node, action.PodName), FieldManager).Do(ctx).Error()
+	taken := c.postPod(ds.Namespace, action.Revision.Pod(ds, action.Node, action.PodName), FieldManager).
+		WarningHandlerWithContext(warningLogger{action.Revision.Template}).Do(ctx).Error()
 	if !apierrors.IsAlreadyExists(taken) {
 		return taken
 	}
@@ -90,6 +105,14 @@ func (c *Client) createPod(ctx context.Context, ds *cluster.DaemonSet, action wo
 		}
 	}
 	return taken
+}
+
+// warningLogger logs the server's warnings about a template's pod, without the template's values.
+type warningLogger struct{ template *cluster.Template }
+
+// HandleWarningHeaderWithContext implements rest.WarningHandlerWithContext.
+func (w warningLogger) HandleWarningHeaderWithContext(ctx context.Context, code int, agent, text string) {
+	rest.WarningLogger{}.HandleWarningHeaderWithContext(ctx, code, agent, redact.Hide.Secrets(w.template.Raw).Scrub(text))
 }
 
 func (c *Client) patchPod(ctx context.Context, pod *cluster.Pod, p patch) error {

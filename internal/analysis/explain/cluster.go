@@ -2,6 +2,7 @@ package explain
 
 import (
 	"slices"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,12 +14,16 @@ import (
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/policy"
+	"rollcall.dev/rollcall/internal/model/redact"
 	"rollcall.dev/rollcall/internal/plan"
 	"rollcall.dev/rollcall/internal/plan/work"
 )
 
 // Cluster reports on the DaemonSets of one snapshot. It is not safe for concurrent use.
 type Cluster struct {
+	// Values says whether reports show the values of templates.
+	Values redact.Mode
+
 	now      time.Time
 	unseen   snapshot.Unseen
 	reduced  *snapshot.Reduced
@@ -97,6 +102,8 @@ type builder struct {
 	podsUnseen bool
 	// refusal is the API server's latest refusal to create one of the pods, or nil.
 	refusal *Reason
+	// secrets are those of all the DaemonSet's revisions. Most reports need none.
+	secrets func() redact.Secrets
 	// report.Nodes is parallel to survey.Nodes.
 	report *Report
 }
@@ -110,7 +117,8 @@ func (c *Cluster) Report(object *unstructured.Unstructured) (*Report, error) {
 	ds, planner := inputs.DaemonSet, inputs.InEffect().Planner(c.now)
 	b := &builder{
 		cluster: c, ds: ds, survey: planner.Survey(), next: map[string]work.Op{},
-		report: &Report{Namespace: ds.Namespace, Name: ds.Name, Policy: describePolicy(inputs)},
+		report:  &Report{Namespace: ds.Namespace, Name: ds.Name, Policy: describePolicy(inputs)},
+		secrets: sync.OnceValue(func() redact.Secrets { return c.Values.Secrets(templatesOf(inputs)...) }),
 	}
 	hasNoPods := b.observed() && ds.Status.CurrentNumberScheduled == 0 && ds.Status.NumberMisscheduled == 0
 	b.podsUnseen = c.unseen.Has(snapshot.Pods, ds.Namespace) && !hasNoPods
@@ -134,6 +142,16 @@ func (c *Cluster) Report(object *unstructured.Unstructured) (*Report, error) {
 	b.summarize()
 	b.estimate()
 	return b.report, nil
+}
+
+func templatesOf(inputs *snapshot.Inputs) []map[string]any {
+	templates := []map[string]any{inputs.DaemonSet.Template.Raw}
+	for _, stored := range inputs.Revisions {
+		if template, err := stored.Template(); err == nil {
+			templates = append(templates, template.Raw)
+		}
+	}
+	return templates
 }
 
 func (b *builder) observed() bool { return b.ds.Status.ObservedGeneration >= b.ds.Generation }

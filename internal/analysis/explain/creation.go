@@ -29,10 +29,10 @@ func (b *builder) findRefusal(pods []*cluster.Pod) *Reason {
 		// What comes before is the generated name of the refused pod.
 		quote = why
 	}
-	reason := &Reason{Code: CreationRefused, Severity: Fault, brief: "creation refused", Message: quoting("the API server refuses to create the pod", quote)}
+	reason := &Reason{Code: CreationRefused, Severity: Fault, brief: "creation refused", Message: b.quoting("the API server refuses to create the pod", quote)}
 	// Timestamps are in whole seconds.
 	if slices.ContainsFunc(pods, func(pod *cluster.Pod) bool { return pod.Created.After(event.LastTimestamp.Add(time.Second)) }) {
-		reason.Severity, reason.Message = Cause, quoting("other pods have been created since, but at "+text.Clock(event.LastTimestamp.Time)+" the API server refused one", quote)
+		reason.Severity, reason.Message = Cause, b.quoting("other pods have been created since, but at "+text.Clock(event.LastTimestamp.Time)+" the API server refused one", quote)
 	}
 	switch lower := strings.ToLower(quote); {
 	case strings.Contains(lower, "quota"):

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/redact"
 )
 
 // Difference is one field in which two templates differ.
@@ -17,6 +18,8 @@ type Difference struct {
 	// From and To are JSON, but for plain strings. One is empty where the field is absent.
 	From string `json:"from,omitempty"`
 	To   string `json:"to,omitempty"`
+	// Hidden is set if either has a placeholder for a value.
+	Hidden bool `json:"hidden,omitempty"`
 }
 
 // String gives "path: from -> to".
@@ -32,61 +35,83 @@ func (d Difference) String() string {
 }
 
 // Diff returns every field in which two templates differ. Null is the same as absent.
-func Diff(from, to *cluster.Template) []Difference { return diffMaps("", from.Raw, to.Raw) }
+func Diff(from, to *cluster.Template, values redact.Mode) []Difference {
+	return field{values: values}.diffMaps(from.Raw, to.Raw)
+}
 
-func diff(path string, from, to any) []Difference {
+// field is a place in a template that is being compared.
+type field struct {
+	// name is the Path of a Difference.
+	name   string
+	path   redact.Path
+	values redact.Mode
+}
+
+func (f field) member(key string) field {
+	if strings.ContainsAny(key, "./") {
+		return field{f.name + "[" + key + "]", f.path.With(key), f.values}
+	}
+	return field{strings.TrimPrefix(f.name+"."+key, "."), f.path.With(key), f.values}
+}
+
+// item is the list's item of a name. What is hidden does not depend on its index.
+func (f field) item(name string) field {
+	return field{f.name + "[" + name + "]", f.path.With("0"), f.values}
+}
+
+func (f field) diff(from, to any) []Difference {
 	fromMap, fromIsMap := from.(map[string]any)
 	toMap, toIsMap := to.(map[string]any)
 	if (fromIsMap || from == nil) && (toIsMap || to == nil) && len(fromMap)+len(toMap) > 0 {
-		return diffMaps(path, fromMap, toMap)
+		return f.diffMaps(fromMap, toMap)
 	}
 	fromNames, fromItems := named(from)
 	toNames, toItems := named(to)
 	if fromItems != nil && toItems != nil && len(fromNames)+len(toNames) > 0 {
-		return diffNamed(path, fromNames, toNames, fromItems, toItems)
+		return f.diffNamed(fromNames, toNames, fromItems, toItems)
 	}
-	return diffWhole(path, from, to)
+	return f.diffWhole(from, to)
 }
 
-func diffWhole(path string, from, to any) []Difference {
-	if d := (Difference{path, show(from), show(to)}); d.From != d.To {
-		return []Difference{d}
+func (f field) diffWhole(from, to any) []Difference {
+	was, is := show(from), show(to)
+	if was == is {
+		return nil
 	}
-	return nil
+	from, to = f.values.Change(f.path, from, to)
+	d := Difference{Path: f.name, From: show(from), To: show(to)}
+	d.Hidden = d.From != was || d.To != is
+	return []Difference{d}
 }
 
-func diffMaps(path string, from, to map[string]any) (found []Difference) {
+func (f field) diffMaps(from, to map[string]any) (found []Difference) {
 	keys := slices.AppendSeq(slices.Collect(maps.Keys(from)), maps.Keys(to))
 	slices.Sort(keys)
 	for _, key := range slices.Compact(keys) {
-		field := strings.TrimPrefix(path+"."+key, ".")
-		if strings.ContainsAny(key, "./") {
-			field = path + "[" + key + "]"
-		}
-		found = append(found, diff(field, from[key], to[key])...)
+		found = append(found, f.member(key).diff(from[key], to[key])...)
 	}
 	return found
 }
 
-func diffNamed(path string, fromNames, toNames []string, from, to map[string]any) (found []Difference) {
+func (f field) diffNamed(fromNames, toNames []string, from, to map[string]any) (found []Difference) {
 	var keptBefore, keptAfter []string
 	for _, name := range fromNames {
 		if to[name] == nil {
-			found = append(found, diffWhole(path+"["+name+"]", from[name], nil)...)
+			found = append(found, f.item(name).diffWhole(from[name], nil)...)
 			continue
 		}
 		keptBefore = append(keptBefore, name)
-		found = append(found, diff(path+"["+name+"]", from[name], to[name])...)
+		found = append(found, f.item(name).diff(from[name], to[name])...)
 	}
 	for _, name := range toNames {
 		if from[name] == nil {
-			found = append(found, diffWhole(path+"["+name+"]", nil, to[name])...)
+			found = append(found, f.item(name).diffWhole(nil, to[name])...)
 			continue
 		}
 		keptAfter = append(keptAfter, name)
 	}
 	if !slices.Equal(keptBefore, keptAfter) {
-		found = append(found, Difference{path + " (order)", strings.Join(keptBefore, ", "), strings.Join(keptAfter, ", ")})
+		found = append(found, Difference{Path: f.name + " (order)", From: strings.Join(keptBefore, ", "), To: strings.Join(keptAfter, ", ")})
 	}
 	return found
 }

@@ -129,7 +129,7 @@ func (b *builder) notReadyYet(pod *corev1.Pod, container string, since time.Time
 	}
 	return Reason{
 		Code: PodStarting, Severity: Cause, groupKey: container,
-		Message: quoting("container "+container+" has started and is not ready yet", b.probeFailure(pod, container, "")),
+		Message: b.quoting("container "+container+" has started and is not ready yet", b.probeFailure(pod, container, "")),
 	}
 }
 
@@ -152,7 +152,7 @@ func (b *builder) settingUp(pod *corev1.Pod) Reason {
 	switch since := lastChange(pod); {
 	case event != nil:
 		return b.overdue(Reason{
-			Code: SetupFailing, Severity: Cause, groupKey: event.Reason, Message: quoting("the kubelet cannot set the pod up", event.Message),
+			Code: SetupFailing, Severity: Cause, groupKey: event.Reason, Message: b.quoting("the kubelet cannot set the pod up", event.Message),
 			Fix: "supply what the message names; the kubelet tries again by itself", Command: describe(pod),
 		}, pod, "cannot be set up")
 	case b.olderThan(slowStepLimit, since):

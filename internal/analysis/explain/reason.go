@@ -83,3 +83,11 @@ func quoting(message, quote string) string {
 	}
 	return message + ": " + text.Truncate(quote, maxQuote)
 }
+
+// quoting is for a program that may repeat a value of the DaemonSet's templates.
+func (b *builder) quoting(message, quote string) string {
+	if quote == "" {
+		return message
+	}
+	return quoting(message, b.secrets().Scrub(quote))
+}

@@ -48,7 +48,7 @@ func (b *builder) describeTemplate() {
 func (b *builder) oldRevision(pod *cluster.Pod, nodes int) OldRevision {
 	old := OldRevision{Revision: pod.Hash(), Nodes: nodes, Differences: []Difference{}}
 	if stored := b.survey.History.Find(pod.Hash()); stored != nil {
-		old.Differences = append(old.Differences, Diff(stored.Template, b.ds.Template)...)
+		old.Differences = append(old.Differences, Diff(stored.Template, b.ds.Template, b.cluster.Values)...)
 		return old
 	}
 	old.ImagesOnly = true

@@ -41,9 +41,9 @@ func (b *builder) troubleReasons(pod *corev1.Pod, trouble cluster.Trouble, node 
 		})
 		if event != nil {
 			_, quote, _ := strings.Cut(event.Message, `": `)
-			reason.Message = quoting(reason.Message, quote)
+			reason.Message = b.quoting(reason.Message, quote)
 		} else if quote := status.State.Waiting.Message; quote != trouble.Detail && quote != fmt.Sprintf("Back-off pulling image %q", status.Image) {
-			reason.Message = quoting(reason.Message, quote)
+			reason.Message = b.quoting(reason.Message, quote)
 		}
 	case cluster.CrashLoop:
 		reason.brief, reason.groupKey, reason.Fix = "crash loop", trouble.String(), "read the log of its last run"
@@ -52,21 +52,21 @@ func (b *builder) troubleReasons(pod *corev1.Pod, trouble cluster.Trouble, node 
 		}
 		reason.Command = kubectl(logs...)
 		exit := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated, &corev1.ContainerStateTerminated{})
-		reason.Message = quoting(reason.Message, cmp.Or(exit.Message, b.probeFailure(pod, trouble.Container, "Liveness"), b.probeFailure(pod, trouble.Container, "Startup")))
+		reason.Message = b.quoting(reason.Message, cmp.Or(exit.Message, b.probeFailure(pod, trouble.Container, "Liveness"), b.probeFailure(pod, trouble.Container, "Startup")))
 		if exit.Reason == "OOMKilled" {
 			reason.brief, reason.Fix, reason.Command = "out of memory", "raise the container's memory limit, or find what uses the memory", ""
 		}
 	case cluster.ContainerConfig:
-		reason.brief, reason.Message = "bad container config", quoting(bare, trouble.Detail)
+		reason.brief, reason.Message = "bad container config", b.quoting(bare, cmp.Or(trouble.RuntimeError, trouble.Detail))
 		reason.Fix = "supply or correct what the message names; the kubelet tries again by itself"
 	case cluster.ProbeFailing:
-		reason.brief, reason.Message = "probe failing", quoting(bare, b.probeFailure(pod, trouble.Container, "Readiness"))
+		reason.brief, reason.Message = "probe failing", b.quoting(bare, b.probeFailure(pod, trouble.Container, "Readiness"))
 		reason.Fix, reason.Command = "check the readiness probe against the container's log", kubectl(logs...)
 	case cluster.Evicted:
-		reason.brief, reason.Message = "evicted", quoting(bare, trouble.Detail)
+		reason.brief, reason.Message = "evicted", b.quoting(bare, trouble.Detail)
 		reason.Fix = "relieve the node, or give the pod priorityClassName system-node-critical; it is replaced after a back-off"
 	case cluster.PodFailed:
-		reason.brief, reason.Message = "pod failed", quoting(bare, trouble.Detail)
+		reason.brief, reason.Message = "pod failed", b.quoting(bare, trouble.Detail)
 		reason.Fix, reason.Command = "see why; the pod is replaced after a back-off", describe(pod)
 		if pod.Status.Reason == "Terminated" || pod.Status.Reason == "NodeShutdown" {
 			reason.brief, reason.Fix, reason.Command = "node shut down", "nothing: a new pod runs once the node is back", ""
@@ -86,7 +86,7 @@ func (b *builder) unschedulable(pod *corev1.Pod, trouble cluster.Trouble, node s
 	quote, _, _ := strings.Cut(trouble.Detail, " preemption: ")
 	quote = strings.TrimSuffix(quote, " no new claims to deallocate,")
 	return append(reasons, Reason{
-		Code: Code(trouble.Kind), Severity: Fault, brief: "unschedulable", Message: quoting("the pod cannot be scheduled", quote),
+		Code: Code(trouble.Kind), Severity: Fault, brief: "unschedulable", Message: b.quoting("the pod cannot be scheduled", quote),
 		Fix: "remove what the scheduler names; it tries again by itself", Command: describe(pod),
 	})
 }

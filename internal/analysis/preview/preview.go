@@ -22,6 +22,7 @@ import (
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/policy"
+	"rollcall.dev/rollcall/internal/model/redact"
 	"rollcall.dev/rollcall/internal/model/revision"
 	"rollcall.dev/rollcall/internal/plan"
 	"rollcall.dev/rollcall/internal/plan/work"
@@ -36,6 +37,9 @@ type Change struct {
 
 // Cluster is a snapshot, ready for previews. Each starts from the snapshot, and knows nothing of the others.
 type Cluster struct {
+	// Values says whether results show the values of templates.
+	Values redact.Mode
+
 	snapshot *snapshot.Snapshot
 	reduced  *snapshot.Reduced
 	capacity *capacity.Index
@@ -51,7 +55,8 @@ func New(s *snapshot.Snapshot) *Cluster {
 
 // previewer makes the Result for one DaemonSet, which it knows on both sides of a change.
 type previewer struct {
-	now time.Time
+	now    time.Time
+	values redact.Mode
 	// before is nil for a new DaemonSet, and today is then empty.
 	before, after *snapshot.Inputs
 	// today and applied are the planner's surveys before the change and just after it.
@@ -94,7 +99,7 @@ func (c *Cluster) Roll(name types.NamespacedName, unstored *v1alpha1.DaemonSetPo
 	}
 	if former != nil {
 		if template, err := former.Template(); err == nil {
-			r.Changes = explain.Diff(template, ds.Template)
+			r.Changes = explain.Diff(template, ds.Template, c.Values)
 		}
 	}
 	return r, nil
@@ -115,7 +120,7 @@ func editOf(live, stored *unstructured.Unstructured) Edit {
 
 // fill completes a result, and returns the DaemonSet as it is after the change. Live and unstored may be nil.
 func (c *Cluster) fill(r *Result, change Change, live *unstructured.Unstructured, unstored *v1alpha1.DaemonSetPolicy) (*cluster.DaemonSet, error) {
-	p := &previewer{now: c.now, result: r}
+	p := &previewer{now: c.now, values: c.Values, result: r}
 	var err error
 	if p.after, err = c.reduced.Inputs(cmp.Or(change.DaemonSet, live)); err != nil {
 		return nil, err
@@ -161,7 +166,7 @@ func (p *previewer) preview(policyGiven bool) error {
 	r.Paced, r.Pace = p.applied.Rules.Paced(), describeStrategy(p.applied.Rules.Strategy)
 	r.Running = len(nodesWhere(&p.applied, func(n *plan.NodeStatus) bool { return len(n.Live()) > 0 }))
 	if p.before != nil {
-		r.Changes = append(r.Changes, diff(p.before.DaemonSet, ds)...)
+		r.Changes = append(r.Changes, diff(p.before.DaemonSet, ds, p.values)...)
 	}
 	if ds.Terminating {
 		r.warn(Finding{Code: Terminating, Message: "the DaemonSet is being deleted, so no controller acts on a change", Fix: "apply it again once it is gone"})
@@ -213,8 +218,8 @@ func (p *previewer) previewNextTemplate() error {
 }
 
 // diff returns the changes to the template, then those to the strategy.
-func diff(from, to *cluster.DaemonSet) []explain.Difference {
-	changes := explain.Diff(from.Template, to.Template)
+func diff(from, to *cluster.DaemonSet, values redact.Mode) []explain.Difference {
+	changes := explain.Diff(from.Template, to.Template, values)
 	for _, d := range []explain.Difference{
 		{Path: "updateStrategy", From: describeStrategy(from.Strategy), To: describeStrategy(to.Strategy)},
 		{Path: "minReadySeconds", From: strconv.Itoa(int(seconds(from.MinReady))), To: strconv.Itoa(int(seconds(to.MinReady)))},

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
+	"rollcall.dev/rollcall/internal/model/redact"
 )
 
 const (
@@ -33,6 +34,8 @@ type Source struct {
 	Paths []string `json:"-"`
 	// Flags end every command that the page offers, and select the cluster. They are quoted for a shell.
 	Flags []string `json:"flags,omitempty"`
+	// Values says whether pages show the values of templates.
+	Values redact.Mode `json:"-"`
 }
 
 // State is the cluster as last seen.

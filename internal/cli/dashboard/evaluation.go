@@ -34,7 +34,11 @@ type detail struct {
 func (d *Dashboard) newEvaluation(state *State, now time.Time) *evaluation {
 	return &evaluation{
 		State: state, now: now, records: &d.records,
-		cluster: sync.OnceValue(func() *explain.Cluster { return explain.NewCluster(state.Snapshot, now) }),
+		cluster: sync.OnceValue(func() *explain.Cluster {
+			c := explain.NewCluster(state.Snapshot, now)
+			c.Values = d.source.Values
+			return c
+		}),
 		details: map[*unstructured.Unstructured]*detail{},
 	}
 }

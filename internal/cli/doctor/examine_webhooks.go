@@ -20,6 +20,7 @@ import (
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/placement"
 	"rollcall.dev/rollcall/internal/model/policy"
+	"rollcall.dev/rollcall/internal/model/redact"
 	"rollcall.dev/rollcall/internal/model/revision"
 )
 
@@ -93,7 +94,9 @@ func (x *collector) dryRunPod(ctx context.Context, ds *cluster.DaemonSet, stable
 	if err != nil {
 		return probe.Result{}, err
 	}
-	return probe.DryRun(ctx, x.client, ds, &revision.Revision{Hash: unknownHash, Template: ds.Template}, node), nil
+	result := probe.DryRun(ctx, x.client, ds, &revision.Revision{Hash: unknownHash, Template: ds.Template}, node)
+	result.Err = redact.Hide.Secrets(ds.Template.Raw).ScrubError(result.Err)
+	return result, nil
 }
 
 // stableNode finds a node that runs the stable revision, and could get another pod.
@@ -125,5 +128,5 @@ func (x *collector) dryRunEdit(ctx context.Context, ds *cluster.DaemonSet) (refu
 	if err != nil && strings.Contains(err.Error(), policy.AllowRemovalsAnnotation) {
 		return true, nil
 	}
-	return false, err
+	return false, redact.Hide.Secrets(ds.Template.Raw).ScrubError(err)
 }

@@ -15,6 +15,7 @@ import (
 	"rollcall.dev/rollcall/internal/files/apply"
 	"rollcall.dev/rollcall/internal/files/manifest"
 	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/redact"
 )
 
 func check(t *testing.T, err error) {
@@ -75,7 +76,7 @@ func TestStoreKeepsWhatOthersSetAndDropsWhatTheManifestDid(t *testing.T) {
 			after, err := cluster.NewDaemonSet(stored)
 			check(t, err)
 			var got []string
-			for _, difference := range explain.Diff(before.Template, after.Template) {
+			for _, difference := range explain.Diff(before.Template, after.Template, redact.Show) {
 				got = append(got, difference.String())
 			}
 			if diff := cmp.Diff(c.want, got) + cmp.Diff(c.kept, apply.KeptByKubectl(doc, live, stored)); diff != "" {

@@ -18,6 +18,7 @@ import (
 	"rollcall.dev/rollcall/internal/analysis/explain"
 	"rollcall.dev/rollcall/internal/files/manifest"
 	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/redact"
 )
 
 // Store returns the object that an API server with no admission control would store for a manifest. live is nil for
@@ -139,7 +140,7 @@ func KeptByKubectl(wanted manifest.Document, live, stored *unstructured.Unstruct
 	if errKept != nil || errPlanned != nil {
 		return nil
 	}
-	for _, difference := range explain.Diff(kept.Template, planned.Template) {
+	for _, difference := range explain.Diff(kept.Template, planned.Template, redact.Hide) {
 		if difference.To == "" {
 			fields = append(fields, difference.Path)
 		}

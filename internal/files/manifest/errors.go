@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"rollcall.dev/rollcall/internal/model/redact"
 	"rollcall.dev/rollcall/internal/text"
 )
 
@@ -81,5 +82,5 @@ func excerpt(input string) string {
 	return strconv.Quote(text.Truncate(input, 60))
 }
 
-// lineExcerpt is excerpt without the indentation and the line break.
-func lineExcerpt(line string) string { return excerpt(strings.Trim(line, " \t\r\n")) }
+// lineExcerpt is excerpt without the indentation, the line break and any value.
+func lineExcerpt(line string) string { return excerpt(redact.Line(strings.Trim(line, " \t\r\n"))) }

@@ -16,6 +16,7 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	kjson "sigs.k8s.io/json"
 
+	"rollcall.dev/rollcall/internal/model/redact"
 	"rollcall.dev/rollcall/internal/text"
 )
 
@@ -218,10 +219,16 @@ func fieldsOf(t reflect.Type) map[string]reflect.Type {
 }
 
 func (c checker) wrongType(want string, value any, fix string) []Fault {
-	found := fmt.Sprint(value)
+	found, secret := fmt.Sprint(value), redact.Covers(redact.Path(c.path))
 	switch value := value.(type) {
 	case string:
-		found = excerpt(value)
+		if found = excerpt(value); secret {
+			found = "a string"
+		}
+	case int64, float64:
+		if secret {
+			found = "a number"
+		}
 	case map[string]any:
 		found = "a mapping"
 	case []any:

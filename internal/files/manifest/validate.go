@@ -14,6 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"rollcall.dev/rollcall/internal/model/redact"
 )
 
 // Validate checks a DaemonSet manifest strictly, and makes those of the API
@@ -53,6 +55,9 @@ func unrenderedFields(path Path, value any) (faults []Fault) {
 		}
 	case string:
 		if strings.Contains(value, "{{") && (helmAction.MatchString(value) || path[len(path)-1] == "image") {
+			if redact.Covers(redact.Path(path)) {
+				value = helmAction.FindString(value)
+			}
 			return []Fault{{path, "an unrendered Helm template: " + excerpt(value), fixRender}}
 		}
 	}

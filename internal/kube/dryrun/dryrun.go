@@ -18,6 +18,7 @@ import (
 	"rollcall.dev/rollcall/internal/kube"
 	"rollcall.dev/rollcall/internal/kube/evaluator"
 	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/redact"
 	"rollcall.dev/rollcall/internal/model/revision"
 	"rollcall.dev/rollcall/internal/plan/check"
 )
@@ -27,6 +28,9 @@ const timeout = 45 * time.Second
 
 // Runner makes the dry runs, one at a time. The zero value has no server to ask, as with a dump.
 type Runner struct {
+	// Values says whether results and errors show the values of templates.
+	Values redact.Mode
+
 	client *kube.Client
 	// warnings are those of the latest dry run.
 	warnings warnings
@@ -62,6 +66,7 @@ func (d *Runner) Preview(ctx context.Context, s *snapshot.Snapshot, m *manifest.
 		}
 	}
 	previews := preview.New(s)
+	previews.Values = d.Values
 	var results []*preview.Result
 	for _, name := range names {
 		change := changes[name]
@@ -95,7 +100,8 @@ func (d *Runner) dryRunPod(ctx context.Context, change *storedChange, result *pr
 	if !after.Strategy.Surge && len(nodes) > len(result.Create) {
 		request.Replaces = &revision.Revision{Template: before.Template}
 	}
-	answer := (&evaluator.Evaluator{Client: d.client}).Check(ctx, after, request)
+	// The answer is read whole, and scrubbed below.
+	answer := (&evaluator.Evaluator{Client: d.client, Values: redact.Show}).Check(ctx, after, request)
 	if answer.State != check.Fail || strings.Contains(answer.Detail, " cannot create resource ") || strings.Contains(answer.Detail, "cannot set blockOwnerDeletion") {
 		return
 	}
@@ -104,5 +110,5 @@ func (d *Runner) dryRunPod(ctx context.Context, change *storedChange, result *pr
 		consequence = "the rollout cannot start"
 	}
 	change.warnings = append(change.warnings, preview.Finding{Code: preview.PodRefused, Fix: "correct the template, or first apply what the pod needs",
-		Message: "the API server refuses the new pod today, so " + consequence + ": " + answer.Detail})
+		Message: "the API server refuses the new pod today, so " + consequence + ": " + d.Values.Secrets(after.Template.Raw).Scrub(answer.Detail)})
 }

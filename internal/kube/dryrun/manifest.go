@@ -22,6 +22,7 @@ import (
 	"rollcall.dev/rollcall/internal/files/apply"
 	"rollcall.dev/rollcall/internal/files/manifest"
 	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/redact"
 )
 
 // storedChange is the objects that the server would store for one DaemonSet, with how they were obtained.
@@ -47,24 +48,26 @@ func (d *Runner) addManifest(ctx context.Context, s *snapshot.Snapshot, doc mani
 		change.live = live
 	}
 	var patch []byte
+	secrets := d.Values.Secrets(doc.Object.Object)
 	if live != nil {
 		earlier, err := d.lastApplied(ctx, live)
 		if err == nil {
+			secrets = d.Values.Secrets(doc.Object.Object, live.Object, earlier.Object)
 			patch, err = apply.Patch(earlier, doc.Object, live)
 		}
 		if err != nil {
-			return fmt.Errorf("%s: merge %s %s with the cluster's: %w", doc.Place(), doc.Object.GetKind(), change.NamespacedName, err)
+			return fmt.Errorf("%s: merge %s %s with the cluster's: %w", doc.Place(), doc.Object.GetKind(), change.NamespacedName, secrets.ScrubError(err))
 		}
 	}
 	var err error
 	if d.client == nil {
 		change.approximate = "planned from a dump"
-	} else if *stored, err = d.askServer(ctx, doc, live, patch, change); err != nil {
+	} else if *stored, err = d.askServer(ctx, doc, live, patch, secrets, change); err != nil {
 		return err
 	}
 	if *stored == nil {
 		if *stored, err = apply.Store(doc, live, patch); err != nil {
-			return err
+			return secrets.ScrubError(err)
 		}
 	}
 	if live != nil && live == change.live {
@@ -112,7 +115,7 @@ func installerFields(ds *appsv1.DaemonSet) (*unstructured.Unstructured, error) {
 }
 
 // askServer makes the dry run. It returns nil, nil if no dry run was possible, and change.approximate then says why.
-func (d *Runner) askServer(ctx context.Context, doc manifest.Document, live *unstructured.Unstructured, patch []byte, change *storedChange) (stored *unstructured.Unstructured, err error) {
+func (d *Runner) askServer(ctx context.Context, doc manifest.Document, live *unstructured.Unstructured, patch []byte, secrets redact.Secrets, change *storedChange) (stored *unstructured.Unstructured, err error) {
 	resource, patchType := cluster.Resource, types.StrategicMergePatchType
 	if doc.Object.GetKind() == v1alpha1.PolicyKind.Kind {
 		resource, patchType = v1alpha1.PolicyResource, types.MergePatchType
@@ -125,7 +128,7 @@ func (d *Runner) askServer(ctx context.Context, doc manifest.Document, live *uns
 		stored, err = api.Create(ctx, apply.Authored(doc.Object), metav1.CreateOptions{DryRun: dry, FieldValidation: strict})
 	}
 	for _, text := range d.warnings {
-		change.warn(preview.ServerWarning, "the API server warns: "+text)
+		change.warn(preview.ServerWarning, "the API server warns: "+secrets.Scrub(text))
 	}
 	status, answered := errors.AsType[*apierrors.StatusError](err)
 	if !answered {
@@ -143,27 +146,27 @@ func (d *Runner) askServer(ctx context.Context, doc manifest.Document, live *uns
 	case apierrors.IsAlreadyExists(err):
 		because = "the " + doc.Object.GetKind() + " exists, but could not be seen"
 	case strings.Contains(message, "does not support dry run"):
-		because = message
+		because = secrets.Scrub(message)
 	case strings.Contains(message, "denied the request") || strings.Contains(message, "denied request") || apierrors.IsForbidden(err):
 		because = "the server refused the dry run"
-		change.warn(preview.ApplyRefused, "the API server would refuse the apply, so none of this happens as things are: "+message)
+		change.warn(preview.ApplyRefused, "the API server would refuse the apply, so none of this happens as things are: "+secrets.Scrub(message))
 	case apierrors.IsInvalid(err) && len(details.Causes) > 0:
-		return nil, invalidManifest(doc, details.Causes)
+		return nil, invalidManifest(doc, details.Causes, secrets)
 	default:
-		return nil, fmt.Errorf("%s: dry run of %s %s: %w", doc.Place(), doc.Object.GetKind(), change.NamespacedName, err)
+		return nil, fmt.Errorf("%s: dry run of %s %s: %w", doc.Place(), doc.Object.GetKind(), change.NamespacedName, secrets.ScrubError(err))
 	}
 	change.approximate = cmp.Or(change.approximate, because)
 	return nil, nil
 }
 
 // invalidManifest reports the server's validation errors with their positions in the file.
-func invalidManifest(doc manifest.Document, causes []metav1.StatusCause) error {
+func invalidManifest(doc manifest.Document, causes []metav1.StatusCause, secrets redact.Secrets) error {
 	var faults []manifest.Fault
 	for _, cause := range causes {
 		if cause.Field == "spec.selector" && strings.Contains(cause.Message, "immutable") {
 			return apply.SelectorChanged(doc)
 		}
-		faults = append(faults, manifest.Fault{Path: manifest.ParsePath(cause.Field), Cause: "the API server refuses it: " + cause.Message})
+		faults = append(faults, manifest.Fault{Path: manifest.ParsePath(cause.Field), Cause: "the API server refuses it: " + secrets.Scrub(cause.Message)})
 	}
 	return doc.Refuse(faults...)
 }

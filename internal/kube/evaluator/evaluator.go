@@ -8,6 +8,8 @@ import (
 
 	"rollcall.dev/rollcall/internal/kube"
 	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/redact"
+	"rollcall.dev/rollcall/internal/model/revision"
 	"rollcall.dev/rollcall/internal/plan/check"
 )
 
@@ -19,6 +21,8 @@ type Evaluator struct {
 	Client *kube.Client
 	// Prometheus is nil when there is none to ask.
 	Prometheus *Prometheus
+	// Values says whether a result may repeat the values of a template that a refusal quotes.
+	Values redact.Mode
 }
 
 // Check runs a check for a DaemonSet. Whatever goes wrong in running it makes the result Unknown.
@@ -27,9 +31,9 @@ func (e *Evaluator) Check(ctx context.Context, ds *cluster.DaemonSet, request ch
 	defer cancel()
 	switch request.Kind {
 	case check.DryRun:
-		return e.dryRun(ctx, ds, request)
+		return e.scrub(e.dryRun(ctx, ds, request), request.Revision)
 	case check.Webhook:
-		return e.webhook(ctx, ds, request)
+		return e.scrub(e.webhook(ctx, ds, request), request.Revision, request.Stable)
 	case check.WaitFor:
 		return e.waitFor(ctx, ds, request)
 	case check.Prometheus:
@@ -39,4 +43,19 @@ func (e *Evaluator) Check(ctx context.Context, ds *cluster.DaemonSet, request ch
 		return e.Prometheus.Evaluate(ctx, request.Query, request.Nodes)
 	}
 	return check.Result{State: check.Unknown, Detail: "nothing runs checks of the kind " + string(request.Kind)}
+}
+
+// scrub hides the values of the revisions whose pods were tried.
+func (e *Evaluator) scrub(result check.Result, tried ...*revision.Revision) check.Result {
+	if result.Detail == "" {
+		return result
+	}
+	var templates []map[string]any
+	for _, r := range tried {
+		if r != nil {
+			templates = append(templates, r.Template.Raw)
+		}
+	}
+	result.Detail = e.Values.Secrets(templates...).Scrub(result.Detail)
+	return result
 }

@@ -58,6 +58,10 @@ func TestPodTrouble(t *testing.T) {
 			status: "containerStatuses: [{name: app, state: {waiting: {reason: CrashLoopBackOff}}, lastState: {terminated: {exitCode: 128, reason: StartError, message: no such file}}}]",
 			want:   "container app cannot be created (no such file)",
 		},
+		"a runtime's error that quotes the command": {
+			status: `containerStatuses: [{name: app, state: {waiting: {reason: RunContainerError, message: 'exec: "agent --key=a": not found'}}}]`,
+			want:   `container app cannot be created (exec: "(hidden)": not found)`,
+		},
 		"missing Secret": {
 			status: "containerStatuses: [{name: app, state: {waiting: {reason: CreateContainerConfigError, message: no secret}}}]",
 			want:   "container app cannot be created (no secret)",

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"rollcall.dev/rollcall/internal/model/redact"
 )
 
 // TroubleKind is a way in which a pod fails to run.
@@ -32,6 +34,8 @@ type Trouble struct {
 	Container string
 	// Detail comes from the pod's status. Pass it through text.Safe before printing it.
 	Detail string
+	// RuntimeError is the container runtime's message, which may quote a secret. Detail has it without quotations.
+	RuntimeError string
 	// From is when this starts to count as trouble: before it, a container may still be starting.
 	From time.Time
 	// restarted is when the current run began, for a CrashLoop whose container is running.
@@ -112,7 +116,9 @@ func containerTrouble(pod *corev1.Pod, status *corev1.ContainerStatus) (Trouble,
 		case "ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "ImageInspectError",
 			"RegistryUnavailable", "SignatureValidationFailed":
 			return Trouble{Kind: ImagePull, Detail: cmp.Or(status.Image, state.Waiting.Message)}, true
-		case "CreateContainerConfigError", "CreateContainerError", "RunContainerError", "PreCreateHookError", "PreStartHookError":
+		case "CreateContainerError", "RunContainerError":
+			return runtimeTrouble(cmp.Or(state.Waiting.Message, state.Waiting.Reason)), true
+		case "CreateContainerConfigError", "PreCreateHookError", "PreStartHookError":
 			return Trouble{Kind: ContainerConfig, Detail: cmp.Or(state.Waiting.Message, state.Waiting.Reason)}, true
 		case "PostStartHookError":
 			// The kubelet's message quotes the hook's command, which may hold a secret.
@@ -170,13 +176,17 @@ func probeFailureTime(probe *corev1.Probe) time.Duration {
 	return time.Duration(seconds) * time.Second
 }
 
+func runtimeTrouble(message string) Trouble {
+	return Trouble{Kind: ContainerConfig, Detail: redact.Quotations(message), RuntimeError: message}
+}
+
 func crash(exit *corev1.ContainerStateTerminated) Trouble {
 	if exit == nil {
 		return Trouble{Kind: CrashLoop}
 	}
 	if exit.Reason == "StartError" {
 		// The program never ran, so there is no log. Between back-offs this shows as RunContainerError.
-		return Trouble{Kind: ContainerConfig, Detail: cmp.Or(exit.Message, exit.Reason)}
+		return runtimeTrouble(cmp.Or(exit.Message, exit.Reason))
 	}
 	detail := fmt.Sprintf("exit code %d", exit.ExitCode)
 	if exit.Reason != "" && exit.Reason != "Error" {

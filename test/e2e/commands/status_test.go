@@ -160,7 +160,7 @@ func TestStatusWaitsUnderOnDeleteAndExplainShowsWhatIsOutdated(t *testing.T) {
 		return errors.Join(phaseIs(r, v1alpha1.PhaseWaiting, ""), nodeIs(r, pods[0].Spec.NodeName, fleet.Available),
 			nodeIs(r, pods[1].Spec.NodeName, fleet.Available, "OnDelete: only when someone deletes it"))
 	})
-	outdated := explained(t, sc, "--outdated")
+	outdated := explained(t, sc, "--outdated", "--show-values")
 	if len(outdated.Nodes) != 1 || outdated.Nodes[0].Pod != pods[1].Name || len(outdated.OldRevisions) != 1 ||
 		fmt.Sprint(outdated.OldRevisions[0].Differences) != `[spec.containers[main].env[LOG_LEVEL]: added {"name":"LOG_LEVEL","value":"debug"}]` {
 		t.Errorf("want only pod %s, lacking LOG_LEVEL; got %+v", pods[1].Name, outdated)
