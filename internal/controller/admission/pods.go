@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
@@ -20,6 +21,7 @@ import (
 	"rollcall.dev/rollcall/internal/kube/probe"
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/policy"
+	"rollcall.dev/rollcall/internal/model/redact"
 	"rollcall.dev/rollcall/internal/model/revision"
 )
 
@@ -42,8 +44,8 @@ func (p podWebhook) review(ctx context.Context, request *admission.Request) (adm
 	switch {
 	case request.Operation != admissionv1.Create || request.SubResource != "" || purpose == probe.PassThrough:
 		return unchanged(), nil
-	case purpose == probe.Echo:
-		return echoResponse(request), nil
+	case isEcho(purpose):
+		return echoResponse(purpose, request.Object.Raw)
 	}
 	var pod corev1.Pod
 	if err := utiljson.Unmarshal(request.Object.Raw, &pod); err != nil {
@@ -61,7 +63,7 @@ func (p podWebhook) review(ctx context.Context, request *admission.Request) (adm
 	ds, stable := decision.ds, decision.stable
 	prepared, err := p.prepare(ctx, ds.Namespace, stable.Pod(ds, decision.node, pod.Name))
 	if err != nil {
-		return admission.Response{}, err
+		return admission.Response{}, fmt.Errorf("try the stable revision's pod: %w", redact.Hide.Secrets(stable.Template.Raw).ScrubError(err))
 	}
 	response, err := templatePatch(prepared)
 	if isDryRun(request) {
@@ -69,6 +71,17 @@ func (p podWebhook) review(ctx context.Context, request *admission.Request) (adm
 	}
 	p.log.Info("Giving a new pod the stable revision", "daemonSet", ds.Namespace+"/"+ds.Name, "node", decision.node, "revision", stable.Hash)
 	return response, err
+}
+
+func isDryRun(request *admission.Request) bool { return ptr.Deref(request.DryRun, false) }
+
+// purposeOf returns what a dry run asks of the webhook; empty for a real request.
+func purposeOf(request *admission.Request) probe.Purpose {
+	var options metav1.CreateOptions
+	if !isDryRun(request) || json.Unmarshal(request.Options.Raw, &options) != nil {
+		return ""
+	}
+	return probe.Purpose(options.FieldManager)
 }
 
 func (p podWebhook) decide(ctx context.Context, request *admission.Request, pod *corev1.Pod) (podDecision, error) {
@@ -116,6 +129,11 @@ func (p podWebhook) decide(ctx context.Context, request *admission.Request, pod 
 	}
 	if rewrite, whyNot := policy.Pin(stored, ds, stable, node, reduced); !rewrite {
 		return podDecision{skipReason: whyNot}, nil
+	}
+	if proved, err := p.provesTemplate(ctx, ds, stored, pod); !proved {
+		// The error is about the template, so it is not for this caller.
+		p.log.Error(err, "Leaving a new pod alone: "+notProved, "daemonSet", name.String(), "node", nodeName)
+		return podDecision{skipReason: notProved}, nil
 	}
 	return podDecision{ds: ds, stable: stable, node: nodeName}, nil
 }

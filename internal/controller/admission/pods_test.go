@@ -133,7 +133,8 @@ func FuzzPodWebhook(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte, manager string, dry bool) {
 		response := s.create(t, data, manager, dry)
 		wantNoPanic(t, response)
-		if response.Allowed == (dry && probe.Purpose(manager) == probe.Echo) {
+		// A request with a malformed key fails open.
+		if response.Allowed == (dry && isEcho(probe.Purpose(manager)) && len(response.Warnings) == 0) {
 			t.Fatalf("allowed is %t; only an echo is refused", response.Allowed)
 		}
 		if len(response.Patches) == 0 {

@@ -28,6 +28,8 @@ type scene struct {
 	fleet        []*cluster.Node
 	running      []*cluster.Pod
 	unauthorized bool
+	// admit, if set, is the admission that comes before the webhook.
+	admit func(pod []byte) ([]byte, error)
 	// broken is the question that fails.
 	broken string
 }
@@ -49,9 +51,13 @@ func must[T any](value T, err error) T {
 }
 
 func stored(hash, fields string) *revision.Stored {
+	return storedTemplate(hash, must(decodeDaemonSet(daemonSetJSON(hash, fields, ""))).Template)
+}
+
+func storedTemplate(hash string, template *cluster.Template) *revision.Stored {
 	object := &appsv1.ControllerRevision{
 		ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: hash, Labels: map[string]string{"app": "agent", appsv1.ControllerRevisionHashLabelKey: hash}},
-		Data:       runtime.RawExtension{Raw: revision.Data(must(decodeDaemonSet(daemonSetJSON(hash, fields, ""))).Template)},
+		Data:       runtime.RawExtension{Raw: revision.Data(template)},
 	}
 	s := revision.NewStored(object)
 	s.Owner = "ds"
@@ -128,6 +134,9 @@ func (s *scene) mayReadRevisions(context.Context, authenticationv1.UserInfo, str
 }
 
 func (s *scene) prepare(_ context.Context, _ string, pod []byte) ([]byte, error) {
+	if s.admit != nil {
+		return s.admit(pod)
+	}
 	return pod, s.fails("prepare")
 }
 

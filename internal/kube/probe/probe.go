@@ -30,7 +30,8 @@ const (
 	PassThrough Purpose = kube.FieldManager
 	// Simulate has the webhook treat the pod like a real creation, and say in a warning what it did.
 	Simulate Purpose = kube.FieldManager + "-probe"
-	// Echo has the webhook refuse the request, and return the pod as it arrived in the error.
+	// Echo has the webhook refuse the request. With a dash and a key after it, the error holds the pod as it
+	// arrived, encrypted.
 	Echo Purpose = kube.FieldManager + "-echo"
 )
 
@@ -43,7 +44,7 @@ const (
 	// UncheckedWarning, with an error, tells any request that a webhook failed open.
 	UncheckedWarning = "rollcall let this through unchecked: "
 
-	// EchoCause is the type of the status cause that holds an echoed pod.
+	// EchoCause is the type of the status cause of an echo.
 	EchoCause metav1.CauseType = "rollcall.dev/Echo"
 )
 
