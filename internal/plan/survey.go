@@ -45,6 +45,9 @@ type NodeStatus struct {
 // Counts returns the fleet's counts.
 func (p *Planner) Counts() fleet.Counts { return p.fleet.Counts() }
 
+// History returns the DaemonSet's revisions; nil before the first Refresh.
+func (p *Planner) History() *revision.History { return p.view.History }
+
 // Find returns the revision with the given hash, or nil.
 func (p *Planner) Find(hash string) *revision.Revision {
 	if p.view.History == nil {

@@ -43,5 +43,7 @@ webhooks:
   rules:
   - {operations: [UPDATE], apiGroups: [apps], apiVersions: [v1], resources: [daemonsets], scope: Namespaced}
   matchConditions:
-  - name: changes-the-pod-spec
-    expression: object.spec.template.spec != oldObject.spec.template.spec
+  - name: changes-the-pod-spec-or-the-strategy
+    expression: >-
+      object.spec.template.spec != oldObject.spec.template.spec ||
+      object.spec.updateStrategy.type != oldObject.spec.updateStrategy.type

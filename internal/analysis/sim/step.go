@@ -92,14 +92,15 @@ func (e effects) Check(_ context.Context, request check.Request) check.Result {
 
 // pinned is the pod webhook: it returns the revision that a pod of the given one would be created with.
 func (c *Cluster) pinned(node string, r *revision.Revision) *revision.Revision {
-	if c.options.Mode != policy.Companion || c.WebhookDown || c.Policy == nil {
+	history := c.Planner.History()
+	if c.options.Mode != policy.Companion || c.WebhookDown || history == nil {
 		return r
 	}
-	stable, pod := c.Planner.Find(c.Policy.Status.StableRevision), &cluster.Pod{Meta: cluster.Meta{Labels: r.PodLabels()}, Node: node}
-	if pin, _ := policy.Pin(c.Policy, c.DaemonSet, stable, c.Nodes[node], pod); !pin {
-		return r
+	pod := &cluster.Pod{Meta: cluster.Meta{Labels: r.PodLabels(), Owner: c.DaemonSet.UID}, Node: node}
+	if stable, _ := policy.Pin(c.Policy, c.DaemonSet, history, c.Nodes[node], pod); stable != nil {
+		return stable
 	}
-	return stable
+	return r
 }
 
 func (c *Cluster) newUID() types.UID {

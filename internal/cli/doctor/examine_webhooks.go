@@ -64,8 +64,8 @@ func (x *collector) tryWebhooks(ctx context.Context) {
 			continue
 		}
 		rules, stable := policy.Resolve(ds, p.DaemonSetPolicy, policy.Companion), p.Status.StableRevision
-		pod := &cluster.Pod{Meta: cluster.Meta{Labels: map[string]string{appsv1.ControllerRevisionHashLabelKey: unknownHash}}}
-		if rules.Paced() && policy.HeldAtStable(p.DaemonSetPolicy, pod) && !tried[p.Namespace] && !unreachable {
+		pod := &cluster.Pod{Meta: cluster.Meta{Owner: ds.UID, Labels: map[string]string{appsv1.ControllerRevisionHashLabelKey: unknownHash}}}
+		if rules.Paced() && policy.HeldAtStable(p.DaemonSetPolicy, revision.Kept{}, pod) && !tried[p.Namespace] && !unreachable {
 			tried[p.Namespace] = true
 			x.PodDryRuns = append(x.PodDryRuns, PodDryRun{nameOf(p), stable, seen(x.dryRunPod(ctx, ds, stable))})
 		}

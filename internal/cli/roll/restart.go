@@ -68,8 +68,8 @@ func (r *Restart) findNextRevision(node plan.NodeStatus, survey *plan.Survey) pl
 		return node.Goal.Verdict
 	}
 	if r.To = survey.History.Current; survey.Rules.Mode == policy.Companion {
-		stable, pod := survey.History.Find(r.stored.Status.StableRevision), &cluster.Pod{Meta: cluster.Meta{Labels: r.To.PodLabels()}, Node: r.Node}
-		if pin, _ := policy.Pin(r.stored, r.DaemonSet, stable, node.Node, pod); pin {
+		pod := &cluster.Pod{Meta: cluster.Meta{Labels: r.To.PodLabels(), Owner: r.DaemonSet.UID}, Node: r.Node}
+		if stable, _ := policy.Pin(r.stored, r.DaemonSet, survey.History, node.Node, pod); stable != nil {
 			r.To, r.unpinned = stable, r.To
 		}
 	}

@@ -15,7 +15,8 @@ import (
 	"rollcall.dev/rollcall/internal/model/policy"
 )
 
-// daemonSetWebhook refuses an edit that would remove more pods than the policy's removal.limit.
+// daemonSetWebhook refuses an edit that would remove more pods than the policy's removal.limit, or that would have the
+// stock controller roll out what is held back.
 type daemonSetWebhook struct{ source }
 
 func (w daemonSetWebhook) review(ctx context.Context, request *admission.Request) (admission.Response, error) {
@@ -30,11 +31,44 @@ func (w daemonSetWebhook) review(ctx context.Context, request *admission.Request
 	if err != nil {
 		return admission.Response{}, err
 	}
+	name := types.NamespacedName{Namespace: request.Namespace, Name: request.Name}
+	if response, err := w.reviewStrategy(ctx, name, before, after); err != nil || !response.Allowed {
+		return response, err
+	}
+	return w.reviewPlacement(ctx, name, before, after)
+}
+
+func (w daemonSetWebhook) reviewStrategy(ctx context.Context, name types.NamespacedName, before, after *cluster.DaemonSet) (admission.Response, error) {
+	if !before.Strategy.OnDelete || after.Strategy.OnDelete || after.Annotations[policy.ReleaseAnnotation] == "true" {
+		return unchanged(), nil
+	}
+	found, err := w.policy(ctx, name)
+	if err != nil || (found == nil && !w.mayKeep(name)) {
+		return unchanged(), err
+	}
+	history, err := readHistory(ctx, w.source, after)
+	if err != nil {
+		return admission.Response{}, err
+	}
+	var what string
+	switch memory, target := policy.MemoryOf(found, after.UID, history.Kept), history.Current; {
+	case policy.HasFailed(&memory, target):
+		what = "revision " + target.Hash + " has failed"
+	case memory.Removals.Held > 0 && target.Is(memory.TargetRevision):
+		what = "removals are held under revision " + target.Hash
+	default:
+		return unchanged(), nil
+	}
+	return admission.Denied(fmt.Sprintf("%s, and without OnDelete the stock controller would roll that template out to every node; "+
+		"change the template too or, if that is meant, annotate the DaemonSet with %s=true", what, policy.ReleaseAnnotation)), nil
+}
+
+func (w daemonSetWebhook) reviewPlacement(ctx context.Context, name types.NamespacedName, before, after *cluster.DaemonSet) (admission.Response, error) {
 	change, changed := policy.PlacementChange(before.Template, after.Template)
 	if !changed || after.Annotations[policy.AllowRemovalsAnnotation] == change {
 		return unchanged(), nil
 	}
-	found, err := w.policy(ctx, types.NamespacedName{Namespace: request.Namespace, Name: request.Name})
+	found, err := w.policy(ctx, name)
 	if found == nil || err != nil {
 		return unchanged(), err
 	}

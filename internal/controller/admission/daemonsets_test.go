@@ -48,7 +48,7 @@ func TestWhichEditsAreRefused(t *testing.T) {
 		refusal              string
 	}{
 		"at the limit":           {limit: "3", after: mainPool},
-		"past the limit":         {limit: "2", after: mainPool, refusal: "3 of 10 nodes, which is past the policy's removal.limit (2): on node-7, nodeSelector wants pool=main"},
+		"past the limit":         {limit: "2", after: mainPool, refusal: "3 of 10 nodes unable to run the pod, which is past the policy's removal.limit (2): on node-7, nodeSelector wants pool=main"},
 		"a percentage rounds up": {limit: "21%", after: mainPool},
 		"past a percentage":      {limit: "20%", after: mainPool, refusal: "3 of 10"},
 		"a percentage is of the nodes with a pod": {
@@ -58,11 +58,14 @@ func TestWhichEditsAreRefused(t *testing.T) {
 		"another's pod does not count":         {limit: "2", after: mainPool, edit: func(s *scene) { s.running[9].Owner = "other" }},
 		"pods that were to go anyway":          {limit: "0", before: mainPool, after: mainPool + tolerant},
 		"widening":                             {limit: "0", before: mainPool},
-		"no longer tolerating NoSchedule":      {limit: "0", before: tolerant, edit: taint(corev1.TaintEffectNoSchedule)},
+		"no longer tolerating NoSchedule":      {limit: "0", before: tolerant, edit: taint(corev1.TaintEffectNoSchedule), refusal: "on node-4, taint gpu:NoSchedule"},
 		"no longer tolerating NoExecute":       {limit: "0", before: tolerant, edit: taint(corev1.TaintEffectNoExecute), refusal: "on node-4, taint gpu:NoExecute"},
 		"a node name":                          {limit: "8", after: `"nodeName": "node-0",`, refusal: "9 of 10"},
 		"an affinity":                          {limit: "9", refusal: "10 of 10", after: gpuAffinity},
-		"no limit":                             {after: typo, edit: func(s *scene) { s.rules.Spec.Removal = nil }},
+		"no limit":                             {after: typo, edit: func(s *scene) { s.rules.Spec = v1alpha1.DaemonSetPolicySpec{} }},
+		"every node, whatever the limit":       {limit: "100%", after: typo, refusal: "10 of 10"},
+		"past the default limit":               {after: mainPool, edit: func(s *scene) { s.rules.Spec.Removal = nil }, refusal: "3 of 10 nodes unable to run the pod, which is past the policy's removal.limit (by default"},
+		"at the default limit":                 {after: mainPool, edit: func(s *scene) { s.rules.Spec.Removal, s.running = nil, s.running[:9] }},
 		"no policy":                            {after: typo, edit: func(s *scene) { s.rules = nil }},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -136,8 +139,11 @@ func FuzzDaemonSetWebhook(f *testing.F) {
 		if again := strict.update(t, before, must(overridden.MarshalJSON())); !again.Allowed {
 			t.Fatalf("the offered override does not work: %s", again.Result.Message)
 		}
-		if !strict.update(t, after, after).Allowed || !lenient.update(t, before, after).Allowed {
-			t.Fatal("an edit that changes nothing, or one under a limit of 100%, was refused")
+		if !strict.update(t, after, after).Allowed {
+			t.Fatal("an edit that changes nothing was refused")
+		}
+		if again := lenient.update(t, before, after); !again.Allowed && !strings.Contains(again.Result.Message, "10 of 10") {
+			t.Fatalf("a limit of 100%% refused an edit that spares a node: %s", again.Result.Message)
 		}
 	})
 }

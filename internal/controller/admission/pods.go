@@ -3,12 +3,12 @@ package admission
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 
 	"github.com/go-logr/logr"
 	"golang.org/x/sync/errgroup"
 	admissionv1 "k8s.io/api/admission/v1"
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -17,7 +17,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
-	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/kube/probe"
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/policy"
@@ -92,24 +91,29 @@ func (p podWebhook) decide(ctx context.Context, request *admission.Request, pod 
 	owner := metav1.GetControllerOfNoCopy(pod)
 	name := types.NamespacedName{Namespace: request.Namespace, Name: owner.Name}
 	stored, err := p.policy(ctx, name)
-	if stored == nil || err != nil {
-		return podDecision{skipReason: "its DaemonSet has no policy"}, err
+	if err != nil {
+		return podDecision{}, err
 	}
 	reduced := cluster.NewPod(pod)
-	if !policy.HeldAtStable(stored, reduced) || stored.Status.DaemonSetUID != owner.UID {
+	switch kept, err := keptRecord(ctx, p.source, name, stored); {
+	case err != nil:
+		return podDecision{}, err
+	case stored == nil && kept.Empty():
+		return podDecision{skipReason: "its DaemonSet has no policy"}, nil
+	case !policy.HeldAtStable(stored, kept, reduced):
 		return podDecision{skipReason: policy.NotHeldAtStable}, nil
 	}
 
 	var (
 		ds         *cluster.DaemonSet
-		stable     *revision.Revision
+		history    *revision.History
 		node       *cluster.Node
 		authorized bool
 		reads      errgroup.Group
 	)
 	reads.Go(func() (err error) {
 		if ds, err = p.daemonSet(ctx, name); err == nil {
-			stable, err = p.findRevision(ctx, ds, stored, stored.Status.StableRevision)
+			history, err = readHistory(ctx, p.source, ds)
 		}
 		return err
 	})
@@ -127,30 +131,19 @@ func (p podWebhook) decide(ctx context.Context, request *admission.Request, pod 
 	case ds.UID != owner.UID:
 		return podDecision{skipReason: "its owner is an earlier DaemonSet of that name"}, nil
 	}
-	if rewrite, whyNot := policy.Pin(stored, ds, stable, node, reduced); !rewrite {
+	stable, whyNot := policy.Pin(stored, ds, history, node, reduced)
+	if whyNot == policy.NoStableRevision {
+		return podDecision{}, errors.New(whyNot)
+	}
+	if stable == nil {
 		return podDecision{skipReason: whyNot}, nil
 	}
-	if proved, err := p.provesTemplate(ctx, ds, stored, pod); !proved {
+	if proved, err := p.provesTemplate(ctx, ds, history, pod); !proved {
 		// The error is about the template, so it is not for this caller.
 		p.log.Error(err, "Leaving a new pod alone: "+notProved, "daemonSet", name.String(), "node", nodeName)
 		return podDecision{skipReason: notProved}, nil
 	}
 	return podDecision{ds: ds, stable: stable, node: nodeName}, nil
-}
-
-// findRevision looks for a revision in the DaemonSet's history, and then among those without a hash label, such as the
-// policy's stable copy. It considers only ControllerRevisions that the DaemonSet or the policy owns.
-func (p podWebhook) findRevision(ctx context.Context, ds *cluster.DaemonSet, stored *v1alpha1.DaemonSetPolicy, hash string) (*revision.Revision, error) {
-	for _, selector := range []string{appsv1.ControllerRevisionHashLabelKey + "=" + hash, "!" + appsv1.ControllerRevisionHashLabelKey} {
-		listed, err := p.revisions(ctx, ds.Namespace, selector)
-		if err != nil {
-			return nil, err
-		}
-		if found := revision.NewHistory(ds, listed, stored.UID).Find(hash); found != nil {
-			return found, nil
-		}
-	}
-	return nil, fmt.Errorf("stable revision %s is no longer stored", hash)
 }
 
 // templatePatch returns the patch that gives the admitted pod the labels, annotations, finalizers and spec of another

@@ -56,14 +56,11 @@ func TestWhichPodsArePinned(t *testing.T) {
 		warning string
 	}{
 		"a node that is not reached": {func(*scene) {}, pinned},
-		"only the policy's copy is left": {func(s *scene) {
-			history := revision.NewHistory(s.ds, s.history, "")
-			s.history[0] = revision.NewStored(history.Keep(history.Find("v1"), &s.rules.ObjectMeta)[0].Object)
-		}, pinned},
+		"only the kept copy is left": {func(s *scene) { s.keep(); s.history = s.history[1:] }, pinned},
 		"a node with a slot":         {func(s *scene) { s.rules.Status.Slots = []v1alpha1.Slot{{Node: "node-8", Revision: "v2"}} }, "does not hold its node"},
 		"no policy":                  {func(s *scene) { s.rules = nil }, "has no policy"},
 		"no spec.rollout":            {func(s *scene) { s.rules.Spec.Rollout = nil }, "does not hold its node"},
-		"a status about another UID": {func(s *scene) { s.rules.Status.DaemonSetUID = "earlier" }, "does not hold its node"},
+		"a status about another UID": {func(s *scene) { s.rules.Status.DaemonSetUID = "earlier" }, pinned},
 		"a recreated DaemonSet":      {func(s *scene) { s.ds.UID, s.history[0].Owner = "later", "later" }, "an earlier DaemonSet"},
 		"RollingUpdate":              {func(s *scene) { s.ds.Strategy.OnDelete = false }, "not OnDelete"},
 		"a creator without rights":   {func(s *scene) { s.unauthorized = true }, "may not list"},

@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
-	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/redact"
 	"rollcall.dev/rollcall/internal/model/revision"
@@ -21,12 +20,12 @@ const notProved = "it lacks the images or values of its DaemonSet's template"
 
 // provesTemplate reports whether a pod shows that its sender has the DaemonSet's template. Anyone who reaches the port
 // can send a request, in any user's name, and the answer to a rewritten pod holds a template.
-func (p podWebhook) provesTemplate(ctx context.Context, ds *cluster.DaemonSet, stored *v1alpha1.DaemonSetPolicy, pod *corev1.Pod) (bool, error) {
+func (p podWebhook) provesTemplate(ctx context.Context, ds *cluster.DaemonSet, history *revision.History, pod *corev1.Pod) (bool, error) {
 	reduced, source := cluster.NewPod(pod), revision.NewHistory(ds, nil, "").Current
 	// The stock controller raises observedGeneration after its creations, so only until then can a pod of its be of an
 	// earlier template.
 	if ds.Status.ObservedGeneration < ds.Generation {
-		if named, err := p.findRevision(ctx, ds, stored, reduced.Hash()); err == nil {
+		if named := history.Find(reduced.Hash()); named != nil {
 			source = named
 		}
 	}

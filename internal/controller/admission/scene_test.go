@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -112,6 +113,10 @@ func (s *scene) revisions(_ context.Context, _, selector string) (listed []*revi
 		}
 	}
 	return listed, s.fails("revisions")
+}
+
+func (s *scene) mayKeep(name types.NamespacedName) bool {
+	return slices.ContainsFunc(s.history, func(r *revision.Stored) bool { return r.KeptFor == name.Name })
 }
 
 func (s *scene) node(_ context.Context, name string) (*cluster.Node, error) {

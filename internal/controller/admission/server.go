@@ -1,5 +1,6 @@
 // Package admission holds companion mode's webhooks. One gives the stable revision to pods that the stock controller
-// creates on nodes that a rollout has not reached; the other refuses a DaemonSet edit that would remove too many pods.
+// creates on nodes that a rollout has not reached; the other refuses a DaemonSet edit that would remove too many pods,
+// or let the stock controller roll out what is held back.
 // Both fail open: whatever goes wrong, the request passes unchanged.
 package admission
 
@@ -43,15 +44,19 @@ func Install(mgr manager.Manager, options Options) error {
 	if err != nil {
 		return err
 	}
+	kept, err := newKeptIndex(config)
+	if err != nil {
+		return err
+	}
 	log := mgr.GetLogger().WithName("webhook")
 	certificates := &rotator{client: client.Typed, namespace: options.Namespace, log: log}
 	server := webhook.NewServer(webhook.Options{
 		Host: options.Host, Port: options.Port,
 		TLSOpts: []func(*tls.Config){func(c *tls.Config) { c.GetCertificate = certificates.certificate }},
 	})
-	server.Register("/pods", &admission.Webhook{Handler: failOpen(podWebhook{apiSource{client}, log}.review, log)})
-	server.Register("/daemonsets", &admission.Webhook{Handler: failOpen(daemonSetWebhook{apiSource{client}}.review, log)})
-	return errors.Join(mgr.Add(server), mgr.Add(certificates),
+	server.Register("/pods", &admission.Webhook{Handler: failOpen(podWebhook{apiSource{client, kept}, log}.review, log)})
+	server.Register("/daemonsets", &admission.Webhook{Handler: failOpen(daemonSetWebhook{apiSource{client, kept}}.review, log)})
+	return errors.Join(mgr.Add(server), mgr.Add(certificates), mgr.Add(kept),
 		mgr.AddReadyzCheck("webhook", server.StartedChecker()), mgr.AddReadyzCheck("certificate", certificates.ready))
 }
 

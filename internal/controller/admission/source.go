@@ -25,6 +25,8 @@ type source interface {
 	policy(ctx context.Context, name types.NamespacedName) (*v1alpha1.DaemonSetPolicy, error)
 	daemonSet(ctx context.Context, name types.NamespacedName) (*cluster.DaemonSet, error)
 	revisions(ctx context.Context, namespace, selector string) ([]*revision.Stored, error)
+	// mayKeep reports, without a request, whether anything may be kept for a DaemonSet.
+	mayKeep(name types.NamespacedName) bool
 	// node returns nil if there is none.
 	node(ctx context.Context, name string) (*cluster.Node, error)
 	nodes(ctx context.Context) ([]*cluster.Node, error)
@@ -35,9 +37,12 @@ type source interface {
 	prepare(ctx context.Context, namespace string, pod []byte) ([]byte, error)
 }
 
-// apiSource reads from the API server on every request. It has no cache, so every replica sees a status as soon as the
-// leader has stored it.
-type apiSource struct{ *kube.Client }
+// apiSource reads from the API server on every request. It caches no content, so every replica sees a status as soon as
+// the leader has stored it.
+type apiSource struct {
+	*kube.Client
+	keptIndex
+}
 
 // fromServerCache has a large list served from the API server's watch cache, not etcd. It may be slightly stale.
 const fromServerCache = "0"

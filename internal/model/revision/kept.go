@@ -31,6 +31,9 @@ const (
 // KeptKey returns the value of KeptLabel for a DaemonSet, whose name may be too long for a label.
 func KeptKey(daemonSet string) string { return fmt.Sprintf("%.8x", sha256.Sum256([]byte(daemonSet))) }
 
+// KeptSelector selects what is kept for a DaemonSet, in its namespace.
+func KeptSelector(daemonSet string) string { return KeptLabel + "=" + KeptKey(daemonSet) }
+
 // Kept is the record. It is a stored format.
 type Kept struct {
 	Stable string             `json:"stableRevision,omitempty"`
