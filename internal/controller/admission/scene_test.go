@@ -75,7 +75,7 @@ func newScene() *scene {
 	s.rules.Status.Mode = v1alpha1.ModeCompanion
 	s.rules.Status.Memory = v1alpha1.Memory{DaemonSetUID: "ds", StableRevision: "v1", TargetRevision: "v2", Progress: &v1alpha1.Progress{}}
 	for i := range 10 {
-		node := &cluster.Node{Name: fmt.Sprint("node-", i), Labels: map[string]string{}}
+		node := &cluster.Node{Name: fmt.Sprint("node-", i), Labels: map[string]string{}, Ready: true}
 		if i < 7 {
 			node.Labels["pool"] = "main"
 		}

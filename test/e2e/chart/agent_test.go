@@ -33,7 +33,7 @@ func (c *cluster) deploy(name string, edits ...func(*appsv1.DaemonSet)) {
 
 func (c *cluster) applyPolicy(name, rollout string) {
 	c.t.Helper()
-	c.ApplyPolicy(name, "rollout: "+rollout)
+	c.ApplyPolicy(name, harness.Brisk(c.t, "rollout: "+rollout))
 }
 
 // guard gives a DaemonSet a policy, and waits until that has a stable revision.

@@ -145,6 +145,7 @@ func TestHealthAsFluxAndArgoCDReadIt(t *testing.T) {
 	c.applyPolicy(agent, "{gates: {maxRestarts: 0}}")
 	wantText(t, "Argo CD's message", reads("when halted", c.await(agent, v1alpha1.PhaseHalted), kstatus.FailedStatus, "Degraded"), c.Namespace+"-node-")
 
+	c.Kubectl("annotate", "ds/"+agent, "rollcall.dev/release=true")
 	c.UpdateDaemonSet(agent, harness.MaxUnavailable("1"))
 	reads("when it cannot be followed", c.await(agent, v1alpha1.PhaseWaiting, v1alpha1.ReasonInvalidPolicy), kstatus.FailedStatus, "Degraded")
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -18,19 +20,22 @@ import (
 
 const checkRemovals = "Check that no removal is held"
 
+// keptName matches a ControllerRevision that is kept for a DaemonSet.
+var keptName = regexp.MustCompile(`^(controllerrevision.apps/\w+)-(copy|kept)-`)
+
 // leftovers returns the names of all that is rollcall's in the cluster.
 func (c *cluster) leftovers() (names []string) {
 	c.t.Helper()
 	const kinds = "crds,clusterroles,clusterrolebindings,roles,rolebindings,serviceaccounts,secrets,services,deployments,poddisruptionbudgets," +
 		"leases,mutatingwebhookconfigurations,validatingwebhookconfigurations,controllerrevisions"
 	for name := range strings.FieldsSeq(c.Sandbox.Kubectl(c.t, "get", kinds, "--all-namespaces", "-o", "name")) {
-		if before, _, copied := strings.Cut(name, "-stable-"); copied {
-			names = append(names, before+"-stable")
+		if match := keptName.FindStringSubmatch(name); match != nil {
+			names = append(names, match[1]+"-kept")
 		} else if strings.Contains(name, "rollcall") {
 			names = append(names, name)
 		}
 	}
-	return names
+	return slices.Compact(names)
 }
 
 // certificate returns the Secret's data and both bundles, as text.
@@ -93,6 +98,13 @@ func TestHandBackWithAHeldRemoval(t *testing.T) {
 	harness.Equal(t, "the check's exit code", result.ExitCode, 1)
 	wantText(t, "the check's output", result.Stdout, c.Namespace+"/agent")
 
+	// The removals stay held without the policy, and the check still sees them.
+	c.Kubectl("delete", "daemonsetpolicy", agent)
+	result = c.shell(section(t, checkRemovals, 1))
+	harness.Equal(t, "the check's exit code with no policy", result.ExitCode, 1)
+	wantText(t, "the check's output with no policy", result.Stdout, agent, "held back")
+	c.ApplyPolicy(agent, "{removal: {limit: 1}}")
+
 	c.UpdateDaemonSet(agent, func(ds *appsv1.DaemonSet) { delete(ds.Spec.Template.Spec.NodeSelector, "mistyped") })
 	c.await(agent, v1alpha1.PhaseStable)
 	wantText(t, "the check's output", c.follow(checkRemovals, 1), "none")
@@ -126,7 +138,7 @@ func TestUninstall(t *testing.T) {
 	c.follow("Stop the controller", 1)
 	harness.Equal(t, "what Helm leaves", c.leftovers(), []string{
 		"customresourcedefinition.apiextensions.k8s.io/daemonsetpolicies.rollcall.dev", "customresourcedefinition.apiextensions.k8s.io/deletionlogs.rollcall.dev",
-		"lease.coordination.k8s.io/rollcall", "controllerrevision.apps/agent-stable", "controllerrevision.apps/unsettled-stable",
+		"lease.coordination.k8s.io/rollcall", "controllerrevision.apps/agent-kept", "controllerrevision.apps/unsettled-kept",
 	})
 
 	// A new install still knows the failure.
