@@ -183,12 +183,12 @@ func TestKeepDeletesNothingUntilItsSuccessorIsStored(t *testing.T) {
 		kept revision.Kept
 		want string
 	}{
-		{revision.Kept{Stable: "a"}, "Copy agent-stable-a-d4f0b, Copy agent-kept-1-d4f0b"},
+		{revision.Kept{Stable: "a"}, "Copy agent-copy-a-d4f0b, Copy agent-kept-1-d4f0b"},
 		{revision.Kept{Stable: "a"}, "Delete agent-copy"},
 		{revision.Kept{Stable: "a"}, ""},
-		{revision.Kept{Stable: "now", Former: []string{"b", "a"}}, "Copy agent-stable-now-d4f0b, Copy agent-stable-b-d4f0b, Copy agent-kept-2-d4f0b"},
-		{revision.Kept{Stable: "now", Former: []string{"b", "a"}}, "Delete agent-kept-1-d4f0b, Delete agent-stable-a-d4f0b"},
-		{revision.Kept{}, "Delete agent-kept-2-d4f0b, Delete agent-stable-b-d4f0b, Delete agent-stable-now-d4f0b"},
+		{revision.Kept{Stable: "now", Former: []string{"b", "a"}}, "Copy agent-copy-now-d4f0b, Copy agent-copy-b-d4f0b, Copy agent-kept-2-d4f0b"},
+		{revision.Kept{Stable: "now", Former: []string{"b", "a"}}, "Delete agent-kept-1-d4f0b, Delete agent-copy-a-d4f0b"},
+		{revision.Kept{}, "Delete agent-kept-2-d4f0b, Delete agent-copy-b-d4f0b, Delete agent-copy-now-d4f0b"},
 	} {
 		var got []string
 		for _, change := range revision.NewHistory(ds, objects, "policy").Keep(step.kept) {
