@@ -295,6 +295,10 @@ type Progress struct {
 	Proven bool `json:"proven,omitempty"`
 	// ExtraNodes counts the nodes that `rollcall promote` has allowed an unproven target beyond the first wave or the budget.
 	ExtraNodes int32 `json:"extraNodes,omitempty"`
+	// Withdrawn lists the unwell nodes that went back to stable to make room for a healthy one. While they stay unwell, they do not
+	// get the target again until it is proven.
+	// +optional
+	Withdrawn NameSet `json:"withdrawn,omitzero"`
 	// RemovalsApproved is set by `rollcall promote --removals`: the target may leave the nodes that it does not admit.
 	RemovalsApproved bool `json:"removalsApproved,omitempty"`
 	// LostNodes are the first few nodes that went down with the target and did not come back.

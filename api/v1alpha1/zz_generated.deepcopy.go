@@ -561,6 +561,7 @@ func (in *Progress) DeepCopyInto(out *Progress) {
 		*out = make([]string, len(*in))
 		copy(*out, *in)
 	}
+	in.Withdrawn.DeepCopyInto(&out.Withdrawn)
 	if in.LostNodes != nil {
 		in, out := &in.LostNodes, &out.LostNodes
 		*out = make([]LostNode, len(*in))

@@ -177,7 +177,9 @@ func (a *auditor) recover() {
 	maps.DeleteFunc(a.disturbed, func(name string, _ bool) bool {
 		node, pods := a.Nodes[name], a.podsOn(name)
 		live := slices.DeleteFunc(pods, func(pod *cluster.Pod) bool { return !pod.Live() })
-		return node == nil || node.Leaving || !node.Ready || !a.canGetPod(name) ||
+		// A watch that lags can show a pod as Ready for longer than it was.
+		misleads := a.Lagging() && len(live) == 1 && a.running[live[0].UID].image == "flap"
+		return node == nil || node.Leaving || !node.Ready || !a.canGetPod(name) || misleads ||
 			(len(live) == 1 && a.available(live[0])) || (a.DaemonSet.Strategy.Surge && len(live) < 2)
 	})
 }

@@ -196,7 +196,7 @@ func (d dice) history() []string {
 func (d dice) event() string {
 	switch n := d.IntN(100); {
 	case n < 18:
-		return "apply image=" + d.pick("v1", "v2", "v3", "v4", "crash", "unready", "late", "fatal", "huge", "evict")
+		return "apply image=" + d.pick("v1", "v2", "v3", "v4", "crash", "unready", "late", "fatal", "huge", "evict", "flap", "stuck")
 	case n < 22:
 		return "apply " + d.pick("pool=main", "pool=staging", "pool=typo", "pool=", "pool=", "tolerate=all", "tolerate=")
 	case n < 25:
@@ -207,9 +207,9 @@ func (d dice) event() string {
 		return "leave " + d.node()
 	case n < 55:
 		return "node " + d.node() + " " + d.pick("down", "up", "up", "cordon", "drain", "drain", "uncordon", "scale-down", "taint=NoSchedule",
-			"taint=NoExecute", "taint=", "pool=main", "pool=staging", "zone=a", "behave=crash", "behave=evict", "behave=refuse", "behave=")
+			"taint=NoExecute", "taint=", "pool=main", "pool=staging", "zone=a", "behave=crash", "behave=evict", "behave=refuse", "behave=", "reboot", "shut-down")
 	case n < 67:
-		return "pod " + d.node() + " " + d.pick("delete", "delete", "orphan", "duplicate", "crash", "unready", "healthy", "evict", "succeed")
+		return "pod " + d.node() + " " + d.pick("delete", "delete", "orphan", "duplicate", "crash", "unready", "healthy", "evict", "succeed", "pressure", "blip")
 	case n < 72:
 		return "writes " + d.pick("land", "land", "land", "refuse-creates", "refuse-deletes", "lose-answers", "lose-requests")
 	case n < 75:
@@ -219,7 +219,7 @@ func (d dice) event() string {
 	case n < 82 || !d.paced:
 		return "restart"
 	case n < 93:
-		return d.pick("pause", "resume", "resume", "promote", "promote", "promote", "promote-full", "promote-removals", "abort", "retry", "retry")
+		return d.pick("pause", "resume", "resume", "promote", "promote", "promote", "promote-full", "promote-removals", "abort", "rollback", "retry", "retry")
 	case n < 97:
 		return d.pick("quota 1", "answer "+d.pick("admission", "metrics", "dependencies")+" "+d.pick("pass", "pass", "fail", "unknown"), "answer admission fail")
 	default:
@@ -233,7 +233,7 @@ func (d dice) policy() string {
 		waves = append(waves, fmt.Sprintf("{name: w%d%s%s%s%s}", i,
 			d.pick(", count: 1", ", count: 2, spreadBy: zone", ", count: 40%", ", eachValueOf: zone", ", selector: {matchLabels: {pool: staging}}",
 				", count: 1, selector: {matchLabels: {pool: staging}}", ""),
-			d.pick("", "", ", soak: 50s"), d.pick("", "", "", ", approval: Manual", ", approval: EachNode"), d.pick("", "", "", ", maxUnavailable: 50%")))
+			d.pick("", ", soak: 0s", ", soak: 50s"), d.pick("", "", "", ", approval: Manual", ", approval: EachNode"), d.pick("", "", "", ", maxUnavailable: 50%")))
 	}
 	rarely := func(field string) string { return d.pick(field, "", "", "", "", "") }
 	return "policy {rollout: {waves: [" + strings.Join(waves, ", ") + "], onFailure: " + d.pick("Halt", "Rollback", "Rollback") +

@@ -25,7 +25,7 @@ func TestRandomHistoriesKeepThePromise(t *testing.T) {
 		u := newUser(uint64(seed))
 		u.install()
 		for range 1 + u.IntN(2) {
-			stories := []func(){u.badRelease, u.badRelease, u.goodRelease, u.goodRelease, u.slip}
+			stories := []func(){u.badRelease, u.badRelease, u.goodRelease, u.goodRelease, u.slip, u.insertWave}
 			stories[u.IntN(len(stories))]()
 		}
 		if u.broken == nil {
@@ -342,6 +342,21 @@ func (u *user) slip() {
 		u.expect(u.Pods[uid] != nil || u.Nodes[pod.Node] == nil, "a slip cost the pod on %s", pod.Node)
 	}
 	u.run("apply pool= tolerate=all", "node all taint= pool=main", "wait 1m")
+}
+
+// insertWave puts a wave with an approval before the one in progress. The release must wait for that approval.
+func (u *user) insertWave() {
+	u.addNodes(3)
+	staging := u.anyNode()
+	u.good = fmt.Sprint("good-", len(u.commands))
+	u.run("wait 1m", "node "+staging+" pool=staging", "policy {rollout: {minInterval: 1h, waves: [{name: canary, count: 1, selector: {matchLabels: {pool: main}}}]}}",
+		"apply image="+u.good, "wait 5m")
+	u.run("policy {rollout: {waves: [{name: canary, count: 1, selector: {matchLabels: {pool: main}}}, "+
+		"{name: staging, selector: {matchLabels: {pool: staging}}, approval: Manual}]}}", "wait 1h")
+	u.expect(len(u.nodesOn(u.good)) <= 2, "%s went past a wave that nobody approved", u.good)
+	u.run("promote", "wait 1h", "node all pool=main", u.spec)
+	u.expectAllOn(u.good)
+	u.stable, u.good = u.good, ""
 }
 
 // expectAllOn checks that every node that is well has one pod, of the image.

@@ -905,7 +905,7 @@ spec:
                               type: string
                           type: object
                         wave:
-                          description: Wave is the wave's name.
+                          description: Wave is the wave's key, or its name.
                           type: string
                       required:
                       - wave
@@ -1012,6 +1012,24 @@ spec:
                         type: string
                     required:
                     - name
+                    type: object
+                  withdrawn:
+                    description: |-
+                      Withdrawn lists the unwell nodes that went back to stable to make room for a healthy one. While they stay unwell, they do not
+                      get the target again until it is proven.
+                    properties:
+                      names:
+                        description: Names holds the set, sorted, while it has at
+                          most 50 names.
+                        items:
+                          type: string
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      packed:
+                        description: 'Packed is the set when it is large: the sorted
+                          names, one a line, compressed with gzip.'
+                        format: byte
+                        type: string
                     type: object
                 type: object
               reason:

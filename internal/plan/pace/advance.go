@@ -106,6 +106,9 @@ func (d *decision) updateWave(w *wave, report status.Report) status.Report {
 	if w.gates.State == check.Pending && !w.promoted {
 		return report
 	}
+	if d.withdraw(w) {
+		return d.updating(w)
+	}
 	given, stop := d.grantToWave(w)
 	if given > 0 {
 		w.progress.Begun, w.progress.Approved = true, w.progress.Approved && !w.oneByOne()

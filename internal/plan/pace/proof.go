@@ -1,7 +1,6 @@
 package pace
 
 import (
-	"cmp"
 	"math"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
@@ -65,8 +64,33 @@ func (d *decision) repairsFirst(w *wave) bool {
 	return d.proven() && (!w.progress.First || (d.tooManyDown() && w.progress.SoakStart == nil))
 }
 
-// awaitProof says why an unproven target goes no further. If it has been tried only on nodes that were unwell before, one of
-// them goes back to stable as soon as a healthy node can take its place.
+// withdraw returns to stable one of the nodes on which the target was tried in vain, if those are all that keeps it from a
+// healthy node, whose result would tell something. It reports whether it did.
+func (d *decision) withdraw(w *wave) bool {
+	inVain := d.nodes.Size(rollout.TriedInVain)
+	switch {
+	case d.proven() || inVain == 0 || inVain < d.nodes.Size(rollout.Tried) || d.slots.Len() > 0 || d.indexStale:
+		return false
+	case d.ds.SourceOf(d.rollout.Stable) == view.Nowhere || d.nodes.Size(rollout.Down)-inVain > d.maxDown():
+		return false
+	case !d.tooManyDown():
+		if d.unprovenRoom(w) > 0 || !d.healthyNodeWaits(w) {
+			return false
+		}
+	case d.nodes.Size(rollout.GivenUpReady|rollout.OutdatedReady) == 0,
+		d.unprovenRoom(w) > 0 && d.nodes.Through(w.id, rollout.OutdatedUnready).First() != nil:
+		return false
+	}
+	n := d.nodes.All(rollout.TriedInVain).Where(func(n *rollout.Node) bool { return n.Goal.OnStable == placement.Run && !n.Entry.Node.Down() }).First()
+	if n == nil {
+		return false
+	}
+	edit(&d.next.Progress.Withdrawn, []string{n.Name}, nil)
+	d.give(n.Node, d.rollout.Stable)
+	return true
+}
+
+// awaitProof says why an unproven target goes no further.
 func (d *decision) awaitProof(w *wave) status.Report {
 	target := d.rollout.Target.Hash
 	switch {
@@ -77,12 +101,6 @@ func (d *decision) awaitProof(w *wave) status.Report {
 			target, text.Duration(d.rollout.ProofTime), d.nodes.Describe(rollout.Updated))
 	case d.nodes.Size(rollout.TriedInVain) == 0:
 		return status.Waiting(v1alpha1.ReasonUnproven, "revision %s has been available on no node, so it cannot become stable; it waits for a node that is able to try it", target)
-	}
-	if d.healthyNodeWaits(w) && d.ds.SourceOf(d.rollout.Stable) != view.Nowhere {
-		able := func(n *rollout.Node) bool { return n.Goal.OnStable == placement.Run && !n.Entry.Node.Down() }
-		if n := d.nodes.All(rollout.TriedInVain).Where(able).First(); n != nil {
-			return cmp.Or(d.revertToStable(n.Node), d.updating(w))
-		}
 	}
 	return status.Waiting(v1alpha1.ReasonUnproven, "revision %s has not become available on %s, where the pod was failing before too, so it goes no further%s",
 		target, d.nodes.Describe(rollout.TriedInVain), d.advice("fix the cause, change the template, or run `rollcall promote` to try one more node"))

@@ -88,6 +88,9 @@ func (t *Tracker) file(n *Node, holder *slot.Holder, earlier gate.Record) (due w
 		// A release that has failed on probation had reached every node.
 		reverted := t.stored.Reversion != nil && t.ds.Rollout.Target.Is(t.stored.Reversion.From)
 		n.fileUnreached(reverted || t.stored.ReachedNodes.Has(n.Name), excused)
+		if advancing && n.In(OutdatedUnready) && t.stored.WithdrawnNodes.Has(n.Name) && !t.ds.Rollout.Proven {
+			n.sets = n.sets&^OutdatedUnready | Deferred
+		}
 		n.noteOnStable(excused)
 	case n.In(Member):
 		n.sets |= Deferred

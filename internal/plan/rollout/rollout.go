@@ -43,7 +43,7 @@ type Tracker struct {
 type Memory struct {
 	v1alpha1.Memory
 
-	ExcusedNodes, DisplacedNodes, ReachedNodes, SpentPods sets.Set[string]
+	ExcusedNodes, DisplacedNodes, ReachedNodes, WithdrawnNodes, SpentPods sets.Set[string]
 	// Chosen maps the members of counted waves to their wave.
 	Chosen map[string]string
 }
@@ -73,13 +73,17 @@ func (t *Tracker) Load(stored v1alpha1.Memory) sets.Set[string] {
 	after.DisplacedNodes = policy.Names(stored.Displaced)
 	if stored.Progress != nil {
 		after.ReachedNodes, after.SpentPods = policy.Names(stored.Progress.Reached), policy.Names(stored.Progress.SpentPods)
+		after.WithdrawnNodes = policy.Names(stored.Progress.Withdrawn)
 	}
 	t.stored = after
 
 	changed := t.slots.Load(stored.Slots)
-	changed.Insert(before.ExcusedNodes.SymmetricDifference(after.ExcusedNodes).UnsortedList()...)
-	changed.Insert(before.DisplacedNodes.SymmetricDifference(after.DisplacedNodes).UnsortedList()...)
-	changed.Insert(before.ReachedNodes.SymmetricDifference(after.ReachedNodes).UnsortedList()...)
+	for _, set := range [][2]sets.Set[string]{
+		{before.ExcusedNodes, after.ExcusedNodes}, {before.DisplacedNodes, after.DisplacedNodes},
+		{before.ReachedNodes, after.ReachedNodes}, {before.WithdrawnNodes, after.WithdrawnNodes},
+	} {
+		changed.Insert(set[0].SymmetricDifference(set[1]).UnsortedList()...)
+	}
 	for _, side := range []map[string]string{before.Chosen, after.Chosen} {
 		for name := range side {
 			if before.Chosen[name] != after.Chosen[name] {

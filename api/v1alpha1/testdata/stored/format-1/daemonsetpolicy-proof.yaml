@@ -28,6 +28,7 @@ status:
     passed: [canary]
     proven: true
     extraNodes: 1
+    withdrawn: {names: [node-5]}
     removalsApproved: true
     lostNodes:
     - {node: node-2, nodeUID: 5e4d3c2b-7b64-4d0a-9c55-0e8d6b1f4a27, shutDown: true}
