@@ -12,6 +12,7 @@ import (
 	"rollcall.dev/rollcall/internal/plan/rollout"
 	"rollcall.dev/rollcall/internal/plan/slot"
 	"rollcall.dev/rollcall/internal/plan/status"
+	"rollcall.dev/rollcall/internal/plan/wave"
 )
 
 // advance takes the target through its waves.
@@ -19,7 +20,7 @@ func (d *decision) advance() status.Report {
 	d.clearStableFailure()
 
 	// 1. Fail the target if a gate does.
-	w, progress := d.currentWave(), d.next.Progress
+	w, progress := d.waves().Current(), d.next.Progress
 	if failure := d.nodeFailure(); failure != nil {
 		return d.fail(failure)
 	}
@@ -28,7 +29,7 @@ func (d *decision) advance() status.Report {
 		d.next.Progress = nil
 		return status.Progressing(v1alpha1.ReasonUpdating, "the policy no longer has wave %s; starting again", progress.Wave.Name)
 	}
-	gates := d.judge(d.gates.Wave, w.soakedAt(d.ds.Now))
+	gates := d.judge(d.gates.Wave, w.SoakedAt(d.ds.Now))
 	if gates.State == check.Fail {
 		return d.fail(d.describeGate(gates))
 	}
@@ -46,17 +47,17 @@ func (d *decision) advance() status.Report {
 		if start := d.judge(d.gates.Start, time.Time{}); start.State != check.Pass {
 			return d.hold(status.Waiting(start.Reason, "%s: %s", start.Gate, start.Detail))
 		}
-		d.enter(d.waveFrom(0))
-	} else if due, inserted := d.insertedWave(w); inserted {
-		d.enter(due)
+		d.waves().Enter(d.waves().From(0))
+	} else if due, inserted := d.waves().Inserted(w); inserted {
+		d.waves().Enter(due)
 		w = nil
 	}
-	if w == nil || d.chooseMembers(w) {
+	if w == nil || d.waves().ChooseMembers(w, wave.Fleet{Chosen: d.stored.Chosen, TooManyDown: d.tooManyDown(), HoldsSlot: d.slots.Has}) {
 		return status.Progressing(v1alpha1.ReasonUpdating, "choosing the nodes of wave %s", progress.Wave.Name)
 	}
 
 	// 4. Soak the wave, and pass it if it is done.
-	w.gates = gates
+	d.waveGates = gates
 	d.keepToBudget(d.waveBudget(w))
 	report, outcome := d.judgeWave(w)
 	switch outcome {
@@ -91,19 +92,19 @@ func (d *decision) hold(why status.Report) status.Report {
 }
 
 // updateWave grants slots, unless something holds them back. It returns the report that takes the place of the wave's own.
-func (d *decision) updateWave(w *wave, report status.Report) status.Report {
-	next := d.nodes.Through(w.id, rollout.InLine).First()
+func (d *decision) updateWave(w *wave.Wave, report status.Report) status.Report {
+	next := d.nodes.Through(w.ID, rollout.InLine).First()
 	if d.repairsFirst(w) {
 		next = cmp.Or(d.nodes.All(rollout.Repairable).First(), next)
 	}
 	if next != nil || len(d.slots.In(slot.Stale))+len(d.slots.In(slot.Unused)) > 0 {
 		closed, opens := d.outsideWindow()
 		d.result.Work.WakeAt(opens)
-		if stop := cmp.Or(closed, d.awaitingNodeApproval(w, next), w.gateUnknown()); !stop.IsZero() {
+		if stop := cmp.Or(closed, d.awaitingNodeApproval(w, next), d.gateUnknown(w)); !stop.IsZero() {
 			return d.hold(stop)
 		}
 	}
-	if w.gates.State == check.Pending && !w.promoted {
+	if d.waveGates.State == check.Pending && !w.Promoted {
 		return report
 	}
 	if d.withdraw(w) {
@@ -111,12 +112,12 @@ func (d *decision) updateWave(w *wave, report status.Report) status.Report {
 	}
 	given, stop := d.grantToWave(w)
 	if given > 0 {
-		w.progress.Begun, w.progress.Approved = true, w.progress.Approved && !w.oneByOne()
+		w.Progress.Begun, w.Progress.Approved = true, w.Progress.Approved && !w.OneByOne()
 		report = d.updating(w)
 	} else if stop.Reason == v1alpha1.ReasonTooManyDown && !d.proven() && d.availableSomewhere() && d.nodes.Size(rollout.Repairable) > 0 {
 		// The nodes that are down get the target as soon as it is proven.
 		return d.awaitProof(w)
-	} else if next != nil && d.unprovenRoom(w) <= 0 && w.progress.SoakStart == nil {
+	} else if next != nil && d.unprovenRoom(w) <= 0 && w.Progress.SoakStart == nil {
 		if report = d.awaitProof(w); report.Phase == v1alpha1.PhaseWaiting {
 			return d.hold(report)
 		}
@@ -126,10 +127,10 @@ func (d *decision) updateWave(w *wave, report status.Report) status.Report {
 
 // grantToWave gives slots: to nodes that an earlier revision broke, and then to those of the waves reached so far. It
 // returns how many are for the target and, if something other than the budget stopped it, what.
-func (d *decision) grantToWave(w *wave) (given int, stop status.Report) {
+func (d *decision) grantToWave(w *wave.Wave) (given int, stop status.Report) {
 	target, stable, unprovenRoom := d.rollout.Target, d.rollout.Stable, d.unprovenRoom(w)
 	for _, holder := range d.slots.In(slot.Stale) {
-		if n, _ := d.nodes.Get(holder.Name); n.Wave.Compare(w.id) > 0 || !n.In(rollout.Member) || (w.oneByOne() && given > 0) || given >= unprovenRoom {
+		if n, _ := d.nodes.Get(holder.Name); n.Wave.Compare(w.ID) > 0 || !n.In(rollout.Member) || (w.OneByOne() && given > 0) || given >= unprovenRoom {
 			d.revertToStable(holder.Node)
 		} else if ok, refused := d.checkNewPod(holder.Node, target); ok {
 			d.give(holder.Node, target)
@@ -148,9 +149,9 @@ func (d *decision) grantToWave(w *wave) (given int, stop status.Report) {
 	toTarget := func(nodes index.Nodes[*rollout.Node]) {
 		given += grant(offer{revision: target, nodes: nodes, room: unprovenRoom - given, heedsMaxDown: true})
 	}
-	toTarget(d.nodes.Through(w.id, rollout.GivenUpUnready))
-	grant(offer{revision: stable, nodes: d.ableToRunStable(d.nodes.After(w.id, rollout.GivenUpUnready|rollout.BypassedWebhook)), room: maxSlots})
-	switch healthy := d.nodes.Through(w.id, rollout.GivenUpReady|rollout.OutdatedReady); {
+	toTarget(d.nodes.Through(w.ID, rollout.GivenUpUnready))
+	grant(offer{revision: stable, nodes: d.ableToRunStable(d.nodes.After(w.ID, rollout.GivenUpUnready|rollout.BypassedWebhook)), room: maxSlots})
+	switch healthy := d.nodes.Through(w.ID, rollout.GivenUpReady|rollout.OutdatedReady); {
 	case d.repairsFirst(w):
 		toTarget(d.nodes.All(rollout.Repairable))
 		if d.nodes.All(rollout.Repairable).Where(func(n *rollout.Node) bool { return !d.slots.Has(n.Name) }).First() != nil {
@@ -160,12 +161,12 @@ func (d *decision) grantToWave(w *wave) (given int, stop status.Report) {
 		given += grant(offer{revision: target, nodes: healthy, room: 1})
 		return given, stop
 	case d.tooManyDown():
-		toTarget(d.nodes.Through(w.id, rollout.Repairable))
+		toTarget(d.nodes.Through(w.ID, rollout.Repairable))
 	case !d.proven() && !d.availableSomewhere():
 		// Only a node that is well can show that the target is not.
 		toTarget(healthy)
 	}
-	toTarget(d.nodes.Through(w.id, rollout.GivenUpReady|rollout.Outdated))
+	toTarget(d.nodes.Through(w.ID, rollout.GivenUpReady|rollout.Outdated))
 	return given, stop
 }
 

@@ -72,6 +72,8 @@ type decision struct {
 	// indexStale is set when a slot was released whose node the index does not yet show as it is: the node may be down, or
 	// first in line. No slot is then granted, and no wave passes, until the next decision.
 	indexStale bool
+	// waveGates is the result of the gates in gate.Set.Wave.
+	waveGates gate.Result
 	// granted counts the slots given in this decision.
 	granted int
 	// slotLimit is the budget that holds in this decision; 0 if none was applied.

@@ -8,6 +8,7 @@ import (
 	"rollcall.dev/rollcall/internal/plan/rollout"
 	"rollcall.dev/rollcall/internal/plan/status"
 	"rollcall.dev/rollcall/internal/plan/view"
+	"rollcall.dev/rollcall/internal/plan/wave"
 	"rollcall.dev/rollcall/internal/text"
 )
 
@@ -22,16 +23,16 @@ func (d *decision) availableSomewhere() bool {
 }
 
 // unprovenRoom returns to how many more nodes the target may go before it is proven.
-func (d *decision) unprovenRoom(w *wave) int {
+func (d *decision) unprovenRoom(w *wave.Wave) int {
 	if d.proven() {
 		return math.MaxInt
 	}
 	limit := max(d.waveBudget(w), 1)
 	switch {
-	case w.id.Index > 0:
+	case w.ID.Index > 0:
 		// The first wave was skipped, and its size says nothing about this one.
-	case w.spec.Count != nil:
-		limit = max(limit, w.size())
+	case w.Spec.Count != nil:
+		limit = max(limit, w.Size())
 	case d.availableSomewhere():
 		// A wave with no count may be the whole fleet.
 		return math.MaxInt
@@ -45,14 +46,14 @@ func (d *decision) unprovenRoom(w *wave) int {
 }
 
 // healthyNodeWaits reports whether a node with a working pod is in line, and may give it up.
-func (d *decision) healthyNodeWaits(w *wave) bool {
-	return !d.tooManyDown() && d.nodes.Through(w.id, rollout.GivenUpReady|rollout.OutdatedReady).First() != nil
+func (d *decision) healthyNodeWaits(w *wave.Wave) bool {
+	return !d.tooManyDown() && d.nodes.Through(w.ID, rollout.GivenUpReady|rollout.OutdatedReady).First() != nil
 }
 
 // mustProveFix reports whether one Ready pod may be replaced in spite of maxDown: failing pods are why too many nodes are down,
 // and the target can be tried on none of those.
-func (d *decision) mustProveFix(w *wave) bool {
-	if d.proven() || !d.tooManyDown() || d.slots.Len()+d.nodes.Size(rollout.Tried) > 0 || d.nodes.Through(w.id, rollout.OutdatedUnready).First() != nil {
+func (d *decision) mustProveFix(w *wave.Wave) bool {
+	if d.proven() || !d.tooManyDown() || d.slots.Len()+d.nodes.Size(rollout.Tried) > 0 || d.nodes.Through(w.ID, rollout.OutdatedUnready).First() != nil {
 		return false
 	}
 	return d.nodes.Size(rollout.Down)-d.nodes.Size(rollout.Repairable) <= d.maxDown()
@@ -60,13 +61,13 @@ func (d *decision) mustProveFix(w *wave) bool {
 
 // repairsFirst reports whether the nodes that are down get the target now, whatever their wave. They wait for the first wave
 // to pass, unless they are what keeps it from doing so.
-func (d *decision) repairsFirst(w *wave) bool {
-	return d.proven() && (!w.progress.First || (d.tooManyDown() && w.progress.SoakStart == nil))
+func (d *decision) repairsFirst(w *wave.Wave) bool {
+	return d.proven() && (!w.Progress.First || (d.tooManyDown() && w.Progress.SoakStart == nil))
 }
 
 // withdraw returns to stable one of the nodes on which the target was tried in vain, if those are all that keeps it from a
 // healthy node, whose result would tell something. It reports whether it did.
-func (d *decision) withdraw(w *wave) bool {
+func (d *decision) withdraw(w *wave.Wave) bool {
 	inVain := d.nodes.Size(rollout.TriedInVain)
 	switch {
 	case d.proven() || inVain == 0 || inVain < d.nodes.Size(rollout.Tried) || d.slots.Len() > 0 || d.indexStale:
@@ -78,7 +79,7 @@ func (d *decision) withdraw(w *wave) bool {
 			return false
 		}
 	case d.nodes.Size(rollout.GivenUpReady|rollout.OutdatedReady) == 0,
-		d.unprovenRoom(w) > 0 && d.nodes.Through(w.id, rollout.OutdatedUnready).First() != nil:
+		d.unprovenRoom(w) > 0 && d.nodes.Through(w.ID, rollout.OutdatedUnready).First() != nil:
 		return false
 	}
 	n := d.nodes.All(rollout.TriedInVain).Where(func(n *rollout.Node) bool { return n.Goal.OnStable == placement.Run && !n.Entry.Node.Down() }).First()
@@ -91,7 +92,7 @@ func (d *decision) withdraw(w *wave) bool {
 }
 
 // awaitProof says why an unproven target goes no further.
-func (d *decision) awaitProof(w *wave) status.Report {
+func (d *decision) awaitProof(w *wave.Wave) status.Report {
 	target := d.rollout.Target.Hash
 	switch {
 	case d.slots.Len()+d.nodes.Size(rollout.UnavailableAfterUpdate) > 0 || d.indexStale:

@@ -13,6 +13,7 @@ import (
 	"rollcall.dev/rollcall/internal/plan/rollout"
 	"rollcall.dev/rollcall/internal/plan/status"
 	"rollcall.dev/rollcall/internal/plan/view"
+	"rollcall.dev/rollcall/internal/plan/wave"
 	"rollcall.dev/rollcall/internal/text"
 )
 
@@ -57,21 +58,21 @@ func awaitingDrain(nodes string) status.Report {
 }
 
 // awaitingNodeApproval is about the node that is next in line, which may be nil.
-func (d *decision) awaitingNodeApproval(w *wave, next *rollout.Node) status.Report {
-	if next == nil || !w.oneByOne() || !w.progress.Begun || w.progress.Approved || d.room(1) <= 0 {
+func (d *decision) awaitingNodeApproval(w *wave.Wave, next *rollout.Node) status.Report {
+	if next == nil || !w.OneByOne() || !w.Progress.Begun || w.Progress.Approved || d.room(1) <= 0 {
 		return status.Report{}
 	}
-	return status.Waiting(v1alpha1.ReasonAwaitingApproval, "%s is next in wave %s%s", next.Name, w.title, d.advice("run `rollcall promote` to update it"))
+	return status.Waiting(v1alpha1.ReasonAwaitingApproval, "%s is next in wave %s%s", next.Name, w.Title, d.advice("run `rollcall promote` to update it"))
 }
 
-func (w *wave) gateUnknown() status.Report {
-	if w.gates.State != check.Unknown || w.promoted {
+func (d *decision) gateUnknown(w *wave.Wave) status.Report {
+	if d.waveGates.State != check.Unknown || w.Promoted {
 		return status.Report{}
 	}
-	return status.Report{Phase: v1alpha1.PhaseWaiting, Reason: v1alpha1.ReasonGateUnknown, Message: w.gates.Detail, UnknownGate: w.gates.Gate}
+	return status.Report{Phase: v1alpha1.PhaseWaiting, Reason: v1alpha1.ReasonGateUnknown, Message: d.waveGates.Detail, UnknownGate: d.waveGates.Gate}
 }
 
-func (d *decision) updating(w *wave) status.Report {
+func (d *decision) updating(w *wave.Wave) status.Report {
 	var parts []string
 	if d.slots.Len() > 0 {
 		parts = append(parts, "updating "+text.FirstFew(d.slots.Nodes(), d.slots.Len()))
@@ -89,7 +90,7 @@ func (d *decision) updating(w *wave) status.Report {
 	if len(parts) == 0 {
 		parts = append(parts, "about to update the next node")
 	}
-	report := status.Progressing(v1alpha1.ReasonUpdating, "wave %s: %s", w.title, strings.Join(parts, "; "))
+	report := status.Progressing(v1alpha1.ReasonUpdating, "wave %s: %s", w.Title, strings.Join(parts, "; "))
 	report.AwaitsRecovery = recovering
 	return report
 }
