@@ -53,7 +53,9 @@ func trimNode(node *corev1.Node) {
 	*node = corev1.Node{
 		ObjectMeta: trimMeta(node.ObjectMeta),
 		Spec:       node.Spec,
-		Status:     corev1.NodeStatus{Conditions: node.Status.Conditions, Allocatable: node.Status.Allocatable},
+		Status: corev1.NodeStatus{
+			Conditions: node.Status.Conditions, Allocatable: node.Status.Allocatable, NodeInfo: corev1.NodeSystemInfo{BootID: node.Status.NodeInfo.BootID},
+		},
 	}
 }
 

@@ -26,7 +26,6 @@ func shortcuts() json.Options {
 		skip[*corev1.PodSecurityContext](),
 		skip[[]corev1.ContainerImage](),
 		skip[[]corev1.NodeAddress](),
-		skip[corev1.NodeSystemInfo](),
 		share[map[string]string](),
 		share[[]metav1.OwnerReference](),
 		share[[]corev1.Toleration](),
