@@ -39,7 +39,8 @@ type Event struct {
 // it. As each status is overwritten once, no event is told twice, whichever process tells it.
 func Events(before, after *v1alpha1.DaemonSetPolicyStatus) []Event {
 	if before.DaemonSetUID != after.DaemonSetUID {
-		before = &v1alpha1.DaemonSetPolicyStatus{}
+		// The failures of a first status were kept from an earlier policy or DaemonSet, and have been told.
+		before = &v1alpha1.DaemonSetPolicyStatus{Memory: v1alpha1.Memory{FailedRevisions: after.FailedRevisions}}
 	}
 	c := change{before: before, after: after, sameTarget: before.TargetRevision == after.TargetRevision}
 	if before.Phase == v1alpha1.PhasePaused && after.Phase != v1alpha1.PhasePaused && !after.Paused {

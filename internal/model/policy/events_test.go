@@ -62,6 +62,7 @@ func TestEvents(t *testing.T) {
 		want, message string
 	}{
 		"a new policy":                   {stage{}, stable, "", ""},
+		"one that recalls a failure":     {stage{}, back.with(func(s *stage) { s.Progress = nil }), "RolledBack!", ""},
 		"a new template":                 {stable, begun, "RolloutStarted", "revision b; the stable one is a"},
 		"the first wave":                 {begun, canary, "WaveStarted", "wave canary"},
 		"work within a wave":             {canary, during(v1alpha1.PhaseProgressing, v1alpha1.ReasonSoaking).in("canary"), "", ""},
