@@ -15,6 +15,7 @@ import (
 	pt "rollcall.dev/rollcall/internal/analysis/preview/previewtest"
 	"rollcall.dev/rollcall/internal/cli/render"
 	"rollcall.dev/rollcall/internal/cli/terminal"
+	"rollcall.dev/rollcall/test/harness"
 )
 
 func reportOn(s *scene, line string) (*explain.Report, int) {
@@ -194,5 +195,16 @@ func TestAPodThatNeverStartsBecomesAFault(t *testing.T) {
 				t.Errorf("want the fault %q, got exit code %d and %q", c.fault, code, r.Reason)
 			}
 		})
+	}
+}
+
+func TestStatusGivesTheWayBackFromAFinishedRelease(t *testing.T) {
+	f := pt.NewFleet(t, 2)
+	previous := f.Pods[0].Labels["controller-revision-hash"]
+	f.SetPolicy("{rollout: {}}")
+	f.Finish(pt.V2)
+	got, code := runOn(t, harness.TempFile(t, "dump.json", string(f.Dump())), "status -n ops agent")
+	if want := "revision " + previous + "; to return to it:\n           $ rollcall rollback -n ops ds/agent\n"; code != 0 || !strings.Contains(got, want) {
+		t.Errorf("want exit 0 and %q, got %d:\n%s", want, code, got)
 	}
 }

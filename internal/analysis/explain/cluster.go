@@ -122,7 +122,7 @@ func (c *Cluster) Report(object *unstructured.Unstructured) (*Report, error) {
 	}
 	hasNoPods := b.observed() && ds.Status.CurrentNumberScheduled == 0 && ds.Status.NumberMisscheduled == 0
 	b.podsUnseen = c.unseen.Has(snapshot.Pods, ds.Namespace) && !hasNoPods
-	if counts := b.survey.Counts; !b.paced() && counts.Updated < counts.Desired {
+	if counts := b.survey.Counts; !b.survey.Rules.Paced() && counts.Updated < counts.Desired {
 		for _, action := range planner.Plan(c.now).Actions {
 			if action.Cause == work.CauseRollout {
 				b.next[action.Node] = action.Op
@@ -136,6 +136,7 @@ func (c *Cluster) Report(object *unstructured.Unstructured) (*Report, error) {
 	}
 	b.count()
 	b.describeWaves()
+	b.describeWayBack()
 	b.describeTemplate()
 	b.warn()
 	b.diagnose()
@@ -156,9 +157,9 @@ func templatesOf(inputs *snapshot.Inputs) []map[string]any {
 
 func (b *builder) observed() bool { return b.ds.Status.ObservedGeneration >= b.ds.Generation }
 
-func (b *builder) paced() bool {
-	return b.survey.Rules.Paced() && b.survey.Rules.HeldBack == policy.NothingHeld
-}
+func (b *builder) paced() bool { return b.survey.Rules.FollowsRollout() }
+
+func (b *builder) heldBack() bool { return b.survey.Rules.HeldBack != policy.NothingHeld }
 
 func (b *builder) owns(pod *corev1.Pod) bool {
 	owner := metav1.GetControllerOfNoCopy(pod)

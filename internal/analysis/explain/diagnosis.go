@@ -154,7 +154,11 @@ func (b *builder) diagnose() {
 	default:
 		d.Message += "; also, " + own
 	}
-	if d != nil && d.Verdict == BadRelease && len(e.old.good) > 0 && !b.paced() {
+	switch {
+	case d == nil || d.Verdict != BadRelease:
+	case b.paced():
+		d.Command = b.report.Policy.WayBack
+	case len(e.old.good) > 0:
 		d.Command = b.undo(b.survey.History.MostRun(b.survey.OutdatedHashes))
 	}
 	b.report.Diagnosis = d

@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -10,8 +11,10 @@ import (
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
 	"rollcall.dev/rollcall/internal/model/policy"
+	"rollcall.dev/rollcall/internal/model/revision"
 	"rollcall.dev/rollcall/internal/plan/gate"
 	"rollcall.dev/rollcall/internal/plan/status"
+	"rollcall.dev/rollcall/internal/text"
 )
 
 // Policy is a DaemonSet's policy, and what its status says.
@@ -36,6 +39,11 @@ type Policy struct {
 	SoakEnd        time.Time `json:"soakEnd,omitzero"`
 	StableRevision string    `json:"stableRevision,omitempty"`
 	TargetRevision string    `json:"targetRevision,omitempty"`
+	// PreviousRevision was stable before StableRevision. Between rollouts, WayBack is the command that returns to it.
+	PreviousRevision string `json:"previousRevision,omitempty"`
+	WayBack          string `json:"wayBack,omitempty"`
+	// ProbationEnd is set while the gates still judge the stable revision. Nodes that are unavailable then prolong that.
+	ProbationEnd time.Time `json:"probationEnd,omitzero"`
 	// Gates are what a new revision must keep to, each in a phrase. GateStates adds how each stands.
 	Gates      []string `json:"gates,omitempty"`
 	GateStates []Gate   `json:"-"`
@@ -95,8 +103,12 @@ func describePolicy(in *snapshot.Inputs) *Policy {
 		return p
 	}
 	p.RollsBack = rules.RollsBack(&v1alpha1.Failure{})
+	p.PreviousRevision = policy.Previous(&status.Memory)
+	if start := status.ProbationStart; start != nil {
+		p.ProbationEnd = start.Add(rules.Rollout.Probation).UTC()
+	}
 	if at, ok := rules.Rollout.Waves.At(status.Progress); ok && p.Wave != "" {
-		if start, soak := status.Progress.Wave.SoakStart, rules.Rollout.Waves[at.Index].Soak; start != nil && soak > 0 {
+		if start, soak := status.Progress.Wave.SoakStart, rules.Rollout.Waves.SoakAt(at, status.Progress); start != nil && soak > 0 {
 			p.SoakEnd = start.Add(soak).UTC()
 		}
 	}
@@ -108,6 +120,20 @@ func describePolicy(in *snapshot.Inputs) *Policy {
 		})
 	}
 	return p
+}
+
+// describeWayBack gives the command that takes back a release which has finished.
+func (b *builder) describeWayBack() {
+	p := b.report.Policy
+	if !b.paced() || !p.Current || p.PreviousRevision == "" || p.StableRevision != p.TargetRevision || p.Code == v1alpha1.ReasonRollingBack {
+		return
+	}
+	earlier := b.survey.History.Earlier()
+	if b.survey.Rules.Mode.CanRollBack() {
+		p.WayBack = text.CommandLine("rollcall", "rollback", "-n", b.ds.Namespace, "ds/"+b.ds.Name)
+	} else if i := slices.IndexFunc(earlier, func(s *revision.Stored) bool { return s.Hash() == p.PreviousRevision }); i >= 0 {
+		p.WayBack = b.undo(earlier[i])
+	}
 }
 
 // WithoutLimits takes the limits out of a reason, for a page that gives them a place of their own.

@@ -1,7 +1,9 @@
 package explain_test
 
 import (
+	"strings"
 	"testing"
+	"time"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/analysis/explain"
@@ -56,5 +58,48 @@ func TestAChangeThatNoControllerHasSeenIsPending(t *testing.T) {
 	f.DaemonSet.Object["status"] = map[string]any{"observedGeneration": 1}
 	if r := report(t, f); r.Phase != explain.Pending || r.Done || r.Reason != "no controller has acted on generation 2 yet" {
 		t.Errorf("got phase %s, done %t, reason %q", r.Phase, r.Done, r.Reason)
+	}
+}
+
+func TestTheFirstWaveShowsTheDefaultSoak(t *testing.T) {
+	for rollout, want := range map[string]string{
+		"{}":                     "canary 2m, rest ",
+		"{waves: [{name: all}]}": "all 2m",
+		"{waves: [{name: z, eachValueOf: zone}]}":  "z/a 2m, z/b ",
+		"{waves: [{name: c, count: 1, soak: 0s}]}": "c , rest ",
+	} {
+		f := pt.NewFleet(t, 2)
+		f.SetPolicy("{rollout: " + rollout + "}")
+		var waves []string
+		for _, wave := range report(t, f).Waves {
+			waves = append(waves, wave.Title+" "+wave.Soak)
+		}
+		if got := strings.Join(waves, ", "); got != want {
+			t.Errorf("%s: got %q, want %q", rollout, got, want)
+		}
+	}
+}
+
+func TestAFinishedReleaseHasAWayBack(t *testing.T) {
+	for mode, want := range map[v1alpha1.Mode]string{
+		v1alpha1.ModeReplace:   "rollcall rollback -n ops ds/agent",
+		v1alpha1.ModeCompanion: "kubectl rollout undo -n ops ds/agent --to-revision=1",
+	} {
+		f := pt.NewFleet(t, 3, pt.OnDelete)
+		previous := f.Pods[0].Labels["controller-revision-hash"]
+		f.SetPolicy("{rollout: {}}")
+		f.Finish(pt.OnDelete, pt.V2)
+		status := f.Policy.Object["status"].(map[string]any)
+		status["mode"] = mode
+		r := report(t, f)
+		if p := r.Policy; !r.Done || p.PreviousRevision != previous || p.WayBack != want || !p.ProbationEnd.Equal(pt.Now.Add(10*time.Minute)) {
+			t.Errorf("%s: done is %t, and the policy %+v", mode, r.Done, p)
+		}
+
+		f.Crash(0, 1, 2)
+		status["phase"], status["conditions"] = v1alpha1.PhaseWaiting, decode[any](t, "[{type: Ready, reason: PodsFailing}]")
+		if r := report(t, f); r.Phase != explain.Degraded || r.Done || r.Healthy || r.Diagnosis.Command != want {
+			t.Errorf("%s, failing: got phase %s, done %t, healthy %t and %+v", mode, r.Phase, r.Done, r.Healthy, r.Diagnosis)
+		}
 	}
 }

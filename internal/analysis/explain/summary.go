@@ -9,7 +9,6 @@ import (
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/model/fleet"
 	"rollcall.dev/rollcall/internal/model/placement"
-	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/plan/work"
 	"rollcall.dev/rollcall/internal/text"
 )
@@ -113,8 +112,9 @@ func (b *builder) summarize() {
 		r.Phase, r.Done = Degraded, false
 	}
 	p := r.Policy
-	policyNeedsHelp := p != nil && p.Current && (p.stalled || p.Failure != nil || p.HeldRemovals > 0)
-	r.Healthy = len(c.faults) == 0 && !r.Failed() && !policyNeedsHelp
+	policyNeedsHelp := p != nil && p.Current && (p.stalled || p.Failure != nil || p.HeldRemovals > 0 ||
+		p.Code == v1alpha1.ReasonPodsFailing || p.Code == v1alpha1.ReasonUnproven)
+	r.Healthy = len(c.faults) == 0 && !r.Failed() && !policyNeedsHelp && !b.heldBack()
 	r.completeReason(c.describeFaults())
 }
 
@@ -123,12 +123,17 @@ func (b *builder) applyControllerStatus(faulty bool) {
 	switch r, p := b.report, b.report.Policy; {
 	case b.ds.Terminating:
 		r.Phase, r.Reason = Deleting, ""
+	case p != nil && p.Current && p.Code == v1alpha1.ReasonPodsFailing:
+		// The faults say more than the policy does.
+		if r.Phase, r.Reason, r.Done = Degraded, "", false; !faulty {
+			r.Reason = p.Reason
+		}
 	case p != nil && p.Current && p.Phase != v1alpha1.PhaseStable && (p.Paced || p.Phase != v1alpha1.PhaseProgressing):
 		r.Phase, r.Reason, r.Done = p.Phase, p.Reason, false
 	case p != nil && p.Observed && !p.Current:
 		r.Phase, r.Reason, r.Done = Pending, "", false
-	case b.survey.Rules.HeldBack != policy.NothingHeld:
-		r.Phase, r.Reason, r.Done = v1alpha1.PhaseHalted, "", false
+	case b.heldBack():
+		r.Phase, r.Reason, r.Done = b.survey.Rules.HeldBack.Phase(), "", false
 	case (p != nil && !p.Observed) || !b.observed():
 		r.Done = false
 		if r.Phase == v1alpha1.PhaseStable || (!b.observed() && !faulty) {

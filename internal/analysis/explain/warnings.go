@@ -3,7 +3,6 @@ package explain
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"rollcall.dev/rollcall/internal/analysis/capacity"
 	"rollcall.dev/rollcall/internal/model/placement"
@@ -29,7 +28,7 @@ func (b *builder) warn() {
 		add(NotObserved, message, message, "if this lasts, check that a DaemonSet controller is running")
 	}
 	if held := b.survey.Rules.HeldBack; held != policy.NothingHeld {
-		what, fix, _ := strings.Cut(held.Advice(), "; ")
+		what, fix := held.Explain()
 		add(HeldBack, "held back", what, fix)
 	}
 	if b.ds.SelectsAll {

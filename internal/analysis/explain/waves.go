@@ -50,10 +50,7 @@ func (b *builder) describeWaves() {
 	waves := map[policy.WaveID]*Wave{}
 	wave := func(id policy.WaveID) *Wave {
 		if spec := &rules[id.Index]; waves[id] == nil {
-			waves[id] = &Wave{Title: rules.Title(id), Approval: spec.Approval, soak: spec.Soak}
-			if spec.Soak > 0 {
-				waves[id].Soak = text.Duration(spec.Soak)
-			}
+			waves[id] = &Wave{Title: rules.Title(id), Approval: spec.Approval}
 			if spec.Count != nil {
 				waves[id].Count = spec.Count.String()
 			}
@@ -80,8 +77,16 @@ func (b *builder) describeWaves() {
 	if begun {
 		wave(at)
 	}
-	for _, id := range slices.SortedFunc(maps.Keys(waves), policy.WaveID.Compare) {
-		switch w := waves[id]; {
+	for i, id := range slices.SortedFunc(maps.Keys(waves), policy.WaveID.Compare) {
+		// The first that is listed need not be the policy's first: that may be skipped, or be one for each value of a label.
+		w := waves[id]
+		if w.soak = rules[id.Index].SoakOf(i == 0); begun && id == at {
+			w.soak = rules.SoakAt(id, progress)
+		}
+		if w.soak > 0 {
+			w.Soak = text.Duration(w.soak)
+		}
+		switch {
 		case progress == nil:
 		case !begun || id.Compare(at) > 0:
 			w.State = WaveAhead
@@ -94,7 +99,7 @@ func (b *builder) describeWaves() {
 		default:
 			w.State = WaveActive
 		}
-		r.Waves, p.Waves = append(r.Waves, *waves[id]), append(p.Waves, waves[id].Title)
+		r.Waves, p.Waves = append(r.Waves, *w), append(p.Waves, w.Title)
 		if begun && id == at && p.Wave != "" {
 			p.WaveNumber = len(p.Waves)
 		}

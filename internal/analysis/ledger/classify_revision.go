@@ -71,7 +71,7 @@ func (c *classifier) outdated() finding {
 	switch {
 	case c.rules().Paced():
 		return c.paced()
-	case strategy.OnDelete:
+	case strategy.OnDelete || (c.policy != nil && policy.ReasonOf(&c.policy.Status) == v1alpha1.ReasonHeldBack):
 		return finding{}
 	case c.own == nil:
 		return unknown("the pod's revision is not known, so it may or may not have been outdated")
@@ -102,6 +102,10 @@ func (c *classifier) paced() finding {
 	revisions := policy.Revisions{Stable: &revision.Revision{Hash: memory.StableRevision}, Abandoned: slices.Clone(memory.AbandonedRevisions)}
 	for _, failure := range memory.FailedRevisions {
 		revisions.Abandoned = append(revisions.Abandoned, failure.Revision)
+	}
+	if memory.Reversion != nil {
+		// A revision stops being listed as abandoned once its last pod is gone.
+		revisions.Abandoned = append(revisions.Abandoned, memory.Reversion.From)
 	}
 	switch {
 	case !c.byEarlierRollcall() || next == c.pod.Hash():

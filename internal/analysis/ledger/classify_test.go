@@ -197,6 +197,8 @@ func TestCauses(t *testing.T) {
 		{"paced, given stable during a further release, and undone", "Unknown", []edit{revised(4, "60", wantsBlue), revised(3, "45", wantsBlue), inGap,
 			paced(v1alpha1.Memory{StableRevision: "v1"}), pod(of("v4", 0)), replacedBy("v1")}},
 		{"paced, and undone before the deletion", "Unknown", []edit{updated, undone("45"), inGap, paced(v1alpha1.Memory{}), replacedBy("v2")}},
+		{"paced, back to the previous stable revision", "Rollback v0", []edit{inGap, replacedBy("v0"),
+			paced(v1alpha1.Memory{StableRevision: "v0", Reversion: &v1alpha1.Reversion{From: "v1"}})}},
 		{"paced, back to stable", "Rollback v0", []edit{inGap, replacedBy("v0"),
 			paced(v1alpha1.Memory{StableRevision: "v0", FailedRevisions: []v1alpha1.Failure{{Revision: "v1"}}})}},
 

@@ -54,7 +54,9 @@ func (s *simulation) report(result *Result, applied *plan.Survey) {
 		s.reportUnchanged(result, &s.end.Nodes[i])
 	}
 	result.Removals, result.Holds, result.Blocks = merge(result.Removals), merge(result.Holds), merge(result.Blocks)
-	result.Stalls, result.Waves = s.stalls(), s.waves
+	result.Stalls, result.Waves, result.Probation = s.stalls(), s.waves, s.probation
+	result.Rollback = applied.Stable != nil && applied.History.Current.Is(applied.Stable.Hash) &&
+		slices.ContainsFunc(s.changes, func(c *nodeChange) bool { return c.deletion != nil && c.deletion.Cause == work.CauseRollback })
 	if len(s.waves) > 0 {
 		result.Stops = append(result.Stops, s.stops...)
 	}
@@ -65,14 +67,16 @@ func (s *simulation) reportUnchanged(result *Result, end *plan.NodeStatus) {
 	switch wait, hasPod := end.Wait, len(end.Live()) > 0; {
 	case hasPod && end.Verdict.Outcome == placement.Remove:
 		reason := v1alpha1.ReasonUpdating
-		if s.sim.Policy != nil {
+		if s.rules.HeldBack != policy.NothingHeld {
+			reason = v1alpha1.ReasonHeldBack
+		} else if s.sim.Policy != nil {
 			reason = policy.ReasonOf(&s.sim.Policy.Status)
 		}
 		addNode(&result.Held, &result.Holds, Code(reason), end.Verdict.String(), end.Name)
 	case s.byNode[end.Name] != nil || wait == nil || end.Updated:
 	case wait.Code == work.WaitOnDelete:
 		result.Outdated = append(result.Outdated, end.Name)
-	case hasPod && end.Verdict.Outcome == placement.Hold && s.sim.Policy == nil:
+	case hasPod && end.Verdict.Outcome == placement.Hold && s.sim.Policy == nil && !s.rules.Paced():
 		addNode(&result.Held, &result.Holds, NotReplaceable, "the outdated pod is to be deleted and cannot be replaced: "+whyHeld(end), end.Name)
 	case wait.Code == work.WaitRolloutHeld:
 		// The policy's own words for it are a warning.
@@ -108,13 +112,16 @@ func whyHeld(node *plan.NodeStatus) string {
 
 // stalls reports whether the simulation ended with the rollout unfinished. Nodes that it passes over do not count.
 func (s *simulation) stalls() bool {
+	if s.rules.HeldBack != policy.NothingHeld {
+		return true
+	}
 	if s.rules.Paced() {
 		status := &s.sim.Policy.Status
 		reason := policy.ReasonOf(status)
 		if reason == v1alpha1.ReasonRemovalsHeld || reason == v1alpha1.ReasonInstalling || reason == v1alpha1.ReasonPaused {
 			return status.Progress != nil
 		}
-		return status.Phase != v1alpha1.PhaseStable
+		return status.Phase != v1alpha1.PhaseStable && reason != v1alpha1.ReasonPodsFailing
 	}
 	return slices.ContainsFunc(s.end.Nodes, func(end plan.NodeStatus) bool {
 		c := s.byNode[end.Name]

@@ -163,7 +163,7 @@ func withCurrentRevision(in *snapshot.Inputs) []*revision.Stored {
 
 func (p *previewer) preview(policyGiven bool) error {
 	r, ds := p.result, p.after.DaemonSet
-	r.Paced, r.Pace = p.applied.Rules.Paced(), describeStrategy(p.applied.Rules.Strategy)
+	r.Paced, r.Pace = p.applied.Rules.FollowsRollout(), describeStrategy(p.applied.Rules.Strategy)
 	r.Running = len(nodesWhere(&p.applied, func(n *plan.NodeStatus) bool { return len(n.Live()) > 0 }))
 	if p.before != nil {
 		r.Changes = append(r.Changes, diff(p.before.DaemonSet, ds, p.values)...)
@@ -175,6 +175,9 @@ func (p *previewer) preview(policyGiven bool) error {
 	if p.applied.Rules.Unguarded {
 		r.warn(Finding{Code: Unguarded, Message: "the policy paces nothing: " + policy.ErrUnguarded.Error(),
 			Fix: "set the DaemonSet's updateStrategy to OnDelete, before the template changes or with it"})
+	}
+	if held := p.applied.Rules.HeldBack; held != policy.NothingHeld {
+		r.warn(Finding{Code: HeldBack, Message: "the DaemonSet is held back: " + held.Advice()})
 	}
 	if !r.changesSpec() {
 		p.warnUnderWay()
@@ -212,7 +215,7 @@ func (p *previewer) previewNextTemplate() error {
 	if err != nil {
 		return err
 	}
-	r.ForNextTemplate, r.Waves, r.Stops = true, run.waves, append([]Finding{}, run.stops...)
+	r.ForNextTemplate, r.Waves, r.Stops, r.Probation = true, run.waves, append([]Finding{}, run.stops...), run.probation
 	p.warnWherePolicyStops(run)
 	return p.estimate(run)
 }

@@ -3,6 +3,7 @@ package preview_test
 import (
 	"bytes"
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -143,7 +144,7 @@ func TestWhatAChangeDoesToSixNodes(t *testing.T) {
 		"a node that is down uses the budget": {setUp: func(f *pt.Fleet) { f.Down(2) }, manifest: pt.Agent(pt.V2),
 			want: outcome{Remove: "3", Blocked: "12456", Stalls: true, Warnings: "NodeDown"}},
 		"a policy passes over a node that is down": {setUp: func(f *pt.Fleet) { f.Down(2) }, policy: "{rollout: {}}", manifest: pt.Agent(pt.V2),
-			want: outcome{Replace: "12456", Blocked: "3", Waves: "rest:12456"}},
+			want: outcome{Replace: "12456", Blocked: "3", Waves: "canary:1 rest:2456"}},
 		"too many nodes are down for a policy": {setUp: func(f *pt.Fleet) { f.Down(2); f.Down(3) }, policy: "{rollout: {}}", manifest: pt.Agent(pt.V2),
 			want: outcome{Blocked: "123456", Stalls: true, Warnings: "RolloutStops"}},
 		"OnDelete": {running: edits(pt.OnDelete), manifest: pt.Agent(pt.OnDelete, pt.V2), want: outcome{Outdated: "123456"}},
@@ -153,7 +154,7 @@ func TestWhatAChangeDoesToSixNodes(t *testing.T) {
 			manifest: pt.Agent(pt.V2), want: outcome{Replace: "123456", Warnings: "ReleasesUpdates"}},
 		"leaving OnDelete with none pending": {running: edits(pt.OnDelete), manifest: pt.Agent()},
 		"a policy releases updates under OnDelete": {running: edits(pt.OnDelete), setUp: func(f *pt.Fleet) { f.Apply(pt.OnDelete, pt.V2) },
-			newPolicy: "{rollout: {}}", want: outcome{Replace: "123456", Waves: "rest:123456", Warnings: "ReleasesUpdates NeedsController"}},
+			newPolicy: "{rollout: {}}", want: outcome{Replace: "123456", Waves: "canary:1 rest:23456", Warnings: "ReleasesUpdates NeedsController"}},
 		"waves from the cluster": {policy: "{rollout: {waves: [{name: canary, count: 1, approval: Manual}, {name: z, eachValueOf: zone}]}}",
 			manifest: pt.Agent(pt.V2), want: outcome{Replace: "142536", Waves: "canary:1 z/a:4 z/b:25 z/c:36", Stops: "AwaitingApproval"}},
 		"waves from the file": {policy: "{rollout: {}}", newPolicy: "{rollout: {waves: [{name: c, selector: {matchLabels: {zone: c}}, approval: EachNode}]}}",
@@ -163,23 +164,39 @@ func TestWhatAChangeDoesToSixNodes(t *testing.T) {
 		"a policy alone is rehearsed": {policy: "{}", newPolicy: "{rollout: {waves: [{name: z, eachValueOf: zone}]}}", want: outcome{Waves: "z/a:14 z/b:25 z/c:36"}},
 		"windows, gates, waitFor and drains": {manifest: pt.Agent(pt.V2), policy: `{rollout: {nodePreparation: WaitForDrain, waitFor: [{kind: Deployment, name: api}],
 			windows: [{cron: "0 2 * * 1", duration: 1h}], gates: {prometheus: [{name: up, query: up, min: "1"}]}}}`,
-			want: outcome{Replace: "123456", Waves: "rest:123456", Stops: "OutsideWindow GateUnknown AwaitingWorkload AwaitingDrain"}},
+			want: outcome{Replace: "123456", Waves: "canary:1 rest:23456", Stops: "OutsideWindow GateUnknown AwaitingWorkload AwaitingDrain"}},
 		"a pause": {policy: "{rollout: {}}", setUp: func(f *pt.Fleet) { f.Policy.Object["status"].(map[string]any)["paused"] = true },
-			manifest: pt.Agent(pt.V2), want: outcome{Replace: "123456", Waves: "rest:123456", Stops: "Paused"}},
+			manifest: pt.Agent(pt.V2), want: outcome{Replace: "123456", Waves: "canary:1 rest:23456", Stops: "Paused"}},
 		"an empty wave": {policy: "{rollout: {waves: [{selector: {matchLabels: {pool: staging}}}]}}", manifest: pt.Agent(pt.V2),
 			want: outcome{Replace: "123456", Waves: "rest:123456", Warnings: "EmptyWave"}},
 		"a pod that will not fit halts a policy": {policy: "{rollout: {}}", setUp: func(f *pt.Fleet) { f.Occupy(1, "3") }, manifest: pt.Agent(pt.CPU("2")),
-			want: outcome{Replace: "12", Stuck: "2", Blocked: "3456", Waves: "rest:12", Stalls: true, Warnings: "WillNotFit RolloutStops"}},
+			want: outcome{Replace: "12", Stuck: "2", Blocked: "3456", Waves: "canary:1 rest:2", Stalls: true, Warnings: "WillNotFit RolloutStops"}},
 		"removal.limit holds a typo": {policy: "{removal: {limit: 2, grace: 30s}}", manifest: pt.Agent(pt.Selector("zome", "a")),
 			want: outcome{Held: "123456", Warnings: "NoMatchingNode RemovalsHeld"}},
 		"removals within the limit": {policy: "{removal: {limit: 4, grace: 30s}}", manifest: pt.Agent(pt.Selector("zone", "a")),
 			want: outcome{Replace: "14", Remove: "2356", Warnings: "SelectorNarrowed"}},
 		"a paced rollout holds a typo": {policy: "{rollout: {}}", manifest: pt.Agent(pt.Selector("zome", "a")),
 			want: outcome{Held: "123456", Stalls: true, Warnings: "NoMatchingNode RolloutStops"}},
+		"a template that drops too many nodes does not start": {policy: "{rollout: {}}", manifest: pt.Agent(pt.Selector("zone", "a")),
+			want: outcome{Held: "2356", Blocked: "14", Stalls: true, Warnings: "SelectorNarrowed RemovalsHeld"}},
+		"nor does one that could not replace too many pods": {running: edits(tolerant), policy: "{rollout: {}}", manifest: pt.Agent(), setUp: func(f *pt.Fleet) {
+			for i := range 3 {
+				f.Taint(i, "gpu", corev1.TaintEffectNoSchedule)
+			}
+		}, want: outcome{Blocked: "123456", Stalls: true, Warnings: "RemovalsHeld"}},
+		"a fix goes to the nodes that are down": {policy: "{rollout: {}}", manifest: pt.Agent(pt.V2), setUp: func(f *pt.Fleet) { f.Crash(2, 3, 4, 5) },
+			want: outcome{Replace: "345612", Waves: "canary:3 rest:45612"}},
+		"a failing fleet is no stall": {policy: "{rollout: {}}", setUp: func(f *pt.Fleet) { f.Crash(2, 3) },
+			manifest: pt.Agent(pt.Budget("2", "0")), want: outcome{Warnings: "PodsFailing"}},
+		"a failed template outlives its policy": {setUp: func(f *pt.Fleet) { f.KeepFailed(pt.V2) }, manifest: pt.Agent(pt.V2, pt.Budget("2", "0")),
+			want: outcome{Blocked: "123456", Stalls: true, Warnings: "HeldBack"}},
+		"and its spec.rollout": {policy: "{rollout: {}}", setUp: func(f *pt.Fleet) { f.KeepFailed(pt.V2) }, newPolicy: "{removal: {limit: 1}}",
+			want: outcome{Blocked: "123456", Stalls: true, Warnings: "HeldBack"}},
+		"another template is not held": {setUp: func(f *pt.Fleet) { f.KeepFailed(pt.V2) }, manifest: pt.Agent(pt.CPU("1")), want: outcome{Replace: "123456"}},
 		"companion mode paces": {running: edits(pt.OnDelete), policy: "{rollout: {waves: [{count: 2}]}}", setUp: companion,
 			manifest: pt.Agent(pt.OnDelete, pt.V2), want: outcome{Replace: "123456", Waves: "wave-1:12 rest:3456"}},
-		"companion mode holds no removal": {running: edits(pt.OnDelete), policy: "{rollout: {}}", setUp: companion,
-			manifest: pt.Agent(pt.OnDelete, pt.Selector("zone", "a")), want: outcome{Replace: "14", Remove: "2356", Waves: "rest:14", Warnings: "SelectorNarrowed"}},
+		"companion mode holds no removal": {running: edits(pt.OnDelete), policy: "{rollout: {}, removal: {limit: 100%}}", setUp: companion,
+			manifest: pt.Agent(pt.OnDelete, pt.Selector("zone", "a")), want: outcome{Replace: "14", Remove: "2356", Waves: "canary:1 rest:4", Warnings: "SelectorNarrowed"}},
 		"a template that fails today": {running: edits(pt.OnDelete), manifest: pt.Agent(pt.V2, pt.Budget("2", "0")), setUp: func(f *pt.Fleet) {
 			_, v2 := f.Apply(pt.OnDelete, pt.V2)
 			f.Pods[0].Labels, f.Pods[0].Status.Conditions = v2.PodLabels(), nil
@@ -222,6 +239,8 @@ func TestSizing(t *testing.T) {
 			want: []preview.Sizing{row("1", 1, 360, 1, 10), row("10%", 2, 180, 2, 10), row("25%", 3, 120, 3, 10), row("50%", 6, 60, 6, 10)}},
 		"surge has no gap": {manifest: pt.Agent(pt.V2, pt.Budget("0", "1")),
 			want: []preview.Sizing{row("1", 1, 108, 0, 0), row("10%", 2, 54, 0, 0), row("25%", 3, 36, 0, 0), row("50%", 6, 18, 0, 0)}},
+		"the default soak counts, and probation does not": {manifest: pt.Agent(pt.V2), policy: "{rollout: {}}",
+			want: []preview.Sizing{row("1", 1, 240, 1, 10), row("10%", 2, 190, 2, 10), row("25%", 3, 170, 3, 10), row("50%", 6, 150, 6, 10)}},
 		"soaks count, and waves cap the gap": {manifest: pt.Agent(pt.V2), policy: "{rollout: {waves: [{eachValueOf: zone, soak: 100s}]}}",
 			want: []preview.Sizing{row("1", 1, 420, 1, 10), row("10%", 2, 360, 2, 10), row("25%", 3, 360, 3, 10), row("50%", 6, 330, 4, 10)}},
 	} {
@@ -231,6 +250,22 @@ func TestSizing(t *testing.T) {
 				t.Errorf("(-want +got):\n%s", diff)
 			}
 		})
+	}
+}
+
+func TestTheAnnotationThatAPlanAdvisesLetsTheTemplateThrough(t *testing.T) {
+	narrowed := pt.Agent(pt.Selector("zone", "a"))
+	f := pt.NewFleet(t, 6)
+	f.SetPolicy("{rollout: {}}")
+	warnings := previewOf(t, f, narrowed, "").Warnings
+	advised := regexp.MustCompile(`with (\S+)=(\w+)`).FindStringSubmatch(warnings[len(warnings)-1].Fix)
+	if advised == nil {
+		t.Fatalf("no annotation is advised in %+v", warnings)
+	}
+	narrowed.Annotations = map[string]string{advised[1]: advised[2]}
+	want := outcome{Replace: "14", Remove: "2356", Waves: "canary:1 rest:4", Warnings: "SelectorNarrowed"}
+	if diff := cmp.Diff(want, outcomeOf(previewOf(t, f, narrowed, ""))); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
 

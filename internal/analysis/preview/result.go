@@ -47,6 +47,10 @@ type Result struct {
 	Pace string `json:"pace,omitempty"`
 	// Paced is set when a policy decides the order.
 	Paced bool `json:"paced"`
+	// Rollback is set when the template is the stable revision or the previous one, to which the nodes return without waves.
+	Rollback bool `json:"rollback,omitempty"`
+	// Probation is how long the gates go on after the last wave. Estimate leaves it out.
+	Probation Seconds `json:"probationSeconds,omitempty"`
 	// ForNextTemplate is set when no pod is replaced now, so that the rest is about the next change of the template.
 	ForNextTemplate bool   `json:"rehearsal,omitempty"`
 	Waves           []Wave `json:"waves"`
@@ -108,6 +112,7 @@ const (
 	NoReadinessProbe  Code = "NoReadinessProbe"
 	FailingToday      Code = "FailingToday"
 	RolloutStops      Code = "RolloutStops"
+	HeldBack          Code = "HeldBack"
 	EmptyWave         Code = "EmptyWave"
 	DependencyCycle   Code = "DependencyCycle"
 	UnderWay          Code = "UnderWay"

@@ -29,6 +29,8 @@ type simulation struct {
 	byNode  map[string]*nodeChange
 	waves   []Wave
 	stops   []Finding
+	// probation is zero unless one began in the simulation.
+	probation Seconds
 	// awaited is the waitFor that the rollout had to get past.
 	awaited []v1alpha1.Dependency
 	// emptyWaves are the warnings about the waves that were skipped for having no node.
@@ -118,7 +120,7 @@ func (s *simulation) busy(until time.Time) {
 
 // wave returns the wave in progress and its title; nil if there is none.
 func (s *simulation) wave() (*policy.Wave, string) {
-	if !s.rules.Paced() {
+	if !s.rules.FollowsRollout() {
 		return nil, ""
 	}
 	waves := s.rules.Rollout.Waves
@@ -129,13 +131,18 @@ func (s *simulation) wave() (*policy.Wave, string) {
 	return &waves[id.Index], waves.Title(id)
 }
 
+// soak returns that of the wave in progress.
+func (s *simulation) soak(wave *policy.Wave) time.Duration {
+	return wave.SoakOf(s.sim.Policy.Status.Progress.Wave.First)
+}
+
 func (s *simulation) joinWave(node string) {
 	spec, title := s.wave()
 	if spec == nil {
 		return
 	}
 	if n := len(s.waves); n == 0 || s.waves[n-1].Name != title {
-		s.waves = append(s.waves, Wave{Name: title, Start: seconds(s.sim.Now.Sub(s.start)), Soak: seconds(spec.Soak), Approval: spec.Approval})
+		s.waves = append(s.waves, Wave{Name: title, Start: seconds(s.sim.Now.Sub(s.start)), Soak: seconds(s.soak(spec)), Approval: spec.Approval})
 	}
 	last := &s.waves[len(s.waves)-1]
 	last.Nodes = append(last.Nodes, node)

@@ -25,7 +25,7 @@ func (s *simulation) stop(reason v1alpha1.Reason, format string, args ...any) {
 // passed, and notes each as a stop. The simulated clock then counts only work and soaks.
 func (s *simulation) withoutOutsideWaits(object *v1alpha1.DaemonSetPolicy) *v1alpha1.DaemonSetPolicy {
 	rollout := s.rules.Rollout
-	if rollout == nil || s.rules.Problem != nil {
+	if !s.rules.FollowsRollout() || s.rules.Problem != nil {
 		return object
 	}
 	object = object.DeepCopy()
@@ -71,13 +71,16 @@ func (s *simulation) check(request check.Request) check.Result {
 
 // steer acts as an operator who does at once what a rollout waits for, but never allows held removals.
 func (s *simulation) steer(plan.Decision) {
-	if !s.rules.Paced() {
+	if !s.rules.FollowsRollout() {
 		return
 	}
 	status := &s.sim.Policy.Status
 	wave, title := s.wave()
 	if wave != nil && status.Progress.Wave.SoakStart != nil && !status.Progress.Promoted {
-		s.busy(status.Progress.Wave.SoakStart.Add(wave.Soak))
+		s.busy(status.Progress.Wave.SoakStart.Add(s.soak(wave)))
+	}
+	if status.ProbationStart != nil && len(s.waves) > 0 {
+		s.probation = seconds(s.rules.Rollout.Probation)
 	}
 	// A status that is not yet about this change says nothing of what it waits for.
 	if ds := s.sim.DaemonSet; policy.Lag(s.sim.Policy, &metav1.ObjectMeta{UID: ds.UID, Generation: ds.Generation}) != nil {

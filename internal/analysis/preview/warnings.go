@@ -175,12 +175,33 @@ func (p *previewer) warnWherePolicyStops(run *simulation) {
 	}
 	p.result.warn(run.emptyWaves...)
 	status := &run.sim.Policy.Status
-	if reason := policy.ReasonOf(status); reason == v1alpha1.ReasonRemovalsHeld {
+	switch reason := policy.ReasonOf(status); {
+	case reason == v1alpha1.ReasonRemovalsHeld && status.Removals.ForTemplate:
+		p.warnTemplateHeld(int(status.Removals.Held))
+	case reason == v1alpha1.ReasonRemovalsHeld:
 		p.result.warn(Finding{Code: Code(reason), Fix: "if the removals are meant, run `rollcall promote --removals` after the apply",
 			Message: fmt.Sprintf("removal.limit (%s) holds the removal of %s", p.applied.Rules.RemovalLimit, text.Count(int(status.Removals.Held), "pod"))})
-	} else if p.result.Paced && run.stalls() {
+	case reason == v1alpha1.ReasonPodsFailing:
+		p.result.warn(Finding{Code: Code(reason), Message: "it does not end Ready: " + status.Reason})
+	case p.result.Paced && run.stalls():
 		p.result.warn(Finding{Code: RolloutStops, Message: fmt.Sprintf("the rollout ends as %s: %s", status.Phase, status.Reason)})
 	}
+}
+
+// warnTemplateHeld says what comes of a template that drops more nodes than removal.limit allows, which depends on the mode.
+func (p *previewer) warnTemplateHeld(dropped int) {
+	rules, ds := p.applied.Rules, p.after.DaemonSet
+	// The rollout compares the template with the stable one, and the webhook with the one that it replaces.
+	from, outcome, otherwise := p.applied.Stable.Template, "the rollout does not start", ", or run `rollcall promote --removals` after the apply"
+	if rules.EditLimit() != nil && p.before != nil {
+		from, outcome, otherwise = p.before.DaemonSet.Template, "rollcall's webhook refuses the edit", ""
+	}
+	change, _ := policy.PlacementChange(from, ds.Template)
+	p.result.warn(Finding{
+		Code:    Code(v1alpha1.ReasonRemovalsHeld),
+		Message: fmt.Sprintf("the template drops %s, which is past removal.limit (%s), so %s", text.Count(dropped, "node"), rules.TemplateLimit, outcome),
+		Fix:     fmt.Sprintf("if that is meant, annotate the DaemonSet with %s=%s%s", policy.AllowRemovalsAnnotation, change, otherwise),
+	})
 }
 
 func (p *previewer) warnReleasedUpdates() {
@@ -189,7 +210,7 @@ func (p *previewer) warnReleasedUpdates() {
 		return
 	}
 	var cause string
-	switch wasPaced := p.today.Rules.Paced(); {
+	switch wasPaced := p.today.Rules.FollowsRollout(); {
 	case wasPaced && !r.Paced && !p.applied.Rules.Unguarded:
 		cause = "dropping the policy's spec.rollout"
 	case (wasPaced && r.Paced) || !p.before.DaemonSet.Strategy.OnDelete:

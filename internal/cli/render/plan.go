@@ -178,6 +178,9 @@ func (p planPage) warning(w preview.Finding) {
 
 func (p planPage) replacements(r *preview.Result) {
 	title := terminal.Busy.Textf("Replace the pod on %s (%s)", text.Count(len(r.Replace), "node"), r.Pace)
+	if r.Rollback {
+		title = terminal.Busy.Textf("Roll back the pod on %s (%s); no wave, approval or window applies", text.Count(len(r.Replace), "node"), r.Pace)
+	}
 	if len(r.Waves) == 0 {
 		p.section(title, r.Replace)
 		if len(r.Replace)+len(r.Blocked) > 1 && len(r.Replace) > 0 && !r.Paced {
@@ -206,6 +209,9 @@ func (p planPage) replacements(r *preview.Result) {
 	}
 	p.Table(2, header, rows)
 	p.listed(len(r.Waves), "wave", func(int) {})
+	if r.Probation > 0 {
+		p.Hang(plain.Text("  "), faint.Textf("It is then Stable, and on probation for %s.", planSpan(r.Probation)))
+	}
 	if len(r.Stops) > 0 {
 		p.Gap()
 		p.Line(bold.Text("Stops on the way, taken to pass at once"))

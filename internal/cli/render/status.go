@@ -213,6 +213,10 @@ func policy(p *terminal.Page, r *explain.Report, withGates bool) {
 	if policy.StableRevision != "" && policy.StableRevision != policy.TargetRevision {
 		field(p, "Revisions", plain.Textf("stable %s, target %s", policy.StableRevision, policy.TargetRevision))
 	}
+	if policy.WayBack != "" && withGates {
+		field(p, "Previous", plain.Textf("revision %s; to return to it:", policy.PreviousRevision))
+		command(p, labelWidth, policy.WayBack)
+	}
 	if policy.WaveNumber > 0 {
 		wave := fmt.Sprintf("%s, %d of %d (%s)", policy.Wave, policy.WaveNumber, len(policy.Waves), text.Names(policy.Waves, wavesWidth))
 		if !policy.SoakEnd.IsZero() && policy.Phase == v1alpha1.PhasePaused {

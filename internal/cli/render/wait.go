@@ -5,6 +5,7 @@ import (
 	"rollcall.dev/rollcall/internal/cli/terminal"
 	"rollcall.dev/rollcall/internal/model/fleet"
 	"rollcall.dev/rollcall/internal/plan/work"
+	"rollcall.dev/rollcall/internal/text"
 )
 
 // Failure says why a DaemonSet is not rolled out, by the nodes that are faulty or behind.
@@ -20,6 +21,9 @@ func Success(p *terminal.Page, r *explain.Report) {
 	spans := []terminal.Span{
 		bold.Text(r.Namespace + "/" + r.Name), plain.Text(" is "), terminal.Good.Text("rolled out"),
 		plain.Text(": " + coverage(r)),
+	}
+	if r.Policy != nil && !r.Policy.ProbationEnd.IsZero() {
+		spans = append(spans, plain.Text("; on probation until "+text.Clock(r.Policy.ProbationEnd)))
 	}
 	if r.Reason != "" {
 		spans = append(spans, terminal.Warn.Text("; but "+r.Reason))

@@ -84,6 +84,10 @@ func ResolveStored(ds *cluster.DaemonSet, policy *v1alpha1.DaemonSetPolicy) *Eff
 // Paced reports whether the policy decides when pods are replaced, and not the DaemonSet's own strategy.
 func (e *Effective) Paced() bool { return e.Rollout != nil }
 
+// FollowsRollout reports whether a policy's spec.rollout is in force. Rules that only hold a DaemonSet back are Paced too, but
+// there may be no policy behind them.
+func (e *Effective) FollowsRollout() bool { return e.Paced() && e.HeldBack == NothingHeld }
+
 // RollsBack reports whether a failure of the target takes its nodes back to the stable revision, or only halts.
 func (e *Effective) RollsBack(failure *v1alpha1.Failure) bool {
 	return e.Mode.CanRollBack() && e.HeldBack == NothingHeld && (failure.Aborted || e.Rollout.OnFailure == v1alpha1.OnFailureRollback)

@@ -88,11 +88,25 @@ func (e *Effective) Hold(held Held) {
 
 // Advice says what is held, and how to end that.
 func (h Held) Advice() string {
-	what := "its template failed under a policy that no longer paces it, and still goes to no node"
+	what, fix := h.Explain()
+	return what + "; " + fix
+}
+
+// Phase returns that of a DaemonSet which is held back.
+func (h Held) Phase() v1alpha1.Phase {
+	if h == HeldRemovals {
+		return v1alpha1.PhaseWaiting
+	}
+	return v1alpha1.PhaseHalted
+}
+
+// Explain returns the two parts of Advice.
+func (h Held) Explain() (what, fix string) {
+	what = "its template failed under a policy that no longer paces it, and still goes to no node"
 	if h == HeldRemovals {
 		what = "removals were held under a policy that no longer paces it, and still are"
 	}
-	return what + "; change the template, apply the policy again, or annotate the DaemonSet with " + ReleaseAnnotation + "=true"
+	return what, "change the template, apply the policy again, or annotate the DaemonSet with " + ReleaseAnnotation + "=true"
 }
 
 // Unpaced returns what is to be remembered of a DaemonSet that follows its own strategy. The stable revision stays for as

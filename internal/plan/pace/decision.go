@@ -154,11 +154,10 @@ func (d *decision) followStrategy() status.Report {
 func (d *decision) holdBack() status.Report {
 	d.next.TargetRevision, d.next.Progress, d.next.ProbationStart = d.rollout.Target.Hash, nil, nil
 	d.releaseAllSlots()
-	phase := v1alpha1.PhaseHalted
 	if d.ds.Rules.HeldBack == policy.HeldRemovals {
-		phase, d.result.Removals.Held = v1alpha1.PhaseWaiting, d.nodes.Size(rollout.Dropped)
+		d.result.Removals.Held = d.nodes.Size(rollout.Dropped)
 	}
-	return status.Reportf(phase, v1alpha1.ReasonHeldBack, "%s", d.ds.Rules.HeldBack.Advice())
+	return status.Reportf(d.ds.Rules.HeldBack.Phase(), v1alpha1.ReasonHeldBack, "%s", d.ds.Rules.HeldBack.Advice())
 }
 
 // start begins an attempt at the target.

@@ -37,7 +37,7 @@ func TestPlanListsTheWavesThatTheControllerThenTakes(t *testing.T) {
 	awaitReason("is rolled out")
 
 	agent, policy := agentFile(t, sc, pt.V2), policyFile(`{rollout: {waves: [
-  {name: canary, count: 2, spreadBy: topology.kubernetes.io/zone, approval: Manual},
+  {name: canary, count: 2, spreadBy: topology.kubernetes.io/zone, soak: 0s, approval: Manual},
   {name: zones, eachValueOf: topology.kubernetes.io/zone, approval: Manual}]}}`)
 	dumped := []string{"--from", dump(t, sc, "json"), "--from", manifestFile(t, sc.Kubectl("get", "dsp", "-o", "yaml"))}
 	for _, from := range [][]string{nil, dumped} {
@@ -67,4 +67,13 @@ func TestPlanListsTheWavesThatTheControllerThenTakes(t *testing.T) {
 		harness.Output(t, own.RollcallCommand(t, "promote", "agent", "-n", sc.Namespace))
 	}
 	sc.WaitRolledOut("agent", 6)
+	wantOutput(t, own.Rollcall(t, "status", "agent", "-n", sc.Namespace, "--wait", "--timeout=1m"), 0, "is rolled out", "on probation until")
+
+	// The way back passes the approvals by.
+	earlier := agentFile(t, sc)
+	if back := plans(t, own, "-f", earlier)[0]; !back.Rollback || len(back.Replace) != 6 || len(back.Waves)+len(back.Stops) > 0 {
+		t.Fatalf("the previous template plans %+v", back)
+	}
+	sc.Kubectl("apply", "-f", earlier)
+	sc.WaitImages("agent", harness.Everywhere("agent:v1", sc.Nodes...))
 }

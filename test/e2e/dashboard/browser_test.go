@@ -32,7 +32,7 @@ func TestBrowserFollowsARolloutAndARollback(t *testing.T) {
 	sc := withAgent(t, 6)
 	// The approval holds the rollout still for as long as the test needs.
 	sc.ApplyPolicy("agent", `{rollout: {maxUnavailable: 2, onFailure: Rollback, waves: [
-		{name: canary, count: 1, approval: Manual}, {name: zones, eachValueOf: topology.kubernetes.io/zone}]}}`)
+		{name: canary, count: 1, soak: 0s, approval: Manual}, {name: zones, eachValueOf: topology.kubernetes.io/zone}]}}`)
 	b := openTab(t, serve(t, "-n", sc.Namespace).origin, "/")
 	b.sees("#list", "agent", "Stable", "6 / 6")
 	b.click("#list a")
@@ -53,6 +53,7 @@ func TestBrowserFollowsARolloutAndARollback(t *testing.T) {
 	harness.Output(t, sandbox.RollcallCommand(t, "promote", "-n", sc.Namespace, "agent"))
 	b.sees("#summary", "Stable", "Updated 6 of 6 nodes")
 	b.counts(".cell[data-state=Available][data-age=template]", 6)
+	b.sees("#rollout", "Previous", "On probation until", "rollcall rollback -n "+sc.Namespace+" ds/agent")
 	b.sees("#deletions", "6, none unexpected", "Rollout 6")
 
 	sc.SetImage("agent", "agent:v3-crash")

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/yaml"
 
+	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/files/manifest"
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/revision"
@@ -159,6 +160,46 @@ func (f *Fleet) SetPolicy(spec string) {
 	f.must(yaml.Unmarshal([]byte(Policy(spec)+"status: {observedGeneration: 1}"), f.Policy))
 	f.Policy.SetUID("policy")
 	f.Policy.SetGeneration(1)
+}
+
+// Finish has a new template on every node, as after a rollout under the policy that is on probation.
+func (f *Fleet) Finish(edits ...Edit) {
+	previous := f.Pods[0].Labels[appsv1.ControllerRevisionHashLabelKey]
+	ds, current := f.Apply(edits...)
+	for _, pod := range f.Pods {
+		f.must(json.Unmarshal(current.Pod(ds, pod.Spec.NodeName, pod.Name), pod))
+	}
+	f.DaemonSet.Object["status"] = map[string]any{"observedGeneration": ds.Generation}
+	status := v1alpha1.DaemonSetPolicyStatus{
+		ObservedGeneration: 1, ObservedDaemonSetGeneration: ds.Generation, Phase: v1alpha1.PhaseStable, Reason: "revision " + current.Hash + " is rolled out",
+		Memory: v1alpha1.Memory{
+			DaemonSetUID: ds.UID, StableRevision: current.Hash, TargetRevision: current.Hash,
+			FormerRevisions: []string{previous}, ProbationStart: &metav1.MicroTime{Time: Now},
+		},
+	}
+	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&status)
+	f.must(err)
+	f.Policy.Object["status"] = fields
+}
+
+// KeepFailed applies a new template, and stores what outlives a policy under which that failed and was rolled back.
+func (f *Fleet) KeepFailed(edits ...Edit) {
+	stable := f.Pods[0].Labels[appsv1.ControllerRevisionHashLabelKey]
+	ds, failed := f.Apply(edits...)
+	kept := revision.Kept{Stable: stable, Failed: []v1alpha1.Failure{{Revision: failed.Hash, Reason: v1alpha1.ReasonTooManyRestarts}}}
+	for _, change := range revision.NewHistory(ds, nil, "").Keep(kept) {
+		record := change.Object
+		record.APIVersion, record.Kind, record.UID = "apps/v1", "ControllerRevision", types.UID(record.Name)
+		f.Revisions = append(f.Revisions, record)
+	}
+}
+
+// Crash puts the pods of some indexes in a crash loop.
+func (f *Fleet) Crash(indexes ...int) {
+	waiting := corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}}
+	for _, i := range indexes {
+		f.Pods[i].Status = corev1.PodStatus{Phase: corev1.PodRunning, ContainerStatuses: []corev1.ContainerStatus{{Name: "agent", State: waiting}}}
+	}
 }
 
 // Taint gives the node of an index a taint.

@@ -90,6 +90,10 @@ export function rolloutView(ds, now) {
     h("ul.gates", ds.gates.map((gate) => h("li", h("code", gate.rule), gate.failed && badge("bad", "Failed"), gate.unknown && badge("warn", "No answer")))),
     policy.stableRevision !== policy.targetRevision &&
       facts(["Stable", policy.stableRevision && h("code", policy.stableRevision)], ["Target", h("code", policy.targetRevision)]),
+    policy.wayBack && [
+      facts(["Previous", h("code", policy.previousRevision)], ["On probation until", policy.probationEnd && moment(policy.probationEnd)]),
+      command(policy.wayBack),
+    ],
   ];
 }
 

@@ -87,6 +87,8 @@ tests:
     values: 1x60
   - series: rollcall_rollout_info{daemonset_namespace="net", daemonset="blocked", reason="GateUnknown"}
     values: 1x60
+  - series: rollcall_rollout_info{daemonset_namespace="net", daemonset="unproven", reason="Unproven"}
+    values: 1x60
   - series: rollcall_daemonset_desired_nodes{daemonset_namespace="net", daemonset="slow"}
     values: 100x60
   - series: rollcall_daemonset_updated_nodes{daemonset_namespace="net", daemonset="slow"}
@@ -137,10 +139,12 @@ tests:
     expr: count by (daemonset) (ALERTS{alertname="RollcallRolloutStalled", alertstate="firing"})
     exp_samples:
     - {labels: '{daemonset="blocked"}', value: 1}
+    - {labels: '{daemonset="unproven"}', value: 1}
   - eval_time: 40m
     expr: count by (daemonset) (ALERTS{alertname="RollcallRolloutStalled", alertstate="firing"})
     exp_samples:
     - {labels: '{daemonset="blocked"}', value: 1}
+    - {labels: '{daemonset="unproven"}', value: 1}
     - {labels: '{daemonset="stuck"}', value: 1}
     - {labels: '{daemonset="stuck-under-a-policy"}', value: 1}
 
