@@ -45,13 +45,14 @@ Change the template first; roll shows its plan and asks before it begins. Ctrl-C
 is safe, and running the command again carries on.
 
 The waves come in this order: --canary, each --wave, --each-value-of, and then
-all other nodes.
+all other nodes. With none of these flags, one node goes first as a canary. The
+first wave must stay healthy for 2 minutes, unless --soak is given.
 
 Exit codes:
   0  The template is rolled out, or no pod was outdated. Any nodes that were
      passed over are listed.
-  1  The revision failed, or the roll was declined, interrupted, timed out or
-     stopped.
+  1  The revision failed or never became available, too many pods are failing at
+     the end, or the roll was declined, interrupted, timed out or stopped.
   2  It could not roll: the input is wrong, a right is missing, the DaemonSet is
      not one that roll may pace, or the cluster was lost for 5 minutes.`,
 		Example: `  rollcall roll ds/agent -n kube-system
@@ -90,10 +91,10 @@ func (a *app) runRoll(ctx context.Context, f *rollFlags, args []string) error {
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(roll.CheckRollable(d.DaemonSet, d.Policy), checkNodes(s, f.excused)); err != nil {
+	survey := d.Planner(s.Time).Survey()
+	if err := cmp.Or(roll.CheckRollable(d.DaemonSet, d.Policy), roll.CheckNotHeld(d.DaemonSet, survey.Rules), checkNodes(s, f.excused)); err != nil {
 		return err
 	}
-	survey := d.Planner(s.Time).Survey()
 	start := roll.NewStart(d.DaemonSet, survey, o.Rollout, f.excused, s.Time)
 	switch {
 	case start.Finished && !f.format.structured():

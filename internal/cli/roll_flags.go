@@ -18,7 +18,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/policy"
+	"rollcall.dev/rollcall/internal/text"
 )
 
 // countOrPercent is a flag that takes a count or a percentage, of no less than least.
@@ -29,8 +31,8 @@ type countOrPercent struct {
 
 var countOrPercentPattern = regexp.MustCompile(`^([0-9]{1,6})(%?)$`)
 
-func (f *countOrPercent) Set(text string) error {
-	if match := countOrPercentPattern.FindStringSubmatch(text); match != nil {
+func (f *countOrPercent) Set(value string) error {
+	if match := countOrPercentPattern.FindStringSubmatch(value); match != nil {
 		if n, _ := strconv.Atoi(match[1]); n >= f.least && (match[2] == "" || n <= 100) {
 			f.value = new(intstr.Parse(strconv.Itoa(n) + match[2]))
 			return nil
@@ -53,6 +55,7 @@ type paceFlags struct {
 	set *pflag.FlagSet
 
 	maxUnavailable, maxDown, canary     countOrPercent
+	maxFailedNodes                      countOrPercent
 	minInterval, soak, progressDeadline time.Duration
 	spreadBy, eachValueOf, confirm      string
 	waves                               []string
@@ -65,18 +68,19 @@ var defaultPace = policy.Compile(&v1alpha1.DaemonSetPolicy{Spec: v1alpha1.Daemon
 var confirmations = map[string]v1alpha1.Approval{"": v1alpha1.ApprovalAuto, "wave": v1alpha1.ApprovalManual, "node": v1alpha1.ApprovalEachNode}
 
 func (f *paceFlags) addTo(cmd *cobra.Command) {
-	f.set, f.maxUnavailable.least, f.canary.least = cmd.Flags(), 1, 1
+	f.set, f.maxUnavailable.least = cmd.Flags(), 1
 	f.set.Var(&f.maxUnavailable, "max-unavailable", "How many nodes have their pod replaced at once, in every wave (default 1)")
 	f.set.Var(&f.maxDown, "max-down", "Wait while more nodes than this are unavailable for reasons of their own (default 10%)")
 	f.set.DurationVar(&f.minInterval, "min-interval", 0, "The least time from one deletion to the next")
-	f.set.Var(&f.canary, "canary", "Begin with a wave of so many nodes")
+	f.set.Var(&f.canary, "canary", "Begin with a wave of so many nodes; 0 for none (default 1, unless --wave or --each-value-of is given)")
 	f.set.StringVar(&f.spreadBy, "spread-by", "", "Take the canary's nodes evenly from the values of this node label")
 	f.set.StringArrayVar(&f.waves, "wave", nil, "Add a wave of the nodes with these labels, such as pool=staging; repeat it to give the order")
 	f.set.StringVar(&f.eachValueOf, "each-value-of", "", "Add one wave for each value of this node label, in sorted order")
-	f.set.DurationVar(&f.soak, "soak", 0, "How long each wave, the last included, must stay healthy before it passes")
+	f.set.DurationVar(&f.soak, "soak", 0, "How long each wave, the last included, must stay healthy before it passes (default "+text.Duration(defaultPace.Waves[0].FirstSoak)+" for the first wave, and 0 for the others)")
 	f.set.StringVar(&f.confirm, "confirm", "", "Ask before each next \"node\" or \"wave\"; the gates are still watched meanwhile")
 	f.set.Int32Var(&f.maxRestarts, "max-restarts", defaultPace.MaxRestarts, "Fail when a new pod restarts more often than this")
 	f.set.DurationVar(&f.progressDeadline, "progress-deadline", defaultPace.Deadline, "Fail when a node has no available pod for this long")
+	f.set.Var(&f.maxFailedNodes, "max-failed-nodes", "How many of the updated nodes may fail without failing the roll; a percentage is rounded down (default "+defaultPace.MaxFailedNodes.String()+")")
 	completeFlag(cmd, "confirm", cobra.FixedCompletions([]string{"node", "wave"}, cobra.ShellCompDirectiveNoFileComp))
 }
 
@@ -102,12 +106,26 @@ func (f *paceFlags) validate() error {
 		return fmt.Errorf("--confirm must be node or wave, not %q", f.confirm)
 	case f.progressDeadline == 0:
 		return errors.New("--progress-deadline must be longer than 0")
-	case f.spreadBy != "" && f.canary.value == nil:
-		return errors.New("--spread-by needs --canary; for one wave a value, use --each-value-of")
-	case f.confirm == "wave" && f.canary.value == nil && len(f.waves) == 0 && f.eachValueOf == "":
-		return errors.New("--confirm wave needs waves; add --canary, --wave or --each-value-of")
+	case f.spreadBy != "" && (f.canary.value == nil || f.canarySize() == nil):
+		return errors.New("--spread-by needs --canary with the number of nodes to spread; for one wave a value, use --each-value-of")
+	case f.confirm == "wave" && f.canarySize() == nil && !f.namesWaves():
+		return errors.New("--confirm wave needs waves; leave out --canary 0, or add --wave or --each-value-of")
 	}
 	return nil
+}
+
+func (f *paceFlags) namesWaves() bool { return len(f.waves) > 0 || f.eachValueOf != "" }
+
+// canarySize returns nil if the roll has no canary. As in a policy, the default one makes way for any other wave.
+func (f *paceFlags) canarySize() *intstr.IntOrString {
+	switch size := f.canary.value; {
+	case size == nil && !f.namesWaves():
+		return defaultPace.Waves[0].Count
+	case size == nil || cluster.Scale(*size, 1) == 0:
+		return nil
+	default:
+		return size
+	}
 }
 
 // applyTo sets the fields whose flags were given, and the waves if there are none.
@@ -118,6 +136,7 @@ func (f *paceFlags) applyTo(rollout *v1alpha1.Rollout) (err error) {
 	for name, apply := range map[string]func(){
 		"max-down":          func() { rollout.MaxDown = f.maxDown.value },
 		"min-interval":      func() { rollout.MinInterval = v1alpha1.Duration(f.minInterval.String()) },
+		"max-failed-nodes":  func() { rollout.Gates.MaxFailedNodes = f.maxFailedNodes.value },
 		"max-restarts":      func() { rollout.Gates.MaxRestarts = &f.maxRestarts },
 		"progress-deadline": func() { rollout.Gates.ProgressDeadline = v1alpha1.Duration(f.progressDeadline.String()) },
 	} {
@@ -139,13 +158,13 @@ func (f *paceFlags) applyTo(rollout *v1alpha1.Rollout) (err error) {
 }
 
 func (f *paceFlags) buildWaves() (waves []v1alpha1.Wave, err error) {
-	if f.canary.value != nil {
-		waves = append(waves, v1alpha1.Wave{Name: "canary", Count: f.canary.value, SpreadBy: v1alpha1.LabelKey(f.spreadBy)})
+	if size := f.canarySize(); size != nil {
+		waves = append(waves, v1alpha1.Wave{Name: "canary", Count: size, SpreadBy: v1alpha1.LabelKey(f.spreadBy)})
 	}
-	for i, text := range f.waves {
-		selector, err := nodeSelector(text)
+	for i, wave := range f.waves {
+		selector, err := nodeSelector(wave)
 		if err != nil {
-			return nil, fmt.Errorf("--wave %q: %w; give node labels such as pool=staging", text, err)
+			return nil, fmt.Errorf("--wave %q: %w; give node labels such as pool=staging", wave, err)
 		}
 		waves = append(waves, v1alpha1.Wave{Name: fmt.Sprint("wave-", i+1), Selector: selector})
 	}
@@ -158,7 +177,10 @@ func (f *paceFlags) buildWaves() (waves []v1alpha1.Wave, err error) {
 	}
 	waves = append(waves, last)
 	for i := range waves {
-		waves[i].Soak, waves[i].Approval = v1alpha1.Duration(f.soak.String()), confirmations[f.confirm]
+		waves[i].Approval = confirmations[f.confirm]
+		if f.set.Changed("soak") {
+			waves[i].Soak = v1alpha1.Duration(f.soak.String())
+		}
 	}
 	if f.confirm == "wave" {
 		// Nothing comes after the last wave.
@@ -168,8 +190,8 @@ func (f *paceFlags) buildWaves() (waves []v1alpha1.Wave, err error) {
 }
 
 // nodeSelector reads what kubectl's -l does. metav1's own parser refuses "!=".
-func nodeSelector(text string) (*v1alpha1.NodeSelector, error) {
-	requirements, err := labels.ParseToRequirements(text)
+func nodeSelector(written string) (*v1alpha1.NodeSelector, error) {
+	requirements, err := labels.ParseToRequirements(written)
 	if err != nil {
 		return nil, err
 	}

@@ -3,12 +3,14 @@ package roll
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/model/fleet"
 	"rollcall.dev/rollcall/internal/model/placement"
 	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/model/revision"
+	"rollcall.dev/rollcall/internal/plan"
 )
 
 // Stop is the error of a roll or restart that ends early for an expected reason, such as a refusal or a timeout.
@@ -29,7 +31,9 @@ type Failed struct {
 
 	// Former is the revision to undo to; nil if none is stored.
 	Former *revision.Stored
-	Counts v1alpha1.NodeCounts
+	// FormerServes is set if pods of Former were available when the roll began.
+	FormerServes bool
+	Counts       v1alpha1.NodeCounts
 }
 
 func (f *Failed) Error() string { return "revision " + f.Revision + " failed: " + f.Message }
@@ -38,7 +42,7 @@ func (f *Failed) Error() string { return "revision " + f.Revision + " failed: " 
 func (r *Roll) stopError() error {
 	status := &r.policy.Status
 	if failure := policy.FailureOf(&status.Memory, status.TargetRevision); failure != nil {
-		return &Failed{Failure: *failure, Former: r.start.Former, Counts: status.Nodes}
+		return &Failed{Failure: *failure, Former: r.start.Former, FormerServes: r.start.FormerServes, Counts: status.Nodes}
 	}
 	switch reason := policy.ReasonOf(status); {
 	case reason == v1alpha1.ReasonInvalidPolicy:
@@ -47,11 +51,35 @@ func (r *Roll) stopError() error {
 		return stopf("%s", status.Reason)
 	case reason == v1alpha1.ReasonEmptyWave && !r.Attended:
 		return stopf("%s; fix the wave or its nodes, or roll from a terminal without --yes to be asked whether to skip it", status.Reason)
+	case reason == v1alpha1.ReasonUnproven && !r.canTryAnother():
+		return stopf("%s; fix the cause or change the template, and roll again", status.Reason)
+	case reason == v1alpha1.ReasonPodsFailing && !r.onlyExcusedFail():
+		return stopf("%s", status.Reason)
 	case reason == v1alpha1.ReasonCreationRefused && r.refusals > 1 && len(status.Slots) == 0:
 		// A single refusal is not final: a ResourceQuota may still count the pod that was just deleted.
 		return stopf("%s", status.Reason)
 	}
 	return nil
+}
+
+// canTryAnother reports whether a person can be asked to let an unproven revision have one more node.
+func (r *Roll) canTryAnother() bool {
+	nodes := r.policy.Status.Nodes
+	return r.Attended && nodes.Updated < nodes.Desired
+}
+
+// onlyExcusedFail reports whether the user has excused every node that is up and lacks a working pod.
+func (r *Roll) onlyExcusedFail() bool {
+	return !slices.ContainsFunc(r.mirror.survey().Nodes, func(node plan.NodeStatus) bool {
+		needsPod := node.Verdict.Outcome == placement.Run || (node.Verdict.Outcome == placement.Hold && node.Pod() != nil)
+		return needsPod && !node.Node.Down() && !node.HasHealthyPod() && !slices.Contains(r.Excused, node.Name)
+	})
+}
+
+// finished reports whether the last wave has passed. It counts only if stopError finds nothing.
+func (r *Roll) finished() bool {
+	status := &r.policy.Status
+	return status.Phase == v1alpha1.PhaseStable || policy.ReasonOf(status) == v1alpha1.ReasonPodsFailing
 }
 
 // Result describes a roll that finished.

@@ -43,6 +43,7 @@ func LoadRollout(in manifest.Input, ds types.NamespacedName, warn func(string)) 
 		{chosen < 0, fmt.Sprintf("the policy in %s was written for %s, and is used for %s", in, doc.Name(), ds)},
 		{len(manifests.DaemonSets) > 0, fmt.Sprintf("the DaemonSet in %s is not applied: roll rolls out the template that the cluster has", in)},
 		{spec.Rollout.OnFailure == v1alpha1.OnFailureRollback, "onFailure: Rollback needs rollcall's controller; roll stops at a failure and prints the way back"},
+		{spec.Rollout.Probation != "", "probation needs rollcall's controller; roll ends after the last wave, so give that a soak"},
 		{spec.Eligibility != nil, "spec.eligibility needs rollcall's controller, and is ignored"},
 		{spec.Removal != nil, "spec.removal needs rollcall's controller, and is ignored"},
 	} {

@@ -31,6 +31,14 @@ func CheckRollable(ds *cluster.DaemonSet, stored *v1alpha1.DaemonSetPolicy) erro
 	return nil
 }
 
+// CheckNotHeld refuses to spread a template that failed under a policy, though that policy no longer paces the DaemonSet.
+func CheckNotHeld(ds *cluster.DaemonSet, rules *policy.Effective) error {
+	if rules.HeldBack == policy.NothingHeld {
+		return nil
+	}
+	return fmt.Errorf("ds/%s is held back: %s", ds.Name, rules.HeldBack.Advice())
+}
+
 // checkSameTemplate returns a Stop if the DaemonSet is gone (nil), or no longer has the template that the user confirmed.
 func checkSameTemplate(confirmed, latest *cluster.DaemonSet) error {
 	switch {

@@ -102,7 +102,8 @@ func (r *reporter) progress(object *v1alpha1.DaemonSetPolicy, awaitsRecovery boo
 	switch reason := policy.ReasonOf(status); {
 	case reason == v1alpha1.ReasonPaused:
 		p.Phase, p.Activity = v1alpha1.PhaseWaiting, "waiting for the replacements that were under way"
-	case reason == v1alpha1.ReasonAwaitingApproval || reason == v1alpha1.ReasonEmptyWave:
+	case reason == v1alpha1.ReasonAwaitingApproval, reason == v1alpha1.ReasonEmptyWave, reason == v1alpha1.ReasonUnproven, reason == v1alpha1.ReasonPodsFailing:
+		// These become a question, or end the roll.
 	case status.Phase == v1alpha1.PhaseWaiting || reason == v1alpha1.ReasonSoaking || reason == v1alpha1.ReasonAwaitingStock:
 		wait = p.Activity
 	case len(status.Slots) == 0 && status.Nodes.Failing > 0 && awaitsRecovery:

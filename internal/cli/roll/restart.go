@@ -35,6 +35,8 @@ type Restart struct {
 	unpinned *revision.Revision
 	// stored is nil if the DaemonSet has no policy.
 	stored *v1alpha1.DaemonSetPolicy
+	// memory is what the policy remembers, or what was kept of one that is gone.
+	memory v1alpha1.Memory
 }
 
 // NewRestart works out what a restart would do, and refuses one whose pod would not be replaced.
@@ -45,7 +47,7 @@ func NewRestart(d *snapshot.Inputs, node string, now time.Time) (*Restart, error
 		return nil, fmt.Errorf("node %q not found", node)
 	}
 	status := survey.Nodes[i]
-	r := &Restart{DaemonSet: ds, Node: node, Pod: status.Pod(), stored: d.Policy}
+	r := &Restart{DaemonSet: ds, Node: node, Pod: status.Pod(), stored: d.Policy, memory: policy.MemoryOf(d.Policy, ds.UID, survey.History.Kept)}
 	verdict := r.findNextRevision(status, &survey)
 	switch {
 	case ds.Terminating:
@@ -79,10 +81,8 @@ func (r *Restart) findNextRevision(node plan.NodeStatus, survey *plan.Survey) pl
 // ChangesRevision reports whether the new pod will be of another revision than the old.
 func (r *Restart) ChangesRevision() bool { return !r.To.Runs(r.Pod) }
 
-// ToFailedRevision reports whether the new pod will be of a revision that the DaemonSet's policy has recorded as failed.
-func (r *Restart) ToFailedRevision() bool {
-	return r.stored != nil && policy.FailureOf(&r.stored.Status.Memory, r.To.Hash) != nil
-}
+// ToFailedRevision reports whether the new pod will be of a revision that a policy has recorded as failed.
+func (r *Restart) ToFailedRevision() bool { return policy.HasFailed(&r.memory, r.To) }
 
 // DryRun refuses a restart whose new pod the server would not create, and corrects To if the webhook would not pin the pod.
 func (r *Restart) DryRun(ctx context.Context, client *kube.Client, screen Screen) error {
@@ -139,7 +139,7 @@ func (r *Restart) Run(ctx context.Context, client *kube.Client, clock clock.Cloc
 		}
 		switch {
 		case replaced && gate.RestartedTooOften(pod, maxRestarts):
-			return nil, stopf("on %s, the new pod restarted %d times: %s", r.Node, pod.Restarts, state)
+			return nil, stopf("on %s, the new pod restarted %d times: %s", r.Node, pod.MostRestarts(), state)
 		case replaced && status.Healthy(pod):
 			if !r.To.Runs(pod) {
 				warning := fmt.Sprintf("pod %s is of revision %s, not %s", pod.Name, pod.Hash(), r.To.Hash)

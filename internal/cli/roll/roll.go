@@ -40,7 +40,7 @@ type Options struct {
 	Prometheus *evaluator.Prometheus
 	Screen     Screen
 	Clock      clock.Clock
-	// Attended is set when a person can be asked whether to skip an empty wave.
+	// Attended is set when a person can be asked whether to skip an empty wave, or to try an unproven revision on another node.
 	Attended bool
 }
 
@@ -121,7 +121,7 @@ func (r *Roll) Run(ctx context.Context) (*Result, error) {
 		decision, err := r.decide(ctx)
 		switch {
 		case err != nil:
-		case r.policy.Status.Phase == v1alpha1.PhaseStable:
+		case r.finished():
 			return r.result(), nil
 		case len(decision.Actions) > 0:
 			err = r.replace(ctx, decision.Actions)
@@ -243,6 +243,8 @@ func (r *Roll) question() string {
 		return status.Reason + ". Go on?"
 	case v1alpha1.ReasonEmptyWave:
 		return status.Reason + ". Skip it?"
+	case v1alpha1.ReasonUnproven:
+		return status.Reason + ". Try one more node?"
 	default:
 		return ""
 	}

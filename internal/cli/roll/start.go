@@ -24,6 +24,8 @@ type Start struct {
 	Rules  *policy.Effective
 	// Former is the revision to undo to; nil if none is stored.
 	Former *revision.Stored
+	// FormerServes is set if pods of Former are available, so that a return to it needs no soak.
+	FormerServes bool
 	// Outdated counts the nodes that may keep a pod, and have one of another revision.
 	Outdated int
 	// Finished is set if there is nothing left to update, to wait for or to soak.
@@ -56,7 +58,8 @@ func NewStart(ds *cluster.DaemonSet, survey plan.Survey, rollout *v1alpha1.Rollo
 	}
 
 	earlier, serving := survey.History.Earlier(), survey.OutdatedHashes
-	if start.Former = survey.History.MostRun(serving); start.Former == nil && len(earlier) > 0 {
+	start.Former = survey.History.MostRun(serving)
+	if start.FormerServes = start.Former != nil; !start.FormerServes && len(earlier) > 0 {
 		start.Former = earlier[0]
 	}
 	// A recent revision counts as abandoned if it has no available pod while another has. Its nodes are updated first.
@@ -80,13 +83,38 @@ func (s Start) isFinished(survey plan.Survey, now time.Time) bool {
 	if newest := s.Policy.Status.LastSlotTime; newest != nil && now.Before(newest.Add(soak)) {
 		return false
 	}
-	underWay := sets.New(s.UnderWay()...)
+	if !firstWaveHasSoaked(&rules.Waves[0], survey, now) {
+		return false
+	}
+	underWay, excused := sets.New(s.UnderWay()...), policy.Names(s.Policy.Status.Excused)
 	return !slices.ContainsFunc(survey.Nodes, func(node plan.NodeStatus) bool {
 		// A node that went down long after it was updated does not keep the roll unfinished.
 		pod := node.Pod()
 		diedLater := pod != nil && node.Node.Down() && !pod.Ready && pod.ReadySince.Sub(pod.Created) > rules.Deadline+soak
-		return underWay.Has(node.Name) && !diedLater
+		betweenCrashes := node.Healthy(pod) && pod.CrashLooping(now) && !excused.Has(node.Name)
+		return (underWay.Has(node.Name) && !diedLater) || betweenCrashes
 	})
+}
+
+// firstWaveHasSoaked reports whether, in a fleet that is all updated, as many pods as the first wave takes have run through its
+// soak. Nothing records which nodes those were.
+func firstWaveHasSoaked(first *policy.Wave, survey plan.Survey, now time.Time) bool {
+	needed, soaked := 0, 0
+	for _, node := range survey.Nodes {
+		if pod := node.Pod(); node.Healthy(pod) && first.Matches(node.Node) {
+			needed++
+			if first.FirstSoak == 0 || !pod.SteadySince().Add(first.FirstSoak).After(now) {
+				soaked++
+			}
+		}
+	}
+	switch {
+	case first.Count != nil:
+		needed = min(needed, cluster.Scale(*first.Count, needed))
+	case first.EachValueOf != "":
+		needed = min(needed, 1)
+	}
+	return soaked >= needed
 }
 
 // UnderWay names the nodes that must have a working pod of the target before any other is touched.

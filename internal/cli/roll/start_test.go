@@ -3,6 +3,7 @@ package roll_test
 import (
 	"bytes"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -119,6 +120,46 @@ func TestARollIsFinishedOnceItsLastPodHasSoaked(t *testing.T) {
 		if got := roll.NewStart(d.DaemonSet, d.Planner(pt.Now).Survey(), rollout, nil, pt.Now).Finished; got != c.want {
 			t.Errorf("%s: finished is %t", name, got)
 		}
+	}
+}
+
+func TestARollWithTheDefaultWavesIsFinishedOnceAPodHasSoaked(t *testing.T) {
+	young := func(pod *corev1.Pod) { pod.CreationTimestamp.Time = pt.Now.Add(-time.Minute) }
+	restarted := func(times int32) func(*corev1.Pod) {
+		return func(pod *corev1.Pod) {
+			at := metav1.NewTime(pt.Now.Add(-time.Second))
+			pod.Status.ContainerStatuses = []corev1.ContainerStatus{{
+				Name: "agent", Ready: true, RestartCount: times, State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: at}},
+				LastTerminationState: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 1, StartedAt: at, FinishedAt: at}},
+			}}
+		}
+	}
+	for name, c := range map[string]struct {
+		edits []func(*corev1.Pod)
+		want  bool
+	}{
+		"the last pod is new":     {[]func(*corev1.Pod){young}, true},
+		"both pods are new":       {[]func(*corev1.Pod){young, young}, false},
+		"the older has restarted": {[]func(*corev1.Pod){young, restarted(1)}, false},
+		"one is between crashes":  {[]func(*corev1.Pod){restarted(3)}, false},
+	} {
+		f := pt.NewFleet(t, 2, pt.OnDelete)
+		for i, edit := range c.edits {
+			edit(f.Pods[i])
+		}
+		d := daemonOf(t, f)
+		if got := roll.NewStart(d.DaemonSet, d.Planner(pt.Now).Survey(), &v1alpha1.Rollout{}, nil, pt.Now).Finished; got != c.want {
+			t.Errorf("%s: finished is %t", name, got)
+		}
+	}
+}
+
+func TestATemplateThatFailedUnderAPolicyIsNotRolled(t *testing.T) {
+	f := pt.NewFleet(t, 2, pt.OnDelete)
+	f.KeepFailed(pt.OnDelete, pt.V2)
+	d := daemonOf(t, f)
+	if err := roll.CheckNotHeld(d.DaemonSet, d.Planner(pt.Now).Survey().Rules); err == nil || !strings.Contains(err.Error(), "rollcall.dev/release=true") {
+		t.Errorf("got %v, want a refusal that names the annotation", err)
 	}
 }
 

@@ -122,7 +122,7 @@ var scenarios = []scenario{
 	{name: "roll", cause: "Rollout", by: rollcallItself, only: "companion", run: func(s *stage) (*corev1.Pod, string) {
 		pod := s.install(harness.OnDelete)
 		s.SetImage("agent", "agent:v2")
-		rollcall(s.t, s.Scope, "roll", "ds/agent", "--yes")
+		rollcall(s.t, s.Scope, "roll", "ds/agent", "--soak=0", "--yes")
 		return pod, s.replaces(pod, "agent:v2")
 	}},
 	{name: "undo under a policy", cause: "Rollback", by: rollcallItself, run: func(s *stage) (*corev1.Pod, string) {

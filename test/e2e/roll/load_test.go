@@ -60,7 +60,7 @@ func TestRollSkipsNoCheckWhileStockIsThrottledAndBusy(t *testing.T) {
 	defer keepBusy(t, r.Scope, other)()
 
 	r.SetImage(app, v2)
-	r.roll("--policy", r.file(policyOf(fmt.Sprintf("  rollout: {maxUnavailable: %d, waves: [{count: %d, maxUnavailable: 1}]}", budget, canaries)))).
+	r.roll("--policy", r.file(policyOf(fmt.Sprintf("  rollout: {maxUnavailable: %d, waves: [{count: %d, maxUnavailable: 1, soak: 0s}]}", budget, canaries)))).
 		endsWithin(10*time.Minute, 0, "120 of 120 nodes; 120 pods replaced")
 	deletions := r.observer.History().Deletions()
 	harness.Equal(t, "the nodes whose pod was deleted", slices.Sorted(slices.Values(deletions.Nodes())), r.Nodes)

@@ -65,7 +65,7 @@ func TestPolicyFileGivesTheWavesAndAFlagTheBudget(t *testing.T) {
 	r := newRig(t, 5)
 	r.setHeldV2()
 	p := r.roll("--max-unavailable", "2", "--policy", r.file(policyOf(`
-  rollout: {maxUnavailable: 100%, onFailure: Rollback, waves: [{name: first, count: 1}]}
+  rollout: {maxUnavailable: 100%, onFailure: Rollback, waves: [{name: first, count: 1, soak: 0s}]}
   eligibility: {cordoned: Hold}
   removal: {limit: 1}`)))
 	r.WaitPod(app, r.Nodes[0], v2)
@@ -97,7 +97,7 @@ func TestPrometheusGateHoldsAndThenFails(t *testing.T) {
 		fmt.Fprintf(w, `{"status":"success","data":{"resultType":"vector","result":[%s]}}`, result.Load())
 	}))
 	defer prometheus.Close()
-	file := r.file(policyOf(`  rollout: {waves: [{count: 1}], gates: {prometheus: [{name: drops, query: 'drops{node=~"$nodes"}', max: "5"}]}}`))
+	file := r.file(policyOf(`  rollout: {waves: [{count: 1, soak: 0s}], gates: {prometheus: [{name: drops, query: 'drops{node=~"$nodes"}', max: "5"}]}}`))
 	r.SetImage(app, v2)
 	r.roll("--policy", file).ends(2, "--prometheus-url")
 
@@ -115,7 +115,7 @@ func TestPodsAreReplacedOnlyInAWindow(t *testing.T) {
 	r := newRig(t, 2)
 	window := func(opens time.Time) string {
 		opens = opens.UTC()
-		return r.file(policyOf(fmt.Sprintf(`  rollout: {windows: [{cron: "%d %d * * *", duration: 1h, timeZone: UTC}]}`, opens.Minute(), opens.Hour())))
+		return r.file(policyOf(fmt.Sprintf(`  rollout: {waves: [{soak: 0s}], windows: [{cron: "%d %d * * *", duration: 1h, timeZone: UTC}]}`, opens.Minute(), opens.Hour())))
 	}
 	r.SetImage(app, v2)
 	later := time.Now().Add(2 * time.Hour).UTC()
@@ -134,7 +134,7 @@ func TestRollWaitsForItsPairedDeployment(t *testing.T) {
 			`{"spec": {"template": {"metadata": {"labels": {"version": %q}}, "spec": {"containers": [{"name": "main", "image": %q}]}}}}`, version, image))
 	}
 	r.UpdateDaemonSet(app, func(ds *appsv1.DaemonSet) { ds.Spec.Template.Labels["version"] = "2" })
-	p := r.roll("--policy", r.file(policyOf("  rollout: {waitFor: [{kind: Deployment, name: operator, sameLabel: version}]}")))
+	p := r.roll("--policy", r.file(policyOf("  rollout: {waves: [{soak: 0s}], waitFor: [{kind: Deployment, name: operator, sameLabel: version}]}")))
 	p.await("Deployment operator does not exist")
 
 	like := r.DaemonSet("operator", "operator:v1")
@@ -161,7 +161,7 @@ func TestWaitForDrain(t *testing.T) {
 	harness.Must(t, err)
 	r.Kubectl("cordon", r.Nodes[0])
 	r.SetImage(app, v2)
-	p := r.roll("--policy", r.file(policyOf("  rollout: {nodePreparation: WaitForDrain}"))).await("waiting for the drain of")
+	p := r.roll("--policy", r.file(policyOf("  rollout: {waves: [{soak: 0s}], nodePreparation: WaitForDrain}"))).await("waiting for the drain of")
 	r.wantNoMoreDeletedThan(0)
 	r.DeletePod("web")
 	p.ends(0, "1 pod replaced")

@@ -47,6 +47,8 @@ func TestBadInputIsRefusedAndChangesNothing(t *testing.T) {
 		"--yes --canary 150%":                            "to 100%",
 		"--yes --soak -1s":                               "cannot be negative",
 		"--yes --spread-by zone":                         "needs --canary",
+		"--yes --canary 0 --confirm wave":                "needs waves",
+		"--yes --max-failed-nodes 101%":                  "to 100%",
 		"--yes --wave a>1":                               "cannot compare",
 		"--yes --excuse nowhere":                         `node "nowhere" not found`,
 		"--yes -o json":                                  "needs --dry-run",

@@ -129,10 +129,21 @@ func (r *rig) start(verb string, args ...string) *run {
 	return p
 }
 
-func (r *rig) roll(args ...string) *run { return r.start("roll", append(args, "--yes")...) }
+// brisk turns off the default canary and its soak, for tests of something else. Later flags override these.
+func brisk(args []string) []string {
+	if slices.Contains(args, "--policy") {
+		return args
+	}
+	return append([]string{"--canary=0", "--soak=0"}, args...)
+}
+
+func (r *rig) roll(args ...string) *run { return r.start("roll", append(brisk(args), "--yes")...) }
 
 // attend runs a command on a terminal of 80 columns.
 func (r *rig) attend(verb string, args ...string) *run {
+	if verb == "roll" {
+		args = brisk(args)
+	}
 	p := r.prepare(verb, args)
 	p.cmd.Env = append(p.cmd.Env, "TERM=xterm")
 	terminal, err := pty.StartWithSize(p.cmd, &pty.Winsize{Cols: 80, Rows: 40})

@@ -14,6 +14,7 @@ import (
 	"rollcall.dev/rollcall/internal/cli/render"
 	"rollcall.dev/rollcall/internal/cli/roll"
 	"rollcall.dev/rollcall/internal/cli/terminal"
+	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/text"
 )
 
@@ -26,9 +27,13 @@ func Plan(page *terminal.Page, planned *preview.Result, start roll.Start, wide b
 	if rules.MinInterval > 0 {
 		pause = fmt.Sprintf("Deletions are at least %s apart. ", text.Duration(rules.MinInterval))
 	}
+	limits := fmt.Sprintf("has more than %s, or is not available within %s", text.Count(int(rules.MaxRestarts), "restart"), text.Duration(rules.Deadline))
+	stops := "Stops at the first new pod that " + limits
+	if cluster.ScaleDown(rules.MaxFailedNodes, planned.Running) > 0 {
+		stops = fmt.Sprintf("A node fails if its new pod %s. Stops once more than %s of the updated nodes have failed, or all", limits, &rules.MaxFailedNodes)
+	}
 	page.Gap()
-	page.Wrap(terminal.Plain.Textf("%sStops at the first new pod that has more than %s, or is not available within %s.",
-		pause, text.Count(int(rules.MaxRestarts), "restart"), text.Duration(rules.Deadline)))
+	page.Wrap(terminal.Plain.Text(pause + stops + "."))
 	page.Gap()
 }
 
@@ -61,7 +66,11 @@ func Failure(page *terminal.Page, failed *roll.Failed, name, connectionFlags str
 		page.Line(terminal.Plain.Text("To go back:"))
 		command("kubectl rollout undo ds/%s %s --to-revision=%d", name, connectionFlags, failed.Former.Number)
 	}
-	command("rollcall roll ds/%s %s", name, connectionFlags)
+	if failed.FormerServes {
+		command("rollcall roll ds/%s %s --soak=0", name, connectionFlags)
+	} else {
+		command("rollcall roll ds/%s %s", name, connectionFlags)
+	}
 	if failed.Reason != v1alpha1.ReasonMetricOutOfRange && len(failed.Nodes) > 0 {
 		page.Gap()
 		page.Line(terminal.Plain.Text("To look closer:"))
