@@ -102,7 +102,7 @@ func waitsForItsPairedDeployment(r *rig) {
 }
 
 func cycleOfWaitsIsReported(r *rig) {
-	const peer, waves = "peer", "waves: [{name: all, soak: 0s}]"
+	const peer = "peer"
 	r.CreateDaemonSet(peer, "peer:v1", harness.OnDelete)
 	r.WaitRolledOut(peer, len(r.Nodes))
 	awaitPeer := func(reason v1alpha1.Reason, words ...string) {
@@ -112,9 +112,9 @@ func cycleOfWaitsIsReported(r *rig) {
 			return harness.Contains(string(policy.ReasonOf(status))+": "+status.Reason, append(words, string(reason))...)
 		})
 	}
-	r.ApplyPolicy(peer, `rollout: {waitFor: [{kind: DaemonSet, name: agent, sameLabel: version}], `+waves+`}`)
+	r.ApplyPolicy(peer, harness.Brisk(r.t, `rollout: {waitFor: [{kind: DaemonSet, name: agent, sameLabel: version}]}`))
 	awaitPeer(v1alpha1.ReasonUpToDate)
-	r.start(`rollout: {waitFor: [{kind: DaemonSet, name: peer, sameLabel: version}], ` + waves + `}`)
+	r.start(`rollout: {waitFor: [{kind: DaemonSet, name: peer, sameLabel: version}]}`)
 
 	// One rollout alone only waits.
 	labelled := func(template *corev1.PodTemplateSpec) { template.Labels["version"] = "2" }
