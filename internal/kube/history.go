@@ -63,7 +63,11 @@ func (c *Client) createRevision(ctx context.Context, ds *cluster.DaemonSet, chan
 		}
 	}
 	if err != nil {
-		return "", revisionError("create", name, redact.Hide.Secrets(ds.Template.Raw).ScrubError(err))
+		// A record has no template.
+		if template, unreadable := revision.NewStored(change.Object).Template(); unreadable == nil {
+			err = redact.Hide.Secrets(template.Raw).ScrubError(err)
+		}
+		return "", revisionError("create", name, err)
 	}
 	return created.ResourceVersion, nil
 }

@@ -98,7 +98,7 @@ func (r *rig) refusesRollingUpdate() {
 
 func removingSpecRollout(r *rig) {
 	r.rolledBack()
-	r.ApplyPolicy(agent, "{}")
+	r.Kubectl("patch", "daemonsetpolicy", agent, "--type=merge", `--patch={"spec": {"rollout": null}}`)
 	r.await(v1alpha1.ReasonHeldBack)
 	r.holdsBack()
 	r.releases()
