@@ -128,8 +128,8 @@ func Quotations(message string) string {
 var (
 	// leadingKey matches the start of a line of YAML or JSON up to a value.
 	leadingKey = regexp.MustCompile(`^(- +)*("?[a-zA-Z][\w./-]*"?:( +|$))?`)
-	// noValue matches a comment, a mark of a merge conflict, an action of a Helm template, or mere punctuation.
-	noValue = regexp.MustCompile(`^(\x{feff}?(#|//) .*|(<{7}|>{7}) .*|\{\{?[^{}"]*\}\},?|[^\pL\pN]*)$`)
+	// noValue matches a comment, a mark of a merge conflict, a Markdown fence, an action of a Helm template, or mere punctuation.
+	noValue = regexp.MustCompile(`^(\x{feff}?(#|//) .*|(<{7}|>{7}) .*|\x60{3}[a-z]*|\{\{?[^{}"]*\}\},?|[^\pL\pN]*)$`)
 )
 
 // Line returns what may be shown of a line, without its indentation, from a file that cannot be parsed. Nothing tells

@@ -90,6 +90,7 @@ func TestLine(t *testing.T) {
 		`"value": "secret",`:           `"value": (hidden)`,
 		`value: secret{{ .Values.a }}`: `value: (hidden)`,
 		`value: {{ .Values.a }}`:       `value: {{ .Values.a }}`,
+		"```yaml":                      "```yaml",
 		`containers: [`:                `containers: [`,
 	} {
 		if got := redact.Line(line); got != want {
