@@ -123,7 +123,7 @@ func (r *rig) holdsBack() {
 		r.refusesRollingUpdate()
 	}
 	r.keepsOff(bad, v1)
-	r.rollcall("status", 0, "Halted", release)
+	r.rollcall("status", 1, "Halted", release)
 	r.rollcall("explain", 0, release)
 	r.wantOneWarning("its template failed")
 }
