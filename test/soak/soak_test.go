@@ -19,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/model/revision"
 	"rollcall.dev/rollcall/test/harness"
 	"rollcall.dev/rollcall/test/harness/simulate"
 )
@@ -108,6 +109,8 @@ func (c *churn) round(number int) {
 	c.SetPodBehavior(pods[1].Name, simulate.Evict)
 	c.Kubectl("delete", "daemonsetpolicy/"+passing, "daemonset/"+passing, "pod/"+passing)
 	c.WaitImages(passing, nil)
+	// What is kept of a deleted DaemonSet would expire only after the run.
+	c.Kubectl("delete", "controllerrevisions", "--selector="+revision.KeptLabel+"="+revision.KeptKey(passing))
 	c.WaitImages("lasting", harness.Everywhere(fmt.Sprint("agent:v", number), c.Nodes...))
 	c.WaitRolledOut("lasting", fleetSize)
 }
