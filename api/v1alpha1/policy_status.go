@@ -85,6 +85,8 @@ const (
 	ReasonNoMatchingNode Reason = "NoMatchingNode"
 	// ReasonUnproven means that the target has not stayed available on any node, and so goes to no more of them.
 	ReasonUnproven Reason = "Unproven"
+	// ReasonSoakInterrupted means that a wave's soak has had to start again many times, as its pods do not stay available.
+	ReasonSoakInterrupted Reason = "SoakInterrupted"
 	// ReasonPodsFailing means that there is nothing to roll out, but the pods are failing on all nodes, or on more than
 	// maxDown.
 	ReasonPodsFailing Reason = "PodsFailing"
@@ -107,7 +109,7 @@ const (
 	ReasonTooManyRestarts Reason = "TooManyRestarts"
 	// ReasonDeadlineExceeded means that a node had no available pod within progressDeadline.
 	ReasonDeadlineExceeded Reason = "DeadlineExceeded"
-	// ReasonNodeWentDown means that a node went down after it got the target, and did not come back.
+	// ReasonNodeWentDown means that a node went down after it got the target, and did not come back or kept rebooting.
 	ReasonNodeWentDown Reason = "NodeWentDown"
 	// ReasonMetricOutOfRange means that the target failed a Prometheus gate.
 	ReasonMetricOutOfRange Reason = "MetricOutOfRange"
@@ -195,9 +197,9 @@ type Memory struct {
 	DaemonSetUID types.UID `json:"daemonSetUID,omitempty"`
 	// StableRevision is the hash of the last revision that passed every wave.
 	StableRevision string `json:"stableRevision,omitempty"`
-	// StableUnproven is set while no pod of the stable revision has been seen available. It is then just what most nodes ran
+	// StableNeverAvailable is set while no pod of the stable revision has been seen available. It is then just what most nodes ran
 	// when the template changed.
-	StableUnproven bool `json:"stableUnproven,omitempty"`
+	StableNeverAvailable bool `json:"stableNeverAvailable,omitempty"`
 	// FormerRevisions are the hashes of earlier stable revisions that are still stored, the latest first. A template that
 	// equals the first is a rollback.
 	// +listType=atomic
@@ -217,8 +219,8 @@ type Memory struct {
 	Slots []Slot `json:"slots,omitempty"`
 	// LastSlotTime is when a slot was last given, for minInterval.
 	LastSlotTime *metav1.MicroTime `json:"lastSlotTime,omitempty"`
-	// Excused lists the nodes that were unwell before the rollout reached them, or that were shut down. They fail no gate
-	// until the target has been available there.
+	// Excused lists the nodes that were unwell before the rollout reached them. Their pod fails no gate until the target
+	// has been available there.
 	// +optional
 	Excused NameSet `json:"excused,omitzero"`
 	// Displaced lists the nodes that gave up a stable pod for the target, though a taint lets stable schedule no other there.
@@ -261,6 +263,10 @@ type NodeRecord struct {
 	NodeDown bool `json:"nodeDown,omitempty"`
 	// ShutDown is set while the node is down after an orderly shutdown.
 	ShutDown bool `json:"shutDown,omitempty"`
+	// Reboots counts the node's reboots that have followed closely on each other.
+	Reboots int32 `json:"reboots,omitempty"`
+	// LastReboot is when the latest of them was seen.
+	LastReboot *metav1.MicroTime `json:"lastReboot,omitempty"`
 	// FailedPods counts the target's pods that have failed on the node.
 	FailedPods int32 `json:"failedPods,omitempty"`
 	// Evicted is set once a pod has been evicted for the node's pressure, which does not count the first time.
@@ -293,6 +299,9 @@ type Progress struct {
 	Passed []string `json:"passed,omitempty"`
 	// Proven is set once the target has been available on some node for the first wave's soak, with no restart.
 	Proven bool `json:"proven,omitempty"`
+	// StableWasFailing is set if most pods of the stable revision were failing when this attempt began. The target then has no
+	// probation, which would go back to those.
+	StableWasFailing bool `json:"stableWasFailing,omitempty"`
 	// ExtraNodes counts the nodes that `rollcall promote` has allowed an unproven target beyond the first wave or the budget.
 	ExtraNodes int32 `json:"extraNodes,omitempty"`
 	// Withdrawn lists the unwell nodes that went back to stable to make room for a healthy one. While they stay unwell, they do not

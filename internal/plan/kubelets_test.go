@@ -23,7 +23,8 @@ const (
 
 // kubelets run a simulated cluster's pods. A pod behaves as it is told, else as its node is told, else as its image
 // is named: crash, unready, late (crashes after a while), flap (is Ready for a moment before each crash), blip (restarts
-// once, too briefly to be unready), stuck (never starts), fatal (takes its node down), huge (does not fit), evict, pressure
+// once, too briefly to be unready), stuck (never starts), fatal (takes its node down after a while), lethal (does so at once), panic (reboots it after a
+// while), wobble (is unready now and then), huge (does not fit), evict, pressure
 // (is evicted for the node's sake) or succeed. Anything else is healthy.
 type kubelets struct {
 	c            *sim.Cluster
@@ -88,7 +89,7 @@ func (k kubelets) power(name string, up bool) {
 
 // reboot takes a node down without warning and brings it back. Its containers start again, and nothing but the boot ID says why.
 func (k kubelets) reboot(name string, downtime time.Duration) {
-	if !k.c.Nodes[name].Ready {
+	if node := k.c.Nodes[name]; node == nil || !node.Ready {
 		return
 	}
 	k.power(name, false)
@@ -159,7 +160,7 @@ func (k kubelets) tick(uid types.UID) {
 	case node.ShuttingDown && !pod.Terminating:
 		next.Bound, next.Ready, next.Phase = true, false, corev1.PodFailed
 		next.Trouble, next.EndedBy = &cluster.Trouble{Kind: cluster.PodFailed}, cluster.NodeShutdown
-	case !node.Ready:
+	case node.Down():
 		next.Bound, next.Ready = true, false
 	case pod.Terminating:
 		k.c.RemovePod(uid)
@@ -195,7 +196,7 @@ func (k kubelets) run(pod *cluster.Pod) (again time.Duration) {
 		return startTime - age
 	}
 	pod.Phase, pod.Ready = corev1.PodRunning, false
-	if behavior == "late" || behavior == "fatal" || behavior == "blip" {
+	if behavior == "late" || behavior == "fatal" || behavior == "blip" || behavior == "panic" {
 		if age -= lateFailure; age < 0 {
 			pod.Ready = true
 			return -age
@@ -224,7 +225,14 @@ func (k kubelets) run(pod *cluster.Pod) (again time.Duration) {
 		pod.Ready = true
 	case "pressure":
 		pod.Phase, pod.Trouble, pod.EndedBy = corev1.PodFailed, &cluster.Trouble{Kind: cluster.Evicted}, cluster.NodePressure
-	case "fatal":
+	case "panic":
+		k.c.After(0, func() { k.reboot(pod.Node, time.Minute) })
+	case "wobble":
+		if pod.Ready = age/lateFailure%2 == 0; !pod.Ready {
+			pod.Trouble = &cluster.Trouble{Kind: cluster.ProbeFailing, Container: "agent"}
+		}
+		return lateFailure - age%lateFailure
+	case "fatal", "lethal":
 		c.behavior = "unready"
 		k.c.After(0, func() { k.power(pod.Node, false) })
 	case "unready", "huge":

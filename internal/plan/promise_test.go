@@ -59,10 +59,11 @@ type user struct {
 	// good is an image that must not be failed.
 	good    string
 	evicted sets.Set[string]
+	reboots map[string]int
 }
 
 func newUser(seed uint64) *user {
-	u := &user{rig: newRig(), dice: dice{Rand: rand.New(rand.NewPCG(seed, 1))}, stable: "v1", shutDown: sets.New[string](), evicted: sets.New[string]()}
+	u := &user{rig: newRig(), dice: dice{Rand: rand.New(rand.NewPCG(seed, 1))}, stable: "v1", shutDown: sets.New[string](), evicted: sets.New[string](), reboots: map[string]int{}}
 	u.Stepped = func(plan.Decision) { u.watch() }
 	return u
 }
@@ -208,7 +209,10 @@ func (u *user) churn() {
 		case 0:
 			u.addNodes(1)
 		case 1, 2:
-			u.run("node " + node + " reboot=" + u.pick("5s", "1m", "5m"))
+			// A node that keeps rebooting may be the release's fault.
+			if u.reboots[node]++; u.reboots[node] <= 4 {
+				u.run("node " + node + " reboot=" + u.pick("5s", "1m", "5m"))
+			}
 		case 3:
 			if well && len(u.shutDown) < 4 {
 				u.shutDown.Insert(node)
@@ -244,14 +248,14 @@ func (u *user) badRelease() {
 	} else {
 		u.mostBad = 1
 	}
-	kind := u.pick("crash", "unready", "stuck", "huge", "evict", "late", "flap", "fatal")
+	kind := u.pick("crash", "unready", "stuck", "huge", "evict", "late", "flap", "fatal", "lethal", "panic")
 	u.bad = fmt.Sprint(kind, "-", len(u.commands))
 	u.run("apply image=" + u.bad)
 	if u.mostBad > 1 || kind == "huge" || u.IntN(2) == 0 {
 		u.mostBad = u.budget()
 		u.churn()
 	}
-	if neverAvailable := !slices.Contains([]string{"late", "flap", "fatal"}, kind); neverAvailable && u.IntN(3) == 0 {
+	if neverAvailable := !slices.Contains([]string{"late", "flap", "fatal", "panic"}, kind); neverAvailable && u.IntN(3) == 0 {
 		u.mostBad = u.budget()
 		u.run("wait 1s", "promote-full")
 	}
@@ -259,8 +263,9 @@ func (u *user) badRelease() {
 	if u.heal(0); u.IntN(2) == 0 {
 		u.run("wait 30m")
 		// A release that has been tried only on nodes that were unwell needs a healthy one to be judged on.
+		takesNodesDown := slices.Contains([]string{"fatal", "lethal", "panic"}, kind)
 		untried := len(u.Nodes) - len(u.nodesOn(u.bad))
-		u.expect(policy.FailureOf(&u.status().Memory, u.status().TargetRevision) != nil || untried == 0 || kind == "fatal", "no gate has judged %s on a healthy fleet", u.bad)
+		u.expect(policy.FailureOf(&u.status().Memory, u.status().TargetRevision) != nil || untried == 0 || takesNodesDown, "no gate has judged %s on a healthy fleet", u.bad)
 		u.forgetfulEdit()
 	}
 	u.run("apply image="+u.stable, u.spec, "wait 30m")
@@ -287,7 +292,17 @@ func (u *user) forgetfulEdit() {
 // goodRelease is never failed, finishes once few nodes are down, and can be undone with no approval.
 func (u *user) goodRelease() {
 	isFix := u.IntN(3) == 0
-	u.sicken(isFix)
+	if isFix {
+		// A wave of one healthy node comes before those that are down.
+		u.addNodes(1)
+		u.run("wait 10s")
+		spared := u.anyNode()
+		u.sicken(true)
+		u.run("pod "+spared+" delete", "wait 10s", "node "+spared+" pool=staging",
+			"policy {rollout: {waves: [{count: 1, selector: {matchLabels: {pool: main}}}, {eachValueOf: pool, selector: {matchLabels: {pool: staging}}}]}}")
+	} else {
+		u.sicken(false)
+	}
 	before := u.stable
 	u.good = fmt.Sprint("good-", len(u.commands))
 	u.run("apply image=" + u.good)
@@ -313,7 +328,7 @@ func (u *user) goodRelease() {
 		u.run("apply image="+before, u.spec)
 	}
 	u.heal(0)
-	u.run("wait 30m")
+	u.run("node all pool=main", u.spec, "wait 30m")
 	u.expectAllOn(u.stable)
 	u.good = ""
 	clear(u.shutDown)

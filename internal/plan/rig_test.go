@@ -242,6 +242,8 @@ func (r *rig) editNode(name string, edits []string) {
 			defer r.shutDown(name)
 		case "cordon", "drain", "uncordon":
 			node.Cordoned, node.Drained = key != "uncordon", key == "drain"
+		case "network":
+			node.Ready, node.LacksNetwork = value == "up", value != "up"
 		case "scale-down":
 			node.Leaving = true
 		case "behave":
@@ -302,6 +304,8 @@ func (r *rig) edited(settings []string) *cluster.DaemonSet {
 			ds.Strategy = cluster.Strategy{OnDelete: true, Budget: intstr.FromInt32(1)}
 		case "min-ready":
 			ds.MinReady = mustDuration(value)
+		case "host-network":
+			r.template.Spec.HostNetwork = true
 		case "operator":
 			ds.HasOperator = true
 		case "history":

@@ -640,8 +640,8 @@ spec:
                 type: object
               excused:
                 description: |-
-                  Excused lists the nodes that were unwell before the rollout reached them, or that were shut down. They fail no gate
-                  until the target has been available there.
+                  Excused lists the nodes that were unwell before the rollout reached them. Their pod fails no gate until the target
+                  has been available there.
                 properties:
                   names:
                     description: Names holds the set, sorted, while it has at most
@@ -738,6 +738,10 @@ spec:
                       description: LastFailedPod is the UID of the last pod that failed,
                         so that it is counted once.
                       type: string
+                    lastReboot:
+                      description: LastReboot is when the latest of them was seen.
+                      format: date-time
+                      type: string
                     node:
                       description: Node is the node's name.
                       type: string
@@ -752,6 +756,11 @@ spec:
                       description: Pod is the UID of the pod that ignoredRestarts
                         is about.
                       type: string
+                    reboots:
+                      description: Reboots counts the node's reboots that have followed
+                        closely on each other.
+                      format: int32
+                      type: integer
                     shutDown:
                       description: ShutDown is set while the node is down after an
                         orderly shutdown.
@@ -966,6 +975,11 @@ spec:
                         format: byte
                         type: string
                     type: object
+                  stableWasFailing:
+                    description: |-
+                      StableWasFailing is set if most pods of the stable revision were failing when this attempt began. The target then has no
+                      probation, which would go back to those.
+                    type: boolean
                   wave:
                     description: Wave is the wave in progress. It is absent until
                       waitFor is met.
@@ -1164,6 +1178,11 @@ spec:
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic
+              stableNeverAvailable:
+                description: |-
+                  StableNeverAvailable is set while no pod of the stable revision has been seen available. It is then just what most nodes ran
+                  when the template changed.
+                type: boolean
               stableRevision:
                 description: StableRevision is the hash of the last revision that
                   passed every wave.
@@ -1172,11 +1191,6 @@ spec:
                 description: 'StableTrial is how the stable revision last fared on
                   a node in this attempt or its rollback: Passed or Failed.'
                 type: string
-              stableUnproven:
-                description: |-
-                  StableUnproven is set while no pod of the stable revision has been seen available. It is then just what most nodes ran
-                  when the template changed.
-                type: boolean
               targetRevision:
                 description: TargetRevision is the hash of the DaemonSet's template.
                 type: string

@@ -18,7 +18,7 @@ groups:
   - alert: RollcallRolloutStalled
     expr: |-
       max by (cluster, daemonset_namespace, daemonset) (rollcall_rollout_info{
-        reason=~"EmptyWave|NoMatchingNode|Unproven|TooManyDown|CreationRefused|GateUnknown|InvalidPolicy|DependencyCycle|WebhookUnavailable|AwaitingStockController"
+        reason=~"EmptyWave|NoMatchingNode|Unproven|SoakInterrupted|TooManyDown|CreationRefused|GateUnknown|InvalidPolicy|DependencyCycle|WebhookUnavailable|AwaitingStockController"
       })
       or
       max by (cluster, daemonset_namespace, daemonset) (

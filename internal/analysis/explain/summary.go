@@ -113,7 +113,7 @@ func (b *builder) summarize() {
 	}
 	p := r.Policy
 	policyNeedsHelp := p != nil && p.Current && (p.stalled || p.Failure != nil || p.HeldRemovals > 0 ||
-		p.Code == v1alpha1.ReasonPodsFailing || p.Code == v1alpha1.ReasonUnproven)
+		p.Code == v1alpha1.ReasonPodsFailing || p.Code == v1alpha1.ReasonUnproven || p.Code == v1alpha1.ReasonSoakInterrupted)
 	r.Healthy = len(c.faults) == 0 && !r.Failed() && !policyNeedsHelp && !b.heldBack()
 	r.completeReason(c.describeFaults())
 }

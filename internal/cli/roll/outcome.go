@@ -47,7 +47,8 @@ func (r *Roll) stopError() error {
 	switch reason := policy.ReasonOf(status); {
 	case reason == v1alpha1.ReasonInvalidPolicy:
 		return errors.New(status.Reason)
-	case status.Phase == v1alpha1.PhaseHalted, reason == v1alpha1.ReasonNoMatchingNode, reason == v1alpha1.ReasonDependencyCycle:
+	case status.Phase == v1alpha1.PhaseHalted, reason == v1alpha1.ReasonNoMatchingNode, reason == v1alpha1.ReasonDependencyCycle,
+		reason == v1alpha1.ReasonSoakInterrupted:
 		return stopf("%s", status.Reason)
 	case reason == v1alpha1.ReasonEmptyWave && !r.Attended:
 		return stopf("%s; fix the wave or its nodes, or roll from a terminal without --yes to be asked whether to skip it", status.Reason)

@@ -18,7 +18,7 @@ const ReleaseAnnotation = "rollcall.dev/release"
 // ToKeep returns the part of a memory that outlives the policy and the DaemonSet.
 func ToKeep(memory *v1alpha1.Memory) revision.Kept {
 	kept := revision.Kept{Former: memory.FormerRevisions, Failed: memory.FailedRevisions}
-	if !memory.StableUnproven {
+	if !memory.StableNeverAvailable {
 		kept.Stable = memory.StableRevision
 	}
 	if memory.Removals.Held > 0 {
@@ -116,7 +116,7 @@ func Unpaced(ds *cluster.DaemonSet, memory *v1alpha1.Memory, target *revision.Re
 	if ds.Annotations[ReleaseAnnotation] == "true" {
 		next.FailedRevisions = slices.DeleteFunc(next.FailedRevisions, func(f v1alpha1.Failure) bool { return target.Is(f.Revision) })
 	}
-	if !memory.StableUnproven && (target.Is(memory.StableRevision) || HasFailed(&next, target)) {
+	if !memory.StableNeverAvailable && (target.Is(memory.StableRevision) || HasFailed(&next, target)) {
 		next.StableRevision, next.FormerRevisions = memory.StableRevision, memory.FormerRevisions
 	}
 	return next

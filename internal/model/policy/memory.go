@@ -83,11 +83,11 @@ func Previous(memory *v1alpha1.Memory) string {
 // MakeStable records that a revision, or none if hash is empty, takes the place of the stable one.
 func MakeStable(memory *v1alpha1.Memory, hash string) {
 	former := slices.DeleteFunc(slices.Clone(memory.FormerRevisions), func(h string) bool { return h == hash })
-	if memory.StableRevision != "" && !memory.StableUnproven {
+	if memory.StableRevision != "" && !memory.StableNeverAvailable {
 		former = slices.Insert(former, 0, memory.StableRevision)
 	}
-	memory.StableRevision, memory.StableUnproven, memory.FormerRevisions = hash, false, former[:min(len(former), maxFormer)]
-	memory.Progress, memory.Reversion = nil, nil
+	memory.StableRevision, memory.StableNeverAvailable, memory.FormerRevisions = hash, false, former[:min(len(former), maxFormer)]
+	memory.Progress, memory.Reversion, memory.ProbationStart = nil, nil, nil
 }
 
 // Revert makes a former revision the stable one again. Those that have been stable since are forgotten as such, so that
@@ -100,6 +100,6 @@ func Revert(memory *v1alpha1.Memory, former string, now time.Time) {
 		}
 	}
 	memory.Reversion = &v1alpha1.Reversion{From: memory.StableRevision, Time: metav1.NewMicroTime(now)}
-	memory.StableRevision, memory.StableUnproven, memory.FormerRevisions = former, false, slices.Clone(memory.FormerRevisions[later+1:])
+	memory.StableRevision, memory.StableNeverAvailable, memory.FormerRevisions = former, false, slices.Clone(memory.FormerRevisions[later+1:])
 	memory.ProbationStart, memory.StableTrial = nil, ""
 }

@@ -99,6 +99,10 @@ func PromoteRemovals(policy *v1alpha1.DaemonSetPolicy, _ *Effective, _ time.Time
 
 // Abort gives up the target and returns the nodes that got it to the stable revision.
 func Abort(policy *v1alpha1.DaemonSetPolicy, rules *Effective, now time.Time) (string, error) {
+	return abort(policy, rules, now, "it was aborted with `rollcall abort`")
+}
+
+func abort(policy *v1alpha1.DaemonSetPolicy, rules *Effective, now time.Time, message string) (string, error) {
 	status := &policy.Status
 	if failure := FailureOf(&status.Memory, status.TargetRevision); failure != nil && rules.Paced() {
 		failure.Aborted = true
@@ -112,7 +116,7 @@ func Abort(policy *v1alpha1.DaemonSetPolicy, rules *Effective, now time.Time) (s
 		Fail(&status.Memory, v1alpha1.Failure{
 			Revision: status.TargetRevision,
 			Reason:   v1alpha1.ReasonAborted,
-			Message:  "it was aborted with `rollcall abort`",
+			Message:  message,
 			Time:     metav1.NewMicroTime(now),
 			Aborted:  true,
 		})
@@ -142,7 +146,7 @@ func Rollback(hash string) Command {
 		case settled && hash == "" && ReasonOf(status) == v1alpha1.ReasonRollingBack:
 			return "already returning to " + status.StableRevision, nil
 		case !settled && (hash == "" || hash == status.StableRevision):
-			return Abort(policy, rules, now)
+			return abort(policy, rules, now, "it was left with `rollcall rollback`")
 		case to == "":
 			return "", errors.New("no earlier revision has been stable under its policy; `kubectl rollout undo` takes one through the waves")
 		case !slices.Contains(memory.FormerRevisions, to):

@@ -79,6 +79,10 @@ func (r *Rules) compileWaves(specs []v1alpha1.Wave) Waves {
 		if wave.Key, wave.FirstSoak = waves.keyOf(spec), wave.Soak; spec.Soak == "" {
 			wave.FirstSoak = defaultFirstSoak
 		}
+		if isDefault {
+			// A wave of the same name that is added later is another.
+			wave.Key = "#default"
+		}
 		if waves.index(wave.Name) >= 0 {
 			r.Reject(field+".name", fmt.Errorf("an earlier wave is named %q too", wave.Name))
 		}

@@ -61,7 +61,7 @@ func unavailableSince(n Node) time.Time {
 		// The pod has its full time once the node is back.
 		return now
 	case n.Excused && !n.Earlier.nodeDown && n.Entry.Node.Down():
-		// For an excused node, the deadline only says whether it is likely to come back.
+		// The time that its pod was excused does not count.
 		return now
 	case !n.Earlier.unavailableSince.IsZero() && (n.SlotSince.IsZero() || n.Earlier.UnavailableUnder(n.SlotSince)):
 		return n.Earlier.unavailableSince

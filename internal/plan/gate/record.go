@@ -30,12 +30,21 @@ type Record struct {
 	seenRestarts, ignoredRestarts int32
 	ignoreUntil                   time.Time
 	bootID                        string
-	// lost is set if the record stands in for one that there was no room to store.
+	// reboots counts those that have followed closely on each other.
+	reboots    int32
+	lastReboot time.Time
+	// lost is set if the record stands in for one that there was no room to store, or for a time in which no gate was watching.
 	lost bool
 }
 
 // Waiting returns the record of a node that is unavailable under a slot, but whose deadline has not started.
 func Waiting(slotSince time.Time) Record { return Record{slot: slotSince} }
+
+// Interrupted returns the record of a node that the gates will judge again. Restarts until then do not count.
+func Interrupted() Record { return Record{lost: true} }
+
+// Rebooted reports whether the node has lately rebooted.
+func (r *Record) Rebooted() bool { return r.reboots > 0 }
 
 // UnavailableUnder reports whether the node was unavailable under the slot that was given at that time.
 func (r *Record) UnavailableUnder(slotSince time.Time) bool { return r.slot.Equal(slotSince) }
@@ -46,7 +55,7 @@ func (r *Record) ShutDown() bool { return r.nodeDown && r.shutDown }
 // WorthStoring reports whether the record has anything that a restart of the controller must not reset. The deadline under a
 // slot follows from the slot.
 func (r *Record) WorthStoring() bool {
-	return (!r.unavailableSince.IsZero() && r.slot.IsZero()) || r.nodeDown || r.failedPods > 0 || r.evicted || r.ignoredRestarts > 0
+	return (!r.unavailableSince.IsZero() && r.slot.IsZero()) || r.nodeDown || r.failedPods > 0 || r.evicted || r.ignoredRestarts > 0 || r.Rebooted()
 }
 
 // Stored returns the record as a policy's status has it.
@@ -57,6 +66,9 @@ func (r *Record) Stored(e *fleet.Entry) v1alpha1.NodeRecord {
 	}
 	if !r.unavailableSince.IsZero() {
 		stored.UnavailableSince = &metav1.MicroTime{Time: r.unavailableSince}
+	}
+	if r.Rebooted() {
+		stored.Reboots, stored.LastReboot = r.reboots, &metav1.MicroTime{Time: r.lastReboot}
 	}
 	if r.ignoredRestarts > 0 {
 		stored.Pod, stored.IgnoredRestarts = r.pod, r.ignoredRestarts
@@ -73,6 +85,9 @@ func Restore(e *fleet.Entry, records []v1alpha1.NodeRecord) Record {
 		r := Record{
 			nodeDown: stored.NodeDown, shutDown: stored.ShutDown, failedPods: stored.FailedPods, lastFailed: stored.LastFailedPod,
 			evicted: stored.Evicted, pod: stored.Pod, ignoredRestarts: stored.IgnoredRestarts,
+		}
+		if stored.LastReboot != nil {
+			r.reboots, r.lastReboot = stored.Reboots, stored.LastReboot.Time
 		}
 		// A node with no pod may have been waiting for the controller, and a pod may have been Ready since.
 		if live := e.Live(); stored.UnavailableSince != nil && (len(live) > 0 || e.Node.Down()) {

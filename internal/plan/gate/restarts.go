@@ -7,10 +7,17 @@ import (
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/plan/check"
+	"rollcall.dev/rollcall/internal/plan/work"
 )
 
-// rebootGrace is how long after a reboot restarts do not count. Daemons often crash until the node's network is up.
-const rebootGrace = 2 * time.Minute
+const (
+	// rebootGrace is how long after a reboot restarts do not count. Daemons often crash until the node's network is up.
+	rebootGrace = 2 * time.Minute
+	// A node that reboots more than maxReboots times, each within rebootLoop of the last, fails. The release may be why.
+	maxReboots = 4
+	rebootLoop = 15 * time.Minute
+)
 
 // restarts is gates.maxRestarts.
 type restarts struct{ limit int32 }
@@ -26,13 +33,32 @@ func RestartedTooOften(pod *cluster.Pod, limit int32) bool { return pod.MostRest
 
 func (g restarts) JudgeNode(n Node, record *Record) Result {
 	restarted, failed := ownRestarts(n, record), failedPods(n, record)
+	if countReboots(n, record); record.reboots > maxReboots {
+		return Result{State: check.Fail, Reason: v1alpha1.ReasonNodeWentDown, Detail: "the node keeps rebooting", Blame: BlameUnclear}
+	}
 	switch {
 	case restarted > g.limit:
 		return n.fail(v1alpha1.ReasonTooManyRestarts, "its pod restarted more than "+g.times())
 	case failed > g.limit:
 		return n.fail(v1alpha1.ReasonTooManyRestarts, "its pod failed and was replaced more than "+g.times())
+	case record.Rebooted():
+		return Result{State: check.Pass, Work: work.List{Wake: record.lastReboot.Add(rebootLoop)}}
 	default:
 		return pass
+	}
+}
+
+func (n Node) hasRebooted() bool {
+	return n.Earlier.bootID != "" && n.Earlier.bootID != n.Entry.Node.BootID
+}
+
+func countReboots(n Node, record *Record) {
+	now := n.DaemonSet.Now
+	if now.Sub(n.Earlier.lastReboot) < rebootLoop {
+		record.reboots, record.lastReboot = n.Earlier.reboots, n.Earlier.lastReboot
+	}
+	if n.hasRebooted() {
+		record.reboots, record.lastReboot = record.reboots+1, now
 	}
 }
 
@@ -46,8 +72,7 @@ func ownRestarts(n Node, record *Record) int32 {
 			seen, record.ignoredRestarts = n.Earlier.seenRestarts, n.Earlier.ignoredRestarts
 		}
 	}
-	rebooted := n.Earlier.bootID != "" && n.Earlier.bootID != record.bootID
-	if rebooted || (record.seenRestarts > seen && pod.Restarted.ByNode) {
+	if n.hasRebooted() || (record.seenRestarts > seen && pod.Restarted.ByNode) {
 		record.ignoreUntil = now.Add(rebootGrace)
 	}
 	if n.Excused || n.Earlier.lost || record.ignoreUntil.After(now) {

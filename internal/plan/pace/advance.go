@@ -52,7 +52,7 @@ func (d *decision) advance() status.Report {
 		d.waves().Enter(due)
 		w = nil
 	}
-	if w == nil || d.waves().ChooseMembers(w, wave.Fleet{Chosen: d.stored.Chosen, TooManyDown: d.tooManyDown(), HoldsSlot: d.slots.Has}) {
+	if w == nil || d.waves().ChooseMembers(w, wave.Fleet{Chosen: d.stored.Chosen, TooManyDown: d.tooManyDown(), HoldsSlot: d.slots.Has, Excused: d.stored.ExcusedNodes.Has}) {
 		return status.Progressing(v1alpha1.ReasonUpdating, "choosing the nodes of wave %s", progress.Wave.Name)
 	}
 
@@ -67,7 +67,7 @@ func (d *decision) advance() status.Report {
 		return d.hold(report)
 	default:
 		// 5. Update as many of its nodes as may be.
-		return d.updateWave(w, report)
+		return d.updateWave(w, cmp.Or(d.soakInterrupted(w), report))
 	}
 }
 

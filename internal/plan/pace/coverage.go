@@ -29,7 +29,7 @@ func (d *decision) holdDropped() status.Report {
 		return none
 	}
 	example := d.nodes.All(rollout.Dropped).First()
-	return status.Waiting(v1alpha1.ReasonRemovalsHeld, "revision %s could put no pod on %s, which is past removal.limit (%s): on %s, %s; "+
+	return status.Waiting(v1alpha1.ReasonRemovalsHeld, "revision %s would not run on %s, which is past removal.limit (%s): on %s, %s; "+
 		"fix the template or, if that is meant, run `rollcall promote --removals`",
 		d.rollout.Target.Hash, d.nodes.Describe(rollout.Dropped), limit, example.Name, example.Verdict)
 }

@@ -166,12 +166,16 @@ func (d *decision) start() {
 	// After a retry, or under a new policy, nodes may rightly have the target already.
 	again := d.stored.TargetRevision == "" || target.Is(d.stored.TargetRevision)
 	var spent, reached []string
-	behind := false
+	behind, onStable, failingOnStable := false, 0, 0
 	for e := range nodes.Entries() {
 		for _, pod := range e.Pods {
 			switch {
 			case !target.Runs(pod):
-				behind = true
+				if behind = true; d.rollout.Stable.Runs(pod) && e.Node != nil && !e.Node.Down() {
+					if onStable++; e.Troubled(pod) || pod.CrashLooping(d.ds.Now) {
+						failingOnStable++
+					}
+				}
 			case gate.RestartedTooOften(pod, d.rules.MaxRestarts) || e.Troubled(pod):
 				spent = append(spent, pod.Name)
 			case again:
@@ -185,7 +189,7 @@ func (d *decision) start() {
 		return
 	}
 	d.next.Reversion = nil
-	d.next.Progress = &v1alpha1.Progress{SpentPods: v1alpha1.NewNameSet(spent...)}
+	d.next.Progress = &v1alpha1.Progress{SpentPods: v1alpha1.NewNameSet(spent...), StableWasFailing: 2*failingOnStable > onStable}
 	d.clearStableTrial()
 	d.recordReached(reached...)
 	// A slot that has cost nothing yet must not stand in the new attempt's way, and one that failed must not give it a

@@ -3,6 +3,8 @@ package pace
 import (
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/plan/gate"
@@ -28,10 +30,13 @@ func (d *decision) markPreexistingFailures(granted []*rollout.Node) {
 }
 
 // hasTroubleOfItsOwn reports whether a node whose pod is of a reverted release is unlikely to have been broken by that: few
-// pods are failing, and no gate has blamed this one. It must not be what closes the way back.
+// pods are failing, and no gate has blamed this one; or its pod is stuck with nothing to show for it. It must not be what closes the way back.
 func (d *decision) hasTroubleOfItsOwn(n *rollout.Node) bool {
-	if d.next.Reversion == nil || d.nodes.Size(rollout.Broken) > d.maxDown() {
+	if d.next.Reversion == nil {
 		return false
+	}
+	if d.nodes.Size(rollout.Broken) > d.maxDown() {
+		return n.Pod().Phase == corev1.PodPending && n.Pod().Trouble == nil
 	}
 	failure := policy.FailureOf(d.next, d.next.Reversion.From)
 	return failure == nil || !slices.Contains(failure.Nodes, n.Name)
@@ -39,7 +44,7 @@ func (d *decision) hasTroubleOfItsOwn(n *rollout.Node) bool {
 
 // recordNodes stores what the tracker has found about single nodes.
 func (d *decision) recordNodes() {
-	edit(&d.next.Excused, slices.Collect(d.nodes.All(rollout.ShutDown).Names()), slices.Collect(d.nodes.All(rollout.Recovered).Names()))
+	edit(&d.next.Excused, nil, slices.Collect(d.nodes.All(rollout.Recovered).Names()))
 	for _, n := range d.nodes.All(rollout.Recorded) {
 		if len(d.next.NodeRecords) == gate.MaxStoredRecords {
 			break

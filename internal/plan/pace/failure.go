@@ -56,7 +56,7 @@ func (d *decision) nodeFailure() *v1alpha1.Failure {
 		return d.describeFailing()
 	}
 	for _, holder := range d.slots.In(slot.Working) {
-		if n, _ := d.nodes.Get(holder.Name); !n.In(rollout.Failing) {
+		if n, _ := d.nodes.Get(holder.Name); !n.In(rollout.Failing | rollout.ShutDown) {
 			continue
 		}
 		if len(holder.Pods) == 0 && holder.Writes.CreateError != "" {

@@ -13,9 +13,9 @@ import (
 	"rollcall.dev/rollcall/internal/plan/status"
 )
 
-// complete makes the target stable, and begins its probation if there is a revision to go back to.
+// complete makes the target stable, and begins its probation if there is a working revision to go back to.
 func (d *decision) complete() {
-	canGoBack := d.next.StableRevision != "" && !d.next.StableUnproven
+	canGoBack := d.next.StableRevision != "" && !d.next.StableNeverAvailable && !d.next.Progress.StableWasFailing
 	policy.MakeStable(d.next, d.next.TargetRevision)
 	if canGoBack && d.rules.Probation > 0 {
 		d.next.ProbationStart = &metav1.MicroTime{Time: d.ds.Now}
@@ -32,8 +32,12 @@ func (d *decision) judgeProbation() status.Report {
 	// By now every node has the release, so one that fails by itself is more likely to be a bad machine.
 	const tolerated = 1
 	failing, end := d.nodes.Size(rollout.Failing), d.probationEnd()
-	if d.tooManyFail(failing+d.nodes.Size(rollout.UnavailableAfterUpdate), tolerated) && d.rules.Probation > 0 {
-		// Nodes that have become unavailable get until their deadline to show whether they recover.
+	if unclear := d.nodes.Size(rollout.FailingUnclear); unclear <= min(max(2, d.maxDown()), d.nodes.Size(rollout.UpdatedAvailable)) {
+		// Machines die, and going back would not help those.
+		failing -= unclear
+	}
+	if d.tooManyFail(failing+d.nodes.Size(rollout.UnavailableAfterUpdate|rollout.Rebooted), tolerated) && d.rules.Probation > 0 {
+		// Nodes that have become unavailable or have rebooted get a deadline to show whether they recover.
 		end = end.Add(d.rules.Deadline)
 	}
 	if !end.After(d.ds.Now) {

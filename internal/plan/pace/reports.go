@@ -122,14 +122,14 @@ func (d *decision) rollingBack(failure *v1alpha1.Failure) status.Report {
 }
 
 func (d *decision) rolledBack(failure *v1alpha1.Failure) status.Report {
-	return status.Reportf(v1alpha1.PhaseRolledBack, failure.Reason, "revision %s failed: %s; rolled back to %s%s%s",
-		failure.Revision, failure.Message, d.rollout.Stable.Hash, d.deferredNote(), d.advice("change the template, or run `rollcall retry`"))
+	return status.Reportf(v1alpha1.PhaseRolledBack, failure.Reason, "revision %s failed: %s; rolled back to %s%s%s%s",
+		failure.Revision, failure.Message, d.rollout.Stable.Hash, d.failingNote(), d.deferredNote(), d.advice("change the template, or run `rollcall retry`"))
 }
 
 func (d *decision) atRest() status.Report {
 	target, covered := d.rollout.Target.Hash, d.nodes.Size(rollout.Covered)
 	switch {
-	case (d.rollout.Baseline == view.NoBaseline || d.next.StableUnproven) && d.ds.Fleet.Counts().Desired > 0:
+	case (d.rollout.Baseline == view.NoBaseline || d.next.StableNeverAvailable) && d.ds.Fleet.Counts().Desired > 0:
 		return status.Progressing(v1alpha1.ReasonInstalling, "no pod is available yet on %s", cmp.Or(d.nodes.Describe(rollout.Down), "its nodes"))
 	case isFailing(d.nodes.Size(rollout.Broken), covered, d.rules.MaxDown):
 		return status.Waiting(v1alpha1.ReasonPodsFailing, "revision %s is rolled out, but the pod is failing on %s; `rollcall explain` says why%s",
@@ -144,6 +144,23 @@ func isFailing(failing, nodes int, maxDown intstr.IntOrString) bool {
 	return failing > 0 && (failing >= nodes || failing > cluster.Scale(maxDown, nodes))
 }
 
+func (d *decision) failingNote() string {
+	if !isFailing(d.nodes.Size(rollout.Broken), d.nodes.Size(rollout.Covered), d.rules.MaxDown) {
+		return ""
+	}
+	return ", but the pod is failing on " + d.nodes.Describe(rollout.Broken)
+}
+
+// soakInterrupted says so if a wave's pods stay available too briefly for it ever to pass, though they fail no gate.
+func (d *decision) soakInterrupted(w *wave.Wave) status.Report {
+	const patience = 5
+	if w.Progress.Interruptions < patience || w.Progress.Soaked || w.Promoted {
+		return status.Report{}
+	}
+	return status.Waiting(v1alpha1.ReasonSoakInterrupted, "wave %s has had to start its soak again %d times, as the pod does not stay available on %s%s",
+		w.Title, w.Progress.Interruptions, d.nodes.DescribeIn(w.ID, rollout.Updated), d.advice("fix the cause, change the template, or run `rollcall promote --full`"))
+}
+
 func (d *decision) probationNote() string {
 	switch {
 	case d.next.ProbationStart == nil:
@@ -151,7 +168,7 @@ func (d *decision) probationNote() string {
 	case d.probationEnd().After(d.ds.Now):
 		return "; it is on probation until " + text.Clock(d.probationEnd())
 	default:
-		return "; its probation lasts until the unavailable nodes recover or miss the deadline"
+		return "; its probation lasts until the nodes in doubt recover or miss the deadline"
 	}
 }
 

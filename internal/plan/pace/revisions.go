@@ -15,7 +15,7 @@ func (d *decision) recordRevisions() (abandoned bool) {
 		if abandoned && !slices.Contains(m.AbandonedRevisions, m.TargetRevision) {
 			m.AbandonedRevisions = append(m.AbandonedRevisions, m.TargetRevision)
 		}
-		m.TargetRevision, m.Progress, m.ProbationStart = target.Hash, nil, nil
+		m.TargetRevision, m.Progress = target.Hash, nil
 		if failure := d.stored.FailureOf(target); failure != nil {
 			m.TargetRevision = failure.Revision
 		}
@@ -23,6 +23,9 @@ func (d *decision) recordRevisions() (abandoned bool) {
 	if previous := policy.Previous(m); m.StableRevision != "" && !stable.Is(m.StableRevision) && stable.Is(previous) {
 		policy.Revert(m, previous, d.ds.Now)
 		abandoned = true
+	}
+	if start := m.ProbationStart; start != nil && d.rollout.State != view.Settled && !start.Add(d.rules.Probation).After(d.ds.Now) {
+		m.ProbationStart = nil
 	}
 	d.recordStable()
 	m.FormerRevisions = slices.DeleteFunc(m.FormerRevisions, func(hash string) bool {
@@ -39,7 +42,7 @@ func (d *decision) recordRevisions() (abandoned bool) {
 func (d *decision) recordStable() {
 	m, stable := d.next, d.rollout.Stable
 	if d.rollout.Baseline != view.StableBaseline {
-		m.StableRevision, m.StableUnproven = "", false
+		m.StableRevision, m.StableNeverAvailable = "", false
 		return
 	}
 	if m.StableRevision != "" && !stable.Is(m.StableRevision) {
@@ -47,5 +50,5 @@ func (d *decision) recordStable() {
 		m.FormerRevisions = nil
 	}
 	serves := d.ds.Fleet.Serving(stable.Hash) > 0 || (stable == d.rollout.Target && d.ds.Fleet.Counts().UpdatedAvailable > 0)
-	m.StableRevision, m.StableUnproven = stable.Hash, !serves && (m.StableUnproven || !stable.Is(m.StableRevision))
+	m.StableRevision, m.StableNeverAvailable = stable.Hash, !serves && (m.StableNeverAvailable || !stable.Is(m.StableRevision))
 }

@@ -56,7 +56,7 @@ func (d *decision) judgeWave(w *wave.Wave) (status.Report, waveOutcome) {
 	case (!unsettled && !d.runsTargetWell(w)) || (w.SoakEnd().After(now) && tooManyUnavailable):
 		w.RestartSoak(nil)
 	case !unsettled && !w.SoakEnd().After(now):
-		d.waves().ConfirmSoak(w, d.maxFailedNodes())
+		d.waves().ConfirmSoak(w, d.maxFailedNodes(), now)
 	}
 	if w.Progress.SoakStart == nil {
 		if unsettled || d.nodes.Through(w.ID, rollout.InLine).First() != nil {

@@ -73,12 +73,17 @@ func (t *Tracker) file(n *Node, holder *slot.Holder, earlier gate.Record) (due w
 	switch {
 	case holdsSlot:
 		n.Record = holder.Record
-		if holder.Judged && !excused && n.TriesTarget() {
-			n.noteGates(holder.Failure)
+		if holder.Judged && n.TriesTarget() {
+			n.noteGates(holder.Failure, excused)
 		}
 	case n.TriesTarget() && n.Goal.KeepsPod:
 		// A node that never had a pod is excused as one would be that had a slot.
 		excused = excused || (newlyAdmitted && (!n.Entry.Node.Ready || n.WantedPod().Unschedulable()))
+		if newlyAdmitted && n.Entry.Node.Down() {
+			// It may have been down all along.
+			n.sets |= Deferred | Down
+			break
+		}
 		due = n.fileReached(t.gates.Node, earlier, excused)
 	case n.onProbation():
 		due = n.fileReached(t.gates.Node, earlier, excused)
@@ -95,13 +100,17 @@ func (t *Tracker) file(n *Node, holder *slot.Holder, earlier gate.Record) (due w
 	case n.In(Member):
 		n.sets |= Deferred
 	}
+	if t.stored.ProbationStart != nil && t.ds.Rollout.ProbationStart.IsZero() && !holdsSlot && !n.TriesTarget() {
+		// The probation goes on if the new template is undone.
+		n.Record = gate.Interrupted()
+	}
 	if n.In(Covered) {
 		due.WakeAt(n.noteBroken())
 	}
 	if advancing && !newlyAdmitted {
 		n.noteTried(holdsSlot)
 	}
-	if n.Record.WorthStoring() && (!excused || n.In(Recovered)) {
+	if n.Record.WorthStoring() && (!excused || n.downWithTarget || n.In(Recovered)) {
 		n.sets |= Recorded
 	}
 	if t.countedWave >= 0 {
@@ -139,7 +148,7 @@ func (n *Node) noteTried(holdsSlot bool) {
 			// It is on its way back to stable.
 			n.sets |= Tried
 		}
-	case !n.Goal.KeepsPod || (!holdsSlot && n.HeldWithoutPod()) || n.staysDown:
+	case !n.Goal.KeepsPod || (!holdsSlot && n.HeldWithoutPod()) || n.In(ShutDown):
 	case !holdsSlot && !n.In(UpdatedAvailable|UnavailableAfterUpdate):
 		n.sets |= Tried | TriedInVain
 	default:
@@ -148,13 +157,21 @@ func (n *Node) noteTried(holdsSlot bool) {
 }
 
 // fileLeaving files a node that is being scaled down, and so takes no slot. That can last for hours, in which its
-// workloads need the daemon: a pod that a given-up revision broke is still replaced.
+// workloads need the daemon: a pod that a given-up revision or an unproven target broke is still replaced.
 func (n *Node) fileLeaving(hasWork bool) []work.Action {
 	rollout, live := &n.DaemonSet.Rollout, n.Live()
-	if len(live) != 1 || !rollout.GivenUp(live[0]) || rollout.State == view.Advancing {
+	switch {
+	case len(live) != 1:
 		return nil
+	case rollout.State == view.Advancing:
+		if rollout.Proven || !rollout.IsTarget(live[0]) || n.TriesTarget() {
+			return nil
+		}
+	case !rollout.GivenUp(live[0]):
+		return nil
+	default:
+		n.sets |= Deferred
 	}
-	n.sets |= Deferred
 	if live[0].Ready || hasWork || rollout.Frozen() || !n.CanCreate() || n.Goal.Source != view.FromRollcall {
 		return nil
 	}
@@ -220,7 +237,7 @@ func (n *Node) queueForTarget(pod *cluster.Pod) {
 	isGivenUp := pod != nil && (rollout.GivenUp(pod) || n.In(BypassedWebhook))
 	// A node without a pod gets the stable one first, unless that is just what the API server refuses.
 	replaceable := pod != nil || (len(n.Pods) == 0 && n.Writes.CreateRefusals > 0)
-	able := replaceable && !n.Entry.Node.Down() && (isGivenUp || !pod.Unschedulable())
+	able := replaceable && !n.Entry.Node.Down()
 	switch {
 	case able && n.Verdict.Outcome == placement.Run:
 		n.queue(pod, isGivenUp)

@@ -52,7 +52,7 @@ func holdingTaints(verdict placement.Verdict) (taints []corev1.Taint) {
 // getsTarget reports whether the rollout has reached a node, and the target suits it no worse than stable.
 func (t *Tracker) getsTarget(e *fleet.Entry, onStable placement.Outcome) bool {
 	rollout := &t.ds.Rollout
-	if rollout.State != view.Advancing {
+	if rollout.State != view.Advancing || (e.Node.Leaving && !rollout.Proven && onStable == placement.Run) {
 		return false
 	}
 	// A hold does not take a node out of the rollout while it runs the target, or when it comes of the node being down.

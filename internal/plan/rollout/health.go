@@ -12,11 +12,11 @@ import (
 
 // This file files a node by how its pod is doing.
 
-// noteGates notes what the gates found on a node that has the target and is not excused.
-func (n *Node) noteGates(failure *gate.Result) {
+// noteGates notes what the gates found on a node that has the target. An excuse is for the pod: a node that goes down is judged.
+func (n *Node) noteGates(failure *gate.Result, excused bool) {
 	n.downWithTarget = n.Entry.Node.Down()
 	switch {
-	case failure == nil:
+	case failure == nil || (excused && !n.downWithTarget):
 	case failure.Blame == gate.BlameShutdown:
 		n.sets |= ShutDown
 	case failure.Blame == gate.BlameUnclear:
@@ -30,14 +30,16 @@ func (n *Node) noteGates(failure *gate.Result) {
 func (n *Node) fileReached(gates gate.NodeGates, earlier gate.Record, excused bool) (due work.List) {
 	if !n.HeldWithoutPod() {
 		var result gate.Result
-		if result, n.Record = gates.Judge(gate.Node{Node: n.Node, Excused: excused, Earlier: earlier}); !excused {
-			n.noteGates(result.Failure())
-		}
-		due, n.staysDown = result.Work, excused && n.Entry.Node.Down() && result.Failure() != nil
+		result, n.Record = gates.Judge(gate.Node{Node: n.Node, Excused: excused, Earlier: earlier})
+		due = result.Work
+		n.noteGates(result.Failure(), excused)
 	}
 	pod := n.WantedPod()
 	if pod != nil {
 		n.sets |= Updated
+	}
+	if n.Record.Rebooted() && !n.In(Failing) {
+		n.sets |= Rebooted
 	}
 	switch {
 	case n.Healthy(pod):
@@ -45,7 +47,7 @@ func (n *Node) fileReached(gates gate.NodeGates, earlier gate.Record, excused bo
 		due.WakeAt(n.noteSteady(pod, excused))
 	case n.HeldWithoutPod():
 		n.sets |= Deferred
-	case !excused && !n.In(Failing):
+	case (!excused || n.downWithTarget) && !n.In(Failing|ShutDown):
 		if n.sets |= UnavailableAfterUpdate; n.Entry.Node.Down() {
 			n.sets |= DownAfterUpdate
 		}
@@ -77,6 +79,9 @@ func (n *Node) noteSteady(pod *cluster.Pod, excused bool) (wake time.Time) {
 	return wake
 }
 
+// betweenCrashes is how long a pod in a crash loop must be Ready before it no longer counts as failing.
+const betweenCrashes = 30 * time.Second
+
 // noteBroken notes whether a covered node's pod is failing, whatever its revision. It returns when time alone will change that.
 func (n *Node) noteBroken() (wake time.Time) {
 	ds, pod := n.DaemonSet, n.Pod()
@@ -85,10 +90,12 @@ func (n *Node) noteBroken() (wake time.Time) {
 	case n.Entry.Node.Down():
 	case pod == nil:
 		broken = n.Writes.CreateRefusals > 0
-	case pod.Ready:
-		if pod.CrashLooping(ds.Now) && pod.Restarted != nil {
-			wake = pod.Restarted.LoopsUntil
+	case pod.Ready && pod.Restarted != nil && pod.CrashLooping(ds.Now):
+		wake = pod.Restarted.LoopsUntil
+		if end := pod.Restarted.At.Add(betweenCrashes); end.After(ds.Now) {
+			broken, wake = true, end
 		}
+	case n.Works(pod):
 	case !n.HasHealthyPod():
 		end := cmp.Or(pod.ReadySince, pod.Created).Add(ds.Rules.Rollout.Deadline)
 		if broken = n.Troubled(pod) || !end.After(ds.Now); !broken {

@@ -52,8 +52,10 @@ const (
 	// Failing nodes fail a gate with the target. FailingUnclear ones among them may do so for reasons of their own.
 	Failing
 	FailingUnclear
-	// ShutDown nodes were shut down with the target, and are not back within the deadline. They are to be excused.
+	// ShutDown nodes were shut down with the target, and are not back within the deadline. They are passed over.
 	ShutDown
+	// Rebooted nodes have lately rebooted with the target, and may be about to fail for that.
+	Rebooted
 	// Recovered nodes are excused, and have run their pod well enough for that to end.
 	Recovered
 	// Recorded nodes have a record of the gates that is to be stored.
@@ -96,13 +98,11 @@ type Node struct {
 	// Failure is the gate that the node fails, if it is in Failing.
 	Failure *gate.Result
 	sets    Set
-	// staysDown is set when the node is excused, and has been down for longer than the deadline.
-	staysDown bool
 
 	// Record is the gates'.
 	Record gate.Record
 
-	// The rest is what only watching the node of this UID over time can tell. A restart forgets it, which errs towards
+	// The fields below are what only watching the node of this UID over time can tell. A restart forgets them, which errs towards
 	// waiting and towards the stable revision.
 	uid types.UID
 	// ranTarget is set when the node's latest pod, perhaps gone by now, was one of the target.

@@ -31,7 +31,7 @@ func (t *Tracker) Wait(name string, phase v1alpha1.Phase) *work.Wait {
 	case n.Verdict.Outcome == placement.Remove:
 		return wait(work.WaitKeptByStable, "stable revision "+t.ds.Rollout.Stable.Hash+" admits the node, and keeps it until a rollout has passed every wave")
 	case n.In(Dropped) && t.stored.Removals.ForTemplate:
-		return wait(work.WaitRemovalHeld, "the new revision could put no pod on the node, and is held as it drops too many")
+		return wait(work.WaitRemovalHeld, "the new revision would not run on the node, and is held as it drops too many")
 	case n.In(BypassedWebhook):
 		return wait(work.WaitBypassedWebhook, "its pod got the target while the webhook was away; it will be put back when that is safe")
 	case n.In(AwaitingFirstWave):

@@ -114,20 +114,22 @@ func (verify) Name() v1alpha1.SlotStep { return v1alpha1.StepVerify }
 
 func (verify) Next(n Node) Result {
 	pod, failed := n.WantedPod(), n.Gates.State == check.Fail
+	// An excuse is for the pod, and not for a node that goes down.
+	excused := n.Excused && !n.Entry.Node.Down()
 	switch {
-	case failed && n.TriesTarget() && !n.Excused:
+	case failed && n.TriesTarget() && !excused:
 		return Result{Progress: Failed}
 	case n.Healthy(pod) && len(n.Live()) == 1 && (failed || n.Gates.State == check.Pass):
 		// An excused node, or one that went back to stable, need only be available.
 		return Result{Progress: Done}
 	case n.Healthy(pod):
 		return Result{}
-	case n.Excused && (failed || (pod != nil && n.Troubled(pod))), failed && cameBackUnpinned(n):
+	case excused && (failed || (pod != nil && n.Troubled(pod))), failed && cameBackUnpinned(n):
 		// The node was bad before, or it works without stable. Either way it must not keep others waiting.
 		return Result{Progress: PassedOver}
 	case failed:
 		return Result{Progress: Failed}
-	case !n.Excused || pod == nil || pod.Ready || (n.TriesTarget() && !n.DaemonSet.Rollout.Proven):
+	case !excused || pod == nil || (pod.Ready && n.Entry.Node.Ready) || (n.TriesTarget() && !n.DaemonSet.Rollout.Proven):
 		// An unproven target may go nowhere else, so it is waited for.
 		return Result{}
 	}

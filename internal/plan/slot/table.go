@@ -183,7 +183,7 @@ func ended(n Node) (State, bool) {
 	live := n.Live()
 	hasOneHealthyPod := !n.Busy() && len(live) == 1 && n.Healthy(live[0])
 	// A node that goes down once it is getting the target keeps its slot, since the target may be why. So does any in a halt.
-	downForOwnReasons := n.Entry.Node.Down() && n.DaemonSet.Rollout.State != view.Halted && (!n.TriesTarget() || !n.Begun || n.Excused || awaitsDeletion(n))
+	downForOwnReasons := n.Entry.Node.Down() && n.DaemonSet.Rollout.State != view.Halted && (!n.TriesTarget() || !n.Begun || awaitsDeletion(n))
 	switch {
 	case !n.Goal.KeepsPod || downForOwnReasons:
 		return Void, true

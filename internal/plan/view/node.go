@@ -80,8 +80,12 @@ func (n *Node) WantedPod() *cluster.Pod {
 	return nil
 }
 
-// Works reports whether a pod, which may be nil, is Ready and not just between two crashes.
+// Works reports whether a pod, which may be nil, is Ready and not just between two crashes. A pod on the host's network may be
+// what supplies the node's, and does not work while the node lacks that.
 func (n *Node) Works(pod *cluster.Pod) bool {
+	if !n.Node.Ready && n.Node.LacksNetwork && n.DaemonSet.Template.Typed.Spec.HostNetwork {
+		return false
+	}
 	return pod != nil && pod.Ready && !pod.CrashLooping(n.DaemonSet.Now)
 }
 

@@ -12,9 +12,9 @@ import (
 // Fleet is what the choice of members depends on, beside the nodes' sets.
 type Fleet struct {
 	// Chosen maps the stored members of counted waves to their wave.
-	Chosen      map[string]string
-	TooManyDown bool
-	HoldsSlot   func(node string) bool
+	Chosen             map[string]string
+	TooManyDown        bool
+	HoldsSlot, Excused func(node string) bool
 }
 
 // ChooseMembers chooses the members of a counted wave, replaces those that can no longer take part, and reports whether
@@ -116,7 +116,7 @@ func (s Sequence) canaryRank(n *rollout.Node, fleet Fleet) int {
 		return 3
 	case n.In(rollout.OutdatedReady):
 		return 2
-	case n.In(rollout.GivenUpReady|rollout.UpdatedAvailable) || (n.In(rollout.OutdatedUnready) && !n.In(rollout.Repairable)):
+	case n.In(rollout.GivenUpReady|rollout.UpdatedAvailable) || (n.In(rollout.OutdatedUnready) && (!n.In(rollout.Repairable) || fleet.Excused(n.Name))):
 		return 1
 	default:
 		return 0

@@ -42,7 +42,7 @@ func (w *Wave) RestartSoak(start *metav1.MicroTime) {
 
 // ConfirmSoak makes sure, when a soak's time is up, that the wave's pods have run through all of it. Their own timestamps show a
 // crash that was too short to be seen, or that came while no controller was watching. It visits the wave's nodes, once.
-func (s Sequence) ConfirmSoak(w *Wave, maxFailedNodes int) {
+func (s Sequence) ConfirmSoak(w *Wave, maxFailedNodes int, now time.Time) {
 	start := w.Progress.SoakStart.Time
 	if w.Progress.Soaked || w.SoakEnd().Equal(start) {
 		return
@@ -51,6 +51,8 @@ func (s Sequence) ConfirmSoak(w *Wave, maxFailedNodes int) {
 	for _, n := range s.Nodes.In(w.ID, rollout.UpdatedAvailable) {
 		// A node that was updated during the soak does not start it again.
 		switch pod := n.WantedPod(); {
+		case pod.SteadySince().After(now):
+			// The node's clock is ahead.
 		case pod.RestartedAfter(start) && !pod.Restarted.ByNode:
 			restarted = append(restarted, pod.SteadySince())
 		case pod.SteadySince().After(start) && !pod.Created.After(start):

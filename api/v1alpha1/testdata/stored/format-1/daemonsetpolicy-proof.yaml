@@ -7,7 +7,7 @@ spec:
     probation: 20m
     gates: {maxFailedNodes: 5%}
 status:
-  stableUnproven: true
+  stableNeverAvailable: true
   formerRevisions: [5d4c3b2f8, 4c3b2f8d7]
   probationStart: "2026-03-06T11:00:00.000000Z"
   reversion: {from: 7c6b5d8f9, time: "2026-03-06T11:00:00.000000Z"}
@@ -18,6 +18,8 @@ status:
     unavailableSince: "2026-03-06T11:00:00.000000Z"
     nodeDown: true
     shutDown: true
+    reboots: 2
+    lastReboot: "2026-03-06T11:00:00.000000Z"
     failedPods: 1
     evicted: true
     lastFailedPod: 0b1c2d3e-7b64-4d0a-9c55-0e8d6b1f4a27
@@ -28,6 +30,7 @@ status:
     passed: [canary]
     proven: true
     extraNodes: 1
+    stableWasFailing: true
     withdrawn: {names: [node-5]}
     removalsApproved: true
     lostNodes:
