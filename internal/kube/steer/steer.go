@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -79,7 +80,7 @@ func (r *Request) Run(ctx context.Context, client *kube.Client) (done string, er
 }
 
 func (r *Request) refuse(why error) error {
-	return &Refusal{fmt.Sprintf("cannot %s ds/%s: %v", r.Verb, r.DaemonSet.Name, why)}
+	return &Refusal{fmt.Sprintf("cannot %s ds/%s: %v", r.verbInProse(), r.DaemonSet.Name, why)}
 }
 
 // steered is a policy, as stored and as decoded, and its DaemonSet.
@@ -113,7 +114,7 @@ func (r *Request) readCurrent(ctx context.Context, client *kube.Client) (*steere
 			return &steered{object, p, ds}, nil
 		}
 		if !time.Now().Before(deadline) {
-			return nil, fmt.Errorf("cannot %s ds/%s: %w (waited %s); check that `rollcall controller` is running", r.Verb, r.DaemonSet.Name, lag, r.Timeout)
+			return nil, fmt.Errorf("cannot %s ds/%s: %w (waited %s); check that `rollcall controller` is running", r.verbInProse(), r.DaemonSet.Name, lag, r.Timeout)
 		}
 		select {
 		case <-ctx.Done():
@@ -143,3 +144,5 @@ func (r *Request) explainForbidden(err error, right string) error {
 	}
 	return err
 }
+
+func (r *Request) verbInProse() string { return strings.Replace(r.Verb, "rollback", "roll back", 1) }
