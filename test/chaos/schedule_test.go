@@ -141,8 +141,6 @@ func (a *act) add(kind kind, random *rand.Rand) {
 	switch kind {
 	case leaderKilled, leaderFrozen, daemonSetRemade, nodeRemade:
 		f.after, f.lasts = 1+random.IntN(3), between(0, 1500*time.Millisecond)
-		// A new DaemonSet has no stable revision to return to.
-		a.bad = a.bad && kind != daemonSetRemade
 	case watchLags, watchBreaks, watchExpires:
 		// Pods matter most, and are the one resource that every rollout changes.
 		f.resources = slices.DeleteFunc(slices.Clone(watched), func(r string) bool { return r != "pods" && random.IntN(2) == 0 })
