@@ -193,9 +193,10 @@ func tolerationSlipIsHeld(r *rig) {
 }
 
 func fixIsProvedAndGoesToFailingNodesFirst(r *rig) {
-	// The healthy nodes come first by name.
-	healthy, failing := r.Nodes[:3], r.Nodes[3:]
-	r.startWithDefaults(`rollout: {` + shortCanary(v1alpha1.ApprovalAuto) + `}`)
+	// The canary is healthy, so maxDown would spare its pod. The other healthy nodes come before the failing ones by name.
+	canary, healthy, failing := r.Nodes[:1], r.Nodes[1:3], r.Nodes[3:]
+	r.LabelNode(canary[0], "pool", "staging")
+	r.startWithDefaults(fmt.Sprintf(`rollout: {waves: [{name: canary, selector: {matchLabels: {pool: staging}}, soak: %s}]}`, shortSoak))
 	r.breakPods(simulate.Crash, failing...)
 	for _, node := range failing {
 		r.awaitCrashLoop(node)
@@ -203,7 +204,7 @@ func fixIsProvedAndGoesToFailingNodesFirst(r *rig) {
 	before := r.GetPolicy(agent).Status
 	r.release("v2")
 	r.awaitStable("v2")
-	r.wantDeleted(slices.Concat(failing, healthy)...)
+	r.wantDeleted(slices.Concat(canary, failing, healthy)...)
 	r.wantNotReady(&before)
 	if deletions := r.observer.History().Deletions(); deletions[1].At.Sub(deletions[0].At) < shortSoak {
 		r.t.Errorf("the fix went to a second node after %s, before it was proved", deletions[1].At.Sub(deletions[0].At))
