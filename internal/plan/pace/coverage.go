@@ -46,8 +46,12 @@ func (d *decision) matchesNoNode() status.Report {
 	if example == nil {
 		return status.Report{}
 	}
+	flag := "--full"
+	if d.result.Removals.Held > 0 {
+		flag = "--removals"
+	}
 	return status.Waiting(v1alpha1.ReasonNoMatchingNode, "revision %s matches no node (on %s, %s)%s",
-		d.rollout.Target.Hash, example.Name, example.Verdict, d.advice("fix the template, or run `rollcall promote --full` to do without pods"))
+		d.rollout.Target.Hash, example.Name, example.Verdict, d.advice("fix the template, or run `rollcall promote "+flag+"` to do without pods"))
 }
 
 // empty removes the pods of a target that is meant to match no node. That target has never run, so it does not become stable.
