@@ -101,7 +101,8 @@ func TestAStoredRecordOfKeptRevisionsIsRead(t *testing.T) {
 	record := revision.NewStored(&readStored[appsv1.ControllerRevision](t, "controllerrevision-kept.yaml")[0])
 	ds := &cluster.DaemonSet{Name: "agent", Selector: labels.Nothing(), Template: &cluster.Template{}}
 	kept := revision.NewHistory(ds, []*revision.Stored{record}, "").Kept
-	if kept.Stable != "6b5d8f9c7" || !cmp.Equal(kept.Former, []string{"5d4c3b2f8"}) || len(kept.Failed) != 1 || kept.RemovalsHeldUnder != kept.Failed[0].Revision {
+	if kept.Stable != "6b5d8f9c7" || !cmp.Equal(kept.Former, []string{"5d4c3b2f8"}) || len(kept.Failed) != 1 || kept.RemovalsHeldUnder != kept.Failed[0].Revision ||
+		!kept.BesideStock || kept.MissingSince == nil {
 		t.Errorf("read %+v", kept)
 	}
 }

@@ -72,7 +72,7 @@ func closedWindowStopsReplacementsButNotCoverage(r *rig) {
 	r.awaitPhase(v1alpha1.PhaseWaiting, v1alpha1.ReasonOutsideWindow, "opens at")
 	r.coverageGoesOn(r.Nodes[0])
 	r.staysAt(r.Nodes[0])
-	r.applyPolicy(window(time.Now().Add(-10*time.Minute)))
+	r.applyPolicy(window(time.Now().Add(-10 * time.Minute)))
 	r.awaitStable("v2")
 }
 

@@ -13,3 +13,5 @@ data:
     failedRevisions:
     - {revision: 7c6b5d8f9, reason: TooManyRestarts, time: "2026-03-06T11:00:00.000000Z"}
     removalsHeldUnder: 7c6b5d8f9
+    besideStock: true
+    missingSince: "2026-03-06T12:00:00Z"
