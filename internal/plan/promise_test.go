@@ -264,8 +264,8 @@ func (u *user) badRelease() {
 		u.run("wait 30m")
 		// A release that has been tried only on nodes that were unwell needs a healthy one to be judged on.
 		takesNodesDown := slices.Contains([]string{"fatal", "lethal", "panic"}, kind)
-		untried := len(u.Nodes) - len(u.nodesOn(u.bad))
-		u.expect(policy.FailureOf(&u.status().Memory, u.status().TargetRevision) != nil || untried == 0 || takesNodesDown, "no gate has judged %s on a healthy fleet", u.bad)
+		allTried := len(u.Nodes) <= max(u.mostBad, len(u.nodesOn(u.bad)))
+		u.expect(policy.FailureOf(&u.status().Memory, u.status().TargetRevision) != nil || allTried || takesNodesDown, "no gate has judged %s on a healthy fleet", u.bad)
 		u.forgetfulEdit()
 	}
 	u.run("apply image="+u.stable, u.spec, "wait 30m")
@@ -336,6 +336,7 @@ func (u *user) goodRelease() {
 
 // slip is a mistake in the selector or in a toleration that leaves at most one node. It costs no daemon, and is not called Ready.
 func (u *user) slip() {
+	u.heal(0)
 	for len(u.Nodes) < 4 {
 		u.addNodes(1)
 	}
@@ -346,7 +347,7 @@ func (u *user) slip() {
 	} else {
 		u.run("node " + survivor + " pool=staging")
 	}
-	u.run("wait 1m")
+	u.run("wait 10m")
 	pods := maps.Clone(u.Pods)
 	u.run("apply "+mistake, "wait 30m", "restart", "wait 30m")
 	u.expect(u.status().Phase == v1alpha1.PhaseWaiting, "after a slip, the phase is %s", u.status().Phase)

@@ -63,7 +63,7 @@ func unavailableSince(n Node) time.Time {
 	case n.Excused && !n.Earlier.nodeDown && n.Entry.Node.Down():
 		// The time that its pod was excused does not count.
 		return now
-	case !n.Earlier.unavailableSince.IsZero() && (n.SlotSince.IsZero() || n.Earlier.UnavailableUnder(n.SlotSince)):
+	case !n.Earlier.unavailableSince.IsZero() && n.Earlier.countsUnder(n.SlotSince):
 		return n.Earlier.unavailableSince
 	case pod == nil || n.SlotSince.IsZero():
 		return now

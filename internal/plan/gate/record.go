@@ -49,6 +49,12 @@ func (r *Record) Rebooted() bool { return r.reboots > 0 }
 // UnavailableUnder reports whether the node was unavailable under the slot that was given at that time.
 func (r *Record) UnavailableUnder(slotSince time.Time) bool { return r.slot.Equal(slotSince) }
 
+// countsUnder reports whether the deadline goes on under the slot that was given at that time, or under none if that is zero.
+// A stored record does not name its slot, but is younger than it.
+func (r *Record) countsUnder(slotSince time.Time) bool {
+	return slotSince.IsZero() || r.UnavailableUnder(slotSince) || (r.slot.IsZero() && r.unavailableSince.After(slotSince))
+}
+
 // ShutDown reports whether the node is down after an orderly shutdown.
 func (r *Record) ShutDown() bool { return r.nodeDown && r.shutDown }
 

@@ -111,7 +111,7 @@ func clearFinished(n *view.Node) (due work.List) {
 			due.WakeAt(next)
 		case pod.Phase == corev1.PodFailed:
 			action := n.Delete(pod, work.CausePodFailed, pod.Trouble.String())
-			action.BacksOff = true
+			action.BacksOff = n.Goal.Revision.Runs(pod)
 			due.Actions = append(due.Actions, action)
 		default:
 			due.Actions = append(due.Actions, n.Delete(pod, work.CausePodSucceeded, pod.Trouble.String()))
