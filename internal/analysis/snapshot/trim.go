@@ -3,6 +3,7 @@ package snapshot
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -129,6 +130,8 @@ func trimRevision(revision *appsv1.ControllerRevision) bool {
 		return false
 	}
 	revision.TypeMeta, revision.ManagedFields = metav1.TypeMeta{}, nil
+	// The objects of a dump share equal maps, and are trimmed in parallel.
+	revision.Annotations = maps.Clone(revision.Annotations)
 	delete(revision.Annotations, corev1.LastAppliedConfigAnnotation)
 	// kubectl indents the data in a dump. Controllers write it compact and sorted, and revisions are compared by their bytes.
 	var data map[string]any
