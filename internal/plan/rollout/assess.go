@@ -100,8 +100,7 @@ func (t *Tracker) file(n *Node, holder *slot.Holder, earlier gate.Record) (due w
 	case n.In(Member):
 		n.sets |= Deferred
 	}
-	if t.stored.ProbationStart != nil && t.ds.Rollout.ProbationStart.IsZero() && !holdsSlot && !n.TriesTarget() {
-		// The probation goes on if the new template is undone.
+	if t.ds.Rollout.ProbationInterrupted && !holdsSlot && !n.TriesTarget() {
 		n.Record = gate.Interrupted()
 	}
 	if n.In(Covered) {

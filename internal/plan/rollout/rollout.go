@@ -128,6 +128,7 @@ func (t *Tracker) Update(historyChanged, specChanged bool) (next view.Rollout, c
 	if start := t.stored.ProbationStart; start != nil && next.State == view.Settled && target.Is(t.stored.StableRevision) && rules.HeldBack == policy.NothingHeld {
 		next.ProbationStart, next.Proven, next.ProofTime = start.Time, true, rules.Rollout.Waves[0].FirstSoak
 	}
+	next.ProbationInterrupted = t.stored.ProbationStart != nil && next.ProbationStart.IsZero()
 
 	admitsNewNodes, countedWave, emptying := false, -1, false
 	if progress := t.stored.Progress; next.State == view.Advancing {
@@ -156,7 +157,7 @@ func (t *Tracker) Update(historyChanged, specChanged bool) (next view.Rollout, c
 
 func sameForNodes(a, b *view.Rollout) bool {
 	return slices.Equal(a.Abandoned, b.Abandoned) && a.SpentPods.Equal(b.SpentPods) && a.Proven == b.Proven && a.ProofTime == b.ProofTime &&
-		a.ProbationStart.Equal(b.ProbationStart) && a.RevertedAt.Equal(b.RevertedAt)
+		a.ProbationStart.Equal(b.ProbationStart) && a.ProbationInterrupted == b.ProbationInterrupted && a.RevertedAt.Equal(b.RevertedAt)
 }
 
 // reset drops all that was learnt about other revisions, other rules or another state.

@@ -87,6 +87,8 @@ type Rollout struct {
 	ProofTime time.Duration
 	// ProbationStart is zero unless the state is Settled, and the gates still judge the nodes.
 	ProbationStart time.Time
+	// ProbationInterrupted is set while a new template interrupts the probation, which goes on if that is undone.
+	ProbationInterrupted bool
 	// RevertedAt is when a revision that had become stable was left for the present stable one; zero if none was.
 	RevertedAt time.Time
 }
