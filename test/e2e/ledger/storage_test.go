@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
@@ -33,15 +34,18 @@ func TestTheServerKeepsAllThatReleasesHaveStored(t *testing.T) {
 		data, err := os.ReadFile(path)
 		harness.Must(t, errors.Join(err, yaml.Unmarshal(data, &want)))
 		resource := v1alpha1.DeletionLogResource
-		if want.GetKind() == v1alpha1.PolicyKind.Kind {
+		switch want.GetKind() {
+		case v1alpha1.PolicyKind.Kind:
 			resource = v1alpha1.PolicyResource
+		case "ControllerRevision":
+			resource = appsv1.SchemeGroupVersion.WithResource("controllerrevisions")
 		}
 		client := sandbox.Dynamic.Resource(resource).Namespace(sc.Namespace)
 		got, err := client.Create(t.Context(), &want, metav1.CreateOptions{})
 		if err == nil && resource == v1alpha1.PolicyResource {
 			got.Object["status"] = want.Object["status"]
 			got, err = client.UpdateStatus(t.Context(), got, metav1.UpdateOptions{})
-		} else if err == nil {
+		} else if err == nil && resource == v1alpha1.DeletionLogResource {
 			wantText(t, rollcall(t, sc, "why", "agent-x7k2p").Stdout, "was deleted: Placement", "nodeSelector wants pool=blue")
 		}
 		harness.Must(t, err)
