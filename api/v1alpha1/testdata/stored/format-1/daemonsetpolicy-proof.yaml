@@ -4,8 +4,11 @@ kind: DaemonSetPolicy
 metadata: {name: agent}
 spec:
   rollout:
+    maxDown: 10%
+    nodePreparation: None
+    onFailure: Halt
     probation: 20m
-    gates: {maxFailedNodes: 5%}
+    gates: {maxFailedNodes: 5%, maxRestarts: 2, progressDeadline: 10m}
 status:
   stableNeverAvailable: true
   formerRevisions: [5d4c3b2f8, 4c3b2f8d7]
