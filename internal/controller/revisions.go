@@ -15,8 +15,6 @@ import (
 const (
 	// revisionTimeout is the longest wait for the watch to deliver a write to a ControllerRevision.
 	revisionTimeout = 30 * time.Second
-	// cleanupInterval throttles clean-ups, which every sync would otherwise repeat until the watch delivers them.
-	cleanupInterval = time.Second
 	cleanupBatch    = 32
 )
 
@@ -61,7 +59,7 @@ func (s *daemonSetSync) cleanUpRevisions(ctx context.Context) error {
 		// What was just learnt is not put off, since the policy that knows it may be deleted at any time.
 		s.state.lastKept, s.state.cleanups = name, throttle{}
 	}
-	if len(changes) == 0 || !s.allow(&s.state.cleanups, cleanupInterval) {
+	if len(changes) == 0 || !s.allow(&s.state.cleanups) {
 		return nil
 	}
 	var errs []error

@@ -10,8 +10,8 @@ import (
 	"rollcall.dev/rollcall/internal/model/policy"
 )
 
-// statusInterval throttles a DaemonSet's status writes while its pods are changing. The final status is not delayed.
-const statusInterval = time.Second
+// writeInterval throttles statuses that only inform, and clean-ups that every sync would repeat until the watch delivers them.
+const writeInterval = time.Second
 
 // throttle keeps a minimum interval between the writes of one kind.
 type throttle struct {
@@ -22,8 +22,8 @@ type throttle struct {
 
 // allow reports whether a write may be made now, and if so starts a new interval. If not, the DaemonSet is queued at
 // the end of the current one.
-func (s *daemonSetSync) allow(t *throttle, interval time.Duration) bool {
-	left := interval - s.ctrl.clock.Since(t.last)
+func (s *daemonSetSync) allow(t *throttle) bool {
+	left := writeInterval - s.ctrl.clock.Since(t.last)
 	if left <= 0 {
 		*t = throttle{last: s.ctrl.clock.Now()}
 		return true
@@ -43,7 +43,7 @@ func (s *daemonSetSync) syncStatus(ctx context.Context) error {
 		return nil
 	}
 	newGeneration := status.ObservedGeneration != s.daemonSet.ds.Status.ObservedGeneration
-	if s.decision.InFlux && !newGeneration && !s.allow(&s.state.statusWrites, statusInterval) {
+	if s.decision.InFlux && !newGeneration && !s.allow(&s.state.statusWrites) {
 		return nil
 	}
 	return s.writeStatus(ctx, status)
@@ -62,7 +62,7 @@ func (s *daemonSetSync) writeStatus(ctx context.Context, status *appsv1.DaemonSe
 // throttled.
 func (s *daemonSetSync) syncPolicyStatus(ctx context.Context) error {
 	d := &s.decision
-	if d.PolicyStatus == nil || (d.InFlux && !d.MustPersist && !s.allow(&s.state.policyStatusWrites, statusInterval)) {
+	if d.PolicyStatus == nil || (d.InFlux && !d.MustPersist && !s.allow(&s.state.policyStatusWrites)) {
 		return nil
 	}
 	return s.writePolicyStatus(ctx, d.PolicyStatus)

@@ -97,23 +97,23 @@ func TestANewGenerationIsNotPlannedBeforeItsPolicyIsConfirmed(t *testing.T) {
 func TestAThrottledStatusIsQueuedOnceAtTheEndOfTheInterval(t *testing.T) {
 	f := newFixture(t, plan.Options{})
 	s := f.planAfter(0, planned)
-	if !s.allow(&s.state.statusWrites, statusInterval) {
+	if !s.allow(&s.state.statusWrites) {
 		t.Fatal("the first write is throttled")
 	}
 	s.decision = plan.Decision{InFlux: true, Status: &appsv1.DaemonSetStatus{ObservedGeneration: 1}}
 	for range 3 {
-		f.clock.Step(statusInterval / 4)
+		f.clock.Step(writeInterval / 4)
 		// With no client, a write would panic.
 		must(t, s.syncStatus(t.Context()))
 	}
 	if queued, timers := f.ctrl.queue.Len(), f.clock.Waiters(); queued != 0 || timers != 1 {
 		t.Fatalf("within the interval, %d are queued and %d timers are set; want 0 and 1", queued, timers)
 	}
-	f.clock.Step(statusInterval / 4)
-	if f.ctrl.queue.Len() != 1 || !s.allow(&s.state.statusWrites, statusInterval) {
+	f.clock.Step(writeInterval / 4)
+	if f.ctrl.queue.Len() != 1 || !s.allow(&s.state.statusWrites) {
 		t.Fatal("at the end of the interval, the DaemonSet is not queued or may not write")
 	}
-	if s.allow(&s.state.statusWrites, statusInterval) || f.clock.Waiters() != 1 {
+	if s.allow(&s.state.statusWrites) || f.clock.Waiters() != 1 {
 		t.Error("the next interval does not throttle, or has no timer")
 	}
 }

@@ -134,14 +134,14 @@ func (u *user) anyNode() string { return u.pick(u.nodeNames()...) }
 
 func (u *user) install() {
 	strategy := u.pick("max-unavailable=1", "max-unavailable=10%", "max-surge=10%")
-	if u.dice.companion = u.IntN(3) == 0; u.dice.companion {
+	if u.companion = u.IntN(3) == 0; u.companion {
 		u.run("mode companion")
 		strategy = "on-delete"
 	}
 	u.addNodes(1 + u.IntN([]int{3, 12, 12, 12, 12, 40, 40, 200}[u.IntN(8)]))
 	u.spec = u.pick("policy {rollout: {}}", "policy {rollout: {onFailure: Rollback}}")
 	u.run("apply tolerate=all "+strategy+u.pick("", "", " history=0", " min-ready=5s"), "wait 30s")
-	if nodes := u.nodeNames(); u.dice.companion && len(nodes) > 2 && u.IntN(2) == 0 {
+	if nodes := u.nodeNames(); u.companion && len(nodes) > 2 && u.IntN(2) == 0 {
 		u.policyOnMixedFleet(nodes)
 	} else {
 		u.run(u.spec, "wait 10s")
@@ -282,7 +282,7 @@ func (u *user) forgetfulEdit() {
 		return
 	}
 	// The webhook, which pins new pods beside the stock controller, has tests of its own for these.
-	if !u.dice.companion {
+	if !u.companion {
 		u.run(strings.Split(u.pick("recreate", "policy none", "policy {}", "policy none,restart,recreate"), ",")...)
 		u.addNodes(1)
 	}
@@ -341,7 +341,7 @@ func (u *user) slip() {
 		u.addNodes(1)
 	}
 	survivor, mistake := u.anyNode(), "pool=staging"
-	if u.dice.companion || u.IntN(2) == 0 {
+	if u.companion || u.IntN(2) == 0 {
 		mistake = "tolerate="
 		u.run("node all taint=NoSchedule", "node "+survivor+" taint=")
 	} else {
@@ -351,7 +351,7 @@ func (u *user) slip() {
 	pods := maps.Clone(u.Pods)
 	u.run("apply "+mistake, "wait 30m", "restart", "wait 30m")
 	u.expect(u.status().Phase == v1alpha1.PhaseWaiting, "after a slip, the phase is %s", u.status().Phase)
-	if !u.dice.companion && u.IntN(2) == 0 {
+	if !u.companion && u.IntN(2) == 0 {
 		u.run("policy none", "wait 30m", u.spec)
 	}
 	for uid, pod := range pods {

@@ -46,8 +46,9 @@ func (p *Planner) Refresh(now time.Time) {
 	}
 
 	// The rollout's state can depend on the fleet's counts, and every assessment depends on that state.
-	changed, change := p.fleet.Refresh(ds.Now), rollout.Unchanged
-	if ds.Rollout, change = p.tracker.Update(stale.history, stale.spec); change == rollout.Reset {
+	changed := p.fleet.Refresh(ds.Now)
+	next, change := p.tracker.Update(stale.history, stale.spec)
+	if ds.Rollout = next; change == rollout.Reset {
 		p.checks.Reset()
 	}
 	if change != rollout.Unchanged {

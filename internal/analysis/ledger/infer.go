@@ -35,7 +35,7 @@ func (o *Observer) decide(d *observedDeletion, now time.Time, stopping bool) (ca
 	if cause := during[0].shownByPod(); cause.found() {
 		return cause, true
 	}
-	cause = infer(d, during, before, present)
+	cause = infer(d, during, before)
 	if d.version == "" || now.Sub(d.seen) >= lagTime || !mayChange(d, cause, now) {
 		return cause, true
 	}
@@ -50,7 +50,7 @@ func ownCause(d *observedDeletion, during, before []*classifier, present Cluster
 		return finding{}
 	}
 	// The API server also accepts the deletion of a pod that is terminating already.
-	if cluster.Precedes(d.version, request.after) && cmp.Or(during[0].shownByPod(), infer(d, during, before, present)).explains() {
+	if cluster.Precedes(d.version, request.after) && cmp.Or(during[0].shownByPod(), infer(d, during, before)).explains() {
 		return finding{}
 	}
 	cause := during[0].planned(request.action)
@@ -60,7 +60,7 @@ func ownCause(d *observedDeletion, during, before []*classifier, present Cluster
 
 // infer returns the cause of another client's deletion, when the pod itself does not show it. There is one rule: the
 // cause is Unknown unless every state that the node and the DaemonSet may have been in gives the same answer.
-func infer(d *observedDeletion, during, before []*classifier, present ClusterState) finding {
+func infer(d *observedDeletion, during, before []*classifier) finding {
 	if d.version == "" {
 		return unknown("the deletion was not seen as it happened, and the pod does not show its cause")
 	}

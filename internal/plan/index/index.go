@@ -57,7 +57,10 @@ type waveSet struct {
 // each yields the number of each bit that is set.
 func each[S ~uint64](sets S) iter.Seq[int] {
 	return func(yield func(int) bool) {
-		for rest := uint64(sets); rest != 0 && yield(bits.TrailingZeros64(rest)); rest &= rest - 1 {
+		for rest := uint64(sets); rest != 0; rest &= rest - 1 {
+			if !yield(bits.TrailingZeros64(rest)) {
+				return
+			}
 		}
 	}
 }

@@ -111,13 +111,14 @@ func (d *decision) updateWave(w *wave.Wave, report status.Report) status.Report 
 		return d.updating(w)
 	}
 	given, stop := d.grantToWave(w)
-	if given > 0 {
+	switch {
+	case given > 0:
 		w.Progress.Begun, w.Progress.Approved = true, w.Progress.Approved && !w.OneByOne()
 		report = d.updating(w)
-	} else if stop.Reason == v1alpha1.ReasonTooManyDown && !d.proven() && d.availableSomewhere() && d.nodes.Size(rollout.Repairable) > 0 {
+	case stop.Reason == v1alpha1.ReasonTooManyDown && !d.proven() && d.availableSomewhere() && d.nodes.Size(rollout.Repairable) > 0:
 		// The nodes that are down get the target as soon as it is proven.
 		return d.awaitProof(w)
-	} else if next != nil && d.unprovenRoom(w) <= 0 && w.Progress.SoakStart == nil {
+	case next != nil && d.unprovenRoom(w) <= 0 && w.Progress.SoakStart == nil:
 		if report = d.awaitProof(w); report.Phase == v1alpha1.PhaseWaiting {
 			return d.hold(report)
 		}

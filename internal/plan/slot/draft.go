@@ -49,7 +49,10 @@ func (d *Draft) Has(node string) bool {
 // Nodes yields the names of the nodes that have a slot.
 func (d *Draft) Nodes() iter.Seq[string] {
 	return func(yield func(string) bool) {
-		for i := 0; i < len(d.slots) && yield(d.slots[i].Node); i++ {
+		for i := range d.slots {
+			if !yield(d.slots[i].Node) {
+				return
+			}
 		}
 	}
 }

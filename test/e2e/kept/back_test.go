@@ -24,13 +24,13 @@ func undoAfterAFinishedRelease(r *rig) {
 	r.shutTheWay()
 	r.Kubectl("rollout", "undo", "ds/"+agent)
 	r.AddNode()
-	r.keepsOff(v2, v1)
+	r.keepsOff(v2)
 	r.await(v1alpha1.ReasonUpToDate)
 
 	// The revision that was left comes back only through the waves.
 	r.Kubectl("rollout", "undo", "ds/"+agent)
 	r.awaitPhase(v1alpha1.PhaseWaiting)
-	r.keepsOff(v2, v1)
+	r.keepsOff(v2)
 }
 
 func rollbackAfterAFinishedRelease(r *rig) {
@@ -41,7 +41,7 @@ func rollbackAfterAFinishedRelease(r *rig) {
 	generation := r.GetDaemonSet(agent).Generation
 	r.rollcall("rollback", 0, "returning to revision "+first)
 	r.AddNode()
-	r.keepsOff(v2, v1)
+	r.keepsOff(v2)
 	r.awaitPhase(v1alpha1.PhaseRolledBack)
 	r.rollcall("rollback", 0, "already rolled back to "+first)
 	harness.Equal(r.t, "the DaemonSet's generation", r.GetDaemonSet(agent).Generation, generation)
@@ -62,6 +62,6 @@ func rollbackToAnEarlierRevision(r *rig) {
 	r.rollcall("rollback --to=2", 0, "returning to revision "+second)
 	r.runs(v2)
 	r.rollcall("rollback --to="+first, 0, "returning to revision "+first)
-	r.keepsOff(v3, v1)
+	r.keepsOff(v3)
 	r.rollcall("rollback --to=2", 1, "is not one that has been stable and is still kept")
 }

@@ -36,19 +36,19 @@ func (r *rig) replace(objects ...string) {
 func replacingTheDaemonSet(r *rig) {
 	r.rolledBack()
 	r.replace("ds/" + agent)
-	r.keepsOff(bad, v1)
+	r.keepsOff(bad)
 	r.awaitPhase(v1alpha1.PhaseRolledBack)
 
 	r.Kubectl("delete", "daemonsetpolicy", agent)
 	r.replace("ds/" + agent)
-	r.keepsOff(bad, v1)
+	r.keepsOff(bad)
 	r.releases()
 }
 
 func replacingTheDaemonSetAndThePolicy(r *rig) {
 	r.rolledBack()
 	r.replace("ds/"+agent, "daemonsetpolicy/"+agent)
-	r.keepsOff(bad, v1)
+	r.keepsOff(bad)
 	r.awaitPhase(v1alpha1.PhaseRolledBack)
 	r.finish(v2)
 }
@@ -61,7 +61,7 @@ func replacingTheDaemonSetUnderAnotherHash(r *rig) {
 	failed := r.GetPolicy(agent).Status.TargetRevision
 	r.Kubectl("delete", "daemonsetpolicy", agent)
 	r.replace("ds/" + agent)
-	r.keepsOff(bad, v1)
+	r.keepsOff(bad)
 	harness.Eventually(r.t, "one revision, with another hash", func() error {
 		if revisions := r.Revisions(agent); len(revisions) != 1 || revisions[0].Labels[appsv1.ControllerRevisionHashLabelKey] == failed {
 			return fmt.Errorf("there are %d", len(revisions))
@@ -76,12 +76,12 @@ func changingTheStrategy(r *rig) {
 		for _, strategy := range []func(*appsv1.DaemonSet){harness.OnDelete, harness.MaxSurge("100%")} {
 			r.UpdateDaemonSet(agent, strategy)
 			r.awaitPhase(v1alpha1.PhaseRolledBack)
-			r.keepsOff(bad, v1)
+			r.keepsOff(bad)
 		}
 		return
 	}
 	r.refusesRollingUpdate()
-	r.keepsOff(bad, v1)
+	r.keepsOff(bad)
 	r.Kubectl("annotate", "ds/"+agent, release)
 	harness.Must(r.t, r.patch(rollingUpdate))
 	r.WaitPod(agent, r.Nodes[1], bad)
@@ -112,7 +112,7 @@ func deletingThePolicy(r *rig) {
 	r.ApplyPolicy(agent, harness.Brisk(r.t, rollsBack))
 	r.awaitPhase(v1alpha1.PhaseRolledBack)
 	r.Kubectl("delete", "daemonsetpolicy", agent)
-	r.keepsOff(bad, v1)
+	r.keepsOff(bad)
 	r.releases()
 }
 
@@ -122,7 +122,7 @@ func (r *rig) holdsBack() {
 	if r.besideStock {
 		r.refusesRollingUpdate()
 	}
-	r.keepsOff(bad, v1)
+	r.keepsOff(bad)
 	r.rollcall("status", 1, "Halted", release)
 	r.rollcall("explain", 0, release)
 	r.wantOneWarning("its template failed")

@@ -38,8 +38,9 @@ type rig struct {
 }
 
 // start covers the nodes with v1 under a policy, and returns the hash of v1.
-func (r *rig) start(spec string, edits ...func(*appsv1.DaemonSet)) string {
+func (r *rig) start(spec string) string {
 	r.t.Helper()
+	var edits []func(*appsv1.DaemonSet)
 	if r.besideStock {
 		edits = append(edits, harness.OnDelete)
 	}
@@ -77,9 +78,9 @@ func (r *rig) await(reason v1alpha1.Reason) *v1alpha1.DaemonSetPolicyStatus {
 	return r.awaitStatus(string(reason), func(status *v1alpha1.DaemonSetPolicyStatus) bool { return policy.ReasonOf(status) == reason })
 }
 
-func (r *rig) awaitPhase(phase v1alpha1.Phase) *v1alpha1.DaemonSetPolicyStatus {
+func (r *rig) awaitPhase(phase v1alpha1.Phase) {
 	r.t.Helper()
-	return r.awaitStatus(string(phase), func(status *v1alpha1.DaemonSetPolicyStatus) bool { return status.Phase == phase })
+	r.awaitStatus(string(phase), func(status *v1alpha1.DaemonSetPolicyStatus) bool { return status.Phase == phase })
 }
 
 // awaitStatus returns the first status that is current, and as wanted.
@@ -102,13 +103,13 @@ func (r *rig) runs(image string) {
 	r.WaitImages(agent, harness.Everywhere(image, r.Nodes...))
 }
 
-// keepsOff checks that an image reaches no node, not even one that joins or loses its pod, which get the stable image.
-func (r *rig) keepsOff(image, stable string) {
+// keepsOff checks that an image reaches no node, not even one that joins or loses its pod, which get v1.
+func (r *rig) keepsOff(image string) {
 	r.t.Helper()
-	r.runs(stable)
-	r.DeletePod(r.WaitPod(agent, r.Nodes[0], stable).Name)
+	r.runs(v1)
+	r.DeletePod(r.WaitPod(agent, r.Nodes[0], v1).Name)
 	r.AddNode()
-	r.runs(stable)
+	r.runs(v1)
 	reached := slices.DeleteFunc(r.observer.HistoryAfter(quietPeriod).Creations(), func(m harness.Moment) bool { return m.Pod.Spec.Containers[0].Image != image })
 	harness.Equal(r.t, "the nodes that got "+image, reached.Nodes(), nil)
 }

@@ -83,7 +83,7 @@ func TestWhatIsKeptExpiresAcrossARestart(t *testing.T) {
 
 	recent.observer = recent.Observe(agent)
 	recent.CreateDaemonSet(agent, bad)
-	recent.keepsOff(bad, v1)
+	recent.keepsOff(bad)
 	recent.awaitMissing(false)
 }
 
@@ -118,7 +118,7 @@ func TestACopyThatThePolicyOwnsIsMigrated(t *testing.T) {
 		return nil
 	})
 	r.Kubectl("delete", "daemonsetpolicy", agent)
-	r.keepsOff(bad, v1)
+	r.keepsOff(bad)
 }
 
 func TestAnOlderCRDIsNoticed(t *testing.T) {
