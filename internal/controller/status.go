@@ -10,7 +10,8 @@ import (
 	"rollcall.dev/rollcall/internal/model/policy"
 )
 
-// writeInterval throttles statuses that only inform, and clean-ups that every sync would repeat until the watch delivers them.
+// writeInterval throttles status writes while pods are changing, though not the final one, and clean-ups, which every sync would
+// repeat until the watch delivers them.
 const writeInterval = time.Second
 
 // throttle keeps a minimum interval between the writes of one kind.

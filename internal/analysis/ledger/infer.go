@@ -29,7 +29,7 @@ func (o *Observer) decide(d *observedDeletion, now time.Time, stopping bool) (ca
 	}
 	present := o.stateAround(d.pod)
 	during, before := o.classifiers(d, present)
-	if cause := ownCause(d, during, before, present); cause.found() {
+	if cause := ownCause(d, during, before); cause.found() {
 		return cause, true
 	}
 	if cause := during[0].shownByPod(); cause.found() {
@@ -43,7 +43,7 @@ func (o *Observer) decide(d *observedDeletion, now time.Time, stopping bool) (ca
 }
 
 // ownCause returns the planner's cause, if it was this process that deleted the pod.
-func ownCause(d *observedDeletion, during, before []*classifier, present ClusterState) finding {
+func ownCause(d *observedDeletion, during, before []*classifier) finding {
 	// The request may have waited in line while an eviction or a preemption went first.
 	request := d.request
 	if request == nil || request.outcome == work.Refused || d.pod.disruption == byEvictionAPI || d.pod.disruption == corev1.PodReasonPreemptionByScheduler {
