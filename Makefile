@@ -50,7 +50,7 @@ test: build ## Run the unit and end-to-end tests
 	cd sandbox && $(GO_TEST) -vet=off $$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./... | grep -v /conformance)
 
 simulate: ## Put the planner through 10,000 random histories of each kind
-	$(GO_TEST) ./internal/plan -run RandomHistories -histories 10000
+	$(GO_TEST) -timeout=0 ./internal/plan -run RandomHistories -histories 10000
 
 bench: build ## Compare rollcall's cost with stock's, on Linux (NODES=500,5000; BENCH=Alone|Crowded; PROFILES=DIR)
 	cd test/bench && go test -run '^$$' -bench '$(or $(BENCH),.)' -benchtime=1x -timeout=0 \
