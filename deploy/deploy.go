@@ -8,6 +8,11 @@ import "embed"
 //go:embed chart/crds/rollcall.dev_daemonsetpolicies.yaml
 var PolicyCRD []byte
 
+// ClusterPolicyCRD is the CustomResourceDefinition of ClusterDaemonSetPolicy, as YAML.
+//
+//go:embed chart/crds/rollcall.dev_clusterdaemonsetpolicies.yaml
+var ClusterPolicyCRD []byte
+
 // DeletionLogCRD is the CustomResourceDefinition of DeletionLog, as YAML.
 //
 //go:embed chart/crds/rollcall.dev_deletionlogs.yaml
@@ -17,6 +22,11 @@ var DeletionLogCRD []byte
 //
 //go:embed chart/files/webhooks.yaml
 var Webhooks string
+
+// Guard holds companion mode's ValidatingAdmissionPolicy and its binding, for the stock controller's usual user, as YAML.
+//
+//go:embed chart/files/guard.yaml
+var Guard string
 
 // Rules holds the controller's rights under chart/files/rbac. Each file is a YAML list of RBAC rules.
 //

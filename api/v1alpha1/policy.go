@@ -48,10 +48,10 @@ type DaemonSetPolicyList struct {
 //
 // +kubebuilder:validation:XValidation:rule="!has(self.rollout) || !has(self.eligibility) || self.rollout.nodePreparation != 'WaitForDrain' || self.eligibility.cordoned == 'Ignore'",fieldPath=".eligibility.cordoned",message="must be Ignore with rollout.nodePreparation: WaitForDrain, which updates only cordoned nodes"
 type DaemonSetPolicySpec struct {
-	// Rollout, when present, makes rollcall pace changes to the pod template. Replace mode does so under either update
-	// strategy; companion mode needs OnDelete.
+	// Rollout, when present, makes rollcall pace changes to the pod template. It does so under either update strategy,
+	// but in companion mode without the guard it needs OnDelete.
 	Rollout *Rollout `json:"rollout,omitempty"`
-	// Eligibility leaves out nodes that Kubernetes would give a pod. It works only in replace mode.
+	// Eligibility leaves out nodes that Kubernetes would give a pod. In companion mode it needs the guard and the webhooks.
 	Eligibility *Eligibility `json:"eligibility,omitempty"`
 	// Removal slows the removal of pods whose node is no longer eligible.
 	Removal *Removal `json:"removal,omitempty"`
@@ -165,9 +165,9 @@ type Wave struct {
 //
 // +structType=atomic
 type NodeSelector struct {
-	// MatchLabels are labels that a node must all have.
+	// MatchLabels are labels that an object must all have.
 	MatchLabels map[string]string `json:"matchLabels,omitempty"`
-	// MatchExpressions are requirements that a node's labels must all meet.
+	// MatchExpressions are requirements that an object's labels must all meet.
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=32
 	// +kubebuilder:validation:items:XValidation:rule="self.operator in ['In', 'NotIn', 'Exists', 'DoesNotExist']",fieldPath=".operator",message="must be In, NotIn, Exists or DoesNotExist"
@@ -335,12 +335,12 @@ type Eligibility struct {
 // Removal slows the removal of pods whose node is no longer eligible.
 type Removal struct {
 	// Grace is how long a node must stay ineligible before its pod is removed. It defaults to 30s with spec.rollout,
-	// and otherwise to 0. It works only in replace mode.
+	// and otherwise to 0. In companion mode it needs the guard.
 	Grace Duration `json:"grace,omitempty"`
 	// Limit caps the removals in 10 minutes: a count, or a percentage of the nodes that have a pod, rounded up. Past
 	// it, all pending removals wait for `rollcall promote --removals`, and so does a template that could no longer put a
-	// pod on that many nodes. In companion mode it refuses the edit of the DaemonSet instead. With spec.rollout it defaults
-	// to 10%, but at least 2, and 100% turns it off. Without spec.rollout there is no default.
+	// pod on that many nodes. In companion mode without the guard it refuses the edit of the DaemonSet instead. With
+	// spec.rollout it defaults to 10%, but at least 2, and 100% turns it off. Without spec.rollout there is no default.
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:Pattern=`^(100|[1-9]?[0-9])%$`
 	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 0 && self <= 1000000 : true",message="must be a count from 0 to 1000000, or a percentage from 0% to 100%"

@@ -17,6 +17,10 @@ var (
 	PolicyKind = GroupVersion.WithKind("DaemonSetPolicy")
 	// PolicyResource is where DaemonSetPolicies are served.
 	PolicyResource = GroupVersion.WithResource("daemonsetpolicies")
+	// ClusterPolicyKind identifies ClusterDaemonSetPolicy.
+	ClusterPolicyKind = GroupVersion.WithKind("ClusterDaemonSetPolicy")
+	// ClusterPolicyResource is where ClusterDaemonSetPolicies are served.
+	ClusterPolicyResource = GroupVersion.WithResource("clusterdaemonsetpolicies")
 	// DeletionLogKind identifies DeletionLog.
 	DeletionLogKind = GroupVersion.WithKind("DeletionLog")
 	// DeletionLogResource is where DeletionLogs are served.
@@ -25,7 +29,8 @@ var (
 
 // AddToScheme registers this package's kinds.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(GroupVersion, &DaemonSetPolicy{}, &DaemonSetPolicyList{}, &DeletionLog{}, &DeletionLogList{})
+	scheme.AddKnownTypes(GroupVersion, &DaemonSetPolicy{}, &DaemonSetPolicyList{},
+		&ClusterDaemonSetPolicy{}, &ClusterDaemonSetPolicyList{}, &DeletionLog{}, &DeletionLogList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }

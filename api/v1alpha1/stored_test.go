@@ -89,6 +89,7 @@ func TestStoredObjectsStayReadableAndCoverEveryField(t *testing.T) {
 			t.Errorf("packed names read as %q, %v", names, err)
 		}
 	}
+	noteFields(reflect.ValueOf(readStored[v1alpha1.ClusterDaemonSetPolicy](t, "clusterdaemonsetpolicy-*.yaml")), set)
 	readStored[appsv1.ControllerRevision](t, "controllerrevision-*.yaml")
 	for field, ok := range set {
 		if !ok {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"log/slog"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -19,6 +20,7 @@ import (
 	"rollcall.dev/rollcall/internal/controller"
 	"rollcall.dev/rollcall/internal/kube/evaluator"
 	"rollcall.dev/rollcall/internal/kube/leader"
+	"rollcall.dev/rollcall/internal/model/cluster"
 )
 
 // maxVerbosity is the last level at which client-go logs no bodies, which hold the values of templates.
@@ -44,7 +46,8 @@ service account. It logs each write to a pod as one line, with the node and the
 cause. Like the stock controller, it never asks for compressed responses.
 
 With --mode=companion, rollcall works beside Kubernetes' own controller, and
-paces the OnDelete DaemonSets that have a DaemonSetPolicy.
+paces the DaemonSets that have a policy. The chart's guard keeps that controller
+from deleting their pods. Without the guard, it paces only OnDelete DaemonSets.
 
 With --mode=replace, rollcall does the whole job of that controller, which must
 be off: add -daemonset-controller to what kube-controller-manager's
@@ -73,6 +76,8 @@ Exit codes:
 	flags.IntVar(&f.Webhooks.Port, "webhook-port", 0, "Port of companion mode's webhooks; 0 turns them off")
 	flags.StringVar(&f.Webhooks.Host, "webhook-host", "", "Address that the webhooks listen on (default every interface)")
 	flags.StringVar(&f.Webhooks.Namespace, "webhook-namespace", metav1.NamespaceSystem, "Namespace of the Secret that holds the webhooks' certificate")
+	flags.StringSliceVar(&f.StockUsers, "stock-users", []string{cluster.StockUser}, "Users of the stock controller, as companion mode's guard names them")
+	flags.StringVar(&f.Node, "node-name", "", "Node that this process runs on, which is then not taken as a canary if another will do")
 	flags.StringVar(&f.prometheusURL, "prometheus-url", "", "Address of the Prometheus that policies' gates query")
 	flags.DurationVar(&f.Retention.Age, "deletions-max-age", ledger.DefaultLimits.Age, "How long the record of a deletion is kept")
 	flags.IntVar(&f.Retention.Count, "deletions-max-count", ledger.DefaultLimits.Count, "How many records of deletions each namespace keeps")
@@ -91,6 +96,8 @@ func (f *controllerFlags) validate() (err error) {
 		return errors.New("replace mode creates the pods itself and has no webhooks; leave out --webhook-port")
 	case f.Webhooks.Enabled() && f.Webhooks.Namespace == "":
 		return errors.New("--webhook-namespace must name the namespace of the certificate's Secret")
+	case len(f.StockUsers) == 0 || slices.Contains(f.StockUsers, ""):
+		return errors.New("--stock-users must name the users that the guard names; leave it out for the usual one")
 	case !(f.qps > 0) || f.burst < 1:
 		return errors.New("--kube-api-qps and --kube-api-burst must be above 0")
 	case f.Retention.Age < time.Second || f.Retention.Count < 1:

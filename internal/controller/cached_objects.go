@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/analysis/ledger"
@@ -38,11 +39,17 @@ type cachedPolicy struct {
 	policy *v1alpha1.DaemonSetPolicy
 }
 
+type cachedNamespace struct {
+	name        string
+	labels      labels.Set
+	terminating bool
+}
+
 // reducePod may be given a lean pod, which lacks most of its spec.
 func (c *clusterCache) reducePod(pod *corev1.Pod) *cachedPod {
 	cached := cachedPod{workloadNode: cluster.WorkloadNode(pod)}
 	if cluster.IsClaimable(pod) {
-		cached.pod, cached.createdByStock = c.labels.internPod(cluster.NewPod(pod)), cluster.IsDaemon(pod) && createdByStock(pod)
+		cached.pod, cached.createdByStock = c.labels.internPod(cluster.NewPod(pod)), cluster.IsDaemon(pod) && cluster.CreatedByStock(pod)
 		cached.forLedger = ledger.NewPod(pod, cached.pod)
 	}
 	if cached == (cachedPod{}) {
@@ -51,12 +58,8 @@ func (c *clusterCache) reducePod(pod *corev1.Pod) *cachedPod {
 	return &cached
 }
 
-// reduceNamespace keeps the name of a namespace that is terminating.
-func reduceNamespace(namespace *corev1.Namespace) *string {
-	if namespace.DeletionTimestamp == nil {
-		return nil
-	}
-	return new(namespace.Name)
+func reduceNamespace(namespace *corev1.Namespace) *cachedNamespace {
+	return &cachedNamespace{name: namespace.Name, labels: namespace.Labels, terminating: namespace.DeletionTimestamp != nil}
 }
 
 func reduceRevision(object *appsv1.ControllerRevision) *revision.Stored {
@@ -85,4 +88,12 @@ func (c *clusterCache) reducePolicy(object *unstructured.Unstructured) *cachedPo
 		c.log.Error(err, "Holding the rollout of a policy that cannot be read")
 	}
 	return &cachedPolicy{object: object, policy: decoded}
+}
+
+func (c *clusterCache) reduceClusterPolicy(object *unstructured.Unstructured) *v1alpha1.ClusterDaemonSetPolicy {
+	decoded, err := policy.DecodeCluster(object)
+	if err != nil {
+		c.log.Error(err, "Holding the rollouts under a cluster policy that cannot be read")
+	}
+	return decoded
 }

@@ -27,13 +27,14 @@ import (
 type clusterCache struct {
 	sync.Mutex
 
-	nodes      *store[*corev1.Node, cluster.Node]
-	pods       *store[*corev1.Pod, cachedPod]
-	revisions  *store[*appsv1.ControllerRevision, revision.Stored]
-	daemonSets *store[*unstructured.Unstructured, cachedDaemonSet]
-	policies   *store[*unstructured.Unstructured, cachedPolicy]
-	// terminating has the namespaces that are being deleted. Only the deletion record reads it, and nothing waits for it.
-	terminating *store[*corev1.Namespace, string]
+	nodes           *store[*corev1.Node, cluster.Node]
+	pods            *store[*corev1.Pod, cachedPod]
+	revisions       *store[*appsv1.ControllerRevision, revision.Stored]
+	daemonSets      *store[*unstructured.Unstructured, cachedDaemonSet]
+	policies        *store[*unstructured.Unstructured, cachedPolicy]
+	clusterPolicies *store[*unstructured.Unstructured, v1alpha1.ClusterDaemonSetPolicy]
+	// namespaces is for the deletion record, and for cluster policies that select by namespace. Nothing else waits for it.
+	namespaces *store[*corev1.Namespace, cachedNamespace]
 
 	// Each DaemonSet's state is in both of these. The inner key of byNamespace is the DaemonSet's name.
 	byNamespace map[string]map[string]*daemonSetState
@@ -63,18 +64,15 @@ func newClusterCache(options plan.Options, enqueue func(cache.ObjectName), clock
 	c.revisions = newStore(&c.Mutex, uidKey, reduceRevision, c.revisionChanged)
 	c.daemonSets = newStore(&c.Mutex, nameKey, c.reduceDaemonSet, c.daemonSetChanged)
 	c.policies = newStore(&c.Mutex, nameKey, c.reducePolicy, c.policyChanged)
-	c.terminating = newStore(&c.Mutex, nameKey, reduceNamespace, c.namespaceChanged)
+	c.clusterPolicies = newStore(&c.Mutex, nameKey, c.reduceClusterPolicy, c.clusterPolicyChanged)
+	c.namespaces = newStore(&c.Mutex, nameKey, reduceNamespace, c.namespaceChanged)
 	return c
 }
 
 // hasSynced reports whether every store that planning reads has its first list. It needs no lock.
 func (c *clusterCache) hasSynced() bool {
-	return c.nodes.hasSynced() && c.pods.hasSynced() && c.revisions.hasSynced() && c.daemonSets.hasSynced() && c.policies.hasSynced()
-}
-
-// policyOf returns a DaemonSet's policy, or nil.
-func (c *clusterCache) policyOf(name cache.ObjectName) *v1alpha1.DaemonSetPolicy {
-	return ptr.Deref(c.policies.items[name.String()], cachedPolicy{}).policy
+	return c.nodes.hasSynced() && c.pods.hasSynced() && c.revisions.hasSynced() && c.daemonSets.hasSynced() &&
+		c.policies.hasSynced() && c.clusterPolicies.hasSynced()
 }
 
 // latestVersion returns the later resourceVersion of the node and DaemonSet watches, whose changes cause deletions.
@@ -127,7 +125,7 @@ func (c *clusterCache) podChanged(before, after *cachedPod) {
 	if is.pod != nil {
 		c.routePod(is.pod, (*plan.Planner).SetPod)
 	}
-	if before == nil && is.createdByStock && c.pods.hasSynced() && c.options.Mode.CreatesPods() {
+	if before == nil && is.createdByStock && c.pods.hasSynced() && !c.options.Mode.BesideStock() {
 		c.stock.sawWrite("it created pod " + is.pod.Namespace + "/" + is.pod.Name)
 	}
 }
@@ -190,7 +188,7 @@ func (c *clusterCache) daemonSetChanged(before, after *cachedDaemonSet) {
 	}
 	d.planner.SetDaemonSet(after.ds)
 	c.enqueue(d.name)
-	if after.stockStatusWrite.After(stockStatusWrite) && c.daemonSets.hasSynced() && c.options.Mode.CreatesPods() {
+	if after.stockStatusWrite.After(stockStatusWrite) && c.daemonSets.hasSynced() && !c.options.Mode.BesideStock() {
 		c.stock.sawWrite("it wrote the status of DaemonSet " + d.name.String())
 	}
 }
@@ -218,7 +216,7 @@ func (c *clusterCache) addDaemonSet(ds *cluster.DaemonSet) *daemonSetState {
 			d.planner.SetRevision(stored)
 		}
 	}
-	d.planner.SetPolicy(c.policyOf(d.name))
+	c.setPolicy(d)
 	if c.byNamespace[ds.Namespace] == nil {
 		c.byNamespace[ds.Namespace] = map[string]*daemonSetState{}
 	}
@@ -234,16 +232,12 @@ func (c *clusterCache) removeDaemonSet(ds *cluster.DaemonSet) {
 	c.enqueue(cache.NewObjectName(ds.Namespace, ds.Name))
 }
 
-func (c *clusterCache) policyChanged(before, after *cachedPolicy) {
-	name := cache.MetaObjectToName(cmp.Or(after, before).object)
-	if d, ok := c.byNamespace[name.Namespace][name.Name]; ok {
-		d.planner.SetPolicy(c.policyOf(name))
+func (c *clusterCache) namespaceChanged(before, after *cachedNamespace) {
+	was, is, name := ptr.Deref(before, cachedNamespace{}), ptr.Deref(after, cachedNamespace{}), cmp.Or(before, after).name
+	if was.terminating != is.terminating && c.namespaces.hasSynced() {
+		c.observer.NamespaceChanged(name, was.terminating, c.namespaces.changedAt, c.clock.Now())
 	}
-	c.enqueue(name)
-}
-
-func (c *clusterCache) namespaceChanged(before, after *string) {
-	if (before == nil) != (after == nil) && c.terminating.hasSynced() {
-		c.observer.NamespaceChanged(*cmp.Or(before, after), before != nil, c.terminating.changedAt, c.clock.Now())
+	for _, d := range c.byNamespace[name] {
+		c.enqueue(d.name)
 	}
 }

@@ -24,7 +24,6 @@ import (
 	"rollcall.dev/rollcall/internal/kube"
 	"rollcall.dev/rollcall/internal/kube/evaluator"
 	"rollcall.dev/rollcall/internal/kube/leader"
-	"rollcall.dev/rollcall/internal/plan"
 )
 
 // Controller enforces DaemonSetPolicies and, in replace mode, does the job of the stock DaemonSet controller.
@@ -54,14 +53,14 @@ func newController(config *rest.Config, options Options, clock clock.WithTickerA
 	retries := workqueue.NewTypedItemExponentialFailureRateLimiter[cache.ObjectName](minRetryDelay, maxRetryDelay)
 	c := &Controller{
 		client:    client,
-		evaluator: &evaluator.Evaluator{Client: client, Prometheus: options.Prometheus},
+		evaluator: &evaluator.Evaluator{Client: client, Prometheus: options.Prometheus, StockUsers: options.StockUsers},
 		events:    newEvents(eventClient),
 		queue:     workqueue.NewTypedRateLimitingQueueWithConfig(retries, workqueue.TypedRateLimitingQueueConfig[cache.ObjectName]{Name: "daemonset", Clock: clock}),
 		mode:      options.Mode,
 		clock:     clock,
 		log:       log,
 	}
-	c.cache = newClusterCache(plan.Options{NoPrometheus: options.Prometheus == nil, Mode: options.plannerMode()}, c.queue.Add, clock, log)
+	c.cache = newClusterCache(options.planning(config.QPS), c.queue.Add, clock, log)
 	c.recorder, err = recorder.New(config, recorderCache{c.cache}, c.cache.observer,
 		recorder.Options{Limits: options.Retention, Namespace: options.LeaderElection.Namespace}, clock, log)
 	return c, errors.Join(err, c.registerMetrics())

@@ -61,7 +61,7 @@ func (s *daemonSetSync) confirmEdits(ctx context.Context) (err error) {
 
 // policyIsCurrent reports whether the server has no policy newer than the cached one.
 func (s *daemonSetSync) policyIsCurrent(ctx context.Context, cached specVersion) (bool, error) {
-	fresh, err := s.ctrl.client.Dynamic.Resource(v1alpha1.PolicyResource).Namespace(s.name.Namespace).Get(ctx, s.name.Name, metav1.GetOptions{})
+	fresh, err := s.ctrl.client.GetPolicy(ctx, s.name.AsNamespacedName())
 	switch {
 	case err == nil:
 		return cached.includes(specVersionOf(fresh)), nil

@@ -68,6 +68,8 @@ func (s *daemonSetSync) report(action work.Action, err error) {
 	}
 	log := s.logger().WithValues("action", action.Op, "pod", pod, "node", action.Node, "cause", action.Cause, "detail", action.Detail)
 	switch {
+	case err == nil && action.Cause == work.CauseGuard:
+		log.V(1).Info("Wrote pod")
 	case err == nil:
 		log.Info("Wrote pod")
 		if s.state.podEvents.allow(action) {

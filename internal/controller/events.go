@@ -110,6 +110,12 @@ func (e *events) failedRevision(ds *cluster.DaemonSet, err error) {
 	}
 }
 
+func (e *events) failedInheritance(ds *cluster.DaemonSet, err error) {
+	if !namespaceTerminating(err) {
+		e.policies.Eventf(reference(ds), corev1.EventTypeWarning, "FailedInherit", "The DaemonSet does not have the rules that cluster policies give it: %v", err)
+	}
+}
+
 // reportHeldBack warns once when a DaemonSet that no policy paces begins to be held back.
 func (s *daemonSetSync) reportHeldBack() {
 	held := s.decision.HeldBack

@@ -79,6 +79,9 @@ func checkRights(ctx context.Context, client *kube.Client, profile leader.Profil
 	if setup.Policies, err = client.Serves(ctx, v1alpha1.PolicyResource); err != nil {
 		return err
 	}
+	if setup.ClusterPolicies, err = client.Serves(ctx, v1alpha1.ClusterPolicyResource); err != nil {
+		return err
+	}
 	if election.Enabled {
 		setup.LeaseNamespace = election.Namespace
 	}

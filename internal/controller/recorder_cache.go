@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/utils/ptr"
 
 	"rollcall.dev/rollcall/internal/analysis/ledger"
 	"rollcall.dev/rollcall/internal/plan/work"
@@ -39,9 +40,9 @@ func (c *clusterCache) stateAround(pod *ledger.Pod) ledger.ClusterState {
 	if !c.hasSynced() {
 		return ledger.ClusterState{}
 	}
-	state := ledger.ClusterState{Node: c.nodes.items[pod.Node], Stock: !c.options.Mode.CreatesPods() || c.stock.running()}
+	state := ledger.ClusterState{Node: c.nodes.items[pod.Node], Stock: c.options.Mode.BesideStock() || c.stock.running()}
 	state.Policy = c.policyOf(cache.NewObjectName(pod.Namespace, pod.DaemonSet))
-	state.NamespaceTerminating = c.terminating.items[pod.Namespace] != nil
+	state.NamespaceTerminating = ptr.Deref(c.namespaces.items[pod.Namespace], cachedNamespace{}).terminating
 	d := c.byUID[pod.Owner]
 	if d == nil {
 		return state

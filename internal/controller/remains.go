@@ -18,7 +18,12 @@ func (s *daemonSetSync) syncRemains(ctx context.Context) error {
 	if !expiry.At.IsZero() {
 		s.ctrl.queue.AddAfter(s.name, expiry.At.Sub(now))
 	}
-	if s.policy != nil {
+	switch {
+	case s.policy == nil:
+	case policy.InheritedFrom(s.policy.policy) != "" && (expiry.ClearPolicy || policy.ToKeep(&s.policy.policy.Status.Memory).Empty()):
+		// An inherited policy stays for as long as its memory does, for a DaemonSet that is made again.
+		return s.ctrl.client.DeletePolicy(ctx, s.policy.policy)
+	default:
 		next := status.WithoutDaemonSet(s.policy.policy, now)
 		if next == nil && expiry.ClearPolicy {
 			next = s.policy.policy.Status.DeepCopy()

@@ -53,13 +53,25 @@ func (s *daemonSetSync) writePrerequisites(ctx context.Context) error {
 	return nil
 }
 
-func (s *daemonSetSync) cleanUpRevisions(ctx context.Context) error {
-	changes := s.decision.Cleanup
-	if name := lastCopy(changes); name != "" && name != s.state.lastKept {
-		// What was just learnt is not put off, since the policy that knows it may be deleted at any time.
-		s.state.lastKept, s.state.cleanups = name, throttle{}
+// keepRevisions stores what is to outlive the policy. What was just learnt is not put off, since the policy that is about to
+// know it may be deleted at any time.
+func (s *daemonSetSync) keepRevisions(ctx context.Context) error {
+	changes := s.decision.Kept
+	if len(changes) == 0 {
+		return nil
 	}
-	if len(changes) == 0 || !s.allow(&s.state.cleanups) {
+	if name := changes[len(changes)-1].Object.Name; name != s.state.lastKept {
+		s.state.lastKept, s.state.keptWrites = name, throttle{}
+	}
+	return s.writeRevisions(ctx, changes, &s.state.keptWrites)
+}
+
+func (s *daemonSetSync) cleanUpRevisions(ctx context.Context) error {
+	return s.writeRevisions(ctx, s.decision.Cleanup, &s.state.cleanups)
+}
+
+func (s *daemonSetSync) writeRevisions(ctx context.Context, changes []revision.Change, t *throttle) error {
+	if len(changes) == 0 || !s.allow(t) {
 		return nil
 	}
 	var errs []error
@@ -68,14 +80,4 @@ func (s *daemonSetSync) cleanUpRevisions(ctx context.Context) error {
 		errs = append(errs, err)
 	}
 	return errors.Join(errs...)
-}
-
-// lastCopy returns the name of the last object that is to be kept; empty if there is none.
-func lastCopy(changes []revision.Change) (name string) {
-	for _, change := range changes {
-		if change.Op == revision.Copy {
-			name = change.Object.Name
-		}
-	}
-	return name
 }

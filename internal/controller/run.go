@@ -19,6 +19,7 @@ import (
 	"rollcall.dev/rollcall/internal/kube/evaluator"
 	"rollcall.dev/rollcall/internal/kube/leader"
 	"rollcall.dev/rollcall/internal/model/policy"
+	"rollcall.dev/rollcall/internal/plan"
 )
 
 // Options configure the controller's process.
@@ -33,6 +34,10 @@ type Options struct {
 	Retention ledger.Limits
 	// Webhooks are served only in companion mode.
 	Webhooks admission.Options
+	// StockUsers are the users that companion mode's guard names.
+	StockUsers []string
+	// Node is the node that the process runs on, if that is known.
+	Node string
 }
 
 // LeaderElection configures the lease.
@@ -93,7 +98,7 @@ func Run(ctx context.Context, config *rest.Config, options Options, log logr.Log
 		err = errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("controller", c.ready), mgr.Add(c), mgr.Add(fence))
 	}
 	if err == nil && options.Webhooks.Enabled() {
-		err = admission.Install(mgr, options.Webhooks)
+		err = admission.Install(mgr, options.Webhooks, admission.Controller{StockUsers: options.StockUsers, LeaseNamespace: lease.Namespace})
 	}
 	if err != nil {
 		return fmt.Errorf("set up the controller: %w", err)
@@ -101,14 +106,21 @@ func Run(ctx context.Context, config *rest.Config, options Options, log logr.Log
 	return mgr.Start(ctx)
 }
 
-// plannerMode returns what a controller with these options can do about pods.
-func (o *Options) plannerMode() policy.Mode {
-	switch {
-	case o.Mode == leader.Replace:
-		return policy.Replace
-	case o.Webhooks.Enabled():
-		return policy.Companion
-	default:
-		return policy.CompanionWithoutWebhooks
+// deletionShare is the part of the rate limit that a guarded DaemonSet's deletions may use. Each is followed by a creation, which
+// must not wait, and by writes to the status.
+const deletionShare = 1.0 / 3
+
+// planning returns what a controller with these options and this rate limit can do about pods.
+func (o *Options) planning(qps float32) plan.Options {
+	options := plan.Options{Mode: policy.Replace, NoPrometheus: o.Prometheus == nil, Node: o.Node}
+	if o.Mode == leader.Replace {
+		return options
 	}
+	if options.Mode, options.StockUsers = policy.Companion, o.StockUsers; !o.Webhooks.Enabled() {
+		options.Mode = policy.CompanionWithoutWebhooks
+	}
+	if qps > 0 {
+		options.DeletionInterval = time.Duration(float64(time.Second) / deletionShare / float64(qps))
+	}
+	return options
 }

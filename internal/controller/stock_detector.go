@@ -1,15 +1,11 @@
 package controller
 
 import (
-	"bytes"
 	"fmt"
-	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"rollcall.dev/rollcall/internal/model/cluster"
@@ -78,13 +74,4 @@ func statusIsBehind(ds *cluster.DaemonSet, counts fleet.Counts) bool {
 	return !ds.Terminating && (status.ObservedGeneration < ds.Generation ||
 		int(status.DesiredNumberScheduled) < counts.Desired || int(status.NumberReady) < counts.Ready ||
 		int(status.CurrentNumberScheduled+status.NumberMisscheduled) != counts.Current+counts.Misscheduled)
-}
-
-// createdByStock reports whether the stock controller created a pod. Other controllers with the same field manager
-// write only metadata and status.
-func createdByStock(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
-		return slices.Contains(cluster.StockManagers, entry.Manager) && entry.FieldsV1 != nil &&
-			bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:spec"`))
-	})
 }

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/plan"
 )
@@ -26,7 +27,7 @@ func TestCreatedByStock(t *testing.T) {
 	} {
 		var pod corev1.Pod
 		pod.ManagedFields = []metav1.ManagedFieldsEntry{{Manager: c.manager}, {Manager: c.manager, FieldsV1: metav1.NewFieldsV1(c.fields)}}
-		if got := createdByStock(&pod); got != c.want {
+		if got := cluster.CreatedByStock(&pod); got != c.want {
 			t.Errorf("%s wrote %s: got %t", c.manager, c.fields, got)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/go-logr/logr"
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 
 	"rollcall.dev/rollcall/internal/controller/metrics"
@@ -39,11 +40,14 @@ type daemonSetState struct {
 	confirmed       edits
 	awaitedRevision awaitedRevision
 
+	// inheritAfter is when the inherited policy may next be written, and removedPolicy the one that was last deleted.
+	inheritAfter  time.Time
+	removedPolicy types.UID
 	// lastKept names the latest kept ControllerRevision that was sent, and heldBack is what the latest decision held.
 	lastKept string
 	heldBack policy.Held
 
-	cleanups, statusWrites, policyStatusWrites throttle
+	keptWrites, cleanups, statusWrites, policyStatusWrites throttle
 }
 
 // daemonSetSync is one sync of one DaemonSet: a decision, and the cached objects that it was made from.
@@ -56,9 +60,10 @@ type daemonSetSync struct {
 	daemonSet *cachedDaemonSet
 	policy    *cachedPolicy
 
-	decision plan.Decision
-	executor *executor.Executor
-	batch    executor.Batch
+	inheritance inheritance
+	decision    plan.Decision
+	executor    *executor.Executor
+	batch       executor.Batch
 	// mayAdopt GETs the DaemonSet, at most once in a sync.
 	mayAdopt func() (bool, error)
 }
@@ -72,6 +77,8 @@ const (
 	// postponed means that the stock controller is running, or that the cache lacks a ControllerRevision just written.
 	postponed
 	editsUnconfirmed
+	// inheritanceDue means that the inherited policy must be written first.
+	inheritanceDue
 )
 
 // logger is made on demand, because most syncs log nothing.
@@ -106,6 +113,8 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName) error {
 		return nil
 	case editsUnconfirmed:
 		return s.confirmEdits(timed)
+	case inheritanceDue:
+		return s.writeInheritance(timed)
 	case planned:
 	}
 	// Checks outlive the sync, so that a slow check delays no pod.
@@ -131,7 +140,7 @@ func (s *daemonSetSync) plan(ctx context.Context) planResult {
 	c.Lock()
 	defer c.Unlock()
 	now, key := c.clock.Now(), s.name.String()
-	s.state, s.daemonSet, s.policy = c.byNamespace[s.name.Namespace][s.name.Name], c.daemonSets.items[key], c.policies.items[key]
+	s.state, s.daemonSet, s.policy = c.byNamespace[s.name.Namespace][s.name.Name], c.daemonSets.items[key], c.cachedPolicyOf(s.name)
 	if s.state == nil {
 		return noDaemonSet
 	}
@@ -145,6 +154,8 @@ func (s *daemonSetSync) plan(ctx context.Context) planResult {
 	switch {
 	case s.state.awaitedRevision.pending(c.revisions.version, now):
 		return postponed
+	case s.inheritanceDue(now):
+		return inheritanceDue
 	case s.state.confirmed != s.cachedEdits():
 		return editsUnconfirmed
 	}
@@ -161,7 +172,7 @@ func (s *daemonSetSync) writeDecision(ctx context.Context) error {
 		}
 		return nil
 	}
-	statuses := func() error { return errors.Join(s.syncPolicyStatus(ctx), s.syncStatus(ctx)) }
+	statuses := func() error { return errors.Join(s.keepRevisions(ctx), s.syncPolicyStatus(ctx), s.syncStatus(ctx)) }
 	if len(s.decision.Actions) == 0 {
 		return errors.Join(statuses(), s.cleanUpRevisions(ctx))
 	}

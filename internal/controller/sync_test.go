@@ -43,7 +43,8 @@ func newFixture(t *testing.T, options plan.Options) *fixture {
 	f.setStatus(1, "rollcall")
 	must(t, errors.Join(
 		c.nodes.Replace([]any{f.fleet.Nodes[0]}, "10"), c.pods.Replace([]any{f.fleet.Pods[0]}, "10"),
-		c.revisions.Replace([]any{f.fleet.Revisions[0]}, "10"), c.daemonSets.Replace([]any{f.fleet.DaemonSet}, "10"), c.policies.Replace(nil, "10")))
+		c.revisions.Replace([]any{f.fleet.Revisions[0]}, "10"), c.daemonSets.Replace([]any{f.fleet.DaemonSet}, "10"), c.policies.Replace(nil, "10"),
+		c.clusterPolicies.Replace(nil, "10")))
 	return f
 }
 

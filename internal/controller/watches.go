@@ -11,15 +11,17 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/kube"
 	"rollcall.dev/rollcall/internal/model/cluster"
 )
 
-// rewatchInterval is the pause after a watch has failed, and between checks for the policy's CRD.
+// rewatchInterval is the pause after a watch has failed, and between checks for a CRD.
 const rewatchInterval = 2 * time.Second
 
 // forbiddenInterval is the pause after an optional watch has been forbidden.
@@ -51,24 +53,29 @@ func (c *Controller) startWatches(ctx context.Context) {
 	keepWatching("pods", reflector(c.client.LeanPods, &corev1.Pod{}, &podStore{store: c.cache.pods, cache: c.cache}))
 	keepWatching("controllerrevisions", reflector(typed.AppsV1().ControllerRevisions(metav1.NamespaceAll), &appsv1.ControllerRevision{}, c.cache.revisions))
 	keepWatching("daemonsets", reflector(dynamic.Resource(cluster.Resource), &unstructured.Unstructured{}, c.cache.daemonSets))
-	keepWatching("namespaces", c.optional("namespaces", reflector(typed.CoreV1().Namespaces(), &corev1.Namespace{}, c.cache.terminating)))
+	keepWatching("namespaces", c.optional("namespaces", reflector(typed.CoreV1().Namespaces(), &corev1.Namespace{}, c.cache.namespaces)))
 
-	policies := reflector(dynamic.Resource(v1alpha1.PolicyResource), &unstructured.Unstructured{}, c.cache.policies)
-	absences := 0
-	keepWatching("daemonsetpolicies", func(ctx context.Context) error {
-		switch served, err := c.client.Serves(ctx, v1alpha1.PolicyResource); {
+	keepWatching("daemonsetpolicies", watchCustom(c.client, v1alpha1.PolicyResource, c.cache.policies))
+	keepWatching("clusterdaemonsetpolicies", watchCustom(c.client, v1alpha1.ClusterPolicyResource, c.cache.clusterPolicies))
+}
+
+// watchCustom is reflector for a resource whose CRD may not be installed. The store is then empty, and has no version.
+func watchCustom[T any](client *kube.Client, resource schema.GroupVersionResource, into *store[*unstructured.Unstructured, T]) func(context.Context) error {
+	watch, absences := reflector(client.Dynamic.Resource(resource), &unstructured.Unstructured{}, into), 0
+	return func(ctx context.Context) error {
+		switch served, err := client.Serves(ctx, resource); {
 		case err != nil:
 			return err
 		case served:
 			absences = 0
-			return policies(ctx)
+			return watch(ctx)
 		}
 		// A starting API server can briefly omit a CRD. Dropping the policies would leave every rollout unpaced.
-		if absences++; c.cache.policies.hasSynced() && absences < crdAbsences {
+		if absences++; into.hasSynced() && absences < crdAbsences {
 			return nil
 		}
-		return c.cache.policies.Replace(nil, "")
-	})
+		return into.Replace(nil, "")
+	}
 }
 
 // optional wraps a watch that the controller can do without. While that is forbidden, it is seldom tried.

@@ -30,7 +30,9 @@ type patch struct {
 type patchMeta struct {
 	UID    types.UID         `json:"uid"`
 	Labels map[string]string `json:"labels,omitempty"`
-	Owners []ownerPatch      `json:"ownerReferences,omitempty"`
+	// Annotations with a nil value are removed.
+	Annotations map[string]*string `json:"annotations,omitempty"`
+	Owners      []ownerPatch       `json:"ownerReferences,omitempty"`
 }
 
 type ownerPatch struct {
@@ -47,6 +49,10 @@ func adoptPatch(ds *cluster.DaemonSet, object types.UID) patch {
 
 func releasePatch(ds *cluster.DaemonSet, object types.UID) patch {
 	return patch{Metadata: patchMeta{UID: object, Owners: []ownerPatch{{UID: ds.UID, Directive: "delete"}}}}
+}
+
+func markPatch(pod *cluster.Pod, value *string) patch {
+	return patch{Metadata: patchMeta{UID: pod.UID, Annotations: map[string]*string{cluster.GuardAnnotation: value}}}
 }
 
 func (p patch) json() []byte {

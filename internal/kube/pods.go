@@ -61,6 +61,10 @@ func (c *Client) do(ctx context.Context, ds *cluster.DaemonSet, action work.Acti
 		return c.patchPod(ctx, action.Pod, adoptPatch(ds, action.Pod.UID))
 	case work.Release:
 		return c.patchPod(ctx, action.Pod, releasePatch(ds, action.Pod.UID))
+	case work.Mark:
+		return c.patchPod(ctx, action.Pod, markPatch(action.Pod, new(ds.MarkValue())))
+	case work.Unmark:
+		return c.patchPod(ctx, action.Pod, markPatch(action.Pod, nil))
 	case work.Relabel:
 		labels := map[string]string{appsv1.ControllerRevisionHashLabelKey: action.Revision.Hash}
 		return c.patchPod(ctx, action.Pod, patch{Metadata: patchMeta{UID: action.Pod.UID, Labels: labels}})
@@ -86,7 +90,11 @@ func (c *Client) postPod(namespace string, pod []byte, manager string, dryRun ..
 }
 
 func (c *Client) createPod(ctx context.Context, ds *cluster.DaemonSet, action work.Action) error {
-	taken := c.postPod(ds.Namespace, action.Revision.Pod(ds, action.Node, action.PodName), FieldManager).
+	encode := action.Revision.Pod
+	if action.Marked {
+		encode = action.Revision.MarkedPod
+	}
+	taken := c.postPod(ds.Namespace, encode(ds, action.Node, action.PodName), FieldManager).
 		WarningHandlerWithContext(warningLogger{action.Revision.Template}).Do(ctx).Error()
 	if !apierrors.IsAlreadyExists(taken) {
 		return taken

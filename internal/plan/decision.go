@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/model/revision"
 	"rollcall.dev/rollcall/internal/plan/check"
+	"rollcall.dev/rollcall/internal/plan/guard"
 	"rollcall.dev/rollcall/internal/plan/pace"
 	"rollcall.dev/rollcall/internal/plan/status"
 	"rollcall.dev/rollcall/internal/plan/view"
@@ -23,6 +25,8 @@ type Decision struct {
 	Prerequisites []revision.Change
 	// Actions may run in any order, or at once. Report each to Began, and then to Finished.
 	Actions []work.Action
+	// Kept are writes that let what PolicyStatus remembers outlive the policy. They come before it.
+	Kept []revision.Change
 	// Cleanup are writes to the history that nothing waits for.
 	Cleanup []revision.Change
 	// Checks must each be run, and reported to Checked.
@@ -48,58 +52,32 @@ type Decision struct {
 func (p *Planner) Plan(now time.Time) (d Decision) {
 	// 1. Assess the nodes that have changed.
 	p.Refresh(now)
-	ds, managesPods := &p.view, p.options.Mode.CreatesPods()
+	ds := &p.view
 	if ds.Terminating || ds.SelectsAll {
 		return d
 	}
-	if d.HeldBack = ds.Rules.HeldBack; !managesPods && p.policy == nil {
-		d.Cleanup = p.keep()
-		return d
-	}
-	due := work.List{Wake: p.fleet.NextAlarm()}
+	d.HeldBack = ds.Rules.HeldBack
 
-	// 2. Wait until the template has a stored revision, and whoever creates the pods has seen it.
-	if managesPods {
+	// 2. Beside the stock controller, see to the guard.
+	guarded := p.guard.Plan(ds, policy.GuardProved(p.policy))
+	due := guarded.Work
+	due.WakeAt(p.fleet.NextAlarm())
+
+	// 3. Wait until the template has a stored revision, and the stock controller has seen it.
+	if !p.options.Mode.BesideStock() {
 		d.Status, d.Prerequisites = status.OfDaemonSet(ds), ds.History.Required
 	}
-	if len(ds.History.Required) > 0 || (!managesPods && ds.Status.ObservedGeneration < ds.Generation) {
-		if !managesPods {
-			report := status.Progressing(v1alpha1.ReasonAwaitingStock, "waiting for the stock controller to observe generation %d of the DaemonSet", ds.Generation)
-			p.setPolicyStatus(&d, report, p.policy.Status.Memory, nil)
-		}
-		d.Wake = due.Wake
-		return d
-	}
-
-	// 3. Take the rollout and the removals one step further, in the policy's status.
-	var proceed []string
-	if p.policy != nil {
-		tracked, slots := p.tracker.View()
-		paced := pace.Decide(ds, tracked, slots, &p.checks, &p.remover)
-		removals := p.remover.Plan(ds, paced.Removals)
-		paced.Memory.Removals, proceed = removals.Removals, paced.Proceed
-		p.setPolicyStatus(&d, status.Merge(paced.Report, removals.Report), paced.Memory, paced.Limits)
-		due.WakeAt(removals.Wake)
-		due.Add(paced.Work)
-		if paced.AwaitsPods {
-			p.checks.DropQuotaResults()
+	switch wait := cmp.Or(guarded.StandBy, p.awaitingStock()); {
+	case guarded.Undecided || len(d.Prerequisites) > 0:
+	case !wait.IsZero():
+		p.standBy(&d, wait, guarded)
+	default:
+		// 4. Take the rollout and the removals one step further, and take a batch of the actions that are due.
+		proceed := p.decide(&d, guarded, &due)
+		if p.policy != nil || p.managesPods() {
+			due.Add(p.act(&d, proceed))
 		}
 	}
-
-	// 4. Take a batch of the actions that are due, and do the rest of the stock controller's job.
-	batch := p.queue.Next(ds.Now, proceed)
-	if managesPods {
-		due.Add(p.manager.Claim(ds.Now))
-		if ds.Rollout.State == view.Unpaced {
-			batch = p.manager.RollingUpdate(ds, batch)
-		}
-		var relabels work.List
-		d.Cleanup, relabels = p.manager.PruneHistory(ds)
-		batch.Work.Add(relabels)
-	}
-	due.Add(batch.Work)
-	p.queue.Decided(due.Actions)
-	d.Cleanup = append(p.keep(), d.Cleanup...)
 
 	// 5. Send the checks that are needed and due.
 	var nextCheck time.Time
@@ -112,25 +90,87 @@ func (p *Planner) Plan(now time.Time) (d Decision) {
 	return d
 }
 
-// keep returns the writes that let what was learnt about the revisions outlive the policy and the DaemonSet.
-func (p *Planner) keep() []revision.Change {
-	ds, memory := &p.view, p.memory
-	switch {
-	case !p.options.Mode.Stored() || len(ds.History.Required) > 0:
-		return nil
-	case p.policy != nil:
-	case ds.Rules.HeldBack == policy.NothingHeld:
-		memory = policy.Unpaced(ds.DaemonSet, &memory, ds.History.Current)
-	case ds.Rollout.State == view.Settled && !p.remover.Pending():
-		memory.Removals.Held = 0
+// awaitingStock reports a stock controller that has yet to store the template's revision, or to act on it.
+func (p *Planner) awaitingStock() status.Report {
+	ds := &p.view
+	if !p.options.Mode.BesideStock() || (len(ds.History.Required) == 0 && ds.Status.ObservedGeneration >= ds.Generation) {
+		return status.Report{}
 	}
-	kept := policy.ToKeep(&memory)
-	kept.BesideStock = !p.options.Mode.CreatesPods()
-	return ds.History.Keep(kept)
+	return status.Progressing(v1alpha1.ReasonAwaitingStock, "waiting for the stock controller to observe generation %d of the DaemonSet", ds.Generation)
 }
 
-func (p *Planner) setPolicyStatus(d *Decision, report status.Report, memory v1alpha1.Memory, limits []string) {
-	next := status.OfPolicy(&p.view, p.policy, report, memory, slices.Concat(p.view.Rules.Limits, limits))
+// standBy says why nothing is decided, and leaves the rollout's memory as it is.
+func (p *Planner) standBy(d *Decision, why status.Report, guarded guard.Result) {
+	if p.policy != nil {
+		memory := p.policy.Status.Memory
+		memory.Guarded = guarded.Guarded
+		p.setPolicyStatus(d, why, memory, guarded)
+	} else if !guarded.StandBy.IsZero() && len(p.view.History.Required) == 0 {
+		memory := p.memory
+		memory.Guarded = false
+		p.setKept(d, memory)
+	}
+}
+
+// decide works out the next memory. It returns the nodes on which an action that needs the slot may be taken.
+func (p *Planner) decide(d *Decision, guarded guard.Result, due *work.List) (proceed []string) {
+	if p.policy == nil {
+		memory := p.memoryWithoutPolicy()
+		memory.Guarded = guarded.Guarded
+		p.setKept(d, memory)
+		return nil
+	}
+	tracked, slots := p.tracker.View()
+	paced := pace.Decide(&p.view, tracked, slots, &p.checks, &p.remover)
+	removals := p.remover.Plan(&p.view, paced.Removals)
+	paced.Memory.Removals, paced.Memory.Guarded = removals.Removals, guarded.Guarded
+	guarded.Limits = append(guarded.Limits, paced.Limits...)
+	p.setPolicyStatus(d, status.Merge(paced.Report, removals.Report), paced.Memory, guarded)
+	p.setKept(d, paced.Memory)
+	due.WakeAt(removals.Wake)
+	due.Add(paced.Work)
+	if paced.AwaitsPods {
+		p.checks.DropQuotaResults()
+	}
+	return paced.Proceed
+}
+
+// act takes a batch of the actions that are due, and does what else is left to the planner of the stock controller's job.
+func (p *Planner) act(d *Decision, proceed []string) (due work.List) {
+	ds := &p.view
+	var interval time.Duration
+	if ds.Guarded() {
+		interval = p.options.DeletionInterval
+	}
+	batch := p.queue.Next(ds.Now, proceed, interval)
+	// A surge that nothing screens is the stock controller's. Two would double it.
+	if p.managesPods() && ds.Rollout.State == view.Unpaced && (!ds.Unscreened || !ds.Strategy.Surge) {
+		batch = p.manager.RollingUpdate(ds, batch)
+	}
+	if !p.options.Mode.BesideStock() {
+		due.Add(p.manager.Claim(ds.Now))
+		pruned, relabels := p.manager.PruneHistory(ds)
+		d.Cleanup = append(d.Cleanup, pruned...)
+		batch.Work.Add(relabels)
+	}
+	due.Add(batch.Work)
+	p.queue.Decided(due.Actions, ds.Now, interval)
+	return due
+}
+
+func (p *Planner) setKept(d *Decision, memory v1alpha1.Memory) {
+	for _, change := range p.keep(memory) {
+		if change.Op == revision.Copy {
+			d.Kept = append(d.Kept, change)
+		} else {
+			d.Cleanup = append(d.Cleanup, change)
+		}
+	}
+}
+
+func (p *Planner) setPolicyStatus(d *Decision, report status.Report, memory v1alpha1.Memory, guarded guard.Result) {
+	setting := status.Setting{Mode: p.options.Mode, Guarded: guarded.Condition, Limits: slices.Concat(p.view.Rules.Limits, guarded.Limits)}
+	next := status.OfPolicy(&p.view, p.policy, report, memory, setting)
 	change := status.Compare(&p.policy.Status, next)
 	if change != status.Unchanged {
 		d.PolicyStatus = next
@@ -140,18 +180,24 @@ func (p *Planner) setPolicyStatus(d *Decision, report status.Report, memory v1al
 
 // Began notes that an action is about to be sent. Call it before the planner is given any further event.
 func (p *Planner) Began(action work.Action, now time.Time) {
-	if action.Op != work.Create && action.Op != work.Delete {
+	switch action.Op {
+	case work.Create, work.Delete:
+		p.writes.Began(action, now)
+		p.fleet.Touch(action.Node)
+	case work.Mark, work.Unmark:
+		p.guard.Began(action, now)
+	default:
 		p.manager.Patching(action, now)
-		return
 	}
-	p.writes.Began(action, now)
-	p.fleet.Touch(action.Node)
 }
 
 // Finished notes what became of an action. Unless it landed, message is the API server's or the client's.
 func (p *Planner) Finished(action work.Action, outcome work.Outcome, message string, now time.Time) {
 	if action.Op == work.Create {
 		p.queue.Created(outcome, now)
+	}
+	if action.Op == work.Mark || action.Op == work.Unmark {
+		p.guard.Finished(outcome, message, now)
 	}
 	if action.Op == work.Create || action.Op == work.Delete {
 		p.writes.Finished(action, outcome, message, p.fleet.Touch(action.Node), p.view.Strategy.Surge, now)
@@ -161,4 +207,5 @@ func (p *Planner) Finished(action work.Action, outcome work.Outcome, message str
 // Checked takes the result of a check.
 func (p *Planner) Checked(request check.Request, result check.Result, now time.Time) {
 	p.checks.Receive(request, result, now)
+	p.guard.Checked(request, result)
 }

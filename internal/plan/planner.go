@@ -9,6 +9,8 @@
 package plan
 
 import (
+	"time"
+
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
@@ -19,6 +21,7 @@ import (
 	"rollcall.dev/rollcall/internal/model/revision"
 	"rollcall.dev/rollcall/internal/plan/check"
 	"rollcall.dev/rollcall/internal/plan/expectations"
+	"rollcall.dev/rollcall/internal/plan/guard"
 	"rollcall.dev/rollcall/internal/plan/manage"
 	"rollcall.dev/rollcall/internal/plan/queue"
 	"rollcall.dev/rollcall/internal/plan/removal"
@@ -31,6 +34,14 @@ type Options struct {
 	Mode policy.Mode
 	// NoPrometheus is set when there is no Prometheus to ask, so that a policy with such a gate cannot be followed.
 	NoPrometheus bool
+	// StockUsers are the users that the guard names. With them, a companion tries the guard, and is in the mode
+	// policy.Guarded while that works. Without them, Mode holds as it is given.
+	StockUsers []string
+	// DeletionInterval is the average time between the deletions of a guarded DaemonSet's pods, which leaves requests for
+	// the creations that must follow at once; 0 for no limit.
+	DeletionInterval time.Duration
+	// Node is the node that the controller runs on, if that is known.
+	Node string
 }
 
 // Planner plans for one DaemonSet, of one UID. It is not safe for concurrent use.
@@ -43,6 +54,8 @@ type Planner struct {
 	// resolved are the policy's rules, and memory what it or the history remembers.
 	resolved *policy.Effective
 	memory   v1alpha1.Memory
+	// departed is nil unless a policy has just gone.
+	departed *departed
 
 	// view is what the parts read. Refresh derives it from the above, where stale says so.
 	view  view.DaemonSet
@@ -53,13 +66,15 @@ type Planner struct {
 	checks  check.Cache
 	remover removal.Remover
 	manager *manage.Manager
+	guard   *guard.Guard
 	queue   queue.Queue
 }
 
 // New returns a planner that knows of no node, pod, revision or policy yet.
 func New(ds *cluster.DaemonSet, options Options) *Planner {
 	p := &Planner{options: options, revisions: map[types.UID]*revision.Stored{}, fleet: fleet.New(), writes: expectations.New(), manager: manage.New()}
-	p.view = view.DaemonSet{DaemonSet: ds, Fleet: p.fleet}
+	p.view = view.DaemonSet{DaemonSet: ds, Fleet: p.fleet, ControllerNode: options.Node}
+	p.guard = guard.New(options.StockUsers)
 	p.stale.spec, p.stale.history, p.stale.memory = true, true, true
 	p.tracker = rollout.New(&p.view)
 	return p
@@ -85,6 +100,7 @@ func (p *Planner) SetDaemonSet(ds *cluster.DaemonSet) {
 // SetPolicy takes the DaemonSet's policy as stored, or nil. The planner does not change it.
 func (p *Planner) SetPolicy(object *v1alpha1.DaemonSetPolicy) {
 	old := p.policy
+	p.noteDeparture(old, object)
 	p.policy, p.stale.memory = object, true
 	if (old == nil) != (object == nil) || (old != nil && (old.UID != object.UID || old.Generation != object.Generation)) {
 		p.stale.spec, p.stale.history = true, true

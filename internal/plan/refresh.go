@@ -20,24 +20,44 @@ import (
 // Refresh brings the view up to date with the inputs and the time, and assesses the nodes that have changed. It decides
 // nothing, but deadlines and graces count from when it first sees their cause. Plan begins with it.
 func (p *Planner) Refresh(now time.Time) {
+	p.view.Now = now.Truncate(work.Resolution)
+	p.refresh()
+	// An assessment can show that the guard or the webhook does not work, which every other assessment depends on.
+	if p.mode() != p.resolved.Mode || p.unscreened() != p.view.Unscreened {
+		p.refresh()
+	}
+}
+
+// mode returns what can be done about the DaemonSet's pods just now.
+func (p *Planner) mode() policy.Mode {
+	if p.guard.Works(p.memory.Guarded) {
+		return policy.Guarded
+	}
+	return p.options.Mode
+}
+
+func (p *Planner) unscreened() bool { return p.view.Guarded() && !p.guard.WebhookReached() }
+
+func (p *Planner) refresh() {
 	ds, stale := &p.view, p.stale
-	ds.Now, p.stale.spec, p.stale.history, p.stale.memory = now.Truncate(work.Resolution), false, false, false
+	p.stale.spec, p.stale.history, p.stale.memory = false, false, false
 	if stale.history {
 		previous := ds.History
 		ds.History = p.readHistory()
 		stale.spec = stale.spec || previous == nil || !previous.Current.Equal(ds.History.Current)
 	}
-	if stale.spec {
-		p.resolved = policy.Resolve(ds.DaemonSet, p.policy, p.options.Mode)
-		if p.options.NoPrometheus && p.resolved.Paced() && len(p.resolved.Rollout.Prometheus) > 0 {
-			p.resolved.Reject("spec.rollout.gates.prometheus", errors.New("the controller has no Prometheus address; start it with --prometheus-url"))
-		}
-	}
 	if stale.memory || stale.history {
-		p.memory = policy.MemoryOf(p.policy, ds.UID, ds.History.Kept)
+		p.memory = p.recall()
 		for node := range p.tracker.Load(p.memory).Union(p.remover.Load(p.memory.Removals)) {
 			p.fleet.Touch(node)
 		}
+	}
+	if mode := p.mode(); stale.spec || mode != p.resolved.Mode {
+		p.resolved, stale.spec = policy.Resolve(ds.DaemonSet, p.policy, mode), true
+		if p.options.NoPrometheus && p.resolved.Paced() && len(p.resolved.Rollout.Prometheus) > 0 {
+			p.resolved.Reject("spec.rollout.gates.prometheus", errors.New("the controller has no Prometheus address; start it with --prometheus-url"))
+		}
+		p.guard.Configure(ds.DaemonSet)
 	}
 	if held := policy.HeldOf(ds.DaemonSet, p.resolved, &p.memory, ds.History); stale.spec || held != ds.Rules.HeldBack {
 		ds.Rules, stale.spec = new(*p.resolved), true
@@ -51,7 +71,8 @@ func (p *Planner) Refresh(now time.Time) {
 	if ds.Rollout = next; change == rollout.Reset {
 		p.checks.Reset()
 	}
-	if change != rollout.Unchanged {
+	if unscreened := p.unscreened(); change != rollout.Unchanged || unscreened != ds.Unscreened {
+		ds.Unscreened = unscreened
 		p.fleet.TouchAll()
 		changed = append(slices.DeleteFunc(changed, func(e *fleet.Entry) bool { return !e.Empty() }), p.fleet.Refresh(ds.Now)...)
 	}
@@ -81,14 +102,21 @@ func (p *Planner) assess(e *fleet.Entry) {
 	}
 	due.Add(p.remover.Assess(n))
 	due.Add(p.manager.Assess(n, len(due.Actions) > 0))
-	if !p.options.Mode.CreatesPods() {
+	if !p.managesPods() {
 		// These are for the stock controller to take. The parts have still filed the node, so a survey can say what it waits for.
 		due.Actions = nil
 	}
+	due = p.guard.Assess(n, p.tracker.HoldsSlot(e), due)
 	wave, update := p.tracker.Assess(n, len(due.Actions) > 0)
 	due.Add(update)
 	p.queue.Put(n, wave, due.Actions)
 	p.fleet.SetAlarm(e, due.Wake)
+}
+
+// managesPods reports whether it is the planner, and not the stock controller, that leaves each node with the right pods.
+func (p *Planner) managesPods() bool {
+	rules := p.view.Rules
+	return !rules.Mode.BesideStock() || (p.view.Guarded() && rules.NeedsGuard)
 }
 
 // forget drops a node that is gone with all its pods.
@@ -96,6 +124,7 @@ func (p *Planner) forget(node string) {
 	p.writes.Remove(node, p.view.Now)
 	p.remover.Remove(node)
 	p.manager.Remove(node)
+	p.guard.Remove(node)
 	p.tracker.Remove(node)
 	p.queue.Remove(node)
 }

@@ -43,7 +43,7 @@ type rig struct {
 	results       map[check.Kind]check.State
 	// cycle is set while a failing waitFor is due to a cycle.
 	cycle bool
-	// writes is how the server treats writes: "", "refuse-creates", "refuse-deletes", "lose-answers" or "lose-requests".
+	// writes is how the server treats writes: "", "refuse-creates", "refuse-deletes", "refuse-marks", "lose-answers" or "lose-requests".
 	writes string
 	// templates are those of every revision that there has been, by hash.
 	templates map[string]*cluster.Template
@@ -99,7 +99,7 @@ func (r *rig) newTemplate() *cluster.Template {
 func (r *rig) admit(action work.Action) (lands bool, told work.Outcome) {
 	switch {
 	case r.writes == "refuse-creates" && action.Op == work.Create, r.writes == "refuse-deletes" && action.Op == work.Delete,
-		r.nodeBehavior[action.Node] == "refuse" && action.Op == work.Create:
+		r.writes == "refuse-marks" && action.Op == work.Mark, r.nodeBehavior[action.Node] == "refuse" && action.Op == work.Create:
 		return false, work.Refused
 	case r.writes == "lose-answers":
 		return true, work.Uncertain
@@ -111,7 +111,7 @@ func (r *rig) admit(action work.Action) (lands bool, told work.Outcome) {
 
 var modes = map[string]policy.Mode{
 	"replace": policy.Replace, "companion": policy.Companion, "companion-without-webhook": policy.CompanionWithoutWebhooks,
-	"terminal": policy.Terminal,
+	"terminal": policy.Terminal, "guarded": policy.Companion,
 }
 
 var steering = map[string]policy.Command{
@@ -126,7 +126,8 @@ var steering = map[string]policy.Command{
 //	apply SETTING=VALUE...        policy YAML|none   pause, promote and the other steering commands
 //	plain-policy YAML             recreate SETTING=VALUE...               annotate KEY=VALUE   rollback-to IMAGE
 //	answer CHECK RESULT           writes HOW      lag DURATION            restart      wait DURATION
-//	mode replace|companion|companion-without-webhook|terminal      webhook up|down      quota REPLACEMENTS
+//	mode replace|guarded|companion|companion-without-webhook|terminal      webhook up|down      quota REPLACEMENTS
+//	guard install|remove|lift     stock-user NAME   stop (until the next restart)
 func (r *rig) do(line string) error {
 	verb, rest, _ := strings.Cut(line, " ")
 	args := strings.Fields(rest)
@@ -179,10 +180,19 @@ func (r *rig) do(line string) error {
 		r.quotaHeadroom, _ = strconv.Atoi(rest)
 	case "mode":
 		r.options = plan.Options{Mode: modes[rest]}
+		if r.Guard = rest == "guarded"; r.Guard {
+			r.options.StockUsers = []string{cluster.StockUser}
+		}
 		r.SetOptions(r.options)
 		r.caughtUpAt = time.Time{}
 	case "webhook":
 		r.WebhookDown = rest == "down"
+	case "guard":
+		r.editGuard(rest)
+	case "stock-user":
+		r.StockUser = rest
+	case "stop":
+		r.Stopped = true
 	case "restart":
 		r.Restart()
 		r.caughtUpAt = time.Time{}
@@ -196,6 +206,16 @@ func (r *rig) do(line string) error {
 		r.steer(verb, command)
 	}
 	return nil
+}
+
+func (r *rig) editGuard(how string) {
+	if how != "lift" {
+		r.Guard = how == "install"
+		return
+	}
+	for _, uid := range slices.Sorted(maps.Keys(r.Pods)) {
+		r.ChangePod(uid, func(pod *cluster.Pod) { pod.Mark = cluster.Lifted })
+	}
 }
 
 func mustDuration(text string) time.Duration {
@@ -364,12 +384,20 @@ func turnOffDefaults(spec *v1alpha1.DaemonSetPolicySpec) {
 	spec.Removal.Grace, spec.Removal.Limit = cmp.Or(spec.Removal.Grace, "0s"), cmp.Or(spec.Removal.Limit, new(intstr.FromString("100%")))
 }
 
+// mode returns the mode that the policy is followed in, as far as its status tells.
+func (r *rig) mode() policy.Mode {
+	if r.Policy != nil && r.Policy.Status.Guarded {
+		return policy.Guarded
+	}
+	return r.options.Mode
+}
+
 func (r *rig) steer(verb string, command policy.Command) {
 	if r.Policy == nil {
 		return
 	}
 	next := r.Policy.DeepCopy()
-	said, err := command(next, policy.Resolve(r.DaemonSet, r.Policy, r.options.Mode), r.Now)
+	said, err := command(next, policy.Resolve(r.DaemonSet, r.Policy, r.mode()), r.Now)
 	if err != nil {
 		said = "refused: " + err.Error()
 	} else {

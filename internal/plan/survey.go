@@ -48,6 +48,9 @@ func (p *Planner) Counts() fleet.Counts { return p.fleet.Counts() }
 // History returns the DaemonSet's revisions; nil before the first Refresh.
 func (p *Planner) History() *revision.History { return p.view.History }
 
+// Guards reports whether the planner needs the guard to refuse the stock controller's deletions.
+func (p *Planner) Guards() bool { return p.view.Rules != nil && p.view.Guarded() && p.managesPods() }
+
 // Find returns the revision with the given hash, or nil.
 func (p *Planner) Find(hash string) *revision.Revision {
 	if p.view.History == nil {
@@ -72,8 +75,8 @@ func (p *Planner) Survey() Survey {
 
 // waitOf asks each part in turn why a node waits.
 func (p *Planner) waitOf(n *view.Node) *work.Wait {
-	wait := p.remover.Wait(n)
-	if wait == nil && p.options.Mode.CreatesPods() {
+	wait := cmp.Or(p.remover.Wait(n), p.guard.Wait(n))
+	if wait == nil && p.managesPods() {
 		wait = p.manager.BackoffWait(n.Name)
 	}
 	switch {

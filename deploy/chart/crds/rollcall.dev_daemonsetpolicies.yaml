@@ -76,7 +76,7 @@ spec:
             properties:
               eligibility:
                 description: Eligibility leaves out nodes that Kubernetes would give
-                  a pod. It works only in replace mode.
+                  a pod. In companion mode it needs the guard and the webhooks.
                 properties:
                   cordoned:
                     default: Ignore
@@ -121,7 +121,7 @@ spec:
                   grace:
                     description: |-
                       Grace is how long a node must stay ineligible before its pod is removed. It defaults to 30s with spec.rollout,
-                      and otherwise to 0. It works only in replace mode.
+                      and otherwise to 0. In companion mode it needs the guard.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -134,8 +134,8 @@ spec:
                     description: |-
                       Limit caps the removals in 10 minutes: a count, or a percentage of the nodes that have a pod, rounded up. Past
                       it, all pending removals wait for `rollcall promote --removals`, and so does a template that could no longer put a
-                      pod on that many nodes. In companion mode it refuses the edit of the DaemonSet instead. With spec.rollout it defaults
-                      to 10%, but at least 2, and 100% turns it off. Without spec.rollout there is no default.
+                      pod on that many nodes. In companion mode without the guard it refuses the edit of the DaemonSet instead. With
+                      spec.rollout it defaults to 10%, but at least 2, and 100% turns it off. Without spec.rollout there is no default.
                     pattern: ^(100|[1-9]?[0-9])%$
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
@@ -145,8 +145,8 @@ spec:
                 type: object
               rollout:
                 description: |-
-                  Rollout, when present, makes rollcall pace changes to the pod template. Replace mode does so under either update
-                  strategy; companion mode needs OnDelete.
+                  Rollout, when present, makes rollcall pace changes to the pod template. It does so under either update strategy,
+                  but in companion mode without the guard it needs OnDelete.
                 properties:
                   gates:
                     default: {}
@@ -409,7 +409,7 @@ spec:
                           properties:
                             matchExpressions:
                               description: MatchExpressions are requirements that
-                                a node's labels must all meet.
+                                an object's labels must all meet.
                               items:
                                 description: |-
                                   A label selector requirement is a selector that contains values, a key, and an operator that
@@ -457,7 +457,7 @@ spec:
                             matchLabels:
                               additionalProperties:
                                 type: string
-                              description: MatchLabels are labels that a node must
+                              description: MatchLabels are labels that an object must
                                 all have.
                               type: object
                           type: object
@@ -556,7 +556,7 @@ spec:
               conditions:
                 description: |-
                   Conditions are Ready, Reconciling and Stalled, as kstatus reads them. Limited is added when the controller's mode
-                  cannot do all that the policy asks.
+                  cannot do all that the policy asks. In companion mode, Guarded says whether the guard protects the DaemonSet.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -704,6 +704,11 @@ spec:
                   type: string
                 type: array
                 x-kubernetes-list-type: atomic
+              guarded:
+                description: |-
+                  Guarded is set while, in companion mode, the guard keeps the stock controller from deleting the pods, so that rollcall
+                  replaces and removes them.
+                type: boolean
               lastSlotTime:
                 description: LastSlotTime is when a slot was last given, for minInterval.
                 format: date-time

@@ -25,6 +25,9 @@ webhooks:
     expression: >-
       has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(owner,
       owner.apiVersion == 'apps/v1' && owner.kind == 'DaemonSet' && has(owner.controller) && owner.controller)
+  # rollcall's own pods are right as they are, and must not wait for a webhook that does not answer.
+  - name: not-created-by-rollcall
+    expression: request.?dryRun.orValue(false) || request.?options.?fieldManager.orValue('') != 'rollcall'
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration

@@ -53,11 +53,19 @@ type Cluster struct {
 	Effects executor.Effects
 	// WebhookDown lets the stock controller's pods through unchanged.
 	WebhookDown bool
+	// Guard is set while the guard is installed. A planner whose mode is given as policy.Guarded needs none.
+	Guard bool
+	// StockUser is the user as whom the stock controller acts.
+	StockUser string
+	// Stopped is set while no controller of rollcall's runs. Restart unsets it.
+	Stopped bool
 
 	options plan.Options
 	// stock stands in for the stock controller in companion mode: without a policy, the planner does what that does.
 	stock    *plan.Planner
 	podNames map[string]bool
+	// podsOn has the pods by node.
+	podsOn   map[string]map[types.UID]*cluster.Pod
 	timeline *btree.BTreeG[event]
 	// due is set when an input has changed since the last plan, and wake is when the planner asked to run again.
 	due    bool
@@ -76,7 +84,7 @@ func New(ds *cluster.DaemonSet, now time.Time) *Cluster {
 	c := &Cluster{
 		Now: now.Truncate(work.Resolution), DaemonSet: ds,
 		Nodes: map[string]*cluster.Node{}, Pods: map[types.UID]*cluster.Pod{}, Revisions: map[types.UID]*revision.Stored{},
-		podNames: map[string]bool{},
+		podNames: map[string]bool{}, podsOn: map[string]map[types.UID]*cluster.Pod{}, StockUser: cluster.StockUser,
 		timeline: btree.NewG(16, func(a, b event) bool { return cmp.Or(a.at.Compare(b.at), cmp.Compare(a.serial, b.serial)) < 0 }),
 	}
 	c.Effects = effects{c}
@@ -87,7 +95,7 @@ func New(ds *cluster.DaemonSet, now time.Time) *Cluster {
 // SetOptions restarts the planner with other options. In companion mode, a stock controller then runs beside it.
 func (c *Cluster) SetOptions(options plan.Options) {
 	c.options, c.stock = options, nil
-	if !options.Mode.CreatesPods() {
+	if options.Mode.BesideStock() {
 		c.stock = c.load(plan.Options{}, true)
 	}
 	c.Restart()
@@ -133,7 +141,7 @@ func (c *Cluster) Survey() plan.Survey {
 }
 
 // Restart replaces the planner, as a restart of the controller would.
-func (c *Cluster) Restart() { c.Planner, c.due = c.NewPlanner(), true }
+func (c *Cluster) Restart() { c.Planner, c.due, c.Stopped = c.NewPlanner(), true, false }
 
 // SetDaemonSet replaces the DaemonSet. If its spec changed, its generations must have too.
 func (c *Cluster) SetDaemonSet(ds *cluster.DaemonSet) {
@@ -189,7 +197,10 @@ func (c *Cluster) RemoveRevision(stored *revision.Stored) {
 
 // SetPod adds or replaces a pod.
 func (c *Cluster) SetPod(pod *cluster.Pod) {
-	c.Pods[pod.UID], c.podNames[pod.Name] = pod, true
+	if c.podsOn[pod.Node] == nil {
+		c.podsOn[pod.Node] = map[types.UID]*cluster.Pod{}
+	}
+	c.Pods[pod.UID], c.podNames[pod.Name], c.podsOn[pod.Node][pod.UID] = pod, true, pod
 	c.notifyPod(pod, (*plan.Planner).SetPod)
 }
 
@@ -207,6 +218,7 @@ func (c *Cluster) RemovePod(uid types.UID) {
 	if pod, ok := c.Pods[uid]; ok {
 		delete(c.Pods, uid)
 		delete(c.podNames, pod.Name)
+		delete(c.podsOn[pod.Node], uid)
 		c.notifyPod(pod, (*plan.Planner).RemovePod)
 	}
 }

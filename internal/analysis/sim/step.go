@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"rollcall.dev/rollcall/internal/model/cluster"
-	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/model/revision"
 	"rollcall.dev/rollcall/internal/plan"
 	"rollcall.dev/rollcall/internal/plan/check"
@@ -25,21 +24,24 @@ import (
 func (c *Cluster) step() {
 	c.due, c.wake = false, time.Time{}
 	if c.stock != nil {
-		c.planAndExecute(c.stock)
+		c.planAndExecute(c.stock, stockEffects{c.Effects, c})
 	}
-	decision := c.planAndExecute(c.Planner)
+	var decision plan.Decision
+	if !c.Stopped {
+		decision = c.planAndExecute(c.Planner, c.Effects)
+	}
 	if c.Stepped != nil {
 		c.Stepped(decision)
 	}
 }
 
-func (c *Cluster) planAndExecute(planner *plan.Planner) plan.Decision {
+func (c *Cluster) planAndExecute(planner *plan.Planner, effects executor.Effects) plan.Decision {
 	decision := planner.Plan(c.Now)
 	c.due = c.due || len(decision.Actions)+len(decision.Checks) > 0
 	if c.wake.IsZero() || (!decision.Wake.IsZero() && decision.Wake.Before(c.wake)) {
 		c.wake = decision.Wake
 	}
-	e := executor.Executor{Planner: planner, Lock: new(sync.Mutex), Effects: c.Effects, Now: func() time.Time { return c.Now }}
+	e := executor.Executor{Planner: planner, Lock: new(sync.Mutex), Effects: effects, Now: func() time.Time { return c.Now }}
 	batch := e.Begin(decision.Actions)
 	c.store(&decision)
 	batch.Send(context.Background())
@@ -51,7 +53,7 @@ func (c *Cluster) planAndExecute(planner *plan.Planner) plan.Decision {
 
 // store writes a decision's ControllerRevisions and statuses. These writes always succeed.
 func (c *Cluster) store(decision *plan.Decision) {
-	for _, change := range slices.Concat(decision.Prerequisites, decision.Cleanup) {
+	for _, change := range slices.Concat(decision.Prerequisites, decision.Kept, decision.Cleanup) {
 		c.writeRevision(change)
 	}
 	if decision.Status != nil {
@@ -83,24 +85,15 @@ func (e effects) Check(_ context.Context, request check.Request) check.Result {
 	switch c := e.cluster; {
 	case request.Kind == check.Webhook && c.pinned(request.Node, request.Revision) == request.Revision:
 		return check.Result{State: check.Fail, Detail: "the pod came back unchanged"}
+	case request.Kind == check.Guard && !c.Guard, request.Kind == check.WebhookReached && !c.webhookUp():
+		return check.Result{State: check.Fail, Detail: "the dry run was not refused"}
+	case request.Kind == check.Guard || request.Kind == check.WebhookReached:
+		return check.Result{State: check.Pass}
 	case c.Check != nil:
 		return c.Check(request)
 	default:
 		return check.Result{State: check.Unknown, Detail: "the simulation does not run it"}
 	}
-}
-
-// pinned is the pod webhook: it returns the revision that a pod of the given one would be created with.
-func (c *Cluster) pinned(node string, r *revision.Revision) *revision.Revision {
-	history := c.Planner.History()
-	if c.options.Mode != policy.Companion || c.WebhookDown || history == nil {
-		return r
-	}
-	pod := &cluster.Pod{Meta: cluster.Meta{Labels: r.PodLabels(), Owner: c.DaemonSet.UID}, Node: node}
-	if stable, _ := policy.Pin(c.Policy, c.DaemonSet, history, c.Nodes[node], pod); stable != nil {
-		return stable
-	}
-	return r
 }
 
 func (c *Cluster) newUID() types.UID {
@@ -112,9 +105,6 @@ func (c *Cluster) applyAction(action work.Action) {
 	if action.Op == work.Create && c.podNames[action.PodName] || action.Op != work.Create && c.Pods[action.Pod.UID] == nil {
 		return
 	}
-	if action.Op == work.Create {
-		action.Revision = c.pinned(action.Node, action.Revision)
-	}
 	if c.Acted != nil {
 		c.Acted(action)
 	}
@@ -124,6 +114,11 @@ func (c *Cluster) applyAction(action work.Action) {
 		pod := &cluster.Pod{
 			Meta: cluster.Meta{Namespace: ds.Namespace, Name: action.PodName, UID: c.newUID(), Labels: action.Revision.PodLabels(), Owner: ds.UID},
 			Node: action.Node, Created: c.Now, Phase: corev1.PodPending,
+		}
+		if action.Marked {
+			pod.Mark = cluster.Marked
+		} else if c.stock != nil && c.Policy != nil && c.webhookUp() && c.StockUser != cluster.StockUser {
+			pod.UnknownCreator = c.StockUser
 		}
 		c.SetPod(pod)
 		if c.Started != nil {
@@ -135,6 +130,10 @@ func (c *Cluster) applyAction(action work.Action) {
 		c.ChangePod(action.Pod.UID, func(pod *cluster.Pod) { pod.Owner = c.DaemonSet.UID })
 	case work.Release:
 		c.ChangePod(action.Pod.UID, func(pod *cluster.Pod) { pod.Owner = "" })
+	case work.Mark:
+		c.ChangePod(action.Pod.UID, func(pod *cluster.Pod) { pod.Mark = cluster.Marked })
+	case work.Unmark:
+		c.ChangePod(action.Pod.UID, func(pod *cluster.Pod) { pod.Mark = cluster.Unmarked })
 	case work.Relabel:
 		c.ChangePod(action.Pod.UID, func(pod *cluster.Pod) { pod.Labels = withHash(pod.Labels, action.Revision.Hash) })
 	}

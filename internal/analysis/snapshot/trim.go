@@ -67,7 +67,7 @@ func trimPod(pod *corev1.Pod) {
 		affinity = &corev1.Affinity{NodeAffinity: spec.Affinity.NodeAffinity}
 	}
 	*pod = corev1.Pod{
-		ObjectMeta: trimMeta(pod.ObjectMeta, corev1.MirrorPodAnnotationKey, cluster.DeletionCauseAnnotation),
+		ObjectMeta: trimMeta(pod.ObjectMeta, corev1.MirrorPodAnnotationKey, cluster.DeletionCauseAnnotation, cluster.GuardAnnotation, cluster.CreatorAnnotation),
 		Spec: corev1.PodSpec{
 			NodeName:          spec.NodeName,
 			NodeSelector:      spec.NodeSelector,

@@ -16,7 +16,7 @@ import (
 )
 
 // daemonSetWebhook refuses an edit that would remove more pods than the policy's removal.limit, or that would have the
-// stock controller roll out what is held back.
+// stock controller roll out what is held back. Neither can harm a guarded DaemonSet, so the first only gets a warning there.
 type daemonSetWebhook struct{ source }
 
 func (w daemonSetWebhook) review(ctx context.Context, request *admission.Request) (admission.Response, error) {
@@ -52,6 +52,8 @@ func (w daemonSetWebhook) reviewStrategy(ctx context.Context, name types.Namespa
 	}
 	var what string
 	switch memory, target := policy.MemoryOf(found, after.UID, history.Kept), history.Current; {
+	case policy.GuardProved(found) || (found == nil && memory.Guarded):
+		return unchanged(), nil
 	case policy.HasFailed(&memory, target):
 		what = "revision " + target.Hash + " has failed"
 	case memory.Removals.Held > 0 && target.Is(memory.TargetRevision):
@@ -72,7 +74,10 @@ func (w daemonSetWebhook) reviewPlacement(ctx context.Context, name types.Namesp
 	if found == nil || err != nil {
 		return unchanged(), err
 	}
-	limit := policy.Resolve(after, found, policy.Companion).EditLimit()
+	guarded, limit := policy.GuardProved(found), policy.Resolve(after, found, policy.Companion).EditLimit()
+	if guarded {
+		limit = policy.Resolve(after, found, policy.Guarded).TemplateLimit
+	}
 	if limit == nil {
 		return unchanged(), nil
 	}
@@ -80,7 +85,7 @@ func (w daemonSetWebhook) reviewPlacement(ctx context.Context, name types.Namesp
 	if err != nil {
 		return admission.Response{}, err
 	}
-	pods, err := w.pods(ctx, before)
+	pods, err := w.pods(ctx, before, "")
 	if err != nil {
 		return admission.Response{}, err
 	}
@@ -88,9 +93,30 @@ func (w daemonSetWebhook) reviewPlacement(ctx context.Context, name types.Namesp
 	if !limit.Holds(loss.removed, loss.withPod) {
 		return unchanged(), nil
 	}
-	return admission.Denied(fmt.Sprintf("this edit would leave %d of %d nodes unable to run the pod, which is past the policy's removal.limit (%s): on %s, %s; "+
-		"if that is meant, annotate the DaemonSet with %s=%s and make the edit again",
-		loss.removed, loss.withPod, limit, loss.example, loss.reason, policy.AllowRemovalsAnnotation, change)), nil
+	what := fmt.Sprintf("this edit would leave %d of %d nodes unable to run the pod, which is past the policy's removal.limit (%s): on %s, %s",
+		loss.removed, loss.withPod, limit, loss.example, loss.reason)
+	if !guarded {
+		return admission.Denied(fmt.Sprintf("%s; if that is meant, annotate the DaemonSet with %s=%s and make the edit again", what, policy.AllowRemovalsAnnotation, change)), nil
+	}
+	return w.warnOfHold(ctx, found, after, what)
+}
+
+// warnOfHold says that the planner will hold an edit's removals, unless it is a rollback or has been approved.
+func (w daemonSetWebhook) warnOfHold(ctx context.Context, found *v1alpha1.DaemonSetPolicy, after *cluster.DaemonSet, what string) (admission.Response, error) {
+	history, err := readHistory(ctx, w.source, after)
+	if err != nil {
+		return admission.Response{}, err
+	}
+	memory, stable := &found.Status.Memory, history.Find(found.Status.StableRevision)
+	if stable == nil {
+		return unchanged(), nil
+	}
+	change, changed := policy.PlacementChange(stable.Template, after.Template)
+	if !changed || after.Annotations[policy.AllowRemovalsAnnotation] == change || history.Current.Is(policy.Previous(memory)) {
+		return unchanged(), nil
+	}
+	return unchanged().WithWarnings("rollcall holds the removals: "+what,
+		fmt.Sprintf("if that is meant, annotate the DaemonSet with %s=%s, or run `rollcall promote --removals`", policy.AllowRemovalsAnnotation, change)), nil
 }
 
 func decodeDaemonSet(data []byte) (*cluster.DaemonSet, error) {

@@ -1,16 +1,19 @@
 package admission
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/go-logr/logr"
 	"golang.org/x/sync/errgroup"
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/utils/ptr"
@@ -24,18 +27,27 @@ import (
 	"rollcall.dev/rollcall/internal/model/revision"
 )
 
-// podWebhook gives the stable revision to new pods on nodes that a rollout has not reached.
+// podWebhook gives the stable revision to new pods on nodes that a rollout has not reached. If the DaemonSet is guarded, it also
+// marks the stock controller's pods, and refuses those that the planner does not want.
 type podWebhook struct {
 	source
-	log logr.Logger
+
+	log        logr.Logger
+	stockUsers []string
 }
 
-// podDecision is the decision about one pod: the revision that it is to have, or else why it stays as it is.
+// podDecision is the decision about one pod.
 type podDecision struct {
-	ds         *cluster.DaemonSet
+	// stable is the revision that the pod is to have. If that is nil, skipReason says why.
 	stable     *revision.Revision
-	node       string
 	skipReason string
+	// name, annotations and refusal are for the pod whatever its revision.
+	name        string
+	annotations map[string]string
+	refusal     string
+
+	ds   *cluster.DaemonSet
+	node string
 }
 
 func (p podWebhook) review(ctx context.Context, request *admission.Request) (admission.Response, error) {
@@ -54,17 +66,19 @@ func (p podWebhook) review(ctx context.Context, request *admission.Request) (adm
 	switch {
 	case err != nil:
 		return admission.Response{}, err
-	case decision.stable == nil && purpose == probe.Simulate:
-		return unchanged().WithWarnings(probe.SkippedWarning + decision.skipReason), nil
+	case (decision.stable == nil || decision.refusal != "") && purpose == probe.Simulate:
+		return unchanged().WithWarnings(probe.SkippedWarning + cmp.Or(decision.refusal, decision.skipReason)), nil
+	case decision.refusal != "":
+		return admission.Denied("rollcall manages this DaemonSet's pods, and " + decision.refusal), nil
 	case decision.stable == nil:
-		return unchanged(), nil
+		return admission.Patched("", decision.metadataPatch(pod.Annotations)...), nil
 	}
 	ds, stable := decision.ds, decision.stable
 	prepared, err := p.prepare(ctx, ds.Namespace, stable.Pod(ds, decision.node, pod.Name))
 	if err != nil {
 		return admission.Response{}, fmt.Errorf("try the stable revision's pod: %w", redact.Hide.Secrets(stable.Template.Raw).ScrubError(err))
 	}
-	response, err := templatePatch(prepared)
+	response, err := decision.templatePatch(prepared)
 	if isDryRun(request) {
 		return response.WithWarnings(probe.RewrittenWarning + stable.Hash), err
 	}
@@ -84,71 +98,126 @@ func purposeOf(request *admission.Request) probe.Purpose {
 }
 
 func (p podWebhook) decide(ctx context.Context, request *admission.Request, pod *corev1.Pod) (podDecision, error) {
-	nodeName := cluster.TargetNode(pod)
-	if !cluster.IsDaemon(pod) || nodeName == "" {
+	if !cluster.IsDaemon(pod) || cluster.TargetNode(pod) == "" {
 		return podDecision{skipReason: "it is no DaemonSet's pod for one node"}, nil
 	}
-	owner := metav1.GetControllerOfNoCopy(pod)
-	name := types.NamespacedName{Namespace: request.Namespace, Name: owner.Name}
-	stored, err := p.policy(ctx, name)
-	if err != nil {
+	name := types.NamespacedName{Namespace: request.Namespace, Name: metav1.GetControllerOfNoCopy(pod).Name}
+	creation := policy.Creation{Pod: cluster.NewPod(pod)}
+	var err error
+	if creation.Policy, err = p.policy(ctx, name); err != nil {
 		return podDecision{}, err
 	}
-	reduced := cluster.NewPod(pod)
-	switch kept, err := keptRecord(ctx, p.source, name, stored); {
-	case err != nil:
+	if creation.Kept, err = keptRecord(ctx, p.source, name, creation.Policy); err != nil {
 		return podDecision{}, err
-	case stored == nil && kept.Empty():
+	}
+	if creation.Policy == nil && creation.Kept.Empty() {
 		return podDecision{skipReason: "its DaemonSet has no policy"}, nil
-	case !policy.HeldAtStable(stored, kept, reduced):
+	}
+	user, guarded := request.UserInfo.Username, policy.MemoryOf(creation.Policy, creation.Pod.Owner, creation.Kept).Guarded
+	fromStock := slices.Contains(p.stockUsers, user) || purposeOf(request) == probe.Simulate
+	// A pod that the guard would not keep from the stock controller is pinned only under OnDelete, or it would be deleted again.
+	decision, err := p.decideRevision(ctx, request, pod, creation, guarded && fromStock)
+	if !fromStock && cluster.CreatedByStock(pod) {
+		decision.annotations = map[string]string{cluster.CreatorAnnotation: user}
+	}
+	return decision, err
+}
+
+func (p podWebhook) decideRevision(ctx context.Context, request *admission.Request, pod *corev1.Pod, creation policy.Creation, guarded bool) (podDecision, error) {
+	held := policy.HeldAtStable(creation.Policy, creation.Kept, creation.Pod)
+	if !held && !guarded {
 		return podDecision{skipReason: policy.NotHeldAtStable}, nil
 	}
+	name := types.NamespacedName{Namespace: request.Namespace, Name: metav1.GetControllerOfNoCopy(pod).Name}
+	authorized, err := p.readAround(ctx, request, name, &creation, held, guarded)
+	switch {
+	case err != nil:
+		return podDecision{}, err
+	case held && !authorized:
+		return podDecision{skipReason: "its creator may not list the namespace's ControllerRevisions"}, nil
+	case creation.DaemonSet.UID != creation.Pod.Owner:
+		return podDecision{skipReason: "its owner is an earlier DaemonSet of that name"}, nil
+	}
+	decision := podDecision{ds: creation.DaemonSet, node: creation.Pod.Node, skipReason: policy.NotHeldAtStable}
+	if guarded {
+		err = p.admit(ctx, creation, &decision)
+	} else if decision.stable, decision.skipReason = policy.Pin(creation.Policy, decision.ds, creation.History, creation.Node, creation.Pod); decision.skipReason == policy.NoStableRevision {
+		err = errors.New(decision.skipReason)
+	}
+	if err != nil || decision.stable == nil || decision.refusal != "" {
+		return decision, err
+	}
+	if proved, err := p.provesTemplate(ctx, decision.ds, creation.History, pod); !proved {
+		// The error is about the template, so it is not for this caller.
+		p.log.Error(err, "Leaving a new pod alone: "+notProved, "daemonSet", name.String(), "node", decision.node)
+		return podDecision{skipReason: notProved}, nil
+	}
+	return decision, nil
+}
 
-	var (
-		ds         *cluster.DaemonSet
-		history    *revision.History
-		node       *cluster.Node
-		authorized bool
-		reads      errgroup.Group
-	)
+// readAround fills in what a creation lacks. If the pod is held at stable, it also reports whether its creator may see that.
+func (p podWebhook) readAround(ctx context.Context, request *admission.Request, name types.NamespacedName, c *policy.Creation, held, guarded bool) (authorized bool, _ error) {
+	var reads errgroup.Group
 	reads.Go(func() (err error) {
-		if ds, err = p.daemonSet(ctx, name); err == nil {
-			history, err = readHistory(ctx, p.source, ds)
+		if c.DaemonSet, err = p.daemonSet(ctx, name); err == nil && held {
+			c.History, err = readHistory(ctx, p.source, c.DaemonSet)
+		}
+		if err == nil && guarded {
+			c.Others, err = p.pods(ctx, c.DaemonSet, c.Pod.Node)
+			c.Others = slices.DeleteFunc(c.Others, func(other *cluster.Pod) bool { return other.Owner != c.DaemonSet.UID })
 		}
 		return err
 	})
-	reads.Go(func() (err error) { node, err = p.node(ctx, nodeName); return err })
-	// Anyone who may create pods can name a DaemonSet as the owner, and must not learn its templates that way.
-	reads.Go(func() (err error) {
-		authorized, err = p.mayReadRevisions(ctx, request.UserInfo, name.Namespace)
-		return err
-	})
-	switch err := reads.Wait(); {
-	case err != nil:
-		return podDecision{}, err
-	case !authorized:
-		return podDecision{skipReason: "its creator may not list the namespace's ControllerRevisions"}, nil
-	case ds.UID != owner.UID:
-		return podDecision{skipReason: "its owner is an earlier DaemonSet of that name"}, nil
+	reads.Go(func() (err error) { c.Node, err = p.node(ctx, c.Pod.Node); return err })
+	if held {
+		// Anyone who may create pods can name a DaemonSet as the owner, and must not learn its templates that way.
+		reads.Go(func() (err error) {
+			authorized, err = p.mayReadRevisions(ctx, request.UserInfo, name.Namespace)
+			return err
+		})
 	}
-	stable, whyNot := policy.Pin(stored, ds, history, node, reduced)
-	if whyNot == policy.NoStableRevision {
-		return podDecision{}, errors.New(whyNot)
+	err := reads.Wait()
+	return authorized, err
+}
+
+// admit decides about a pod of a guarded DaemonSet. With no leader it refuses none: a refusal makes the stock controller put off
+// its other creations, and nobody else would make them.
+func (p podWebhook) admit(ctx context.Context, creation policy.Creation, decision *podDecision) error {
+	admitted := policy.Admit(creation)
+	if decision.stable, decision.name = admitted.Stable, admitted.Name; admitted.Mark {
+		decision.annotations = map[string]string{cluster.GuardAnnotation: creation.DaemonSet.MarkValue()}
 	}
-	if stable == nil {
-		return podDecision{skipReason: whyNot}, nil
+	if admitted.Unwanted == "" {
+		return nil
 	}
-	if proved, err := p.provesTemplate(ctx, ds, history, pod); !proved {
-		// The error is about the template, so it is not for this caller.
-		p.log.Error(err, "Leaving a new pod alone: "+notProved, "daemonSet", name.String(), "node", nodeName)
-		return podDecision{skipReason: notProved}, nil
+	led, err := p.hasLeader(ctx)
+	if led {
+		decision.refusal = admitted.Unwanted
 	}
-	return podDecision{ds: ds, stable: stable, node: nodeName}, nil
+	return err
+}
+
+// setField returns a patch operation. Unlike replace, add works whether or not the field is there.
+func setField(path string, value any) webhook.JSONPatchOp {
+	return webhook.JSONPatchOp{Operation: "add", Path: path, Value: value}
+}
+
+// metadataPatch gives a pod the decision's name, and its annotations beside some others.
+func (d podDecision) metadataPatch(others map[string]string) (patch []webhook.JSONPatchOp) {
+	if d.name != "" {
+		patch = append(patch, setField("/metadata/name", d.name))
+	}
+	if len(d.annotations) > 0 {
+		patch = append(patch, setField("/metadata/annotations", labels.Merge(others, d.annotations)))
+	} else if d.stable != nil {
+		patch = append(patch, setField("/metadata/annotations", others))
+	}
+	return patch
 }
 
 // templatePatch returns the patch that gives the admitted pod the labels, annotations, finalizers and spec of another
-// pod. Its name and owner stay.
-func templatePatch(pod []byte) (admission.Response, error) {
+// pod. Its owner stays.
+func (d podDecision) templatePatch(pod []byte) (admission.Response, error) {
 	var parts struct {
 		Metadata metav1.ObjectMeta `json:"metadata"`
 		Spec     json.RawMessage   `json:"spec"`
@@ -156,14 +225,9 @@ func templatePatch(pod []byte) (admission.Response, error) {
 	if err := utiljson.Unmarshal(pod, &parts); err != nil {
 		return admission.Response{}, fmt.Errorf("read the stable revision's pod: %w", err)
 	}
-	// Unlike replace, add works whether or not the field is there.
-	set := func(path string, value any) webhook.JSONPatchOp {
-		return webhook.JSONPatchOp{Operation: "add", Path: path, Value: value}
-	}
-	return admission.Patched("",
-		set("/metadata/labels", parts.Metadata.Labels),
-		set("/metadata/annotations", parts.Metadata.Annotations),
-		set("/metadata/finalizers", parts.Metadata.Finalizers),
-		set("/spec", parts.Spec),
-	), nil
+	return admission.Patched("", append(d.metadataPatch(parts.Metadata.Annotations),
+		setField("/metadata/labels", parts.Metadata.Labels),
+		setField("/metadata/finalizers", parts.Metadata.Finalizers),
+		setField("/spec", parts.Spec),
+	)...), nil
 }

@@ -30,7 +30,8 @@ func (s *scene) podOf(hash string) []byte {
 func (s *scene) create(t testing.TB, pod []byte, manager string, dry bool) admission.Response {
 	request := admissionv1.AdmissionRequest{Operation: admissionv1.Create, Namespace: "ns", DryRun: &dry}
 	request.Object.Raw, request.Options.Raw = pod, must(json.Marshal(metav1.CreateOptions{FieldManager: manager}))
-	return failOpen(podWebhook{s, logr.Discard()}.review, logr.Discard())(t.Context(), admission.Request{AdmissionRequest: request})
+	request.UserInfo.Username = s.creator
+	return failOpen(podWebhook{s, logr.Discard(), []string{cluster.StockUser}}.review, logr.Discard())(t.Context(), admission.Request{AdmissionRequest: request})
 }
 
 func patched(pod []byte, response admission.Response) ([]byte, error) {

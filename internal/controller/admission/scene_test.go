@@ -23,6 +23,10 @@ import (
 // scene is a source in memory: ten nodes, of which the first seven are in the pool main, and a DaemonSet that is on its
 // way from revision v1 to v2.
 type scene struct {
+	// creator is the user who creates pods.
+	creator    string
+	leaderless bool
+
 	rules        *v1alpha1.DaemonSetPolicy
 	ds           *cluster.DaemonSet
 	history      []*revision.Stored
@@ -67,6 +71,7 @@ func storedTemplate(hash string, template *cluster.Template) *revision.Stored {
 
 func newScene() *scene {
 	s := &scene{
+		creator: cluster.StockUser,
 		ds:      must(decodeDaemonSet(daemonSetJSON("v2", "", `"deprecated.daemonset.template.generation": "2"`))),
 		history: []*revision.Stored{stored("v1", ""), stored("v2", "")},
 		rules:   &v1alpha1.DaemonSetPolicy{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "agent", UID: "policy"}},
@@ -130,9 +135,12 @@ func (s *scene) node(_ context.Context, name string) (*cluster.Node, error) {
 
 func (s *scene) nodes(context.Context) ([]*cluster.Node, error) { return s.fleet, s.fails("nodes") }
 
-func (s *scene) pods(context.Context, *cluster.DaemonSet) ([]*cluster.Pod, error) {
-	return s.running, s.fails("pods")
+func (s *scene) pods(_ context.Context, _ *cluster.DaemonSet, node string) ([]*cluster.Pod, error) {
+	elsewhere := func(pod *cluster.Pod) bool { return node != "" && pod.Node != node }
+	return slices.DeleteFunc(slices.Clone(s.running), elsewhere), s.fails("pods")
 }
+
+func (s *scene) hasLeader(context.Context) (bool, error) { return !s.leaderless, s.fails("leader") }
 
 func (s *scene) mayReadRevisions(context.Context, authenticationv1.UserInfo, string) (bool, error) {
 	return !s.unauthorized, s.fails("rights")

@@ -1,7 +1,6 @@
-// Package admission holds companion mode's webhooks. One gives the stable revision to pods that the stock controller
-// creates on nodes that a rollout has not reached; the other refuses a DaemonSet edit that would remove too many pods,
-// or let the stock controller roll out what is held back.
-// Both fail open: whatever goes wrong, the request passes unchanged.
+// Package admission holds companion mode's webhooks. One makes the stock controller's new pods the ones that the planner
+// wants. The other answers a DaemonSet edit that would remove too many pods: with a warning if the DaemonSet is guarded, and
+// otherwise with a refusal. Both fail open: whatever goes wrong, the request passes unchanged.
 package admission
 
 import (
@@ -34,8 +33,15 @@ type Options struct {
 // Enabled reports whether there are webhooks.
 func (o Options) Enabled() bool { return o.Port != 0 }
 
+// Controller is what the webhooks must know of the controller that they serve.
+type Controller struct {
+	// StockUsers are the users that the guard names.
+	StockUsers     []string
+	LeaseNamespace string
+}
+
 // Install has a manager serve the webhooks and renew their certificate, whether or not it leads.
-func Install(mgr manager.Manager, options Options) error {
+func Install(mgr manager.Manager, options Options, controller Controller) error {
 	config := rest.CopyConfig(mgr.GetConfig())
 	// No rate limit: an admission request that waited for one would time out, and be admitted unchecked.
 	config.QPS, config.RateLimiter = -1, nil
@@ -54,8 +60,9 @@ func Install(mgr manager.Manager, options Options) error {
 		Host: options.Host, Port: options.Port,
 		TLSOpts: []func(*tls.Config){func(c *tls.Config) { c.GetCertificate = certificates.certificate }},
 	})
-	server.Register("/pods", &admission.Webhook{Handler: failOpen(podWebhook{apiSource{client, kept}, log}.review, log)})
-	server.Register("/daemonsets", &admission.Webhook{Handler: failOpen(daemonSetWebhook{apiSource{client, kept}}.review, log)})
+	from := apiSource{Client: client, keptIndex: kept, elected: mgr.Elected(), leaseNamespace: controller.LeaseNamespace}
+	server.Register("/pods", &admission.Webhook{Handler: failOpen(podWebhook{from, log, controller.StockUsers}.review, log)})
+	server.Register("/daemonsets", &admission.Webhook{Handler: failOpen(daemonSetWebhook{from}.review, log)})
 	return errors.Join(mgr.Add(server), mgr.Add(certificates), mgr.Add(kept),
 		mgr.AddReadyzCheck("webhook", server.StartedChecker()), mgr.AddReadyzCheck("certificate", certificates.ready))
 }

@@ -3,16 +3,21 @@ package admission
 import (
 	"context"
 	"fmt"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/kube"
+	"rollcall.dev/rollcall/internal/kube/leader"
 	"rollcall.dev/rollcall/internal/kube/rights"
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/policy"
@@ -30,8 +35,10 @@ type source interface {
 	// node returns nil if there is none.
 	node(ctx context.Context, name string) (*cluster.Node, error)
 	nodes(ctx context.Context) ([]*cluster.Node, error)
-	// pods returns those that match the DaemonSet's selector.
-	pods(ctx context.Context, ds *cluster.DaemonSet) ([]*cluster.Pod, error)
+	// pods returns those that match the DaemonSet's selector and, if a node is given, are bound to that.
+	pods(ctx context.Context, ds *cluster.DaemonSet, node string) ([]*cluster.Pod, error)
+	// hasLeader reports whether some replica is doing the controller's job.
+	hasLeader(ctx context.Context) (bool, error)
 	mayReadRevisions(ctx context.Context, user authenticationv1.UserInfo, namespace string) (bool, error)
 	// prepare returns a pod as it would arrive at the pod webhook, had someone created it.
 	prepare(ctx context.Context, namespace string, pod []byte) ([]byte, error)
@@ -42,13 +49,17 @@ type source interface {
 type apiSource struct {
 	*kube.Client
 	keptIndex
+
+	// elected is closed once this replica leads.
+	elected        <-chan struct{}
+	leaseNamespace string
 }
 
 // fromServerCache has a large list served from the API server's watch cache, not etcd. It may be slightly stale.
 const fromServerCache = "0"
 
 func (a apiSource) policy(ctx context.Context, name types.NamespacedName) (*v1alpha1.DaemonSetPolicy, error) {
-	object, err := a.Dynamic.Resource(v1alpha1.PolicyResource).Namespace(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
+	object, err := a.GetPolicy(ctx, name)
 	if apierrors.IsNotFound(err) {
 		return nil, nil
 	}
@@ -92,12 +103,31 @@ func (a apiSource) nodes(ctx context.Context) ([]*cluster.Node, error) {
 	return reduce(list.Items, cluster.NewNode), nil
 }
 
-func (a apiSource) pods(ctx context.Context, ds *cluster.DaemonSet) ([]*cluster.Pod, error) {
-	list, err := a.Typed.CoreV1().Pods(ds.Namespace).List(ctx, metav1.ListOptions{LabelSelector: ds.Selector.String(), ResourceVersion: fromServerCache})
+func (a apiSource) pods(ctx context.Context, ds *cluster.DaemonSet, node string) ([]*cluster.Pod, error) {
+	options := metav1.ListOptions{LabelSelector: ds.Selector.String(), ResourceVersion: fromServerCache}
+	if node != "" {
+		options.FieldSelector = fields.OneTermEqualSelector("spec.nodeName", node).String()
+	}
+	list, err := a.Typed.CoreV1().Pods(ds.Namespace).List(ctx, options)
 	if err != nil {
 		return nil, fmt.Errorf("list pods: %w", err)
 	}
 	return reduce(list.Items, cluster.NewPod), nil
+}
+
+func (a apiSource) hasLeader(ctx context.Context) (bool, error) {
+	select {
+	case <-a.elected:
+		return true, nil
+	default:
+	}
+	lease, err := a.Typed.CoordinationV1().Leases(a.leaseNamespace).Get(ctx, leader.LeaseName, metav1.GetOptions{})
+	if err != nil {
+		return false, client.IgnoreNotFound(err)
+	}
+	spec := &lease.Spec
+	duration := time.Duration(ptr.Deref(spec.LeaseDurationSeconds, 0)) * time.Second
+	return ptr.Deref(spec.HolderIdentity, "") != "" && spec.RenewTime != nil && time.Since(spec.RenewTime.Time) < duration, nil
 }
 
 func reduce[Object, Reduced any](items []Object, convert func(*Object) Reduced) []Reduced {

@@ -20,6 +20,9 @@ var podPrefix = regexp.MustCompile(`^(pods "[^"]*" is forbidden|Pod "[^"]*" is i
 // dryRun passes if the server would create the revision's pod, once the pod that it replaces is gone.
 func (e *Evaluator) dryRun(ctx context.Context, ds *cluster.DaemonSet, request check.Request) check.Result {
 	result := e.inPlaceOf(ctx, ds, e.Client.DryRun(ctx, ds, request.Revision, request.Node), request.Replaces, request.Revision)
+	if result.State == check.Fail && request.Replaces != nil && e.refusesAlike(ctx, ds, request, result.Detail) {
+		result.Detail += "; the running pod would be refused alike, so if admission exempts its creator by name, exempt rollcall's user too"
+	}
 	if result.State != check.Pass || request.Replaces == nil {
 		return result
 	}
@@ -33,6 +36,11 @@ func (e *Evaluator) dryRun(ctx context.Context, ds *cluster.DaemonSet, request c
 		result.QuotaHeadroom = headroom(quotas.Items, old, replacement)
 	}
 	return result
+}
+
+// refusesAlike reports whether the pod that is to be replaced gets the same refusal as its replacement, other than from a quota.
+func (e *Evaluator) refusesAlike(ctx context.Context, ds *cluster.DaemonSet, request check.Request, refusal string) bool {
+	return !quotaRefusal.MatchString(refusal) && dryRunResult(e.Client.DryRun(ctx, ds, request.Replaces, request.Node)).Detail == refusal
 }
 
 // inPlaceOf converts the error of a dry run of the replacement's pod. A quota refusal passes if every quota would have

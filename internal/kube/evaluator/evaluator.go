@@ -4,6 +4,7 @@ package evaluator
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"rollcall.dev/rollcall/internal/kube"
@@ -23,6 +24,11 @@ type Evaluator struct {
 	Prometheus *Prometheus
 	// Values says whether a result may repeat the values of a template that a refusal quotes.
 	Values redact.Mode
+	// StockUsers are the users that the guard names.
+	StockUsers []string
+
+	// accountSeen is when one of those was last seen to exist.
+	accountSeen atomic.Pointer[time.Time]
 }
 
 // Check runs a check for a DaemonSet. Whatever goes wrong in running it makes the result Unknown.
@@ -34,6 +40,10 @@ func (e *Evaluator) Check(ctx context.Context, ds *cluster.DaemonSet, request ch
 		return e.scrub(e.dryRun(ctx, ds, request), request.Revision)
 	case check.Webhook:
 		return e.scrub(e.webhook(ctx, ds, request), request.Revision, request.Stable)
+	case check.Guard:
+		return e.guard(ctx, ds, request)
+	case check.WebhookReached:
+		return e.webhookReached(ctx, ds)
 	case check.WaitFor:
 		return e.waitFor(ctx, ds, request)
 	case check.Prometheus:

@@ -52,8 +52,8 @@ type Setup struct {
 	Mode leader.Mode
 	// LeaseNamespace is empty without leader election, and WebhookNamespace without webhooks.
 	LeaseNamespace, WebhookNamespace string
-	// Policies is set when the DaemonSetPolicy CRD is installed.
-	Policies bool
+	// Policies and ClusterPolicies are set when those CRDs are installed.
+	Policies, ClusterPolicies bool
 	// SecretExists is set when the webhooks' Secret exists. The right to create Secrets, which RBAC cannot limit to one
 	// name, is then not needed.
 	SecretExists bool
@@ -76,6 +76,11 @@ func Controller(setup Setup) []Right {
 			Right{Group: resource.Group, Resource: resource.Resource, Verbs: []string{"get", "list", "watch"}},
 			Right{Group: resource.Group, Resource: resource.Resource, Subresource: "status", Verbs: []string{"update"}})
 	}
+	if resource := v1alpha1.ClusterPolicyResource; setup.ClusterPolicies {
+		rights = append(rights,
+			Right{Group: resource.Group, Resource: resource.Resource, Verbs: []string{"list", "watch"}},
+			Right{Group: resource.Group, Resource: v1alpha1.PolicyResource.Resource, Verbs: []string{"create", "update", "delete"}})
+	}
 	if setup.WebhookNamespace != "" {
 		rights = append(rights, webhooks(setup)...)
 	}
@@ -93,13 +98,12 @@ func replaceMode() []Right {
 	}
 }
 
-// companionMode needs to create pods only for dry runs, which RBAC does not distinguish from real requests.
 func companionMode() []Right {
 	return []Right{
 		{Group: appsv1.GroupName, Resource: "daemonsets", Verbs: []string{"get", "list", "watch"}},
 		{Group: appsv1.GroupName, Resource: "controllerrevisions", Verbs: []string{"get", "list", "watch", "create", "delete"}},
 		{Resource: "nodes", Verbs: []string{"list", "watch"}},
-		{Resource: "pods", Verbs: []string{"list", "watch", "create", "delete"}},
+		{Resource: "pods", Verbs: []string{"list", "watch", "create", "patch", "delete"}},
 		{Resource: "events", Verbs: []string{"create", "patch"}},
 	}
 }

@@ -94,7 +94,7 @@ type steered struct {
 func (r *Request) readCurrent(ctx context.Context, client *kube.Client) (*steered, error) {
 	for deadline := time.Now().Add(r.Timeout); ; {
 		// The DaemonSet is read last, so that a change between the two reads makes the status look stale, not current.
-		object, errPolicy := client.Dynamic.Resource(v1alpha1.PolicyResource).Namespace(r.DaemonSet.Namespace).Get(ctx, r.DaemonSet.Name, metav1.GetOptions{})
+		object, errPolicy := client.GetPolicy(ctx, r.DaemonSet)
 		dsObject, err := client.Dynamic.Resource(cluster.Resource).Namespace(r.DaemonSet.Namespace).Get(ctx, r.DaemonSet.Name, metav1.GetOptions{})
 		switch {
 		case apierrors.IsNotFound(err):

@@ -65,6 +65,7 @@ type DaemonSet struct {
 	Name        string
 	UID         types.UID
 	Generation  int64
+	Labels      map[string]string
 	Annotations map[string]string
 	Terminating bool
 	// HasOperator is set if another object controls the DaemonSet.
@@ -99,6 +100,7 @@ func NewDaemonSet(object *unstructured.Unstructured) (*DaemonSet, error) {
 		Name:         typed.Name,
 		UID:          typed.UID,
 		Generation:   typed.Generation,
+		Labels:       typed.Labels,
 		Annotations:  typed.Annotations,
 		Terminating:  typed.DeletionTimestamp != nil,
 		HasOperator:  metav1.GetControllerOfNoCopy(&typed) != nil,

@@ -36,6 +36,9 @@ type Pod struct {
 	EndedBy Ending
 	// Trouble is why the pod is not Ready; nil if it is, or is merely starting.
 	Trouble *Trouble
+	// Mark is what the guard reads, and UnknownCreator the value of CreatorAnnotation.
+	Mark           Mark
+	UnknownCreator string
 }
 
 // NewPod reduces a pod. It may be given one from UnmarshalLeanPod or snapshot.Trim, so a field that is newly read here
@@ -56,6 +59,7 @@ func NewPod(pod *corev1.Pod) *Pod {
 		p.Restarts += status.RestartCount
 	}
 	p.Restarted, p.EndedBy = restartsOf(pod), endingOf(pod)
+	p.Mark, p.UnknownCreator = markOf(pod), pod.Annotations[CreatorAnnotation]
 	if troubles := Troubles(pod); len(troubles) > 0 {
 		p.Trouble = &troubles[0]
 		p.Trouble.From = onServerClock(pod, p.Trouble.From)

@@ -11,7 +11,7 @@ import (
 )
 
 // ErrUnguarded is why a policy paces nothing beside a stock controller that replaces the pods itself.
-var ErrUnguarded = errors.New("in companion mode the DaemonSet's updateStrategy must be OnDelete; as it is, the stock controller rolls it out unguarded")
+var ErrUnguarded = errors.New("in companion mode the DaemonSet needs the guard, or else the updateStrategy OnDelete; as it is, the stock controller rolls it out unguarded")
 
 // Effective is the rules that apply to one DaemonSet: those of its policy that the mode can follow. The controller, the
 // webhooks and every command ask Resolve for them, and none reads a policy's spec to find out.
@@ -21,6 +21,8 @@ type Effective struct {
 	Mode Mode
 	// HasPolicy is unset when the rules are just Kubernetes' own.
 	HasPolicy bool
+	// NeedsGuard is set when the stock controller, left to itself, would break the rules.
+	NeedsGuard bool
 	// Unguarded is set when the policy has spec.rollout, but the stock controller replaces the pods regardless.
 	Unguarded bool
 	// Strategy is how pods are replaced. In a paced rollout it is never OnDelete, and has the policy's budget, if any.
@@ -41,6 +43,7 @@ func Resolve(ds *cluster.DaemonSet, policy *v1alpha1.DaemonSetPolicy, mode Mode)
 		return e
 	}
 	e.Rules = *compile(&policy.Spec, ds.Name)
+	e.NeedsGuard = e.Paced() || e.ChangesEligibility() || e.RemovalGrace > 0 || e.RemovalLimit != nil
 	if !mode.CreatesPods() {
 		e.yieldToStock(ds.Strategy)
 	}
@@ -103,11 +106,11 @@ func (e *Effective) yieldToStock(own cluster.Strategy) {
 	if e.Paced() && !own.OnDelete {
 		e.Rollout, e.Unguarded = nil, true
 		e.Reject("spec.rollout", ErrUnguarded)
-		note(own.Surge, "companion mode cannot surge")
+		note(own.Surge, "without the guard, companion mode cannot surge")
 	}
 	hasWebhooks := e.Mode == Companion
-	note(e.ChangesEligibility(), "spec.eligibility has no effect in companion mode")
-	note(e.RemovalGrace > 0, "spec.removal.grace has no effect in companion mode")
+	note(e.ChangesEligibility(), "without the guard, spec.eligibility has no effect in companion mode")
+	note(e.RemovalGrace > 0, "without the guard, spec.removal.grace has no effect in companion mode")
 	note(e.RemovalLimit != nil && !hasWebhooks, "without the webhooks, spec.removal.limit cannot keep a pod from being removed")
 	note(e.Paced() && !hasWebhooks, "without the webhooks, rollcall cannot pin new pods to the stable revision or roll back")
 	if e.Mode.Stored() {

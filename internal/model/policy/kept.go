@@ -17,7 +17,7 @@ const ReleaseAnnotation = "rollcall.dev/release"
 
 // ToKeep returns the part of a memory that outlives the policy and the DaemonSet.
 func ToKeep(memory *v1alpha1.Memory) revision.Kept {
-	kept := revision.Kept{Former: memory.FormerRevisions, Failed: memory.FailedRevisions}
+	kept := revision.Kept{Former: memory.FormerRevisions, Failed: memory.FailedRevisions, Guarded: memory.Guarded}
 	if !memory.StableNeverAvailable {
 		kept.Stable = memory.StableRevision
 	}
@@ -28,7 +28,7 @@ func ToKeep(memory *v1alpha1.Memory) revision.Kept {
 }
 
 func recall(kept revision.Kept) v1alpha1.Memory {
-	memory := v1alpha1.Memory{StableRevision: kept.Stable, FormerRevisions: kept.Former, FailedRevisions: kept.Failed}
+	memory := v1alpha1.Memory{StableRevision: kept.Stable, FormerRevisions: kept.Former, FailedRevisions: kept.Failed, Guarded: kept.Guarded}
 	if kept.RemovalsHeldUnder != "" {
 		memory.TargetRevision, memory.Removals.Held = kept.RemovalsHeldUnder, 1
 	}
@@ -80,7 +80,7 @@ func (e *Effective) Hold(held Held) {
 		return
 	}
 	e.Rollout = e.compileRollout(&v1alpha1.Rollout{}, "")
-	e.Strategy.OnDelete = false
+	e.Strategy.OnDelete, e.NeedsGuard = false, true
 	if held == HeldRemovals && e.Mode.CreatesPods() {
 		e.RemovalLimit = &Limit{amount: intstr.FromInt32(0)}
 	}

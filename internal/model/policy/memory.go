@@ -23,7 +23,7 @@ func MemoryOf(policy *v1alpha1.DaemonSetPolicy, daemonSet types.UID, kept revisi
 		return policy.Status.Memory
 	case policy.Status.DaemonSetUID == "":
 		memory := recall(kept)
-		memory.Paused, memory.Removals = policy.Status.Paused, v1alpha1.Removals{}
+		memory.Paused, memory.Guarded, memory.Removals = policy.Status.Paused, kept.Guarded || policy.Status.Guarded, v1alpha1.Removals{}
 		return memory
 	default:
 		return recall(ToKeep(&policy.Status.Memory))
@@ -102,4 +102,15 @@ func Revert(memory *v1alpha1.Memory, former string, now time.Time) {
 	memory.Reversion = &v1alpha1.Reversion{From: memory.StableRevision, Time: metav1.NewMicroTime(now)}
 	memory.StableRevision, memory.StableNeverAvailable, memory.FormerRevisions = former, false, slices.Clone(memory.FormerRevisions[later+1:])
 	memory.ProbationStart, memory.StableTrial = nil, ""
+}
+
+// EditNames changes a stored set, and leaves its bytes alone if there is nothing to change.
+func EditNames(stored *v1alpha1.NameSet, add, remove []string) {
+	if len(add)+len(remove) == 0 {
+		return
+	}
+	before := Names(*stored)
+	if after := before.Clone().Insert(add...).Delete(remove...); !after.Equal(before) {
+		*stored = v1alpha1.NewNameSet(after.UnsortedList()...)
+	}
 }

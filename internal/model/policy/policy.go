@@ -85,10 +85,7 @@ func Decode(object *unstructured.Unstructured) (*v1alpha1.DaemonSetPolicy, error
 		return &policy, nil
 	}
 	// Fields are read in order, so the metadata is in.
-	policy.Spec = v1alpha1.DaemonSetPolicySpec{
-		Rollout: &v1alpha1.Rollout{MinInterval: unreadable},
-		Removal: &v1alpha1.Removal{Limit: new(intstr.FromInt32(0))},
-	}
+	policy.Spec = unreadableSpec()
 	if status, ok := object.Object["status"].(map[string]any); ok {
 		_ = runtime.DefaultUnstructuredConverter.FromUnstructured(status, &policy.Status)
 	}
@@ -98,8 +95,17 @@ func Decode(object *unstructured.Unstructured) (*v1alpha1.DaemonSetPolicy, error
 // unreadable marks the stand-in for a policy that did not decode.
 const unreadable v1alpha1.Duration = "unreadable"
 
+func unreadableSpec() v1alpha1.DaemonSetPolicySpec {
+	return v1alpha1.DaemonSetPolicySpec{
+		Rollout: &v1alpha1.Rollout{MinInterval: unreadable},
+		Removal: &v1alpha1.Removal{Limit: new(intstr.FromInt32(0))},
+	}
+}
+
 // Compile parses a policy's spec. It does not say which of the rules apply to a DaemonSet: Resolve does.
-func Compile(policy *v1alpha1.DaemonSetPolicy) *Rules { return compile(&policy.Spec, policy.Name) }
+func Compile(policy *v1alpha1.DaemonSetPolicy) *Rules {
+	return compile(&policy.Spec, DaemonSetName(policy))
+}
 
 func compile(spec *v1alpha1.DaemonSetPolicySpec, daemonSet string) *Rules {
 	eligibility := ptr.Deref(spec.Eligibility, v1alpha1.Eligibility{})

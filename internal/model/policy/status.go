@@ -51,6 +51,11 @@ func ReasonOf(status *v1alpha1.DaemonSetPolicyStatus) v1alpha1.Reason {
 	return ""
 }
 
+// GuardProved reports whether a policy, which may be nil, has the condition Guarded.
+func GuardProved(policy *v1alpha1.DaemonSetPolicy) bool {
+	return policy != nil && meta.IsStatusConditionTrue(policy.Status.Conditions, v1alpha1.ConditionGuarded)
+}
+
 // Stalled reports whether a rollout in this phase, for this reason, cannot succeed as it is.
 func Stalled(phase v1alpha1.Phase, reason v1alpha1.Reason) bool {
 	return phase == v1alpha1.PhaseHalted || phase == v1alpha1.PhaseRolledBack ||

@@ -25,7 +25,7 @@ func WaitsIn(namespace string, policies []*unstructured.Unstructured) Waits {
 		reason, nodes := ReasonOf(&p.Status), p.Status.Nodes
 		waiting := reason == v1alpha1.ReasonAwaitingWorkload || reason == v1alpha1.ReasonDependencyCycle
 		if waiting && p.Spec.Rollout != nil && nodes.Updated < nodes.Desired {
-			waits[p.Name] = p.Spec.Rollout.WaitFor
+			waits[DaemonSetName(p)] = p.Spec.Rollout.WaitFor
 		}
 	}
 	return waits

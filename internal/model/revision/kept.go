@@ -41,8 +41,10 @@ type Kept struct {
 	Failed []v1alpha1.Failure `json:"failedRevisions,omitempty"`
 	// RemovalsHeldUnder is the hash of the template under which removals are held, if any are.
 	RemovalsHeldUnder string `json:"removalsHeldUnder,omitempty"`
-	// BesideStock is set by a controller in companion mode, which holds back only an OnDelete DaemonSet.
+	// BesideStock is set by a controller in companion mode, which holds back only a DaemonSet that is OnDelete or Guarded.
 	BesideStock bool `json:"besideStock,omitempty"`
+	// Guarded is set while the guard keeps the stock controller from deleting the DaemonSet's pods.
+	Guarded bool `json:"guarded,omitempty"`
 	// MissingSince is when the DaemonSet was found deleted; nil while it exists.
 	MissingSince *metav1.Time `json:"missingSince,omitempty"`
 }
@@ -59,7 +61,8 @@ func (k Kept) Empty() bool {
 
 func (k Kept) equal(other Kept) bool {
 	return k.Stable == other.Stable && k.RemovalsHeldUnder == other.RemovalsHeldUnder && slices.Equal(k.Former, other.Former) &&
-		k.BesideStock == other.BesideStock && k.MissingSince.Equal(other.MissingSince) && equality.Semantic.DeepEqual(k.Failed, other.Failed)
+		k.BesideStock == other.BesideStock && k.Guarded == other.Guarded &&
+		k.MissingSince.Equal(other.MissingSince) && equality.Semantic.DeepEqual(k.Failed, other.Failed)
 }
 
 // KeptOf returns the latest record that is kept for the DaemonSet of a name, which need not exist; zero if there is none.

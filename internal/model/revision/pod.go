@@ -1,13 +1,18 @@
 package revision
 
 import (
+	"crypto/sha256"
+	"encoding/base64"
+	"fmt"
 	"maps"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
 
+	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/placement"
 )
@@ -26,15 +31,34 @@ func PodName(ds *cluster.DaemonSet, suffix string) string {
 	return prefix[:min(len(prefix), maxNameLength-SuffixLength)] + suffix
 }
 
+// SlotPodName returns the name of the pod that a node gets under a slot, where the stock controller may create it too. The
+// pod webhook gives that one's pod the same name, so the API server admits only one of the two.
+func SlotPodName(ds *cluster.DaemonSet, slot *v1alpha1.Slot) string {
+	sum := sha256.Sum256(fmt.Appendln(nil, slot.NodeUID, slot.Revision, slot.Since.UnixMicro()))
+	return PodName(ds, rand.SafeEncodeString(string(base64.RawURLEncoding.AppendEncode(nil, sum[:])[:SuffixLength])))
+}
+
 // Pod returns, as JSON, the pod that runs this revision on a node.
 func (r *Revision) Pod(ds *cluster.DaemonSet, node, name string) []byte {
+	return r.pod(ds, node, name, r.Template.Typed.Annotations)
+}
+
+// MarkedPod is Pod, with the guard's annotation.
+func (r *Revision) MarkedPod(ds *cluster.DaemonSet, node, name string) []byte {
+	annotations := map[string]string{}
+	maps.Copy(annotations, r.Template.Typed.Annotations)
+	annotations[cluster.GuardAnnotation] = ds.MarkValue()
+	return r.pod(ds, node, name, annotations)
+}
+
+func (r *Revision) pod(ds *cluster.DaemonSet, node, name string, annotations map[string]string) []byte {
 	template := &r.Template.Typed
 	meta := metav1.ObjectMeta{
 		Namespace:       ds.Namespace,
 		Name:            name,
 		GenerateName:    ds.Name + "-",
 		Labels:          r.PodLabels(),
-		Annotations:     template.Annotations,
+		Annotations:     annotations,
 		Finalizers:      template.Finalizers,
 		OwnerReferences: []metav1.OwnerReference{ds.OwnerReference()},
 	}

@@ -5,6 +5,8 @@ import "time"
 const (
 	// interval is the time from a result until the check is run again, if it is still needed.
 	interval = 5 * time.Second
+	// guardInterval takes its place for the guard, which is checked for every DaemonSet, and for good.
+	guardInterval = 20 * time.Second
 	// passLifetime is how long a pass may be acted on.
 	passLifetime = 15 * time.Second
 )
@@ -34,6 +36,13 @@ type entry struct {
 	sent, received time.Time
 }
 
+func (e *entry) interval(kind Kind) time.Duration {
+	if (kind == Guard || kind == WebhookReached) && e.result.State != Unknown {
+		return guardInterval
+	}
+	return interval
+}
+
 // Result returns the latest result of a check. A pass that is too old for the need reads as Pending.
 func (c *Cache) Result(need Need, now time.Time) Result {
 	e := c.entries[need.Request.key()]
@@ -53,7 +62,7 @@ func (c *Cache) LimitedByQuota(request Request) bool {
 func (c *Cache) Send(needs []Need, now time.Time) (requests []Request, next time.Time) {
 	for _, need := range needs {
 		e := c.entries[need.Request.key()]
-		switch due := e.received.Add(interval); {
+		switch due := e.received.Add(e.interval(need.Request.Kind)); {
 		case e.running:
 		case due.After(now) && !e.sent.Before(need.NotBefore):
 			if next.IsZero() || due.Before(next) {

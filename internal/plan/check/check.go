@@ -22,10 +22,14 @@ const (
 	Prometheus Kind = "Prometheus"
 	// WaitFor asks whether Workloads have rolled out in step with Revision.
 	WaitFor Kind = "WaitFor"
+	// Guard asks whether the API server would refuse the stock controller's deletion of Pod, once that is marked.
+	Guard Kind = "Guard"
+	// WebhookReached asks whether the API server calls the pod webhook for the DaemonSet's namespace.
+	WebhookReached Kind = "WebhookReached"
 )
 
 // Kinds lists every Kind.
-var Kinds = []Kind{DryRun, Webhook, Prometheus, WaitFor}
+var Kinds = []Kind{DryRun, Webhook, Prometheus, WaitFor, Guard, WebhookReached}
 
 // Request is one check to run. Its result is kept by Kind, Gate, Revision and Scope.
 type Request struct {
@@ -38,6 +42,7 @@ type Request struct {
 
 	// Which of these are set depends on Kind.
 	Node   string
+	Pod    string
 	Stable *revision.Revision
 	// Replaces is nil when no pod makes room first, as under surge.
 	Replaces  *revision.Revision
@@ -72,6 +77,8 @@ type Result struct {
 	QuotaHeadroom int
 	// Cycle is set when a WaitFor fails because the workloads wait for this DaemonSet in turn.
 	Cycle bool
+	// StockUserDiffers is set when a Guard fails because the stock controller is not the user that the guard names.
+	StockUserDiffers bool
 }
 
 // Need says that a decision rests on a check, which must therefore be run, and run again while it is needed.

@@ -83,8 +83,15 @@ func keepOnePod(n *view.Node) work.List {
 	case len(live) > 1 && surge:
 		due.Actions = append(due.Actions, resolveSurge(n)...)
 	case len(live) > 1:
-		for _, extra := range live[1:] {
-			due.Actions = append(due.Actions, deleteDuplicate(n, extra, live[0]))
+		kept := live[0]
+		if wanted := n.WantedPod(); wanted != nil && n.DaemonSet.Guarded() && !kept.Ready {
+			// The stock controller's pod came at the same moment as the one that the node is meant to run.
+			kept = wanted
+		}
+		for _, extra := range live {
+			if extra != kept {
+				due.Actions = append(due.Actions, deleteDuplicate(n, extra, kept))
+			}
 		}
 	}
 	return due
@@ -144,7 +151,7 @@ func resolveSurge(n *view.Node) (actions []work.Action) {
 			actions = append(actions, deleteDuplicate(n, pod, *kept))
 		}
 	}
-	if wanted != nil && old != nil && !n.DaemonSet.Rollout.Frozen() && (!old.Ready || n.Available(wanted)) {
+	if wanted != nil && old != nil && !n.DaemonSet.Rollout.Frozen() && !n.IsStockSurge(old) && (!old.Ready || n.Available(wanted)) {
 		actions = append(actions, n.DeleteOutdated(old))
 	}
 	return actions

@@ -18,6 +18,9 @@ import (
 // advance takes the target through its waves.
 func (d *decision) advance() status.Report {
 	d.clearStableFailure()
+	if d.acceptBypassed() {
+		return status.Progressing(v1alpha1.ReasonUpdating, "most nodes have revision %s already", d.rollout.Target.Hash)
+	}
 
 	// 1. Fail the target if a gate does.
 	w, progress := d.waves().Current(), d.next.Progress
@@ -52,7 +55,7 @@ func (d *decision) advance() status.Report {
 		d.waves().Enter(due)
 		w = nil
 	}
-	if w == nil || d.waves().ChooseMembers(w, wave.Fleet{Chosen: d.stored.Chosen, TooManyDown: d.tooManyDown(), HoldsSlot: d.slots.Has, Excused: d.stored.ExcusedNodes.Has}) {
+	if w == nil || d.waves().ChooseMembers(w, d.waveFleet()) {
 		return status.Progressing(v1alpha1.ReasonUpdating, "choosing the nodes of wave %s", progress.Wave.Name)
 	}
 

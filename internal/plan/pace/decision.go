@@ -5,6 +5,7 @@ package pace
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
@@ -146,6 +147,13 @@ func (d *decision) followStrategy() status.Report {
 		report = status.Progressing(v1alpha1.ReasonUpdating, "%d of %d nodes are updated, by the DaemonSet's own strategy", c.Updated, c.Desired)
 	case isFailing(c.In(fleet.Failing), c.Desired, policy.DefaultMaxDown):
 		report = status.Waiting(v1alpha1.ReasonPodsFailing, "the pod is failing on %d of %d nodes; `rollcall explain` says why", c.In(fleet.Failing), c.Desired)
+	}
+	if d.ds.Rules.Unguarded && errors.Is(d.ds.Rules.Problem, policy.ErrUnguarded) && len(d.ds.Fleet.LiveHashes()) == 0 {
+		// The guard can be tried only on a pod, and until there is one nothing is at stake.
+		if d.ds.Fleet.Counts().Desired > 0 {
+			return status.Progressing(v1alpha1.ReasonInstalling, "there is no pod yet")
+		}
+		return report
 	}
 	return cmp.Or(d.invalid(), report)
 }

@@ -5,7 +5,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/plan/gate"
 	"rollcall.dev/rollcall/internal/plan/rollout"
@@ -13,7 +12,7 @@ import (
 )
 
 // markPreexistingFailures records in status.excused, for nodes that have just been given a slot, whether they were unwell
-// before it. Excused nodes cannot fail a gate. While one is unavailable, it proves nothing and counts towards maxDown.
+// before it. The pod of an excused node cannot fail a gate. While one is unavailable, it proves nothing and counts towards maxDown.
 func (d *decision) markPreexistingFailures(granted []*rollout.Node) {
 	var add, remove []string
 	for _, n := range granted {
@@ -26,7 +25,7 @@ func (d *decision) markPreexistingFailures(granted []*rollout.Node) {
 			remove = append(remove, n.Name)
 		}
 	}
-	edit(&d.next.Excused, add, remove)
+	policy.EditNames(&d.next.Excused, add, remove)
 }
 
 // hasTroubleOfItsOwn reports whether a node whose pod is of a reverted release is unlikely to have been broken by that: few
@@ -44,7 +43,7 @@ func (d *decision) hasTroubleOfItsOwn(n *rollout.Node) bool {
 
 // recordNodes stores what the tracker has found about single nodes.
 func (d *decision) recordNodes() {
-	edit(&d.next.Excused, nil, slices.Collect(d.nodes.All(rollout.Recovered).Names()))
+	policy.EditNames(&d.next.Excused, nil, slices.Collect(d.nodes.All(rollout.Recovered).Names()))
 	for _, n := range d.nodes.All(rollout.Recorded) {
 		if len(d.next.NodeRecords) == gate.MaxStoredRecords {
 			break
@@ -52,7 +51,7 @@ func (d *decision) recordNodes() {
 		d.next.NodeRecords = append(d.next.NodeRecords, n.Record.Stored(n.Entry))
 	}
 	if d.next.ProbationStart == nil && d.rollout.State != view.Advancing {
-		edit(&d.next.Displaced, nil, slices.DeleteFunc(d.stored.DisplacedNodes.UnsortedList(), d.mayGoBack))
+		policy.EditNames(&d.next.Displaced, nil, slices.DeleteFunc(d.stored.DisplacedNodes.UnsortedList(), d.mayGoBack))
 	}
 }
 
@@ -62,20 +61,9 @@ func (d *decision) mayGoBack(name string) bool {
 	return n != nil && n.Goal.KeepsPod && (d.slots.Has(name) || n.WantedPod() == nil)
 }
 
-// edit changes a stored set, and leaves its bytes alone if there is nothing to change.
-func edit(stored *v1alpha1.NameSet, add, remove []string) {
-	if len(add)+len(remove) == 0 {
-		return
-	}
-	before := policy.Names(*stored)
-	if after := before.Clone().Insert(add...).Delete(remove...); !after.Equal(before) {
-		*stored = v1alpha1.NewNameSet(after.UnsortedList()...)
-	}
-}
-
 // keepExcusedIfUnavailable removes from status.excused every node but those that have pods, none of which is healthy.
 func (d *decision) keepExcusedIfUnavailable() {
-	edit(&d.next.Excused, nil, slices.DeleteFunc(d.stored.ExcusedNodes.UnsortedList(), func(name string) bool {
+	policy.EditNames(&d.next.Excused, nil, slices.DeleteFunc(d.stored.ExcusedNodes.UnsortedList(), func(name string) bool {
 		e := d.ds.Fleet.Entry(name)
 		return e != nil && len(e.Pods) > 0 && !e.HasHealthyPod()
 	}))

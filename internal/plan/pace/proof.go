@@ -5,6 +5,7 @@ import (
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/model/placement"
+	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/plan/rollout"
 	"rollcall.dev/rollcall/internal/plan/status"
 	"rollcall.dev/rollcall/internal/plan/view"
@@ -86,7 +87,7 @@ func (d *decision) withdraw(w *wave.Wave) bool {
 	if n == nil {
 		return false
 	}
-	edit(&d.next.Progress.Withdrawn, []string{n.Name}, nil)
+	policy.EditNames(&d.next.Progress.Withdrawn, []string{n.Name}, nil)
 	d.give(n.Node, d.rollout.Stable)
 	return true
 }

@@ -10,6 +10,7 @@ import (
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/placement"
+	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/model/revision"
 	"rollcall.dev/rollcall/internal/plan/check"
 	"rollcall.dev/rollcall/internal/plan/index"
@@ -108,9 +109,9 @@ func (d *decision) give(n *view.Node, r *revision.Revision) {
 	d.granted++
 	switch progress := d.next.Progress; {
 	case r == d.rollout.Stable && progress != nil && d.stored.ReachedNodes.Has(n.Name) && n.TriesTarget():
-		edit(&progress.Reached, nil, []string{n.Name})
+		policy.EditNames(&progress.Reached, nil, []string{n.Name})
 	case r != d.rollout.Stable && n.Goal.OnStable == placement.Hold && d.ds.SourceOf(r) == view.FromRollcall:
-		edit(&d.next.Displaced, []string{n.Name}, nil)
+		policy.EditNames(&d.next.Displaced, []string{n.Name}, nil)
 	}
 }
 

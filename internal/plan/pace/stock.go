@@ -2,9 +2,11 @@ package pace
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/plan/check"
 	"rollcall.dev/rollcall/internal/plan/rollout"
 	"rollcall.dev/rollcall/internal/plan/slot"
@@ -12,15 +14,15 @@ import (
 	"rollcall.dev/rollcall/internal/plan/view"
 )
 
-// This file has what a decision does only where the stock controller creates the pods.
+// This file has what a decision does only beside the stock controller.
 
 // pins reports whether pods of the stable revision come from the pod webhook.
 func (d *decision) pins() bool { return d.ds.SourceOf(d.rollout.Stable) == view.FromWebhook }
 
 // recordReached grants nodes the target for as long as the attempt lasts, so that the webhook lets their later pods pass.
 func (d *decision) recordReached(nodes ...string) {
-	if progress := d.next.Progress; progress != nil && d.pins() {
-		edit(&progress.Reached, nodes, nil)
+	if progress := d.next.Progress; progress != nil && d.ds.CanBypass(d.rollout.Stable) {
+		policy.EditNames(&progress.Reached, nodes, nil)
 	}
 }
 
@@ -38,6 +40,16 @@ func (d *decision) checkWebhook(n *view.Node, notBefore time.Time) (ok bool, sto
 	d.pinError = result.Detail
 	return false, status.Waiting(v1alpha1.ReasonWebhookUnavailable, "the pod on %s stays, because it would not come back as stable revision %s: %s",
 		n.Name, d.rollout.Stable.Hash, result.Detail)
+}
+
+// acceptBypassed counts as reached the nodes that got the target behind the rollout's back, if they are most of the fleet. Someone
+// has then rolled it out by other means, and taking it back only to roll it out again would restart each daemon twice.
+func (d *decision) acceptBypassed() (accepted bool) {
+	if bypassed := d.nodes.Size(rollout.BypassedWebhook); !d.ds.Guarded() || bypassed < 2 || 2*bypassed <= d.nodes.Size(rollout.Covered) {
+		return false
+	}
+	d.recordReached(slices.Collect(d.nodes.All(rollout.BypassedWebhook).Names())...)
+	return true
 }
 
 // revertBypassed returns to stable, during a halt, the nodes that got the target though the rollout had not reached them.
@@ -66,8 +78,8 @@ func (d *decision) addStockNotes(report status.Report) status.Report {
 			report = cmp.Or(d.checkEmptySlot(), report)
 		}
 		d.probeWebhook()
-		report.Message += d.bypassNote(report.Reason)
 	}
+	report.Message += d.bypassNote(report.Reason)
 	// No rollback can help these nodes, because the stock controller places pods by the template.
 	const remedy = "; only `kubectl rollout undo` changes that"
 	if d.nodes.Size(rollout.DroppedByTemplate) > 0 {

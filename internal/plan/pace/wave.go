@@ -19,6 +19,13 @@ func (d *decision) waves() wave.Sequence {
 	return wave.Sequence{Specs: d.rules.Waves, Nodes: d.nodes, Progress: d.next.Progress}
 }
 
+func (d *decision) waveFleet() wave.Fleet {
+	return wave.Fleet{
+		Chosen: d.stored.Chosen, TooManyDown: d.tooManyDown(), HoldsSlot: d.slots.Has, Excused: d.stored.ExcusedNodes.Has,
+		ControllerNode: d.ds.ControllerNode,
+	}
+}
+
 func (d *decision) waveBudget(w *wave.Wave) int {
 	switch {
 	case w.OneByOne():

@@ -33,6 +33,8 @@ type Queue struct {
 	// created counts the creations that have landed since the last failure or lull, and failures those in a row that have not.
 	created  int
 	failures expectations.Backoff
+	// deletionsPaidUntil is when the deletions so far will have been spread out by the interval that Next was given.
+	deletionsPaidUntil time.Time
 }
 
 // Put replaces a node's actions, less those that its earlier writes do not allow yet.
@@ -71,14 +73,22 @@ func (q *Queue) Due(node string) []work.Action {
 // Busy reports whether the watch is yet to show a write.
 func (q *Queue) Busy() bool { return q.nodes.Size(busy) > 0 }
 
-// Next returns the next batch. An action that needs a slot is in it only if its node is among those given.
-func (q *Queue) Next(now time.Time, slots []string) Batch {
+// deletionBurst is how many deletions may go at once where they are spread out.
+const deletionBurst = 8
+
+// Next returns the next batch. An action that needs a slot is in it only if its node is among those given. Interval is the
+// average time between two deletions; 0 lets them go as fast as they can.
+func (q *Queue) Next(now time.Time, slots []string, interval time.Duration) Batch {
 	// One bad node says little about the rest, so the others wait only as long as the number of refused nodes warrants.
 	others := q.failures
 	others.Count = min(others.Count, max(q.nodes.Size(toCreateAgain), 1))
 	b := Batch{
 		now: now, creations: min(q.created+1, work.MaxBatch), deletions: work.MaxBatch,
 		firstTry: others.End(expectations.RefusedWrites), retry: q.failures.End(expectations.RefusedWrites),
+	}
+	if interval > 0 {
+		owed := int((max(0, q.deletionsPaidUntil.Sub(now)) + interval - 1) / interval)
+		b.deletions, b.nextDeletion = max(0, deletionBurst-owed), now.Add(interval)
 	}
 	fill := func(from set, op work.Op) {
 		for node, actions := range q.nodes.All(from) {
@@ -96,7 +106,12 @@ func (q *Queue) Next(now time.Time, slots []string) Batch {
 }
 
 // Decided notes a decision's actions. After one with no creation, the batches start small again.
-func (q *Queue) Decided(actions []work.Action) {
+func (q *Queue) Decided(actions []work.Action, now time.Time, interval time.Duration) {
+	for _, action := range actions {
+		if action.Op == work.Delete && interval > 0 {
+			q.deletionsPaidUntil = slices.MaxFunc([]time.Time{q.deletionsPaidUntil, now}, time.Time.Compare).Add(interval)
+		}
+	}
 	if !slices.ContainsFunc(actions, func(action work.Action) bool { return action.Op == work.Create }) {
 		q.created = 0
 	}
@@ -123,6 +138,8 @@ type Batch struct {
 	creations, deletions int
 	// firstTry is when a pod may next be created, and retry when one may on a node where the last was refused.
 	firstTry, retry time.Time
+	// nextDeletion is when there is room for another; zero if the next batch has.
+	nextDeletion time.Time
 }
 
 // Offer adds an action if the batch can take it now, and reports whether it did. Refused is set if the node's last
@@ -135,6 +152,9 @@ func (b *Batch) Offer(action work.Action, refused bool) bool {
 		}
 	}
 	if *room == 0 {
+		if action.Op == work.Delete {
+			b.Work.WakeAt(b.nextDeletion)
+		}
 		return false
 	}
 	if at.After(b.now) {

@@ -213,7 +213,7 @@ func (n *Node) fileUnreached(reached, excused bool) {
 	case pod == nil || n.WantedPod() != nil:
 	case n.Updated && n.Goal.Source != view.FromRollcall && rollout.State != view.Starting && n.Goal.OnStable != placement.Run:
 		n.sets |= NoRollbackPlacement
-	case n.Updated && n.Goal.Source == view.FromWebhook && rollout.State == view.Halted && !reached:
+	case n.Updated && n.DaemonSet.CanBypass(n.Goal.Revision) && rollout.State == view.Halted && !reached:
 		if n.sets |= BypassedWebhook; !able {
 			n.sets |= Deferred
 		}
@@ -230,7 +230,7 @@ func (n *Node) fileUnreached(reached, excused bool) {
 // queueForTarget has a node wait for its wave, unless the wave cannot wait for the node. Its live pod may be nil.
 func (n *Node) queueForTarget(pod *cluster.Pod) {
 	rollout := &n.DaemonSet.Rollout
-	if pod != nil && n.Goal.Source == view.FromWebhook && rollout.IsTarget(pod) {
+	if pod != nil && n.DaemonSet.CanBypass(n.Goal.Revision) && rollout.IsTarget(pod) {
 		n.sets |= BypassedWebhook
 	}
 	isGivenUp := pod != nil && (rollout.GivenUp(pod) || n.In(BypassedWebhook))

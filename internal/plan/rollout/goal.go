@@ -8,6 +8,7 @@ import (
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/fleet"
 	"rollcall.dev/rollcall/internal/model/placement"
+	"rollcall.dev/rollcall/internal/model/revision"
 	"rollcall.dev/rollcall/internal/plan/gate"
 	"rollcall.dev/rollcall/internal/plan/view"
 )
@@ -35,7 +36,29 @@ func (t *Tracker) Goal(e *fleet.Entry) view.Goal {
 			goal.Verdict = placement.Verdict{Outcome: placement.Run}
 		}
 	}
+	if t.ds.Guarded() {
+		goal.PodName = t.slotPodName(e, goal.Revision)
+	}
 	return goal
+}
+
+// slotPodName returns the name of the pod that a node's slot is for; empty if it has no such slot, or the name is in use.
+func (t *Tracker) slotPodName(e *fleet.Entry, goal *revision.Revision) string {
+	s, held := t.slots.Held(e)
+	if !held || !goal.Is(s.Revision) {
+		return ""
+	}
+	name := revision.SlotPodName(t.ds.DaemonSet, &s)
+	if slices.ContainsFunc(e.Pods, func(pod *cluster.Pod) bool { return pod.Name == name }) {
+		return ""
+	}
+	return name
+}
+
+// HoldsSlot reports whether a node has a stored slot that permits its update.
+func (t *Tracker) HoldsSlot(e *fleet.Entry) bool {
+	_, held := t.slots.Held(e)
+	return held
 }
 
 // holdingTaints returns the taints that keep new pods off a node, if nothing else does.
@@ -76,7 +99,7 @@ func (t *Tracker) runsTarget(e *fleet.Entry) bool {
 func (t *Tracker) ranTarget(e *fleet.Entry) bool {
 	rollout := &t.ds.Rollout
 	// Where the webhook can miss a pod, a pod of the target proves nothing. Only the stored list of reached nodes does.
-	pins := t.ds.SourceOf(rollout.Stable) == view.FromWebhook
+	pins := t.ds.CanBypass(rollout.Stable)
 	switch {
 	case (rollout.State != view.Advancing && rollout.ProbationStart.IsZero()) || (pins && !t.stored.ReachedNodes.Has(e.Name)):
 		return false

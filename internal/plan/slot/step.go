@@ -76,8 +76,8 @@ func (replace) Next(n Node) (result Result) {
 	}
 	live := n.Live()
 	action := n.Replace(live[0])
-	if n.Goal.Source != view.FromRollcall {
-		// Another controller's pod may keep coming back as it was, and that controller removes duplicates.
+	if n.Goal.Source != view.FromRollcall || (cameBackUnpinned(n) && !n.DaemonSet.Strategy.Surge) {
+		// The stock controller's pod may keep coming back as it was. Duplicates are not this step's to remove.
 		action.BacksOff = true
 		if len(live) > 1 {
 			return result
@@ -119,7 +119,7 @@ func (verify) Next(n Node) Result {
 	switch {
 	case failed && n.TriesTarget() && !excused:
 		return Result{Progress: Failed}
-	case n.Healthy(pod) && len(n.Live()) == 1 && (failed || n.Gates.State == check.Pass):
+	case n.Healthy(pod) && n.HasOnePod() && (failed || n.Gates.State == check.Pass):
 		// An excused node, or one that went back to stable, need only be available.
 		return Result{Progress: Done}
 	case n.Healthy(pod):
@@ -144,7 +144,7 @@ func (verify) Undo(Node) Result { return Result{Progress: Done} }
 // cameBackUnpinned reports whether the webhook has missed a node that is to get stable: it has a pod of another revision
 // that is younger than its slot, or that has finished and so waits for the stock controller.
 func cameBackUnpinned(n Node) bool {
-	return n.Goal.Source == view.FromWebhook && n.WantedPod() == nil && slices.ContainsFunc(n.Pods, func(pod *cluster.Pod) bool {
+	return n.DaemonSet.CanBypass(n.Goal.Revision) && n.WantedPod() == nil && slices.ContainsFunc(n.Pods, func(pod *cluster.Pod) bool {
 		return !pod.Terminating && !n.Goal.Revision.Runs(pod) && (pod.Finished() || !pod.Created.Before(n.Slot.Since.Truncate(time.Second)))
 	})
 }

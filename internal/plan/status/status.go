@@ -37,15 +37,25 @@ func OfDaemonSet(ds *view.DaemonSet) *appsv1.DaemonSetStatus {
 	return &status
 }
 
-// OfPolicy returns the status that a policy is to have. Limits say what it asks for in vain.
-func OfPolicy(ds *view.DaemonSet, stored *v1alpha1.DaemonSetPolicy, report Report, memory v1alpha1.Memory, limits []string) *v1alpha1.DaemonSetPolicyStatus {
-	status := describe(stored, report, strings.Join(limits, "; "), ds.Now)
+// Setting is what a policy's status says of the controller that follows it.
+type Setting struct {
+	Mode policy.Mode
+	// Guarded is that condition; nil if there is to be none.
+	Guarded *metav1.Condition
+	// Limits say what the policy asks for in vain.
+	Limits []string
+}
+
+// OfPolicy returns the status that a policy is to have.
+func OfPolicy(ds *view.DaemonSet, stored *v1alpha1.DaemonSetPolicy, report Report, memory v1alpha1.Memory, setting Setting) *v1alpha1.DaemonSetPolicyStatus {
+	status := describe(stored, report, strings.Join(setting.Limits, "; "), ds.Now)
+	setCondition(status, v1alpha1.ConditionGuarded, setting.Guarded, ds.Now)
 	status.ObservedDaemonSetGeneration = ds.Generation
 	if report.Reason == v1alpha1.ReasonAwaitingStock {
 		// The memory is still about an earlier template.
 		status.ObservedDaemonSetGeneration = stored.Status.ObservedDaemonSetGeneration
 	}
-	status.Mode, status.Webhook = ds.Rules.Mode.InStatus()
+	status.Mode, status.Webhook = setting.Mode.InStatus()
 	status.Nodes, status.Memory = nodeCounts(ds.Fleet.Counts()), memory
 	if ds.Rules.Paced() && ds.Rollout.State != view.RollingBack {
 		if id, ok := ds.Rules.Rollout.Waves.At(memory.Progress); ok {
@@ -58,8 +68,9 @@ func OfPolicy(ds *view.DaemonSet, stored *v1alpha1.DaemonSetPolicy, report Repor
 // WithoutDaemonSet returns the status of a policy whose DaemonSet does not exist; nil if it has that already.
 func WithoutDaemonSet(stored *v1alpha1.DaemonSetPolicy, now time.Time) *v1alpha1.DaemonSetPolicyStatus {
 	status := describe(stored, Waiting(v1alpha1.ReasonNoDaemonSet,
-		"namespace %s has no DaemonSet named %s; a policy has the name of its DaemonSet", stored.Namespace, stored.Name), "", now)
+		"namespace %s has no DaemonSet named %s; a policy has the name of its DaemonSet", stored.Namespace, policy.DaemonSetName(stored)), "", now)
 	status.Memory = stored.Status.Memory
+	setCondition(status, v1alpha1.ConditionGuarded, nil, now)
 	if Compare(&stored.Status, status) == Unchanged {
 		return nil
 	}
@@ -122,15 +133,23 @@ func describe(stored *v1alpha1.DaemonSetPolicy, report Report, limits string, no
 		Conditions:         slices.Clone(stored.Status.Conditions),
 	}
 	policy.SetConditions(status, report.Reason, now)
-	if limits == "" {
-		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionLimited)
-		return status
+	var limited *metav1.Condition
+	if limits != "" {
+		limited = &metav1.Condition{Type: v1alpha1.ConditionLimited, Status: metav1.ConditionTrue, Reason: string(v1alpha1.ReasonCompanionMode), Message: limits}
 	}
-	meta.SetStatusCondition(&status.Conditions, metav1.Condition{
-		Type: v1alpha1.ConditionLimited, Status: metav1.ConditionTrue, Reason: string(v1alpha1.ReasonCompanionMode),
-		Message: limits, ObservedGeneration: stored.Generation, LastTransitionTime: metav1.NewTime(now.Truncate(time.Second)),
-	})
+	setCondition(status, v1alpha1.ConditionLimited, limited, now)
 	return status
+}
+
+// setCondition gives a status a condition of some type, or none.
+func setCondition(status *v1alpha1.DaemonSetPolicyStatus, kind string, condition *metav1.Condition, now time.Time) {
+	if condition == nil {
+		meta.RemoveStatusCondition(&status.Conditions, kind)
+		return
+	}
+	dated := *condition
+	dated.ObservedGeneration, dated.LastTransitionTime = status.ObservedGeneration, metav1.NewTime(now.Truncate(time.Second))
+	meta.SetStatusCondition(&status.Conditions, dated)
 }
 
 func nodeCounts(c fleet.Counts) v1alpha1.NodeCounts {

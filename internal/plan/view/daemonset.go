@@ -24,6 +24,11 @@ type DaemonSet struct {
 	Rollout Rollout
 	Fleet   Fleet
 	Now     time.Time
+	// Unscreened is set for a guarded DaemonSet while the pod webhook is not known to be reached. The stock controller then
+	// creates whatever pods it likes.
+	Unscreened bool
+	// ControllerNode is the node that this controller runs on; empty if it is not known.
+	ControllerNode string
 }
 
 // Fleet is the read-only side of fleet.Fleet.

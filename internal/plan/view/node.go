@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -36,6 +37,8 @@ type Goal struct {
 	KeepsPod bool
 	// Tolerated are taints that the node's new pod tolerates though Revision does not, so that it can go back to stable.
 	Tolerated []corev1.Taint
+	// PodName is the name that the node's new pod must have; empty if any will do.
+	PodName string
 }
 
 // podRevision returns the revision from which the node's new pod is made.
@@ -80,6 +83,23 @@ func (n *Node) WantedPod() *cluster.Pod {
 	return nil
 }
 
+// IsStockSurge reports whether a pod is one that the stock controller has added beside the wanted one, and would add again here or
+// elsewhere if it were deleted.
+func (n *Node) IsStockSurge(pod *cluster.Pod) bool {
+	ds := n.DaemonSet
+	if !ds.Unscreened || !ds.Strategy.Surge || !ds.CanBypass(n.Goal.Revision) || !ds.Rollout.Target.Runs(pod) {
+		return false
+	}
+	wanted := n.WantedPod()
+	return wanted != nil && !pod.Created.Before(wanted.Created)
+}
+
+// HasOnePod reports whether the node has one live pod, leaving out those that are IsStockSurge.
+func (n *Node) HasOnePod() bool {
+	live := n.Live()
+	return len(live) == 1 || (len(live) == 2 && slices.ContainsFunc(live, n.IsStockSurge))
+}
+
 // Works reports whether a pod, which may be nil, is Ready and not just between two crashes. A pod on the host's network may be
 // what supplies the node's, and does not work while the node lacks that.
 func (n *Node) Works(pod *cluster.Pod) bool {
@@ -96,7 +116,10 @@ func (n *Node) HeldWithoutPod() bool {
 
 // Create returns the creation of a pod of the node's goal.
 func (n *Node) Create(cause work.Cause, detail string) work.Action {
-	return work.Action{Op: work.Create, Node: n.Name, PodName: n.Writes.PodName, Revision: n.Goal.podRevision(), Cause: cause, Detail: detail}
+	return work.Action{
+		Op: work.Create, Node: n.Name, PodName: cmp.Or(n.Writes.PodName, n.Goal.PodName), Revision: n.Goal.podRevision(),
+		Marked: n.DaemonSet.Guarded(), Cause: cause, Detail: detail,
+	}
 }
 
 // Delete returns the deletion of one of the node's pods.

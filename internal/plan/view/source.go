@@ -5,7 +5,7 @@ import (
 	"rollcall.dev/rollcall/internal/model/revision"
 )
 
-// Source says how a pod of some revision comes about. It is all that the parts know of the modes.
+// Source says how a pod of some revision comes about.
 type Source uint8
 
 // The values of Source.
@@ -32,4 +32,13 @@ func (ds *DaemonSet) SourceOf(r *revision.Revision) Source {
 	default:
 		return Nowhere
 	}
+}
+
+// Guarded reports whether the planner creates pods beside a stock controller that cannot delete them.
+func (ds *DaemonSet) Guarded() bool { return ds.Rules.Mode == policy.Guarded }
+
+// CanBypass reports whether the stock controller may give the target to a node that is to run another revision, as it does when
+// the pod webhook fails.
+func (ds *DaemonSet) CanBypass(goal *revision.Revision) bool {
+	return goal != ds.Rollout.Target && (ds.Guarded() || ds.Rules.Mode == policy.Companion)
 }

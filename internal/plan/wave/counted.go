@@ -15,6 +15,8 @@ type Fleet struct {
 	Chosen             map[string]string
 	TooManyDown        bool
 	HoldsSlot, Excused func(node string) bool
+	// ControllerNode is taken last among its equals: a bad release there could cut off the controller that must take it back.
+	ControllerNode string
 }
 
 // ChooseMembers chooses the members of a counted wave, replaces those that can no longer take part, and reports whether
@@ -92,7 +94,11 @@ func (s Sequence) pickCandidates(count int, members []*rollout.Node, spreadBy st
 	}
 	var picks []pick
 	for _, n := range s.Nodes.All(rollout.Candidate) {
-		picks = append(picks, pick{node: n, rank: s.canaryRank(n, fleet)})
+		rank := 2 * s.canaryRank(n, fleet)
+		if n.Name == fleet.ControllerNode {
+			rank++
+		}
+		picks = append(picks, pick{node: n, rank: rank})
 	}
 	slices.SortFunc(picks, func(a, b pick) int { return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(a.node.Name, b.node.Name)) })
 	for i := range picks {

@@ -50,6 +50,9 @@ const (
 	Release Op = "Release"
 	// Relabel gives a pod the hash of Revision, before the duplicate revision that it names is deleted.
 	Relabel Op = "Relabel"
+	// Mark and Unmark give a pod the guard's annotation, and take it away.
+	Mark   Op = "Mark"
+	Unmark Op = "Unmark"
 )
 
 // Cause is why an action is taken.
@@ -60,6 +63,7 @@ const (
 	// CauseCoverage creates a pod on a node that lacks one.
 	CauseCoverage     Cause = "Coverage"
 	CauseOwnership    Cause = "Ownership"
+	CauseGuard        Cause = "Guard"
 	CauseRollout      Cause = "Rollout"
 	CauseRollback     Cause = "Rollback"
 	CausePlacement    Cause = "Placement"
@@ -100,6 +104,8 @@ type Action struct {
 	// Reasons are those that make the node ineligible, when that is why its pod goes.
 	Reasons []placement.Reason
 
+	// Marked is set on a creation whose pod is to have the guard's annotation.
+	Marked bool
 	// NeedsSlot is set on an action that may be taken only while the node keeps its stored slot.
 	NeedsSlot bool
 	// BacksOff is set on a deletion that may have to be repeated without end, as for a pod that keeps failing. Each such

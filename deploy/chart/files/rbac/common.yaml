@@ -2,15 +2,17 @@
 - {apiGroups: [apps], resources: [daemonsets], verbs: [get, list, watch]}
 - {apiGroups: [apps], resources: [controllerrevisions], verbs: [get, list, watch, create, delete]}
 - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
-# A companion creates pods only as dry runs, which RBAC cannot tell from the real thing.
-- {apiGroups: [""], resources: [pods], verbs: [list, watch, create, delete]}
+# It patches pods to adopt and relabel them in replace mode, and to mark them for the guard in companion mode.
+- {apiGroups: [""], resources: [pods], verbs: [list, watch, create, patch, delete]}
 # OwnerReferencesPermissionEnforcement asks this of whoever creates a DaemonSet's pod. It allows no write of its own.
 - {apiGroups: [apps], resources: [daemonsets/finalizers], verbs: [update]}
 - {apiGroups: [""], resources: [events], verbs: [create, patch]}
-- {apiGroups: [rollcall.dev], resources: [daemonsetpolicies], verbs: [get, list, watch]}
+# It writes only the policies that DaemonSets inherit from a cluster policy.
+- {apiGroups: [rollcall.dev], resources: [daemonsetpolicies], verbs: [get, list, watch, create, update, delete]}
+- {apiGroups: [rollcall.dev], resources: [clusterdaemonsetpolicies], verbs: [list, watch]}
 - {apiGroups: [rollcall.dev], resources: [daemonsetpolicies/status], verbs: [update]}
 - {apiGroups: [rollcall.dev], resources: [deletionlogs], verbs: [get, list, create, update, delete]}
-# To tell that a pod went with its namespace.
+# For a cluster policy's namespaceSelector, and to tell that a pod went with its namespace.
 - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
 # For a policy's waitFor.
 - {apiGroups: [apps], resources: [deployments, statefulsets], verbs: [get]}

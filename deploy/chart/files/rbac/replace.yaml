@@ -1,5 +1,4 @@
 # In every namespace, in replace mode.
 - {apiGroups: [apps], resources: [daemonsets/status], verbs: [update]}
-# To adopt, release, relabel and renumber.
+# To adopt, release and renumber.
 - {apiGroups: [apps], resources: [controllerrevisions], verbs: [patch]}
-- {apiGroups: [""], resources: [pods], verbs: [patch]}

@@ -1,0 +1,674 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: clusterdaemonsetpolicies.rollcall.dev
+spec:
+  group: rollcall.dev
+  names:
+    kind: ClusterDaemonSetPolicy
+    listKind: ClusterDaemonSetPolicyList
+    plural: clusterdaemonsetpolicies
+    shortNames:
+    - cdsp
+    singular: clusterdaemonsetpolicy
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.priority
+      name: Priority
+      type: integer
+    - jsonPath: .spec.onDelete
+      name: OnDelete
+      type: string
+    - jsonPath: .spec.policy.rollout.onFailure
+      name: OnFailure
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          ClusterDaemonSetPolicy gives its rules to every DaemonSet that it selects and that has no DaemonSetPolicy of its own. The
+          controller keeps each one's rollout in a DaemonSetPolicy named after the DaemonSet, with the suffix .inherited. The annotation
+          rollcall.dev/policy: none on a DaemonSet keeps cluster policies off it.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Spec says which DaemonSets get which rules.
+            properties:
+              namespaceSelector:
+                description: NamespaceSelector selects namespaces by their labels.
+                  It defaults to all.
+                properties:
+                  matchExpressions:
+                    description: MatchExpressions are requirements that an object's
+                      labels must all meet.
+                    items:
+                      description: |-
+                        A label selector requirement is a selector that contains values, a key, and an operator that
+                        relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies
+                            to.
+                          type: string
+                        operator:
+                          description: |-
+                            operator represents a key's relationship to a set of values.
+                            Valid operators are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: |-
+                            values is an array of string values. If the operator is In or NotIn,
+                            the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                            the values array must be empty. This array is replaced during a strategic
+                            merge patch.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - key
+                      - operator
+                      type: object
+                      x-kubernetes-validations:
+                      - fieldPath: .operator
+                        message: must be In, NotIn, Exists or DoesNotExist
+                        rule: self.operator in ['In', 'NotIn', 'Exists', 'DoesNotExist']
+                      - fieldPath: .values
+                        message: must not be empty with In or NotIn
+                        rule: '!(self.operator in [''In'', ''NotIn'']) || (has(self.values)
+                          && size(self.values) > 0)'
+                      - fieldPath: .values
+                        message: must be empty with Exists or DoesNotExist
+                        rule: '!(self.operator in [''Exists'', ''DoesNotExist''])
+                          || !has(self.values) || size(self.values) == 0'
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: MatchLabels are labels that an object must all have.
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
+              onDelete:
+                default: Skip
+                description: |-
+                  OnDelete says whether DaemonSets with the update strategy OnDelete are selected too. Skip leaves them out, as their
+                  owners have chosen to update them by hand.
+                enum:
+                - Skip
+                - Include
+                type: string
+              policy:
+                description: Policy is the rules, as in a DaemonSetPolicy's spec.
+                  A DaemonSet's own policy takes their place, whole.
+                properties:
+                  eligibility:
+                    description: Eligibility leaves out nodes that Kubernetes would
+                      give a pod. In companion mode it needs the guard and the webhooks.
+                    properties:
+                      cordoned:
+                        default: Ignore
+                        description: Cordoned is the treatment of cordoned nodes.
+                          Hold creates no pod and keeps a running one; Remove removes
+                          it too.
+                        enum:
+                        - Ignore
+                        - Hold
+                        - Remove
+                        type: string
+                      noScheduleTaint:
+                        default: Hold
+                        description: |-
+                          NoScheduleTaint is the treatment of nodes with a NoSchedule taint that the pod does not tolerate. Kubernetes' own
+                          node.kubernetes.io/* taints only ever hold.
+                        enum:
+                        - Hold
+                        - Remove
+                        type: string
+                      notReady:
+                        default: Ignore
+                        description: |-
+                          NotReady is the treatment of nodes that are not Ready. A hostNetwork pod is never held back from a node that
+                          lacks its network, since it may be what provides one.
+                        enum:
+                        - Ignore
+                        - Hold
+                        type: string
+                      pressure:
+                        default: Ignore
+                        description: Pressure is the treatment of nodes under memory,
+                          disk or PID pressure.
+                        enum:
+                        - Ignore
+                        - Hold
+                        type: string
+                    type: object
+                  removal:
+                    description: Removal slows the removal of pods whose node is no
+                      longer eligible.
+                    properties:
+                      grace:
+                        description: |-
+                          Grace is how long a node must stay ineligible before its pod is removed. It defaults to 30s with spec.rollout,
+                          and otherwise to 0. In companion mode it needs the guard.
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration such as 30s, 10m or 1h30m
+                          rule: self.matches('^(0|([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h))+)$')
+                      limit:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        description: |-
+                          Limit caps the removals in 10 minutes: a count, or a percentage of the nodes that have a pod, rounded up. Past
+                          it, all pending removals wait for `rollcall promote --removals`, and so does a template that could no longer put a
+                          pod on that many nodes. In companion mode without the guard it refuses the edit of the DaemonSet instead. With
+                          spec.rollout it defaults to 10%, but at least 2, and 100% turns it off. Without spec.rollout there is no default.
+                        pattern: ^(100|[1-9]?[0-9])%$
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: must be a count from 0 to 1000000, or a percentage
+                            from 0% to 100%
+                          rule: 'type(self) == int ? self >= 0 && self <= 1000000
+                            : true'
+                    type: object
+                  rollout:
+                    description: |-
+                      Rollout, when present, makes rollcall pace changes to the pod template. It does so under either update strategy,
+                      but in companion mode without the guard it needs OnDelete.
+                    properties:
+                      gates:
+                        default: {}
+                        description: Gates are the checks that decide whether the
+                          new revision is healthy.
+                        properties:
+                          maxFailedNodes:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            description: |-
+                              MaxFailedNodes is how many nodes may fail maxRestarts or progressDeadline without failing the rollout: a count, or a
+                              percentage of the nodes updated so far, rounded down. They count towards maxDown. It defaults to 2%.
+                            pattern: ^(100|[1-9]?[0-9])%$
+                            x-kubernetes-int-or-string: true
+                            x-kubernetes-validations:
+                            - message: must be a count from 0 to 1000000, or a percentage
+                                from 0% to 100%
+                              rule: 'type(self) == int ? self >= 0 && self <= 1000000
+                                : true'
+                          maxRestarts:
+                            default: 2
+                            description: |-
+                              MaxRestarts is how often a container of a new pod may restart. One more restart fails the node. The same bound holds
+                              for new pods that fail or are evicted on one node. A reboot or a shutdown of the node does not count.
+                            format: int32
+                            minimum: 0
+                            type: integer
+                          progressDeadline:
+                            default: 10m
+                            description: |-
+                              ProgressDeadline is how long one updated node may stay unavailable before it fails, whether it is the pod or the
+                              node that is down.
+                            maxLength: 32
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be longer than 0
+                              rule: self.matches('[1-9]')
+                            - message: must be a duration such as 30s, 10m or 1h30m
+                              rule: self.matches('^(0|([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h))+)$')
+                          prometheus:
+                            description: |-
+                              Prometheus lists queries whose values must stay within bounds. They go to the server that the controller's
+                              --prometheus-url names.
+                            items:
+                              description: |-
+                                PrometheusGate fails the rollout when any value of a query is out of bounds. While the query has no value, the
+                                rollout waits.
+                              properties:
+                                max:
+                                  description: Max is the highest value that passes,
+                                    written as a string.
+                                  maxLength: 32
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: must be a decimal number such as 5 or
+                                      0.99
+                                    rule: self.matches('^-?[0-9]+([.][0-9]+)?([eE][-+]?[0-9]{1,2})?$')
+                                min:
+                                  description: Min is the lowest value that passes,
+                                    written as a string.
+                                  maxLength: 32
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: must be a decimal number such as 5 or
+                                      0.99
+                                    rule: self.matches('^-?[0-9]+([.][0-9]+)?([eE][-+]?[0-9]{1,2})?$')
+                                name:
+                                  description: Name identifies the gate in the status.
+                                  maxLength: 63
+                                  minLength: 1
+                                  type: string
+                                query:
+                                  description: Query is an instant query in PromQL.
+                                    In it, $nodes stands for a regular expression
+                                    of the nodes updated so far.
+                                  maxLength: 4096
+                                  minLength: 1
+                                  type: string
+                              required:
+                              - name
+                              - query
+                              type: object
+                              x-kubernetes-validations:
+                              - fieldPath: .max
+                                message: give min, max or both
+                                rule: has(self.min) || has(self.max)
+                              - fieldPath: .min
+                                message: must not be above max
+                                rule: '!has(self.min) || !has(self.max) || double(self.min)
+                                  <= double(self.max)'
+                            maxItems: 16
+                            type: array
+                            x-kubernetes-list-map-keys:
+                            - name
+                            x-kubernetes-list-type: map
+                        type: object
+                      maxDown:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        default: 10%
+                        description: |-
+                          MaxDown is how many nodes may be unavailable for reasons other than the rollout: a count, or a percentage,
+                          rounded up. While more are, no Ready pod is replaced, but for one that must prove a fix.
+                        pattern: ^(100|[1-9]?[0-9])%$
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: must be a count from 0 to 1000000, or a percentage
+                            from 0% to 100%
+                          rule: 'type(self) == int ? self >= 0 && self <= 1000000
+                            : true'
+                      maxUnavailable:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        description: |-
+                          MaxUnavailable is how many nodes may be updating at once: a count, or a percentage of the nodes, rounded up. It
+                          defaults to the DaemonSet's own maxUnavailable or maxSurge, or else 1. A DaemonSet with maxSurge still surges,
+                          within this cap.
+                        pattern: ^(100|[1-9][0-9]?)%$
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: must be a count from 1 to 1000000, or a percentage
+                            from 1% to 100%
+                          rule: 'type(self) == int ? self >= 1 && self <= 1000000
+                            : true'
+                      minInterval:
+                        description: MinInterval is the least time between the starts
+                          of two replacements. It defaults to 0.
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration such as 30s, 10m or 1h30m
+                          rule: self.matches('^(0|([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h))+)$')
+                      nodePreparation:
+                        default: None
+                        description: |-
+                          NodePreparation is what a node must undergo before its pod is replaced. WaitForDrain updates only nodes that are
+                          cordoned and run nothing but daemons and static pods. rollcall itself neither drains nor uncordons.
+                        enum:
+                        - None
+                        - WaitForDrain
+                        type: string
+                      onFailure:
+                        default: Halt
+                        description: |-
+                          OnFailure is what follows a failed gate. Halt stops the rollout where it is. Rollback returns the updated nodes
+                          to the stable revision, without editing the DaemonSet.
+                        enum:
+                        - Halt
+                        - Rollback
+                        type: string
+                      probation:
+                        description: |-
+                          Probation is how long the gates go on after the last wave, while the phase is already Stable. A gate that fails in
+                          that time on two nodes, or on all, is answered as onFailure says. It defaults to 10m.
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration such as 30s, 10m or 1h30m
+                          rule: self.matches('^(0|([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h))+)$')
+                      waitFor:
+                        description: WaitFor lists workloads in this namespace that
+                          must finish their own rollout before this one starts.
+                        items:
+                          description: Dependency is a workload in the policy's namespace
+                            whose rollout comes first.
+                          properties:
+                            kind:
+                              description: Kind is the workload's kind.
+                              enum:
+                              - Deployment
+                              - StatefulSet
+                              - DaemonSet
+                              type: string
+                            name:
+                              description: Name is the workload's name.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              type: string
+                            sameLabel:
+                              description: SameLabel also requires the workload's
+                                pod template to have the same value of this label
+                                as the DaemonSet's.
+                              maxLength: 317
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must be a label key such as topology.kubernetes.io/zone
+                                rule: self.matches('^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                          required:
+                          - kind
+                          - name
+                          type: object
+                        maxItems: 16
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      waves:
+                        description: |-
+                          Waves are groups of nodes that are updated one group after another. The nodes that no wave takes form a last one,
+                          named rest. With none, a wave named canary takes one node first.
+                        items:
+                          description: Wave is a group of nodes that is updated, soaked
+                            and judged together.
+                          properties:
+                            approval:
+                              default: Auto
+                              description: |-
+                                Approval says when the rollout waits for `rollcall promote`: Auto never does, Manual does after this wave, and
+                                EachNode does after every node but the rollout's last.
+                              enum:
+                              - Auto
+                              - Manual
+                              - EachNode
+                              type: string
+                            count:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              description: |-
+                                Count limits the wave to so many of the matching nodes: a count, or a percentage of them, rounded up. By default
+                                the wave takes them all.
+                              pattern: ^(100|[1-9][0-9]?)%$
+                              x-kubernetes-int-or-string: true
+                              x-kubernetes-validations:
+                              - message: must be a count from 1 to 1000000, or a percentage
+                                  from 1% to 100%
+                                rule: 'type(self) == int ? self >= 1 && self <= 1000000
+                                  : true'
+                            eachValueOf:
+                              description: EachValueOf makes one wave for each value
+                                of this node label, in sorted order.
+                              maxLength: 317
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must be a label key such as topology.kubernetes.io/zone
+                                rule: self.matches('^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                            maxUnavailable:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              description: |-
+                                MaxUnavailable replaces the rollout's cap during this wave, and may be higher or lower. A percentage is of this
+                                wave's nodes.
+                              pattern: ^(100|[1-9][0-9]?)%$
+                              x-kubernetes-int-or-string: true
+                              x-kubernetes-validations:
+                              - message: must be a count from 1 to 1000000, or a percentage
+                                  from 1% to 100%
+                                rule: 'type(self) == int ? self >= 1 && self <= 1000000
+                                  : true'
+                            name:
+                              description: Name identifies the wave in the status
+                                and in approvals. It defaults to wave-1, wave-2 and
+                                so on.
+                              maxLength: 63
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must consist of letters, digits, '-', '_'
+                                  and '.'
+                                rule: self.matches('^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$')
+                            selector:
+                              description: |-
+                                Selector limits the wave to nodes with these labels. Without one, the wave may take any node that is not in an
+                                earlier wave.
+                              properties:
+                                matchExpressions:
+                                  description: MatchExpressions are requirements that
+                                    an object's labels must all meet.
+                                  items:
+                                    description: |-
+                                      A label selector requirement is a selector that contains values, a key, and an operator that
+                                      relates the key and values.
+                                    properties:
+                                      key:
+                                        description: key is the label key that the
+                                          selector applies to.
+                                        type: string
+                                      operator:
+                                        description: |-
+                                          operator represents a key's relationship to a set of values.
+                                          Valid operators are In, NotIn, Exists and DoesNotExist.
+                                        type: string
+                                      values:
+                                        description: |-
+                                          values is an array of string values. If the operator is In or NotIn,
+                                          the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                          the values array must be empty. This array is replaced during a strategic
+                                          merge patch.
+                                        items:
+                                          type: string
+                                        type: array
+                                        x-kubernetes-list-type: atomic
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                    x-kubernetes-validations:
+                                    - fieldPath: .operator
+                                      message: must be In, NotIn, Exists or DoesNotExist
+                                      rule: self.operator in ['In', 'NotIn', 'Exists',
+                                        'DoesNotExist']
+                                    - fieldPath: .values
+                                      message: must not be empty with In or NotIn
+                                      rule: '!(self.operator in [''In'', ''NotIn''])
+                                        || (has(self.values) && size(self.values)
+                                        > 0)'
+                                    - fieldPath: .values
+                                      message: must be empty with Exists or DoesNotExist
+                                      rule: '!(self.operator in [''Exists'', ''DoesNotExist''])
+                                        || !has(self.values) || size(self.values)
+                                        == 0'
+                                  maxItems: 32
+                                  type: array
+                                  x-kubernetes-list-type: atomic
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  description: MatchLabels are labels that an object
+                                    must all have.
+                                  type: object
+                              type: object
+                              x-kubernetes-map-type: atomic
+                            soak:
+                              description: |-
+                                Soak is how long the wave's nodes must run the new revision before the wave passes. It starts when they are all
+                                available, and starts again if pods restart, or more than a tenth of them stop being available. It defaults to 2m in
+                                the first wave, and to 0 in the others.
+                              maxLength: 32
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must be a duration such as 30s, 10m or 1h30m
+                                rule: self.matches('^(0|([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h))+)$')
+                            spreadBy:
+                              description: SpreadBy takes the counted nodes evenly
+                                from the values of this node label.
+                              maxLength: 317
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must be a label key such as topology.kubernetes.io/zone
+                                rule: self.matches('^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                          type: object
+                          x-kubernetes-validations:
+                          - fieldPath: .count
+                            message: cannot be combined with eachValueOf; to take
+                              nodes from every value of a label, use spreadBy
+                            rule: '!has(self.count) || !has(self.eachValueOf)'
+                          - fieldPath: .spreadBy
+                            message: needs count; for one wave a value, use eachValueOf
+                            rule: '!has(self.spreadBy) || has(self.count)'
+                        maxItems: 30
+                        type: array
+                        x-kubernetes-list-type: atomic
+                        x-kubernetes-validations:
+                        - message: each wave needs a name of its own
+                          rule: self.all(a, !has(a.name) || self.exists_one(b, has(b.name)
+                            && b.name == a.name))
+                      windows:
+                        description: Windows are the times at which replacements may
+                          start. With none, any time will do.
+                        items:
+                          description: Window is a recurring span in which replacements
+                            may start.
+                          properties:
+                            cron:
+                              description: 'Cron gives the window''s openings: minute,
+                                hour, day of month, month and day of week.'
+                              maxLength: 128
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must have five fields, such as '0 2 * * 1-4'
+                                rule: self.matches('^ *(@[a-z]+|[^ ]+( +[^ ]+){4})
+                                  *$')
+                            duration:
+                              description: Duration is how long the window stays open.
+                              maxLength: 32
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must be longer than 0
+                                rule: self.matches('[1-9]')
+                              - message: must be a duration such as 30s, 10m or 1h30m
+                                rule: self.matches('^(0|([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h))+)$')
+                            timeZone:
+                              default: UTC
+                              description: TimeZone is an IANA name such as Europe/Berlin.
+                              maxLength: 64
+                              type: string
+                          required:
+                          - cron
+                          - duration
+                          type: object
+                        maxItems: 16
+                        type: array
+                        x-kubernetes-list-type: atomic
+                    type: object
+                type: object
+                x-kubernetes-validations:
+                - fieldPath: .eligibility.cordoned
+                  message: 'must be Ignore with rollout.nodePreparation: WaitForDrain,
+                    which updates only cordoned nodes'
+                  rule: '!has(self.rollout) || !has(self.eligibility) || self.rollout.nodePreparation
+                    != ''WaitForDrain'' || self.eligibility.cordoned == ''Ignore'''
+              priority:
+                default: 0
+                description: Priority decides between cluster policies that select
+                  the same DaemonSet. The highest wins, and then the first by name.
+                format: int32
+                type: integer
+              selector:
+                description: Selector selects DaemonSets by their own labels. It defaults
+                  to all.
+                properties:
+                  matchExpressions:
+                    description: MatchExpressions are requirements that an object's
+                      labels must all meet.
+                    items:
+                      description: |-
+                        A label selector requirement is a selector that contains values, a key, and an operator that
+                        relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies
+                            to.
+                          type: string
+                        operator:
+                          description: |-
+                            operator represents a key's relationship to a set of values.
+                            Valid operators are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: |-
+                            values is an array of string values. If the operator is In or NotIn,
+                            the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                            the values array must be empty. This array is replaced during a strategic
+                            merge patch.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - key
+                      - operator
+                      type: object
+                      x-kubernetes-validations:
+                      - fieldPath: .operator
+                        message: must be In, NotIn, Exists or DoesNotExist
+                        rule: self.operator in ['In', 'NotIn', 'Exists', 'DoesNotExist']
+                      - fieldPath: .values
+                        message: must not be empty with In or NotIn
+                        rule: '!(self.operator in [''In'', ''NotIn'']) || (has(self.values)
+                          && size(self.values) > 0)'
+                      - fieldPath: .values
+                        message: must be empty with Exists or DoesNotExist
+                        rule: '!(self.operator in [''Exists'', ''DoesNotExist''])
+                          || !has(self.values) || size(self.values) == 0'
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: MatchLabels are labels that an object must all have.
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources: {}

@@ -1,0 +1,84 @@
+package policy
+
+import (
+	"slices"
+
+	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/placement"
+	"rollcall.dev/rollcall/internal/model/revision"
+)
+
+// Creation is a pod that the stock controller is about to create for a guarded DaemonSet, and what is around it.
+type Creation struct {
+	Pod *cluster.Pod
+	// Policy is nil if there is none.
+	Policy    *v1alpha1.DaemonSetPolicy
+	DaemonSet *cluster.DaemonSet
+	Kept      revision.Kept
+	// History is needed only if the pod is HeldAtStable.
+	History *revision.History
+	// Node is nil if it is gone. Others are the DaemonSet's pods on it.
+	Node   *cluster.Node
+	Others []*cluster.Pod
+}
+
+// Admission is what the pod webhook makes of a Creation. The zero one leaves the pod alone.
+type Admission struct {
+	// Mark is set if the pod is to have the guard's annotation.
+	Mark bool
+	// Stable is the revision that the pod is to be of; nil if it stays as it is.
+	Stable *revision.Revision
+	// Name is the name that the pod is to have; empty if any will do.
+	Name string
+	// Unwanted says why the planner wants no such pod. The other fields apply if it is admitted all the same.
+	Unwanted string
+}
+
+// Admit makes the stock controller's pod the one that the planner would create, as far as the stored status tells.
+func Admit(c Creation) Admission {
+	ds, pod := c.DaemonSet, c.Pod
+	rules, memory := Resolve(ds, c.Policy, Guarded), MemoryOf(c.Policy, ds.UID, c.Kept)
+	var stable *revision.Revision
+	if HeldAtStable(c.Policy, c.Kept, pod) {
+		if rules.Hold(HeldOf(ds, rules, &memory, c.History)); rules.Paced() {
+			stable = c.History.Find(memory.StableRevision)
+		}
+	}
+	admission := Admission{Mark: rules.NeedsGuard}
+	if !rules.NeedsGuard || c.Node == nil {
+		return admission
+	}
+	judge := func(template *cluster.Template) placement.Verdict {
+		return placement.NewRules(&template.Typed.Spec, rules.Eligibility).Judge(c.Node)
+	}
+	verdict, hash := judge(ds.Template), pod.Hash()
+	if stable != nil && (stable.Template != ds.Template || !stable.Runs(pod)) {
+		switch onStable := judge(stable.Template); {
+		case onStable.Outcome == placement.Run:
+			admission.Stable, verdict, hash = stable, onStable, stable.Hash
+		case !admitsNewNodes(&memory, pod):
+			verdict = onStable
+		}
+	}
+	i := slices.IndexFunc(memory.Slots, func(s v1alpha1.Slot) bool { return s.NodeUID == c.Node.UID && s.Revision == hash && !s.Releasing })
+	if i >= 0 {
+		admission.Name = revision.SlotPodName(ds, &memory.Slots[i])
+	}
+	inTheWay := func(other *cluster.Pod) bool {
+		return other.Live() && (!ds.Strategy.Surge || i < 0 || other.Hash() == hash)
+	}
+	switch {
+	case verdict.Outcome != placement.Run:
+		admission.Unwanted = "its node is to get no pod: " + verdict.String()
+	case slices.ContainsFunc(c.Others, inTheWay):
+		// As the stable revision, a surge pod would be one more for the stock controller to replace.
+		admission.Stable, admission.Unwanted = nil, "its node has a pod already"
+	}
+	return admission
+}
+
+// admitsNewNodes reports whether nodes that only the target admits get their pod, and the given pod is such a one.
+func admitsNewNodes(memory *v1alpha1.Memory, pod *cluster.Pod) bool {
+	return pod.Hash() == memory.TargetRevision && memory.Progress != nil && memory.Progress.AdmitsNewNodes && FailureOf(memory, pod.Hash()) == nil
+}
