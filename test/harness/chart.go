@@ -31,7 +31,7 @@ const (
 
 // ClusterRules returns the rules of the chart's ClusterRole.
 func (r Release) ClusterRules() []rbacv1.PolicyRule {
-	return chartRules(map[Release]string{Replace: "common replace", Companion: "common webhooks", BareCompanion: "common"}[r])
+	return chartRules(map[Release]string{Replace: "common replace", Companion: "common guard webhooks", BareCompanion: "common guard"}[r])
 }
 
 // NamespaceRules returns the rules of the chart's Role.

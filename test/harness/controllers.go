@@ -67,6 +67,14 @@ func (s *Sandbox) sharedControllers() []*process.Process {
 	return slices.Clone(s.shared)
 }
 
+// Flags for the stock controller, which otherwise runs as under kubeadm: as StockUser, at 20 requests a second.
+const (
+	// FastStock raises its rate limit, for tests that share it or would only wait for it.
+	FastStock = "--kube-api-qps=1000"
+	// SharedUser has it act as system:kube-controller-manager, which the guard does not name.
+	SharedUser = "--shared-user"
+)
+
 // Stock runs Kubernetes' DaemonSet controller until the test ends, with args for `rollcall-sandbox stock-controller`.
 // The process is kube-controller-manager itself, so SIGTERM may end it with a non-zero status.
 func (s *Sandbox) Stock(t testing.TB, args ...string) *process.Process {

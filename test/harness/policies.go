@@ -2,10 +2,12 @@ package harness
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"testing"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -16,11 +18,11 @@ import (
 	"rollcall.dev/rollcall/api/v1alpha1"
 )
 
-// InstallCRDs applies the chart's CRDs, and waits until both are served.
+// InstallCRDs applies the chart's CRDs, and waits until all are served.
 func (s *Sandbox) InstallCRDs(t testing.TB) {
 	t.Helper()
 	s.Kubectl(t, "apply", "-f", InCheckout(t, "deploy/chart/crds"))
-	s.AwaitServed(t, "daemonsetpolicies,deletionlogs")
+	s.AwaitServed(t, "daemonsetpolicies,clusterdaemonsetpolicies,deletionlogs")
 }
 
 // AwaitServed waits until resources of new CRDs can be listed. `kubectl wait` fails on a CRD that has no conditions yet.
@@ -96,4 +98,27 @@ func (sc *Scope) GetPolicy(name string) *v1alpha1.DaemonSetPolicy {
 	var p v1alpha1.DaemonSetPolicy
 	Must(sc.t, runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &p))
 	return &p
+}
+
+// ClusterPolicies returns a client for ClusterDaemonSetPolicies.
+func (s *Sandbox) ClusterPolicies() dynamic.ResourceInterface {
+	return s.Dynamic.Resource(v1alpha1.ClusterPolicyResource)
+}
+
+// ApplyClusterPolicy creates a ClusterDaemonSetPolicy, or replaces its spec, which is in YAML. It lasts until the test ends.
+func (s *Sandbox) ApplyClusterPolicy(t testing.TB, name, spec string) {
+	t.Helper()
+	object := PolicyObject(t, name, spec)
+	object.SetGroupVersionKind(v1alpha1.ClusterPolicyKind)
+	_, err := s.ClusterPolicies().Apply(t.Context(), name, object, metav1.ApplyOptions{FieldManager: "test", Force: true})
+	Must(t, err)
+	t.Cleanup(func() { s.DeleteClusterPolicy(t, name) })
+}
+
+// DeleteClusterPolicy deletes a ClusterDaemonSetPolicy, if it exists.
+func (s *Sandbox) DeleteClusterPolicy(t testing.TB, name string) {
+	t.Helper()
+	if err := s.ClusterPolicies().Delete(context.WithoutCancel(t.Context()), name, metav1.DeleteOptions{}); !apierrors.IsNotFound(err) {
+		Must(t, err)
+	}
 }

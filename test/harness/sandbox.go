@@ -32,6 +32,8 @@ type Options struct {
 	Nodes int
 	// Stock runs Kubernetes' DaemonSet controller for the sandbox's whole life. To switch it on and off, use Sandbox.Stock.
 	Stock bool
+	// StockFlags are for that controller, such as FastStock or SharedUser.
+	StockFlags []string
 	// Binaries is a folder of Kubernetes binaries. The default is $ROLLCALL_KUBERNETES_BINARIES, else the embedded ones.
 	Binaries string
 	// AuditPolicy is the path of an audit policy, by which the API server writes logs/audit.log in the sandbox's Dir.
@@ -115,6 +117,7 @@ func (s *Sandbox) up(opts Options) error {
 	s.Dir = filepath.Join(s.scratch, "cluster")
 	cmd := exec.Command(s.binary, "up", "--dir="+s.Dir, "--nodes="+strconv.Itoa(opts.Nodes),
 		"--stock="+strconv.FormatBool(opts.Stock), "--binaries="+opts.Binaries)
+	cmd.Args = append(cmd.Args, opts.StockFlags...)
 	if opts.AuditPolicy != "" {
 		cmd.Args = append(cmd.Args, "--audit-policy="+opts.AuditPolicy)
 	}

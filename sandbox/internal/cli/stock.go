@@ -11,8 +11,7 @@ import (
 )
 
 func stockCommand() *cobra.Command {
-	var qps float32
-	var burst int
+	var opts controlplane.StockOptions
 	cmd := &cobra.Command{
 		Use:   "stock-controller [-- KUBE-CONTROLLER-MANAGER FLAGS]",
 		Short: "Run Kubernetes' own DaemonSet controller against a running sandbox, until interrupted",
@@ -21,7 +20,7 @@ func stockCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			stock, err := dir.StockController(qps, burst, args)
+			stock, err := dir.StockController(opts, args)
 			if err != nil {
 				return err
 			}
@@ -32,7 +31,12 @@ func stockCommand() *cobra.Command {
 			return fmt.Errorf("running %s: %w", stock.Path, syscall.Exec(stock.Path, stock.Args, os.Environ()))
 		},
 	}
-	cmd.Flags().Float32Var(&qps, "kube-api-qps", controlplane.DefaultQPS, "requests a second (Kubernetes' default is 20)")
-	cmd.Flags().IntVar(&burst, "kube-api-burst", controlplane.DefaultBurst, "requests in a burst (Kubernetes' default is 30)")
+	addStockFlags(cmd, &opts)
 	return cmd
+}
+
+func addStockFlags(cmd *cobra.Command, opts *controlplane.StockOptions) {
+	cmd.Flags().Float32Var(&opts.QPS, "kube-api-qps", controlplane.StockQPS, "the stock controller's requests a second")
+	cmd.Flags().IntVar(&opts.Burst, "kube-api-burst", controlplane.StockBurst, "the stock controller's requests in a burst")
+	cmd.Flags().BoolVar(&opts.SharedUser, "shared-user", false, "run the stock controller as system:kube-controller-manager, and not as its own ServiceAccount")
 }

@@ -51,6 +51,7 @@ func upCommand() *cobra.Command {
 	cmd.Flags().IntVar(&opts.Nodes, "nodes", 6, "number of simulated nodes")
 	cmd.Flags().IntVar(&opts.Zones, "zones", 3, "number of zones to spread them over")
 	cmd.Flags().BoolVar(&opts.Stock, "stock", false, "run Kubernetes' own DaemonSet controller")
+	addStockFlags(cmd, &opts.StockOptions)
 	cmd.Flags().StringVar(&opts.Binaries, "binaries", "", "folder with kube-apiserver, kube-scheduler and kube-controller-manager to run in place of the embedded ones")
 	cmd.Flags().StringVar(&opts.AuditPolicy, "audit-policy", "", "file with an audit policy, by which the API server writes logs/audit.log")
 	cmd.Flags().IntVar(&opts.heartbeats, "heartbeats", 10, "most node lease renewals a second, over all nodes")

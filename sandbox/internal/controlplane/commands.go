@@ -21,10 +21,7 @@ const (
 // limited. etcd wants it to look like a host and port.
 const EtcdSocket = "etcd-client:0"
 
-const (
-	loopback            = "127.0.0.1"
-	daemonSetController = "daemonset-controller"
-)
+const loopback = "127.0.0.1"
 
 var controllers = []string{
 	"clusterrole-aggregation-controller",
@@ -47,6 +44,9 @@ var controllers = []string{
 // command runs a component from the folder of binaries, or else from this binary. Either way argv[0] is
 // the component's name, from which Kubernetes derives the field manager of its writes.
 func (o Options) command(component string, args ...string) (*exec.Cmd, error) {
+	if component == stockController {
+		component = ControllerManager
+	}
 	path, err := os.Executable()
 	if o.Binaries != "" && component != Etcd {
 		path, err = exec.LookPath(filepath.Join(o.Binaries, component))
@@ -94,12 +94,8 @@ func (d Dir) clientArgs(component string, qps float32, burst int) []string {
 }
 
 func (d Dir) controllerManagerArgs(opts Options) []string {
-	enabled := strings.Join(controllers, ",")
-	if opts.Stock {
-		enabled += "," + daemonSetController
-	}
 	return append(d.clientArgs(ControllerManager, DefaultQPS, DefaultBurst),
-		"--controllers="+enabled,
+		"--controllers="+strings.Join(controllers, ","),
 		"--root-ca-file="+d.state(servingCertFile),
 		"--service-account-private-key-file="+d.state(signingKeyFile),
 		// Nodes go down when told to, never because a starved or suspended machine missed heartbeats.
@@ -112,18 +108,4 @@ func (d Dir) controllerManagerArgs(opts Options) []string {
 		"--secondary-node-eviction-rate=1000",
 		"--large-cluster-size-threshold=0",
 	)
-}
-
-// StockController returns the command that runs Kubernetes' DaemonSet controller alone, against the
-// sandbox that is running in the folder.
-func (d Dir) StockController(qps float32, burst int, extraArgs []string) (*exec.Cmd, error) {
-	opts, err := d.Options()
-	if err != nil {
-		return nil, err
-	}
-	if opts.Stock {
-		return nil, fmt.Errorf("the sandbox in %s already runs the stock controller: start it without --stock", d)
-	}
-	args := append(d.clientArgs(ControllerManager, qps, burst), "--controllers="+daemonSetController)
-	return opts.command(ControllerManager, append(args, extraArgs...)...)
 }

@@ -19,7 +19,7 @@ import (
 	"rollcall.dev/rollcall/test/harness/process"
 )
 
-// The client rate limits of the scheduler and the controllers.
+// The client rate limits of the scheduler, and of all controllers but the stock DaemonSet controller.
 const (
 	DefaultQPS   = 1000
 	DefaultBurst = 2000
@@ -39,6 +39,8 @@ type Options struct {
 	Binaries string `json:"binaries,omitempty"` // an absolute path
 	// AuditPolicy is the absolute path of the API server's audit policy; empty for no audit log.
 	AuditPolicy string `json:"auditPolicy,omitempty"`
+	// StockOptions applies if Stock is set.
+	StockOptions StockOptions `json:"-"`
 }
 
 // ControlPlane is the set of running components.
@@ -74,7 +76,7 @@ func Start(ctx context.Context, dir Dir, opts Options) (*ControlPlane, error) {
 	if err != nil {
 		return nil, err
 	}
-	cp := &ControlPlane{dir: dir, opts: opts, members: map[string]*member{}, died: make(chan *process.Process, portAttempts+3)}
+	cp := &ControlPlane{dir: dir, opts: opts, members: map[string]*member{}, died: make(chan *process.Process, portAttempts+4)}
 	if cp.group, err = process.NewGroup(scratch...); err != nil {
 		return nil, err
 	}
@@ -109,6 +111,7 @@ func (cp *ControlPlane) startAll(ctx context.Context) error {
 	return errors.Join(
 		cp.start(ControllerManager, cp.dir.controllerManagerArgs(cp.opts)...),
 		cp.start(Scheduler, cp.dir.clientArgs(Scheduler, DefaultQPS, DefaultBurst)...),
+		cp.startStock(),
 		cp.dir.saveOptions(cp.opts),
 	)
 }
@@ -171,7 +174,7 @@ func (cp *ControlPlane) AwaitControllers(ctx context.Context) error {
 	return cp.Await(ctx, ControllerManager, func(ctx context.Context) error {
 		_, inDefault := cp.Client.CoreV1().ServiceAccounts(metav1.NamespaceDefault).Get(ctx, "default", metav1.GetOptions{})
 		_, inSystem := cp.Client.CoreV1().ServiceAccounts(metav1.NamespaceSystem).Get(ctx, "default", metav1.GetOptions{})
-		return errors.Join(inDefault, inSystem)
+		return errors.Join(inDefault, inSystem, cp.stockStarted(ctx))
 	})
 }
 

@@ -61,6 +61,9 @@ func (cp *ControlPlane) restartIfAsked(ctx context.Context) error {
 		return fmt.Errorf("reading a request to restart: %w", err)
 	}
 	asked := slices.DeleteFunc(slices.Clone(Components), func(c string) bool { return !slices.Contains(strings.Fields(request), c) })
+	if cp.opts.Stock && slices.Contains(asked, ControllerManager) {
+		asked = append(asked, stockController)
+	}
 	for _, component := range asked {
 		m := cp.members[component]
 		m.retired.Store(true)

@@ -1,0 +1,66 @@
+package harness
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"rollcall.dev/rollcall/deploy"
+)
+
+const (
+	// Guard names the guard's ValidatingAdmissionPolicy, and its binding.
+	Guard = "rollcall-guard"
+	// StockUser is who the stock controller acts as, unless it is given SharedUser.
+	StockUser = "system:serviceaccount:kube-system:daemon-set-controller"
+)
+
+// InstallGuard applies the chart's guard, and waits until it is in force. It lasts until RemoveGuard, or the sandbox's end.
+func (s *Sandbox) InstallGuard(t testing.TB) {
+	t.Helper()
+	s.InstallGuardFor(t, StockUser)
+}
+
+// InstallGuardFor is InstallGuard with another user named as the stock controller.
+func (s *Sandbox) InstallGuardFor(t testing.TB, user string) {
+	t.Helper()
+	Output(t, WithStdin(s.KubectlCommand(t, "apply", "-f", "-"), strings.ReplaceAll(deploy.Guard, StockUser, user)))
+	s.awaitGuard(t, true)
+}
+
+// RemoveGuard deletes the guard's binding, and waits until deletions pass. It may be called from a test's cleanup.
+func (s *Sandbox) RemoveGuard(t testing.TB) {
+	t.Helper()
+	ours := metav1.ListOptions{FieldSelector: "metadata.name=" + Guard}
+	bindings := s.Client.AdmissionregistrationV1().ValidatingAdmissionPolicyBindings()
+	Must(t, bindings.DeleteCollection(context.WithoutCancel(t.Context()), metav1.DeleteOptions{}, ours))
+	s.awaitGuard(t, false)
+}
+
+// awaitGuard tries the guard as the controller does, on a pod that is never scheduled.
+func (s *Sandbox) awaitGuard(t testing.TB, inForce bool) {
+	t.Helper()
+	ctx, pods := context.WithoutCancel(t.Context()), s.Client.CoreV1().Pods(metav1.NamespaceSystem)
+	pod, err := pods.Create(ctx, &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Name: s.unique("guard-trial")},
+		Spec:       corev1.PodSpec{SchedulerName: "none", Containers: []corev1.Container{{Name: "main", Image: "trial"}}},
+	}, metav1.CreateOptions{})
+	Must(t, err)
+	Eventually(t, fmt.Sprint("the guard's being in force to be ", inForce), func() error {
+		err := pods.Delete(ctx, pod.Name, metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll, metav1.DryRunAll}})
+		switch {
+		case err == nil && inForce:
+			return errors.New("a trial deletion passed")
+		case err != nil && inForce && strings.Contains(err.Error(), "rollcall guards this pod"):
+			return nil
+		default:
+			return err
+		}
+	})
+	Must(t, pods.Delete(ctx, pod.Name, metav1.DeleteOptions{}))
+}
