@@ -2,6 +2,25 @@
 # replace: do its whole job. It must be off, and apiServer.host must be set.
 mode: companion
 
+defaultPolicy:
+  # Make the ClusterDaemonSetPolicy `default`, which covers every RollingUpdate DaemonSet that no other policy does. The CNI
+  # and kube-proxy are among them, so this also changes the defaults of hostNetwork, dnsPolicy and tolerations.
+  enabled: false
+  # A DaemonSetPolicy's spec. Helm merges yours into this one, so Rollback stays until you give onFailure: Halt, and
+  # rollout until you give rollout: null.
+  spec:
+    rollout:
+      onFailure: Rollback
+
+# Companion mode only. A ValidatingAdmissionPolicy that keeps the stock controller from deleting the pods of a DaemonSet
+# that has a policy. Without it, only OnDelete DaemonSets are paced.
+guard:
+  enabled: true
+  # The users as whom the stock DaemonSet controller acts, and no other controller does. The garbage collector must never be
+  # blocked, so system:kube-controller-manager is left out, with a warning.
+  stockUsers:
+  - system:serviceaccount:kube-system:daemon-set-controller
+
 image:
   # Required. No image is published: push the one that `make dist` builds to a registry of your own.
   repository: ""
@@ -17,7 +36,8 @@ imagePullSecrets: []
 replicas: 2
 
 # An address of the API server that works without kube-proxy, the pod network and cluster DNS, and that its certificate
-# names. Required in replace mode. Without it, the controller uses the Service `kubernetes`.
+# names. Required in replace mode, and advised with defaultPolicy.enabled. Without it,
+# the controller uses the Service `kubernetes`.
 apiServer:
   host: ""
   port: 6443
@@ -42,12 +62,14 @@ controller:
   extraArgs: []
   extraEnv: []
 
-# Companion mode only. Without them a failed rollout halts, and cannot be rolled back.
+# Companion mode only. They give the stable revision to the pods that the stock controller creates, as on a node that joins.
 webhooks:
   enabled: true
-  # Firewalls usually let the control plane reach this port, because kubelets use it. On the host's network, choose another.
-  port: 10250
+  # Default: 10250, which firewalls usually let the control plane reach because kubelets use it; on the host's network, 10292.
+  port: 0
   servicePort: 443
+  # The namespaces whose requests they see, as a label selector. Default: all.
+  namespaceSelector: {}
 
 health:
   port: 10291
@@ -81,6 +103,10 @@ rbac:
   # Add the roles rollcall-view, rollcall-steer and rollcall-edit to the built-in view, edit and admin.
   aggregate: true
 
+# Outside kube-system, give the controller's requests the priority at the API server that they would have there.
+flowSchemas:
+  enabled: true
+
 podDisruptionBudget:
   enabled: true
 
@@ -91,23 +117,27 @@ resources:
   limits:
     memory: 1Gi
 
-# Companion mode only: replace mode is always on the host's network. Set it where the control plane cannot reach pods.
-hostNetwork: false
-# Default: cluster DNS in companion mode, and the node's (Default) in replace mode, which must start before cluster DNS.
-# There, ClusterFirstWithHostNet resolves Services' names, and is safe if apiServer.host is an IP address.
+# Companion mode only: replace mode is always on the host's network. Default: as defaultPolicy.enabled.
+# Set it to true where the control plane cannot reach pods, and to false where the host's network is forbidden.
+hostNetwork: null
+# Default: the node's DNS (Default) in replace mode, and with defaultPolicy.enabled unless there is a prometheusURL; otherwise
+# cluster DNS. ClusterFirstWithHostNet resolves Services' names, and is safe if apiServer.host is an IP address.
 dnsPolicy: ""
 # Default: system-cluster-critical in replace mode and in kube-system, otherwise none.
 priorityClassName: ""
 nodeSelector:
   kubernetes.io/os: linux
-# Replace mode adds those that a cluster with no network needs. List any other taint that a DaemonSet has to lift.
+# Replace mode and defaultPolicy.enabled add those that a cluster with no network needs.
+# List any other taint that a DaemonSet has to lift.
 tolerations: []
 # Default in replace mode: prefer control-plane nodes.
 affinity: {}
 # Default: spread over nodes where possible.
 topologySpreadConstraints: []
 podLabels: {}
-podAnnotations: {}
+podAnnotations:
+  # Keeps the pods off EKS Fargate, where port 10250 is the kubelet's and there is no host's network.
+  eks.amazonaws.com/compute-type: ec2
 # As in a pod and its container; for example, a private CA's certificate as one more file in /etc/ssl/certs.
 extraVolumes: []
 extraVolumeMounts: []

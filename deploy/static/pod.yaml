@@ -29,6 +29,9 @@ spec:
     - --kubeconfig=/etc/kubernetes/rollcall.conf
     - --health-probe-bind-address=127.0.0.1:10291
     - --metrics-bind-address=:10290
+    - --node-name=$(NODE_NAME)
+    env:
+    - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
     ports:
     - {name: health, containerPort: 10291}
     - {name: metrics, containerPort: 10290}

@@ -6,10 +6,11 @@ rules:
 - {apiGroups: [apps], resources: [daemonsets], verbs: [get, list, watch]}
 - {apiGroups: [apps], resources: [controllerrevisions], verbs: [get, list, watch, create, delete]}
 - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
-- {apiGroups: [""], resources: [pods], verbs: [list, watch, create, delete]}
+- {apiGroups: [""], resources: [pods], verbs: [list, watch, create, patch, delete]}
 - {apiGroups: [apps], resources: [daemonsets/finalizers], verbs: [update]}
 - {apiGroups: [""], resources: [events], verbs: [create, patch]}
-- {apiGroups: [rollcall.dev], resources: [daemonsetpolicies], verbs: [get, list, watch]}
+- {apiGroups: [rollcall.dev], resources: [daemonsetpolicies], verbs: [get, list, watch, create, update, delete]}
+- {apiGroups: [rollcall.dev], resources: [clusterdaemonsetpolicies], verbs: [list, watch]}
 - {apiGroups: [rollcall.dev], resources: [daemonsetpolicies/status], verbs: [update]}
 - {apiGroups: [rollcall.dev], resources: [deletionlogs], verbs: [get, list, create, update, delete]}
 - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
@@ -17,7 +18,6 @@ rules:
 - {apiGroups: [""], resources: [resourcequotas], verbs: [list]}
 - {apiGroups: [apps], resources: [daemonsets/status], verbs: [update]}
 - {apiGroups: [apps], resources: [controllerrevisions], verbs: [patch]}
-- {apiGroups: [""], resources: [pods], verbs: [patch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -39,3 +39,28 @@ metadata: {name: rollcall-static, namespace: kube-system}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: rollcall-static}
 subjects:
 - {apiGroup: rbac.authorization.k8s.io, kind: User, name: rollcall}
+---
+# Without these two, the user would share the API server's level global-default with people, and could lose its Lease under load.
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata: {name: rollcall-static-leader-election}
+spec:
+  priorityLevelConfiguration: {name: leader-election}
+  matchingPrecedence: 200
+  distinguisherMethod: {type: ByUser}
+  rules:
+  - subjects: [{kind: User, user: {name: rollcall}}]
+    resourceRules:
+    - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update], namespaces: [kube-system]}
+---
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata: {name: rollcall-static}
+spec:
+  priorityLevelConfiguration: {name: workload-high}
+  matchingPrecedence: 900
+  distinguisherMethod: {type: ByNamespace}
+  rules:
+  - subjects: [{kind: User, user: {name: rollcall}}]
+    resourceRules:
+    - {apiGroups: ["*"], resources: ["*"], verbs: ["*"], namespaces: ["*"], clusterScope: true}

@@ -27,17 +27,3 @@ labels:
 {{ .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ .tag | default $.Chart.AppVersion }}{{ end }}
 {{- end }}
 {{- end }}
-
-{{/* These two are "true" or empty. */}}
-{{- define "rollcall.webhooks" -}}
-{{ if and (eq .Values.mode "companion") .Values.webhooks.enabled }}true{{ end }}
-{{- end }}
-
-{{- define "rollcall.hostNetwork" -}}
-{{ if or (eq .Values.mode "replace") .Values.hostNetwork }}true{{ end }}
-{{- end }}
-
-{{/* Cluster DNS needs the pod network, which in replace mode needs rollcall. */}}
-{{- define "rollcall.dnsPolicy" -}}
-{{ if .Values.dnsPolicy }}{{ .Values.dnsPolicy }}{{ else if eq .Values.mode "replace" }}Default{{ else if .Values.hostNetwork }}ClusterFirstWithHostNet{{ else }}ClusterFirst{{ end }}
-{{- end }}

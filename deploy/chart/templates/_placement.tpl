@@ -1,13 +1,33 @@
-{{/* The fields of the pod's spec that say where it runs. */}}
-{{- define "rollcall.placement" -}}
+{{/* The fields of a pod's spec that the controller and the uninstall's check have in common. */}}
+{{- define "rollcall.pod" -}}
 {{- $replace := eq .Values.mode "replace" }}
+{{- $belowNetwork := include "rollcall.belowNetwork" . }}
+serviceAccountName: rollcall
+enableServiceLinks: false
+{{- if .Values.priorityClassName }}
+priorityClassName: {{ .Values.priorityClassName | quote }}
+{{- else if or $replace (eq .Release.Namespace "kube-system") }}
+priorityClassName: system-cluster-critical
+{{- end }}
+{{- if include "rollcall.hostNetwork" . }}
+hostNetwork: true
+{{- end }}
+dnsPolicy: {{ include "rollcall.dnsPolicy" . }}
+{{- with .Values.imagePullSecrets }}
+imagePullSecrets:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- with .Values.podSecurityContext }}
+securityContext:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
 {{- with .Values.nodeSelector }}
 nodeSelector:
   {{- toYaml . | nindent 2 }}
 {{- end }}
-{{- if or $replace .Values.tolerations }}
+{{- if or $belowNetwork .Values.tolerations }}
 tolerations:
-{{- if $replace }}
+{{- if $belowNetwork }}
 - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
 - {key: CriticalAddonsOnly, operator: Exists}
 # A DaemonSet's pod lifts each of these: the network plugin's, or the cloud controller's.
@@ -20,10 +40,14 @@ tolerations:
 {{ toYaml . }}
 {{- end }}
 {{- end }}
+{{- end }}
+
+{{/* The fields that say where the controller's replicas run. */}}
+{{- define "rollcall.placement" -}}
 {{- if .Values.affinity }}
 affinity:
   {{- toYaml .Values.affinity | nindent 2 }}
-{{- else if $replace }}
+{{- else if eq .Values.mode "replace" }}
 affinity:
   nodeAffinity:
     preferredDuringSchedulingIgnoredDuringExecution:

@@ -1,6 +1,14 @@
 {{- /* Mistakes for which the schema could not name the fix. */}}
 {{- $webhooks := include "rollcall.webhooks" . }}
 {{- $hostNetwork := include "rollcall.hostNetwork" . }}
+{{- $webhookPort := include "rollcall.webhookPort" . | int }}
+
+{{- /* A new kind is all that discovery shows of a CRD's age. The controller checks the fields as it starts. */}}
+{{- $served := .Capabilities.APIVersions }}
+{{- if and .Release.IsUpgrade ($served.Has "rollcall.dev/v1alpha1/DaemonSetPolicy") (not ($served.Has "rollcall.dev/v1alpha1/ClusterDaemonSetPolicy")) }}
+{{- fail "the cluster has the CRDs of an earlier release, and Helm does not upgrade CRDs. Nothing was changed. Run `helm show crds CHART | kubectl apply --server-side --force-conflicts -f -` and upgrade again; in a Flux HelmRelease, set spec.upgrade.crds to CreateReplace" }}
+{{- end }}
+
 {{- with .Values }}
 
 {{- if not .image.repository }}
@@ -25,18 +33,18 @@
 {{- fail (printf "controller.prometheusURL names a Service, which the node's DNS of dnsPolicy %s cannot resolve, so every gated rollout would wait: set dnsPolicy=ClusterFirstWithHostNet (in replace mode, only with an IP address as apiServer.host), or use the Service's cluster IP" $dnsPolicy) }}
 {{- end }}
 
-{{- if and $webhooks $hostNetwork (eq (int .webhooks.port) 10250) }}
-{{- fail "webhooks.port 10250 is the kubelet's on the host's network: choose another, such as 10292" }}
+{{- if and $webhooks $hostNetwork (eq $webhookPort 10250) }}
+{{- fail "webhooks.port 10250 is the kubelet's on the host's network: leave it unset for 10292, or choose another" }}
 {{- end }}
 {{- $ports := list (int .health.port) }}
 {{- if .metrics.enabled }}{{ $ports = append $ports (int .metrics.port) }}{{ end }}
-{{- if $webhooks }}{{ $ports = append $ports (int .webhooks.port) }}{{ end }}
+{{- if $webhooks }}{{ $ports = append $ports $webhookPort }}{{ end }}
 {{- if ne (len $ports) (len (uniq $ports)) }}
 {{- fail "health.port, metrics.port and webhooks.port must all differ" }}
 {{- end }}
 
 {{- if and .networkPolicy.enabled $hostNetwork }}
-{{- fail "networkPolicy.enabled would have no effect on the host's network, which replace mode and hostNetwork use: turn it off, and use the nodes' firewall" }}
+{{- fail "networkPolicy.enabled would have no effect on the host's network, which replace mode, hostNetwork and defaultPolicy.enabled use: turn it off, and use the nodes' firewall" }}
 {{- end }}
 {{- if and .networkPolicy.enabled $webhooks (not .networkPolicy.webhooksFrom) }}
 {{- fail "networkPolicy.webhooksFrom is required with networkPolicy.enabled: list where the API server's calls come from, as [{ipBlock: {cidr: 10.0.0.0/28}}]" }}
@@ -52,7 +60,7 @@
 {{- end }}
 
 {{- range .controller.extraArgs }}
-{{- if regexMatch "^--(mode|leader-elect|leader-elect-resource-namespace|webhook-port|webhook-namespace|metrics-bind-address|health-probe-bind-address)(=|$)" . }}
+{{- if regexMatch "^--(mode|leader-elect|leader-elect-resource-namespace|webhook-port|webhook-namespace|stock-users|metrics-bind-address|health-probe-bind-address)(=|$)" . }}
 {{- fail (printf "controller.extraArgs has %s, on which the chart's other objects depend: use the chart's values for it" .) }}
 {{- end }}
 {{- end }}

@@ -1,4 +1,3 @@
-{{- $replace := eq .Values.mode "replace" }}
 {{- $webhooks := include "rollcall.webhooks" . }}
 {{- $hostNetwork := include "rollcall.hostNetwork" . }}
 {{- $healthHost := ternary "127.0.0.1" "" (not (empty $hostNetwork)) }}
@@ -29,25 +28,7 @@ spec:
         {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
-      serviceAccountName: rollcall
-      enableServiceLinks: false
-      {{- if .Values.priorityClassName }}
-      priorityClassName: {{ .Values.priorityClassName | quote }}
-      {{- else if or $replace (eq .Release.Namespace "kube-system") }}
-      priorityClassName: system-cluster-critical
-      {{- end }}
-      {{- if $hostNetwork }}
-      hostNetwork: true
-      {{- end }}
-      dnsPolicy: {{ include "rollcall.dnsPolicy" . }}
-      {{- with .Values.imagePullSecrets }}
-      imagePullSecrets:
-        {{- toYaml . | nindent 8 }}
-      {{- end }}
-      {{- with .Values.podSecurityContext }}
-      securityContext:
-        {{- toYaml . | nindent 8 }}
-      {{- end }}
+      {{- include "rollcall.pod" . | trim | nindent 6 }}
       {{- include "rollcall.placement" . | trim | nindent 6 }}
       containers:
       - name: rollcall
@@ -60,9 +41,13 @@ spec:
         - --health-probe-bind-address={{ $healthHost }}:{{ int .Values.health.port }}
         - --metrics-bind-address={{ if .Values.metrics.enabled }}:{{ int .Values.metrics.port }}{{ else }}0{{ end }}
         {{- if $webhooks }}
-        - --webhook-port={{ int .Values.webhooks.port }}
+        - --webhook-port={{ include "rollcall.webhookPort" . }}
         - --webhook-namespace={{ .Release.Namespace }}
         {{- end }}
+        {{- if include "rollcall.guard" . }}
+        - {{ include "rollcall.stockUsers" . | print "--stock-users=" | quote }}
+        {{- end }}
+        - --node-name=$(NODE_NAME)
         {{- with .Values.controller }}
         - --leader-elect-lease-duration={{ .leaderElection.leaseDuration }}
         - --leader-elect-renew-deadline={{ .leaderElection.renewDeadline }}
@@ -80,15 +65,13 @@ spec:
         - {{ quote . }}
         {{- end }}
         {{- end }}
-        {{- if or .Values.apiServer.host .Values.controller.extraEnv }}
         env:
-        {{- with .Values.apiServer.host }}
-        - {name: KUBERNETES_SERVICE_HOST, value: {{ quote . }}}
-        - {name: KUBERNETES_SERVICE_PORT, value: {{ int $.Values.apiServer.port | quote }}}
+        - {name: NODE_NAME, valueFrom: {fieldRef: {apiVersion: v1, fieldPath: spec.nodeName}}}
+        {{- with include "rollcall.apiServer" . }}
+        {{- . | nindent 8 }}
         {{- end }}
         {{- with .Values.controller.extraEnv }}
         {{- toYaml . | nindent 8 }}
-        {{- end }}
         {{- end }}
         # On the host's network these become host ports, so the scheduler gives each replica a node of its own.
         ports:
@@ -97,7 +80,7 @@ spec:
         - {name: metrics, containerPort: {{ int .Values.metrics.port }}, protocol: TCP}
         {{- end }}
         {{- if $webhooks }}
-        - {name: webhooks, containerPort: {{ int .Values.webhooks.port }}, protocol: TCP}
+        - {name: webhooks, containerPort: {{ include "rollcall.webhookPort" . }}, protocol: TCP}
         {{- end }}
         # The port opens once the controller has checked its rights, which it gives 20 s.
         startupProbe:

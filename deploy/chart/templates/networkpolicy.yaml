@@ -12,7 +12,7 @@ spec:
   ingress:
   - ports: [{port: {{ int .Values.health.port }}, protocol: TCP}]
   {{- if include "rollcall.webhooks" . }}
-  - ports: [{port: {{ int .Values.webhooks.port }}, protocol: TCP}]
+  - ports: [{port: {{ include "rollcall.webhookPort" . }}, protocol: TCP}]
     from:
     {{- toYaml .Values.networkPolicy.webhooksFrom | nindent 4 }}
   {{- end }}

@@ -16,6 +16,16 @@ rules:
 {{- if eq .Values.mode "replace" }}
 {{ .Files.Get "files/rbac/replace.yaml" | trim }}
 {{- end }}
+{{- if include "rollcall.guard" . }}
+{{- $accounts := list }}
+{{- range include "rollcall.stockUsers" . | splitList "," }}
+{{- if hasPrefix "system:serviceaccount:" . }}{{ $accounts = append $accounts (splitList ":" . | last) }}{{ end }}
+{{- end }}
+{{- /* A rule with no names would be for every ServiceAccount. */}}
+{{- with $accounts }}
+{{ $.Files.Get "files/rbac/guard.yaml" | replace "[daemon-set-controller]" (uniq . | toJson) | trim }}
+{{- end }}
+{{- end }}
 {{- if $webhooks }}
 {{ .Files.Get "files/rbac/webhooks.yaml" | trim }}
 {{- end }}

@@ -9,7 +9,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
     {{- end }}
 rules:
-- {apiGroups: [rollcall.dev], resources: [daemonsetpolicies, deletionlogs], verbs: [get, list, watch]}
+- {apiGroups: [rollcall.dev], resources: [daemonsetpolicies, clusterdaemonsetpolicies, deletionlogs], verbs: [get, list, watch]}
 ---
 # Enough for pause, resume, promote, abort, rollback and retry, without the right to change a DaemonSet or its policy.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -37,3 +37,13 @@ metadata:
     {{- end }}
 rules:
 - {apiGroups: [rollcall.dev], resources: [daemonsetpolicies], verbs: [get, list, watch, create, update, patch, delete, deletecollection]}
+---
+# Part of no built-in role: a cluster policy reaches into every namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: rollcall-admin
+  labels:
+    {{- include "rollcall.labels" . | nindent 4 }}
+rules:
+- {apiGroups: [rollcall.dev], resources: [clusterdaemonsetpolicies], verbs: [get, list, watch, create, update, patch, delete, deletecollection]}

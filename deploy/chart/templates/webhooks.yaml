@@ -23,6 +23,7 @@ spec:
 {{- range $configuration.webhooks }}
 {{- $_ := set .clientConfig.service "namespace" $.Release.Namespace }}
 {{- $_ := set .clientConfig.service "port" (int $.Values.webhooks.servicePort) }}
+{{- if $.Values.webhooks.namespaceSelector }}{{ $_ := set . "namespaceSelector" $.Values.webhooks.namespaceSelector }}{{ end }}
 {{- end }}
 ---
 {{ toYaml $configuration }}

@@ -103,7 +103,7 @@ func (c *cluster) localChart() string {
 	c.t.Helper()
 	dir := filepath.Join(c.t.TempDir(), "rollcall")
 	harness.Must(c.t, os.CopyFS(dir, os.DirFS(shippedChart(c.t))))
-	rewrite(c.t, filepath.Join(dir, "values.yaml"), "servicePort: 443", "servicePort: "+c.webhookPort, "  port: 10250", "  port: "+c.webhookPort,
+	rewrite(c.t, filepath.Join(dir, "values.yaml"), "servicePort: 443", "servicePort: "+c.webhookPort, "  port: 0", "  port: "+c.webhookPort,
 		"leaseDuration: 15s", "leaseDuration: 1h", "renewDeadline: 10s", "renewDeadline: 2m")
 	rewrite(c.t, filepath.Join(dir, "files/webhooks.yaml"), "timeoutSeconds: 3\n", "timeoutSeconds: 30\n", "timeoutSeconds: 10\n", "timeoutSeconds: 30\n")
 	return dir

@@ -1,0 +1,56 @@
+{{/* What follows from several values. The first four are "true" or empty. */}}
+
+{{- define "rollcall.webhooks" -}}
+{{ if and (eq .Values.mode "companion") .Values.webhooks.enabled }}true{{ end }}
+{{- end }}
+
+{{- define "rollcall.guard" -}}
+{{ if and (eq .Values.mode "companion") .Values.guard.enabled }}true{{ end }}
+{{- end }}
+
+{{/* Whether the network's own DaemonSets depend on rollcall, which must then run without them. */}}
+{{- define "rollcall.belowNetwork" -}}
+{{ if or (eq .Values.mode "replace") .Values.defaultPolicy.enabled }}true{{ end }}
+{{- end }}
+
+{{- define "rollcall.hostNetwork" -}}
+{{- $asked := ternary .Values.hostNetwork .Values.defaultPolicy.enabled (kindIs "bool" .Values.hostNetwork) -}}
+{{ if or (eq .Values.mode "replace") $asked }}true{{ end }}
+{{- end }}
+
+{{- define "rollcall.webhookPort" -}}
+{{ int .Values.webhooks.port | default (ternary 10250 10292 (empty (include "rollcall.hostNetwork" .))) }}
+{{- end }}
+
+{{/* Cluster DNS needs the pod network. Under the default policy, only a Prometheus is worth depending on it. */}}
+{{- define "rollcall.dnsPolicy" -}}
+{{- if .Values.dnsPolicy }}{{ .Values.dnsPolicy }}
+{{- else if not (include "rollcall.hostNetwork" .) }}ClusterFirst
+{{- else if or (eq .Values.mode "replace") (and .Values.defaultPolicy.enabled (not .Values.controller.prometheusURL)) }}Default
+{{- else }}ClusterFirstWithHostNet
+{{- end }}
+{{- end }}
+
+{{/* The variables that lead a pod to the API server, as items of env. */}}
+{{- define "rollcall.apiServer" -}}
+{{- with .Values.apiServer.host -}}
+- {name: KUBERNETES_SERVICE_HOST, value: {{ quote . }}}
+- {name: KUBERNETES_SERVICE_PORT, value: {{ int $.Values.apiServer.port | quote }}}
+{{- end }}
+{{- end }}
+
+{{- define "rollcall.usualStockUser" -}}
+system:serviceaccount:kube-system:daemon-set-controller
+{{- end }}
+
+{{/*
+The users that the guard names, with commas between them. Those who collect garbage, empty namespaces, evict from dead
+nodes or are rollcall itself are left out: blocking one would keep pods for ever.
+*/}}
+{{- define "rollcall.stockUsers" -}}
+{{- $users := without (uniq .Values.guard.stockUsers) "system:kube-controller-manager" (printf "system:serviceaccount:%s:rollcall" .Release.Namespace) }}
+{{- range list "generic-garbage-collector" "pod-garbage-collector" "namespace-controller" "node-controller" }}
+{{- $users = without $users (print "system:serviceaccount:kube-system:" .) }}
+{{- end }}
+{{- join "," $users | default (include "rollcall.usualStockUser" .) }}
+{{- end }}
