@@ -23,6 +23,10 @@ type Memory struct {
 	// equals the first is a rollback.
 	// +listType=atomic
 	FormerRevisions []string `json:"formerRevisions,omitempty"`
+	// CoverageBefore is how many nodes ran the stable revision when the latest rollout began. A rollback that leaves about as
+	// many with a pod is not held by the default removal.limit.
+	CoverageBefore int32 `json:"coverageBefore,omitempty"`
+
 	// ProbationStart is when the stable revision passed its last wave, for as long as its probation lasts.
 	ProbationStart *metav1.MicroTime `json:"probationStart,omitempty"`
 	// Reversion is set when a revision that had become stable was left for an earlier one, until the next rollout.
@@ -123,8 +127,8 @@ type Progress struct {
 	StableWasFailing bool `json:"stableWasFailing,omitempty"`
 	// ExtraNodes counts the nodes that `rollcall promote` has allowed an unproven target beyond the first wave or the budget.
 	ExtraNodes int32 `json:"extraNodes,omitempty"`
-	// Withdrawn lists the unwell nodes that went back to stable to make room for a healthy one. While they stay unwell, they do not
-	// get the target again until it is proven.
+	// Withdrawn lists the nodes that went back to stable to make room for another: unwell ones, and those that were shut down or
+	// are being scaled down. While they stay so, they do not get the target again until it is proven.
 	// +optional
 	Withdrawn NameSet `json:"withdrawn,omitzero"`
 	// RemovalsApproved is set by `rollcall promote --removals`: the target may leave the nodes that it does not admit.

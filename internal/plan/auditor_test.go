@@ -37,6 +37,10 @@ type auditor struct {
 	// mostNodes is the fleet's greatest size, which bounds any percentage.
 	mostNodes   int
 	webhookLost time.Time
+	// unkept is set from the deletion of a policy until the planner has stored what that knew.
+	unkept bool
+	// writesFailed is set once writes have been made to fail.
+	writesFailed bool
 }
 
 func newAuditor() *auditor {
@@ -60,11 +64,15 @@ func (a *auditor) do(line string) error {
 		// The planner cannot know yet what befalls this node.
 		delete(a.disturbed, words[1])
 	}
+	if a.writes != "" {
+		a.writesFailed = true
+	}
+	a.unkept = a.unkept || line == "policy none"
 	err := a.rig.do(line)
 	if a.rules, a.stored = (&policy.Rules{}), (v1alpha1.DaemonSetPolicyStatus{}); a.Policy != nil {
 		a.rules, a.stored = policy.Compile(a.Policy), a.Policy.Status
 	}
-	if !a.options.Mode.CreatesPods() {
+	if a.onlyDeletes() {
 		a.rules.Eligibility = v1alpha1.Eligibility{}
 	}
 	if ds != a.DaemonSet.Generation || generation != a.policyGeneration() {
@@ -75,6 +83,12 @@ func (a *auditor) do(line string) error {
 	a.checkIncremental()
 	return errors.Join(err, a.violation)
 }
+
+// onlyDeletes reports whether the stock controller makes every pod.
+func (a *auditor) onlyDeletes() bool { return !a.options.Mode.CreatesPods() && !a.Guard }
+
+// unscreened reports whether the action under way is the stock controller's, and one that nothing of rollcall's could stop.
+func (a *auditor) unscreened() bool { return a.Guard && a.StockActs && !a.Screens() }
 
 func (a *auditor) policyGeneration() int64 {
 	if a.Policy == nil {
@@ -127,13 +141,19 @@ func (a *auditor) checkAction(action work.Action) {
 	if action.Cause == "" || action.Detail == "" {
 		a.failf("%+v has no reason", action)
 	}
+	if a.Guard && a.StockActs && (action.Op != work.Create || a.unscreened()) {
+		a.checkStock(action)
+		return
+	}
 	updates := action.Cause == work.CauseRollout || action.Cause == work.CauseRollback
 	switch action.Op {
 	case work.Create:
 		if a.verdict(action.Revision.Template, action.Node) != placement.Run {
 			a.failf("created a pod on %s, which is not eligible", action.Node)
 		}
-		if certain && (len(live) > 1 || (!surge && len(pods) > 0)) {
+		// A rollback that the stock controller has got ahead of creates its pod first.
+		outrun := a.Guard && action.Cause == work.CauseRollback && len(live) == 1 && !live[0].Ready
+		if certain && (len(live) > 1 || (!surge && len(pods) > 0 && !outrun)) {
 			a.failf("created a pod on %s, which has %d", action.Node, len(pods))
 		}
 		a.checkRevision(action)
@@ -155,6 +175,20 @@ func (a *auditor) checkAction(action work.Action) {
 			a.disturb(action.Node)
 		}
 	default:
+	}
+}
+
+// checkStock checks an action of the stock controller's that the guard and the webhook have let through. It must not cost a pod
+// that has had the time to be marked.
+func (a *auditor) checkStock(action work.Action) {
+	if action.Op == work.Create {
+		a.grant(action.Node, action.Revision.Hash)
+	}
+	if action.Op != work.Delete || !action.Pod.Live() || !policy.GuardProved(a.Policy) || a.Stopped || a.Lagging() {
+		return
+	}
+	if pod := a.Pods[action.Pod.UID]; pod.Mark == cluster.Unmarked && a.Now.Sub(pod.Created) > time.Minute && !a.writesFailed {
+		a.failf("the stock controller deleted the pod on %s", action.Node)
 	}
 }
 
@@ -199,7 +233,7 @@ func (a *auditor) checkRevision(action work.Action) {
 		return
 	}
 	onlyTarget := a.verdict(a.templates[status.StableRevision], node) != placement.Run
-	if !a.options.Mode.CreatesPods() && (onlyTarget || a.WebhookDown || a.options.Mode != policy.Companion) {
+	if a.unscreened() || (a.onlyDeletes() && (onlyTarget || a.WebhookDown || a.options.Mode != policy.Companion)) {
 		return
 	}
 	if policy.FailureOf(&status.Memory, hash) != nil {
@@ -218,8 +252,9 @@ func (a *auditor) grant(node, hash string) {
 }
 
 func (a *auditor) checkStep(decision plan.Decision) {
+	a.unkept = false
 	a.recover()
-	if !a.options.Mode.CreatesPods() {
+	if a.onlyDeletes() {
 		a.checkCompanion(decision)
 	}
 	if decision.PolicyStatus == nil {
@@ -306,7 +341,8 @@ func (a *auditor) checkIncremental() {
 	}
 	fresh := a.NewPlanner()
 	fresh.Refresh(a.Now)
-	if want, got := summarize(fresh.Survey()), summarize(survey); got != want {
+	// A new planner has yet to try the guard.
+	if want, got := summarize(fresh.Survey()), summarize(survey); got != want && !a.unkept && fresh.Survey().Rules.Mode == survey.Rules.Mode {
 		a.failf("the planner differs from a new one (-new +kept):\n%s", cmp.Diff(want, got))
 	}
 	for line := range strings.SplitSeq(kept, "\n") {
@@ -339,6 +375,10 @@ func (a *auditor) checkStatus() {
 	for name := range a.Nodes {
 		pods := a.podsOn(name)
 		desired := a.verdict(a.DaemonSet.Template, name) == placement.Run
+		if a.Guard {
+			// The stock controller writes the status, and knows nothing of spec.eligibility.
+			desired = placement.NewRules(&a.DaemonSet.Template.Typed.Spec, v1alpha1.Eligibility{}).Judge(a.Nodes[name]).Outcome == placement.Run
+		}
 		count(&want.DesiredNumberScheduled, desired)
 		count(&want.NumberMisscheduled, !desired && len(pods) > 0)
 		if desired && len(pods) > 0 {

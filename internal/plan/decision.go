@@ -125,6 +125,9 @@ func (p *Planner) decide(d *Decision, guarded guard.Result, due *work.List) (pro
 	removals := p.remover.Plan(&p.view, paced.Removals)
 	paced.Memory.Removals, paced.Memory.Guarded = removals.Removals, guarded.Guarded
 	guarded.Limits = append(guarded.Limits, paced.Limits...)
+	if paced.Report.Reason == v1alpha1.ReasonInvalidPolicy && p.view.Rules.Unguarded && guarded.Condition != nil {
+		paced.Report.Message += ": " + guarded.Condition.Message
+	}
 	p.setPolicyStatus(d, status.Merge(paced.Report, removals.Report), paced.Memory, guarded)
 	p.setKept(d, paced.Memory)
 	due.WakeAt(removals.Wake)

@@ -29,6 +29,8 @@ func TestRandomHistoriesBesideStock(t *testing.T) {
 	playHistories(t, dice{paced: true, companion: true})
 }
 
+func TestRandomHistoriesGuarded(t *testing.T) { playHistories(t, dice{paced: true, guarded: true}) }
+
 func TestRandomHistoriesFromATerminal(t *testing.T) {
 	playHistories(t, dice{paced: true, companion: true, terminal: true})
 }
@@ -78,7 +80,7 @@ func play(a *auditor, commands []string) error {
 		a.checkAtRest()
 	}
 	strategy := "max-unavailable=2"
-	if !a.options.Mode.CreatesPods() && a.rules.Rollout != nil {
+	if a.onlyDeletes() && a.rules.Rollout != nil {
 		strategy = "on-delete"
 	}
 	if err := do("node all up drain", "apply image=final pool= tolerate=all "+strategy, "resume", "wait 1m"); err != nil {
@@ -150,7 +152,7 @@ func (a *auditor) checkCovered() {
 type dice struct {
 	*rand.Rand
 
-	paced, companion, terminal bool
+	paced, companion, terminal, guarded bool
 }
 
 func (d dice) pick(choices ...string) string { return choices[d.IntN(len(choices))] }
@@ -173,6 +175,8 @@ func (d dice) history() []string {
 	var commands []string
 	if d.terminal {
 		commands = append(commands, "mode terminal")
+	} else if d.guarded {
+		commands = append(commands, "mode guarded")
 	} else if d.companion {
 		commands = append(commands, "mode "+d.pick("companion", "companion", "companion", "companion-without-webhook"))
 	}
@@ -183,7 +187,9 @@ func (d dice) history() []string {
 	if d.paced {
 		commands = append(commands, d.policy())
 	}
-	commands = append(commands, d.pick("wait 30s", "wait 30s", "wait 30s", "wait 0s"))
+	if commands = append(commands, d.pick("wait 30s", "wait 30s", "wait 30s", "wait 0s")); d.guarded {
+		commands = append(commands, "wait 1s")
+	}
 	for range 10 + d.IntN(30) {
 		commands = append(commands, d.event())
 		if d.IntN(4) > 0 {
@@ -214,7 +220,7 @@ func (d dice) event() string {
 		return "writes " + d.pick("land", "land", "land", "refuse-creates", "refuse-deletes", "lose-answers", "lose-requests")
 	case n < 75:
 		return "lag " + d.pick("0s", "0s", "1s", "5s")
-	case n < 79 && d.companion:
+	case n < 79 && (d.companion || d.guarded):
 		return "webhook " + d.pick("down", "up")
 	case n < 82 || !d.paced:
 		return "restart"

@@ -25,7 +25,7 @@ func TestRandomHistoriesKeepThePromise(t *testing.T) {
 		u := newUser(uint64(seed))
 		u.install()
 		for range 1 + u.IntN(2) {
-			stories := []func(){u.badRelease, u.badRelease, u.goodRelease, u.goodRelease, u.slip, u.insertWave}
+			stories := []func(){u.badRelease, u.badRelease, u.goodRelease, u.goodRelease, u.slip, u.insertWave, u.widen, u.promoteUntried}
 			stories[u.IntN(len(stories))]()
 		}
 		if u.broken == nil {
@@ -52,9 +52,10 @@ type user struct {
 	// spec is the policy, and stable the image that is known to work.
 	spec, stable string
 	joined       int
-	// bad is an image that must stay on few nodes, and mostBad on how many. Nodes that are shut down with it do not count.
-	bad      string
-	mostBad  int
+	// bad is an image that must stay on few nodes, and mostBad on how many.
+	bad     string
+	mostBad int
+	// shutDown are the nodes that have been shut down during this release.
 	shutDown sets.Set[string]
 	// good is an image that must not be failed.
 	good    string
@@ -112,7 +113,7 @@ func (u *user) nodesOn(image string) sets.Set[string] {
 // watch checks the promises that hold at every moment.
 func (u *user) watch() {
 	if u.bad != "" {
-		nodes := u.nodesOn(u.bad).Difference(u.shutDown)
+		nodes := u.nodesOn(u.bad)
 		u.expect(len(nodes) <= u.mostBad, "%s is on %v, and may be on %d", u.bad, sets.List(nodes), u.mostBad)
 	}
 	u.expect(u.bad == "" || u.stableImage() != u.bad, "%s has become stable", u.bad)
@@ -134,9 +135,12 @@ func (u *user) anyNode() string { return u.pick(u.nodeNames()...) }
 
 func (u *user) install() {
 	strategy := u.pick("max-unavailable=1", "max-unavailable=10%", "max-surge=10%")
-	if u.companion = u.IntN(3) == 0; u.companion {
+	switch u.IntN(5) {
+	case 0:
 		u.run("mode companion")
-		strategy = "on-delete"
+		u.companion, strategy = true, "on-delete"
+	case 1, 2:
+		u.run("mode guarded")
 	}
 	u.addNodes(1 + u.IntN([]int{3, 12, 12, 12, 12, 40, 40, 200}[u.IntN(8)]))
 	u.spec = u.pick("policy {rollout: {}}", "policy {rollout: {onFailure: Rollback}}")
@@ -205,7 +209,7 @@ func (u *user) churn() {
 		if updated := sets.List(u.nodesOn(u.bad + u.good)); len(updated) > 0 && u.IntN(2) == 0 {
 			node = u.pick(updated...)
 		}
-		switch well := u.Nodes[node].Ready; u.IntN(8) {
+		switch well := u.Nodes[node].Ready; u.IntN(9) {
 		case 0:
 			u.addNodes(1)
 		case 1, 2:
@@ -231,6 +235,9 @@ func (u *user) churn() {
 			}
 		case 5:
 			u.run("pod " + node + " delete")
+		case 6:
+			u.addNodes(1)
+			u.run("node "+node+" scale-down", "wait "+u.pick("30s", "3m", "12m"), "leave "+node)
 		default:
 			u.run("restart")
 		}
@@ -373,6 +380,38 @@ func (u *user) insertWave() {
 	u.run("promote", "wait 1h", "node all pool=main", u.spec)
 	u.expectAllOn(u.good)
 	u.stable, u.good = u.good, ""
+}
+
+// widen finishes a release that adds nodes, and undoes it. That needs no approval, however many nodes lose their pod.
+func (u *user) widen() {
+	if u.companion {
+		return
+	}
+	u.heal(0)
+	narrow := "apply image=" + u.stable + " pool=main"
+	u.run(narrow, "wait 1h")
+	added := []string{"new1", "new2", "new3", "new4", "new5", "new6"}[:1+u.IntN(6)]
+	u.good = fmt.Sprint("good-", len(u.commands))
+	u.run("join "+strings.Join(added, " ")+" pool=other", "apply pool= image="+u.good, "wait 1h")
+	u.expectAllOn(u.good)
+	u.good = ""
+	u.run(u.pick("rollback", narrow), "wait 1h")
+	for _, name := range added {
+		u.expect(len(u.podsOn(name)) == 0, "the way back has left a pod on %s", name)
+	}
+	u.run("leave " + strings.Join(added, " "))
+	u.expectAllOn(u.stable)
+	u.run("apply pool= image="+u.stable, "wait 1h")
+}
+
+// promoteUntried promotes a release while no node is up to try it on. It must not become stable.
+func (u *user) promoteUntried() {
+	u.bad, u.mostBad = fmt.Sprint("crash-", len(u.commands)), u.budget()
+	u.run("node all down", "wait 1m", "apply image="+u.bad, "wait 1m", "promote-full", "wait 30m", "apply image="+u.stable, "wait 1m")
+	u.heal(0)
+	u.run("wait 30m")
+	u.bad = ""
+	u.expectAllOn(u.stable)
 }
 
 // expectAllOn checks that every node that is well has one pod, of the image.

@@ -8,7 +8,10 @@ import (
 	"testing"
 
 	"github.com/cockroachdb/datadriven"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/plan"
 	"rollcall.dev/rollcall/internal/plan/work"
@@ -54,10 +57,14 @@ func newScribe() *scribe {
 	acted, stepped := s.Acted, s.Stepped
 	s.Acted = func(action work.Action) {
 		acted(action)
+		cause := string(action.Cause)
+		if s.StockActs && len(s.options.StockUsers) > 0 {
+			cause += ", by stock"
+		}
 		if action.Op == work.Create {
-			s.note(fmt.Sprintf("%s: create %s (%s)", action.Node, imageOf(action.Revision.Template), action.Cause))
+			s.note(fmt.Sprintf("%s: create %s (%s)", action.Node, imageOf(action.Revision.Template), cause))
 		} else {
-			s.note(fmt.Sprintf("%s: %s %s (%s)", action.Node, strings.ToLower(string(action.Op)), action.Pod.Hash(), action.Cause))
+			s.note(fmt.Sprintf("%s: %s %s (%s)", action.Node, strings.ToLower(string(action.Op)), action.Pod.Hash(), cause))
 		}
 	}
 	s.Stepped = func(decision plan.Decision) {
@@ -94,6 +101,9 @@ func (s *scribe) take() string {
 	lines := slices.Concat(s.lines, []string{strings.TrimSpace("nodes: " + strings.Join(nodes, " "))})
 	if s.Policy != nil {
 		lines = append(lines, fmt.Sprintf("policy: %s: %s", s.Policy.Status.Phase, s.Policy.Status.Reason))
+		if guarded := meta.FindStatusCondition(s.Policy.Status.Conditions, v1alpha1.ConditionGuarded); guarded != nil && guarded.Status != metav1.ConditionTrue {
+			lines = append(lines, fmt.Sprintf("unguarded: %s: %s", guarded.Reason, guarded.Message))
+		}
 	}
 	s.lines = nil
 	return s.readable(lines)

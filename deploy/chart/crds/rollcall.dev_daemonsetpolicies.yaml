@@ -615,6 +615,12 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              coverageBefore:
+                description: |-
+                  CoverageBefore is how many nodes ran the stable revision when the latest rollout began. A rollback that leaves about as
+                  many with a pod is not held by the default removal.limit.
+                format: int32
+                type: integer
               daemonSetUID:
                 description: |-
                   DaemonSetUID identifies the DaemonSet that the fields below are about. A new DaemonSet of the same name keeps
@@ -1034,8 +1040,8 @@ spec:
                     type: object
                   withdrawn:
                     description: |-
-                      Withdrawn lists the unwell nodes that went back to stable to make room for a healthy one. While they stay unwell, they do not
-                      get the target again until it is proven.
+                      Withdrawn lists the nodes that went back to stable to make room for another: unwell ones, and those that were shut down or
+                      are being scaled down. While they stay so, they do not get the target again until it is proven.
                     properties:
                       names:
                         description: Names holds the set, sorted, while it has at

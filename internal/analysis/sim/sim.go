@@ -57,13 +57,17 @@ type Cluster struct {
 	Guard bool
 	// StockUser is the user as whom the stock controller acts.
 	StockUser string
+	// StockActs is set while the stock controller's decision is carried out.
+	StockActs bool
 	// Stopped is set while no controller of rollcall's runs. Restart unsets it.
 	Stopped bool
 
 	options plan.Options
 	// stock stands in for the stock controller in companion mode: without a policy, the planner does what that does.
-	stock    *plan.Planner
-	podNames map[string]bool
+	stock *plan.Planner
+	// readHistory is nil whenever the template or a revision has changed.
+	readHistory *revision.History
+	podNames    map[string]bool
 	// podsOn has the pods by node.
 	podsOn   map[string]map[types.UID]*cluster.Pod
 	timeline *btree.BTreeG[event]
@@ -145,6 +149,9 @@ func (c *Cluster) Restart() { c.Planner, c.due, c.Stopped = c.NewPlanner(), true
 
 // SetDaemonSet replaces the DaemonSet. If its spec changed, its generations must have too.
 func (c *Cluster) SetDaemonSet(ds *cluster.DaemonSet) {
+	if ds.Generation != c.DaemonSet.Generation {
+		c.readHistory = nil
+	}
 	c.DaemonSet = ds
 	c.notify(func(p *plan.Planner) { p.SetDaemonSet(ds) })
 }
@@ -157,7 +164,7 @@ func (c *Cluster) Recreate(ds *cluster.DaemonSet) {
 		}
 	}
 	maps.DeleteFunc(c.Revisions, func(_ types.UID, stored *revision.Stored) bool { return stored.Owner == c.DaemonSet.UID })
-	c.DaemonSet = ds
+	c.DaemonSet, c.readHistory = ds, nil
 	c.SetOptions(c.options)
 }
 
@@ -181,7 +188,7 @@ func (c *Cluster) RemoveNode(name string) {
 
 // SetRevision adds or replaces a revision.
 func (c *Cluster) SetRevision(stored *revision.Stored) {
-	c.Revisions[stored.UID] = stored
+	c.Revisions[stored.UID], c.readHistory = stored, nil
 	c.notify(func(p *plan.Planner) {
 		if p != c.stock || stored.KeptFor == "" {
 			p.SetRevision(stored)
@@ -192,6 +199,7 @@ func (c *Cluster) SetRevision(stored *revision.Stored) {
 // RemoveRevision removes a revision.
 func (c *Cluster) RemoveRevision(stored *revision.Stored) {
 	delete(c.Revisions, stored.UID)
+	c.readHistory = nil
 	c.notify(func(p *plan.Planner) { p.RemoveRevision(stored) })
 }
 

@@ -24,7 +24,9 @@ import (
 func (c *Cluster) step() {
 	c.due, c.wake = false, time.Time{}
 	if c.stock != nil {
+		c.StockActs = true
 		c.planAndExecute(c.stock, stockEffects{c.Effects, c})
+		c.StockActs = false
 	}
 	var decision plan.Decision
 	if !c.Stopped {

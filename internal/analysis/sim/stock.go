@@ -25,7 +25,7 @@ func (e stockEffects) Write(ctx context.Context, action work.Action) (work.Outco
 	case action.Op == work.Delete && c.guards(c.Pods[action.Pod.UID]):
 		return work.Refused, errors.New("rollcall guards this pod")
 	case action.Op != work.Create:
-	case !c.screens():
+	case !c.Screens():
 		action.Revision = c.pinned(action.Node, action.Revision)
 	default:
 		admission := c.admit(action)
@@ -58,11 +58,14 @@ func (c *Cluster) webhookUp() bool {
 
 // history returns the revisions as the pod webhook reads them.
 func (c *Cluster) history() *revision.History {
-	return revision.NewHistory(c.DaemonSet, slices.Collect(maps.Values(c.Revisions)), "")
+	if c.readHistory == nil {
+		c.readHistory = revision.NewHistory(c.DaemonSet, slices.Collect(maps.Values(c.Revisions)), "")
+	}
+	return c.readHistory
 }
 
-// screens reports whether the pod webhook treats the DaemonSet as guarded.
-func (c *Cluster) screens() bool {
+// Screens reports whether the pod webhook treats the DaemonSet as guarded.
+func (c *Cluster) Screens() bool {
 	if !c.webhookUp() || (c.options.Mode != policy.Guarded && len(c.options.StockUsers) == 0) {
 		return false
 	}

@@ -13,6 +13,7 @@ import (
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/placement"
 	"rollcall.dev/rollcall/internal/model/policy"
+	"rollcall.dev/rollcall/internal/model/revision"
 )
 
 // daemonSetWebhook refuses an edit that would remove more pods than the policy's removal.limit, or that would have the
@@ -95,28 +96,32 @@ func (w daemonSetWebhook) reviewPlacement(ctx context.Context, name types.Namesp
 	}
 	what := fmt.Sprintf("this edit would leave %d of %d nodes unable to run the pod, which is past the policy's removal.limit (%s): on %s, %s",
 		loss.removed, loss.withPod, limit, loss.example, loss.reason)
-	if !guarded {
-		return admission.Denied(fmt.Sprintf("%s; if that is meant, annotate the DaemonSet with %s=%s and make the edit again", what, policy.AllowRemovalsAnnotation, change)), nil
-	}
-	return w.warnOfHold(ctx, found, after, what)
-}
-
-// warnOfHold says that the planner will hold an edit's removals, unless it is a rollback or has been approved.
-func (w daemonSetWebhook) warnOfHold(ctx context.Context, found *v1alpha1.DaemonSetPolicy, after *cluster.DaemonSet, what string) (admission.Response, error) {
 	history, err := readHistory(ctx, w.source, after)
 	if err != nil {
 		return admission.Response{}, err
 	}
-	memory, stable := &found.Status.Memory, history.Find(found.Status.StableRevision)
-	if stable == nil {
+	memory := &found.Status.Memory
+	switch goesBack := history.Current.Is(memory.StableRevision) || history.Current.Is(policy.Previous(memory)); {
+	case goesBack && limit.Restores(memory, loss.withPod-loss.removed):
 		return unchanged(), nil
+	case guarded:
+		return warnOfHold(history.Find(memory.StableRevision), after, what), nil
+	default:
+		return admission.Denied(fmt.Sprintf("%s; if that is meant, annotate the DaemonSet with %s=%s and make the edit again", what, policy.AllowRemovalsAnnotation, change)), nil
+	}
+}
+
+// warnOfHold says that the planner will hold an edit's removals, unless they have been approved. Stable may be nil.
+func warnOfHold(stable *revision.Revision, after *cluster.DaemonSet, what string) admission.Response {
+	if stable == nil {
+		return unchanged()
 	}
 	change, changed := policy.PlacementChange(stable.Template, after.Template)
-	if !changed || after.Annotations[policy.AllowRemovalsAnnotation] == change || history.Current.Is(policy.Previous(memory)) {
-		return unchanged(), nil
+	if !changed || after.Annotations[policy.AllowRemovalsAnnotation] == change {
+		return unchanged()
 	}
 	return unchanged().WithWarnings("rollcall holds the removals: "+what,
-		fmt.Sprintf("if that is meant, annotate the DaemonSet with %s=%s, or run `rollcall promote --removals`", policy.AllowRemovalsAnnotation, change)), nil
+		fmt.Sprintf("if that is meant, run `rollcall promote --removals`, or annotate the DaemonSet with %s=%s", policy.AllowRemovalsAnnotation, change))
 }
 
 func decodeDaemonSet(data []byte) (*cluster.DaemonSet, error) {

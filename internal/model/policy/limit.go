@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/model/cluster"
 )
 
@@ -27,6 +28,13 @@ func (l *Limit) Of(nodes int) int { return max(l.least, cluster.Scale(l.amount, 
 // Holds reports whether a template that drops some of so many nodes must be approved. One that drops them all always must.
 func (l *Limit) Holds(dropped, nodes int) bool {
 	return dropped > 0 && (dropped > l.Of(nodes) || dropped >= nodes)
+}
+
+// Restores reports whether a rollback that leaves so many nodes with a pod only takes back what the rollout had added, which
+// the default limit allows. If it leaves far fewer than there were before, the earlier revision no longer fits the nodes.
+func (l *Limit) Restores(memory *v1alpha1.Memory, covered int) bool {
+	before := int(memory.CoverageBefore)
+	return l.IsDefault() && before > 0 && covered > 0 && covered >= before-l.Of(before)
 }
 
 // IsDefault reports whether the policy sets no limit of its own.

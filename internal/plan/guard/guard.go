@@ -29,7 +29,7 @@ const (
 	// unmarked nodes have a live pod that is to be marked, and annotated ones a live pod with the annotation, whatever its value.
 	unmarked
 	annotated
-	// lifted nodes have a pod that a person has left to the stock controller, which is going to delete it.
+	// lifted nodes have a pod that a person has left to the stock controller, which is going to replace or remove it.
 	lifted
 	// unknownCreator nodes have a pod that the stock controller created as a user whom the guard does not name.
 	unknownCreator
@@ -105,6 +105,10 @@ func (g *Guard) Assess(n *view.Node, holdsSlot bool, due work.List) work.List {
 	for _, pod := range n.Live() {
 		in |= g.setsOf(n, pod)
 		next.resisted = next.resisted || (pod.Mark == cluster.Marked && n.Node != nil && stockWouldDelete(n, pod) && !holdsSlot)
+	}
+	if was&lifted != 0 && in&populated == 0 && n.Verdict.Outcome == placement.Run {
+		// The stock controller has yet to make the replacement.
+		in |= lifted
 	}
 	if ds.Guarded() && n.Node != nil {
 		var left bool
@@ -207,7 +211,7 @@ func (g *Guard) planGuarded(ds *view.DaemonSet, wasProved bool, result *Result) 
 }
 
 func (g *Guard) liftedMessage(ds *view.DaemonSet) string {
-	return fmt.Sprintf("the guard is lifted on %s, so rollcall stands by until the stock controller has deleted those pods; to restore it sooner, run `%s`",
+	return fmt.Sprintf("the guard is lifted on %s, so rollcall stands by until the stock controller has dealt with those pods; to restore it sooner, run `%s`",
 		g.nodes.Describe(lifted), removeAnnotation(ds, cluster.GuardAnnotation))
 }
 

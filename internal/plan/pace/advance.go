@@ -28,6 +28,7 @@ func (d *decision) advance() status.Report {
 		return d.fail(failure)
 	}
 	progress.Proven = progress.Proven || d.nodes.Size(rollout.Steady) > 0
+	d.withdrawGone()
 	if w == nil && progress.Wave != nil {
 		d.next.Progress = nil
 		return status.Progressing(v1alpha1.ReasonUpdating, "the policy no longer has wave %s; starting again", progress.Wave.Name)

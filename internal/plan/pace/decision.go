@@ -124,6 +124,9 @@ func (d *decision) decide() status.Report {
 	}
 	d.releaseEndedSlots()
 	d.recordNodes()
+	if limit := d.ds.Rules.RemovalLimit; limit != nil {
+		d.result.Removals.Restores = limit.Restores(d.next, d.nodes.Size(rollout.Covered))
+	}
 	switch d.rollout.State {
 	case view.Advancing:
 		return d.advance()
@@ -153,7 +156,7 @@ func (d *decision) followStrategy() status.Report {
 		if d.ds.Fleet.Counts().Desired > 0 {
 			return status.Progressing(v1alpha1.ReasonInstalling, "there is no pod yet")
 		}
-		return report
+		return status.Reportf(v1alpha1.PhaseStable, v1alpha1.ReasonUpToDate, "no node is eligible for a pod")
 	}
 	return cmp.Or(d.invalid(), report)
 }
@@ -174,16 +177,12 @@ func (d *decision) start() {
 	// After a retry, or under a new policy, nodes may rightly have the target already.
 	again := d.stored.TargetRevision == "" || target.Is(d.stored.TargetRevision)
 	var spent, reached []string
-	behind, onStable, failingOnStable := false, 0, 0
+	behind := false
 	for e := range nodes.Entries() {
 		for _, pod := range e.Pods {
 			switch {
 			case !target.Runs(pod):
-				if behind = true; d.rollout.Stable.Runs(pod) && e.Node != nil && !e.Node.Down() {
-					if onStable++; e.Troubled(pod) || pod.CrashLooping(d.ds.Now) {
-						failingOnStable++
-					}
-				}
+				behind = true
 			case gate.RestartedTooOften(pod, d.rules.MaxRestarts) || e.Troubled(pod):
 				spent = append(spent, pod.Name)
 			case again:
@@ -196,8 +195,8 @@ func (d *decision) start() {
 		d.next.StableRevision = target.Hash
 		return
 	}
-	d.next.Reversion = nil
-	d.next.Progress = &v1alpha1.Progress{SpentPods: v1alpha1.NewNameSet(spent...), StableWasFailing: 2*failingOnStable > onStable}
+	d.next.Reversion, d.next.CoverageBefore = nil, cluster.Count(d.nodes.Size(rollout.AdmittedByStable))
+	d.next.Progress = &v1alpha1.Progress{SpentPods: v1alpha1.NewNameSet(spent...), StableWasFailing: d.stableIsFailing()}
 	d.clearStableTrial()
 	d.recordReached(reached...)
 	// A slot that has cost nothing yet must not stand in the new attempt's way, and one that failed must not give it a
@@ -210,6 +209,22 @@ func (d *decision) start() {
 	}
 	d.slots.RestartDeadlines(d.ds.Now)
 	d.keepExcusedIfUnavailable()
+}
+
+// stableIsFailing reports whether most pods of the stable revision are failing, on the nodes that are up. It visits every node.
+func (d *decision) stableIsFailing() bool {
+	pods, failing := 0, 0
+	for e := range d.ds.Fleet.Entries() {
+		for _, pod := range e.Pods {
+			if !d.rollout.Stable.Runs(pod) || e.Node == nil || e.Node.Down() {
+				continue
+			}
+			if pods++; e.Troubled(pod) || pod.CrashLooping(d.ds.Now) {
+				failing++
+			}
+		}
+	}
+	return 2*failing > pods
 }
 
 // halt leaves a failed target where it is.

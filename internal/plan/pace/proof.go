@@ -4,8 +4,6 @@ import (
 	"math"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
-	"rollcall.dev/rollcall/internal/model/placement"
-	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/plan/rollout"
 	"rollcall.dev/rollcall/internal/plan/status"
 	"rollcall.dev/rollcall/internal/plan/view"
@@ -66,32 +64,6 @@ func (d *decision) repairsFirst(w *wave.Wave) bool {
 	return d.proven() && (!w.Progress.First || (d.tooManyDown() && w.Progress.SoakStart == nil))
 }
 
-// withdraw returns to stable one of the nodes on which the target was tried in vain, if those are all that keeps it from a
-// healthy node, whose result would tell something. It reports whether it did.
-func (d *decision) withdraw(w *wave.Wave) bool {
-	inVain := d.nodes.Size(rollout.TriedInVain)
-	switch {
-	case d.proven() || inVain == 0 || inVain < d.nodes.Size(rollout.Tried) || d.slots.Len() > 0 || d.indexStale:
-		return false
-	case d.ds.SourceOf(d.rollout.Stable) == view.Nowhere || d.nodes.Size(rollout.Down)-inVain > d.maxDown():
-		return false
-	case !d.tooManyDown():
-		if d.unprovenRoom(w) > 0 || !d.healthyNodeWaits(w) {
-			return false
-		}
-	case d.nodes.Size(rollout.GivenUpReady|rollout.OutdatedReady) == 0,
-		d.unprovenRoom(w) > 0 && d.nodes.Through(w.ID, rollout.OutdatedUnready).First() != nil:
-		return false
-	}
-	n := d.nodes.All(rollout.TriedInVain).Where(func(n *rollout.Node) bool { return n.Goal.OnStable == placement.Run && !n.Entry.Node.Down() }).First()
-	if n == nil {
-		return false
-	}
-	policy.EditNames(&d.next.Progress.Withdrawn, []string{n.Name}, nil)
-	d.give(n.Node, d.rollout.Stable)
-	return true
-}
-
 // awaitProof says why an unproven target goes no further.
 func (d *decision) awaitProof(w *wave.Wave) status.Report {
 	target := d.rollout.Target.Hash
@@ -101,9 +73,15 @@ func (d *decision) awaitProof(w *wave.Wave) status.Report {
 	case d.availableSomewhere():
 		return status.Progressing(v1alpha1.ReasonSoaking, "revision %s goes no further until it has been available for %s on %s",
 			target, text.Duration(d.rollout.ProofTime), d.nodes.Describe(rollout.Updated))
+	case d.nodes.Size(rollout.Tried) > d.nodes.Size(rollout.TriedInVain):
+		return status.Progressing(v1alpha1.ReasonUpdating, "revision %s goes to no other node while it is on %s", target, d.nodes.Describe(rollout.Tried))
 	case d.nodes.Size(rollout.TriedInVain) == 0:
 		return status.Waiting(v1alpha1.ReasonUnproven, "revision %s has been available on no node, so it cannot become stable; it waits for a node that is able to try it", target)
 	}
-	return status.Waiting(v1alpha1.ReasonUnproven, "revision %s has not become available on %s, where the pod was failing before too, so it goes no further%s",
-		target, d.nodes.Describe(rollout.TriedInVain), d.advice("fix the cause, change the template, or run `rollcall promote` to try one more node"))
+	next := "it goes no further"
+	if at := d.nextTry(w); !at.IsZero() {
+		next = "another failing node takes its place at " + text.Clock(at)
+	}
+	return status.Waiting(v1alpha1.ReasonUnproven, "revision %s has not become available on %s, where the pod was failing before too, so %s%s",
+		target, d.nodes.Describe(rollout.TriedInVain), next, d.advice("fix the cause, change the template, or run `rollcall promote` to try one more node"))
 }

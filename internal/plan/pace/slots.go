@@ -107,7 +107,11 @@ func (d *decision) grant(o offer) (given int, stop status.Report) {
 func (d *decision) give(n *view.Node, r *revision.Revision) {
 	d.slots.Grant(n.Node, r, d.ds.Now)
 	d.granted++
-	switch progress := d.next.Progress; {
+	progress := d.next.Progress
+	if r != d.rollout.Stable && progress != nil && d.stored.WithdrawnNodes.Has(n.Name) {
+		policy.EditNames(&progress.Withdrawn, nil, []string{n.Name})
+	}
+	switch {
 	case r == d.rollout.Stable && progress != nil && d.stored.ReachedNodes.Has(n.Name) && n.TriesTarget():
 		policy.EditNames(&progress.Reached, nil, []string{n.Name})
 	case r != d.rollout.Stable && n.Goal.OnStable == placement.Hold && d.ds.SourceOf(r) == view.FromRollcall:

@@ -26,6 +26,8 @@ type Request struct {
 	Approved bool
 	// Due is set when their pods are to go now, as the target has passed its last wave. They then count as pending.
 	Due bool
+	// Restores is set if taking back the pods that a given-up revision has added needs no approval.
+	Restores bool
 }
 
 // Result is one decision about the removals as a whole.
@@ -78,6 +80,8 @@ func (r *Remover) applyLimit(ds *view.DaemonSet, request Request, result *Result
 	switch {
 	case r.nodes.Size(pending) == 0:
 		next.Held, next.Approved = 0, 0
+	case request.Restores && r.nodes.Size(rolledBack) == r.nodes.Size(pending):
+		allowed, next.Held = due, 0
 	case next.Approved > 0:
 		allowed = min(due, int(next.Approved))
 		next.Approved -= cluster.Count(allowed)

@@ -30,6 +30,8 @@ const (
 	excluded
 	// populated nodes have a live pod. A removal.limit in percent is a share of these.
 	populated
+	// rolledBack nodes are removable or inGrace, and have their pod only because of a revision that was given up.
+	rolledBack
 )
 
 // Remover removes the pods of one DaemonSet. Its zero value is ready for use.
@@ -70,7 +72,7 @@ func (r *Remover) Assess(n *view.Node) (due work.List) {
 	case n.Node.Leaving && ds.Rules.RemovalLimit != nil && ds.Rules.RemovalLimit.IsDefault():
 		// Whoever scales the node down has taken the pod off it on purpose.
 	case rollsBack(n) && !live[0].Ready:
-		// A working pod has its grace and counts against the limit, even if only a failed revision brought it.
+		// A working pod has its grace, even if only a failed revision brought it.
 	default:
 		next.ineligibleSince = cmp.Or(r.ineligibleSince(n), ds.Now)
 		if end := next.ineligibleSince.Add(ds.Rules.RemovalGrace); end.After(ds.Now) {
@@ -78,6 +80,9 @@ func (r *Remover) Assess(n *view.Node) (due work.List) {
 			due.WakeAt(end)
 		} else if ds.Rules.RemovalLimit != nil {
 			in |= removable
+		}
+		if rollsBack(n) && in != populated {
+			in |= rolledBack
 		}
 	}
 	r.nodes.Put(index.Key{Name: n.Name}, in, next)

@@ -34,6 +34,9 @@ func (t *Tracker) Assess(v *view.Node, hasWork bool) (wave policy.WaveID, due wo
 	} else {
 		due.Add(t.file(n, holder, earlier))
 	}
+	if t.withdrawn(v.Entry) && !t.HoldsSlot(v.Entry) {
+		due.Actions = append(due.Actions, n.fileWithdrawn(hasWork || len(due.Actions) > 0)...)
+	}
 	t.nodes.Put(index.Key{Wave: n.Wave, Name: v.Name}, n.sets, n)
 	return n.Wave, due
 }
@@ -93,7 +96,7 @@ func (t *Tracker) file(n *Node, holder *slot.Holder, earlier gate.Record) (due w
 		// A release that has failed on probation had reached every node.
 		reverted := t.stored.Reversion != nil && t.ds.Rollout.Target.Is(t.stored.Reversion.From)
 		n.fileUnreached(reverted || t.stored.ReachedNodes.Has(n.Name), excused)
-		if advancing && n.In(OutdatedUnready) && t.stored.WithdrawnNodes.Has(n.Name) && !t.ds.Rollout.Proven {
+		if n.In(OutdatedUnready) && t.withdrawn(n.Entry) {
 			n.sets = n.sets&^OutdatedUnready | Deferred
 		}
 		n.noteOnStable(excused)
@@ -156,25 +159,37 @@ func (n *Node) noteTried(holdsSlot bool) {
 }
 
 // fileLeaving files a node that is being scaled down, and so takes no slot. That can last for hours, in which its
-// workloads need the daemon: a pod that a given-up revision or an unproven target broke is still replaced.
+// workloads need the daemon: a pod that a given-up revision broke is still replaced.
 func (n *Node) fileLeaving(hasWork bool) []work.Action {
 	rollout, live := &n.DaemonSet.Rollout, n.Live()
-	switch {
-	case len(live) != 1:
-		return nil
-	case rollout.State == view.Advancing:
-		if rollout.Proven || !rollout.IsTarget(live[0]) || n.TriesTarget() {
-			return nil
+	if rollout.State == view.Advancing {
+		if !rollout.Proven && n.Goal.OnStable != placement.Remove && slices.ContainsFunc(live, rollout.IsTarget) {
+			n.sets |= Tried | Leaving
 		}
-	case !rollout.GivenUp(live[0]):
 		return nil
-	default:
-		n.sets |= Deferred
 	}
-	if live[0].Ready || hasWork || rollout.Frozen() || !n.CanCreate() || n.Goal.Source != view.FromRollcall {
+	if len(live) != 1 || !rollout.GivenUp(live[0]) {
+		return nil
+	}
+	if n.sets |= Deferred; live[0].Ready || hasWork || rollout.Frozen() || !n.CanCreate() || n.Goal.Source != view.FromRollcall {
 		return nil
 	}
 	return []work.Action{n.DeleteOutdated(live[0])}
+}
+
+// fileWithdrawn takes the target off a withdrawn node that can hold no slot. It counts as tried until that is done.
+func (n *Node) fileWithdrawn(hasWork bool) []work.Action {
+	live := n.Live()
+	i := slices.IndexFunc(live, n.DaemonSet.Rollout.IsTarget)
+	if n.sets &^= Leaving; i < 0 {
+		return nil
+	}
+	// On a node that is down the pod stays terminating, so the stock controller cannot bring it back before the node is.
+	replaceable := n.Entry.Node.Down() || (n.CanCreate() && n.Goal.Source == view.FromRollcall)
+	if n.sets |= Tried; hasWork || !replaceable || n.IsStockSurge(live[i]) {
+		return nil
+	}
+	return []work.Action{n.DeleteOutdated(live[i])}
 }
 
 // joinWave finds the node's wave. A node that has no part in the waves is filed after the last.

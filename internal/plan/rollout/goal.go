@@ -75,7 +75,7 @@ func holdingTaints(verdict placement.Verdict) (taints []corev1.Taint) {
 // getsTarget reports whether the rollout has reached a node, and the target suits it no worse than stable.
 func (t *Tracker) getsTarget(e *fleet.Entry, onStable placement.Outcome) bool {
 	rollout := &t.ds.Rollout
-	if rollout.State != view.Advancing || (e.Node.Leaving && !rollout.Proven && onStable == placement.Run) {
+	if rollout.State != view.Advancing || t.withdrawn(e) || (e.Node.Leaving && !rollout.Proven && onStable == placement.Run) {
 		return false
 	}
 	// A hold does not take a node out of the rollout while it runs the target, or when it comes of the node being down.
@@ -89,6 +89,11 @@ func (t *Tracker) getsTarget(e *fleet.Entry, onStable placement.Outcome) bool {
 	// The stock controller covers every node that the template admits, at once.
 	admitsNew := t.admitsNewNodes || t.ds.SourceOf(rollout.Target) == view.FromStock
 	return t.ranTarget(e) || (admitsNew && t.onlyTargetAdmits(e, onStable))
+}
+
+// withdrawn reports whether a node has made room for another to try the target on.
+func (t *Tracker) withdrawn(e *fleet.Entry) bool {
+	return t.ds.Rollout.State == view.Advancing && !t.ds.Rollout.Proven && t.stored.WithdrawnNodes.Has(e.Name)
 }
 
 func (t *Tracker) runsTarget(e *fleet.Entry) bool {

@@ -65,6 +65,8 @@ const (
 	// have given up their slot without becoming available.
 	Tried
 	TriedInVain
+	// Leaving nodes are being scaled down with a target that is not proven, and have yet to be withdrawn.
+	Leaving
 	// Steady nodes prove a target that is not yet proven.
 	Steady
 

@@ -76,7 +76,11 @@ func (replace) Next(n Node) (result Result) {
 	}
 	live := n.Live()
 	action := n.Replace(live[0])
-	if n.Goal.Source != view.FromRollcall || (cameBackUnpinned(n) && !n.DaemonSet.Strategy.Surge) {
+	cameBack := cameBackUnpinned(n) && !n.DaemonSet.Strategy.Surge
+	if cameBack && n.Goal.Source == view.FromRollcall && !live[0].Ready && n.Writes.CreateRefusals == 0 {
+		// The stock controller was quicker, and may be again. It creates nothing while the node has a pod, so its own goes second.
+		action = n.Create(action.Cause, action.Detail)
+	} else if cameBack || n.Goal.Source != view.FromRollcall {
 		// The stock controller's pod may keep coming back as it was. Duplicates are not this step's to remove.
 		action.BacksOff = true
 		if len(live) > 1 {

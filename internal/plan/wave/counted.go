@@ -92,9 +92,14 @@ func (s Sequence) pickCandidates(count int, members []*rollout.Node, spreadBy st
 		node       *rollout.Node
 		rank, turn int
 	}
+	troubles := s.countTroubles(fleet)
 	var picks []pick
 	for _, n := range s.Nodes.All(rollout.Candidate) {
-		rank := 2 * s.canaryRank(n, fleet)
+		rank := 4 * s.canaryRank(n, fleet)
+		if n.In(rollout.Repairable) && 2*troubles[troubleOf(n)] <= s.Nodes.Size(rollout.Repairable) {
+			// Its trouble is likely its own, and not what the target is to mend.
+			rank += 2
+		}
 		if n.Name == fleet.ControllerNode {
 			rank++
 		}
@@ -110,6 +115,28 @@ func (s Sequence) pickCandidates(count int, members []*rollout.Node, spreadBy st
 		picked = append(picked, p.node)
 	}
 	return picked
+}
+
+// countTroubles counts the failing nodes by their kind of trouble, if they are what the target is to be tried on.
+func (s Sequence) countTroubles(fleet Fleet) map[cluster.TroubleKind]int {
+	counts := map[cluster.TroubleKind]int{}
+	if fleet.TooManyDown {
+		for _, n := range s.Nodes.All(rollout.Repairable) {
+			counts[troubleOf(n)]++
+		}
+	}
+	return counts
+}
+
+func troubleOf(n *rollout.Node) (kind cluster.TroubleKind) {
+	switch pod := n.Pod(); {
+	case pod != nil && pod.CrashLooping(n.DaemonSet.Now):
+		return cluster.CrashLoop
+	case pod != nil && pod.Trouble != nil:
+		return pod.Trouble.Kind
+	default:
+		return kind
+	}
 }
 
 // canaryRank prefers nodes that are off the stable revision anyway. Nodes that are unready on it come last, because

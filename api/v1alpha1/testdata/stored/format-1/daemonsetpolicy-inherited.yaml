@@ -15,5 +15,6 @@ status:
   webhook: true
   daemonSetUID: 5f0c1c9e-7a52-4c0b-9d55-0d8f6f3b1a11
   guarded: true
+  coverageBefore: 12
   stableRevision: 6b5d8f9c7
   targetRevision: 6b5d8f9c7
