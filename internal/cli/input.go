@@ -82,9 +82,10 @@ func (a *app) warnUnseen(unseen snapshot.Unseen) {
 
 // unseenIn returns what could not be read of a namespace ("" for all), without the parts that are of no use to the caller.
 func unseenIn(s *snapshot.Snapshot, namespace string, unused ...snapshot.Part) snapshot.Unseen {
+	// Explanations use a node's conditions, not its events. An answer that depends on the cluster policies says itself what it lacks.
+	unused = append(unused, snapshot.NodeEvents, snapshot.ClusterPolicies, snapshot.Namespaces)
 	return slices.DeleteFunc(slices.Clone(s.Unseen), func(gap snapshot.Gap) bool {
-		// Explanations use a node's conditions, not its events.
-		return gap.Part == snapshot.NodeEvents || slices.Contains(unused, gap.Part) || (namespace != "" && gap.Namespace != "" && gap.Namespace != namespace)
+		return slices.Contains(unused, gap.Part) || (namespace != "" && gap.Namespace != "" && gap.Namespace != namespace)
 	})
 }
 

@@ -7,9 +7,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/kube"
 	"rollcall.dev/rollcall/internal/kube/steer"
 	"rollcall.dev/rollcall/internal/model/policy"
@@ -73,7 +71,7 @@ func (a *app) formerRevisions(ctx context.Context, args []string) []string {
 	}
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
-	object, err := client.Dynamic.Resource(v1alpha1.PolicyResource).Namespace(sel.key().Namespace).Get(ctx, sel.name, metav1.GetOptions{})
+	object, err := client.GetPolicy(ctx, sel.key())
 	if err != nil {
 		return nil
 	}

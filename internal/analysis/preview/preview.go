@@ -130,7 +130,7 @@ func (c *Cluster) fill(r *Result, change Change, live *unstructured.Unstructured
 			return nil, err
 		}
 	}
-	if p.after.AssumedMode = c.reduced.ControllerMode(); unstored != nil {
+	if p.after.AssumedMode = snapshot.ControllerMode(c.snapshot.Policies); unstored != nil {
 		p.after.Policy, p.after.AssumedMode = unstored, policy.Terminal
 	}
 	if live != nil {
@@ -202,22 +202,29 @@ func (p *previewer) preview(policyGiven bool) error {
 	return nil
 }
 
-// previewNextTemplate shows how a policy would roll out the next template, by simulating a change to an annotation.
+// previewNextTemplate shows how a policy would roll out the next template.
 func (p *previewer) previewNextTemplate() error {
-	r, ds, next := p.result, *p.after.DaemonSet, *p.after
+	run, err := p.simulateNextTemplate()
+	if err != nil {
+		return err
+	}
+	r := p.result
+	r.ForNextTemplate, r.Waves, r.Stops, r.Probation = true, run.waves, append([]Finding{}, run.stops...), run.probation
+	p.warnWherePolicyStops(run)
+	p.warnOwnersTimeOut(run)
+	return p.estimate(run)
+}
+
+// simulateNextTemplate simulates a change to an annotation of the template.
+func (p *previewer) simulateNextTemplate() (*simulation, error) {
+	ds, next := *p.after.DaemonSet, *p.after
 	raw := maps.Clone(ds.Template.Raw)
 	raw["metadata"] = map[string]any{"labels": ds.Template.Typed.Labels, "annotations": map[string]any{"rollcall.dev/rehearsal": "true"}}
 	ds.Template = &cluster.Template{Raw: raw, Typed: *ds.Template.Typed.DeepCopy()}
 	ds.Template.Typed.Annotations = map[string]string{"rollcall.dev/rehearsal": "true"}
 	ds.Generation, ds.TemplateGeneration = ds.Generation+1, ""
 	next.DaemonSet = &ds
-	run, err := p.simulate(&next)
-	if err != nil {
-		return err
-	}
-	r.ForNextTemplate, r.Waves, r.Stops, r.Probation = true, run.waves, append([]Finding{}, run.stops...), run.probation
-	p.warnWherePolicyStops(run)
-	return p.estimate(run)
+	return p.simulate(&next)
 }
 
 // diff returns the changes to the template, then those to the strategy.

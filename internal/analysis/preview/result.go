@@ -119,6 +119,7 @@ const (
 	NoDaemonSet       Code = "NoDaemonSet"
 	NeedsController   Code = "NeedsController"
 	Unguarded         Code = "Unguarded"
+	OwnersTimeOut     Code = "OwnersTimeOut"
 	Terminating       Code = "Terminating"
 
 	// These are for callers, who have asked the API server.

@@ -37,7 +37,9 @@ type simulation struct {
 	emptyWaves []Finding
 	// busyUntil is when the last pod became available or the last soak ended.
 	busyUntil time.Time
-	end       plan.Survey
+	// availableAt is when the last new pod became available; zero if none did.
+	availableAt time.Time
+	end         plan.Survey
 }
 
 // nodeChange is what a simulation did on one node.
@@ -105,7 +107,8 @@ func (s *simulation) record(action work.Action) {
 func (s *simulation) turnedReady(node string) {
 	if c := s.byNode[node]; c != nil {
 		c.turnedReady = true
-		s.busy(s.sim.Now.Add(s.inputs.DaemonSet.MinReady))
+		s.availableAt = s.sim.Now.Add(s.inputs.DaemonSet.MinReady)
+		s.busy(s.availableAt)
 		if !c.gapFrom.IsZero() && c.gapUntil.IsZero() {
 			c.gapUntil = s.sim.Now
 		}

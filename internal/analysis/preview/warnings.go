@@ -30,6 +30,7 @@ func (p *previewer) warnOfChange(run *simulation) {
 	p.warnReleasedUpdates()
 	p.warnFailingToday()
 	p.warnNoReadinessProbe()
+	p.warnOwnersTimeOut(run)
 	p.warnNeedsController()
 }
 

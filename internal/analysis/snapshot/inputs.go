@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/model/cluster"
@@ -25,8 +26,10 @@ type Reduced struct {
 // Inputs are one DaemonSet and the other objects that its planner reads.
 type Inputs struct {
 	DaemonSet *cluster.DaemonSet
-	// Policy is nil when there is none.
+	// Policy is the DaemonSet's own or else its inherited one; nil when there is neither.
 	Policy *v1alpha1.DaemonSetPolicy
+	// superseded is an inherited policy that the controller has yet to replace with the DaemonSet's own.
+	superseded *v1alpha1.DaemonSetPolicy
 	// AssumedMode is the mode in which the policy would be followed, if its status names none.
 	AssumedMode policy.Mode
 	Nodes       []*cluster.Node
@@ -61,9 +64,12 @@ func (r *Reduced) Inputs(object *unstructured.Unstructured) (*Inputs, error) {
 		return nil, err
 	}
 	in := &Inputs{DaemonSet: ds, Nodes: r.Nodes}
-	if stored := Find(r.policies, keyOf(object)); stored != nil {
+	if stored := PolicyOf(r.policies, keyOf(object)); stored != nil {
 		if in.Policy, err = policy.Decode(stored); err != nil {
 			return nil, err
+		}
+		if inherited := inheritedPolicyOf(r.policies, keyOf(object)); inherited != nil && inherited != stored {
+			in.superseded, _ = policy.Decode(inherited) // The controller, too, goes by the stand-in.
 		}
 	}
 	for _, pod := range r.pods[ds.Namespace] {
@@ -71,8 +77,9 @@ func (r *Reduced) Inputs(object *unstructured.Unstructured) (*Inputs, error) {
 			in.Pods = append(in.Pods, pod)
 		}
 	}
-	// With no policy the planner stands for the stock controller too, and that holds nothing back under RollingUpdate.
-	recalls := in.Policy != nil || ds.Strategy.OnDelete || !revision.KeptOf(keyOf(object), r.revisions[ds.Namespace]).BesideStock
+	// With no policy the planner stands for the stock controller too, which under RollingUpdate only the guard holds back.
+	kept := revision.KeptOf(keyOf(object), r.revisions[ds.Namespace])
+	recalls := in.Policy != nil || ds.Strategy.OnDelete || !kept.BesideStock || kept.Guarded
 	for _, stored := range r.revisions[ds.Namespace] {
 		if ds.Claim(&stored.Meta) != cluster.Foreign || (recalls && stored.KeptFor == ds.Name) || (in.Policy != nil && stored.Owner == in.Policy.UID) {
 			in.Revisions = append(in.Revisions, stored)
@@ -81,31 +88,36 @@ func (r *Reduced) Inputs(object *unstructured.Unstructured) (*Inputs, error) {
 	return in, nil
 }
 
-// ControllerMode returns the mode in which a policy that no controller has seen would be followed: that of any other
-// policy, since a cluster has one controller; failing that, policy.Replace.
-func (r *Reduced) ControllerMode() policy.Mode {
-	for _, object := range r.policies {
-		if p, _ := policy.Decode(object); p.Status.Mode != "" {
-			return policy.ModeOf(p)
-		}
-	}
-	return policy.Replace
-}
-
 // Mode returns the mode of whatever follows the policy.
 func (in *Inputs) Mode() policy.Mode {
-	if in.Policy != nil && in.Policy.Status.Mode == "" {
+	switch {
+	case in.Policy == nil && in.heldByGuard():
+		return policy.Guarded
+	case in.Policy != nil && in.Policy.Status.Mode == "":
 		return in.AssumedMode
+	default:
+		return policy.ModeOf(in.Policy)
 	}
-	return policy.ModeOf(in.Policy)
 }
 
-// InEffect returns the inputs as controllers act on them: without the policy, if none has seen it.
+// heldByGuard reports whether, with no policy, the guard would go on holding something back.
+func (in *Inputs) heldByGuard() bool {
+	ds := in.DaemonSet
+	kept := revision.KeptOf(types.NamespacedName{Namespace: ds.Namespace, Name: ds.Name}, in.Revisions)
+	memory := policy.MemoryOf(nil, ds.UID, kept)
+	return kept.Guarded && policy.HeldOf(ds, policy.Resolve(ds, nil, policy.Guarded), &memory, revision.NewHistory(ds, in.Revisions, "")) != policy.NothingHeld
+}
+
+// InEffect returns the inputs as controllers act on them: without a policy that none has seen.
 func (in *Inputs) InEffect() *Inputs {
 	effective := *in
-	if in.Policy != nil && !policy.Observed(&in.Policy.Status) {
-		effective.Policy = nil
+	for _, p := range []*v1alpha1.DaemonSetPolicy{in.Policy, in.superseded} {
+		if p != nil && policy.Observed(&p.Status) {
+			effective.Policy = p
+			return &effective
+		}
 	}
+	effective.Policy = nil
 	return &effective
 }
 

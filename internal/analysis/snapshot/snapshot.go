@@ -22,6 +22,9 @@ import (
 // DumpCommand writes a complete dump of a cluster without policies.
 const DumpCommand = "kubectl get nodes,ds,pods,controllerrevisions,events -A -o json"
 
+// PoliciesDumpCommand writes what a dump of a cluster with policies needs besides.
+const PoliciesDumpCommand = "kubectl get daemonsetpolicies,clusterdaemonsetpolicies,namespaces -A -o json"
+
 // NodeEventNamespace is where Kubernetes records events about nodes.
 const NodeEventNamespace = metav1.NamespaceDefault
 
@@ -37,6 +40,9 @@ type Snapshot struct {
 	// DaemonSets and Policies have every field except managedFields.
 	DaemonSets, Policies []*unstructured.Unstructured
 	Revisions            []*appsv1.ControllerRevision
+	// ClusterPolicies are whole too, and Namespaces have the labels by which those select. See Coverage.
+	ClusterPolicies []*unstructured.Unstructured
+	Namespaces      []*corev1.Namespace
 	// Events are about DaemonSets, their present pods, and nodes. Each has
 	// Count and LastTimestamp, whichever API recorded it.
 	Events []*corev1.Event
@@ -49,7 +55,7 @@ type Snapshot struct {
 
 // Scope limits what is read. The zero value reads everything.
 type Scope struct {
-	// Namespace limits DaemonSets, policies, revisions and events.
+	// Namespace limits namespaces, DaemonSets, policies, revisions and events.
 	Namespace string
 	// NamespacePodsOnly limits pods to Namespace too. That is cheaper, but
 	// then nothing can be said about the room left on a node.
@@ -101,6 +107,8 @@ func New(objects iter.Seq[metav1.Object], scope Scope) *Snapshot {
 	sortByName(s.Pods)
 	sortByName(s.DaemonSets)
 	sortByName(s.Policies)
+	sortByName(s.ClusterPolicies)
+	sortByName(s.Namespaces)
 	sortByName(s.Revisions)
 	sortByName(s.Events)
 	sortByName(s.DeletionLogs)
@@ -114,6 +122,10 @@ func (s *Snapshot) add(object metav1.Object, scope Scope) {
 	switch object := object.(type) {
 	case *corev1.Node:
 		s.Nodes = append(s.Nodes, object)
+	case *corev1.Namespace:
+		if scope.Includes(object.Name) {
+			s.Namespaces = append(s.Namespaces, object)
+		}
 	case *corev1.Pod:
 		if inScope || !scope.NamespacePodsOnly {
 			s.Pods = append(s.Pods, object)
@@ -130,6 +142,8 @@ func (s *Snapshot) add(object metav1.Object, scope Scope) {
 		switch kind := object.GetKind(); {
 		case kind == v1alpha1.DeletionLogKind.Kind:
 			s.DeletionLogs = append(s.DeletionLogs, object)
+		case kind == v1alpha1.ClusterPolicyKind.Kind:
+			s.ClusterPolicies = append(s.ClusterPolicies, object)
 		case inScope && kind == cluster.Kind.Kind:
 			s.DaemonSets = append(s.DaemonSets, object)
 		case inScope:

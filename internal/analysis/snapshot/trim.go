@@ -25,6 +25,8 @@ func Trim(object metav1.Object) bool {
 	switch object := object.(type) {
 	case *corev1.Node:
 		trimNode(object)
+	case *corev1.Namespace:
+		*object = corev1.Namespace{ObjectMeta: trimMeta(object.ObjectMeta)}
 	case *corev1.Pod:
 		trimPod(object)
 	case *appsv1.ControllerRevision:

@@ -14,11 +14,15 @@ const (
 	DaemonSets Part = "DaemonSets"
 	Pods       Part = "Pods"
 	// OtherPods are those outside the scope's namespace.
-	OtherPods    Part = "OtherPods"
-	Revisions    Part = "Revisions"
-	Policies     Part = "Policies"
-	Events       Part = "Events"
-	NodeEvents   Part = "NodeEvents"
+	OtherPods  Part = "OtherPods"
+	Revisions  Part = "Revisions"
+	Policies   Part = "Policies"
+	Events     Part = "Events"
+	NodeEvents Part = "NodeEvents"
+	// ClusterPolicies and Namespaces bear only on a Selection, which says when it lacks them.
+	ClusterPolicies Part = "ClusterPolicies"
+	Namespaces      Part = "Namespaces"
+
 	Nodes        Part = "Nodes"
 	DeletionLogs Part = "DeletionLogs"
 	// Checkpoint tells whether a controller is recording deletions. It is in the controller's namespace, which most
@@ -27,16 +31,18 @@ const (
 )
 
 var partNames = map[Part]string{
-	DaemonSets:   "DaemonSets",
-	Pods:         "pods",
-	OtherPods:    "pods of other namespaces",
-	Revisions:    "revisions",
-	Policies:     "policies",
-	Events:       "events",
-	NodeEvents:   "events about nodes",
-	Nodes:        "nodes",
-	DeletionLogs: "the deletion record",
-	Checkpoint:   "the deletion record's checkpoint",
+	DaemonSets:      "DaemonSets",
+	Pods:            "pods",
+	OtherPods:       "pods of other namespaces",
+	Revisions:       "revisions",
+	Policies:        "policies",
+	ClusterPolicies: "cluster policies",
+	Namespaces:      "namespaces",
+	Events:          "events",
+	NodeEvents:      "events about nodes",
+	Nodes:           "nodes",
+	DeletionLogs:    "the deletion record",
+	Checkpoint:      "the deletion record's checkpoint",
 }
 
 // String names the part for people.
@@ -68,4 +74,12 @@ func (u Unseen) Has(part Part, namespace string) bool {
 	return slices.ContainsFunc(u, func(g Gap) bool {
 		return g.Part == part && (g.Namespace == "" || namespace == "" || g.Namespace == namespace)
 	})
+}
+
+// Of returns the first gap in a part, or nil.
+func (u Unseen) Of(part Part) *Gap {
+	if i := slices.IndexFunc(u, func(g Gap) bool { return g.Part == part }); i >= 0 {
+		return &u[i]
+	}
+	return nil
 }

@@ -26,6 +26,8 @@ var dumpKinds = []struct {
 	{appsv1.SchemeGroupVersion.WithKind("ControllerRevision"), typed[appsv1.ControllerRevision]},
 	{cluster.Kind, decodeDaemonSet},
 	{v1alpha1.PolicyKind, decodePolicy},
+	{v1alpha1.ClusterPolicyKind, decodePolicy},
+	{corev1.SchemeGroupVersion.WithKind("Namespace"), typed[corev1.Namespace]},
 	{v1alpha1.DeletionLogKind, decodeDeletionLog},
 	{coordinationv1.SchemeGroupVersion.WithKind("Lease"), typed[coordinationv1.Lease]}, // for the dump's time alone
 }

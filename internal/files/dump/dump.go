@@ -13,8 +13,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
 	"rollcall.dev/rollcall/internal/files/manifest"
+	"rollcall.dev/rollcall/internal/model/policy"
 )
 
 // Read reads a dump. Of an object that occurs twice it keeps the later state.
@@ -71,7 +73,7 @@ func readEntry(o *manifest.Object, options json.Options) (entry, error) {
 func newEntry(kind string, object metav1.Object) entry {
 	e := entry{kind: kind}
 	e.clock.readObject(object)
-	if _, node := object.(*corev1.Node); node {
+	if kind == "Node" || kind == "Namespace" || kind == v1alpha1.ClusterPolicyKind.Kind {
 		object.SetNamespace("")
 	} else if object.GetNamespace() == "" {
 		object.SetNamespace(metav1.NamespaceDefault)
@@ -116,6 +118,15 @@ func (d *dump) gaps(s *snapshot.Snapshot, scope snapshot.Scope) (unseen snapshot
 		if !d.kinds.Has(want.kind) {
 			unseen = append(unseen, snapshot.Gap{Part: want.part, Reason: "the dump has none; add kubectl get " + want.resource + " -A -o json"})
 		}
+	}
+	// Most clusters have no cluster policy, so these are missed only where the dump shows that there is one.
+	inherits := slices.ContainsFunc(s.Policies, func(p *unstructured.Unstructured) bool { return policy.InheritedFrom(p) != "" })
+	const lacking = "the dump has none; add " + snapshot.PoliciesDumpCommand
+	if inherits && len(s.ClusterPolicies) == 0 {
+		unseen = append(unseen, snapshot.Gap{Part: snapshot.ClusterPolicies, Reason: lacking})
+	}
+	if len(s.ClusterPolicies) > 0 && !d.kinds.Has("Namespace") {
+		unseen = append(unseen, snapshot.Gap{Part: snapshot.Namespaces, Reason: lacking})
 	}
 	return addNamespaceGaps(unseen, s, scope)
 }

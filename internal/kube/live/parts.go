@@ -57,6 +57,10 @@ func partReaders(client *kube.Client, scope snapshot.Scope) []*partReader {
 		}
 		return r
 	}
+	named := ""
+	if namespace != "" {
+		named = "metadata.name=" + namespace
+	}
 	readers := []*partReader{
 		required(newPartReader(snapshot.Nodes, "nodes", "", "", core.Nodes())),
 		required(newPartReader(snapshot.DaemonSets, "daemonsets", namespace, "", client.Dynamic.Resource(cluster.Resource).Namespace(namespace))),
@@ -68,6 +72,8 @@ func partReaders(client *kube.Client, scope snapshot.Scope) []*partReader {
 	readers = append(readers,
 		newPartReader(snapshot.Revisions, "controllerrevisions", namespace, "", client.Typed.AppsV1().ControllerRevisions(namespace)),
 		custom(newPartReader(snapshot.Policies, "daemonsetpolicies", namespace, "", client.Dynamic.Resource(v1alpha1.PolicyResource).Namespace(namespace))),
+		custom(newPartReader(snapshot.ClusterPolicies, "clusterdaemonsetpolicies", "", "", client.Dynamic.Resource(v1alpha1.ClusterPolicyResource))),
+		newPartReader(snapshot.Namespaces, "namespaces", "", named, core.Namespaces()),
 		newPartReader(snapshot.Events, "events", namespace, "", core.Events(namespace)),
 	)
 	if events := snapshot.NodeEventNamespace; !scope.Includes(events) {

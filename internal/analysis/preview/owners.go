@@ -1,0 +1,69 @@
+package preview
+
+import (
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"rollcall.dev/rollcall/internal/analysis/snapshot"
+	"rollcall.dev/rollcall/internal/text"
+)
+
+// OwnersTimeout is how long Helm and Flux wait for a release by default.
+const OwnersTimeout = 5 * time.Minute
+
+// NextRolloutTime estimates how long the owners' tools would wait for the next change to the template of a DaemonSet of the
+// snapshot: until its last pod is available, with approvals and windows taken to pass at once. It returns 0 if no policy paces the
+// DaemonSet, or if the rollout would stall.
+func (c *Cluster) NextRolloutTime(name types.NamespacedName) (time.Duration, error) {
+	live := snapshot.Find(c.snapshot.DaemonSets, name)
+	if live == nil {
+		return 0, nil
+	}
+	in, err := c.reduced.Inputs(live)
+	if err != nil {
+		return 0, err
+	}
+	in = in.InEffect()
+	in.Revisions = withCurrentRevision(in)
+	p := &previewer{now: c.now, after: in, applied: in.Planner(c.now).Survey(), startups: newStartups(in), fits: newFitCache(c, in)}
+	if !p.applied.Rules.FollowsRollout() {
+		return 0, nil
+	}
+	run, err := p.simulateNextTemplate()
+	if err != nil {
+		return 0, fmt.Errorf("estimate a rollout of %s: %w", name, err)
+	}
+	return run.ownersWait(), nil
+}
+
+// ownersWait returns how long a controller's paced rollout keeps the DaemonSet's status unfinished; 0 for any other, and for
+// one that stalls. The last wave's soak is no part of that.
+func (s *simulation) ownersWait() time.Duration {
+	if !s.rules.FollowsRollout() || !s.rules.Mode.Stored() || len(s.waves) == 0 || s.availableAt.IsZero() || s.stalls() {
+		return 0
+	}
+	return s.availableAt.Sub(s.start)
+}
+
+// OwnersWarning returns the warning about a paced rollout that takes so long; nil if Helm and Flux would wait for it.
+func OwnersWarning(wait time.Duration) *Finding {
+	if wait <= OwnersTimeout {
+		return nil
+	}
+	// Half as long again leaves room for slow pulls.
+	enough := (wait*3/2 + OwnersTimeout - 1).Truncate(OwnersTimeout)
+	return &Finding{
+		Code: OwnersTimeOut,
+		Message: fmt.Sprintf("the last pod is available after about %s, and Helm and Flux wait %s by default: they would call the release failed, and may undo it",
+			text.Duration(wait.Round(time.Second)), text.Duration(OwnersTimeout)),
+		Fix: fmt.Sprintf("set Helm's --timeout or Flux's spec.timeout to %s, or shorten the soaks or raise maxUnavailable", text.Duration(enough)),
+	}
+}
+
+func (p *previewer) warnOwnersTimeOut(run *simulation) {
+	if warning := OwnersWarning(run.ownersWait()); warning != nil {
+		p.result.warn(*warning)
+	}
+}
