@@ -72,6 +72,9 @@ type LabelKey string
 // The API server prices a rule on an int-or-string as if the value filled a request. So percentages are checked by a
 // pattern, and 30 waves are the most that fit its budget.
 
+// What is in a list has its default in Go, and none in the CRD. The stored list would differ from the applied one, which
+// Argo CD shows as drift, and server-side apply as a conflict.
+
 // Rollout describes a paced rollout: one in which rollcall decides which node gets the new template, and when.
 type Rollout struct {
 	// MaxUnavailable is how many nodes may be updating at once: a count, or a percentage of the nodes, rounded up. It
@@ -153,8 +156,7 @@ type Wave struct {
 	// the first wave, and to 0 in the others.
 	Soak Duration `json:"soak,omitempty"`
 	// Approval says when the rollout waits for `rollcall promote`: Auto never does, Manual does after this wave, and
-	// EachNode does after every node but the rollout's last.
-	// +kubebuilder:default=Auto
+	// EachNode does after every node but the rollout's last. It defaults to Auto.
 	Approval Approval `json:"approval,omitempty"`
 }
 
@@ -292,8 +294,7 @@ type Window struct {
 	// Duration is how long the window stays open.
 	// +kubebuilder:validation:XValidation:rule="self.matches('[1-9]')",message="must be longer than 0"
 	Duration Duration `json:"duration"`
-	// TimeZone is an IANA name such as Europe/Berlin.
-	// +kubebuilder:default=UTC
+	// TimeZone is an IANA name such as Europe/Berlin. It defaults to UTC.
 	// +kubebuilder:validation:MaxLength=64
 	TimeZone string `json:"timeZone,omitempty"`
 }

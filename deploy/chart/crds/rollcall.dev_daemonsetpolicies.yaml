@@ -348,10 +348,9 @@ spec:
                         and judged together.
                       properties:
                         approval:
-                          default: Auto
                           description: |-
                             Approval says when the rollout waits for `rollcall promote`: Auto never does, Manual does after this wave, and
-                            EachNode does after every node but the rollout's last.
+                            EachNode does after every node but the rollout's last. It defaults to Auto.
                           enum:
                           - Auto
                           - Manual
@@ -521,8 +520,8 @@ spec:
                           - message: must be a duration such as 30s, 10m or 1h30m
                             rule: self.matches('^(0|([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h))+)$')
                         timeZone:
-                          default: UTC
                           description: TimeZone is an IANA name such as Europe/Berlin.
+                            It defaults to UTC.
                           maxLength: 64
                           type: string
                       required:

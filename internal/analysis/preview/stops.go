@@ -1,6 +1,7 @@
 package preview
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -32,7 +33,7 @@ func (s *simulation) withoutOutsideWaits(object *v1alpha1.DaemonSetPolicy) *v1al
 	spec := object.Spec.Rollout
 	var windows, gates []string
 	for _, window := range spec.Windows {
-		windows = append(windows, strings.TrimSpace(fmt.Sprintf("%s from %q %s", window.Duration, window.Cron, window.TimeZone)))
+		windows = append(windows, fmt.Sprintf("%s from %q %s", window.Duration, window.Cron, cmp.Or(window.TimeZone, "UTC")))
 	}
 	if open, next := rollout.Windows.Open(s.start); !open {
 		s.stop(v1alpha1.ReasonOutsideWindow, "pods are replaced only in a window (%s); the next opens at %s",

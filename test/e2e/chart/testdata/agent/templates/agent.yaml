@@ -18,6 +18,6 @@ metadata: {name: agent}
 spec:
   rollout:
     onFailure: Rollback
-    waves: [{name: canary, count: 1, soak: 0s, approval: Auto}]
+    waves: [{name: canary, count: 1, soak: 0s}]
     probation: 0s
     gates: {maxRestarts: 0}
