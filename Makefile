@@ -8,6 +8,7 @@ SKEW_VERSIONS := 1.32.3 1.34.3
 CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/rollcall
 HELM_VERSION ?= 4.2.0
 HELM = $(CACHE)/helm-$(HELM_VERSION)/bin/helm
+HELM3 = $(CACHE)/helm-3.19.0/bin/helm
 DIST ?= dist
 REAL_KUBERNETES := $(CACHE)/kubernetes-1.34.3
 
@@ -21,7 +22,7 @@ SANDBOX_LDFLAGS := -s -w $(foreach p,$(VERSION_PACKAGES),-X $(p).gitVersion=$(KU
 GO_TEST := go test -count=1 -timeout=30m
 
 .PHONY: help build demo test simulate bench soak conformance test-skew test-chart lint vet generate check-generated test-crashes test-prometheus fuzz FORCE
-.PHONY: test-browser picture chaos dist test-dist test-real
+.PHONY: test-browser picture chaos dist test-dist test-real test-owners
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -80,6 +81,9 @@ $(CACHE)/helm-%/bin/helm:
 test-chart: build $(HELM) ## Install the chart with real Helm, and run the runbooks (needs micromamba, or HELM=FILE)
 	ROLLCALL_HELM_BINARY="$(abspath $(HELM))" $(GO_TEST) -parallel 4 ./test/e2e/chart
 
+test-owners: build $(HELM) $(HELM3) ## Run Helm 3 and 4, and Flux's and Argo CD's libraries, on guarded DaemonSets (needs micromamba, or HELM=FILE HELM3=FILE)
+	cd test/owners && ROLLCALL_HELM_BINARY="$(abspath $(HELM))" ROLLCALL_HELM3_BINARY="$(abspath $(HELM3))" $(GO_TEST) -vet=off -parallel 12
+
 chaos: build ## Put rollouts through seeded faults (SEED=FIRST, SEEDS=COUNT, TOGETHER=SEEDS ON A SANDBOX AT ONCE)
 	$(GO_TEST) -timeout=0 -v -run TestChaos ./test/chaos -args -seed=$(or $(SEED),1) -seeds=$(or $(SEEDS),12) -together=$(or $(TOGETHER),12)
 
@@ -134,7 +138,7 @@ bin/.controller-gen-$(CONTROLLER_GEN_VERSION):
 	touch $@
 
 # These linters analyze every dependency from source, which for Kubernetes takes over 8 GB and many minutes.
-# The few sandbox packages that import it get the other linters and `make vet`.
+# The few sandbox packages that import it, and test/owners, get the other linters and `make vet`.
 WHOLE_PROGRAM_LINTERS := exhaustive,govet,modernize,staticcheck,unused
 KUBERNETES_IMPORTERS = $(shell go -C sandbox list -test -f '{{.Dir}} {{.Deps}}' ./... | awk '/k8s.io\/kubernetes\// { print $$1 }' | sort -u)
 LINT := $(CURDIR)/bin/golangci-lint run --allow-parallel-runners
@@ -144,6 +148,7 @@ lint: bin/.golangci-lint-$(GOLANGCI_LINT_VERSION) ## Run golangci-lint on every 
 	cd packaging && $(LINT) ./...
 	cd sandbox && $(LINT) $(filter-out $(KUBERNETES_IMPORTERS),$(shell go -C sandbox list -f '{{.Dir}}' ./...))
 	cd sandbox && $(LINT) --disable $(WHOLE_PROGRAM_LINTERS) $(KUBERNETES_IMPORTERS)
+	cd test/owners && $(LINT) --disable $(WHOLE_PROGRAM_LINTERS) ./...
 
 bin/.golangci-lint-$(GOLANGCI_LINT_VERSION):
 	GOBIN="$(CURDIR)/bin" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
@@ -153,3 +158,4 @@ vet: ## Run go vet on every module
 	go vet ./...
 	go -C packaging vet ./...
 	go -C sandbox vet ./...
+	go -C test/owners vet ./...
