@@ -114,11 +114,11 @@ func TestHealthAsFluxAndArgoCDReadIt(t *testing.T) {
 	steer := func(verb string) { c.must(`rollcall ` + verb + ` ds/agent --namespace "$NAMESPACE"`) }
 
 	c.stockOn()
-	c.deploy(agent, harness.OnDelete)
+	c.deploy(agent, harness.MaxUnavailable("1"))
 	c.Sandbox.InstallCRDs(t)
 	c.applyPolicy(agent, asksFirst)
 	reads("before a controller has seen it", c.policy(agent), kstatus.InProgressStatus, "Progressing")
-	c.must(`helm template rollcall "$CHART" --namespace kube-system --set image.repository="$REPOSITORY" | kubectl apply -f -`)
+	c.must(`helm template rollcall "$CHART" --namespace kube-system --no-hooks --set image.repository="$REPOSITORY" | kubectl apply -f -`)
 	reads("when stable", c.await(agent, v1alpha1.PhaseStable), kstatus.CurrentStatus, "Healthy")
 	harness.Equal(t, "Flux's reading of the stable DaemonSet", daemonSet(), kstatus.CurrentStatus)
 
@@ -145,7 +145,8 @@ func TestHealthAsFluxAndArgoCDReadIt(t *testing.T) {
 	c.applyPolicy(agent, "{gates: {maxRestarts: 0}}")
 	wantText(t, "Argo CD's message", reads("when halted", c.await(agent, v1alpha1.PhaseHalted), kstatus.FailedStatus, "Degraded"), c.Namespace+"-node-")
 
-	c.Kubectl("annotate", "ds/"+agent, "rollcall.dev/release=true")
-	c.UpdateDaemonSet(agent, harness.MaxUnavailable("1"))
+	c.SetImage(agent, v1)
+	reads("after a revert", c.await(agent, v1alpha1.PhaseStable), kstatus.CurrentStatus, "Healthy")
+	c.applyPolicy(agent, `{windows: [{cron: "0 2 * * *", duration: 1h, timeZone: Nowhere}]}`)
 	reads("when it cannot be followed", c.await(agent, v1alpha1.PhaseWaiting, v1alpha1.ReasonInvalidPolicy), kstatus.FailedStatus, "Degraded")
 }

@@ -4,7 +4,6 @@ metadata: {name: agent}
 spec:
   selector:
     matchLabels: {app: agent}
-  updateStrategy: {type: OnDelete}
   template:
     metadata:
       labels: {app: agent}
