@@ -20,6 +20,7 @@ import (
 	"rollcall.dev/rollcall/internal/files/manifest"
 	"rollcall.dev/rollcall/internal/kube/dryrun"
 	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/text"
 )
 
@@ -40,7 +41,9 @@ func (a *app) planCommand() *cobra.Command {
 		Short: "Show what applying a DaemonSet or a policy would do",
 		Long: `Show which nodes would get, replace or lose a pod if the files were applied, in
 what order and for how long, and warn of what would go wrong. Nothing is
-changed. Objects other than DaemonSets and policies are skipped.
+changed. A ClusterDaemonSetPolicy is planned for every DaemonSet that it covers
+or ceases to cover. Of a Namespace only the labels count, and other kinds are
+skipped.
 
 A manifest that names no namespace gets that of -n or else the kubeconfig; with
 --from, that of -n or else "default".
@@ -108,6 +111,9 @@ func (a *app) runPlan(ctx context.Context, o *planFlags) error {
 	// Events play no part in a plan.
 	unseen := unseenIn(s, scope.Namespace, snapshot.Events)
 	a.warnUnseen(unseen)
+	if len(results) == 0 {
+		a.say("No DaemonSet's rules come from these files, before or after.")
+	}
 	err = a.printAnswer(o.format, newItemList(results, unseen), func(page *terminal.Page) { render.Plans(page, results, o.format == formatWide) })
 	return cmp.Or(err, o.checkResults(results))
 }
@@ -130,7 +136,15 @@ func (a *app) loadManifests(o *planFlags) (*manifest.Manifests, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, doc := range manifests.Policies {
+	// The output of `kubectl get` has them.
+	manifests.Policies = slices.DeleteFunc(manifests.Policies, func(doc manifest.Document) bool {
+		source := policy.InheritedFrom(doc.Object)
+		if source != "" {
+			a.warn(fmt.Sprintf("%s: skipped policy %s, which the controller writes; change cluster policy %s instead", doc.Place(), doc.Name(), source))
+		}
+		return source != ""
+	})
+	for _, doc := range slices.Concat(manifests.Policies, manifests.ClusterPolicies) {
 		if err := apply.CheckPolicy(doc); err != nil {
 			return nil, err
 		}
@@ -147,6 +161,9 @@ func (a *app) loadManifests(o *planFlags) (*manifest.Manifests, error) {
 // scopeOf reads one namespace where that will do, as a user may have rights in no other.
 func scopeOf(m *manifest.Manifests) snapshot.Scope {
 	docs := m.All()
+	if len(docs) == 0 || len(m.ClusterPolicies) > 0 {
+		return snapshot.Scope{}
+	}
 	namespace := docs[0].Object.GetNamespace()
 	if slices.ContainsFunc(docs, func(doc manifest.Document) bool { return doc.Object.GetNamespace() != namespace }) {
 		return snapshot.Scope{}

@@ -58,7 +58,7 @@ Exit codes:
 func (a *app) runRestart(ctx context.Context, f *restartFlags, args []string) error {
 	switch {
 	case len(f.nodes) != 1:
-		return errors.New("give one node with --node; to restart the daemon everywhere, run `kubectl rollout restart` and, under OnDelete, `rollcall roll`")
+		return errors.New("give one node with --node; to restart the daemon everywhere, run `kubectl rollout restart` and, under OnDelete with no policy, `rollcall roll`")
 	case f.timeout < 0 || f.maxRestarts < 0:
 		return errors.New("--timeout and --max-restarts cannot be negative")
 	}

@@ -39,7 +39,8 @@ func (a *app) rollCommand() *cobra.Command {
 		Short: "Roll out an OnDelete DaemonSet from this terminal, checking each node",
 		Long: `Replace the outdated pods of a DaemonSet whose update strategy is OnDelete, at a
 set pace, and stop at the first failure. Nothing needs to be installed in the
-cluster.
+cluster. A DaemonSet that a policy or a cluster policy paces needs no roll, and
+is refused.
 
 Change the template first; roll shows its plan and asks before it begins. Ctrl-C
 is safe, and running the command again carries on.
@@ -92,7 +93,7 @@ func (a *app) runRoll(ctx context.Context, f *rollFlags, args []string) error {
 		return err
 	}
 	survey := d.Planner(s.Time).Survey()
-	if err := cmp.Or(roll.CheckRollable(d.DaemonSet, d.Policy), roll.CheckNotHeld(d.DaemonSet, survey.Rules), checkNodes(s, f.excused)); err != nil {
+	if err := cmp.Or(roll.CheckNotHeld(d.DaemonSet, survey.Rules), roll.CheckRollable(d.DaemonSet, d.Policy), checkNodes(s, f.excused)); err != nil {
 		return err
 	}
 	start := roll.NewStart(d.DaemonSet, survey, o.Rollout, f.excused, s.Time)

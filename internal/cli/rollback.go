@@ -32,9 +32,9 @@ left counts as failed: only "rollcall retry" brings it back, through the waves.
 Exit codes:
   0  The rollback is stored, or already was. The command does not wait for it.
   1  There is no such revision, it has never been stable, the policy has no
-     spec.rollout, or the controller is a companion without the webhooks.
-  2  There is no such policy, a right is missing, or no controller saw the
-     latest changes within --timeout.`,
+     spec.rollout, or a companion has neither the guard nor the webhooks.
+  2  No policy or cluster policy covers it, a right is missing, or no controller
+     saw the latest changes within --timeout.`,
 		Example: `  rollcall rollback ds/cni-agent -n kube-system
   rollcall rollback ds/cni-agent -n kube-system --to 3`,
 	})

@@ -27,7 +27,8 @@ func (a *app) statusCommand() *cobra.Command {
 		Use:   "status [NAME | ds/NAME]",
 		Short: "Show DaemonSets' coverage and rollout progress",
 		Long: `Show how many nodes have a working daemon, how far a rollout has come, and what
-is wrong. Without a name, each DaemonSet gets a line; with one, it is shown in
+is wrong; also where each DaemonSet's rules come from, and why it is unguarded
+if it is. Without a name, each DaemonSet gets a line; with one, it is shown in
 detail. Nothing needs to be installed in the cluster.
 
 Exit codes:

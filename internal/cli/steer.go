@@ -29,8 +29,8 @@ changes to the template.
 Exit codes:
   0  The rollout is paused, or already was.
   1  The policy has no spec.rollout.
-  2  There is no such policy, no controller has ever seen it, or a right is
-     missing.`,
+  2  No policy or cluster policy covers it, no controller has ever seen that,
+     or a right is missing.`,
 		Example: `  rollcall pause ds/cni-agent -n kube-system`,
 	})
 	resume := a.steerCommand(&steer.Request{Command: policy.Resume, Subject: policy.TheDaemonSet}, &cobra.Command{
@@ -40,8 +40,8 @@ Exit codes:
 
 Exit codes:
   0  The rollout is not paused any more, or never was.
-  2  There is no such policy, a right is missing, or no controller saw the
-     latest changes within --timeout.`,
+  2  No policy or cluster policy covers it, a right is missing, or no controller
+     saw the latest changes within --timeout.`,
 		Example: `  rollcall resume ds/cni-agent -n kube-system`,
 	})
 	abort := a.steerCommand(&steer.Request{Command: policy.Abort, Subject: policy.TheRevision}, &cobra.Command{
@@ -50,13 +50,13 @@ Exit codes:
 		Long: `Give up the release that is rolling out or halted, and return its nodes to the
 stable revision, whatever the policy's onFailure says. The DaemonSet is not
 edited. The release is not tried again until you run "rollcall retry". In
-companion mode without the webhooks, the rollout only halts.
+companion mode with neither the guard nor the webhooks, the rollout only halts.
 
 Exit codes:
   0  The release is given up. The command does not wait for the rollback.
   1  No rollout is in progress or halted.
-  2  There is no such policy, a right is missing, or no controller saw the
-     latest changes within --timeout.`,
+  2  No policy or cluster policy covers it, a right is missing, or no controller
+     saw the latest changes within --timeout.`,
 		Example: `  rollcall abort ds/cni-agent -n kube-system`,
 	})
 	retry := a.steerCommand(&steer.Request{Command: policy.Retry, Subject: policy.TheRevision}, &cobra.Command{
@@ -68,8 +68,8 @@ again from the first wave. The pods that failed are replaced with fresh ones.
 Exit codes:
   0  The release will be tried again.
   1  The template has not failed.
-  2  There is no such policy, a right is missing, or no controller saw the
-     latest changes within --timeout.`,
+  2  No policy or cluster policy covers it, a right is missing, or no controller
+     saw the latest changes within --timeout.`,
 		Example: `  rollcall retry ds/cni-agent -n kube-system`,
 	})
 	return []*cobra.Command{pause, resume, a.promoteCommand(), abort, a.rollbackCommand(), retry}
@@ -92,8 +92,8 @@ waitFor and failing gates still apply.
 Exit codes:
   0  The approval is stored.
   1  There is nothing to approve, or the rollout moved on meanwhile.
-  2  There is no such policy, a right is missing, or no controller saw the
-     latest changes within --timeout.`,
+  2  No policy or cluster policy covers it, a right is missing, or no controller
+     saw the latest changes within --timeout.`,
 		Example: `  rollcall promote ds/cni-agent -n kube-system
   rollcall promote ds/cni-agent -n kube-system --removals`,
 		PreRun: func(*cobra.Command, []string) {

@@ -47,9 +47,12 @@ func (c *clusterCache) stateAround(pod *ledger.Pod) ledger.ClusterState {
 	if d == nil {
 		return state
 	}
-	if state.DaemonSet = d.planner.DaemonSet(); state.Stock && !state.DaemonSet.Strategy.OnDelete {
-		// The stock controller deletes a pod the moment that the last is available, which is sooner than a sync runs.
-		d.planner.Refresh(c.clock.Now())
+	if state.DaemonSet = d.planner.DaemonSet(); !state.Stock {
+		return state
+	}
+	// The stock controller deletes a pod the moment that the last is available, which is sooner than a sync runs.
+	d.planner.Refresh(c.clock.Now())
+	if state.Guarded = d.planner.Guards(); !state.DaemonSet.Strategy.OnDelete {
 		counts := d.planner.Counts()
 		state.Desired, state.Unavailable = counts.Desired, counts.Desired-counts.Available
 	}

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -54,7 +55,7 @@ func accept(text string) error {
 	if err != nil {
 		return err
 	}
-	for _, policy := range loaded.Policies {
+	for _, policy := range slices.Concat(loaded.Policies, loaded.ClusterPolicies) {
 		err = errors.Join(err, apply.CheckPolicy(policy))
 	}
 	return err

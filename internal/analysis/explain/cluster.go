@@ -27,13 +27,15 @@ type Cluster struct {
 	now      time.Time
 	unseen   snapshot.Unseen
 	reduced  *snapshot.Reduced
+	coverage *snapshot.Coverage
 	capacity *capacity.Index
 	nodes    map[string]*corev1.Node
 	pods     map[types.NamespacedName]*corev1.Pod
 	// warnings are events, the latest first, by the kind, namespace and name of their object.
 	warnings map[[3]string][]*corev1.Event
 	// health is, by owner, the pods that work less those in trouble.
-	health map[types.UID]int
+	health        map[types.UID]int
+	policiesInUse bool
 }
 
 // NewCluster indexes a snapshot, to be judged at the time now.
@@ -42,12 +44,14 @@ func NewCluster(s *snapshot.Snapshot, now time.Time) *Cluster {
 		now:      now,
 		unseen:   s.Unseen,
 		reduced:  s.Reduce(),
+		coverage: s.Coverage(),
 		capacity: capacity.NewIndex(s.Nodes, s.Pods),
 		nodes:    make(map[string]*corev1.Node, len(s.Nodes)),
 		pods:     map[types.NamespacedName]*corev1.Pod{},
 		warnings: map[[3]string][]*corev1.Event{},
 		health:   map[types.UID]int{},
 	}
+	c.policiesInUse = len(s.Policies)+len(s.ClusterPolicies) > 0
 	for _, node := range s.Nodes {
 		c.nodes[node.Name] = node
 	}
@@ -135,6 +139,7 @@ func (c *Cluster) Report(object *unstructured.Unstructured) (*Report, error) {
 		b.report.Nodes[i] = b.explainNode(&b.survey.Nodes[i])
 	}
 	b.count()
+	b.describeRules(inputs)
 	b.describeWaves()
 	b.describeWayBack()
 	b.describeTemplate()

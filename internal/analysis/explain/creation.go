@@ -7,9 +7,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/fleet"
+	"rollcall.dev/rollcall/internal/model/placement"
 	"rollcall.dev/rollcall/internal/plan"
 	"rollcall.dev/rollcall/internal/plan/work"
 	"rollcall.dev/rollcall/internal/text"
@@ -19,7 +21,7 @@ import (
 // one that a pod has been created after is no longer a fault.
 func (b *builder) findRefusal(pods []*cluster.Pod) *Reason {
 	event := b.cluster.latestWarning(cluster.Kind.Kind, b.ds.Namespace, b.ds.Name, func(e *corev1.Event) bool {
-		return e.Reason == "FailedCreate" && (e.InvolvedObject.UID == "" || e.InvolvedObject.UID == b.ds.UID)
+		return e.Reason == "FailedCreate" && !isSurplus(e.Message) && (e.InvolvedObject.UID == "" || e.InvolvedObject.UID == b.ds.UID)
 	})
 	if event == nil {
 		return nil
@@ -49,9 +51,17 @@ func (b *builder) findRefusal(pods []*cluster.Pod) *Reason {
 	return reason
 }
 
+// isSurplus reports whether a refusal only kept the stock controller from adding a pod to those of rollcall, which is no
+// fault: the pod webhook refused it, or gave it the name of the one that rollcall had just created.
+func isSurplus(refusal string) bool {
+	return strings.Contains(refusal, `"pods.`+v1alpha1.GroupVersion.Group+`" denied the request`) || strings.Contains(refusal, `" already exists`)
+}
+
 // creationReasons tells why a pod that is due does not exist.
 func (b *builder) creationReasons(s *plan.NodeStatus) []Reason {
 	due := b.next[s.Name] == work.Create || slices.ContainsFunc(s.Due, func(a work.Action) bool { return a.Op == work.Create })
+	// The planner has no action for a pod that it leaves to the stock controller.
+	due = due || (b.survey.Rules.Mode.BesideStock() && s.State == fleet.Missing && s.Goal.Verdict.Outcome == placement.Run)
 	switch {
 	case !due || s.Node.Down():
 		return nil

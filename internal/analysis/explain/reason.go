@@ -8,7 +8,8 @@ import (
 	"rollcall.dev/rollcall/internal/text"
 )
 
-// Code is the kind of a reason: a placement.Code, a cluster.TroubleKind, a work.WaitCode or one of these.
+// Code is the kind of a reason: a placement.Code, a cluster.TroubleKind, a work.WaitCode, the reason of the
+// condition Guarded, or one of these.
 type Code string
 
 // The codes that this package adds.
@@ -33,6 +34,8 @@ const (
 	AllNodesDropped      Code = "AllNodesDropped"
 	NotObserved          Code = "NotObserved"
 	PolicyNotObserved    Code = "PolicyNotObserved"
+	NoPolicy             Code = "NoPolicy"
+	NoRules              Code = "NoRules"
 	HeldBack             Code = "HeldBack"
 	EmptySelector        Code = "EmptySelector"
 	RecentDeletions      Code = "RecentDeletions"

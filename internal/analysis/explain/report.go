@@ -58,6 +58,14 @@ type Report struct {
 	// SecondsRemaining estimates the rest of a rollout that is moving; 0 if there is nothing to go by.
 	SecondsRemaining int `json:"secondsRemaining,omitempty"`
 
+	Rules Rules `json:"rules"`
+	// Guarded is set when rollcall decides which pods are deleted: behind the guard, or in place of the stock controller.
+	// Otherwise Unguarded says why not, unless the rules are FromUnknown.
+	Guarded   bool    `json:"guarded"`
+	Unguarded *Reason `json:"unguarded,omitempty"`
+	// PoliciesInUse is set if the snapshot has any policy or cluster policy, for whichever DaemonSet.
+	PoliciesInUse bool `json:"-"`
+
 	Policy    *Policy    `json:"policy,omitempty"`
 	Diagnosis *Diagnosis `json:"diagnosis,omitempty"`
 	// Waves are those of a paced rollout, in order, without those that it would skip.

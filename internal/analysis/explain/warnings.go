@@ -18,10 +18,12 @@ func (b *builder) warn() {
 		r.Warnings = append(r.Warnings, Reason{Code: code, Severity: Cause, brief: brief, Message: message, Fix: fix})
 	}
 	switch p := r.Policy; {
+	case p != nil && !p.Observed && b.survey.Rules.HasPolicy:
+		add(PolicyNotObserved, p.lag, p.lag+", so the inherited one still applies", checkController)
 	case p != nil && !p.Observed:
 		add(PolicyNotObserved, p.lag, p.lag+", so it guards nothing", "run rollcall's controller, or delete the policy")
 	case p != nil && !p.Current:
-		add(PolicyNotObserved, p.lag, p.lag+", so what the policy reports is out of date", "if this lasts, check that rollcall's controller is running")
+		add(PolicyNotObserved, p.lag, p.lag+", so what the policy reports is out of date", checkController)
 	}
 	if !b.observed() && (r.Policy == nil || !r.Policy.Observed) {
 		message := fmt.Sprintf("no controller has acted on generation %d yet", b.ds.Generation)

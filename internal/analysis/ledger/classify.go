@@ -28,8 +28,8 @@ type classifier struct {
 	node, previousNode *cluster.Node
 	// own is the pod's revision, and target the DaemonSet's newest.
 	own, target *podRevision
-	// stock is set if the stock controller is running.
-	stock bool
+	// stock is set if the stock controller is running and can delete the pod, and guarded if the guard is why it cannot.
+	stock, guarded bool
 	// namespaceTerminating is set if the namespace is being deleted, which takes its pods long before their DaemonSet.
 	namespaceTerminating bool
 }

@@ -59,7 +59,9 @@ func revisionsAt(revisions []*podRevision, hash, version string) (own, target *p
 // rules returns the rules that the DaemonSet's controller followed.
 func (c *classifier) rules() *policy.Effective {
 	mode := policy.Replace
-	if c.stock {
+	if c.guarded {
+		mode = policy.Guarded
+	} else if c.stock {
 		mode = policy.Companion
 	}
 	return policy.Resolve(cmp.Or(c.ds, &cluster.DaemonSet{}), c.policy, mode)
@@ -72,6 +74,9 @@ func (c *classifier) outdated() finding {
 	case c.rules().Paced():
 		return c.paced()
 	case strategy.OnDelete || (c.policy != nil && policy.ReasonOf(&c.policy.Status) == v1alpha1.ReasonHeldBack):
+		return finding{}
+	case c.guarded && c.policy == nil:
+		// With no policy, pods are guarded only so that they are held back.
 		return finding{}
 	case c.own == nil:
 		return unknown("the pod's revision is not known, so it may or may not have been outdated")

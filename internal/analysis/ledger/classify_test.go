@@ -158,6 +158,12 @@ func TestCauses(t *testing.T) {
 			c.state.Node.Cordoned = true
 			c.state.Policy = &v1alpha1.DaemonSetPolicy{Spec: v1alpha1.DaemonSetPolicySpec{Eligibility: &v1alpha1.Eligibility{Cordoned: v1alpha1.TreatmentRemove}}}
 		}
+		guarded = func(mark cluster.Mark) edit {
+			return func(c *deletionCase) {
+				c.state.Guarded, c.d.pod.Mark = true, mark
+				c.state.Policy = &v1alpha1.DaemonSetPolicy{Spec: v1alpha1.DaemonSetPolicySpec{Rollout: &v1alpha1.Rollout{}}}
+			}
+		}
 		eitherLabel = func(c *deletionCase) {
 			c.revisions["ds"][0] = rev(1, "10", corev1.PodSpec{Affinity: &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{
 				RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{term("gpu"), term("pool")}},
@@ -185,6 +191,18 @@ func TestCauses(t *testing.T) {
 		{"of a revision that has been renumbered since", "Unknown", []edit{updated, undone("60"), inGap}},
 		{"surge", "Rollout v2", []edit{updated, surging, beside("v2", 0)}},
 		{"surge with no new pod", "External", []edit{updated, surging}},
+
+		{"guarded and outdated", "External", []edit{updated, guarded(cluster.Marked)}},
+		{"guarded on a node that lost its label", "External", []edit{unlabelled, guarded(cluster.Marked)}},
+		{"guarded and finished", "PodSucceeded", []edit{pod(succeeded), guarded(cluster.Marked)}},
+		{"guarded, with its DaemonSet going", "DaemonSetDeleted", []edit{ownerGoing, guarded(cluster.Marked)}},
+		{"outdated, with the guard lifted", "Rollout v2", []edit{updated, guarded(cluster.Lifted)}},
+		{"outdated, and not marked yet", "Rollout v2", []edit{updated, guarded(cluster.Unmarked)}},
+		{"outdated and marked, with no guard", "Rollout v2", []edit{updated, guarded(cluster.Marked), func(c *deletionCase) { c.state.Guarded = false }}},
+		{"guarded, and replaced by an earlier rollcall", "Rollout v2", []edit{updated, inGap, guarded(cluster.Marked), replacedBy("v2")}},
+		{"guarded, and gone while rollcall was stopped", "Unknown", []edit{updated, afterStop, guarded(cluster.Marked), replacedBy("v2")}},
+		{"guarded, on a node that an earlier rollcall had not reached", "Unknown", []edit{updated, inGap, guarded(cluster.Marked), replacedBy("v1")}},
+		{"held by the guard with no policy", "Unknown", []edit{updated, inGap, guarded(cluster.Marked), func(c *deletionCase) { c.state.Policy = nil }}},
 
 		{"paced, and rollcall would know", "External", []edit{updated, paced(v1alpha1.Memory{Slots: []v1alpha1.Slot{{Node: "node-1", Revision: "v2"}}})}},
 		{"paced, with a slot", "Rollout v2", []edit{updated, inGap, paced(v1alpha1.Memory{Slots: []v1alpha1.Slot{{Node: "node-1", Revision: "v2"}}})}},

@@ -102,11 +102,13 @@ func (o *Observer) classifiers(d *observedDeletion, present ClusterState) (durin
 	for _, c := range o.revisionChanges[d.pod.Owner] {
 		revisions = append(revisions, c.was)
 	}
+	// The guard lets the stock controller delete a pod that has finished, or whose mark is missing or lifted.
+	barred := present.Guarded && d.pod.Mark == cluster.Marked && !d.pod.Finished()
 	nodes := o.nodeChanges.statesNear(d.pod.Node, present.Node, d)
 	for _, ds := range o.daemonSetChanges.statesNear(d.pod.Owner, present.DaemonSet, d) {
 		own, target := revisionsAt(revisions, d.pod.Hash(), cmp.Or(ds.ended, d.version))
 		for i, node := range nodes {
-			c := &classifier{observedDeletion: d, ds: ds.object, policy: present.Policy, stock: present.Stock, node: node.object, own: own, target: target}
+			c := &classifier{observedDeletion: d, ds: ds.object, policy: present.Policy, stock: present.Stock && !barred, guarded: barred, node: node.object, own: own, target: target}
 			if i+1 < len(nodes) {
 				c.previousNode = nodes[i+1].object
 			}

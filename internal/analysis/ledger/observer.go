@@ -44,6 +44,8 @@ type ClusterState struct {
 	NamespaceTerminating bool
 	// Stock is set if the stock controller is running.
 	Stock bool
+	// Guarded is set while the guard keeps it from deleting the DaemonSet's marked pods.
+	Guarded bool
 	// Unavailable and Desired count the DaemonSet's nodes while the stock controller rolls it out; otherwise zero.
 	Unavailable, Desired int
 }

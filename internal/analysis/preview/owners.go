@@ -67,3 +67,13 @@ func (p *previewer) warnOwnersTimeOut(run *simulation) {
 		p.result.warn(*warning)
 	}
 }
+
+// warnReadAsSuccess warns of a template that matches no node and is held. The DaemonSet's status then lacks nothing.
+func (p *previewer) warnReadAsSuccess() {
+	if len(p.result.Held) > 0 && p.applied.Counts.Desired == 0 && p.applied.Rules.Mode.CreatesPods() {
+		p.result.warn(Finding{
+			Code: ReadAsSuccess, Message: "the change is held, not refused: the DaemonSet then wants no pod, so Helm, Flux and Argo CD report success",
+			Fix: "in a pipeline, run plan with --max-removals before the apply, or `rollcall status --wait` after it",
+		})
+	}
+}

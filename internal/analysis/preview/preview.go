@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/analysis/capacity"
@@ -28,7 +29,7 @@ import (
 	"rollcall.dev/rollcall/internal/plan/work"
 )
 
-// Change is a DaemonSet and its policy as the API server would store them. One that is nil stays as it is.
+// Change is a DaemonSet and its own policy as the API server would store them. One that is nil stays as it is.
 type Change struct {
 	types.NamespacedName
 
@@ -39,6 +40,12 @@ type Change struct {
 type Cluster struct {
 	// Values says whether results show the values of templates.
 	Values redact.Mode
+	// Mode is that in which a new policy would be followed. New takes it from the snapshot's policies.
+	Mode policy.Mode
+
+	// coverage has the cluster policies as they are after the change, and given names those that are part of it.
+	coverage *snapshot.Coverage
+	given    sets.Set[string]
 
 	snapshot *snapshot.Snapshot
 	reduced  *snapshot.Reduced
@@ -50,7 +57,10 @@ type Cluster struct {
 func New(s *snapshot.Snapshot) *Cluster {
 	// The planner would never reach a moment between two of its ticks.
 	now := cmp.Or(s.Time, time.Unix(0, 0)).Truncate(work.Resolution)
-	return &Cluster{snapshot: s, reduced: s.Reduce(), capacity: capacity.NewIndex(s.Nodes, s.Pods), now: now}
+	return &Cluster{
+		Mode: snapshot.ControllerMode(s.Policies), coverage: s.Coverage(), given: sets.New[string](),
+		snapshot: s, reduced: s.Reduce(), capacity: capacity.NewIndex(s.Nodes, s.Pods), now: now,
+	}
 }
 
 // previewer makes the Result for one DaemonSet, which it knows on both sides of a change.
@@ -64,6 +74,8 @@ type previewer struct {
 	startups       startups
 	fits           *fitCache
 	result         *Result
+	// awaitsNoInstall is set when a new DaemonSet inherits from a cluster policy that is there already.
+	awaitsNoInstall bool
 }
 
 // Preview returns what a change would do. One that changes no spec does nothing, whatever is under way.
@@ -111,11 +123,17 @@ func editOf(live, stored *unstructured.Unstructured) Edit {
 		return ""
 	case live == nil:
 		return Created
-	case stored == nil || equality.Semantic.DeepEqual(live.Object["spec"], stored.Object["spec"]):
+	case stored == nil || (equality.Semantic.DeepEqual(live.Object["spec"], stored.Object["spec"]) && approvals(live) == approvals(stored)):
 		return Unchanged
 	default:
 		return Changed
 	}
+}
+
+// approvals returns the annotations that let go of something held, and so act like a change to the spec.
+func approvals(object *unstructured.Unstructured) [2]string {
+	annotations := object.GetAnnotations()
+	return [2]string{annotations[policy.ReleaseAnnotation], annotations[policy.AllowRemovalsAnnotation]}
 }
 
 // fill completes a result, and returns the DaemonSet as it is after the change. Live and unstored may be nil.
@@ -124,14 +142,6 @@ func (c *Cluster) fill(r *Result, change Change, live *unstructured.Unstructured
 	var err error
 	if p.after, err = c.reduced.Inputs(cmp.Or(change.DaemonSet, live)); err != nil {
 		return nil, err
-	}
-	if change.Policy != nil {
-		if p.after.Policy, err = policy.Decode(change.Policy); err != nil {
-			return nil, err
-		}
-	}
-	if p.after.AssumedMode = snapshot.ControllerMode(c.snapshot.Policies); unstored != nil {
-		p.after.Policy, p.after.AssumedMode = unstored, policy.Terminal
 	}
 	if live != nil {
 		if p.before, err = c.reduced.Inputs(live); err != nil {
@@ -143,9 +153,16 @@ func (c *Cluster) fill(r *Result, change Change, live *unstructured.Unstructured
 		p.before.Revisions = withCurrentRevision(p.before)
 		p.after.Revisions, p.today = p.before.Revisions, p.before.Planner(c.now).Survey()
 	}
+	var policyGiven bool
+	if unstored != nil {
+		p.after.Policy, p.after.AssumedMode = unstored, policy.Terminal
+	} else if policyGiven, err = c.setPolicyAfter(p, change.Policy); err != nil {
+		return nil, err
+	}
 	p.applied = p.after.Planner(c.now).Survey()
+	p.allowForLateGuard()
 	p.startups, p.fits = newStartups(p.after), newFitCache(c, p.after)
-	return p.after.DaemonSet, p.preview(change.Policy != nil)
+	return p.after.DaemonSet, p.preview(policyGiven)
 }
 
 // withCurrentRevision stands in for the revision of the live template where revisions could not be seen. Once the
@@ -172,10 +189,7 @@ func (p *previewer) preview(policyGiven bool) error {
 		r.warn(Finding{Code: Terminating, Message: "the DaemonSet is being deleted, so no controller acts on a change", Fix: "apply it again once it is gone"})
 		return nil
 	}
-	if p.applied.Rules.Unguarded {
-		r.warn(Finding{Code: Unguarded, Message: "the policy paces nothing: " + policy.ErrUnguarded.Error(),
-			Fix: "set the DaemonSet's updateStrategy to OnDelete, before the template changes or with it"})
-	}
+	p.warnUnguarded()
 	if held := p.applied.Rules.HeldBack; held != policy.NothingHeld {
 		r.warn(Finding{Code: HeldBack, Message: "the DaemonSet is held back: " + held.Advice()})
 	}

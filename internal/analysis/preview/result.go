@@ -16,6 +16,8 @@ type Result struct {
 	// DaemonSet and Policy say what becomes of the two objects; each is empty if there is none.
 	DaemonSet Edit `json:"daemonSet,omitempty"`
 	Policy    Edit `json:"policy,omitempty"`
+	// ClusterPolicy names the one that the policy is inherited from after the change, if any.
+	ClusterPolicy string `json:"clusterPolicy,omitempty"`
 	// Approximate is set when the API server had no say in the result.
 	Approximate        bool   `json:"approximate"`
 	ApproximateBecause string `json:"approximateBecause,omitempty"`
@@ -94,6 +96,8 @@ const (
 	Created   Edit = "created"
 	Changed   Edit = "changed"
 	Unchanged Edit = "unchanged"
+	// Removed is said of an inherited policy, when no cluster policy selects the DaemonSet any more.
+	Removed Edit = "removed"
 )
 
 // Code is the kind of a finding: a warning's own, a cause of deletion, a planner's wait or a policy's reason.
@@ -119,6 +123,10 @@ const (
 	NoDaemonSet       Code = "NoDaemonSet"
 	NeedsController   Code = "NeedsController"
 	Unguarded         Code = "Unguarded"
+	GuardLate         Code = "GuardLate"
+	PolicyLost        Code = "PolicyLost"
+	CoverageUnknown   Code = "CoverageUnknown"
+	ReadAsSuccess     Code = "ReadAsSuccess"
 	OwnersTimeOut     Code = "OwnersTimeOut"
 	Terminating       Code = "Terminating"
 

@@ -30,6 +30,7 @@ func (p *previewer) warnOfChange(run *simulation) {
 	p.warnReleasedUpdates()
 	p.warnFailingToday()
 	p.warnNoReadinessProbe()
+	p.warnReadAsSuccess()
 	p.warnOwnersTimeOut(run)
 	p.warnNeedsController()
 }
@@ -212,6 +213,8 @@ func (p *previewer) warnReleasedUpdates() {
 	}
 	var cause string
 	switch wasPaced := p.today.Rules.FollowsRollout(); {
+	case wasPaced && r.Policy == Removed:
+		cause = "losing the policy"
 	case wasPaced && !r.Paced && !p.applied.Rules.Unguarded:
 		cause = "dropping the policy's spec.rollout"
 	case (wasPaced && r.Paced) || !p.before.DaemonSet.Strategy.OnDelete:
@@ -255,9 +258,12 @@ func (p *previewer) warnNeedsController() {
 	if p.after.Policy == nil || !p.applied.Rules.Mode.Stored() || policy.Observed(&p.after.Policy.Status) {
 		return
 	}
+	if p.awaitsNoInstall || p.applied.Rules.Mode == policy.Guarded {
+		return
+	}
 	finding := Finding{Code: NeedsController, Message: "no rollcall controller has seen this policy yet, and the stock controller ignores it"}
 	if p.result.Paced && !p.after.DaemonSet.Strategy.OnDelete {
-		finding.Fix = "run `rollcall controller --mode=replace`, or companion mode with the DaemonSet on OnDelete"
+		finding.Fix = "install rollcall's controller and apply the policy first; change the template once `rollcall status` no longer says Unguarded"
 	}
 	p.result.warn(finding)
 }

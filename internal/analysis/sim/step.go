@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/model/revision"
 	"rollcall.dev/rollcall/internal/plan"
 	"rollcall.dev/rollcall/internal/plan/check"
@@ -26,6 +27,10 @@ func (c *Cluster) step() {
 	if c.stock != nil {
 		c.StockActs = true
 		c.planAndExecute(c.stock, stockEffects{c.Effects, c})
+		if c.options.Mode == policy.Guarded && c.Planner.Guards() {
+			// All that it would wake for is to be refused again, for ever.
+			c.wake = time.Time{}
+		}
 		c.StockActs = false
 	}
 	var decision plan.Decision

@@ -52,9 +52,6 @@ func (c *Coverage) LabelNamespace(name string, added labels.Set) {
 	c.namespaces[name] = labels.Merge(c.namespaces[name], added)
 }
 
-// Any reports whether a cluster policy is known.
-func (c *Coverage) Any() bool { return len(c.policies) > 0 }
-
 // Select judges a DaemonSet. Neither it nor its namespace need exist.
 func (c *Coverage) Select(ds *cluster.DaemonSet) Selection {
 	namespace, seen := c.namespaces[ds.Namespace]

@@ -31,8 +31,18 @@ type summary struct {
 	Available int            `json:"available"`
 	Updated   int            `json:"updated"`
 	Images    []string       `json:"images,omitempty"`
+	// Rules is their source in brief, and Unguarded is nil unless the DaemonSet is.
+	Rules     string     `json:"rules,omitempty"`
+	Unguarded *unguarded `json:"unguarded,omitempty"`
 	// Marks counts the nodes, except the ineligible, by how the grid draws them.
 	Marks []markCount `json:"marks,omitempty"`
+}
+
+type unguarded struct {
+	explain.Reason
+
+	// Tone is empty where nobody uses policies.
+	Tone string `json:"tone,omitempty"`
 }
 
 type markCount struct {
@@ -56,7 +66,10 @@ func newList(m *evaluation) *list {
 func newSummary(r *explain.Report) summary {
 	s := summary{
 		Namespace: r.Namespace, Name: r.Name, Phase: r.Phase, Tone: tones[render.PhaseStyle(r)], Reason: r.Reason, Remaining: render.Estimate(r),
-		Desired: r.Desired, Available: r.Available, Updated: r.Updated, Images: r.Images,
+		Desired: r.Desired, Available: r.Available, Updated: r.Updated, Images: r.Images, Rules: r.Rules.Brief(),
+	}
+	if r.Unguarded != nil {
+		s.Unguarded = &unguarded{*r.Unguarded, tones[render.UnguardedStyle(r)]}
 	}
 	counts := map[string]int{}
 	for i := range r.Nodes {

@@ -18,6 +18,7 @@ type overview struct {
 
 	Revision     string                `json:"revision,omitempty"`
 	Strategy     string                `json:"strategy"`
+	RulesSource  string                `json:"rulesSource"`
 	States       []stateCount          `json:"states,omitempty"`
 	OldRevisions []explain.OldRevision `json:"oldRevisions,omitempty"`
 	Policy       *explain.Policy       `json:"policy,omitempty"`
@@ -46,7 +47,7 @@ type faultGroup struct {
 func newOverview(d *detail) *overview {
 	r := d.report
 	o := &overview{
-		summary: newSummary(r), Revision: r.Revision, Strategy: r.Strategy, OldRevisions: r.OldRevisions,
+		summary: newSummary(r), Revision: r.Revision, Strategy: r.Strategy, RulesSource: r.Rules.Message, OldRevisions: r.OldRevisions,
 		Diagnosis: r.Diagnosis, Warnings: r.Warnings, Waves: r.Waves,
 	}
 	if r.Policy != nil && r.Policy.Observed {

@@ -122,6 +122,8 @@ func (w *kindWriter) typeOf(o object, inner *[]object) string {
 		return "map of " + w.typeOf(object{o.path + ".*", o.goType.Elem(), s.AdditionalProperties.Schema}, inner)
 	case o.goType == reflect.TypeFor[metav1.Condition]():
 		return "Kubernetes' Condition, with a " + w.list(reflect.TypeFor[v1alpha1.Reason]().Name())
+	case o.goType == reflect.TypeFor[v1alpha1.DaemonSetPolicySpec]() && o.path != "spec":
+		return "[" + name + "](daemonsetpolicy.md#spec)"
 	case s.Properties != nil:
 		if _, known := w.headings[o.goType]; !known {
 			w.headings[o.goType] = code(o.path)

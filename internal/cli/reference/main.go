@@ -30,13 +30,15 @@ func run() error {
 	policy, errPolicy := kindPage(deploy.PolicyCRD, reflect.TypeFor[v1alpha1.DaemonSetPolicy](), types,
 		"[Rolling out a change](../rollouts.md) shows policies at work, and [the rules of a paced rollout](../rollout-rules.md) "+
 			"define the stable and target revisions.")
+	clusterPolicy, errClusterPolicy := kindPage(deploy.ClusterPolicyCRD, reflect.TypeFor[v1alpha1.ClusterDaemonSetPolicy](), types,
+		"Its rules are those of [a DaemonSetPolicy](daemonsetpolicy.md).")
 	log, errLog := kindPage(deploy.DeletionLogCRD, reflect.TypeFor[v1alpha1.DeletionLog](), types,
 		"[Why a pod went away](../deletions.md) lists the causes, and says how the pages are written and kept.")
-	if err := errors.Join(errCommands, errPolicy, errLog); err != nil {
+	if err := errors.Join(errCommands, errPolicy, errClusterPolicy, errLog); err != nil {
 		return err
 	}
 	write := func(name string, p *page) error {
 		return os.WriteFile(filepath.Join("docs", "reference", name), []byte(p.String()), 0o644)
 	}
-	return errors.Join(write("commands.md", commands), write("daemonsetpolicy.md", policy), write("deletionlog.md", log))
+	return errors.Join(write("commands.md", commands), write("daemonsetpolicy.md", policy), write("clusterdaemonsetpolicy.md", clusterPolicy), write("deletionlog.md", log))
 }

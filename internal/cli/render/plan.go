@@ -47,6 +47,9 @@ func NodeList(page *terminal.Page, title terminal.Span, nodes []string, wide boo
 
 func (p planPage) one(r *preview.Result) {
 	p.Wrap(slices.Concat([]terminal.Span{bold.Textf("%s/%s", r.Namespace, r.Name), plain.Text(planEdits(r) + ": ")}, planCounts(r))...)
+	if r.ClusterPolicy != "" {
+		p.Hang(faint.Text("  rules: "), plain.Text("from cluster policy "+r.ClusterPolicy))
+	}
 	p.listed(len(r.Changes), "change", func(i int) {
 		change := r.Changes[i]
 		change.Path = strings.TrimPrefix(change.Path, "spec.")
@@ -76,7 +79,7 @@ func (p planPage) one(r *preview.Result) {
 
 // planEdits says what the files do to the DaemonSet and its policy, unless they only change the DaemonSet.
 func planEdits(r *preview.Result) string {
-	policy := map[preview.Edit]string{preview.Created: "new policy", preview.Changed: "policy changed"}[r.Policy]
+	policy := map[preview.Edit]string{preview.Created: "new policy", preview.Changed: "policy changed", preview.Removed: "loses its policy"}[r.Policy]
 	switch {
 	case r.DaemonSet == preview.Created && policy != "":
 		return " (new, " + policy + ")"

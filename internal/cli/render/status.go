@@ -26,22 +26,33 @@ const (
 	wavesWidth = 100
 )
 
-// List gives each DaemonSet a row.
+// List gives each DaemonSet a row. Where policies are in use, it adds the source of the rules, and names those that are unguarded.
 func List(p *terminal.Page, reports []*explain.Report, namespaces, wide bool) {
 	var rows [][]terminal.Span
 	noteTitle := ""
+	inUse := slices.ContainsFunc(reports, func(r *explain.Report) bool { return r.PoliciesInUse })
 	for _, r := range reports {
 		note, wave := strings.TrimPrefix(r.Reason+Remaining(r), "; "), cmp.Or(r.Policy, &explain.Policy{}).Wave
 		if note != "" {
 			noteTitle = "NOTE"
 		}
-		rows = append(rows, []terminal.Span{
+		row := []terminal.Span{
 			plain.Text(r.Namespace), plain.Text(r.Name), phase(r),
 			plain.Textf("%d/%d", r.Available, r.Desired), plain.Textf("%d/%d", r.Updated, r.Desired),
-			cell(r.Revision), cell(wave), cell(r.Strategy), cell(strings.Join(r.Images, ",")), plain.Text(note),
-		})
+			cell(r.Revision), cell(wave), cell(r.Strategy), cell(strings.Join(r.Images, ",")),
+		}
+		if inUse {
+			row = append(row, plain.Text(r.Rules.Brief()))
+		}
+		rows = append(rows, append(row, plain.Text(note)))
 	}
-	listing(p, []string{"NAMESPACE", "NAME", "PHASE", "AVAILABLE", "UPDATED", "REVISION", "WAVE", "STRATEGY", "IMAGES", noteTitle}, rows, namespaces, wide)
+	header := []string{"NAMESPACE", "NAME", "PHASE", "AVAILABLE", "UPDATED", "REVISION", "WAVE", "STRATEGY", "IMAGES"}
+	if !inUse {
+		listing(p, append(header, noteTitle), rows, namespaces, wide)
+		return
+	}
+	listing(p, append(header, "RULES", noteTitle), rows, namespaces, wide)
+	unguardedList(p, reports, namespaces)
 }
 
 // wideColumns are the titles of the columns that a listing has only with -o wide.
@@ -195,6 +206,7 @@ func stateCounts(counts map[fleet.State]int) (spans []terminal.Span) {
 }
 
 func policy(p *terminal.Page, r *explain.Report, withGates bool) {
+	rules(p, r)
 	policy := r.Policy
 	if policy == nil || !policy.Observed {
 		return

@@ -9,6 +9,7 @@ import (
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/files/apply"
 	"rollcall.dev/rollcall/internal/files/manifest"
+	"rollcall.dev/rollcall/internal/model/policy"
 )
 
 // LoadRollout reads a DaemonSet's spec.rollout from a policy file, and warns about the settings that a roll ignores.
@@ -17,8 +18,12 @@ func LoadRollout(in manifest.Input, ds types.NamespacedName, warn func(string)) 
 	if err != nil {
 		return nil, err
 	}
-	chosen := slices.IndexFunc(manifests.Policies, func(doc manifest.Document) bool { return doc.Name() == ds })
+	chosen := slices.IndexFunc(manifests.Policies, func(doc manifest.Document) bool {
+		return doc.Object.GetNamespace() == ds.Namespace && policy.DaemonSetName(doc.Object) == ds.Name
+	})
 	switch n := len(manifests.Policies); {
+	case n == 0 && len(manifests.ClusterPolicies) > 0:
+		return nil, fmt.Errorf("%s has only a ClusterDaemonSetPolicy; give roll a DaemonSetPolicy whose spec is its spec.policy", in)
 	case n == 0:
 		return nil, fmt.Errorf("%s has no DaemonSetPolicy; to roll out a DaemonSet's manifest, apply it and then roll", in)
 	case chosen < 0 && n > 1:

@@ -2,10 +2,12 @@ package roll
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/kube"
@@ -20,15 +22,39 @@ func CheckRollable(ds *cluster.DaemonSet, stored *v1alpha1.DaemonSetPolicy) erro
 	case ds.Terminating:
 		return fmt.Errorf("ds/%s is being deleted", ds.Name)
 	case rules.Paced():
-		return fmt.Errorf("a DaemonSetPolicy paces ds/%s; follow it with `rollcall status ds/%[1]s -n %s --watch`, or, if no rollcall controller runs, "+
-			"remove it with `kubectl delete daemonsetpolicy %[1]s -n %[2]s`", ds.Name, ds.Namespace)
+		return pacedError(ds, stored)
 	case rules.ChangesEligibility() && policy.Observed(&stored.Status):
-		return fmt.Errorf("the DaemonSetPolicy of ds/%s has spec.eligibility, under which a deleted pod may not be replaced; give it spec.rollout, and let the controller pace the rollout", ds.Name)
+		return fmt.Errorf("%s sets the eligibility of ds/%s, under which a deleted pod may not be replaced; give it a rollout, and let the controller pace that", describe(stored), ds.Name)
 	case !ds.Strategy.OnDelete:
-		return fmt.Errorf("ds/%s is on RollingUpdate, so its controller replaces the pods at its own pace; before you change the template, run "+
-			"`kubectl patch ds/%[1]s -n %s -p '{\"spec\":{\"updateStrategy\":{\"type\":\"OnDelete\",\"rollingUpdate\":null}}}'`", ds.Name, ds.Namespace)
+		instead := "rollcall's controller paces it as it is, under a DaemonSetPolicy or a ClusterDaemonSetPolicy with a rollout"
+		if rules.Unguarded {
+			instead = describe(stored) + " would pace it if the guard worked, which `rollcall doctor` checks"
+		}
+		return fmt.Errorf("ds/%s is on RollingUpdate, so its controller replaces the pods at its own pace; %[3]s; to use roll, before you change the template, run "+
+			"`kubectl patch ds/%[1]s -n %[2]s -p '{\"spec\":{\"updateStrategy\":{\"type\":\"OnDelete\",\"rollingUpdate\":null}}}'`", ds.Name, ds.Namespace, instead)
 	}
 	return nil
+}
+
+// describe names the policy that a person would edit.
+func describe(stored *v1alpha1.DaemonSetPolicy) string {
+	if source := policy.InheritedFrom(stored); source != "" {
+		return "cluster policy " + source
+	}
+	return "a DaemonSetPolicy"
+}
+
+func pacedError(ds *cluster.DaemonSet, stored *v1alpha1.DaemonSetPolicy) error {
+	message := fmt.Sprintf("%s paces ds/%s; follow it with `rollcall status ds/%[2]s -n %s --watch`", describe(stored), ds.Name, ds.Namespace)
+	switch remove := fmt.Sprintf("`kubectl delete daemonsetpolicy %s -n %s`", stored.Name, ds.Namespace); {
+	case !ds.Strategy.OnDelete:
+		// Without the policy it could not be rolled either.
+	case policy.InheritedFrom(stored) != "":
+		message += fmt.Sprintf("; to roll it by hand, run `kubectl annotate ds/%s -n %s %s=none` and, if no rollcall controller runs, %s", ds.Name, ds.Namespace, policy.OptOutAnnotation, remove)
+	default:
+		message += ", or, if no rollcall controller runs, remove it with " + remove
+	}
+	return errors.New(message)
 }
 
 // CheckNotHeld refuses to spread a template that failed under a policy, though that policy no longer paces the DaemonSet.
@@ -68,7 +94,7 @@ func readDaemonSet(ctx context.Context, client *kube.Client, ds *cluster.DaemonS
 func readPolicy(ctx context.Context, client *kube.Client, ds *cluster.DaemonSet) (*v1alpha1.DaemonSetPolicy, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	object, err := client.Dynamic.Resource(v1alpha1.PolicyResource).Namespace(ds.Namespace).Get(ctx, ds.Name, metav1.GetOptions{})
+	object, err := client.GetPolicy(ctx, types.NamespacedName{Namespace: ds.Namespace, Name: ds.Name})
 	switch {
 	case apierrors.IsNotFound(err) || apierrors.IsForbidden(err):
 		return nil, nil

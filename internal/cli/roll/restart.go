@@ -33,6 +33,8 @@ type Restart struct {
 
 	// unpinned is the revision that the pod would be of without the webhook; nil unless To depends on that.
 	unpinned *revision.Revision
+	// guarded is set in the mode policy.Guarded.
+	guarded bool
 	// stored is nil if the DaemonSet has no policy.
 	stored *v1alpha1.DaemonSetPolicy
 	// memory is what the policy remembers, or what was kept of one that is gone.
@@ -41,13 +43,15 @@ type Restart struct {
 
 // NewRestart works out what a restart would do, and refuses one whose pod would not be replaced.
 func NewRestart(d *snapshot.Inputs, node string, now time.Time) (*Restart, error) {
-	ds, survey := d.DaemonSet, d.InEffect().Planner(now).Survey()
+	d = d.InEffect()
+	ds, survey := d.DaemonSet, d.Planner(now).Survey()
 	i := slices.IndexFunc(survey.Nodes, func(s plan.NodeStatus) bool { return s.Name == node })
 	if i < 0 {
 		return nil, fmt.Errorf("node %q not found", node)
 	}
 	status := survey.Nodes[i]
 	r := &Restart{DaemonSet: ds, Node: node, Pod: status.Pod(), stored: d.Policy, memory: policy.MemoryOf(d.Policy, ds.UID, survey.History.Kept)}
+	r.guarded = survey.Rules.Mode == policy.Guarded
 	verdict := r.findNextRevision(status, &survey)
 	switch {
 	case ds.Terminating:
@@ -66,7 +70,10 @@ func NewRestart(d *snapshot.Inputs, node string, now time.Time) (*Restart, error
 // findNextRevision finds the revision that the node's next pod will be of, and returns whether it may have one.
 func (r *Restart) findNextRevision(node plan.NodeStatus, survey *plan.Survey) placement.Verdict {
 	if survey.Rules.Mode.CreatesPods() {
-		r.To = node.Goal.Revision
+		// The stock controller may be the first to create it, and its pod is of the template unless the webhook changes that.
+		if r.To = node.Goal.Revision; r.guarded && !survey.History.Current.Is(r.To.Hash) {
+			r.unpinned = survey.History.Current
+		}
 		return node.Goal.Verdict
 	}
 	if r.To = survey.History.Current; survey.Rules.Mode == policy.Companion {
@@ -91,12 +98,18 @@ func (r *Restart) DryRun(ctx context.Context, client *kube.Client, screen Screen
 	}
 	checks := evaluator.Evaluator{Client: client}
 	if r.unpinned != nil {
-		result := checks.Check(ctx, r.DaemonSet, check.Request{Kind: check.Webhook, Revision: r.unpinned, Stable: r.To, Node: r.Node, Replaces: r.From})
-		if result.State == check.Pass {
+		request := check.Request{Kind: check.Webhook, Revision: r.unpinned, Stable: r.To, Node: r.Node, Replaces: r.From}
+		if r.guarded {
+			// It would refuse to rehearse a second pod for the node, so all that can be asked is whether it answers.
+			request = check.Request{Kind: check.WebhookReached, Revision: r.unpinned}
+		}
+		switch result := checks.Check(ctx, r.DaemonSet, request); {
+		case result.State != check.Pass:
+			screen.Log(Warning, "the webhook would not give the new pod the stable revision: "+result.Detail)
+			r.To, r.unpinned = r.unpinned, nil
+		case !r.guarded:
 			return nil
 		}
-		screen.Log(Warning, "the webhook would not give the new pod the stable revision: "+result.Detail)
-		r.To, r.unpinned = r.unpinned, nil
 	}
 	switch result := checks.Check(ctx, r.DaemonSet, check.Request{Kind: check.DryRun, Revision: r.To, Node: r.Node, Replaces: r.From}); result.State {
 	case check.Pass:

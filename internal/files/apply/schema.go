@@ -17,6 +17,7 @@ import (
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/cel"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/defaulting"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/listtype"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
@@ -31,24 +32,58 @@ import (
 	"rollcall.dev/rollcall/internal/model/policy"
 )
 
-// CheckPolicy refuses a policy that the CRD would, or that the controller could not follow.
+// CheckPolicy refuses a policy or a cluster policy that its CRD would, or that the controller could not follow.
 func CheckPolicy(wanted manifest.Document) error {
+	if isClusterPolicy(wanted.Object) {
+		return checkClusterPolicy(wanted)
+	}
 	typed, err := manifest.Strict[v1alpha1.DaemonSetPolicy](wanted)
 	if err != nil {
 		return err
 	}
+	return checkRules(wanted, typed, "spec")
+}
+
+func isClusterPolicy(object *unstructured.Unstructured) bool {
+	return object.GetKind() == v1alpha1.ClusterPolicyKind.Kind
+}
+
+func checkClusterPolicy(wanted manifest.Document) error {
+	typed, err := manifest.Strict[v1alpha1.ClusterDaemonSetPolicy](wanted)
+	if err != nil {
+		return err
+	}
+	if err := checkRules(wanted, &v1alpha1.DaemonSetPolicy{Spec: typed.Spec.Policy}, "spec.policy"); err != nil {
+		return err
+	}
+	// The controller takes a selector that it cannot parse to select nothing.
+	var faults []manifest.Fault
+	for i, selector := range []*v1alpha1.LabelSelector{typed.Spec.NamespaceSelector, typed.Spec.Selector} {
+		if _, err := metav1.LabelSelectorAsSelector((*metav1.LabelSelector)(selector)); err != nil {
+			faults = append(faults, manifest.Fault{Path: manifest.Path{"spec", []string{"namespaceSelector", "selector"}[i]}, Cause: err.Error()})
+		}
+	}
+	return wanted.Refuse(faults...)
+}
+
+// checkRules checks a manifest against its CRD, and then the rules that it has at a path.
+func checkRules(wanted manifest.Document, typed *v1alpha1.DaemonSetPolicy, path string) error {
 	if err := admitPolicy(wanted, wanted.Object.DeepCopy()); err != nil {
 		return err
 	}
 	if problem, ok := errors.AsType[*policy.FieldError](policy.Compile(typed).Problem); ok {
-		return wanted.Refuse(manifest.Fault{Path: manifest.ParsePath(problem.Field), Cause: problem.Err.Error()})
+		return wanted.Refuse(manifest.Fault{Path: manifest.ParsePath(path + strings.TrimPrefix(problem.Field, "spec")), Cause: problem.Err.Error()})
 	}
 	return nil
 }
 
 // admitPolicy gives a policy's spec the CRD's defaults, in place, and validates it. Faults are placed in wanted.
 func admitPolicy(wanted manifest.Document, object *unstructured.Unstructured) error {
-	crd, err := policySchema()
+	schemaOf := policySchema
+	if isClusterPolicy(object) {
+		schemaOf = clusterPolicySchema
+	}
+	crd, err := schemaOf()
 	if err != nil {
 		return fmt.Errorf("read the built-in CRD: %w", err)
 	}
@@ -61,8 +96,11 @@ func admitPolicy(wanted manifest.Document, object *unstructured.Unstructured) er
 	return wanted.Refuse(crd.admit(withoutStatus)...)
 }
 
-// policySchema comes from the CRD that the chart installs.
-var policySchema = sync.OnceValues(func() (*crdSchema, error) { return parseCRD(deploy.PolicyCRD) })
+// These come from the CRDs that the chart installs.
+var (
+	policySchema        = sync.OnceValues(func() (*crdSchema, error) { return parseCRD(deploy.PolicyCRD) })
+	clusterPolicySchema = sync.OnceValues(func() (*crdSchema, error) { return parseCRD(deploy.ClusterPolicyCRD) })
+)
 
 // crdSchema defaults and validates custom resources with the API server's own code.
 type crdSchema struct {

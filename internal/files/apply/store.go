@@ -80,7 +80,7 @@ func storeDaemonSet(wanted manifest.Document, merged, live *unstructured.Unstruc
 		}
 		switch {
 		case equality.Semantic.DeepEqual(before, after):
-			return live, nil
+			return withMetadataOf(merged, live), nil
 		case !equality.Semantic.DeepEqual(before.Selector, after.Selector):
 			return nil, SelectorChanged(wanted)
 		}
@@ -100,6 +100,17 @@ func storeDaemonSet(wanted manifest.Document, merged, live *unstructured.Unstruc
 	stored.SetGeneration(stored.GetGeneration() + 1)
 	stored.SetAnnotations(labels.Merge(stored.GetAnnotations(), labels.Set{appsv1.DeprecatedTemplateGeneration: strconv.FormatInt(templateGeneration+1, 10)}))
 	return stored, nil
+}
+
+// withMetadataOf returns a live object with the labels and annotations of another, which raise no generation.
+func withMetadataOf(merged, live *unstructured.Unstructured) *unstructured.Unstructured {
+	if labels.Equals(merged.GetLabels(), live.GetLabels()) && labels.Equals(merged.GetAnnotations(), live.GetAnnotations()) {
+		return live
+	}
+	stored := live.DeepCopy()
+	stored.SetLabels(merged.GetLabels())
+	stored.SetAnnotations(merged.GetAnnotations())
+	return stored
 }
 
 func typedSpec(object *unstructured.Unstructured) (*appsv1.DaemonSetSpec, error) {

@@ -18,12 +18,16 @@ import (
 )
 
 // Manifests is what some files would apply, in their order. Objects are as
-// written, without status and defaults, and always have a namespace.
+// written, without status and defaults, and have a namespace if their kind does.
 type Manifests struct {
 	// DaemonSets have passed Validate.
 	DaemonSets []Document
 	// Policies have only their metadata checked: pass each to Strict.
 	Policies []Document
+	// ClusterPolicies are like Policies, but have no namespace.
+	ClusterPolicies []Document
+	// Namespaces are unchecked. Only their labels matter, to the cluster policies.
+	Namespaces []Document
 	// otherKinds are those of the objects left out, as "Kind (apiVersion)".
 	otherKinds sets.Set[string]
 }
@@ -44,7 +48,7 @@ func Load(in Input, namespace string) (*Manifests, error) {
 			return nil, &Error{Place: Place{File: one.String()}, Cause: "no objects at all", Fix: "check the command that wrote it"}
 		}
 	}
-	if len(loaded.DaemonSets)+len(loaded.Policies) == 0 {
+	if len(loaded.DaemonSets)+len(loaded.Policies)+len(loaded.ClusterPolicies) == 0 {
 		return nil, &Error{
 			Place: Place{File: in.String()},
 			Cause: "no DaemonSet or DaemonSetPolicy, only " + strings.Join(sets.List(loaded.otherKinds), ", "),
@@ -64,6 +68,22 @@ func (m *Manifests) read(o *Object, namespace string) error {
 		return err
 	} else if is {
 		return add(&m.Policies, o, namespace, validateMetadata)
+	}
+	if is, err := o.Is(v1alpha1.ClusterPolicyKind); err != nil {
+		return err
+	} else if is {
+		return add(&m.ClusterPolicies, o, "", func(doc Document) error {
+			// Kustomize gives every kind that it does not know a namespace, and the API server drops that.
+			doc.Object.SetNamespace("")
+			return validateMetadata(doc)
+		})
+	}
+	if o.Kind == "Namespace" && o.APIVersion == "v1" {
+		doc, err := o.Document()
+		if err != nil {
+			return err
+		}
+		m.Namespaces = append(m.Namespaces, doc)
 	}
 	m.otherKinds.Insert(o.Kind + " (" + o.APIVersion + ")")
 	return nil

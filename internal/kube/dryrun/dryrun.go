@@ -5,6 +5,7 @@ package dryrun
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -52,7 +53,7 @@ func New(config *rest.Config) (*Runner, error) {
 	return d, err
 }
 
-// Preview returns a result for each DaemonSet that the manifests affect, in their order.
+// Preview returns a result for each DaemonSet that the manifests affect: first those that they name, in their order.
 func (d *Runner) Preview(ctx context.Context, s *snapshot.Snapshot, m *manifest.Manifests) ([]*preview.Result, error) {
 	var names []types.NamespacedName
 	changes := map[types.NamespacedName]*storedChange{}
@@ -66,7 +67,19 @@ func (d *Runner) Preview(ctx context.Context, s *snapshot.Snapshot, m *manifest.
 		}
 	}
 	previews := preview.New(s)
-	previews.Values = d.Values
+	previews.Values, previews.Mode = d.Values, d.controllerMode(ctx, s)
+	clusterPolicies, err := d.setCoverage(ctx, s, m, previews)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range previews.Affected() {
+		if changes[name] == nil {
+			names, changes[name] = append(names, name), &storedChange{Change: preview.Change{NamespacedName: name}}
+		}
+	}
+	if i := slices.IndexFunc(clusterPolicies.warnings, func(w preview.Finding) bool { return w.Code == preview.ApplyRefused }); i >= 0 && len(names) == 0 {
+		return nil, errors.New(clusterPolicies.warnings[i].Message)
+	}
 	var results []*preview.Result
 	for _, name := range names {
 		change := changes[name]
@@ -75,9 +88,9 @@ func (d *Runner) Preview(ctx context.Context, s *snapshot.Snapshot, m *manifest.
 			return nil, err
 		}
 		d.dryRunPod(ctx, change, result)
-		result.Approximate = change.approximate != ""
-		result.ApproximateBecause = change.approximate
-		result.Warnings = slices.Insert(result.Warnings, 0, change.warnings...)
+		result.ApproximateBecause = cmp.Or(change.approximate, clusterPolicies.approximate)
+		result.Approximate = result.ApproximateBecause != ""
+		result.Warnings = slices.Insert(result.Warnings, 0, slices.Concat(clusterPolicies.warnings, change.warnings)...)
 		results = append(results, result)
 	}
 	previews.WarnOfCycles(results)

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -22,6 +24,7 @@ import (
 	"rollcall.dev/rollcall/internal/files/apply"
 	"rollcall.dev/rollcall/internal/files/manifest"
 	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/model/redact"
 )
 
@@ -43,9 +46,12 @@ func (c *storedChange) warn(code preview.Code, message string) {
 // addManifest adds one manifest's object to a change.
 func (d *Runner) addManifest(ctx context.Context, s *snapshot.Snapshot, doc manifest.Document, change *storedChange) error {
 	live, stored := snapshot.Find(s.Policies, change.NamespacedName), &change.Policy
-	if doc.Object.GetKind() == cluster.Kind.Kind {
+	switch doc.Object.GetKind() {
+	case cluster.Kind.Kind:
 		live, stored = snapshot.Find(s.DaemonSets, change.NamespacedName), &change.DaemonSet
 		change.live = live
+	case v1alpha1.ClusterPolicyKind.Kind:
+		live, change.Policy = snapshot.Find(s.ClusterPolicies, change.NamespacedName), nil
 	}
 	var patch []byte
 	secrets := d.Values.Secrets(doc.Object.Object)
@@ -94,7 +100,7 @@ func (d *Runner) lastApplied(ctx context.Context, live *unstructured.Unstructure
 	return apply.Earlier(live)
 }
 
-// installerFields returns the spec fields that the selector's field manager owns; nil if that is not recorded.
+// installerFields returns the fields that the selector's field manager owns; nil if that is not recorded.
 func installerFields(ds *appsv1.DaemonSet) (*unstructured.Unstructured, error) {
 	i := slices.IndexFunc(ds.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
 		return entry.Subresource == "" && entry.FieldsV1 != nil && strings.Contains(entry.FieldsV1.GetRawString(), `"f:selector"`)
@@ -111,14 +117,29 @@ func installerFields(ds *appsv1.DaemonSet) (*unstructured.Unstructured, error) {
 		return nil, err
 	}
 	spec, err := runtime.DefaultUnstructuredConverter.ToUnstructured(owned.Spec)
-	return &unstructured.Unstructured{Object: map[string]any{"spec": spec}}, err
+	installed := &unstructured.Unstructured{Object: map[string]any{"spec": spec}}
+	// Dropping a label or the opt-out can change which cluster policy selects the DaemonSet.
+	maps.DeleteFunc(owned.Labels, func(key, _ string) bool { return addedByTools.MatchString(key) })
+	if len(owned.Labels) > 0 {
+		installed.SetLabels(owned.Labels)
+	}
+	if value, ok := owned.Annotations[policy.OptOutAnnotation]; ok {
+		installed.SetAnnotations(map[string]string{policy.OptOutAnnotation: value})
+	}
+	return installed, err
 }
+
+// addedByTools matches the labels that Helm, Flux and Argo CD add as they apply, so that a manifest lacks them and they stay.
+var addedByTools = regexp.MustCompile(`^app\.kubernetes\.io/(managed-by|instance)$|(fluxcd|argoproj)\.io/`)
 
 // askServer makes the dry run. It returns nil, nil if no dry run was possible, and change.approximate then says why.
 func (d *Runner) askServer(ctx context.Context, doc manifest.Document, live *unstructured.Unstructured, patch []byte, secrets redact.Secrets, change *storedChange) (stored *unstructured.Unstructured, err error) {
 	resource, patchType := cluster.Resource, types.StrategicMergePatchType
-	if doc.Object.GetKind() == v1alpha1.PolicyKind.Kind {
+	switch doc.Object.GetKind() {
+	case v1alpha1.PolicyKind.Kind:
 		resource, patchType = v1alpha1.PolicyResource, types.MergePatchType
+	case v1alpha1.ClusterPolicyKind.Kind:
+		resource, patchType = v1alpha1.ClusterPolicyResource, types.MergePatchType
 	}
 	d.warnings = nil
 	api, dry, strict := d.client.Dynamic.Resource(resource).Namespace(change.Namespace), []string{metav1.DryRunAll}, metav1.FieldValidationStrict
@@ -142,7 +163,7 @@ func (d *Runner) askServer(ctx context.Context, doc manifest.Document, live *uns
 	case apierrors.IsNotFound(err) && details.Kind == "namespaces":
 		because = "namespace " + change.Namespace + " does not exist yet"
 	case apierrors.IsNotFound(err) && live == nil:
-		because = "the cluster does not have the DaemonSetPolicy CRD yet"
+		because = "the cluster does not have the " + doc.Object.GetKind() + " CRD yet"
 	case apierrors.IsAlreadyExists(err):
 		because = "the " + doc.Object.GetKind() + " exists, but could not be seen"
 	case strings.Contains(message, "does not support dry run"):

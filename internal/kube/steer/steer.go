@@ -68,6 +68,9 @@ func (r *Request) Run(ctx context.Context, client *kube.Client) (done string, er
 		}
 		before := p.Status.DeepCopy()
 		if done, err = r.Command(p, rules, time.Now()); err != nil {
+			if source := policy.InheritedFrom(p); source != "" && !rules.Paced() {
+				err = fmt.Errorf("%w; its rules come from cluster policy %s", err, source)
+			}
 			return r.refuse(err)
 		}
 		if equality.Semantic.DeepEqual(before, &p.Status) {
@@ -131,9 +134,10 @@ func (r *Request) policyReadError(err error) error {
 		return r.explainForbidden(err, "get daemonsetpolicies")
 	// If the CRD is installed, a NotFound error names the missing object.
 	case status.ErrStatus.Details == nil || status.ErrStatus.Details.Name != r.DaemonSet.Name:
-		return errors.New("the DaemonSetPolicy CRD is not installed in this cluster; install rollcall's controller and CRDs, and give the DaemonSet a policy")
+		return errors.New("the DaemonSetPolicy CRD is not installed in this cluster; install rollcall's controller and CRDs, and give the DaemonSet a policy or a cluster policy")
 	default:
-		return fmt.Errorf("ds/%s has no policy; create a DaemonSetPolicy named %s in namespace %s", r.DaemonSet.Name, r.DaemonSet.Name, r.DaemonSet.Namespace)
+		return fmt.Errorf("ds/%s has no policy; create a DaemonSetPolicy named %s in namespace %s, or have a ClusterDaemonSetPolicy select it; "+
+			"`rollcall status ds/%[1]s -n %[3]s` says why none does", r.DaemonSet.Name, r.DaemonSet.Name, r.DaemonSet.Namespace)
 	}
 }
 

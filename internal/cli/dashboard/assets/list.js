@@ -7,7 +7,7 @@ const markOrder = ["updated", "changing", "outdated", "unknown", "misscheduled",
 
 export function listView(rows, header, search) {
   const matches = matcher(search);
-  const shown = rows.filter((row) => matches([`${row.namespace}/${row.name}`, row.phase, row.reason, row.images].join(" ").toLowerCase()));
+  const shown = rows.filter((row) => matches([`${row.namespace}/${row.name}`, row.phase, row.reason, row.images, row.rules, row.unguarded && "unguarded"].join(" ").toLowerCase()));
   const phases = Map.groupBy(rows, (row) => row.phase);
   return [
     h("div.title", h("h1", "DaemonSets"), h("span.soft", [...phases].map(([phase, all]) => `${number(all.length)} ${phase}`).join(" · "))),
@@ -26,7 +26,8 @@ function rowView(row) {
   const nodes = marks.reduce((sum, mark) => sum + mark.nodes, 0);
   const share = (label, n) => h("td.share", { "data-label": label }, h("b", number(n)), h("span.soft", ` / ${number(row.desired)}`));
   return h("tr", { "data-key": ds },
-    h("th", { scope: "row" }, h("a.name", { href: addressOf({ ds }) }, row.name), h("div.soft", row.namespace)),
+    h("th", { scope: "row" }, h("a.name", { href: addressOf({ ds }) }, row.name), h("div.soft", row.namespace),
+      row.rules && row.rules !== "none" && h("div.soft", `rules: ${row.rules}`)),
     h("td.phase", badge(row.tone, row.phase)),
     h("td.coverage",
       meter(nodes, ...marks.map((mark) => [mark.mark, mark.nodes])),
@@ -34,6 +35,7 @@ function rowView(row) {
     ),
     share("available", row.available),
     share("updated", row.updated),
-    h("td.note", prose(row.reason), row.remaining && h("div.soft", `${row.remaining} left`)),
+    h("td.note", prose(row.reason), row.remaining && h("div.soft", `${row.remaining} left`),
+      row.unguarded?.tone && h("div", badge(row.unguarded.tone, "Unguarded"), " ", prose(row.unguarded.message))),
   );
 }

@@ -24,7 +24,7 @@ export function summaryView(ds) {
 }
 
 // Findings come and go in a rollout. They stand beside the grid, so that no cell moves from under the pointer.
-export function findingsView({ reason = "", policy = {}, diagnosis, verdict, warnings = [] }) {
+export function findingsView({ reason = "", policy = {}, diagnosis, verdict, unguarded, warnings = [] }) {
   const { failure } = policy;
   return [
     failure && notice("bad", failure.reason, `at ${moment(failure.time)}${reason.includes(failure.message ?? "") ? "" : `: ${failure.message}`}`,
@@ -33,6 +33,7 @@ export function findingsView({ reason = "", policy = {}, diagnosis, verdict, war
     policy.heldRemovals > 0 && notice("bad", "Removals:", `${number(policy.heldRemovals)} held by removal.limit`),
     policy.paused && policy.phase !== "Paused" && notice("warn", "Paused:", "no pod is replaced until `rollcall resume`"),
     policy.limits && notice("warn", "Limited:", policy.limits),
+    unguarded?.tone && notice(unguarded.tone, "Unguarded:", unguarded.message, advice(unguarded)),
     warnings.map((warning) => notice("warn", "Warning:", warning.message, advice(warning))),
   ];
 }
@@ -81,9 +82,11 @@ export const revisionsView = (ds) => [
 export function rolloutView(ds, now) {
   const { policy } = ds;
   const heading = h("div.heading", h("h2", ds.waves ? "Waves" : "Rollout"), h("span.soft.end", ds.strategy));
-  if (!policy?.paced) return [heading, h("p.soft", "No DaemonSetPolicy is known to pace this DaemonSet, so there are no waves or gates to show.")];
+  const source = facts(["Rules", prose(ds.rulesSource)]);
+  if (!policy?.paced) return [heading, source, h("p.soft", "No policy is known to pace this DaemonSet, so there are no waves or gates to show.")];
   return [
     heading,
+    source,
     !policy.current && h("p.soft", "The policy's status is out of date."),
     h("ol.waves", ds.waves?.map((wave) => waveView(wave, policy, now))),
     h("div.heading", h("h2", "Gates"), h("span.soft.end", `on failure: ${policy.rollsBack ? "roll back" : "halt"}`)),
