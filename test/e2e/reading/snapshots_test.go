@@ -39,7 +39,7 @@ func TestDumpsEqualTheLiveCluster(t *testing.T) {
 	scope := snapshot.Scope{Namespace: sc.Namespace}
 	get := func(resources, format string) func() manifest.Input {
 		return func() manifest.Input {
-			return stdin(sandbox.Kubectl(t, "get", "nodes,ds,pods,controllerrevisions,"+resources, "-A", "--show-managed-fields", "-o", format))
+			return stdin(sandbox.Kubectl(t, "get", "nodes,namespaces,ds,pods,controllerrevisions,"+resources, "-A", "--show-managed-fields", "-o", format))
 		}
 	}
 	info := func(format string) func() manifest.Input {
@@ -70,7 +70,7 @@ func TestDumpsEqualTheLiveCluster(t *testing.T) {
 				t.Errorf("%s: the dump's time is %v before now", name, age)
 			}
 			if strings.HasPrefix(name, "cluster-info") && len(dumped.Unseen) == 1 && dumped.Unseen.Has(snapshot.Revisions, "") {
-				served.Revisions, dumped.Unseen = nil, nil
+				served.Revisions, served.Namespaces, dumped.Unseen = nil, nil, nil
 			}
 			return differ(served, dumped)
 		})
@@ -144,7 +144,7 @@ func TestLiveSaysWhatItMayNotRead(t *testing.T) {
 	grant("role", "daemonsets")
 	expect("no right to list nodes across the cluster; ask for it")
 	grant("clusterrole", "nodes")
-	expect("0 pods; unseen: pods: revisions: events: events about nodes.")
+	expect("0 pods; unseen: pods: revisions: namespaces: events: events about nodes.")
 	grant("role", "pods,controllerrevisions")
-	expect("2 pods; unseen: pods of other namespaces: events: events about nodes.")
+	expect("2 pods; unseen: pods of other namespaces: namespaces: events: events about nodes.")
 }
