@@ -32,8 +32,7 @@ spec:
       {{- include "rollcall.placement" . | trim | nindent 6 }}
       containers:
       - name: rollcall
-        image: {{ include "rollcall.image" . | quote }}
-        imagePullPolicy: {{ .Values.image.pullPolicy }}
+        {{- include "rollcall.container" . | trim | nindent 8 }}
         args:
         - controller
         - --mode={{ .Values.mode }}
@@ -103,15 +102,6 @@ spec:
           preStop:
             sleep: {seconds: 5}
         {{- end }}
-        {{- with .Values.resources }}
-        resources:
-          {{- toYaml . | nindent 10 }}
-        {{- end }}
-        {{- with .Values.securityContext }}
-        securityContext:
-          {{- toYaml . | nindent 10 }}
-        {{- end }}
-        terminationMessagePolicy: FallbackToLogsOnError
         {{- with .Values.extraVolumeMounts }}
         volumeMounts:
           {{- toYaml . | nindent 10 }}

@@ -8,11 +8,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"rollcall.dev/rollcall/internal/kube"
+	"rollcall.dev/rollcall/internal/model/cluster"
 )
 
 const (
 	// GuardName names the guard's ValidatingAdmissionPolicy, and its binding.
 	GuardName = "rollcall-guard"
+	// UnmarkAll is the command that takes the guard's mark off every daemon pod. Each write also wakes the stock controller.
+	UnmarkAll = "kubectl annotate pods -A -l controller-revision-hash " + cluster.GuardAnnotation + "-"
 	// guardRefusal is in each of the guard's messages.
 	guardRefusal = "rollcall guards this pod"
 )

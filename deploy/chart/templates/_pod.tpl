@@ -70,3 +70,18 @@ topologySpreadConstraints:
       {{- include "rollcall.selector" $ | nindent 6 }}
 {{- end }}
 {{- end }}
+
+{{/* The fields of a container that the controller and the uninstall's check have in common. */}}
+{{- define "rollcall.container" -}}
+image: {{ include "rollcall.image" . | quote }}
+imagePullPolicy: {{ .Values.image.pullPolicy }}
+{{- with .Values.resources }}
+resources:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- with .Values.securityContext }}
+securityContext:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+terminationMessagePolicy: FallbackToLogsOnError
+{{- end }}
