@@ -17,8 +17,9 @@ func (a *app) doctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check which controller is acting, and whether rollcall's installation is in order",
-		Long: `Say which DaemonSet controller is acting, whether the CRDs, rights, webhooks and
-policies are in order, and what to do about each problem.
+		Long: `Say which DaemonSet controller is acting, whether the CRDs, rights, webhooks,
+guard and policies are in order, which DaemonSets are unguarded and why, and
+what to do about each problem.
 
 It looks at the whole cluster and changes nothing: it makes only reads, dry runs
 and access reviews. Your own rights are checked in the current namespace.

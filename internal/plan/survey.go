@@ -51,6 +51,14 @@ func (p *Planner) History() *revision.History { return p.view.History }
 // Guards reports whether the planner needs the guard to refuse the stock controller's deletions.
 func (p *Planner) Guards() bool { return p.view.Rules != nil && p.view.Guarded() && p.managesPods() }
 
+// HeldBack returns what stays held of a DaemonSet that no policy paces any more.
+func (p *Planner) HeldBack() policy.Held {
+	if p.view.Rules == nil {
+		return policy.NothingHeld
+	}
+	return p.view.Rules.HeldBack
+}
+
 // Find returns the revision with the given hash, or nil.
 func (p *Planner) Find(hash string) *revision.Revision {
 	if p.view.History == nil {

@@ -11,7 +11,47 @@ groups:
       summary: No rollcall controller is acting.
       description: >-
         No replica is scraped, none leads, or the leader stands by because the stock controller is on. Policies are not
-        followed, and in replace mode new nodes may get no daemons. Run `rollcall doctor`.
+        followed, guarded DaemonSets cannot be updated, and in replace mode new nodes may get no daemons. Run `rollcall doctor`.
+
+  # Someone expects these to be protected, and they are not.
+  - alert: RollcallUnguarded
+    expr: |-
+      max by (cluster, daemonset_namespace, daemonset, reason) (
+        rollcall_daemonset_guarded{reason=~"GuardMissing|StockUserDiffers|GuardLifted|PodsUnmarked|NotFollowed|InvalidSelector"} == 0
+        unless on (cluster, daemonset_namespace, daemonset) rollcall_daemonset_info{strategy="OnDelete"}
+      )
+    for: 5m
+    labels: {severity: warning, namespace: "{{ $labels.daemonset_namespace }}"}
+    annotations:
+      summary: A DaemonSet is unguarded.
+      description: >-
+        A bad release of {{ $labels.daemonset_namespace }}/{{ $labels.daemonset }} would not be stopped ({{ $labels.reason }}).
+        Run `rollcall doctor`.
+
+  # These may be as intended. A DaemonSet that has no pods, is opted out, or is OnDelete with no policy raises neither alert.
+  - alert: RollcallNotCovered
+    expr: |-
+      max by (cluster, daemonset_namespace, daemonset, reason) (
+        rollcall_daemonset_guarded{reason=~"NoPolicy|NoRules"} == 0
+        or rollcall_daemonset_guarded{reason=~"GuardMissing|StockUserDiffers|GuardLifted|PodsUnmarked|NotFollowed"} == 0
+        and on (cluster, daemonset_namespace, daemonset) rollcall_daemonset_info{strategy="OnDelete"}
+      )
+    for: 15m
+    labels: {severity: info, namespace: "{{ $labels.daemonset_namespace }}"}
+    annotations:
+      summary: A DaemonSet has no policy that protects it, or is paced only because it is OnDelete.
+      description: >-
+        {{ $labels.daemonset_namespace }}/{{ $labels.daemonset }} is unguarded ({{ $labels.reason }}). Run `rollcall doctor`.
+
+  - alert: RollcallHeldBack
+    expr: max by (cluster, daemonset_namespace, daemonset) (rollcall_daemonset_held_back) == 1
+    for: 5m
+    labels: {severity: warning, namespace: "{{ $labels.daemonset_namespace }}"}
+    annotations:
+      summary: A DaemonSet is held back, though no policy paces it any more.
+      description: >-
+        A failed template, or removals, stay held.
+        Run `rollcall status -n {{ $labels.daemonset_namespace }} ds/{{ $labels.daemonset }}`.
 
   # A rollout moves when fewer nodes are left to update, which a joining node cannot fake; resets() counts the falls.
   # A rollback also moves when fewer nodes run the template.
@@ -19,7 +59,7 @@ groups:
     expr: |-
       max by (cluster, daemonset_namespace, daemonset) (rollcall_rollout_info{
         reason=~"EmptyWave|NoMatchingNode|Unproven|SoakInterrupted|TooManyDown|CreationRefused|GateUnknown|InvalidPolicy|DependencyCycle|WebhookUnavailable|AwaitingStockController"
-      })
+      } unless on (cluster, daemonset_namespace, daemonset) rollcall_daemonset_guarded{reason="NoPods"})
       or
       max by (cluster, daemonset_namespace, daemonset) (
         rollcall_daemonset_desired_nodes > rollcall_daemonset_updated_nodes

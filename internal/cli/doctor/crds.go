@@ -15,6 +15,7 @@ func (d *diagnosis) crds() {
 		needed = Problem
 	}
 	d.crd(&d.PolicyCRD, needed, "no rollout can have a policy")
+	d.crd(&d.ClusterPolicyCRD, Warning, "each DaemonSet needs a policy of its own")
 	d.crd(&d.DeletionLogCRD, Warning, "no deletion is recorded")
 }
 

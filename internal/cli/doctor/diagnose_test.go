@@ -3,6 +3,7 @@ package doctor
 import (
 	"errors"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -13,9 +14,11 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/analysis/guarding"
 	"rollcall.dev/rollcall/internal/kube/leader"
 	"rollcall.dev/rollcall/internal/kube/probe"
 	"rollcall.dev/rollcall/internal/kube/rights"
+	"rollcall.dev/rollcall/internal/model/policy"
 )
 
 var (
@@ -29,7 +32,7 @@ func replaced() *Facts {
 	current := CRD{Name: "crd", Served: seen(true, nil), Definition: seen(&Definition{Established: true}, nil)}
 	other := current
 	other.Name, other.Definition.Value = "logs", &Definition{Established: true}
-	f := &Facts{Now: noon, Version: "v1", PolicyCRD: current, DeletionLogCRD: other}
+	f := &Facts{Now: noon, Version: "v1", PolicyCRD: current, ClusterPolicyCRD: other, DeletionLogCRD: other}
 	f.Leases.Value = []Lease{{
 		Namespace: "kube-system", Holder: "one", Renewed: noon, Expires: noon.Add(time.Second),
 		Profile: leader.Profile{Mode: leader.Replace, Version: "v1", User: "robot"},
@@ -43,7 +46,7 @@ func replaced() *Facts {
 func companion(f *Facts) {
 	f.Leases.Value[0].Profile.Mode, f.Leases.Value[0].Profile.WebhookNamespace = leader.Companion, "kube-system"
 	f.PodWebhook.Value, f.DaemonSetWebhook.Value = &Webhook{CAExpiry: noon.AddDate(1, 0, 0)}, &Webhook{CAExpiry: noon.AddDate(1, 0, 0)}
-	f.Reached.Value, f.EditDryRun = true, &EditDryRun{agent, seen(true, nil)}
+	f.Guard.Value, f.Reached.Value, f.EditDryRun = true, true, &EditDryRun{agent, seen(true, nil)}
 	f.PodDryRuns = []PodDryRun{{agent, "a", seen(probe.Result{Revision: "a"}, nil)}}
 	stockWrote(f)
 }
@@ -89,6 +92,23 @@ func policyIn(phase v1alpha1.Phase, reason v1alpha1.Reason, conditions ...string
 	}
 }
 
+func guard(f *Facts) { f.Guard.Value = true }
+
+// standing adds a DaemonSet, whose name is its place in the list.
+func standing(reason guarding.Reason, edits ...func(*Protected)) func(*Facts) {
+	return func(f *Facts) {
+		all := &f.Protection.Value.DaemonSets
+		ds := Protected{
+			NamespacedName: types.NamespacedName{Namespace: "ns", Name: strconv.Itoa(len(*all))}, WhyNotSelected: "why not",
+			Standing: guarding.Standing{Guarded: reason == "GuardProved", Reason: reason, Message: "its own words"},
+		}
+		for _, edit := range edits {
+			edit(&ds)
+		}
+		*all = append(*all, ds)
+	}
+}
+
 func lagging(f *Facts) { f.Policies.Value[0].Lag = errors.New("no controller has seen it") }
 
 func tried(result probe.Result, err error) func(*Facts) {
@@ -107,7 +127,12 @@ func TestDiagnose(t *testing.T) {
 		noCRD     = func(f *Facts) { f.PolicyCRD = CRD{Name: "crd"} }
 		oldCRD    = func(f *Facts) { f.PolicyCRD.Definition.Value.Lacks = []string{".status.mode"} }
 		deletePod = []rights.Right{{Resource: "pods", Verbs: []string{"delete"}}}
-		trusts    = func(until time.Time) func(*Facts) { return func(f *Facts) { f.PodWebhook.Value.CAExpiry = until } }
+		uncovered = standing(guarding.NoPolicy)
+		byService = func(f *Facts) { f.Deployments.Value[0].ThroughService = true }
+		takes     = func(d time.Duration) func(*Facts) {
+			return standing("GuardProved", func(p *Protected) { p.RolloutTime = d })
+		}
+		trusts = func(until time.Time) func(*Facts) { return func(f *Facts) { f.PodWebhook.Value.CAExpiry = until } }
 	)
 	// Want has each finding that is not OK: its result and check, and words of its message or fix.
 	for name, c := range map[string]struct {
@@ -167,11 +192,27 @@ func TestDiagnose(t *testing.T) {
 		"no right to dry runs":         {edits{companion, func(f *Facts) { f.Reached = seen(false, forbidden) }}, Companion, []string{"Unchecked Webhooks: reaches"}},
 		"a pod slips past":             {edits{companion, tried(probe.Result{}, nil)}, Companion, []string{"Problem Webhooks: slips past"}},
 		"a pod is left alone":          {edits{companion, tried(probe.Result{SkipReason: "not stored"}, nil)}, Companion, []string{"Problem Webhooks: not stored"}},
+		"a guarded pod is screened":    {edits{companion, tried(probe.Result{SkipReason: policy.NodeHasPod}, nil)}, Companion, nil},
 		"a pod is refused":             {edits{companion, tried(probe.Result{Err: forbidden}, nil)}, Companion, []string{"Warning Webhooks: is refused"}},
 		"no pod can be tried":          {edits{companion, tried(probe.Result{}, forbidden)}, Companion, []string{"Unchecked Webhooks: ns/agent"}},
 		"an edit slips past":           {edits{companion, func(f *Facts) { f.EditDryRun.Refused.Value = false }}, Companion, []string{"Problem Webhooks: removal.limit"}},
 		"configurations left behind":   {edits{func(f *Facts) { f.PodWebhook.Value = &Webhook{} }}, Replace, []string{"Warning Webhooks: serves no webhooks"}},
-		"a companion without webhooks": {edits{stockWrote, func(f *Facts) { f.Leases.Value[0].Profile.Mode = leader.Companion }}, Companion, []string{"Warning Webhooks: roll back"}},
+		"a companion without webhooks": {edits{stockWrote, guard, func(f *Facts) { f.Leases.Value[0].Profile.Mode = leader.Companion }}, Companion, []string{"Warning Webhooks: roll back"}},
+
+		"no guard":                  {edits{companion, func(f *Facts) { f.Guard.Value = false }}, Companion, []string{"Warning Guard: guard.enabled=true"}},
+		"the guard fails":           {edits{companion, standing("StockUserDiffers")}, Companion, []string{"Problem Guard: ns/0: its own words"}},
+		"it fails under OnDelete":   {edits{companion, standing("GuardMissing", func(p *Protected) { p.OnDelete = true })}, Companion, []string{"Warning Guard: still paced"}},
+		"pods are being marked":     {edits{companion, standing("PodsUnmarked", func(p *Protected) { p.Since = noon })}, Companion, []string{"Warning Guard: again"}},
+		"pods stay unmarked":        {edits{companion, standing("PodsUnmarked")}, Companion, []string{"Problem Guard: PodsUnmarked"}},
+		"unguarded on purpose":      {edits{companion, standing(guarding.OptedOut), standing(guarding.OnDelete), standing(guarding.NoPods)}, Companion, nil},
+		"many with no policy":       {edits{uncovered, uncovered, uncovered, uncovered, uncovered}, Replace, []string{"Warning Guard: ns/3, ns/4: no policy applies: why not"}},
+		"an invalid selector":       {edits{func(f *Facts) { f.Protection.Value.InvalidSelectors = []error{errors.New("bad")} }}, Replace, []string{"Problem Guard: selects nothing"}},
+		"a guard left behind":       {edits{guard, noLease, stockWrote, standing("GuardProved", func(p *Protected) { p.Marked = true })}, Stock, []string{noRights, "Problem Guard: pods of ns/0"}},
+		"an idle guard left behind": {edits{guard, noLease, stockWrote}, Stock, []string{noRights, "Warning Guard: no pod is marked"}},
+		"through a Service":         {edits{deployed(2), byService, standing("GuardProved")}, Replace, []string{"Warning Guard: apiServer.host"}},
+		"a Service, and no policy":  {edits{deployed(2), byService}, Replace, nil},
+		"longer than Helm waits":    {edits{takes(5 * time.Minute), takes(6 * time.Minute)}, Replace, []string{"Warning Policies: rollout of ns/1"}},
+		"held back":                 {edits{standing(guarding.OptedOut, func(p *Protected) { p.HeldBack = policy.FailedTemplate })}, Replace, []string{"Problem Policies: ns/0 is held back"}},
 
 		"a policy without a leader":  {edits{stable, released, flags()}, Stock, []string{noRights, "Problem Policies: nothing follows ns/agent"}},
 		"a policy without any Lease": {edits{stable, noLease, stockWrote}, Stock, []string{noRights, "Warning Policies: --leader-elect=false"}},
@@ -204,14 +245,15 @@ func TestDiagnose(t *testing.T) {
 
 func TestWhatCannotBeSeenDoesNotPass(t *testing.T) {
 	hidden := CRD{Served: Seen[bool]{Err: forbidden}, Definition: Seen[*Definition]{Err: forbidden}}
-	facts := &Facts{PolicyCRD: hidden, DeletionLogCRD: hidden}
+	facts := &Facts{PolicyCRD: hidden, ClusterPolicyCRD: hidden, DeletionLogCRD: hidden}
 	for _, err := range []*error{
 		&facts.Leases.Err, &facts.Deployments.Err, &facts.DaemonSets.Err, &facts.Policies.Err, &facts.UserRights.Err, &facts.PodWebhook.Err, &facts.DaemonSetWebhook.Err,
+		&facts.Guard.Err, &facts.Protection.Err,
 	} {
 		*err = forbidden
 	}
 	report := Diagnose(facts)
-	if n := report.Count(Unchecked); n != 9 || n != len(report.Findings) || report.Acting != Unknown || !report.LeaseUnreadable {
+	if n := report.Count(Unchecked); n != 12 || n != len(report.Findings) || report.Acting != Unknown || !report.LeaseUnreadable {
 		t.Errorf("got %+v", report)
 	}
 }

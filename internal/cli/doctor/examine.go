@@ -64,6 +64,8 @@ func Examine(ctx context.Context, config *rest.Config, namespace string) (*Facts
 		func() { x.Deployments = seen(x.readDeployments(ctx)) },
 		func() { x.ControllerManagers = x.readControllerManagers(ctx) },
 		func() { x.PolicyCRD = x.readCRD(ctx, v1alpha1.PolicyResource, deploy.PolicyCRD) },
+		func() { x.ClusterPolicyCRD = x.readCRD(ctx, v1alpha1.ClusterPolicyResource, deploy.ClusterPolicyCRD) },
+		func() { x.Guard = seen(x.readGuard(ctx)) },
 		func() { x.DeletionLogCRD = x.readCRD(ctx, v1alpha1.DeletionLogResource, deploy.DeletionLogCRD) },
 		func() { x.readWebhooks(ctx) },
 	)
@@ -72,7 +74,7 @@ func Examine(ctx context.Context, config *rest.Config, namespace string) (*Facts
 		x.Leases = seen(x.readLeases(ctx))
 		x.Now = ptr.Deref(serverTime.Load(), time.Now())
 	})
-	inParallel(func() { x.reviewController(ctx) }, func() { x.tryWebhooks(ctx) })
+	inParallel(func() { x.reviewController(ctx) }, func() { x.tryWebhooks(ctx) }, func() { x.Protection = seen(x.readProtection(ctx, config)) })
 	return &x.Facts, ctx.Err()
 }
 
@@ -140,7 +142,10 @@ func (x *collector) reviewController(ctx context.Context) {
 	if profile == nil || profile.User == "" {
 		return
 	}
-	setup := rights.Setup{Mode: profile.Mode, LeaseNamespace: leaseNamespace, WebhookNamespace: profile.WebhookNamespace, Policies: x.PolicyCRD.Served.Value}
+	setup := rights.Setup{
+		Mode: profile.Mode, LeaseNamespace: leaseNamespace, WebhookNamespace: profile.WebhookNamespace,
+		Policies: x.PolicyCRD.Served.Value, ClusterPolicies: x.ClusterPolicyCRD.Served.Value,
+	}
 	if setup.WebhookNamespace != "" {
 		// Only the metadata is fetched: doctor must not read the private key.
 		err := x.client.Typed.CoreV1().RESTClient().Get().Namespace(setup.WebhookNamespace).Resource("secrets").Name(probe.SecretName).

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -81,13 +82,13 @@ func deploymentOf(object *appsv1.Deployment) (Deployment, bool) {
 	mode, elects := flags.String("mode", string(leader.Companion), ""), flags.Bool("leader-elect", true, "")
 	leaseNamespace := flags.String("leader-elect-resource-namespace", metav1.NamespaceSystem, "")
 	port, webhookNamespace := flags.String("webhook-port", "0", ""), flags.String("webhook-namespace", metav1.NamespaceSystem, "")
-	kubeconfig := flags.String("kubeconfig", "", "")
+	kubeconfig, server := flags.String("kubeconfig", "", ""), flags.String("server", "", "")
 	_ = flags.Parse(commandLine(&pod.Containers[i])) // The controller's log says what is wrong with them.
 
 	d := Deployment{
 		NamespacedName: types.NamespacedName{Namespace: object.Namespace, Name: object.Name},
 		Replicas:       int(ptr.Deref(object.Spec.Replicas, 1)), Ready: int(object.Status.ReadyReplicas),
-		Profile: leader.Profile{Mode: leader.Mode(*mode)},
+		Profile: leader.Profile{Mode: leader.Mode(*mode)}, ThroughService: *kubeconfig == "" && *server == "" && !slices.ContainsFunc(pod.Containers[i].Env, bypassesService),
 	}
 	if *elects {
 		d.LeaseNamespace = *leaseNamespace
@@ -100,6 +101,12 @@ func deploymentOf(object *appsv1.Deployment) (Deployment, bool) {
 		d.Profile.Groups = []string{"system:serviceaccounts", "system:serviceaccounts:" + object.Namespace, "system:authenticated"}
 	}
 	return d, true
+}
+
+// bypassesService reports whether a variable leads client-go to the API server by another address than the Service's.
+func bypassesService(variable corev1.EnvVar) bool {
+	namesService := variable.Value == "kubernetes" || strings.HasPrefix(variable.Value, "kubernetes.default")
+	return variable.Name == "KUBECONFIG" || (variable.Name == "KUBERNETES_SERVICE_HOST" && !namesService)
 }
 
 // readControllerManagers finds kubeadm's static pods. They only add to the evidence, so it is no error if none can be seen.

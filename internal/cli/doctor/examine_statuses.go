@@ -44,6 +44,10 @@ func nameOf(object metav1.Object) types.NamespacedName {
 	return types.NamespacedName{Namespace: object.GetNamespace(), Name: object.GetName()}
 }
 
+func daemonSetOf(p metav1.Object) types.NamespacedName {
+	return types.NamespacedName{Namespace: p.GetNamespace(), Name: policy.DaemonSetName(p)}
+}
+
 func (x *collector) readDaemonSets(ctx context.Context) (all []DaemonSet, err error) {
 	x.daemonSets = map[types.NamespacedName]*cluster.DaemonSet{}
 	list, err := x.client.Dynamic.Resource(cluster.Resource).List(ctx, metav1.ListOptions{})
@@ -86,8 +90,11 @@ func (x *collector) readPolicies(ctx context.Context) (all []Policy, err error) 
 		decoded, _ := policy.Decode(&list.Items[i])
 		// Without its DaemonSet, a policy can only be behind itself.
 		owner := &metav1.ObjectMeta{UID: decoded.Status.DaemonSetUID}
-		if ds := x.daemonSets[nameOf(decoded)]; ds != nil {
+		if ds := x.daemonSets[daemonSetOf(decoded)]; ds != nil {
 			owner.UID, owner.Generation = ds.UID, ds.Generation
+		} else if policy.InheritedFrom(decoded) != "" {
+			// It only keeps what was learnt, in case the DaemonSet is made again.
+			continue
 		}
 		all = append(all, Policy{decoded, policy.Lag(decoded, owner)})
 	}

@@ -59,19 +59,23 @@ func (x *collector) tryWebhooks(ctx context.Context) {
 	x.Reached = seen(probe.Reached(ctx, x.client, x.Namespace))
 	unreachable, tried := x.Reached.Err == nil && !x.Reached.Value, map[string]bool{}
 	for _, p := range x.Policies.Value {
-		ds := x.daemonSets[nameOf(p)]
+		ds := x.daemonSets[daemonSetOf(p)]
 		if ds == nil || p.Lag != nil {
 			continue
 		}
-		rules, stable := policy.Resolve(ds, p.DaemonSetPolicy, policy.Companion), p.Status.StableRevision
+		mode := policy.Companion
+		if p.Status.Guarded {
+			mode = policy.Guarded
+		}
+		rules, stable := policy.Resolve(ds, p.DaemonSetPolicy, mode), p.Status.StableRevision
 		pod := &cluster.Pod{Meta: cluster.Meta{Owner: ds.UID, Labels: map[string]string{appsv1.ControllerRevisionHashLabelKey: unknownHash}}}
 		if rules.Paced() && policy.HeldAtStable(p.DaemonSetPolicy, revision.Kept{}, pod) && !tried[p.Namespace] && !unreachable {
 			tried[p.Namespace] = true
-			x.PodDryRuns = append(x.PodDryRuns, PodDryRun{nameOf(p), stable, seen(x.dryRunPod(ctx, ds, stable))})
+			x.PodDryRuns = append(x.PodDryRuns, PodDryRun{daemonSetOf(p), stable, seen(x.dryRunPod(ctx, ds, rules.Eligibility, stable))})
 		}
 		limit, status := rules.EditLimit(), &ds.Status
 		if x.EditDryRun == nil && limit != nil && limit.Holds(int(status.NumberReady), int(status.CurrentNumberScheduled+status.NumberMisscheduled)) {
-			x.EditDryRun = &EditDryRun{nameOf(p), seen(x.dryRunEdit(ctx, ds))}
+			x.EditDryRun = &EditDryRun{daemonSetOf(p), seen(x.dryRunEdit(ctx, ds))}
 		}
 	}
 }
@@ -79,7 +83,7 @@ func (x *collector) tryWebhooks(ctx context.Context) {
 // unknownHash is the hash of no revision, so the webhook must replace it on every node.
 const unknownHash = "rollcall-doctor"
 
-func (x *collector) dryRunPod(ctx context.Context, ds *cluster.DaemonSet, stable string) (probe.Result, error) {
+func (x *collector) dryRunPod(ctx context.Context, ds *cluster.DaemonSet, eligibility v1alpha1.Eligibility, stable string) (probe.Result, error) {
 	lacking, err := rights.OfSelf(x.client.Typed).Missing(ctx, []rights.Right{
 		{Namespace: ds.Namespace, Resource: "pods", Verbs: []string{"create"}},
 		{Namespace: ds.Namespace, Group: appsv1.GroupName, Resource: "controllerrevisions", Verbs: []string{"list"}},
@@ -90,7 +94,7 @@ func (x *collector) dryRunPod(ctx context.Context, ds *cluster.DaemonSet, stable
 	if err != nil {
 		return probe.Result{}, err
 	}
-	node, err := x.stableNode(ctx, ds, stable)
+	node, err := x.stableNode(ctx, ds, eligibility, stable)
 	if err != nil {
 		return probe.Result{}, err
 	}
@@ -100,14 +104,14 @@ func (x *collector) dryRunPod(ctx context.Context, ds *cluster.DaemonSet, stable
 }
 
 // stableNode finds a node that runs the stable revision, and could get another pod.
-func (x *collector) stableNode(ctx context.Context, ds *cluster.DaemonSet, stable string) (string, error) {
+func (x *collector) stableNode(ctx context.Context, ds *cluster.DaemonSet, eligibility v1alpha1.Eligibility, stable string) (string, error) {
 	const candidates = 10
 	core := x.client.Typed.CoreV1()
 	pods, err := core.Pods(ds.Namespace).List(ctx, metav1.ListOptions{LabelSelector: appsv1.ControllerRevisionHashLabelKey + "=" + stable, Limit: candidates})
 	if err != nil {
 		return "", err
 	}
-	rules := placement.NewRules(&ds.Template.Typed.Spec, v1alpha1.Eligibility{})
+	rules := placement.NewRules(&ds.Template.Typed.Spec, eligibility)
 	for i := range pods.Items {
 		switch node, err := core.Nodes().Get(ctx, cluster.TargetNode(&pods.Items[i]), metav1.GetOptions{}); {
 		case apierrors.IsNotFound(err):

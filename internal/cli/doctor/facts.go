@@ -7,9 +7,11 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/analysis/guarding"
 	"rollcall.dev/rollcall/internal/kube/leader"
 	"rollcall.dev/rollcall/internal/kube/probe"
 	"rollcall.dev/rollcall/internal/kube/rights"
+	"rollcall.dev/rollcall/internal/model/policy"
 )
 
 // Seen is the result of a read. If Err is set, an empty Value does not mean that there is nothing.
@@ -34,7 +36,11 @@ type Facts struct {
 	DaemonSets         Seen[[]DaemonSet]
 	Policies           Seen[[]Policy]
 
-	PolicyCRD, DeletionLogCRD CRD
+	PolicyCRD, ClusterPolicyCRD, DeletionLogCRD CRD
+
+	// Guard is whether the guard's policy and its binding exist.
+	Guard      Seen[bool]
+	Protection Seen[Protection]
 
 	// Missing are the rights that the controller needs and lacks, and MissingToRecord those for the deletion record.
 	Missing, MissingToRecord Seen[[]rights.Right]
@@ -64,6 +70,8 @@ type Deployment struct {
 
 	Replicas, Ready int
 	LeaseNamespace  string
+	// ThroughService is set if its pods reach the API server through the Service kubernetes.
+	ThroughService bool
 	// Profile is what its pods would write to the Lease, except for the version.
 	Profile leader.Profile
 }
@@ -95,7 +103,28 @@ type Policy struct {
 	Lag error
 }
 
-// CRD is one of rollcall's two CustomResourceDefinitions.
+// Protection is how far rollcall protects the cluster's DaemonSets.
+type Protection struct {
+	DaemonSets []Protected
+	// InvalidSelectors has an error for each cluster policy that can select nothing.
+	InvalidSelectors []error
+}
+
+// Protected is how far rollcall protects one DaemonSet.
+type Protected struct {
+	types.NamespacedName
+	guarding.Standing
+
+	// WhyNotSelected says why no cluster policy selects it.
+	WhyNotSelected string
+	// Marked is set if any of its pods is marked for the guard.
+	OnDelete, Marked bool
+	HeldBack         policy.Held
+	// RolloutTime is how long its owner would wait for a paced rollout; 0 if there is no estimate.
+	RolloutTime time.Duration
+}
+
+// CRD is one of rollcall's CustomResourceDefinitions.
 type CRD struct {
 	Name   string
 	Served Seen[bool]

@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"fmt"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 
@@ -23,11 +24,17 @@ func (d *diagnosis) policies() {
 	}
 }
 
-func (p Policy) name() string { return p.Namespace + "/" + p.Name }
+// name is that of the policy's DaemonSet, with where its rules come from if they are not its own.
+func (p Policy) name() string {
+	if source := policy.InheritedFrom(p); source != "" {
+		return daemonSetOf(p).String() + " (under cluster policy " + source + ")"
+	}
+	return daemonSetOf(p).String()
+}
 
 // policiesWithoutLeader reports on policies while nothing holds the Lease.
 func (d *diagnosis) policiesWithoutLeader(all []Policy) {
-	const fix = "install or start the controller; until then each DaemonSet follows its own updateStrategy, unguarded"
+	const fix = "install or start the controller; until then no rollout is paced"
 	var names []string
 	hadController := len(d.Leases.Value) > 0
 	for _, p := range all {
@@ -45,6 +52,9 @@ func (d *diagnosis) policyStatuses(all []Policy) {
 	var healthy []string
 	for _, p := range all {
 		found := len(d.Findings)
+		if p.lacksGuard() {
+			continue
+		}
 		if d.policy(p); len(d.Findings) == found {
 			healthy = append(healthy, p.name())
 		}
@@ -54,9 +64,14 @@ func (d *diagnosis) policyStatuses(all []Policy) {
 	}
 }
 
+// lacksGuard reports whether all that a policy has to say is that it cannot be followed without the guard, which that check reports.
+func (p Policy) lacksGuard() bool {
+	return p.Lag == nil && meta.IsStatusConditionFalse(p.Status.Conditions, v1alpha1.ConditionGuarded) && strings.Contains(p.Status.Reason, policy.ErrUnguarded.Error())
+}
+
 func (d *diagnosis) policy(p Policy) {
 	status := &p.Status
-	fix := fmt.Sprintf("see `rollcall status -n %s ds/%s`", p.Namespace, p.Name)
+	fix := fmt.Sprintf("see `rollcall status -n %s ds/%s`", p.Namespace, policy.DaemonSetName(p))
 	limited := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionLimited)
 	switch reason := policy.ReasonOf(status); {
 	case p.Lag != nil && reason != v1alpha1.ReasonAwaitingStock:

@@ -3,6 +3,7 @@
 package doctor
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -35,6 +36,7 @@ const (
 	CheckControllerRights Check = "ControllerRights"
 	CheckUserRights       Check = "UserRights"
 	CheckWebhooks         Check = "Webhooks"
+	CheckGuard            Check = "Guard"
 	CheckPolicies         Check = "Policies"
 )
 
@@ -85,7 +87,9 @@ func Diagnose(facts *Facts) *Report {
 	d.run(CheckControllerRights, d.controllerRights)
 	d.run(CheckUserRights, d.userRights)
 	d.run(CheckWebhooks, d.webhooks)
+	d.run(CheckGuard, d.guard)
 	d.run(CheckPolicies, d.policies)
+	d.run(CheckPolicies, d.daemonSetRules)
 	return &d.Report
 }
 
@@ -109,7 +113,7 @@ func (d *diagnosis) ok(format string, args ...any) { d.addFinding(OK, "", format
 
 func (d *diagnosis) unchecked(what string, err error) {
 	fix := "run this again"
-	if apierrors.IsForbidden(err) {
+	if apierrors.IsForbidden(err) || errors.As(err, &gapError{}) {
 		fix = "run this as a user who has that right"
 	}
 	d.addFinding(Unchecked, fix, "%s: %v", what, err)

@@ -5,6 +5,7 @@ import (
 
 	"rollcall.dev/rollcall/internal/kube/leader"
 	"rollcall.dev/rollcall/internal/kube/probe"
+	"rollcall.dev/rollcall/internal/model/policy"
 )
 
 const (
@@ -35,7 +36,7 @@ func (d *diagnosis) webhooks() {
 			"%s is configured, but the controller serves no webhooks, so requests may wait for a timeout", probe.ConfigurationName)
 	case d.runsAs(leader.Companion):
 		d.addFinding(Warning, "turn on the chart's webhooks, or give the controller --webhook-port",
-			"the companion serves no webhooks, so it cannot keep new pods on the stable revision, roll back, or apply removal.limit")
+			"the companion serves no webhooks, so a node that joins gets the latest template, and without the guard it cannot roll back or apply removal.limit")
 	case d.PodWebhook.Err != nil:
 		d.unchecked("whether webhooks are configured", d.PodWebhook.Err)
 	default:
@@ -69,7 +70,7 @@ func (d *diagnosis) podWebhook() {
 		d.unchecked("whether the API server reaches the pod webhook", d.Reached.Err)
 	case !d.Reached.Value:
 		d.addFinding(Problem, fixRoute+". If rollcall is uninstalled, delete the configurations",
-			"the API server does not reach the pod webhook, or does not accept its certificate: new pods get the latest template, and no rollback is possible")
+			"the API server does not reach the pod webhook, or does not accept its certificate: a node that joins gets the latest template, and without the guard no rollback is possible")
 		return
 	default:
 		d.ok("the API server reaches the pod webhook, and accepts its certificate")
@@ -83,6 +84,9 @@ func (d *diagnosis) podWebhook() {
 			d.addFinding(Unchecked, "", "whether a new pod of %s gets the stable revision: %v", pod.DaemonSet, pod.Result.Err)
 		case result.Revision != "":
 			d.ok("in a dry run, a new pod of %s got stable revision %s", pod.DaemonSet, result.Revision)
+		case result.SkipReason == policy.NodeHasPod:
+			// A settled fleet has no other node to try, and only a webhook that has read the policy answers so.
+			d.ok("in a dry run, the webhook screened a new pod of %s", pod.DaemonSet)
 		case result.SkipReason != "":
 			d.addFinding(Problem, "read the controller's log, and the policy's status",
 				"a new pod of %s would not get stable revision %s: %s", pod.DaemonSet, pod.Stable, result.SkipReason)

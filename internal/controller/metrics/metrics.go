@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/analysis/guarding"
 	"rollcall.dev/rollcall/internal/buildinfo"
 	"rollcall.dev/rollcall/internal/model/fleet"
 	"rollcall.dev/rollcall/internal/model/policy"
@@ -33,6 +34,8 @@ type DaemonSet struct {
 	Counts          fleet.Counts
 	// Policy is nil when there is none.
 	Policy   *v1alpha1.DaemonSetPolicy
+	Standing guarding.Standing
+	HeldBack policy.Held
 	Counters Counters
 }
 
@@ -53,7 +56,10 @@ var (
 	nodes         = ofDaemonSet("rollcall_daemonset_nodes", "Nodes by their state with the DaemonSet. Each node is in one state.", "state")
 	desired       = ofDaemonSet("rollcall_daemonset_desired_nodes", "Nodes that should run a pod of the DaemonSet's template.")
 	updated       = ofDaemonSet("rollcall_daemonset_updated_nodes", "Desired nodes whose pod is of the DaemonSet's template.")
+	guarded       = ofDaemonSet("rollcall_daemonset_guarded", "1 if rollcall protects the DaemonSet. Gives the reason either way.", "reason")
+	heldBack      = ofDaemonSet("rollcall_daemonset_held_back", "1 while a failed template or removals stay held, though no policy paces the DaemonSet.")
 
+	policyInfo  = ofDaemonSet("rollcall_daemonset_policy_info", "Always 1. Gives the kind and name of the policy that the DaemonSet's rules come from.", "kind", "policy")
 	phase       = ofDaemonSet("rollcall_rollout_phase", "1 for the phase that the policy is in, and 0 for the others.", "phase")
 	rolloutInfo = ofDaemonSet("rollcall_rollout_info", "Always 1. Gives the policy's reason, wave and revisions.", "reason", "wave", "stable_revision", "target_revision")
 	slots       = ofDaemonSet("rollcall_rollout_slots", "Nodes whose pod the policy is replacing now.")
@@ -89,6 +95,7 @@ func (c Collector) Collect(out chan<- prometheus.Metric) {
 		s.coverage(ds)
 		ds.Counters.deletions.Collect(out)
 		if ds.Policy != nil {
+			s.source(ds.Policy)
 			s.rollout(&ds.Policy.Status)
 			ds.Counters.gateResults.Collect(out)
 			ds.Counters.failures.Collect(out)
@@ -123,10 +130,20 @@ func (s series) coverage(ds *DaemonSet) {
 		strategy = "OnDelete"
 	}
 	s.gauge(daemonSetInfo, 1, strategy)
+	s.gauge(guarded, oneIf(ds.Standing.Guarded), string(ds.Standing.Reason))
+	s.gauge(heldBack, oneIf(ds.HeldBack != policy.NothingHeld))
 	s.gauge(desired, ds.Counts.Desired)
 	s.gauge(updated, ds.Counts.Updated)
 	for _, state := range fleet.States {
 		s.gauge(nodes, ds.Counts.In(state), string(state))
+	}
+}
+
+func (s series) source(p *v1alpha1.DaemonSetPolicy) {
+	if from := policy.InheritedFrom(p); from != "" {
+		s.gauge(policyInfo, 1, v1alpha1.ClusterPolicyKind.Kind, from)
+	} else {
+		s.gauge(policyInfo, 1, v1alpha1.PolicyKind.Kind, p.Name)
 	}
 }
 

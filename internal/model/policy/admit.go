@@ -35,6 +35,9 @@ type Admission struct {
 	Unwanted string
 }
 
+// NodeHasPod is why a second pod on a node is unwanted.
+const NodeHasPod = "its node has a pod already"
+
 // Admit makes the stock controller's pod the one that the planner would create, as far as the stored status tells.
 func Admit(c Creation) Admission {
 	ds, pod := c.DaemonSet, c.Pod
@@ -73,7 +76,7 @@ func Admit(c Creation) Admission {
 		admission.Unwanted = "its node is to get no pod: " + verdict.String()
 	case slices.ContainsFunc(c.Others, inTheWay):
 		// As the stable revision, a surge pod would be one more for the stock controller to replace.
-		admission.Stable, admission.Unwanted = nil, "its node has a pod already"
+		admission.Stable, admission.Unwanted = nil, NodeHasPod
 	}
 	return admission
 }

@@ -125,7 +125,8 @@ func TestAlertsWithPromtool(t *testing.T) {
 }
 
 func TestAlertsAreTestedAndDocumented(t *testing.T) {
-	rules, reasons := read(t, "deploy/chart/files/alerts.yaml"), read(t, "api/v1alpha1/policy_status.go")
+	rules, reasons := read(t, "deploy/chart/files/alerts.yaml"), read(t, "api/v1alpha1/reasons.go")
+	reasons += read(t, "api/v1alpha1/policy_status.go") + read(t, "internal/analysis/guarding/guarding.go")
 	for _, path := range []string{"test/e2e/operate/testdata/alerts.test.yaml", "docs/monitoring.md"} {
 		for _, alert := range regexp.MustCompile(`alert: (\w+)`).FindAllStringSubmatch(rules, -1) {
 			if !strings.Contains(read(t, path), alert[1]) {
@@ -136,7 +137,7 @@ func TestAlertsAreTestedAndDocumented(t *testing.T) {
 	for _, match := range regexp.MustCompile(`reason=~?"([^"]+)"`).FindAllStringSubmatch(rules, -1) {
 		for reason := range strings.SplitSeq(match[1], "|") {
 			if !strings.Contains(reasons, fmt.Sprintf("Reason = %q", reason)) {
-				t.Errorf("the rules use the reason %s, which no policy reports", reason)
+				t.Errorf("the rules use the reason %s, which nothing reports", reason)
 			}
 		}
 	}

@@ -391,3 +391,27 @@ tests:
       exp_annotations:
         summary: Nodes lack a working daemon.
         description: "Nodes whose pod is missing, failing, stuck or does not fit: 3. Run `rollcall explain -n net ds/agent`."
+
+- name: unguarded DaemonSets
+  interval: 1m
+  input_series:
+  - {series: 'rollcall_daemonset_guarded{daemonset_namespace="net", daemonset="guarded", reason="GuardProved"}', values: 1x20}
+  - {series: 'rollcall_daemonset_guarded{daemonset_namespace="net", daemonset="missing", reason="GuardMissing"}', values: 0x20}
+  - {series: 'rollcall_daemonset_guarded{daemonset_namespace="net", daemonset="fallback", reason="GuardMissing"}', values: 0x20}
+  - {series: 'rollcall_daemonset_info{daemonset_namespace="net", daemonset="fallback", strategy="OnDelete"}', values: 1x20}
+  - {series: 'rollcall_daemonset_guarded{daemonset_namespace="net", daemonset="uncovered", reason="NoPolicy"}', values: 0x20}
+  - {series: 'rollcall_daemonset_guarded{daemonset_namespace="net", daemonset="opted-out", reason="OptedOut"}', values: 0x20}
+  - {series: 'rollcall_daemonset_guarded{daemonset_namespace="net", daemonset="by-hand", reason="OnDelete"}', values: 0x20}
+  - {series: 'rollcall_daemonset_info{daemonset_namespace="net", daemonset="by-hand", strategy="OnDelete"}', values: 1x20}
+  - {series: 'rollcall_daemonset_guarded{daemonset_namespace="net", daemonset="empty", reason="NoPods"}', values: 0x20}
+  - {series: 'rollcall_rollout_info{daemonset_namespace="net", daemonset="empty", reason="InvalidPolicy"}', values: 1x20}
+  - {series: 'rollcall_daemonset_held_back{daemonset_namespace="net", daemonset="uncovered"}', values: 1x20}
+  - {series: 'rollcall_daemonset_held_back{daemonset_namespace="net", daemonset="guarded"}', values: 0x20}
+  promql_expr_test:
+  - eval_time: 16m
+    expr: count by (alertname, daemonset, reason) (ALERTS{daemonset!="", alertstate="firing"})
+    exp_samples:
+    - {labels: '{alertname="RollcallUnguarded", daemonset="missing", reason="GuardMissing"}', value: 1}
+    - {labels: '{alertname="RollcallNotCovered", daemonset="fallback", reason="GuardMissing"}', value: 1}
+    - {labels: '{alertname="RollcallNotCovered", daemonset="uncovered", reason="NoPolicy"}', value: 1}
+    - {labels: '{alertname="RollcallHeldBack", daemonset="uncovered"}', value: 1}
