@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -40,7 +41,9 @@ func TestDemoTellsItsStoryAndLeavesNothingBehind(t *testing.T) {
 		return nil
 	})
 	rest := demo.Log()
-	for _, words := range []string{"in a browser: http://", "agent:v2", "canary", "zone-a", "zone-b", "zone-c", "agent:v3-crash", "$ rollcall explain", "TooManyRestarts"} {
+	for _, words := range []string{
+		"successfully rolled out", "helm install", "in a browser: http://", "linxu", "held", "$ kubectl rollout undo", "agent:v2-crash", "exit code 1", "$ rollcall deletions",
+	} {
 		var found bool
 		if _, rest, found = strings.Cut(rest, words); !found {
 			t.Fatalf("the story lacks %q in its place:\n%s", words, demo.Log())
@@ -48,15 +51,19 @@ func TestDemoTellsItsStoryAndLeavesNothingBehind(t *testing.T) {
 	}
 	images := harness.Output(t, exec.Command(sandbox, "kubectl", "--kubeconfig="+filepath.Join(dir, "kubeconfig"), "--cache-dir="+filepath.Join(scratch, "cache"),
 		"get", "pods", "--output=jsonpath={range .items[*]}{.spec.containers[0].image} {end}"))
-	if want := strings.Repeat("example.com/agent:v2 ", 12); images != want {
-		t.Errorf("the pods run %s, want v2 on 12 nodes", images)
+	if want := strings.Repeat("example.com/agent:v1 ", 12); images != want {
+		t.Errorf("the pods run %s, want v1 on 12 nodes", images)
+	}
+
+	if nodes := slices.Compact(slices.Sorted(slices.Values(regexp.MustCompile(`node-\d+`).FindAllString(rest, -1)))); len(nodes) != 1 {
+		t.Errorf("pods were deleted on %v, want one node", nodes)
 	}
 
 	address := regexp.MustCompile(`in a browser: (http://[^/]+)/ds/default/agent`).FindStringSubmatch(demo.Log())[1]
 	harness.Eventually(t, "the dashboard to show the canary after its rollback", func() error {
 		node, err := harness.Fetch(address + "/-/node?ds=default/agent&node=node-01")
 		harness.Must(t, err)
-		return harness.Contains(node, `"state":"Available"`, "agent:v3-crash")
+		return harness.Contains(node, `"state":"Available"`, "agent:v2-crash")
 	})
 
 	demo.Signal(os.Interrupt)
