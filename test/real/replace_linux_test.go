@@ -85,6 +85,15 @@ func TestTheChartBringsUpANetworkAndRollsBackABrokenRelease(t *testing.T) {
 			return nil
 		})
 		harness.Equal(t, "rollcall's restarts", c.waitController().Status.ContainerStatuses[0].RestartCount, 0)
+
+		uninstall := func() harness.Result {
+			return harness.Run(t, exec.Command(os.Getenv(envHelm), "uninstall", "rollcall", "--kubeconfig="+c.Kubeconfig, "--namespace=kube-system"))
+		}
+		harness.Equal(t, "the exit code of an uninstall that would release the broken release", uninstall().ExitCode, 1)
+		harness.Must(t, harness.Contains(containerLogs("kube-system_rollcall-held-*"), "its template has failed"))
+		sc.SetImage("agent", secondImage)
+		waitPhase(t, sc, "Stable")
+		harness.Equal(t, "the exit code of an uninstall with nothing held", uninstall().ExitCode, 0)
 	})
 }
 

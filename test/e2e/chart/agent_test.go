@@ -68,21 +68,23 @@ func (c *cluster) await(name string, phase v1alpha1.Phase, reasons ...v1alpha1.R
 		if p.Status.Phase != phase || (len(reasons) > 0 && !slices.Contains(reasons, policy.ReasonOf(&p.Status))) {
 			return fmt.Errorf("%s: %s", p.Status.Phase, p.Status.Reason)
 		}
-		return policy.Lag(p, c.GetDaemonSet(name))
+		return policy.Lag(p, c.GetDaemonSet(policy.DaemonSetName(p)))
 	})
 	return object
 }
 
 // join adds a node, and checks the pod that it gets. That shows who is at work, and that they have had their chance to
-// do harm.
-func (c *cluster) join(name, image, creator string) {
+// do harm. Under the guard either controller may be the creator: rollcall steps in for one that takes over 2 s.
+func (c *cluster) join(name, image string, creators ...string) {
 	c.t.Helper()
 	node := c.AddNode()
 	harness.Eventually(c.t, "a pod on "+node, func() error {
 		pods := c.Pods(name)
 		for i := range pods {
 			if pod := &pods[i]; pod.Spec.NodeName == node {
-				harness.Equal(c.t, "the image and the creator of the pod on "+node, []string{pod.Spec.Containers[0].Image, harness.Creator(pod)}, []string{image, creator})
+				if got := pod.Spec.Containers[0].Image; got != image || !slices.Contains(creators, harness.Creator(pod)) {
+					c.t.Errorf("the pod on %s runs %s and is by %s, want %s by one of %q", node, got, harness.Creator(pod), image, creators)
+				}
 				return nil
 			}
 		}

@@ -33,10 +33,12 @@ type cluster struct {
 	// webhookPort is on loopback, and is the Service's port too.
 	webhookPort string
 
-	// controller stands in for the pods of the Deployment; running describes their template.
-	controller *replica
-	running    string
-	stock      *process.Process
+	// controller stands in for the pods of the Deployment; running describes their template, and home is their namespace.
+	controller    *replica
+	running, home string
+	stock         *process.Process
+	// hook is the latest run of the uninstall's Job.
+	hook harness.Result
 }
 
 // replica is a controller's process.
@@ -44,7 +46,7 @@ type replica struct {
 	*process.Process
 
 	mode string
-	// outlived is where in the log the release may have gone on to another mode, and taken rights away; 0 if it has not.
+	// outlived is where in the log the release may have gone, or gone on to another mode, and taken rights away; 0 if it has not.
 	outlived int
 	// seen is the log's length when the Deployment was last found unchanged.
 	seen int
@@ -124,14 +126,20 @@ func (c *cluster) syncController() {
 		old.seen = len(old.Log())
 		return
 	} else if old != nil {
-		if wanted != "" && modeOf(list.Items[0].Spec.Template.Spec.Containers[0]) != old.mode {
+		uninstalled := len(list.Items) == 0
+		if uninstalled || modeOf(list.Items[0].Spec.Template.Spec.Containers[0]) != old.mode {
 			old.outlived = old.seen
 		}
 		harness.Must(c.t, old.Stop())
+		if uninstalled {
+			// It had no right left to release its Lease, which here would take an hour to lapse.
+			c.Sandbox.Kubectl(c.t, "patch", "lease/rollcall", "--namespace="+c.home, "--patch", `{"spec": {"holderIdentity": ""}}`)
+		}
 	}
 	if c.controller, c.running = nil, wanted; wanted != "" {
-		namespace, pod := list.Items[0].Namespace, list.Items[0].Spec.Template.Spec
-		c.controller = c.runContainer(pod.Containers[0], "--kubeconfig="+c.Sandbox.KubeconfigFor(c.t, namespace, pod.ServiceAccountName))
+		pod := list.Items[0].Spec.Template.Spec
+		c.home = list.Items[0].Namespace
+		c.controller = c.runContainer(pod.Containers[0], "--kubeconfig="+c.Sandbox.KubeconfigFor(c.t, c.home, pod.ServiceAccountName))
 	}
 }
 

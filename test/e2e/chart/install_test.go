@@ -79,8 +79,10 @@ func TestCompanionInARestrictedNamespace(t *testing.T) {
 	second := c.shell(`helm install second "$CHART" --namespace kube-system --set image.repository="$REPOSITORY"`)
 	wantText(t, "the refusal of a second release", second.Stderr, "exists and cannot be imported")
 
+	c.wantPriority("system:serviceaccount:"+namespace+":rollcall", namespace)
 	c.checkRolesForPeople(true)
-	c.deploy(agent, harness.OnDelete)
+	c.deploy(agent)
+	c.follow("Where the guard cannot work", 1)
 	c.guard(agent, asksFirst)
 	c.SetImage(agent, v2)
 	c.await(agent, v1alpha1.PhaseWaiting, v1alpha1.ReasonAwaitingApproval)
@@ -92,6 +94,8 @@ func TestCompanionInARestrictedNamespace(t *testing.T) {
 		helm upgrade tools "$CHART" --namespace "$HOME_NAMESPACE" --reuse-values --set replicas=0,webhooks.enabled=false,rbac.aggregate=false`)
 	c.wantRights(namespace, harness.BareCompanion)
 	c.checkRolesForPeople(false)
+	c.must(`helm uninstall tools --namespace "$HOME_NAMESPACE"`)
+	wantText(t, "the output of the hook, whose pod is restricted too", c.hook.Stdout, "Nothing is held")
 }
 
 // checkWiring checks what the sandbox cannot try: that Services and probes lead to the ports that the process opens.
@@ -144,7 +148,7 @@ func TestReplaceModeOnAClusterWithNoNetwork(t *testing.T) {
 	c.WaitImages("cni", harness.Everywhere(v1, c.Nodes...))
 	spec := c.replicas("kube-system")[0].Spec
 	harness.Equal(t, "DNS and priority", []string{string(spec.DNSPolicy), spec.PriorityClassName}, []string{"Default", "system-cluster-critical"})
-	env := spec.Containers[0].Env
+	env := spec.Containers[0].Env[1:]
 	harness.Equal(t, "the API server's address", fmt.Sprintf("%s %s https://%s:%s", env[0].Name, env[1].Name, env[0].Value, env[1].Value),
 		"KUBERNETES_SERVICE_HOST KUBERNETES_SERVICE_PORT "+c.Sandbox.Config.Host)
 	c.wantRestrictedButForTheHost(spec, "host namespaces", "hostPort", "probe or lifecycle host")
@@ -168,6 +172,7 @@ func TestStaticPod(t *testing.T) {
 	c.wantRestrictedButForTheHost(pod.Spec, "host namespaces", "hostPort", "probe or lifecycle host", "restricted volume types")
 
 	static := c.runContainer(pod.Spec.Containers[0], "--kubeconfig="+c.Sandbox.Kubeconfig, "--as=rollcall", "--leader-elect-lease-duration=1h", "--leader-elect-renew-deadline=2m")
+	c.wantPriority("rollcall", "kube-system")
 	c.deploy(agent)
 	c.guard(agent, rollsBack)
 	c.fail(agent, bad)
@@ -185,8 +190,8 @@ func TestStaticPod(t *testing.T) {
 	c.must(`cmp first.yaml rollcall.yaml
 		kubectl diff --server-side -f deploy/static/rbac.yaml`)
 
-	c.follow(checkRemovals, 1)
-	c.follow("Settle the rollouts", 1, 2)
+	c.follow("Settle the rollouts", 1)
+	c.follow(checkHeld, 1)
 	harness.Must(t, static.Stop())
 	c.follow("The static pod", 2)
 	c.stockOn()

@@ -1,7 +1,6 @@
 package chart_test
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +11,7 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"rollcall.dev/rollcall/test/harness"
 )
@@ -101,6 +101,9 @@ func (c *cluster) must(script string) string {
 	return result.Stdout
 }
 
+// hookInterval is how often a command that is still running is checked for having started the uninstall's Job.
+const hookInterval = 500 * time.Millisecond
+
 // shell runs a script up to its first failure. Before each command, and after the last, the controller's process is
 // brought in line with the Deployment.
 func (c *cluster) shell(script string) harness.Result {
@@ -121,9 +124,17 @@ func (c *cluster) shell(script string) harness.Result {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	harness.Must(c.t, errors.Join(cmd.Start(), ask.Close(), answers.Close()))
-	for lines := bufio.NewScanner(asks); lines.Scan(); {
+	for {
+		harness.Must(c.t, asks.SetReadDeadline(time.Now().Add(hookInterval)))
+		_, err := asks.Read(make([]byte, 1))
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			c.runHook()
+			continue
+		} else if err != nil {
+			break
+		}
 		c.syncController()
-		_, err := answer.WriteString("\n")
+		_, err = answer.WriteString("\n")
 		harness.Must(c.t, err)
 	}
 	if err := cmd.Wait(); cmd.ProcessState == nil {

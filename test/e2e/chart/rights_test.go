@@ -3,14 +3,17 @@ package chart_test
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"slices"
 	"strings"
 	"testing"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
+	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
@@ -84,15 +87,17 @@ func (c *cluster) allowed(user, namespace string, actions []string) (granted []s
 func (c *cluster) checkRolesForPeople(aggregated bool) {
 	c.t.Helper()
 	var (
-		read  = []string{"get daemonsetpolicies", "watch daemonsetpolicies", "list deletionlogs"}
+		read  = []string{"get daemonsetpolicies", "watch daemonsetpolicies", "list deletionlogs", "list clusterdaemonsetpolicies"}
 		steer = []string{"update daemonsetpolicies/status"}
 		write = []string{"create daemonsetpolicies", "patch daemonsetpolicies", "delete daemonsetpolicies"}
+		admin = []string{"create clusterdaemonsetpolicies"}
 		edit  = []string{"update daemonsets"}
-		all   = slices.Concat(read, steer, write, edit, []string{"update deletionlogs", "delete deletionlogs"})
+		all   = slices.Concat(read, steer, write, edit, []string{"update deletionlogs", "delete deletionlogs"}, admin)
 	)
 	roles := map[string][]string{
 		"view": read, "edit": slices.Concat(read, steer, write, edit), "admin": slices.Concat(read, steer, write, edit),
 		"rollcall-view": read, "rollcall-steer": slices.Concat(read[:1], steer), "rollcall-edit": slices.Concat(read[:2], write),
+		"rollcall-admin": slices.Concat(read[3:], admin),
 	}
 	if !aggregated {
 		roles["view"], roles["edit"], roles["admin"] = nil, edit, edit
@@ -110,5 +115,24 @@ func (c *cluster) checkRolesForPeople(aggregated bool) {
 			return nil
 		})
 		harness.Equal(c.t, "what "+role+" allows in another namespace", c.allowed(role, "default", all), nil)
+	}
+}
+
+// wantPriority checks which priority levels the API server gives a user's requests.
+func (c *cluster) wantPriority(user, leaseNamespace string) {
+	c.t.Helper()
+	config := rest.CopyConfig(c.Sandbox.Config)
+	config.Impersonate.UserName = user
+	client, err := rest.HTTPClientFor(config)
+	harness.Must(c.t, err)
+	for path, name := range map[string]string{"/apis/coordination.k8s.io/v1/namespaces/" + leaseNamespace + "/leases/rollcall": "leader-election", "/api/v1/nodes": "workload-high"} {
+		level, err := c.Sandbox.Client.FlowcontrolV1().PriorityLevelConfigurations().Get(c.t.Context(), name, metav1.GetOptions{})
+		harness.Must(c.t, err)
+		request, err := http.NewRequestWithContext(c.t.Context(), http.MethodGet, config.Host+path, http.NoBody)
+		harness.Must(c.t, err)
+		response, err := client.Do(request)
+		harness.Must(c.t, err)
+		harness.Must(c.t, response.Body.Close())
+		harness.Equal(c.t, "whether "+path+" has the level "+name, response.Header.Get(flowcontrolv1.ResponseHeaderMatchedPriorityLevelConfigurationUID), string(level.UID))
 	}
 }

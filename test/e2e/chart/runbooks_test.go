@@ -18,7 +18,7 @@ import (
 	"rollcall.dev/rollcall/test/harness"
 )
 
-const checkRemovals = "Check that no removal is held"
+const checkHeld = "See what is held"
 
 // keptName matches a ControllerRevision that is kept for a DaemonSet.
 var keptName = regexp.MustCompile(`^(controllerrevision.apps/\w+)-(copy|kept)-`)
@@ -27,7 +27,7 @@ var keptName = regexp.MustCompile(`^(controllerrevision.apps/\w+)-(copy|kept)-`)
 func (c *cluster) leftovers() (names []string) {
 	c.t.Helper()
 	const kinds = "crds,clusterroles,clusterrolebindings,roles,rolebindings,serviceaccounts,secrets,services,deployments,poddisruptionbudgets," +
-		"leases,mutatingwebhookconfigurations,validatingwebhookconfigurations,controllerrevisions"
+		"leases,flowschemas,validatingadmissionpolicies,validatingadmissionpolicybindings,mutatingwebhookconfigurations,validatingwebhookconfigurations,controllerrevisions"
 	for name := range strings.FieldsSeq(c.Sandbox.Kubectl(c.t, "get", kinds, "--all-namespaces", "-o", "name")) {
 		if match := keptName.FindStringSubmatch(name); match != nil {
 			names = append(names, match[1]+"-kept")
@@ -68,8 +68,8 @@ func TestTakeOverAndHandBack(t *testing.T) {
 	c.fail(agent, bad)
 	c.fail(agent, bad+"-again")
 	untouched = c.watchPods(agent)
-	c.follow(checkRemovals, 1)
-	wantText(t, "the list of policies", c.follow("Settle the rollouts", 1, 2), "RolledBack")
+	wantText(t, "what is held", c.shell(section(t, checkHeld, 1)).Stdout, "its template has failed")
+	c.follow("Settle the rollouts", 1)
 	c.follow("Stop the controller", 1)
 	c.stockOn()
 	c.follow("Remove what is left", 1)
@@ -94,22 +94,22 @@ func TestHandBackWithAHeldRemoval(t *testing.T) {
 
 	c.UpdateDaemonSet(agent, func(ds *appsv1.DaemonSet) { ds.Spec.Template.Spec.NodeSelector["mistyped"] = "yes" })
 	c.await(agent, v1alpha1.PhaseWaiting, v1alpha1.ReasonRemovalsHeld)
-	result := c.shell(section(t, checkRemovals, 1))
+	result := c.shell(section(t, checkHeld, 1))
 	harness.Equal(t, "the check's exit code", result.ExitCode, 1)
 	wantText(t, "the check's output", result.Stdout, c.Namespace+"/agent")
 
 	// The removals stay held without the policy, and the check still sees them.
 	c.Kubectl("delete", "daemonsetpolicy", agent)
-	result = c.shell(section(t, checkRemovals, 1))
+	result = c.shell(section(t, checkHeld, 1))
 	harness.Equal(t, "the check's exit code with no policy", result.ExitCode, 1)
-	wantText(t, "the check's output with no policy", result.Stdout, agent, "held back")
+	wantText(t, "the check's output with no policy", harness.Unwrapped(result.Stdout), agent, "held back")
 	c.ApplyPolicy(agent, "{removal: {limit: 1}}")
 
 	c.UpdateDaemonSet(agent, func(ds *appsv1.DaemonSet) { delete(ds.Spec.Template.Spec.NodeSelector, "mistyped") })
 	c.await(agent, v1alpha1.PhaseStable)
-	wantText(t, "the check's output", c.follow(checkRemovals, 1), "none")
+	wantText(t, "the check's output", c.follow(checkHeld, 1), "Nothing is held")
 	// The policy has no spec.rollout.
-	c.follow("Settle the rollouts", 1, 2)
+	c.follow("Settle the rollouts", 1)
 	c.follow("Stop the controller", 1)
 	c.stockOn()
 	c.join(agent, v1, stockManager)
@@ -134,17 +134,20 @@ func TestUninstall(t *testing.T) {
 	}
 	agentUntouched, unsettledUntouched := c.watchPods(agent), c.watchPods(unsettled)
 
-	c.follow("Settle the rollouts", 1, 2)
-	c.follow("Stop the controller", 1)
+	c.follow("Settle the rollouts", 1)
+	harness.Equal(t, "the exit code while a failed template is held", c.shell(section(t, "Stop the controller", 1)).ExitCode, 1)
+	harness.Equal(t, "whether the controller runs then", c.controller.Running(), true)
+	c.follow("Uninstall anyway", 1)
 	harness.Equal(t, "what Helm leaves", c.leftovers(), []string{
+		"customresourcedefinition.apiextensions.k8s.io/clusterdaemonsetpolicies.rollcall.dev",
 		"customresourcedefinition.apiextensions.k8s.io/daemonsetpolicies.rollcall.dev", "customresourcedefinition.apiextensions.k8s.io/deletionlogs.rollcall.dev",
 		"lease.coordination.k8s.io/rollcall", "controllerrevision.apps/agent-kept", "controllerrevision.apps/unsettled-kept",
 	})
 
 	// A new install still knows the failure.
 	c.followToOneProblem("Companion mode", 1, doctor.Companion)
-	c.join(unsettled, v1, stockManager)
-	c.follow("Stop the controller", 1)
+	c.join(unsettled, v1, stockManager, "rollcall")
+	c.follow("Uninstall anyway", 1)
 
 	c.follow("Remove what is left", 1, 2)
 	harness.Equal(t, "what is left", c.leftovers(), nil)
@@ -189,11 +192,15 @@ func TestUpgrade(t *testing.T) {
 	untouched, certificate, older := c.watchPods(agent), c.certificate(), c.controller
 
 	c.set("CHART", c.localChart())
+	c.Sandbox.Kubectl(t, "delete", "crd", "clusterdaemonsetpolicies.rollcall.dev")
+	harness.Eventually(t, "an upgrade without the CRDs to be refused", func() error {
+		return harness.Contains(c.shell(`helm upgrade rollcall "$CHART" --namespace kube-system --reset-then-reuse-values --dry-run=server`).Stderr, "CRDs of an earlier release")
+	})
 	c.follow("Upgrade", 1)
 	harness.Equal(t, "the image", c.must(image), repository+":"+appVersion(t))
 	harness.Equal(t, "whether the older controller runs", older.Running(), false)
 	wantText(t, "the policy", c.must(newField), "minInterval: 1s")
-	c.join(agent, v1, stockManager)
+	c.join(agent, v1, stockManager, "rollcall")
 
 	c.follow("Upgrade", 2)
 	harness.Equal(t, "the image after a rollback", c.must(image), repository+":0.0.1")
@@ -230,7 +237,7 @@ func TestSwitchMode(t *testing.T) {
 	c := newCluster(t, 2)
 	c.stockOn()
 	c.follow("Companion mode", 1)
-	c.deploy(agent, harness.OnDelete)
+	c.deploy(agent)
 	c.guard(agent, rollsBack)
 	c.fail(agent, bad)
 	untouched := c.watchPods(agent)
@@ -241,13 +248,14 @@ func TestSwitchMode(t *testing.T) {
 	if left := strings.Join(c.leftovers(), " "); strings.Contains(left, "webhook") {
 		t.Errorf("something of the webhooks is left among %s", left)
 	}
-	c.UpdateDaemonSet(agent, harness.MaxUnavailable("1"))
 	c.join(agent, v1, "rollcall")
 
-	c.follow(checkRemovals, 1)
+	// As on a cluster where the stock controller has never run.
+	c.Sandbox.Kubectl(t, "delete", "serviceaccount", "daemon-set-controller", "--namespace=kube-system")
 	c.follow("To companion mode", 1)
 	c.stockOn()
-	c.join(agent, v1, stockManager)
+	c.awaitRefusal(agent)
+	c.join(agent, v1, stockManager, "rollcall")
 	c.wantRights("kube-system", harness.Companion)
 	c.await(agent, v1alpha1.PhaseRolledBack)
 	c.WaitImages(agent, harness.Everywhere(v1, c.Nodes...))

@@ -55,7 +55,7 @@ func object[T any](t *testing.T, manifest, kind string) (found T) {
 
 func TestLint(t *testing.T) {
 	needHelm(t)
-	for _, values := range []string{"--set=mode=companion", "--set=" + replaceMode, "--values=testdata/everything.yaml"} {
+	for _, values := range []string{"--set=mode=companion", "--set=" + defaultPolicy, "--set=" + replaceMode, "--values=testdata/everything.yaml"} {
 		if result := offline(t, "lint", "--strict", shippedChart(t), withImage, values); result.ExitCode != 0 {
 			t.Errorf("with %s: %s%s", values, result.Stdout, result.Stderr)
 		}
@@ -84,9 +84,12 @@ func TestBadValuesAreRefusedByName(t *testing.T) {
 		"controller.deletions.maxAge=7d":             "controller.deletions.maxAge",
 		"controller.extraArgs={--mode=replace}":      "controller.extraArgs has --mode=replace",
 		"resources.limit.memory=1Gi":                 "limit",
+		"guard.stockUsers={a'b}":                     "guard.stockUsers",
+		"defaultPolicy.enable=true":                  "enable",
+		"controller.extraArgs={--stock-users=a}":     "controller.extraArgs has --stock-users",
 		"webhooks.port=443":                          "webhooks.port",
 		"health.port=10290":                          "must all differ",
-		"hostNetwork=true":                           "webhooks.port 10250 is the kubelet's",
+		"hostNetwork=true,webhooks.port=10250":       "webhooks.port 10250 is the kubelet's",
 		"networkPolicy.enabled=true":                 "networkPolicy.webhooksFrom is required",
 		"networkPolicy.webhooksFrom[0].cidr=::/0":    "networkPolicy.webhooksFrom",
 		"networkPolicy.enabled=true," + replaceMode:  "would have no effect",
@@ -138,9 +141,11 @@ func TestValuesReachTheObjects(t *testing.T) {
 	harness.Equal(t, "the image", container.Image, repository+"@sha256:"+strings.Repeat("0123456789abcdef", 4))
 	harness.Equal(t, "the arguments", strings.Join(container.Args, " "), "controller --mode=companion --leader-elect-resource-namespace=kube-system "+
 		"--health-probe-bind-address=:9001 --metrics-bind-address=:9002 --webhook-port=9003 --webhook-namespace=kube-system "+
+		"--stock-users="+harness.StockUser+" --node-name=$(NODE_NAME) "+
 		"--leader-elect-lease-duration=1m --leader-elect-renew-deadline=40s --leader-elect-retry-period=5s --kube-api-qps=12.5 --kube-api-burst=2000000 "+
 		"--deletions-max-age=24h --deletions-max-count=1000000 --log-format=json --v=2 --prometheus-url=http://prometheus.test/a#b --request-timeout=0")
 	harness.Equal(t, "the environment", container.Env, []corev1.EnvVar{
+		{Name: "NODE_NAME", ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{APIVersion: "v1", FieldPath: "spec.nodeName"}}},
 		{Name: "KUBERNETES_SERVICE_HOST", Value: "fd00::1"}, {Name: "KUBERNETES_SERVICE_PORT", Value: "443"}, {Name: "GOGC", Value: "50"},
 	})
 	harness.Equal(t, "the labels", []string{template.Labels["team"], template.Labels["app.kubernetes.io/name"]}, []string{"platform", "rollcall"})
@@ -148,6 +153,9 @@ func TestValuesReachTheObjects(t *testing.T) {
 	harness.Equal(t, "the mounts", container.VolumeMounts, []corev1.VolumeMount{{Name: "ca", MountPath: "/etc/ssl/certs/private-ca.crt", SubPath: "ca.crt"}})
 	harness.Equal(t, "the placement", []string{template.Spec.PriorityClassName, template.Spec.Tolerations[0].Key, template.Spec.TopologySpreadConstraints[0].TopologyKey},
 		[]string{"high", "dedicated", "rack"})
+
+	harness.Equal(t, "the webhooks' namespaces", object[registrationv1.MutatingWebhookConfiguration](t, manifest, "MutatingWebhookConfiguration").Webhooks[0].NamespaceSelector,
+		&metav1.LabelSelector{MatchLabels: map[string]string{"hooks": "seen"}})
 
 	sources := map[int32][]networkingv1.NetworkPolicyPeer{}
 	for _, rule := range object[networkingv1.NetworkPolicy](t, manifest, "NetworkPolicy").Spec.Ingress {

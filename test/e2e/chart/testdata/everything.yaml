@@ -19,7 +19,7 @@ metrics:
   port: 9002
   serviceMonitor: {enabled: true, labels: {release: scrapes}}
   prometheusRule: {enabled: true, labels: {release: alerts}}
-webhooks: {port: 9003}
+webhooks: {port: 9003, namespaceSelector: {matchLabels: {hooks: seen}}}
 networkPolicy:
   enabled: true
   metricsFrom: [{ipBlock: {cidr: 10.2.0.0/16}}]
