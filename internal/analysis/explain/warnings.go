@@ -31,6 +31,9 @@ func (b *builder) warn() {
 	}
 	if held := b.survey.Rules.HeldBack; held != policy.NothingHeld {
 		what, fix := held.Explain()
+		if r.Rules.Source == FromUnknown {
+			what, fix = "a failed template or removals are held back, and it could not be seen whether a policy still paces the DaemonSet", "ask for the right to list daemonsetpolicies"
+		}
 		add(HeldBack, "held back", what, fix)
 	}
 	if b.ds.SelectsAll {

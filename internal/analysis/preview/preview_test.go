@@ -172,11 +172,11 @@ func TestWhatAChangeDoesToSixNodes(t *testing.T) {
 		"a pod that will not fit halts a policy": {policy: "{rollout: {}}", setUp: func(f *pt.Fleet) { f.Occupy(1, "3") }, manifest: pt.Agent(pt.CPU("2")),
 			want: outcome{Replace: "12", Stuck: "2", Blocked: "3456", Waves: "canary:1 rest:2", Stalls: true, Warnings: "WillNotFit RolloutStops"}},
 		"removal.limit holds a typo": {policy: "{removal: {limit: 2, grace: 30s}}", manifest: pt.Agent(pt.Selector("zome", "a")),
-			want: outcome{Held: "123456", Warnings: "NoMatchingNode RemovalsHeld"}},
+			want: outcome{Held: "123456", Warnings: "NoMatchingNode RemovalsHeld ReadAsSuccess"}},
 		"removals within the limit": {policy: "{removal: {limit: 4, grace: 30s}}", manifest: pt.Agent(pt.Selector("zone", "a")),
 			want: outcome{Replace: "14", Remove: "2356", Warnings: "SelectorNarrowed"}},
 		"a paced rollout holds a typo": {policy: "{rollout: {}}", manifest: pt.Agent(pt.Selector("zome", "a")),
-			want: outcome{Held: "123456", Stalls: true, Warnings: "NoMatchingNode RolloutStops"}},
+			want: outcome{Held: "123456", Stalls: true, Warnings: "NoMatchingNode RolloutStops ReadAsSuccess"}},
 		"a template that drops too many nodes does not start": {policy: "{rollout: {}}", manifest: pt.Agent(pt.Selector("zone", "a")),
 			want: outcome{Held: "2356", Blocked: "14", Stalls: true, Warnings: "SelectorNarrowed RemovalsHeld"}},
 		"nor does one that could not replace too many pods": {running: edits(tolerant), policy: "{rollout: {}}", manifest: pt.Agent(), setUp: func(f *pt.Fleet) {

@@ -470,3 +470,17 @@ func BenchmarkFeed(b *testing.B) {
 		})
 	}
 }
+
+func TestSaysWhereRulesComeFromAndWhatIsUnguarded(t *testing.T) {
+	fleet := previewtest.NewFleet(t, 2)
+	fleet.SetPolicy("{}")
+	fleet.Policy.SetName("agent.inherited")
+	fleet.Policy.SetAnnotations(map[string]string{"rollcall.dev/cluster-policy": "default", "rollcall.dev/daemonset": "agent"})
+	m, _ := dumped(t, fleet).current()
+	d, err := m.detail(m.find(agent))
+	harness.Must(t, err)
+	o := newOverview(d)
+	if u := o.Unguarded; o.Rules != "cluster/default" || o.RulesSource != "from cluster policy default" || u == nil || u.Code != "NoRules" || u.Tone != "warn" {
+		t.Errorf("the rules are %q and %q, and it is unguarded for %+v", o.Rules, o.RulesSource, u)
+	}
+}

@@ -11,9 +11,9 @@ import (
 
 func TestRestartKnowsTheRevisionOfTheNewPod(t *testing.T) {
 	for name, c := range map[string]struct {
-		mode          v1alpha1.Mode
-		webhook, slot bool
-		wantChange    bool
+		mode                   v1alpha1.Mode
+		webhook, guarded, slot bool
+		wantChange             bool
 	}{
 		"no controller follows the policy": {wantChange: true},
 		"replace, not reached":             {mode: v1alpha1.ModeReplace},
@@ -21,6 +21,8 @@ func TestRestartKnowsTheRevisionOfTheNewPod(t *testing.T) {
 		"companion without the webhook":    {mode: v1alpha1.ModeCompanion, wantChange: true},
 		"companion, not reached":           {mode: v1alpha1.ModeCompanion, webhook: true},
 		"companion, with a slot":           {mode: v1alpha1.ModeCompanion, webhook: true, slot: true, wantChange: true},
+		"guarded, not reached":             {mode: v1alpha1.ModeCompanion, webhook: true, guarded: true},
+		"guarded, with a slot":             {mode: v1alpha1.ModeCompanion, webhook: true, guarded: true, slot: true, wantChange: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := pt.NewFleet(t, 2, pt.OnDelete)
@@ -31,7 +33,7 @@ func TestRestartKnowsTheRevisionOfTheNewPod(t *testing.T) {
 			if status.Mode, status.Webhook = c.mode, c.webhook; c.mode == "" {
 				status.ObservedGeneration, status.Phase = 0, ""
 			}
-			status.Memory = v1alpha1.Memory{DaemonSetUID: ds.UID, StableRevision: d.Pods[0].Hash(), TargetRevision: target.Hash, Progress: &v1alpha1.Progress{}}
+			status.Memory = v1alpha1.Memory{DaemonSetUID: ds.UID, StableRevision: d.Pods[0].Hash(), TargetRevision: target.Hash, Progress: &v1alpha1.Progress{}, Guarded: c.guarded}
 			if c.slot {
 				status.Slots = []v1alpha1.Slot{{Node: "node-1", NodeUID: "node-1", Revision: target.Hash}}
 			}
