@@ -219,7 +219,9 @@ func (n *Node) fileUnreached(reached, excused bool) {
 	}
 	var pod *cluster.Pod
 	if live := n.Live(); len(live) > 0 {
-		pod = live[0]
+		if pod = live[0]; n.IsStockSurge(pod) {
+			pod = n.WantedPod()
+		}
 	}
 	able := n.CanCreate() && !n.Entry.Node.Down()
 	switch {
