@@ -39,9 +39,12 @@ type auditor struct {
 	webhookLost time.Time
 	// unkept is set from the deletion of a policy until the planner has stored what that knew.
 	unkept bool
-	// writesFailed is set once writes have been made to fail.
-	writesFailed bool
+	// These are set once writes, or the webhook, have been made to fail.
+	writesFailed, webhookFailed bool
 }
+
+// maxPodsOnNode is more than faults and terminating pods can account for.
+const maxPodsOnNode = 12
 
 func newAuditor() *auditor {
 	a := &auditor{rig: newRig(), rules: &policy.Rules{}, disturbed: map[string]bool{}, used: map[string]bool{}, granted: map[string]map[string]bool{}}
@@ -68,6 +71,7 @@ func (a *auditor) do(line string) error {
 		a.writesFailed = true
 	}
 	a.unkept = a.unkept || line == "policy none"
+	a.webhookFailed = a.webhookFailed || a.WebhookDown
 	err := a.rig.do(line)
 	if a.rules, a.stored = (&policy.Rules{}), (v1alpha1.DaemonSetPolicyStatus{}); a.Policy != nil {
 		a.rules, a.stored = policy.Compile(a.Policy), a.Policy.Status
@@ -141,6 +145,11 @@ func (a *auditor) checkAction(action work.Action) {
 	if action.Cause == "" || action.Detail == "" {
 		a.failf("%+v has no reason", action)
 	}
+	if len(pods) > maxPodsOnNode {
+		// Refusing further pods ends the history soon.
+		a.failf("%s has %d pods", action.Node, len(pods))
+		a.writes = "refuse-creates"
+	}
 	if a.Guard && a.StockActs && (action.Op != work.Create || a.unscreened()) {
 		a.checkStock(action)
 		return
@@ -153,6 +162,12 @@ func (a *auditor) checkAction(action work.Action) {
 		}
 		// A rollback that the stock controller has got ahead of creates its pod first.
 		outrun := a.Guard && action.Cause == work.CauseRollback && len(live) == 1 && !live[0].Ready
+		if a.Guard && surge && a.webhookFailed {
+			// One pod is the stock controller's, which nothing keeps it from adding.
+			if i := slices.IndexFunc(live, a.Planner.History().Current.Runs); i >= 0 && len(live) > 1 {
+				live = slices.Delete(live, i, i+1)
+			}
+		}
 		if certain && (len(live) > 1 || (!surge && len(pods) > 0 && !outrun)) {
 			a.failf("created a pod on %s, which has %d", action.Node, len(pods))
 		}

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"slices"
 	"time"
 
 	"github.com/google/btree"
@@ -71,10 +70,10 @@ type Cluster struct {
 	// podsOn has the pods by node.
 	podsOn   map[string]map[types.UID]*cluster.Pod
 	timeline *btree.BTreeG[event]
-	// due is set when an input has changed since the last plan, and wake is when the planner asked to run again.
-	due    bool
-	wake   time.Time
-	serial int
+	// due is set when an input has changed since the last plan. The wakes are when the two planners are to run again.
+	due                    bool
+	plannerWake, stockWake time.Time
+	serial                 int
 }
 
 type event struct {
@@ -98,7 +97,7 @@ func New(ds *cluster.DaemonSet, now time.Time) *Cluster {
 
 // SetOptions restarts the planner with other options. In companion mode, a stock controller then runs beside it.
 func (c *Cluster) SetOptions(options plan.Options) {
-	c.options, c.stock = options, nil
+	c.options, c.stock, c.stockWake = options, nil, time.Time{}
 	if options.Mode.BesideStock() {
 		c.stock = c.load(plan.Options{}, true)
 	}
@@ -269,19 +268,23 @@ var ErrLivelock = errors.New("the planner does not come to rest")
 // Run lets time pass until the given moment, or until nothing more will happen if that is sooner. Now is then the time
 // of the last thing that happened.
 func (c *Cluster) Run(until time.Time) error {
-	for steps := 0; ; {
+	for steps, pods := 0, 0; ; {
 		next, scheduled := c.timeline.Min()
+		wake := c.wake()
+		if steps == 0 {
+			pods = len(c.Pods)
+		}
 		switch {
 		case scheduled && !next.at.After(c.Now):
 			c.timeline.DeleteMin()
 			next.run()
-		case c.due:
-			if steps++; steps > 1000+20*(len(c.Nodes)+len(c.Pods)) {
+		case c.due || reached(wake, c.Now):
+			if steps++; steps > 1000+20*(len(c.Nodes)+pods) {
 				return fmt.Errorf("at %s: %w", c.Now.Format(time.RFC3339), ErrLivelock)
 			}
 			c.step()
-		case !c.wake.IsZero() && !c.wake.After(until) && (!scheduled || !c.wake.After(next.at)):
-			c.Now, c.due, steps = slices.MaxFunc([]time.Time{c.wake, c.Now}, time.Time.Compare), true, 0
+		case reached(wake, until) && (!scheduled || !wake.After(next.at)):
+			c.Now, steps = wake, 0
 		case scheduled && !next.at.After(until):
 			c.Now, steps = next.at, 0
 		default:

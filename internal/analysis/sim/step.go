@@ -23,31 +23,45 @@ import (
 
 // step makes one decision and carries it out, as the controller and the API server would.
 func (c *Cluster) step() {
-	c.due, c.wake = false, time.Time{}
-	if c.stock != nil {
+	changed := c.due
+	if c.due = false; c.stock != nil && (changed || reached(c.stockWake, c.Now)) {
 		c.StockActs = true
-		c.planAndExecute(c.stock, stockEffects{c.Effects, c})
-		if c.options.Mode == policy.Guarded && c.Planner.Guards() {
+		c.stockWake = c.nextRun(c.planAndExecute(c.stock, stockEffects{c.Effects, c}))
+		if c.options.Mode == policy.Guarded && c.Planner.Guards() && c.stockWake.After(c.Now) {
 			// All that it would wake for is to be refused again, for ever.
-			c.wake = time.Time{}
+			c.stockWake = time.Time{}
 		}
 		c.StockActs = false
 	}
-	var decision plan.Decision
-	if !c.Stopped {
-		decision = c.planAndExecute(c.Planner, c.Effects)
+	if c.Stopped {
+		c.plannerWake = time.Time{}
+	} else if changed || c.due || reached(c.plannerWake, c.Now) {
+		decision := c.planAndExecute(c.Planner, c.Effects)
+		if c.plannerWake = c.nextRun(decision); c.Stepped != nil {
+			c.Stepped(decision)
+		}
 	}
-	if c.Stepped != nil {
-		c.Stepped(decision)
+}
+
+func reached(wake, now time.Time) bool { return !wake.IsZero() && !wake.After(now) }
+
+// nextRun returns when a planner is to run again if no input changes; zero for never.
+func (c *Cluster) nextRun(decision plan.Decision) time.Time {
+	if len(decision.Actions)+len(decision.Checks) > 0 {
+		return c.Now
 	}
+	return decision.Wake
+}
+
+// wake returns when either planner is to run again; zero for never.
+func (c *Cluster) wake() time.Time {
+	next := work.List{Wake: c.plannerWake}
+	next.WakeAt(c.stockWake)
+	return next.Wake
 }
 
 func (c *Cluster) planAndExecute(planner *plan.Planner, effects executor.Effects) plan.Decision {
 	decision := planner.Plan(c.Now)
-	c.due = c.due || len(decision.Actions)+len(decision.Checks) > 0
-	if c.wake.IsZero() || (!decision.Wake.IsZero() && decision.Wake.Before(c.wake)) {
-		c.wake = decision.Wake
-	}
 	e := executor.Executor{Planner: planner, Lock: new(sync.Mutex), Effects: effects, Now: func() time.Time { return c.Now }}
 	batch := e.Begin(decision.Actions)
 	c.store(&decision)

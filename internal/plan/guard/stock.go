@@ -37,7 +37,7 @@ func (g *Guard) leaveToStock(n *view.Node, holdsSlot bool, due work.List, earlie
 	due.Actions = slices.DeleteFunc(due.Actions, func(action work.Action) bool {
 		switch {
 		case action.Op == work.Delete:
-			return ds.Unscreened && !n.Goal.KeepsPod && action.Pod.Live()
+			return (ds.Unscreened && !n.Goal.KeepsPod && action.Pod.Live()) || (n.WouldComeBack(action.Pod) && (!holdsSlot || n.WantedPod() == nil))
 		case action.Cause != work.CauseCoverage:
 			return ds.Unscreened
 		case holdsSlot && (!ds.Unscreened || ds.CanBypass(n.Goal.Revision)):

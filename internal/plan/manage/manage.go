@@ -143,6 +143,7 @@ func resolveSurge(n *view.Node) (actions []work.Action) {
 			kept = &wanted
 		}
 		switch {
+		case n.IsStockSurge(pod):
 		case *kept == nil:
 			*kept = pod
 		case kept == &old && pod.Hash() != old.Hash():
@@ -151,7 +152,7 @@ func resolveSurge(n *view.Node) (actions []work.Action) {
 			actions = append(actions, deleteDuplicate(n, pod, *kept))
 		}
 	}
-	if wanted != nil && old != nil && !n.DaemonSet.Rollout.Frozen() && !n.IsStockSurge(old) && (!old.Ready || n.Available(wanted)) {
+	if wanted != nil && old != nil && !n.DaemonSet.Rollout.Frozen() && (!old.Ready || n.Available(wanted)) {
 		actions = append(actions, n.DeleteOutdated(old))
 	}
 	return actions

@@ -171,7 +171,7 @@ func (n *Node) fileLeaving(hasWork bool) []work.Action {
 	if len(live) != 1 || !rollout.GivenUp(live[0]) {
 		return nil
 	}
-	if n.sets |= Deferred; live[0].Ready || hasWork || rollout.Frozen() || !n.CanCreate() || n.Goal.Source != view.FromRollcall {
+	if n.sets |= Deferred; live[0].Ready || hasWork || rollout.Frozen() || !n.CanCreate() || n.Goal.Source != view.FromRollcall || n.WouldComeBack(live[0]) {
 		return nil
 	}
 	return []work.Action{n.DeleteOutdated(live[0])}
@@ -186,7 +186,7 @@ func (n *Node) fileWithdrawn(hasWork bool) []work.Action {
 	}
 	// On a node that is down the pod stays terminating, so the stock controller cannot bring it back before the node is.
 	replaceable := n.Entry.Node.Down() || (n.CanCreate() && n.Goal.Source == view.FromRollcall)
-	if n.sets |= Tried; hasWork || !replaceable || n.IsStockSurge(live[i]) {
+	if n.sets |= Tried; hasWork || !replaceable || n.WouldComeBack(live[i]) {
 		return nil
 	}
 	return []work.Action{n.DeleteOutdated(live[i])}

@@ -83,6 +83,17 @@ func (n *Node) WantedPod() *cluster.Pod {
 	return nil
 }
 
+// WouldComeBack reports whether deleting a pod of the target, which the node is not to run, would only have the stock controller create it again.
+func (n *Node) WouldComeBack(pod *cluster.Pod) bool {
+	ds := n.DaemonSet
+	if !ds.Unscreened || !ds.CanBypass(n.Goal.Revision) || !pod.Live() || !ds.Rollout.Target.Runs(pod) || n.Verdict.Outcome != placement.Run {
+		return false
+	}
+	// Without surge, any pod keeps it from creating one, also one that stays terminating because its node is down.
+	takesItsPlace := func(other *cluster.Pod) bool { return other != pod && (!ds.Strategy.Surge || ds.Rollout.Target.Runs(other)) }
+	return !slices.ContainsFunc(n.Live(), takesItsPlace) && (ds.Strategy.Surge || !n.Node.Down())
+}
+
 // IsStockSurge reports whether a pod is one that the stock controller has added beside the wanted one, and would add again here or
 // elsewhere if it were deleted.
 func (n *Node) IsStockSurge(pod *cluster.Pod) bool {
