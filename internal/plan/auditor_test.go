@@ -161,7 +161,7 @@ func (a *auditor) checkAction(action work.Action) {
 			a.failf("created a pod on %s, which is not eligible", action.Node)
 		}
 		// A rollback that the stock controller has got ahead of creates its pod first.
-		outrun := a.Guard && action.Cause == work.CauseRollback && len(live) == 1 && !live[0].Ready
+		outrun := a.Guard && updates && len(live) == 1 && !live[0].Ready
 		if a.Guard && surge && a.webhookFailed {
 			// One pod is the stock controller's, which nothing keeps it from adding.
 			if i := slices.IndexFunc(live, a.Planner.History().Current.Runs); i >= 0 && len(live) > 1 {

@@ -186,7 +186,7 @@ func (d *decision) releaseEndedSlots() {
 			continue
 		}
 		d.recordStableTrial(holder)
-		if holder.Updated && d.rollout.Target.Is(s.Revision) {
+		if d.rollout.Target.Is(s.Revision) && (holder.Updated || slices.ContainsFunc(holder.Live(), d.rollout.Target.Runs)) {
 			reached = append(reached, s.Node)
 		}
 	}

@@ -77,7 +77,7 @@ func (replace) Next(n Node) (result Result) {
 	live := n.Live()
 	action := n.Replace(live[0])
 	cameBack := cameBackUnpinned(n) && !n.DaemonSet.Strategy.Surge
-	if cameBack && n.Goal.Source == view.FromRollcall && !live[0].Ready && n.Writes.CreateRefusals == 0 {
+	if cameBack && n.Goal.Source == view.FromRollcall && n.DaemonSet.Rollout.Target.Runs(live[0]) && !live[0].Ready && n.Writes.CreateRefusals == 0 {
 		// The stock controller was quicker, and may be again. It creates nothing while the node has a pod, so its own goes second.
 		action = n.Create(action.Cause, action.Detail)
 	} else if cameBack || n.Goal.Source != view.FromRollcall {
