@@ -48,6 +48,8 @@ type podDecision struct {
 
 	ds   *cluster.DaemonSet
 	node string
+	// guarded is what the decision was made from, if the DaemonSet is guarded.
+	guarded *policy.Creation
 }
 
 func (p podWebhook) review(ctx context.Context, request *admission.Request) (admission.Response, error) {
@@ -69,7 +71,7 @@ func (p podWebhook) review(ctx context.Context, request *admission.Request) (adm
 	case (decision.stable == nil || decision.refusal != "") && purpose == probe.Simulate:
 		return unchanged().WithWarnings(probe.SkippedWarning + cmp.Or(decision.refusal, decision.skipReason)), nil
 	case decision.refusal != "":
-		return admission.Denied("rollcall manages this DaemonSet's pods, and " + decision.refusal), nil
+		return refused(decision.refusal), nil
 	case decision.stable == nil:
 		return admission.Patched("", decision.metadataPatch(pod.Annotations)...), nil
 	}
@@ -82,8 +84,15 @@ func (p podWebhook) review(ctx context.Context, request *admission.Request) (adm
 	if isDryRun(request) {
 		return response.WithWarnings(probe.RewrittenWarning + stable.Hash), err
 	}
+	if refusal := p.lateRefusal(ctx, decision.guarded); refusal != "" {
+		return refused(refusal), nil
+	}
 	p.log.Info("Giving a new pod the stable revision", "daemonSet", ds.Namespace+"/"+ds.Name, "node", decision.node, "revision", stable.Hash)
 	return response, err
+}
+
+func refused(why string) admission.Response {
+	return admission.Denied("rollcall manages this DaemonSet's pods, and " + why)
 }
 
 func isDryRun(request *admission.Request) bool { return ptr.Deref(request.DryRun, false) }
@@ -140,6 +149,7 @@ func (p podWebhook) decideRevision(ctx context.Context, request *admission.Reque
 	}
 	decision := podDecision{ds: creation.DaemonSet, node: creation.Pod.Node, skipReason: policy.NotHeldAtStable}
 	if guarded {
+		decision.guarded = &creation
 		err = p.admit(ctx, creation, &decision)
 	} else if decision.stable, decision.skipReason = policy.Pin(creation.Policy, decision.ds, creation.History, creation.Node, creation.Pod); decision.skipReason == policy.NoStableRevision {
 		err = errors.New(decision.skipReason)
@@ -163,8 +173,7 @@ func (p podWebhook) readAround(ctx context.Context, request *admission.Request, 
 			c.History, err = readHistory(ctx, p.source, c.DaemonSet)
 		}
 		if err == nil && guarded {
-			c.Others, err = p.pods(ctx, c.DaemonSet, c.Pod.Node)
-			c.Others = slices.DeleteFunc(c.Others, func(other *cluster.Pod) bool { return other.Owner != c.DaemonSet.UID })
+			err = p.readOthers(ctx, c)
 		}
 		return err
 	})
@@ -178,6 +187,22 @@ func (p podWebhook) readAround(ctx context.Context, request *admission.Request, 
 	}
 	err := reads.Wait()
 	return authorized, err
+}
+
+func (p podWebhook) readOthers(ctx context.Context, c *policy.Creation) (err error) {
+	c.Others, err = p.pods(ctx, c.DaemonSet, c.Pod.Node)
+	c.Others = slices.DeleteFunc(c.Others, func(other *cluster.Pod) bool { return other.Owner != c.DaemonSet.UID })
+	return err
+}
+
+// lateRefusal looks at the node's pods once more. The dry runs for a pinned pod are slow, and the planner may have tired of
+// waiting for it meanwhile. If there is no answer, the earlier one stands.
+func (p podWebhook) lateRefusal(ctx context.Context, creation *policy.Creation) string {
+	var again podDecision
+	if creation == nil || p.readOthers(ctx, creation) != nil || p.admit(ctx, *creation, &again) != nil {
+		return ""
+	}
+	return again.refusal
 }
 
 // admit decides about a pod of a guarded DaemonSet. With no leader it refuses none: a refusal makes the stock controller put off

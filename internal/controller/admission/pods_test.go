@@ -100,6 +100,24 @@ func TestWhichPodsArePinned(t *testing.T) {
 	}
 }
 
+func TestAPodThatThePlannerOvertakesIsRefused(t *testing.T) {
+	for _, overtaken := range []bool{false, true} {
+		s := newScene()
+		s.rules.Status.Guarded = true
+		planners := s.running[8:9]
+		s.running = nil
+		s.admit = func(pod []byte) ([]byte, error) {
+			if overtaken {
+				s.running = planners
+			}
+			return pod, nil
+		}
+		if response := s.create(t, s.podOf("v2"), "", false); response.Allowed == overtaken || (len(response.Patches) == 0) != overtaken {
+			t.Errorf("with overtaken %t, allowed is %t with patches %v", overtaken, response.Allowed, response.Patches)
+		}
+	}
+}
+
 func TestPodWebhookFailsOpen(t *testing.T) {
 	for _, question := range []string{"policy", "daemonSet", "revisions", "node", "rights", "prepare", "everything"} {
 		s := newScene()

@@ -3,6 +3,7 @@ package admission
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -35,7 +36,7 @@ type source interface {
 	// node returns nil if there is none.
 	node(ctx context.Context, name string) (*cluster.Node, error)
 	nodes(ctx context.Context) ([]*cluster.Node, error)
-	// pods returns those that match the DaemonSet's selector and, if a node is given, are bound to that.
+	// pods returns those that match the DaemonSet's selector and, if a node is given, are bound to that or waiting to be.
 	pods(ctx context.Context, ds *cluster.DaemonSet, node string) ([]*cluster.Pod, error)
 	// hasLeader reports whether some replica is doing the controller's job.
 	hasLeader(ctx context.Context) (bool, error)
@@ -104,11 +105,21 @@ func (a apiSource) nodes(ctx context.Context) ([]*cluster.Node, error) {
 }
 
 func (a apiSource) pods(ctx context.Context, ds *cluster.DaemonSet, node string) ([]*cluster.Pod, error) {
-	options := metav1.ListOptions{LabelSelector: ds.Selector.String(), ResourceVersion: fromServerCache}
-	if node != "" {
-		options.FieldSelector = fields.OneTermEqualSelector("spec.nodeName", node).String()
+	if node == "" {
+		return a.listPods(ctx, ds, fields.Everything())
 	}
-	list, err := a.Typed.CoreV1().Pods(ds.Namespace).List(ctx, options)
+	// In this order, a pod that is bound between the two requests is still seen.
+	unbound, err := a.listPods(ctx, ds, fields.OneTermEqualSelector("spec.nodeName", ""))
+	if err != nil {
+		return nil, err
+	}
+	bound, err := a.listPods(ctx, ds, fields.OneTermEqualSelector("spec.nodeName", node))
+	return append(bound, slices.DeleteFunc(unbound, func(pod *cluster.Pod) bool { return pod.Node != node })...), err
+}
+
+func (a apiSource) listPods(ctx context.Context, ds *cluster.DaemonSet, where fields.Selector) ([]*cluster.Pod, error) {
+	list, err := a.Typed.CoreV1().Pods(ds.Namespace).List(ctx,
+		metav1.ListOptions{LabelSelector: ds.Selector.String(), FieldSelector: where.String(), ResourceVersion: fromServerCache})
 	if err != nil {
 		return nil, fmt.Errorf("list pods: %w", err)
 	}
