@@ -65,6 +65,10 @@ func (c *clusterCache) policyChanged(before, after *cachedPolicy) {
 		name := cache.NewObjectName(cached.policy.Namespace, policy.DaemonSetName(cached.policy))
 		if d, ok := c.byNamespace[name.Namespace][name.Name]; ok && name != last {
 			c.setPolicy(d)
+			if after == nil {
+				// Whatever was wrong with the last write, the DaemonSet must not be left without rules for the rest of the pause.
+				d.inheritAfter = time.Time{}
+			}
 		}
 		c.enqueue(name)
 		last = name
@@ -138,7 +142,8 @@ func (s *daemonSetSync) writeInheritance(ctx context.Context) error {
 	} else {
 		err = errWrite
 	}
-	if kube.OutcomeOf(err) == work.Refused && !apierrors.IsConflict(err) && !apierrors.IsTooManyRequests(err) {
+	// The garbage collector deletes an inherited policy when its cluster policy goes, even as it is being given to another.
+	if kube.OutcomeOf(err) == work.Refused && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) && !apierrors.IsTooManyRequests(err) {
 		s.ctrl.events.failedInheritance(s.daemonSet.ds, err)
 		s.postponeInheritance()
 	}
@@ -149,6 +154,8 @@ func (s *daemonSetSync) writeInheritance(ctx context.Context) error {
 }
 
 func (s *daemonSetSync) postponeInheritance() {
+	s.ctrl.cache.Lock()
+	defer s.ctrl.cache.Unlock()
 	s.state.inheritAfter = s.ctrl.clock.Now().Add(inheritanceRetry)
 	s.ctrl.clock.AfterFunc(inheritanceRetry, s.requeue)
 }

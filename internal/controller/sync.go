@@ -28,20 +28,21 @@ const (
 	pollInterval = time.Second
 )
 
-// daemonSetState is what the controller keeps for one DaemonSet between syncs. The cache's lock guards planner.
+// daemonSetState is what the controller keeps for one DaemonSet between syncs. The cache's lock guards planner and inheritAfter.
 // Only syncs use podEvents and the fields after it, and the queue runs one sync of a DaemonSet at a time.
 type daemonSetState struct {
-	name      cache.ObjectName
-	planner   *plan.Planner
-	counters  metrics.Counters
-	podEvents podEventLimiter
+	name    cache.ObjectName
+	planner *plan.Planner
+	// inheritAfter is when the inherited policy may next be written.
+	inheritAfter time.Time
+	counters     metrics.Counters
+	podEvents    podEventLimiter
 
 	// confirmed are the edits that are known to have overtaken no earlier edit of the other object.
 	confirmed       edits
 	awaitedRevision awaitedRevision
 
-	// inheritAfter is when the inherited policy may next be written, and removedPolicy the one that was last deleted.
-	inheritAfter  time.Time
+	// removedPolicy is the inherited policy that was last deleted.
 	removedPolicy types.UID
 	// lastKept names the latest kept ControllerRevision that was sent, and heldBack is what the latest decision held.
 	lastKept string

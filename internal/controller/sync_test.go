@@ -8,10 +8,13 @@ import (
 	"github.com/go-logr/logr"
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 	testingclock "k8s.io/utils/clock/testing"
 
+	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/analysis/preview/previewtest"
 	"rollcall.dev/rollcall/internal/plan"
 )
@@ -117,4 +120,21 @@ func TestAThrottledStatusIsQueuedOnceAtTheEndOfTheInterval(t *testing.T) {
 	if s.allow(&s.state.statusWrites) || f.clock.Waiters() != 1 {
 		t.Error("the next interval does not throttle, or has no timer")
 	}
+}
+
+func TestAnInheritedPolicyThatGoesIsMadeAgainAtOnce(t *testing.T) {
+	f := newFixture(t, plan.Options{})
+	c := f.ctrl.cache
+	source := &unstructured.Unstructured{}
+	source.SetGroupVersionKind(v1alpha1.ClusterPolicyKind)
+	source.SetName("default")
+	must(t, c.clusterPolicies.Replace([]any{source}, "11"))
+	s := f.planAfter(0, inheritanceDue)
+	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(s.inheritance.write)
+	inherited := &unstructured.Unstructured{Object: fields}
+	must(t, errors.Join(err, c.policies.Update(inherited)))
+
+	s.postponeInheritance()
+	must(t, c.policies.Delete(inherited))
+	f.planAfter(0, inheritanceDue)
 }
