@@ -8,8 +8,10 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/deploy"
 )
 
@@ -40,6 +42,24 @@ func (s *Sandbox) RemoveGuard(t testing.TB) {
 	bindings := s.Client.AdmissionregistrationV1().ValidatingAdmissionPolicyBindings()
 	Must(t, bindings.DeleteCollection(context.WithoutCancel(t.Context()), metav1.DeleteOptions{}, ours))
 	s.awaitGuard(t, false)
+}
+
+// AwaitGuarded waits until a policy's condition Guarded has the reason, and returns the condition's message.
+func (sc *Scope) AwaitGuarded(policy string, reason v1alpha1.Reason) (message string) {
+	sc.t.Helper()
+	Eventually(sc.t, fmt.Sprintf("the condition Guarded of %s to have the reason %s", policy, reason), func() error {
+		p, err := sc.FindPolicy(policy)
+		if err != nil {
+			return err
+		}
+		guarded := meta.FindStatusCondition(p.Status.Conditions, v1alpha1.ConditionGuarded)
+		if guarded == nil || guarded.Reason != string(reason) || (guarded.Status == metav1.ConditionTrue) != (reason == v1alpha1.ReasonGuardProved) {
+			return fmt.Errorf("%+v", guarded)
+		}
+		message = guarded.Message
+		return nil
+	})
+	return message
 }
 
 // awaitGuard tries the guard as the controller does, on a pod that is never scheduled.

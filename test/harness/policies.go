@@ -93,11 +93,19 @@ func (sc *Scope) ApplyPolicy(name, spec string) {
 // GetPolicy reads a policy.
 func (sc *Scope) GetPolicy(name string) *v1alpha1.DaemonSetPolicy {
 	sc.t.Helper()
-	object, err := sc.Policies().Get(sc.t.Context(), name, metav1.GetOptions{})
+	p, err := sc.FindPolicy(name)
 	Must(sc.t, err)
+	return p
+}
+
+// FindPolicy is GetPolicy for one that may not exist yet, such as an inherited one.
+func (sc *Scope) FindPolicy(name string) (*v1alpha1.DaemonSetPolicy, error) {
+	object, err := sc.Policies().Get(sc.t.Context(), name, metav1.GetOptions{})
+	if err != nil {
+		return nil, err
+	}
 	var p v1alpha1.DaemonSetPolicy
-	Must(sc.t, runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &p))
-	return &p
+	return &p, runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &p)
 }
 
 // ClusterPolicies returns a client for ClusterDaemonSetPolicies.

@@ -83,14 +83,16 @@ func (w *Webhooks) Unregister() {
 }
 
 // Standby serves the address from a replica that never gets the Lease, so that a test can end the webhooks and the
-// leader separately. It returns once the API server reaches the pod webhook.
+// leader separately. It always takes a leader to be live. It returns once the API server reaches the pod webhook.
 func (w *Webhooks) Standby(args ...string) *process.Process {
 	w.t.Helper()
 	s := w.sandbox
 	namespace := s.Scope(w.t, 0).Namespace
 	_, err := s.Client.CoordinationV1().Leases(namespace).Create(w.t.Context(), &coordinationv1.Lease{
 		ObjectMeta: metav1.ObjectMeta{Name: "rollcall"},
-		Spec:       coordinationv1.LeaseSpec{HolderIdentity: new("test"), LeaseDurationSeconds: new(int32(86400))},
+		Spec: coordinationv1.LeaseSpec{
+			HolderIdentity: new("test"), LeaseDurationSeconds: new(int32(86400)), RenewTime: new(metav1.NowMicro()),
+		},
 	}, metav1.CreateOptions{})
 	Must(w.t, err)
 	p := s.Controller(w.t, slices.Concat(w.Flags(), []string{"--leader-elect-resource-namespace=" + namespace}, args)...)

@@ -33,14 +33,17 @@ func TestTheServerKeepsAllThatReleasesHaveStored(t *testing.T) {
 		var want unstructured.Unstructured
 		data, err := os.ReadFile(path)
 		harness.Must(t, errors.Join(err, yaml.Unmarshal(data, &want)))
-		resource := v1alpha1.DeletionLogResource
+		resource, namespace := v1alpha1.DeletionLogResource, sc.Namespace
 		switch want.GetKind() {
 		case v1alpha1.PolicyKind.Kind:
 			resource = v1alpha1.PolicyResource
+		case v1alpha1.ClusterPolicyKind.Kind:
+			resource, namespace = v1alpha1.ClusterPolicyResource, metav1.NamespaceNone
+			t.Cleanup(func() { sandbox.DeleteClusterPolicy(t, want.GetName()) })
 		case "ControllerRevision":
 			resource = appsv1.SchemeGroupVersion.WithResource("controllerrevisions")
 		}
-		client := sandbox.Dynamic.Resource(resource).Namespace(sc.Namespace)
+		client := sandbox.Dynamic.Resource(resource).Namespace(namespace)
 		got, err := client.Create(t.Context(), &want, metav1.CreateOptions{})
 		if err == nil && resource == v1alpha1.PolicyResource {
 			got.Object["status"] = want.Object["status"]
