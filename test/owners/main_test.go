@@ -76,7 +76,7 @@ func TestOwners(t *testing.T) {
 				})
 			}
 			run(releases, "releases", vendors)
-			run(releases, "releases", "testdata/surging.yaml")
+			run(surgingReleases, "releases", "testdata/surging.yaml")
 			run(mishaps, "mishaps", "testdata/agent.yaml")
 		}
 	})

@@ -18,6 +18,12 @@ func releases(a *app) {
 	crashingRelease(a)
 }
 
+// surgingReleases also changes the policy, as the stock controller would surge in any moment that is left unguarded.
+func surgingReleases(a *app) {
+	releases(a)
+	ownPolicyComesAndGoes(a)
+}
+
 func mishaps(a *app) {
 	if h, ok := a.tool.(*helm); ok {
 		expiredUpgrade(a, h)

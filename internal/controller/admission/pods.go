@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/go-logr/logr"
 	"golang.org/x/sync/errgroup"
@@ -112,11 +113,7 @@ func (p podWebhook) decide(ctx context.Context, request *admission.Request, pod 
 	}
 	name := types.NamespacedName{Namespace: request.Namespace, Name: metav1.GetControllerOfNoCopy(pod).Name}
 	creation := policy.Creation{Pod: cluster.NewPod(pod)}
-	var err error
-	if creation.Policy, err = p.policy(ctx, name); err != nil {
-		return podDecision{}, err
-	}
-	if creation.Kept, err = keptRecord(ctx, p.source, name, creation.Policy); err != nil {
+	if err := p.readMemory(ctx, name, &creation, slices.Contains(p.stockUsers, request.UserInfo.Username)); err != nil {
 		return podDecision{}, err
 	}
 	if creation.Policy == nil && creation.Kept.Empty() {
@@ -130,6 +127,34 @@ func (p podWebhook) decide(ctx context.Context, request *admission.Request, pod 
 		decision.annotations = map[string]string{cluster.CreatorAnnotation: user}
 	}
 	return decision, err
+}
+
+// A pod waits for at most handoverPolls times handoverInterval, well within the webhook's timeout, while one policy takes over
+// from another.
+const (
+	handoverPolls    = 10
+	handoverInterval = 100 * time.Millisecond
+)
+
+// readMemory fills in a creation's policy and kept record. If patient, it waits briefly for the leader to store a rollout that is
+// between policies. Otherwise a node with a slot would get the wrong pod or two, and one that is joining the template.
+func (p podWebhook) readMemory(ctx context.Context, name types.NamespacedName, c *policy.Creation, patient bool) (err error) {
+	for polls := 0; ; polls++ {
+		if c.Policy, err = p.policy(ctx, name); err != nil {
+			return err
+		}
+		if c.Kept, err = keptRecord(ctx, p.source, name, c.Policy); err != nil || !patient || !c.BetweenPolicies() || polls == handoverPolls {
+			return err
+		}
+		if led, err := p.hasLeader(ctx); !led {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(handoverInterval):
+		}
+	}
 }
 
 func (p podWebhook) decideRevision(ctx context.Context, request *admission.Request, pod *corev1.Pod, creation policy.Creation, guarded bool) (podDecision, error) {

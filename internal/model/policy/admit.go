@@ -23,6 +23,18 @@ type Creation struct {
 	Others []*cluster.Pod
 }
 
+// BetweenPolicies reports whether a guarded DaemonSet's policy has only just come or gone. The rollout's slots and progress are
+// then known to the controller alone, which is about to store them, or to note that it guards the DaemonSet no longer. It needs
+// only Pod, Policy and Kept.
+func (c *Creation) BetweenPolicies() bool {
+	if c.Policy != nil {
+		return c.Kept.Guarded && c.Policy.Status.DaemonSetUID == ""
+	}
+	// What is held back stays guarded with no policy.
+	memory := recall(c.Kept)
+	return memory.Guarded && memory.Removals.Held == 0 && FailureOf(&memory, c.Pod.Hash()) == nil
+}
+
 // Admission is what the pod webhook makes of a Creation. The zero one leaves the pod alone.
 type Admission struct {
 	// Mark is set if the pod is to have the guard's annotation.
@@ -49,6 +61,10 @@ func Admit(c Creation) Admission {
 		}
 	}
 	admission := Admission{Mark: rules.NeedsGuard}
+	if !rules.NeedsGuard && c.BetweenPolicies() && slices.ContainsFunc(c.Others, (*cluster.Pod).Live) {
+		// A surge can wait until it is clear that no policy follows. A node with no pod cannot.
+		admission.Unwanted = NodeHasPod
+	}
 	if !rules.NeedsGuard || c.Node == nil {
 		return admission
 	}
