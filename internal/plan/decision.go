@@ -210,5 +210,5 @@ func (p *Planner) Finished(action work.Action, outcome work.Outcome, message str
 // Checked takes the result of a check.
 func (p *Planner) Checked(request check.Request, result check.Result, now time.Time) {
 	p.checks.Receive(request, result, now)
-	p.guard.Checked(request, result)
+	p.guard.Checked(request, result, now.Truncate(work.Resolution))
 }

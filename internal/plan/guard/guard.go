@@ -44,7 +44,9 @@ type Guard struct {
 	nodes      index.Index[set, *record]
 	// trial is the latest dry run that told whether the guard works or, before there is any, one that could not.
 	trial check.Result
-	// doubtedAt is when a pod went that the stock controller would have liked to delete, and missedAt when the webhook missed one.
+	// inconclusive counts the dry runs in a row that could not.
+	inconclusive int
+	// doubtedAt is when there was last a reason to try the guard again at once, and missedAt when the webhook missed a pod.
 	doubtedAt, missedAt time.Time
 	// webhookReached is what the latest dry run or pod has shown, and webhookMissing is set if a dry run has shown the opposite.
 	webhookReached, webhookMissing bool
@@ -71,12 +73,20 @@ func (g *Guard) Configure(ds *cluster.DaemonSet) {
 	g.stockPlacement = placement.NewRules(&ds.Template.Typed.Spec, v1alpha1.Eligibility{})
 }
 
+// firstTrials is how many dry runs may be inconclusive, as when their pod has just gone, before the guard counts as missing.
+const firstTrials = 3
+
 // Checked takes the result of a check, and ignores those that are not the guard's.
-func (g *Guard) Checked(request check.Request, result check.Result) {
+func (g *Guard) Checked(request check.Request, result check.Result, now time.Time) {
 	switch {
 	case request.Kind == check.WebhookReached && result.State != check.Unknown:
 		g.webhookReached, g.webhookMissing = result.State == check.Pass, result.State == check.Fail
-	case request.Kind == check.Guard && (result.State != check.Unknown || !g.tried()):
+	case request.Kind != check.Guard:
+	case result.State != check.Unknown:
+		g.trial, g.inconclusive = result, 0
+	case g.inconclusive < firstTrials:
+		g.inconclusive, g.doubtedAt = g.inconclusive+1, now
+	case !g.tried():
 		g.trial = result
 	}
 }

@@ -90,7 +90,9 @@ func (n *Node) WouldComeBack(pod *cluster.Pod) bool {
 		return false
 	}
 	// Without surge, any pod keeps it from creating one, also one that stays terminating because its node is down.
-	takesItsPlace := func(other *cluster.Pod) bool { return other != pod && (!ds.Strategy.Surge || ds.Rollout.Target.Runs(other)) }
+	takesItsPlace := func(other *cluster.Pod) bool {
+		return other != pod && (!ds.Strategy.Surge || ds.Rollout.Target.Runs(other))
+	}
 	return !slices.ContainsFunc(n.Live(), takesItsPlace) && (ds.Strategy.Surge || !n.Node.Down())
 }
 
