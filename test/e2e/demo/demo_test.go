@@ -42,7 +42,7 @@ func TestDemoTellsItsStoryAndLeavesNothingBehind(t *testing.T) {
 	})
 	rest := demo.Log()
 	for _, words := range []string{
-		"successfully rolled out", "helm install", "in a browser: http://", "linxu", "held", "$ kubectl rollout undo", "agent:v2-crash", "exit code 1", "$ rollcall deletions",
+		"successfully rolled out", "helm install", "in a browser: http://", "linxu", "held", "Pods still running: 12.", "agent:v2-crash", "exit code 1", "$ rollcall deletions",
 	} {
 		var found bool
 		if _, rest, found = strings.Cut(rest, words); !found {
