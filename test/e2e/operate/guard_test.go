@@ -57,6 +57,15 @@ policy: {rollout: {onFailure: Rollback, gates: {maxRestarts: 0}, waves: [{name: 
 		"OK Webhooks: screened a new pod of " + name, "OK Policies: " + name + " (under cluster policy all)", "Warning Policies: Helm and Flux wait 5m",
 	}})
 
+	// A node that a policy leaves out is work that the stock controller is kept from.
+	harness.Equal(t, "held's exit code for a settled fleet", sandbox.Rollcall(t, "held").ExitCode, 0)
+	r.Kubectl("cordon", r.Nodes[0])
+	r.ApplyPolicy("opted", "{eligibility: {cordoned: Remove}}")
+	harness.Eventually(t, "the node to be listed as left out", func() error {
+		return harness.Contains(sandbox.Rollcall(t, "held", "-o", "json").Stdout, `"reason": "Eligibility"`, `"created": 1`)
+	})
+	r.Kubectl("uncordon", r.Nodes[0])
+
 	r.SetImage(agent, "agent:crash")
 	metrics.await(r.of("rollout_phase", `phase="RolledBack"`, 1))
 	sandbox.DeleteClusterPolicy(t, "all")
