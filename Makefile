@@ -63,10 +63,11 @@ soak: build ## Churn a cluster in each mode, and check that memory and goroutine
 conformance: bin/rollcall-sandbox $(if $(STOCK),,bin/rollcall) ## Run Kubernetes' 11 DaemonSet specs against rollcall (STOCK=1: against stock)
 	cd sandbox/conformance && $(GO_TEST) -vet=off -ldflags '$(SANDBOX_LDFLAGS)' $(if $(STOCK),-args -stock)
 
-test-skew: build $(SKEW_VERSIONS:%=$(CACHE)/kubernetes-%/.installed) ## Run the handover and CRD tests on older Kubernetes releases (needs micromamba)
+test-skew: build $(SKEW_VERSIONS:%=$(CACHE)/kubernetes-%/.installed) ## Run the handover, CRD and guard tests on older Kubernetes releases (needs micromamba)
 	@set -ex; for version in $(SKEW_VERSIONS); do \
 		ROLLCALL_KUBERNETES_BINARIES="$(CACHE)/kubernetes-$$version/bin" $(GO_TEST) -race ./test/e2e/handover/...; \
 		ROLLCALL_KUBERNETES_BINARIES="$(CACHE)/kubernetes-$$version/bin" $(GO_TEST) -race -run TestCRD ./test/e2e/rollout; \
+		ROLLCALL_KUBERNETES_BINARIES="$(CACHE)/kubernetes-$$version/bin" $(GO_TEST) -race -run 'TestOneInstall|TestRepair' ./test/e2e/guard; \
 	done
 
 $(CACHE)/kubernetes-%/.installed:

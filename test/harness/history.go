@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 )
 
@@ -68,6 +69,17 @@ func (h History) Creations() History {
 // Deletions returns the moments at which a pod was deleted.
 func (h History) Deletions() History {
 	return slices.DeleteFunc(slices.Clone(h), func(m Moment) bool { return !m.Deleted })
+}
+
+// Losses is Deletions without those of twins: pods whose node keeps a live one of the same revision. Behind the guard a node
+// can get two for a moment, if the stock controller's late pod and rollcall's are admitted at once.
+func (h History) Losses() History {
+	return slices.DeleteFunc(h.Deletions(), func(m Moment) bool {
+		return slices.ContainsFunc(m.Nodes[NodeOf(m.Pod)], func(other *corev1.Pod) bool {
+			return other.DeletionTimestamp == nil && other.Status.Phase != corev1.PodFailed &&
+				other.Labels[appsv1.ControllerRevisionHashLabelKey] == m.Pod.Labels[appsv1.ControllerRevisionHashLabelKey]
+		})
+	})
 }
 
 // Nodes returns the node of each change, in order: h.Deletions().Nodes() is the order of a rollout.

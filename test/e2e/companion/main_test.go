@@ -1,5 +1,6 @@
 // Package companion_test checks what is special to companion mode: its webhooks, its limits and its removal. The stock
-// controller is on, and the real API server calls the webhooks. The rollouts that both modes share are in ../rollout.
+// controller is on, the real API server calls the webhooks, and there is no guard: that is in ../guard. The rollouts that both
+// modes share are in ../rollout.
 package companion_test
 
 import (
@@ -14,7 +15,9 @@ import (
 // sandbox has no rollcall of its own. Top-level tests run one after another, and each starts what it needs.
 var sandbox *harness.Sandbox
 
-func TestMain(m *testing.M) { harness.Main(m, &sandbox, harness.Options{Stock: true}, 8) }
+func TestMain(m *testing.M) {
+	harness.Main(m, &sandbox, harness.Options{Stock: true, StockFlags: []string{harness.FastStock}}, 8)
+}
 
 var (
 	prepared sync.Once

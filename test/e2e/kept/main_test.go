@@ -33,7 +33,7 @@ func TestReplaceMode(t *testing.T) {
 
 func TestCompanionMode(t *testing.T) {
 	sandbox.InstallCRDs(t)
-	sandbox.Stock(t)
+	sandbox.Stock(t, harness.FastStock)
 	// The API server calls a standby, which knows only what is stored.
 	sandbox.Webhooks(t).Register().Standby()
 	lead(t, append(sandbox.Webhooks(t).Flags(), "--mode=companion")...)

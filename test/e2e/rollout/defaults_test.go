@@ -22,7 +22,7 @@ var defaultScenarios = []scenario{
 	{run: shutdownFailsNoRelease, nodes: 3},
 	{run: rebootsFailNoRelease, nodes: 3},
 	{run: fixIsProvedAndGoesToFailingNodesFirst, nodes: 7},
-	{run: newPolicyTakesNoNodeBack, nodes: 12, replaceOnly: true},
+	{run: newPolicyTakesNoNodeBack, nodes: 12},
 	{run: releaseThatFailsOnProbationIsRolledBack, nodes: 4},
 
 	{run: crashOnAFailingFleetCostsOneNode, nodes: 10},
@@ -31,8 +31,8 @@ var defaultScenarios = []scenario{
 	{run: lateCrashCostsOneNode, nodes: 12},
 	{run: crashWithNoProbeCostsOneNode, nodes: 12},
 
-	{run: selectorSlipIsHeld, nodes: 12, replaceOnly: true},
-	{run: tolerationSlipIsHeld, nodes: 9, replaceOnly: true},
+	{run: selectorSlipIsHeld, nodes: 12},
+	{run: tolerationSlipIsHeld, nodes: 9},
 	{run: insertedWaveIsRunWithItsApproval, nodes: 4},
 }
 

@@ -2,7 +2,6 @@ package rollout_test
 
 import (
 	"slices"
-	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -46,18 +45,8 @@ func brokenReleaseReachesOneNodeOf120(r *rig) {
 	}
 
 	r.observeAfresh()
-	if r.mode.besideStock {
-		ds := r.GetDaemonSet(agent)
-		mistypedSelector(&ds.Spec.Template)
-		ds.ResourceVersion = ""
-		_, err := r.Sandbox.Client.AppsV1().DaemonSets(r.Namespace).Update(r.t.Context(), ds, metav1.UpdateOptions{})
-		if err == nil || !strings.Contains(err.Error(), "122 of 122 nodes") {
-			r.t.Errorf("an edit that matches no node got %v, want a refusal", err)
-		}
-	} else {
-		r.release("v3", mistypedSelector)
-		r.await(v1alpha1.ReasonNoMatchingNode)
-	}
+	r.release("v3", mistypedSelector)
+	r.await(v1alpha1.ReasonNoMatchingNode)
 	r.staysAt()
 }
 

@@ -108,7 +108,11 @@ func (r *rig) staysAt(deleted ...string) {
 
 func (r *rig) staysAtFor(period time.Duration, deleted ...string) {
 	r.t.Helper()
-	if got := r.observer.HistoryAfter(period).Deletions().Nodes(); !slices.Equal(got, deleted) {
+	history := r.observer.HistoryAfter(period)
+	if r.mode == companion {
+		history = history.Losses()
+	}
+	if got := history.Deletions().Nodes(); !slices.Equal(got, deleted) {
 		r.t.Fatalf("pods were deleted on %v, want %v\n%v", got, deleted, r.situation())
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
@@ -24,13 +25,16 @@ const agent = "agent"
 // mode is a way to run the controller.
 type mode struct {
 	name string
-	// besideStock has the stock controller on, and DaemonSets on OnDelete.
+	// besideStock has the stock controller on.
 	besideStock bool
+	// unguarded leaves the guard out, and so has DaemonSets on OnDelete.
+	unguarded bool
 }
 
 var (
 	replace   = mode{name: "replace"}
 	companion = mode{name: "companion", besideStock: true}
+	unguarded = mode{name: "companion", besideStock: true, unguarded: true}
 )
 
 func (m mode) startController(t *testing.T, s *harness.Sandbox, args ...string) *process.Process {
@@ -61,7 +65,7 @@ func newRig(t *testing.T, s *harness.Sandbox, m mode, nodes int) *rig {
 // install covers the nodes with v1, and starts observing from there.
 func (r *rig) install(edits ...func(*appsv1.DaemonSet)) {
 	r.t.Helper()
-	if r.mode.besideStock {
+	if r.mode.unguarded {
 		edits = append(edits, harness.OnDelete)
 	}
 	r.CreateDaemonSet(agent, "agent:v1", edits...)
@@ -86,7 +90,10 @@ func (r *rig) startWithDefaults(spec string, edits ...func(*appsv1.DaemonSet)) {
 	r.t.Helper()
 	r.install(edits...)
 	r.ApplyPolicy(agent, spec)
-	r.await(v1alpha1.ReasonUpToDate)
+	// A policy that asks for nothing has no use for the guard.
+	if status := r.await(v1alpha1.ReasonUpToDate); r.mode == companion && meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionGuarded) != nil {
+		r.AwaitGuarded(agent, v1alpha1.ReasonGuardProved)
+	}
 }
 
 func (r *rig) release(tag string, edits ...func(*corev1.PodTemplateSpec)) {

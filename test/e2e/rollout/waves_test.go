@@ -128,7 +128,7 @@ func deletingThePolicyHandsTheDaemonSetBack(r *rig) {
 	// The template has failed, so it stays held until a person releases it.
 	r.staysAt(r.Nodes[0], r.Nodes[0])
 	r.Kubectl("annotate", "ds/"+agent, policy.ReleaseAnnotation+"=true")
-	if r.mode.besideStock {
+	if r.mode.unguarded {
 		// The DaemonSet's own strategy is OnDelete, until someone changes it.
 		r.staysAt(r.Nodes[0], r.Nodes[0])
 		r.UpdateDaemonSet(agent, harness.MaxUnavailable("1"))
