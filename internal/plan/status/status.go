@@ -67,8 +67,12 @@ func OfPolicy(ds *view.DaemonSet, stored *v1alpha1.DaemonSetPolicy, report Repor
 
 // WithoutDaemonSet returns the status of a policy whose DaemonSet does not exist; nil if it has that already.
 func WithoutDaemonSet(stored *v1alpha1.DaemonSetPolicy, now time.Time) *v1alpha1.DaemonSetPolicyStatus {
+	advice := "a policy has the name of its DaemonSet"
+	if policy.InheritedFrom(stored) != "" {
+		advice = "this policy keeps its revisions for a while in case it is made again, and then goes by itself"
+	}
 	status := describe(stored, Waiting(v1alpha1.ReasonNoDaemonSet,
-		"namespace %s has no DaemonSet named %s; a policy has the name of its DaemonSet", stored.Namespace, policy.DaemonSetName(stored)), "", now)
+		"namespace %s has no DaemonSet named %s; %s", stored.Namespace, policy.DaemonSetName(stored), advice), "", now)
 	status.Memory = stored.Status.Memory
 	setCondition(status, v1alpha1.ConditionGuarded, nil, now)
 	if Compare(&stored.Status, status) == Unchanged {

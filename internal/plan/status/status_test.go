@@ -13,6 +13,8 @@ import (
 	"sigs.k8s.io/randfill"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/plan/slot"
 	"rollcall.dev/rollcall/internal/plan/status"
 )
@@ -86,5 +88,13 @@ func TestAChangeToAnyStoredFieldIsSaved(t *testing.T) {
 		if fields < 60 {
 			t.Fatalf("seed %d: only %d fields were filled", seed, fields)
 		}
+	}
+}
+
+func TestAnInheritedPolicyThatOutlivesItsDaemonSetAsksForNothing(t *testing.T) {
+	source := &v1alpha1.ClusterDaemonSetPolicy{ObjectMeta: metav1.ObjectMeta{Name: "default"}}
+	inherited := policy.Inherit(source, &cluster.DaemonSet{Namespace: "ns", Name: "agent"})
+	if reason := status.WithoutDaemonSet(inherited, time.Time{}).Reason; !strings.Contains(reason, "named agent; ") || !strings.HasSuffix(reason, "goes by itself") {
+		t.Errorf("the reason is %q", reason)
 	}
 }
