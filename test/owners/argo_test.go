@@ -99,6 +99,14 @@ func (a *argo) Run(ctx context.Context, object *unstructured.Unstructured, manag
 	return string(text), err
 }
 
+// Normalize leaves out the status, as Argo CD does by default, and a CRD's preserveUnknownFields: false, which the API server
+// drops in any cluster.
+func (*argo) Normalize(object *unstructured.Unstructured) error {
+	unstructured.RemoveNestedField(object.Object, "status")
+	unstructured.RemoveNestedField(object.Object, "spec", "preserveUnknownFields")
+	return nil
+}
+
 // drift uses both the default diff and the server-side one, and looks for objects that Argo CD would prune.
 func (a *argo) drift(manifest string) (found []string) {
 	t := a.app.t
@@ -108,7 +116,7 @@ func (a *argo) drift(manifest string) (found []string) {
 		live, err := a.app.live(object)
 		harness.Must(t, err)
 		for _, serverSide := range []bool{false, true} {
-			result, err := diff.Diff(object, live, diff.WithLogr(logr.Discard()), diff.WithManager(argoManager),
+			result, err := diff.Diff(object, live, diff.WithLogr(logr.Discard()), diff.WithManager(argoManager), diff.WithNormalizer(a),
 				diff.WithServerSideDiff(serverSide), diff.WithServerSideDryRunner(a), diff.WithIgnoreMutationWebhook(false))
 			harness.Must(t, err)
 			if result.Modified {

@@ -23,6 +23,8 @@ type helm struct {
 	home string
 	// revisions holds the manifest of each of the release's revisions, from the first.
 	revisions []string
+	// output is what the last command printed.
+	output []byte
 }
 
 type helmVersion struct {
@@ -59,7 +61,8 @@ func (h *helm) run(patience time.Duration, args ...string) error {
 		args = append(args, "--wait", "--timeout="+patience.String())
 	}
 	cmd := h.command(args...)
-	switch output, err := cmd.CombinedOutput(); {
+	output, err := cmd.CombinedOutput()
+	switch h.output = output; {
 	case err == nil:
 		return nil
 	case helmGaveUp.Match(output):

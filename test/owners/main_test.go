@@ -25,7 +25,7 @@ const (
 	budget = 2
 )
 
-var shift = flag.Int("shift", 0, "give each tool the published manifest of the tool that many places on")
+var shift = flag.Int("shift", 0, "give each tool the manifests of the tool that many places on")
 
 // published are manifests in $ROLLCALL_MANIFESTS, one for each tool. No two name the same namespace.
 var published = []string{"aws-vpc-cni-node.yaml", "contour-envoy.yaml", "kube-prometheus-node-exporter.yaml", "aws-ebs-csi-node.yaml"}
@@ -76,7 +76,10 @@ func TestOwners(t *testing.T) {
 				})
 			}
 			run(releases, "releases", vendors)
-			run(surgingReleases, "releases", "testdata/surging.yaml")
+			// No published manifest that surges is complete. Two tools will do, since every story has the readings of all.
+			if (i+*shift)%2 == 0 {
+				run(surgingReleases, "releases", "testdata/surging.yaml")
+			}
 			run(mishaps, "mishaps", "testdata/agent.yaml")
 		}
 	})

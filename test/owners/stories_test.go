@@ -212,6 +212,9 @@ func undonePatch(a *app) {
 func heldTypo(a *app) {
 	typo := release{strings.Replace(a.first.manifest, "os: linux", "os: linus", 1), a.first.image}
 	harness.Must(a.t, a.tool.deliver(typo.manifest, harness.Timeout))
+	if h, ok := a.tool.(*helm); ok {
+		harness.Must(a.t, harness.Contains(string(h.output), "unable to run the pod"))
+	}
 	a.wantReadings(typo, true)
 	result := a.Sandbox.Rollcall(a.t, "status", "ds/"+a.daemonSet.Name, "--namespace="+a.Namespace, "--wait", "--timeout=1m")
 	harness.Must(a.t, harness.Contains(result.Stderr, "the rollout failed", "matches no node"))
