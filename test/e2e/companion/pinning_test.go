@@ -126,14 +126,14 @@ func rollingUpdateIsLeftAlone(r *rig) {
 	r.midCanary()
 	r.UpdateDaemonSet(agent, harness.MaxSurge("1"))
 	r.WaitImages(agent, harness.Everywhere(v2, r.Nodes...))
-	r.wantLimited(r.await(v1alpha1.ReasonInvalidPolicy, "must be OnDelete"), "cannot surge")
+	r.wantLimited(r.await(v1alpha1.ReasonInvalidPolicy, "needs the guard, or else the updateStrategy OnDelete"), "cannot surge")
 	harness.Equal(r.t, "the number of pods created", len(r.observer.History().Creations()), len(r.Nodes))
 }
 
 func noCommandSaysThatRollingUpdateIsPaced(r *rig) {
 	r.start(`{rollout: {maxUnavailable: 1, onFailure: Rollback}}`)
 	r.UpdateDaemonSet(agent, harness.MaxUnavailable("100%"))
-	r.await(v1alpha1.ReasonInvalidPolicy, "must be OnDelete")
+	r.await(v1alpha1.ReasonInvalidPolicy, "needs the guard, or else the updateStrategy OnDelete")
 	rollcall := func(args ...string) harness.Result {
 		return sandbox.Rollcall(r.t, append(args, "--namespace="+r.Namespace)...)
 	}
@@ -183,7 +183,7 @@ func creatorGainsNothing(r *rig) {
 		{name: "one who may not", client: as(creates), options: metav1.CreateOptions{DryRun: dry}, want: v2},
 		{name: "another owner's UID", client: reader, options: metav1.CreateOptions{DryRun: dry}, otherUID: true, want: v2},
 		{name: "rollcall's dry run", client: reader, options: metav1.CreateOptions{DryRun: dry, FieldManager: "rollcall"}, want: v2},
-		{name: "a real creation in rollcall's name", client: reader, options: metav1.CreateOptions{FieldManager: "rollcall"}, want: v1},
+		{name: "a real creation in rollcall's name", client: reader, options: metav1.CreateOptions{FieldManager: "rollcall"}, want: v2},
 		{name: "a real creation that asks for an echo", client: reader, options: metav1.CreateOptions{FieldManager: "rollcall-echo"}, want: v1},
 	} {
 		var pod corev1.Pod

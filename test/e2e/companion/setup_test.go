@@ -154,7 +154,7 @@ func TestStartIsRefused(t *testing.T) {
 	for name, c := range map[string]struct{ args, want, unwanted []string }{
 		"companion mode lacks rights": {
 			args:     []string{reader},
-			want:     []string{"create, delete pods", "update daemonsetpolicies.rollcall.dev/status"},
+			want:     []string{"create, patch, delete pods", "update daemonsetpolicies.rollcall.dev/status"},
 			unwanted: []string{"daemonsets.apps/status", "secrets", "webhookconfigurations"},
 		},
 		"the webhooks lack rights": {
