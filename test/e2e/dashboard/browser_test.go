@@ -229,6 +229,19 @@ func TestBrowserCountsGroupsAsTheSummaryDoes(t *testing.T) {
 	b.sees("#legend", "template 6")
 }
 
+func TestBrowserSaysWhereRulesComeFromAndWhatIsUnguarded(t *testing.T) {
+	const why = "its policy neither paces a rollout nor holds a removal"
+	fleet := previewtest.NewFleet(t, 2)
+	fleet.SetPolicy("{}")
+	fleet.Policy.SetName("agent.inherited")
+	fleet.Policy.SetAnnotations(map[string]string{"rollcall.dev/cluster-policy": "<b>default", "rollcall.dev/daemonset": "agent"})
+	b := serveFleet(t, fleet, "")
+	b.sees("main", "from cluster policy <b>default", "Unguarded:", why)
+	b.click("nav a[href='/']")
+	b.sees("table", "rules: cluster/<b>default", "Unguarded", why)
+	harness.Equal(t, "complaints", b.takeComplaints(), nil)
+}
+
 func TestBrowserShowsMarkupAsText(t *testing.T) {
 	const markup = `<img src="/x" onerror="console.error(1)"><script>console.error(2)</script><b>&amp;`
 	// No API server takes such a label, but a dump can have one.
