@@ -39,7 +39,7 @@ func (d *decision) advance() status.Report {
 	}
 
 	// 2. Hold if the policy, a person or the template says so.
-	if stop := cmp.Or(d.invalid(), d.paused(), d.holdDropped()); !stop.IsZero() {
+	if stop := cmp.Or(d.invalid(), d.paused(), d.holdDropped(d.judgeDropped())); !stop.IsZero() {
 		return d.hold(stop)
 	}
 	if d.emptying && d.nodes.Size(rollout.Member) == 0 {

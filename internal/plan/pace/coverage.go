@@ -9,34 +9,36 @@ import (
 
 // This file deals with a target that could no longer put a pod on some nodes, which is often a typing mistake.
 
-// holdDropped holds back a target that drops too many nodes, before it has touched any pod.
-func (d *decision) holdDropped() status.Report {
+// judgeDropped records whether the nodes that the target drops are approved, and reports whether they are too many to go without.
+func (d *decision) judgeDropped() (tooMany bool) {
 	progress, limit, dropped := d.next.Progress, d.ds.Rules.TemplateLimit, d.nodes.Size(rollout.Dropped)
-	tooMany := limit != nil && !progress.RemovalsApproved && limit.Holds(dropped, d.nodes.Size(rollout.AdmittedByStable))
-	if tooMany {
-		if change, _ := policy.PlacementChange(d.rollout.Stable.Template, d.rollout.Target.Template); d.ds.Annotations[policy.AllowRemovalsAnnotation] == change {
-			progress.RemovalsApproved, tooMany = true, false
-		} else {
+	if limit != nil && !progress.RemovalsApproved && limit.Holds(dropped, d.nodes.Size(rollout.AdmittedByStable)) {
+		if change, _ := policy.PlacementChange(d.rollout.Stable.Template, d.rollout.Target.Template); d.ds.Annotations[policy.AllowRemovalsAnnotation] != change {
 			d.result.Removals.Held = dropped
+			return true
 		}
-	}
-	if progress.Promoted && !tooMany && d.ds.Fleet.Counts().Desired == 0 {
-		// A full promotion lets the target do without pods, but does not waive removal.limit.
 		progress.RemovalsApproved = true
 	}
+	// A full promotion lets the target do without pods, but does not waive removal.limit.
+	progress.RemovalsApproved = progress.RemovalsApproved || (progress.Promoted && d.ds.Fleet.Counts().Desired == 0)
 	d.result.Removals.Approved = progress.RemovalsApproved
-	if none := d.matchesNoNode(); !none.IsZero() || !tooMany {
+	return false
+}
+
+// holdDropped holds back a target that drops too many nodes or all, before it has touched any pod.
+func (d *decision) holdDropped(tooMany bool) status.Report {
+	if none := d.matchesNoNode(tooMany); !none.IsZero() || !tooMany {
 		return none
 	}
 	example := d.nodes.All(rollout.Dropped).First()
 	return status.Waiting(v1alpha1.ReasonRemovalsHeld, "revision %s would not run on %s, which is past removal.limit (%s): on %s, %s; "+
 		"fix the template or, if that is meant, run `rollcall promote --removals`",
-		d.rollout.Target.Hash, d.nodes.Describe(rollout.Dropped), limit, example.Name, example.Verdict)
+		d.rollout.Target.Hash, d.nodes.Describe(rollout.Dropped), d.ds.Rules.TemplateLimit, example.Name, example.Verdict)
 }
 
 // matchesNoNode holds back a target that would leave the DaemonSet without a pod.
-func (d *decision) matchesNoNode() status.Report {
-	if d.result.Removals.Approved || d.next.Progress.Promoted || d.ds.Fleet.Counts().Desired > 0 || d.nodes.Size(rollout.Member) > 0 {
+func (d *decision) matchesNoNode(tooMany bool) status.Report {
+	if d.next.Progress.RemovalsApproved || d.next.Progress.Promoted || d.ds.Fleet.Counts().Desired > 0 || d.nodes.Size(rollout.Member) > 0 {
 		return status.Report{}
 	}
 	example := d.removals.FirstWithPod()
@@ -47,7 +49,7 @@ func (d *decision) matchesNoNode() status.Report {
 		return status.Report{}
 	}
 	flag := "--full"
-	if d.result.Removals.Held > 0 {
+	if tooMany {
 		flag = "--removals"
 	}
 	return status.Waiting(v1alpha1.ReasonNoMatchingNode, "revision %s matches no node (on %s, %s)%s",

@@ -184,12 +184,17 @@ func (n *Node) fileWithdrawn(hasWork bool) []work.Action {
 	if n.sets &^= Leaving; i < 0 {
 		return nil
 	}
-	// On a node that is down the pod stays terminating, so the stock controller cannot bring it back before the node is.
-	replaceable := n.Entry.Node.Down() || (n.CanCreate() && n.Goal.Source == view.FromRollcall)
-	if n.sets |= Tried; hasWork || !replaceable || n.WouldComeBack(live[i]) {
+	switch n.sets |= Tried; {
+	case hasWork || n.WouldComeBack(live[i]):
+		return nil
+	case n.Entry.Node.Down():
+		// The pod stays terminating, so the stock controller cannot bring it back before the node is.
+		return []work.Action{n.DeleteOutdated(live[i])}
+	case n.CanCreate() && n.Goal.Source == view.FromRollcall && len(live) == 1:
+		return []work.Action{n.Replace(live[i])}
+	default:
 		return nil
 	}
-	return []work.Action{n.DeleteOutdated(live[i])}
 }
 
 // joinWave finds the node's wave. A node that has no part in the waves is filed after the last.
