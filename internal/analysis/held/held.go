@@ -3,10 +3,12 @@ package held
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
+	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/placement"
 	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/model/revision"
@@ -89,6 +91,9 @@ func hasFailed(in *snapshot.Inputs, history *revision.History) bool {
 // count compares each node with what the stock controller wants there.
 func (i *Item) count(in *snapshot.Inputs, survey *plan.Survey) {
 	rules, stock := survey.Rules, placement.NewRules(&in.DaemonSet.Template.Typed.Spec, v1alpha1.Eligibility{})
+	// The guard refuses the stock controller's updates even under a policy that does not pace them.
+	keptFromStock := !in.DaemonSet.Strategy.OnDelete && (rules.Paced() || rules.Mode == policy.Guarded)
+	outdated := func(pod *cluster.Pod) bool { return !survey.History.Current.Runs(pod) }
 	for _, node := range survey.Nodes {
 		live := node.Live()
 		switch outcome := stock.Judge(node.Node).Outcome; {
@@ -100,7 +105,7 @@ func (i *Item) count(in *snapshot.Inputs, survey *plan.Survey) {
 			if rules.Mode.CreatesPods() {
 				i.Removed++
 			}
-		case outcome == placement.Run && rules.Paced() && !in.DaemonSet.Strategy.OnDelete && !survey.History.Current.Runs(live[0]):
+		case outcome == placement.Run && keptFromStock && slices.ContainsFunc(live, outdated):
 			i.Replaced++
 		}
 	}

@@ -65,6 +65,11 @@ policy: {rollout: {onFailure: Rollback, gates: {maxRestarts: 0}, waves: [{name: 
 		return harness.Contains(sandbox.Rollcall(t, "held", "-o", "json").Stdout, `"reason": "Eligibility"`, `"created": 1`)
 	})
 	r.Kubectl("uncordon", r.Nodes[0])
+	r.WaitImages("opted", harness.Everywhere("agent:v1", r.Nodes...))
+	r.SetImage("opted", "agent:unready")
+	harness.Eventually(t, "an update that no policy paces to be listed", func() error {
+		return harness.Contains(sandbox.Rollcall(t, "held", "-o", "json").Stdout, `"reason": "Rollout"`, `"replaced": 1`)
+	})
 
 	r.SetImage(agent, "agent:crash")
 	metrics.await(r.of("rollout_phase", `phase="RolledBack"`, 1))
