@@ -2,7 +2,6 @@ GOLANGCI_LINT_VERSION := v2.15.0
 CONTROLLER_GEN_VERSION := v0.23.0
 PROMETHEUS ?= prometheus
 CHROMIUM ?= $(or $(shell command -v chromium || command -v chromium-browser || command -v google-chrome),chromium)
-NODES := 500,5000
 FUZZTIME ?= 1m
 SKEW_VERSIONS := 1.32.3 1.34.3
 CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/rollcall
@@ -53,7 +52,7 @@ test: build ## Run the unit and end-to-end tests
 simulate: ## Put the planner through 10,000 random histories of each kind
 	$(GO_TEST) -timeout=0 ./internal/plan -run RandomHistories -histories 10000
 
-bench: build ## Compare rollcall's cost with stock's, on Linux (NODES=500,5000; BENCH=Alone|Crowded; PROFILES=DIR)
+bench: build ## Compare rollcall's cost with stock's, on Linux (NODES=500,5000; BENCH=Alone|Crowded|Guarded; PROFILES=DIR)
 	cd test/bench && go test -run '^$$' -bench '$(or $(BENCH),.)' -benchtime=1x -timeout=0 \
 		-args -nodes=$(NODES) -profiles=$(abspath $(PROFILES))
 
@@ -85,8 +84,8 @@ test-chart: build $(HELM) ## Install the chart with real Helm, and run the runbo
 test-owners: build $(HELM) $(HELM3) ## Run Helm 3 and 4, and Flux's and Argo CD's libraries, on guarded DaemonSets (needs micromamba, or HELM=FILE HELM3=FILE)
 	cd test/owners && ROLLCALL_HELM_BINARY="$(abspath $(HELM))" ROLLCALL_HELM3_BINARY="$(abspath $(HELM3))" $(GO_TEST) -vet=off -parallel 12
 
-chaos: build ## Put rollouts through seeded faults (SEED=FIRST, SEEDS=COUNT, TOGETHER=SEEDS ON A SANDBOX AT ONCE)
-	$(GO_TEST) -timeout=0 -v -run TestChaos ./test/chaos -args -seed=$(or $(SEED),1) -seeds=$(or $(SEEDS),12) -together=$(or $(TOGETHER),12)
+chaos: build ## Put rollouts through seeded faults (SEED=FIRST, SEEDS=COUNT, TOGETHER=SEEDS ON A SANDBOX AT ONCE, ONLY=PROFILE)
+	$(GO_TEST) -timeout=0 -v -run TestChaos ./test/chaos -args -seed=$(or $(SEED),1) -seeds=$(or $(SEEDS),18) -together=$(or $(TOGETHER),12) -only='$(ONLY)'
 
 test-crashes: build ## Kill the controller during a 1,000-node rollout, and check the deletion record (SEED=N)
 	$(GO_TEST) -v -run KilledControllers ./test/e2e/ledger -args -fleet=1000 -seed=$(or $(SEED),1)

@@ -16,17 +16,29 @@ import (
 type rule string
 
 const (
-	keepsBudget   rule = "budget"
-	onePodANode   rule = "second pod"
-	rightPodGoes  rule = "wrong deletion"
-	slotComeFirst rule = "slot first"
-	recordIsRight rule = "record"
+	keepsBudget    rule = "budget"
+	onePodANode    rule = "second pod"
+	nodeComesRight rule = "two pods or none"
+	guardHolds     rule = "guard"
+	rightPodGoes   rule = "wrong deletion"
+	slotComeFirst  rule = "slot first"
+	recordIsRight  rule = "record"
 )
 
 type violation struct {
 	rule   rule
 	detail string
 }
+
+// claim is how far a controller got with deleting a pod.
+type claim uint8
+
+const (
+	unclaimed claim = iota
+	// asked is for a deletion that may have landed unanswered.
+	asked
+	accepted
+)
 
 // deletion is the end of a pod, as the observer saw it.
 type deletion struct {
@@ -48,14 +60,14 @@ type auditor struct {
 	terms
 	world
 
-	deletedByRollcall map[types.UID]bool
+	claims map[types.UID]claim
 
 	now time.Time
 	// unsettled has, by node, the causes for which it may lose its pod.
 	unsettled map[string][]string
 	// changed has when each node last came, went or changed its eligibility.
 	changed map[string]time.Time
-	pins    bool
+	outlook outlook
 	// slotsUnseen is set while the policy may have changes that its watch skipped.
 	slotsUnseen bool
 	// taken are the nodes whose pod rollcall has begun to replace, until that is done.
@@ -63,15 +75,21 @@ type auditor struct {
 	// granted has every slot that was ever stored, as its node and revision.
 	granted map[[2]string]bool
 
+	// amiss has since when each node has had two live pods or none.
+	amiss        map[string]time.Time
+	longestAmiss time.Duration
+	// secondPods counts those that the stock controller's creations excuse.
+	secondPods int
+
 	deletions []deletion
 	// calmed is how many deletions there were at the last calm.
 	calmed     int
 	violations []violation
 }
 
-func audit(t terms, changes []change, deletedByRollcall map[types.UID]bool) *auditor {
+func audit(t terms, changes []change, claims map[types.UID]claim) *auditor {
 	a := &auditor{
-		terms: t, world: newWorld(), deletedByRollcall: deletedByRollcall,
+		terms: t, world: newWorld(), claims: claims, amiss: map[string]time.Time{},
 		unsettled: map[string][]string{}, changed: map[string]time.Time{}, taken: map[string]bool{}, granted: map[[2]string]bool{},
 	}
 	changes = inOrder(changes)
@@ -104,11 +122,12 @@ func (a *auditor) see(c change) {
 	case c.calm:
 		a.noteGuesses()
 		clear(a.unsettled)
-		a.pins = c.pins
+		a.outlook = c.outlook
 	case c.node != nil:
 		a.seeNode(c)
 	case c.daemonSet != nil && (c.gone || c.daemonSet.uid != a.daemonSet.uid):
 		clear(a.taken)
+		clear(a.amiss)
 	case c.policy != nil:
 		if len(c.policy.Slots) > a.budget {
 			a.object(keepsBudget, c, "%d slots are in use", len(c.policy.Slots))
@@ -127,6 +146,32 @@ func (a *auditor) see(c change) {
 	}
 	a.apply(c)
 	a.release()
+	a.timeNodes(c)
+}
+
+// longestRepair is how long a node may have two pods or none. It is time for a fault, a failover and the 30 s for which a
+// guarded DaemonSet's node waits for the stock controller while the webhook is not reached.
+const longestRepair = 75 * time.Second
+
+// timeNodes sees to it that no node keeps two pods or none. That the last ones come right, a calm shows.
+func (a *auditor) timeNodes(c change) {
+	timed := a.manages() && !a.outlook.restarts && a.daemonSet.uid != ""
+	isAmiss := func(name string) bool {
+		n := a.nodes[name]
+		return timed && n != nil && n.eligible && len(a.podsOn(name, (*pod).live)) != 1
+	}
+	maps.DeleteFunc(a.amiss, func(name string, since time.Time) bool {
+		lasted := a.now.Sub(since)
+		if a.longestAmiss = max(a.longestAmiss, lasted); lasted > longestRepair {
+			a.object(nodeComesRight, c, "%s has been so for %s", name, lasted)
+		}
+		return lasted > longestRepair || !isAmiss(name)
+	})
+	for name := range a.nodes {
+		if _, known := a.amiss[name]; !known && isAmiss(name) {
+			a.amiss[name] = a.now
+		}
+	}
 }
 
 func (a *auditor) seeNode(c change) {
@@ -189,19 +234,26 @@ func (a *auditor) seeCreation(c change) {
 	if p.owner != a.daemonSet.uid {
 		return
 	}
-	// In companion mode every pod is the stock controller's, and rollcall answers only for its revision.
-	if a.companion {
-		guarded := a.pins && a.rollout.DaemonSetUID == p.owner && a.rollout.StableRevision != ""
-		if guarded && p.image == a.daemonSet.image && p.hash != a.rollout.StableRevision && !a.granted[[2]string{p.node, p.hash}] {
-			a.object(slotComeFirst, c, "the webhook let the target onto a node without a slot")
-		}
+	if p.byStock {
+		a.seeStockCreation(c)
 		return
+	}
+	if !a.manages() {
+		a.object(onePodANode, c, "a companion created a pod without the guard")
 	}
 	// Without surge, even a pod that is shutting down may hold the node's ports.
 	rivals := a.podsOn(p.node, func(o *pod) bool { return o.live() || (!a.surge && !o.finished) })
+	surges := func(others []*pod) bool { return a.surge && len(others) == 1 && others[0].image != p.image }
+	// Its watch may be yet to show a new pod of the stock controller's.
+	known := slices.DeleteFunc(slices.Clone(rivals), func(o *pod) bool { return o.byStock && a.now.Before(o.created.Add(longestLag)) })
 	switch {
 	case len(rivals) == 0:
-	case a.surge && len(rivals) == 1 && rivals[0].image != p.image:
+	case surges(rivals):
+		a.take(c)
+	case len(known) == 0:
+		a.secondPods++
+	case surges(known):
+		a.secondPods++
 		a.take(c)
 	default:
 		a.object(onePodANode, c, "the node has %s already", rivals[0].name)
@@ -211,16 +263,39 @@ func (a *auditor) seeCreation(c change) {
 	}
 }
 
+// seeStockCreation judges the webhook, if nothing hinders that.
+func (a *auditor) seeStockCreation(c change) {
+	p := c.pod
+	screened := a.outlook.pins && a.rollout.DaemonSetUID == p.owner && a.rollout.StableRevision != "" && a.rollout.Guarded == a.guarded
+	granted := a.granted[[2]string{p.node, p.hash}]
+	if screened && p.image == a.daemonSet.image && p.hash != a.rollout.StableRevision && !granted {
+		a.object(slotComeFirst, c, "the webhook let the target onto a node without a slot")
+	}
+	switch rivals := a.podsOn(p.node, (*pod).live); {
+	case !a.guarded || len(rivals) == 0:
+	case a.surge && granted && len(rivals) == 1 && rivals[0].image != p.image:
+		a.take(c)
+	case screened && slices.ContainsFunc(rivals, func(o *pod) bool { return o.ready && a.now.After(o.created.Add(longestLag)) }):
+		a.object(onePodANode, c, "the webhook let it join %s", rivals[0].name)
+	default:
+		a.secondPods++
+	}
+}
+
 func (a *auditor) seeDeletion(c change, p *pod) {
-	d := deletion{pod: p, seen: c.seen, byRollcall: a.deletedByRollcall[p.uid], motives: a.motives(p)}
+	d := deletion{pod: p, seen: c.seen, byRollcall: a.claims[p.uid] == accepted, motives: a.motives(p)}
 	a.deletions = append(a.deletions, d)
 	switch {
+	case a.claims[p.uid] == unclaimed && p.marked && p.live() && p.owner == a.daemonSet.uid && !slices.Contains(d.motives, "NodeRemoved"):
+		// The garbage collectors take only the pods of what is gone.
+		a.object(guardHolds, c, "the stock controller deleted a marked pod")
 	case !d.byRollcall:
 	case a.onlyRecords():
 		a.object(rightPodGoes, c, "a companion deleted a pod that has no policy")
 	case len(d.motives) == 0:
 		a.object(rightPodGoes, c, "nothing was wrong with the pod")
 	case p.owner != a.daemonSet.uid || len(a.nodeMotives(p)) > 0:
+	case a.guarded && a.isSpare(p):
 	case a.policy && p.ready && !a.slotsUnseen && !a.slotReplaces(p):
 		a.object(slotComeFirst, c, "the node has no slot for another revision")
 	case !a.surge:
@@ -228,6 +303,18 @@ func (a *auditor) seeDeletion(c change, p *pod) {
 	case p.ready && a.settled(p.node) && len(a.podsOn(p.node, func(o *pod) bool { return o.uid != p.uid && a.available(o) })) == 0:
 		a.object(keepsBudget, c, "under surge, the node lost its only available pod")
 	}
+}
+
+// isSpare reports whether a node loses nothing with a pod that the stock controller's creations have made one too many.
+func (a *auditor) isSpare(p *pod) bool {
+	return slices.ContainsFunc(a.podsOn(p.node, (*pod).live), func(o *pod) bool {
+		return o.uid != p.uid && (p.byStock || o.byStock) && (a.available(o) || !a.available(p))
+	})
+}
+
+// isStraySurge reports whether the stock controller has put a pod beside another on a node that the rollout has not reached.
+func (a *auditor) isStraySurge(p *pod) bool {
+	return a.surge && p.byStock && p.hash != a.rollout.StableRevision && !a.granted[[2]string{p.node, p.hash}] && len(a.podsOn(p.node, (*pod).live)) > 1
 }
 
 func (a *auditor) slotReplaces(p *pod) bool {
@@ -259,9 +346,12 @@ func (a *auditor) motives(p *pod) []string {
 		motives = append(motives, "DaemonSetDeleted", "Rollout")
 	case p.image != a.daemonSet.image:
 		motives = append(motives, "Rollout")
-	case a.companion && a.slotReplaces(p):
+	case a.companion && a.slotReplaces(p), a.guarded && a.isStraySurge(p):
 		// It slipped past the webhook.
 		motives = append(motives, "Rollback")
+	}
+	if a.guarded && len(a.podsOn(p.node, (*pod).live)) > 1 {
+		motives = append(motives, "Duplicate")
 	}
 	if crashes(p.image) {
 		motives = append(motives, "Rollback")

@@ -25,6 +25,7 @@ var (
 	firstSeed = flag.Uint64("seed", 1, "the first seed")
 	seeds     = flag.Uint64("seeds", 0, "how many seeds to run")
 	together  = flag.Int("together", 12, "how many seeds run on each of the two sandboxes at once")
+	only      = flag.String("only", "", "run only the seeds whose profile's name has this in it")
 )
 
 func TestChaos(t *testing.T) {
@@ -39,8 +40,14 @@ func TestChaos(t *testing.T) {
 	tally, byMode := newTally(), map[bool][]schedule{}
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
 		s := newSchedule(seed)
+		if !strings.Contains(s.profile.String(), *only) {
+			continue
+		}
 		byMode[s.companion] = append(byMode[s.companion], s)
 		tally.scheduled(s)
+	}
+	if len(byMode) == 0 {
+		t.Fatalf("none of these seeds has a profile with %q in its name; the profiles are %v", *only, profiles)
 	}
 	var modes sync.WaitGroup
 	for companion, schedules := range byMode {
@@ -68,6 +75,9 @@ func newSandbox(t *testing.T, companion bool) *harness.Sandbox {
 	if !companion {
 		return sandbox
 	}
+	sandbox.InstallGuard(t)
+	spare := `{"spec": {"matchResources": {"namespaceSelector": {"matchExpressions": [{"key": "` + unguardedLabel + `", "operator": "DoesNotExist"}]}}}}`
+	sandbox.Kubectl(t, "patch", "validatingadmissionpolicybinding", harness.Guard, "--type=merge", "--patch="+spare)
 	// These configurations only get the certificate. Each seed has a copy for its own namespace.
 	webhooks := sandbox.Webhooks(t)
 	webhooks.ShippedTimeouts = true
@@ -181,6 +191,10 @@ type tally struct {
 	passed                                 int
 	failed                                 []uint64
 	changes, listed, deletions, lostInGaps int
+	// secondPods counts those that came of the stock controller's creating pods too.
+	secondPods int
+	// longestAmiss is the longest that a node had two pods or none.
+	longestAmiss time.Duration
 }
 
 func newTally() *tally { return &tally{planned: map[cell]int{}, strikes: map[cell]int{}} }
@@ -199,9 +213,10 @@ func (t *tally) struck(k kind, p profile, strikes int) {
 	t.strikes[cell{k, p}] += strikes
 }
 
-func (t *tally) judged(history []change) {
+func (t *tally) judged(history []change, verdict *auditor) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	t.secondPods, t.longestAmiss = t.secondPods+verdict.secondPods, max(t.longestAmiss, verdict.longestAmiss)
 	for _, c := range history {
 		if t.changes++; c.listed && c.pod != nil {
 			t.listed++
@@ -253,6 +268,8 @@ func (t *tally) String() string {
 	_ = table.Flush() // A builder takes every write.
 	fmt.Fprintf(&b, "\nThe observer saw %d changes; %d changes to pods only by listing anew.\n", t.changes, t.listed)
 	fmt.Fprintf(&b, "Of %d deletions, %d came and went within a recorded gap.\n", t.deletions, t.lostInGaps)
+	fmt.Fprintf(&b, "Beside the stock controller, a node got a second pod %d times.\n", t.secondPods)
+	fmt.Fprintf(&b, "Restarts aside, no node had two pods or none for longer than %s.\n", t.longestAmiss.Round(tick))
 	fmt.Fprintf(&b, "%d seeds passed, and %d failed %v.\n", t.passed, len(t.failed), slices.Sorted(slices.Values(t.failed)))
 	return b.String()
 }

@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strconv"
@@ -28,6 +29,9 @@ import (
 // rewatchPause is short, because what happens between a server's restart and the next list is seen out of order.
 const rewatchPause = 200 * time.Millisecond
 
+// guardMark is the annotation that the guard goes by.
+const guardMark = "rollcall.dev/guarded"
+
 // observer keeps every change in a scope, by watches that go straight to the API server.
 type observer struct {
 	// restarting is set while the API server is to be left in peace.
@@ -48,6 +52,7 @@ func observe(t *testing.T, sc *harness.Scope, restarting *atomic.Bool) *observer
 			owner: metav1.GetControllerOf(p).UID, created: p.CreationTimestamp.Time, ready: harness.PodReady(p), terminating: p.DeletionTimestamp != nil,
 			started: ptr.Deref(p.Status.StartTime, metav1.Time{}).Time, bound: p.Spec.NodeName != "",
 			finished: p.Status.Phase == corev1.PodSucceeded || p.Status.Phase == corev1.PodFailed,
+			marked:   cmp.Or(p.Annotations[guardMark], "false") != "false", byStock: harness.Creator(p) != "rollcall",
 		}}
 	})
 	follow(t, o, client.CoreV1().Nodes(), harness.ScopeLabel+"="+sc.Namespace, &corev1.Node{}, func(n *corev1.Node) change {
@@ -96,9 +101,9 @@ func (o *observer) history() []change {
 	return slices.Clone(o.changes)
 }
 
-func (o *observer) markCalm(pins bool) {
+func (o *observer) markCalm(ahead outlook) {
 	changes := inOrder(o.history())
-	o.add(change{version: changes[len(changes)-1].version, calm: true, pins: pins})
+	o.add(change{version: changes[len(changes)-1].version, calm: true, outlook: ahead})
 }
 
 type source[L runtime.Object] interface {

@@ -21,15 +21,15 @@ var noon = time.Date(2026, 3, 6, 12, 0, 0, 0, time.UTC)
 // image, as in a/v1, and may have a further part to tell twins apart. a/v1' is another pod of the same name.
 type story struct {
 	changes []change
-	ours    map[types.UID]bool
+	ours    map[types.UID]claim
 	pods    map[string]pod
 	ds      daemonSet
 	now     time.Time
 }
 
 func tell(script string) *story {
-	s := &story{ours: map[types.UID]bool{}, pods: map[string]pod{}, ds: daemonSet{uid: "ds"}, now: noon}
-	for step := range strings.SplitSeq("join a; join b; apply v1; create a/v1; ready a/v1; create b/v1; ready b/v1; calm; wait;"+script, ";") {
+	s := &story{ours: map[types.UID]claim{}, pods: map[string]pod{}, ds: daemonSet{uid: "ds"}, now: noon}
+	for step := range strings.SplitSeq("join a; join b; apply v1; stock a/v1; ready a/v1; stock b/v1; ready b/v1; calm; wait;"+script, ";") {
 		if words := strings.Fields(step); len(words) > 0 {
 			s.do(words[0], words[1:])
 		}
@@ -48,7 +48,7 @@ func (s *story) do(verb string, args []string) {
 		s.changes[len(s.changes)-1].listed = true
 		return
 	case "calm":
-		c.calm, c.pins = true, arg == "pins"
+		c.calm, c.outlook = true, outlook{pins: arg == "pins", restarts: arg == "restarts"}
 	case "join", "leave", "exclude":
 		c.node, c.gone = &node{name: arg, eligible: verb != "exclude", up: true}, verb == "leave"
 	case "apply":
@@ -60,20 +60,23 @@ func (s *story) do(verb string, args []string) {
 	case "remake":
 		s.ds.uid = "another"
 		c.daemonSet = new(s.ds)
-	case "slots":
-		c.policy = &v1alpha1.DaemonSetPolicyStatus{Memory: v1alpha1.Memory{DaemonSetUID: "ds", StableRevision: "v1"}}
+	case "slots", "guarded-slots":
+		c.policy = &v1alpha1.DaemonSetPolicyStatus{Memory: v1alpha1.Memory{DaemonSetUID: "ds", StableRevision: "v1", Guarded: verb != "slots"}}
 		for _, slot := range args {
 			name, revision, _ := strings.Cut(slot, "/")
 			c.policy.Slots = append(c.policy.Slots, v1alpha1.Slot{Node: name, Revision: revision})
 		}
-	case "create":
+	case "create", "stock":
 		name := strings.TrimSuffix(arg, "'")
 		parts := strings.Split(name, "/")
 		p, c.pod = pod{uid: types.UID(arg), name: name, node: parts[0], image: parts[1], hash: parts[1], owner: s.ds.uid, created: s.now}, &p
+		p.byStock = verb == "stock"
+	case "mark":
+		p.marked, c.pod = true, &p
 	case "ready":
 		p.ready, c.pod = true, &p
-	case "delete", "evict":
-		p.terminating, c.pod, s.ours[p.uid] = true, &p, verb == "delete"
+	case "delete", "ask", "evict":
+		p.terminating, c.pod, s.ours[p.uid] = true, &p, map[string]claim{"delete": accepted, "ask": asked}[verb]
 	case "gone":
 		c.pod, c.gone = &p, true
 	default:
@@ -92,6 +95,8 @@ func rulesOf(violations []violation) (rules []rule) {
 func TestAudit(t *testing.T) {
 	plain, surge := terms{budget: 1}, terms{budget: 1, surge: true}
 	paced, companion := terms{budget: 1, profile: profile{policy: true}}, terms{budget: 1, profile: profile{companion: true, policy: true}}
+	guarded := terms{budget: 1, profile: profile{companion: true, policy: true, guarded: true}}
+	guardedSurge := terms{budget: 1, profile: guarded.profile, surge: true}
 	const replaceA = "apply v2; delete a/v1; gone a/v1; create a/v2;"
 	for _, c := range []struct {
 		name   string
@@ -125,16 +130,35 @@ func TestAudit(t *testing.T) {
 		{"that of one that was so long ago", plain, "exclude a; join a; calm; delete a/v1", []rule{rightPodGoes}},
 		{"a later pod of that node", plain, "exclude a; delete a/v1; gone a/v1; join a; wait; create a/v1/next; delete a/v1/next", []rule{rightPodGoes}},
 		{"a companion without a policy", terms{budget: 1, profile: profile{companion: true}}, "apply v2; delete a/v1", []rule{rightPodGoes}},
-		{"a pod that slipped past the webhook", companion, "apply v2; evict a/v1; gone a/v1; create a/v2; slots a/v1; delete a/v2", nil},
+		{"a pod that slipped past the webhook", companion, "apply v2; evict a/v1; gone a/v1; stock a/v2; slots a/v1; delete a/v2", nil},
 
 		{"a slot, then the deletion", paced, "apply v2; slots a/v2; delete a/v1", nil},
 		{"another node's slot", paced, "apply v2; slots b/v2; delete a/v1", []rule{slotComeFirst}},
 		{"a slot that comes late", paced, "apply v2; slots; delete a/v1; slots a/v2", []rule{slotComeFirst}},
 		{"one that the observer saw late", paced, "apply v2; slots; delete a/v1; slots a/v2; listed", nil},
-		{"a pinned pod", companion, "calm pins; slots; apply v2; join c; create c/v1", nil},
-		{"a pod that was not pinned", companion, "calm pins; slots; apply v2; join c; create c/v2", []rule{slotComeFirst}},
-		{"one that could not be", companion, "slots; apply v2; join c; create c/v2", nil},
+		{"a pinned pod", companion, "calm pins; slots; apply v2; join c; stock c/v1", nil},
+		{"a pod that was not pinned", companion, "calm pins; slots; apply v2; join c; stock c/v2", []rule{slotComeFirst}},
+		{"one that could not be", companion, "slots; apply v2; join c; stock c/v2", nil},
+		{"a pod from a companion without the guard", companion, "join c; create c/v1", []rule{onePodANode}},
 		{"a bad release past its canary", paced, "apply crash; join c; create c/crash", []rule{slotComeFirst}},
+
+		{"a marked pod, by the stock controller", guarded, "mark a/v1; apply v2; evict a/v1", []rule{guardHolds}},
+		{"that of an ineligible node", guarded, "mark a/v1; exclude a; evict a/v1", []rule{guardHolds}},
+		{"that of a node that is gone", guarded, "mark a/v1; leave a; evict a/v1", nil},
+		{"one that rollcall may have deleted", guarded, "mark a/v1; apply v2; ask a/v1", nil},
+		{"one that is not marked", guarded, "apply v2; evict a/v1", nil},
+		{"two at once behind the guard", guarded, "apply v2; slots a/v2; delete a/v1; slots b/v2; delete b/v1", []rule{keepsBudget}},
+		{"a surge by each controller", guardedSurge, "apply v2; slots a/v2; stock a/v2; slots b/v2; create b/v2", []rule{keepsBudget}},
+		{"a twin that the webhook let in", guarded, "calm pins; guarded-slots; stock a/v1/twin", []rule{onePodANode}},
+		{"one that it could not stop", guarded, "stock a/v1/twin; delete a/v1/twin", nil},
+		{"the wrong one of those twins", guarded, "stock a/v1/twin; delete a/v1", []rule{slotComeFirst}},
+		{"a twin of stock's new pod", guarded, "join c; stock c/v1; create c/v1/twin", nil},
+		{"a twin of its surge", guardedSurge, "apply v2; slots a/v2; stock a/v2; create a/v2/twin", nil},
+		{"a surge pod that was let in early", guardedSurge, "apply v2; guarded-slots; stock a/v2; delete a/v2", nil},
+		{"a twin of its old one", guarded, "create a/v1/twin", []rule{onePodANode}},
+		{"a twin that stays", guarded, "stock a/v1/twin; wait; wait; delete a/v1/twin", []rule{nodeComesRight}},
+		{"a node that stays empty", guarded, "join c; wait; wait; stock c/v1", []rule{nodeComesRight}},
+		{"one that does while the control plane is down", guarded, "calm restarts; join c; wait; wait; stock c/v1", nil},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			s := tell(c.script)
@@ -207,6 +231,8 @@ func TestReached(t *testing.T) {
 		"a pod is missing":     func(w *world) { delete(w.pods, "a/v1") },
 		"a pod is outdated":    func(w *world) { w.pods["a/v1"].image = "v0" },
 		"a pod is not ready":   func(w *world) { w.pods["a/v1"].ready = false },
+		"a pod is marked":      func(w *world) { w.pods["a/v1"].marked = true },
+		"it claims a guard":    func(w *world) { w.rollout.Guarded = true },
 		"a pod is left over":   func(w *world) { w.pods["c"] = &pod{node: "c"} },
 		"a count is stale":     func(w *world) { w.daemonSet.status.NumberAvailable-- },
 		"the status is behind": func(w *world) { w.daemonSet.status.ObservedGeneration-- },
@@ -231,9 +257,9 @@ func TestReached(t *testing.T) {
 	}
 }
 
-func TestTheFirstTwelveSeedsHaveEveryFaultInEveryProfile(t *testing.T) {
+func TestTheFirstEighteenSeedsHaveEveryFaultInEveryProfile(t *testing.T) {
 	tally := newTally()
-	for seed := range uint64(12) {
+	for seed := range uint64(18) {
 		s := newSchedule(seed + 1)
 		harness.Equal(t, "the same seed again", newSchedule(seed+1).String(), s.String())
 		tally.scheduled(s)

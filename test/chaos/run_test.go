@@ -26,7 +26,9 @@ const (
 	app = "agent"
 	// offLabel makes a node ineligible.
 	offLabel = "sandbox.rollcall.dev/off"
-	tick     = 100 * time.Millisecond
+	// unguardedLabel takes a namespace out of the guard's binding.
+	unguardedLabel = "sandbox.rollcall.dev/unguarded"
+	tick           = 100 * time.Millisecond
 	// patience bounds every wait. Only a failing seed waits that long.
 	patience = 4 * time.Minute
 )
@@ -120,6 +122,9 @@ func (r *run) install() {
 	for _, name := range r.scope.Nodes {
 		r.goal.nodes[name] = true
 	}
+	if r.companion && r.policy && !r.guarded {
+		r.sandbox.Kubectl(r.t, "label", "namespace", r.scope.Namespace, unguardedLabel+"=true")
+	}
 	r.until("the first checkpoint", func() bool {
 		leader, _ := r.leaders()
 		return leader != nil && strings.Contains(leader.Log(), "Recording deletions") && len(r.pages()) > 0
@@ -127,7 +132,11 @@ func (r *run) install() {
 	if r.companion {
 		r.registerWebhooks()
 	}
-	if r.policy {
+	switch {
+	case r.inherited:
+		here := r.scope.Namespace
+		r.sandbox.ApplyClusterPolicy(r.t, here, fmt.Sprintf("{namespaceSelector: {matchLabels: {%s: %s}}, policy: %s}", corev1.LabelMetadataName, here, r.policySpec()))
+	case r.policy:
 		r.scope.ApplyPolicy(app, r.policySpec())
 	}
 	r.createDaemonSet()
@@ -137,11 +146,11 @@ func (r *run) install() {
 // policySpec leaves probation on, so every release but the first is made during that of the one before.
 func (r *run) policySpec() string {
 	spec := fmt.Sprintf(`rollout: {maxUnavailable: %d, onFailure: Rollback, gates: {maxRestarts: 0}, waves: [{name: canary, count: 1, soak: 0s}]}`, r.budget)
-	if r.churns() && !r.companion {
+	if r.churns() && r.manages() {
 		// Churn makes more nodes ineligible than the default limit allows, and nobody is there to approve.
-		spec += "\nremoval: {limit: 100%, grace: 1s}"
+		spec += ", removal: {limit: 100%, grace: 1s}"
 	}
-	return spec
+	return "{" + spec + "}"
 }
 
 func (r *run) createDaemonSet() {
@@ -154,7 +163,7 @@ func (r *run) createDaemonSet() {
 		}}},
 	}}
 	switch budget := fmt.Sprint(r.budget); {
-	case r.companion && r.policy:
+	case r.policy && !r.manages():
 		harness.OnDelete(ds)
 	case r.surge:
 		harness.MaxSurge(budget)(ds)
@@ -202,7 +211,7 @@ func (r *run) reached() (err error) {
 func (r *run) calm() {
 	r.t.Helper()
 	r.await("the fleet and the statuses to be right", r.reached)
-	r.observer.markCalm(false)
+	r.observer.markCalm(outlook{})
 }
 
 // perform strikes with each fault while a release is rolling out. If that is over too soon, it makes another.
@@ -227,8 +236,11 @@ func (r *run) perform(a act) {
 	for _, f := range a.faults {
 		pending = append(pending, &progress{fault: f})
 	}
-	pins := !r.failedOver && !r.freezes() && !a.has(etcdRestarted, serverRestarted, throttled, serverErrs)
-	r.observer.markCalm(pins)
+	ahead := outlook{
+		pins:     !r.failedOver && !r.freezes() && !a.has(etcdRestarted, serverRestarted, throttled, serverErrs),
+		restarts: a.has(sharedKinds...),
+	}
+	r.observer.markCalm(ahead)
 	before := r.release(a.bad)
 	r.await("every fault to strike", func() error {
 		rolling, ended := r.reached() != nil, 0
@@ -255,7 +267,7 @@ func (r *run) perform(a act) {
 			return nil
 		}
 		if !rolling && !slices.ContainsFunc(pending, func(p *progress) bool { return p.blow != nil }) {
-			r.observer.markCalm(pins)
+			r.observer.markCalm(ahead)
 			r.release(a.bad)
 		}
 		return errors.Join(fmt.Errorf("%s is not over", pending[0].kind), r.reached())
@@ -292,7 +304,7 @@ func (r *run) checkRecord() {
 	}
 }
 
-func (r *run) audit() *auditor { return audit(r.terms, r.observer.history(), r.wire.deletedPods()) }
+func (r *run) audit() *auditor { return audit(r.terms, r.observer.history(), r.wire.claimedPods()) }
 
 func (r *run) report(violations []violation) {
 	for _, v := range violations {
@@ -303,14 +315,15 @@ func (r *run) report(violations []violation) {
 // conclude judges all that was seen, however the run ended.
 func (r *run) conclude() {
 	r.killReplicas()
-	r.report(r.audit().violations)
+	verdict := r.audit()
+	r.report(verdict.violations)
 	r.wire.locked(func() {
 		for _, trespass := range r.wire.trespasses {
 			r.t.Error(trespass)
 		}
 	})
 	history := inOrder(r.observer.history())
-	if r.stage.tally.judged(history); r.t.Failed() {
+	if r.stage.tally.judged(history, verdict); r.t.Failed() {
 		var lines []string
 		for _, c := range history {
 			lines = append(lines, c.String())

@@ -41,20 +41,39 @@ var (
 )
 
 // profile is a way to run rollcall.
-type profile struct{ companion, policy bool }
+type profile struct {
+	companion, policy bool
+	// guarded is set if a companion's policy has the guard, and so a RollingUpdate DaemonSet. Otherwise that is OnDelete.
+	guarded bool
+	// inherited is set if the policy is a cluster policy.
+	inherited bool
+}
 
-var profiles = []profile{{}, {policy: true}, {companion: true}, {companion: true, policy: true}}
+// profiles are dealt to the seeds in turn.
+var profiles = []profile{
+	{}, {policy: true}, {companion: true}, {companion: true, policy: true, guarded: true, inherited: true},
+	{companion: true, policy: true}, {companion: true, policy: true, guarded: true},
+}
 
 func (p profile) String() string {
 	name := "replace"
-	if p.companion {
+	switch {
+	case p.guarded:
+		name = "guarded"
+	case p.companion:
 		name = "companion"
 	}
-	if p.policy {
+	switch {
+	case p.inherited:
+		name += "+cluster policy"
+	case p.policy:
 		name += "+policy"
 	}
 	return name
 }
+
+// manages reports whether rollcall answers for every node's having its pod.
+func (p profile) manages() bool { return !p.companion || p.guarded }
 
 // onlyRecords reports whether the stock controller does everything to the pods.
 func (p profile) onlyRecords() bool { return p.companion && !p.policy }
@@ -104,10 +123,15 @@ const (
 
 func newSchedule(seed uint64) schedule {
 	random := rand.New(rand.NewPCG(seed, 0))
-	s := schedule{seed: seed, terms: terms{profile: profiles[(seed-1)%4], budget: 1 + random.IntN(2)}}
+	turn, place := (seed-1)/uint64(len(profiles)), (seed-1)%uint64(len(profiles))
+	s := schedule{seed: seed, terms: terms{profile: profiles[place], budget: 1 + random.IntN(2)}}
 	s.surge = !s.companion && random.IntN(3) == 0
+	if s.guarded {
+		// One of each turn's two guarded seeds surges.
+		s.surge = s.inherited == (turn%2 == 1)
+	}
 	s.acts = []act{{faults: []fault{{kind: etcdRestarted, after: 1}, {kind: serverRestarted, after: 2}}}}
-	kinds := deal(seed)
+	kinds := deal(turn, place)
 	for _, kinds := range [][]kind{kinds[:3], kinds[3:]} {
 		a := act{bad: s.policy && random.IntN(3) == 0}
 		// Most harm takes a view that is stale and a write that goes wrong at the same time.
@@ -125,9 +149,8 @@ func newSchedule(seed uint64) schedule {
 }
 
 // deal returns a seed's share of a deck that holds every kind.
-func deal(seed uint64) []kind {
-	turn := (seed - 1) / 4
-	random := rand.New(rand.NewPCG(turn/3, 1+(seed-1)%4))
+func deal(turn, place uint64) []kind {
+	random := rand.New(rand.NewPCG(turn/3, 1+place))
 	deck := append(slices.Clone(ownKinds), leaderKilled, nodesChurn)
 	random.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
 	return deck[turn%3*hand:][:hand]

@@ -44,7 +44,7 @@ type wire struct {
 	streams map[*stream]string
 	// expired are the resources that must be listed anew.
 	expired map[string]bool
-	deleted map[types.UID]bool
+	claims  map[types.UID]claim
 	leader  *replica
 	// trespasses are writes that the sender had no right to make.
 	trespasses []string
@@ -53,7 +53,7 @@ type wire struct {
 func newWire(namespace string, s schedule, restarting *atomic.Bool) *wire {
 	return &wire{
 		namespace: namespace, idle: s.onlyRecords(), restarting: restarting, random: rand.New(rand.NewPCG(s.seed, 5)),
-		active: map[kind]fault{}, hits: map[kind]int{}, streams: map[*stream]string{}, expired: map[string]bool{}, deleted: map[types.UID]bool{},
+		active: map[kind]fault{}, hits: map[kind]int{}, streams: map[*stream]string{}, expired: map[string]bool{}, claims: map[types.UID]claim{},
 	}
 }
 
@@ -68,9 +68,9 @@ func (w *wire) hitsOf(k kind) (hits int) {
 	return hits
 }
 
-func (w *wire) deletedPods() (uids map[types.UID]bool) {
-	w.locked(func() { uids = maps.Clone(w.deleted) })
-	return uids
+func (w *wire) claimedPods() (claims map[types.UID]claim) {
+	w.locked(func() { claims = maps.Clone(w.claims) })
+	return claims
 }
 
 // sever cuts the open watches that a fault is about.
@@ -111,8 +111,9 @@ func (w *wire) confine(r *http.Request) {
 func aboutLease(r *http.Request) bool { return strings.Contains(r.URL.Path, "/leases") }
 
 // stores reports whether a request is to change something in a namespace.
-func stores(r *http.Request) bool {
-	return r.Method != http.MethodGet && !r.URL.Query().Has("dryRun") && strings.Contains(r.URL.Path, "/namespaces/")
+func stores(r *http.Request, body []byte) bool {
+	dryRun := r.URL.Query().Has("dryRun") || (r.Method == http.MethodDelete && len(deleteOptions(body).DryRun) > 0)
+	return r.Method != http.MethodGet && !dryRun && strings.Contains(r.URL.Path, "/namespaces/")
 }
 
 func (w *wire) handler(from *replica) proxy.Handler {
@@ -125,7 +126,7 @@ func (w *wire) handler(from *replica) proxy.Handler {
 		}
 		r.Body = io.NopCloser(bytes.NewReader(body))
 		w.note(from, r, body, server)
-		switch f, struck := w.draw(r); {
+		switch f, struck := w.draw(r, body); {
 		case w.sheds():
 			proxy.Refuse(out, apierrors.NewServiceUnavailable("no healthy upstream"))
 		case !struck && proxy.IsWatch(r):
@@ -146,9 +147,13 @@ func (w *wire) handler(from *replica) proxy.Handler {
 
 // note keeps track of who leads, and of what is written.
 func (w *wire) note(from *replica, r *http.Request, body []byte, server *httputil.ReverseProxy) {
+	deletesPod := stores(r, body) && r.Method == http.MethodDelete && strings.Contains(r.URL.Path, "/pods/")
 	w.locked(func() {
+		if deletesPod {
+			w.claims[requiredUID(body)] = max(w.claims[requiredUID(body)], asked)
+		}
 		from.campaigns = from.campaigns || (aboutLease(r) && r.Method == http.MethodGet)
-		leaders := stores(r) && !aboutLease(r) && strings.Contains(r.URL.Path, "/"+w.namespace+"/")
+		leaders := stores(r, body) && !aboutLease(r) && strings.Contains(r.URL.Path, "/"+w.namespace+"/")
 		if leaders && from.deposed {
 			w.trespasses = append(w.trespasses, "a leader that was frozen past its lease sent "+r.Method+" "+r.URL.Path)
 		}
@@ -156,12 +161,12 @@ func (w *wire) note(from *replica, r *http.Request, body []byte, server *httputi
 	server.ModifyResponse = func(response *http.Response) error {
 		w.locked(func() {
 			switch {
-			case !stores(r) || response.StatusCode >= http.StatusMultipleChoices:
+			case !stores(r, body) || response.StatusCode >= http.StatusMultipleChoices:
 			case aboutLease(r):
 				w.leader = from
-			case r.Method == http.MethodDelete && strings.Contains(r.URL.Path, "/pods/"):
+			case deletesPod:
 				if uid := requiredUID(body); uid != "" {
-					w.deleted[uid] = true
+					w.claims[uid] = accepted
 				} else {
 					w.trespasses = append(w.trespasses, "a deletion of "+r.URL.Path+" could have hit a namesake: it names no UID")
 				}
@@ -169,7 +174,7 @@ func (w *wire) note(from *replica, r *http.Request, body []byte, server *httputi
 		})
 		return nil
 	}
-	if stores(r) {
+	if stores(r, body) {
 		// A server does not undo a write because its sender has died, and the note must not be lost either.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), time.Minute)
 		time.AfterFunc(time.Minute, cancel)
@@ -179,11 +184,12 @@ func (w *wire) note(from *replica, r *http.Request, body []byte, server *httputi
 
 // requiredUID returns the precondition in a deletion's body, if there is one.
 func requiredUID(body []byte) types.UID {
-	var options metav1.DeleteOptions
-	if _, _, err := scheme.Codecs.UniversalDeserializer().Decode(body, nil, &options); err != nil || options.Preconditions == nil {
-		return ""
-	}
-	return ptr.Deref(options.Preconditions.UID, "")
+	return ptr.Deref(ptr.Deref(deleteOptions(body).Preconditions, metav1.Preconditions{}).UID, "")
+}
+
+func deleteOptions(body []byte) (options metav1.DeleteOptions) {
+	_, _, _ = scheme.Codecs.UniversalDeserializer().Decode(body, nil, &options) // A deletion need not have any.
+	return options
 }
 
 // sheds keeps most requests from an API server that is starting. With every seed's retries to answer, one that is short
@@ -194,12 +200,12 @@ func (w *wire) sheds() (shed bool) {
 }
 
 // draw picks the fault that a request suffers, if any.
-func (w *wire) draw(r *http.Request) (f fault, struck bool) {
+func (w *wire) draw(r *http.Request, body []byte) (f fault, struck bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, k := range []kind{answerLost, conflicts, serverErrs, throttled} {
 		f, active := w.active[k]
-		fits := stores(r) || k == serverErrs || k == throttled
+		fits := stores(r, body) || k == serverErrs || k == throttled
 		// A leader whose every other renewal failed would hardly get to meet the fault elsewhere.
 		odds := 3
 		if aboutLease(r) && !w.idle {

@@ -23,6 +23,8 @@ type pod struct {
 	// created is by the server's clock, and started by the node's.
 	created, started                    time.Time
 	bound, ready, terminating, finished bool
+	// marked is set if the guard is to keep it, and byStock if the stock controller created it.
+	marked, byStock bool
 }
 
 func (p *pod) live() bool { return !p.terminating && !p.finished }
@@ -59,9 +61,16 @@ type change struct {
 	daemonSet *daemonSet
 	policy    *v1alpha1.DaemonSetPolicyStatus
 	// calm marks a moment when no fault was at work and the fleet was as it should be.
-	calm bool
-	// pins is set on a calm if nothing will hinder the webhook until the next.
+	calm    bool
+	outlook outlook
+}
+
+// outlook is what is to come between one calm and the next.
+type outlook struct {
+	// pins is set if nothing will hinder the webhook.
 	pins bool
+	// restarts is set if the control plane will be down, for as long as the machine takes.
+	restarts bool
 }
 
 func (c change) String() string {
@@ -69,14 +78,15 @@ func (c change) String() string {
 	switch {
 	case c.pod != nil:
 		p := c.pod
-		text += fmt.Sprintf("pod %s on %s: %s (%s) ready=%t terminating=%t", p.name, p.node, p.image, p.hash, p.ready, p.terminating)
+		text += fmt.Sprintf("pod %s on %s: %s (%s) ready=%t terminating=%t marked=%t byStock=%t",
+			p.name, p.node, p.image, p.hash, p.ready, p.terminating, p.marked, p.byStock)
 	case c.node != nil:
 		text += fmt.Sprintf("node %s: eligible=%t up=%t", c.node.name, c.node.eligible, c.node.up)
 	case c.daemonSet != nil:
 		ds := c.daemonSet
 		text += fmt.Sprintf("DaemonSet %.8s: %s generation=%d observed=%d", ds.uid, ds.image, ds.generation, ds.status.ObservedGeneration)
 	case c.policy != nil:
-		text += fmt.Sprintf("policy %s: %s; slots", c.policy.Phase, c.policy.Reason)
+		text += fmt.Sprintf("policy %s: %s; guarded=%t; slots", c.policy.Phase, c.policy.Reason, c.policy.Guarded)
 		for _, slot := range c.policy.Slots {
 			text += " " + slot.Node + "=" + slot.Revision
 		}
@@ -157,6 +167,9 @@ func (w *world) reached(g goal, p profile) error {
 		if len(pods) != 1 {
 			return fmt.Errorf("%s has %d ready pods of %s", name, len(pods), g.good)
 		}
+		if pods[0].marked != p.guarded {
+			return fmt.Errorf("the pod of %s has marked=%t", name, pods[0].marked)
+		}
 		desired, hash = desired+1, pods[0].hash
 	}
 	if len(w.pods) != int(desired) {
@@ -183,7 +196,7 @@ func (w *world) statusIs(desired, updated int32) error {
 func (w *world) policyIs(p profile, phase v1alpha1.Phase, stable string, counts v1alpha1.NodeCounts) error {
 	s := w.rollout
 	if p.policy && (s.DaemonSetUID != w.daemonSet.uid || s.ObservedDaemonSetGeneration != w.daemonSet.generation ||
-		s.Phase != phase || s.StableRevision != stable || s.Nodes != counts || len(s.Slots) > 0) {
+		s.Guarded != p.guarded || s.Phase != phase || s.StableRevision != stable || s.Nodes != counts || len(s.Slots) > 0) {
 		return fmt.Errorf("the policy's status is %+v; want %s on %s with %+v", s, phase, stable, counts)
 	}
 	return nil
