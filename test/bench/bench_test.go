@@ -2,6 +2,7 @@
 package bench
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"os"
@@ -14,12 +15,14 @@ import (
 )
 
 var (
-	sizes    = flag.String("nodes", "500,5000", "sizes of the fleets; the crowded cluster has the last")
+	sizes    = flag.String("nodes", "", "sizes of the fleets, of which Crowded and Guarded take the last (default "+usualSizes+"; for Guarded, 2500)")
 	only     = flag.String("contenders", "", "the contenders to measure, with commas between (default all)")
 	profiles = flag.String("profiles", "", "a folder for profiles of rollcall")
 )
 
-// The rate limit of every contender.
+const usualSizes = "500,5000"
+
+// The rate limit of every contender, except in BenchmarkGuarded.
 const qps, burst = 1000, 2000
 
 func TestMain(m *testing.M) {
@@ -50,7 +53,9 @@ func rateLimit() []string {
 	return []string{fmt.Sprint("--kube-api-qps=", qps), fmt.Sprint("--kube-api-burst=", burst)}
 }
 
-func startStock(t *trial) *process.Process { return t.Stock(t.b, rateLimit()...) }
+func startStock(t *trial) *process.Process {
+	return t.Stock(t.b, append(rateLimit(), harness.SharedUser)...)
+}
 
 // startRollcall leaves out what the stock controller runs without here: leader election and a ServiceAccount.
 func startRollcall(t *trial) *process.Process {
@@ -64,9 +69,9 @@ func startRollcall(t *trial) *process.Process {
 
 func chosen(c contender) bool { return *only == "" || strings.Contains(","+*only+",", ","+c.name+",") }
 
-func fleetSizes(b *testing.B) []int {
+func fleetSizes(b *testing.B, usual string) []int {
 	var all []int
-	for text := range strings.SplitSeq(*sizes, ",") {
+	for text := range strings.SplitSeq(cmp.Or(*sizes, usual), ",") {
 		size, err := strconv.Atoi(text)
 		if err != nil || size < smallestFleet {
 			b.Fatalf("-nodes takes numbers from %d up, with commas between, not %q", smallestFleet, text)
@@ -79,7 +84,7 @@ func fleetSizes(b *testing.B) []int {
 // BenchmarkAlone has each contender cover a fleet with one DaemonSet and roll it out.
 func BenchmarkAlone(b *testing.B) {
 	var tables []*table
-	for _, size := range fleetSizes(b) {
+	for _, size := range fleetSizes(b, usualSizes) {
 		b.Run(fmt.Sprint(size), func(b *testing.B) {
 			f, results := newFleet(b, size), &table{title: fmt.Sprintf("%d nodes, one DaemonSet", size)}
 			for _, c := range contenders {
@@ -107,7 +112,7 @@ func BenchmarkAlone(b *testing.B) {
 
 // BenchmarkCrowded has each contender work in a cluster with ten DaemonSets, ten other pods a node, and heartbeats.
 func BenchmarkCrowded(b *testing.B) {
-	all := fleetSizes(b)
+	all := fleetSizes(b, usualSizes)
 	size := all[len(all)-1]
 	f := newFleet(b, size)
 	namespaces := f.crowd()

@@ -30,6 +30,8 @@ const (
 	crowdDaemonSets  = 10
 	workloadsPerNode = 10
 	imagesPerNode    = 30
+	// joinedLabel is on the nodes that came later.
+	joinedLabel = "cloud.example/joined"
 	// heartbeatPeriod is how often a kubelet reports a status that has not changed.
 	heartbeatPeriod = 5 * time.Minute
 	// patience bounds each wait. Only a failing run waits that long.
@@ -104,7 +106,9 @@ func furnished(node *corev1.Node, number int) *corev1.Node {
 
 // join adds a node.
 func (f *fleet) join(name string) {
-	must(f.client.CoreV1().Nodes().Create(f.tb.Context(), furnished(simulate.Node(name, len(f.nodes)%3), len(f.nodes)), metav1.CreateOptions{}))(f.tb)
+	node := furnished(simulate.Node(name, len(f.nodes)%3), len(f.nodes))
+	node.Labels[joinedLabel] = "true"
+	must(f.client.CoreV1().Nodes().Create(f.tb.Context(), node, metav1.CreateOptions{}))(f.tb)
 	f.nodes = append(f.nodes, name)
 }
 
@@ -117,9 +121,12 @@ func (f *fleet) createNamespace(name string) {
 	})
 }
 
-func (f *fleet) createDaemonSet(namespace string) *appsv1.DaemonSet {
+func (f *fleet) createDaemonSet(namespace string, edits ...func(*appsv1.DaemonSet)) *appsv1.DaemonSet {
 	var ds appsv1.DaemonSet
 	harness.Must(f.tb, yaml.UnmarshalStrict(daemonSetYAML, &ds))
+	for _, edit := range edits {
+		edit(&ds)
+	}
 	return must(f.client.AppsV1().DaemonSets(namespace).Create(f.tb.Context(), &ds, metav1.CreateOptions{}))(f.tb)
 }
 

@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
-	"testing"
 	"time"
 
 	dto "github.com/prometheus/client_model/go"
@@ -54,12 +53,8 @@ var writtenByController = []string{
 
 // writes asks the API server, so that all contenders are counted alike.
 func (t *trial) writes() (count writeCount) {
-	text := must(t.client.Discovery().RESTClient().Get().AbsPath("/metrics").SetHeader("Accept", "text/plain").DoRaw(t.b.Context()))(t.b)
-	for _, metric := range parseMetrics(t.b, text)["apiserver_request_total"].GetMetric() {
-		labels := map[string]string{}
-		for _, label := range metric.GetLabel() {
-			labels[label.GetName()] = label.GetValue()
-		}
+	for _, metric := range t.serverMetrics()["apiserver_request_total"].GetMetric() {
+		labels := labelsOf(metric)
 		target := labels["group"] + "/" + labels["resource"] + "/" + labels["subresource"]
 		if !slices.Contains(writtenByController, target) || !slices.Contains([]string{"POST", "PUT", "PATCH", "DELETE"}, labels["verb"]) {
 			continue
@@ -72,9 +67,41 @@ func (t *trial) writes() (count writeCount) {
 	return count
 }
 
-func parseMetrics(tb testing.TB, text []byte) map[string]*dto.MetricFamily {
+// serverLoad is the API server's CPU time, and the deletions of pods that it has refused.
+type serverLoad struct {
+	reading
+
+	refusals float64
+}
+
+func (l serverLoad) since(before serverLoad) serverLoad {
+	return serverLoad{l.reading.since(before.reading), l.refusals - before.refusals}
+}
+
+func (t *trial) serverLoad() (load serverLoad) {
+	load.seconds = time.Since(epoch).Seconds()
+	metrics := t.serverMetrics()
+	load.cpu = metrics["process_cpu_seconds_total"].GetMetric()[0].GetCounter().GetValue()
+	for _, metric := range metrics["apiserver_request_total"].GetMetric() {
+		if labels := labelsOf(metric); labels["resource"] == "pods" && labels["verb"] == "DELETE" && labels["code"] == "403" {
+			load.refusals += metric.GetCounter().GetValue()
+		}
+	}
+	return load
+}
+
+func labelsOf(metric *dto.Metric) map[string]string {
+	labels := map[string]string{}
+	for _, label := range metric.GetLabel() {
+		labels[label.GetName()] = label.GetValue()
+	}
+	return labels
+}
+
+func (t *trial) serverMetrics() map[string]*dto.MetricFamily {
+	text := must(t.client.Discovery().RESTClient().Get().AbsPath("/metrics").SetHeader("Accept", "text/plain").DoRaw(t.b.Context()))(t.b)
 	parser := expfmt.NewTextParser(model.UTF8Validation)
-	return must(parser.TextToMetricFamilies(bytes.NewReader(text)))(tb)
+	return must(parser.TextToMetricFamilies(bytes.NewReader(text)))(t.b)
 }
 
 func fetch(url string) ([]byte, error) {

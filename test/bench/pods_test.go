@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -22,14 +23,22 @@ type tally struct {
 	worker *process.Process
 
 	mu sync.Mutex
-	// ready counts pods by image, and onNode all pods by node.
-	ready, onNode map[string]int
-	changed       chan struct{}
+	// ready counts pods by image, onNode all pods by node, and live those that are not terminating.
+	ready, onNode, live map[string]int
+	// firstOn has when each node got its first pod, and vacated when each that has none lost its last.
+	firstOn, vacated map[string]time.Time
+	// gaps are the times from a pod's disappearance to its replacement. Doubled are the nodes that had two live ones.
+	gaps    []time.Duration
+	doubled map[string]bool
+	changed chan struct{}
 }
 
 func watchPods(f *fleet, namespace string) *tally {
 	ctx, stop := context.WithCancel(f.tb.Context())
-	t := &tally{f: f, stop: stop, ready: map[string]int{}, onNode: map[string]int{}, changed: make(chan struct{}, 1)}
+	t := &tally{
+		f: f, stop: stop, ready: map[string]int{}, onNode: map[string]int{}, live: map[string]int{},
+		firstOn: map[string]time.Time{}, vacated: map[string]time.Time{}, doubled: map[string]bool{}, changed: make(chan struct{}, 1),
+	}
 	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
 		ListerWatcher: cache.NewListWatchFromClient(f.client.CoreV1().RESTClient(), "pods", namespace, fields.Everything()),
 		ObjectType:    &corev1.Pod{},
@@ -47,24 +56,61 @@ func watchPods(f *fleet, namespace string) *tally {
 func (t *tally) change(before, after any) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.count(before, -1)
-	t.count(after, 1)
+	t.timeNode(cmp.Or(t.count(before, -1), t.count(after, 1)), after == nil)
 	select {
 	case t.changed <- struct{}{}:
 	default:
 	}
 }
 
-func (t *tally) count(object any, delta int) {
+// count returns the node of the object, if that is a pod.
+func (t *tally) count(object any, delta int) (node string) {
 	if missed, ok := object.(cache.DeletedFinalStateUnknown); ok {
 		object = missed.Obj
 	}
 	if pod, ok := object.(*corev1.Pod); ok {
-		t.onNode[cluster.TargetNode(pod)] += delta
+		node = cluster.TargetNode(pod)
+		if t.onNode[node] += delta; pod.DeletionTimestamp == nil {
+			t.live[node] += delta
+		}
 		if harness.PodReady(pod) && pod.DeletionTimestamp == nil {
 			t.ready[pod.Spec.Containers[0].Image] += delta
 		}
 	}
+	return node
+}
+
+func (t *tally) timeNode(node string, podGone bool) {
+	now := time.Now()
+	switch since, vacant := t.vacated[node]; {
+	case t.onNode[node] == 0:
+		t.vacated[node] = now
+	case podGone:
+		// A pod that has ended can be replaced before it disappears.
+		t.gaps = append(t.gaps, 0)
+	case vacant:
+		t.gaps = append(t.gaps, now.Sub(since))
+		delete(t.vacated, node)
+	case t.firstOn[node].IsZero():
+		t.firstOn[node] = now
+	case t.live[node] > 1:
+		t.doubled[node] = true
+	}
+}
+
+// takeGaps returns the gaps since its last call, and how many nodes had two live pods.
+func (t *tally) takeGaps() (gaps []time.Duration, doubled int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	gaps, doubled = t.gaps, len(t.doubled)
+	t.gaps, t.doubled = nil, map[string]bool{}
+	return gaps, doubled
+}
+
+// awaitFirstOn returns when a node got its first pod.
+func (t *tally) awaitFirstOn(node string) (at time.Time) {
+	t.await("a pod on "+node, func() bool { at = t.firstOn[node]; return !at.IsZero() })
+	return at
 }
 
 // awaitReady waits until at least so many pods of an image are ready, and returns how many are.

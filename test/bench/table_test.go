@@ -10,6 +10,9 @@ import (
 // measure is a row of the results. Less is better in each.
 type measure struct{ name, unit string }
 
+// whole is the unit of a count.
+const whole = "whole"
+
 var (
 	podCPU       = measure{"CPU for each replaced pod, maxUnavailable 1", "ms"}
 	podWall      = measure{"Wall time for each replaced pod, maxUnavailable 1", "ms"}
@@ -25,12 +28,34 @@ var (
 	idleCPU      = measure{"CPU each second, idle", "ms"}
 	memory       = measure{"Peak resident memory", "MiB"}
 
+	gapMedian         = measure{"From a pod's disappearance to its replacement, median", "ms"}
+	gapP99            = measure{"From a pod's disappearance to its replacement, 99th percentile", "ms"}
+	gapMost           = measure{"From a pod's disappearance to its replacement, longest", "ms"}
+	doubledNodes      = measure{"Nodes that ever had two live pods", whole}
+	joinedNodes       = measure{"Nodes that joined", whole}
+	otherJoinMedian   = measure{"From a node joining to another DaemonSet's pod, median", "s"}
+	otherJoinMost     = measure{"From a node joining to another DaemonSet's pod, longest", "s"}
+	guardedJoinMedian = measure{"The same for one that rollcall guards, median", "s"}
+	guardedJoinMost   = measure{"The same for one that rollcall guards, longest", "s"}
+	serverCPU         = measure{"API server's CPU for the rollout", "s"}
+	refusals          = measure{"Refused deletions in the rollout", whole}
+	idleServerCPU     = measure{"API server's CPU each second, idle", "ms"}
+	heldServerCPU     = measure{"API server's CPU each second, rollout paused", "ms"}
+	heldRefusals      = measure{"Refused deletions each second, rollout paused", ""}
+	refusalCPU        = measure{"API server's CPU for each refused deletion", "ms"}
+	markWall          = measure{"Wall time for marking the pods", "s"}
+
 	measures = []measure{
 		podCPU, podWall, podWrites, restCPU, restWall, restWrites, coverageCPU, coverageWall, joinWall, startCPU, startWall, idleCPU, memory,
+		gapMedian, gapP99, gapMost, doubledNodes, joinedNodes, otherJoinMedian, otherJoinMost, guardedJoinMedian, guardedJoinMost,
+		serverCPU, refusals, idleServerCPU, heldServerCPU, heldRefusals, refusalCPU, markWall,
 	}
 )
 
 func (m measure) format(value float64) string {
+	if m.unit == whole {
+		return strconv.Itoa(int(value))
+	}
 	return strings.TrimSpace(rounded(value) + " " + m.unit)
 }
 
@@ -68,19 +93,18 @@ func (t *table) print(w io.Writer) {
 	fmt.Fprintf(w, "\n%s. In brackets: how many times less than %s.\n\n", t.title, t.names[0])
 	fmt.Fprintf(w, "| | %s |\n|---|%s\n", strings.Join(t.names, " | "), strings.Repeat("---|", len(t.names)))
 	for _, m := range measures {
-		base, measured := t.columns[0][m]
-		if !measured {
-			continue
-		}
-		cells := []string{m.name, m.format(base)}
-		for _, c := range t.columns[1:] {
-			cell := m.format(c[m])
-			if c[m] > 0 {
-				cell += " (" + rounded(base/c[m]) + ")"
+		base, cells := t.columns[0][m], make([]string, len(t.columns))
+		for i, c := range t.columns {
+			if value, measured := c[m]; measured {
+				cells[i] = m.format(value)
 			}
-			cells = append(cells, cell)
+			if i > 0 && base > 0 && c[m] > 0 && m.unit != whole {
+				cells[i] += " (" + rounded(base/c[m]) + ")"
+			}
 		}
-		fmt.Fprintf(w, "| %s |\n", strings.Join(cells, " | "))
+		if strings.Join(cells, "") != "" {
+			fmt.Fprintf(w, "| %s | %s |\n", m.name, strings.Join(cells, " | "))
+		}
 	}
 	fmt.Fprintln(w)
 }

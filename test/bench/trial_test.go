@@ -4,7 +4,6 @@ import (
 	"bytes"
 	_ "embed"
 	"fmt"
-	"slices"
 	"testing"
 	"time"
 
@@ -62,13 +61,17 @@ func (t *trial) takeOver() {
 	t.launch()
 	t.pods.awaitReady(oldImage, len(t.nodes))
 	t.settle()
-	if !t.paced {
-		return
+	if t.paced {
+		t.applyPolicy(t.namespace, v1alpha1.ConditionReady)
 	}
-	apply := t.KubectlCommand(t.b, "apply", "--namespace="+t.namespace, "--filename=-")
+}
+
+// applyPolicy returns once the policy has a condition.
+func (t *trial) applyPolicy(namespace, condition string) {
+	apply := t.KubectlCommand(t.b, "apply", "--namespace="+namespace, "--filename=-")
 	apply.Stdin = bytes.NewReader(policyYAML)
 	harness.Output(t.b, apply)
-	t.Kubectl(t.b, "wait", "--namespace="+t.namespace, "--for=condition=Ready", "--timeout=10m", "daemonsetpolicy/"+daemonName)
+	t.Kubectl(t.b, "wait", "--namespace="+namespace, "--for=condition="+condition, "--timeout=10m", "daemonsetpolicy/"+daemonName)
 }
 
 // firstCoverage lasts from the contender's start to a ready pod on each node.
@@ -118,15 +121,14 @@ func (t *trial) joins() {
 		waits = append(waits, time.Since(began))
 		t.pods.awaitReady(oldImage, len(t.nodes))
 	}
-	slices.Sort(waits)
-	t.record(joinWall, waits[len(waits)/2].Seconds()*1000)
+	t.record(joinWall, percentile(waits, 50).Seconds()*1000)
 	t.settle()
 }
 
 // oneByOne starts a rollout with maxUnavailable 1.
 func (t *trial) oneByOne() {
 	t.writesBefore = t.writes()
-	t.patch(`{"spec":{"template":{"spec":{"containers":[{"name":"agent","image":"` + newImage + `"}]}}}}`)
+	t.setImage(newImage)
 	first := t.pods.awaitReady(newImage, min(warmUpPods, len(t.nodes)/10))
 	before := t.read()
 	defer t.startProfile("one-by-one", 5*time.Second)()
@@ -185,6 +187,10 @@ func (t *trial) stop() {
 func (t *trial) record(m measure, value float64) {
 	t.results[m] = value
 	progress("%s: %s: %s", t.name, m.name, m.format(value))
+}
+
+func (t *trial) setImage(image string) {
+	t.patch(`{"spec":{"template":{"spec":{"containers":[{"name":"agent","image":"` + image + `"}]}}}}`)
 }
 
 func (t *trial) patch(patch string) {
