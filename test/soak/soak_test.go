@@ -13,7 +13,6 @@ import (
 	"testing"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -66,16 +65,16 @@ type churn struct {
 
 	t        *testing.T
 	profiler string
-	strategy func(*appsv1.DaemonSet)
+	guarded  bool
 }
 
 func start(t *testing.T, mode string) *churn {
 	s := harness.New(t, harness.Options{Stock: mode == "companion"})
 	s.InstallCRDs(t)
-	c := &churn{Scope: s.Scope(t, fleetSize), t: t, profiler: harness.FreeAddress(t), strategy: harness.MaxUnavailable("4")}
+	c := &churn{Scope: s.Scope(t, fleetSize), t: t, profiler: harness.FreeAddress(t), guarded: mode == "companion"}
 	args := []string{"--mode=" + mode, "--pprof-bind-address=" + c.profiler, "--deletions-max-count=200"}
-	if mode == "companion" {
-		c.strategy = harness.OnDelete
+	if c.guarded {
+		s.InstallGuard(t)
 		webhooks := s.Webhooks(t).Register()
 		s.Controller(t, append(args, webhooks.Flags()...)...)
 		harness.Eventually(t, "the pod webhook", func() error { return webhooks.Reached(c.Namespace) })
@@ -116,13 +115,16 @@ func (c *churn) round(number int) {
 }
 
 func (c *churn) install(name string) {
-	c.CreateDaemonSet(name, "agent:first", c.strategy)
+	c.CreateDaemonSet(name, "agent:first", harness.MaxUnavailable("4"))
 	c.WaitRolledOut(name, fleetSize)
 	var object unstructured.Unstructured
 	harness.Must(c.t, object.UnmarshalJSON(fmt.Appendf(nil, policy, name)))
 	_, err := c.Sandbox.Dynamic.Resource(v1alpha1.PolicyResource).Namespace(c.Namespace).Create(c.t.Context(), &object, metav1.CreateOptions{})
 	harness.Must(c.t, err)
 	c.await(name, v1alpha1.PhaseStable)
+	if c.guarded {
+		c.Kubectl("wait", "--for=condition="+v1alpha1.ConditionGuarded, "--timeout="+harness.Timeout.String(), "daemonsetpolicy/"+name)
+	}
 }
 
 func (c *churn) runWorkload(name string) {
