@@ -356,6 +356,10 @@ func (a *auditor) motives(p *pod) []string {
 	if crashes(p.image) {
 		motives = append(motives, "Rollback")
 	}
+	if crashes(p.image) && a.companion && p.byStock {
+		// If it failed before the rollout began, it is replaced and not judged.
+		motives = append(motives, "Rollout")
+	}
 	return motives
 }
 
