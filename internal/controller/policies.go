@@ -122,8 +122,8 @@ func (c *clusterCache) inheritanceOf(ds *cluster.DaemonSet) inheritance {
 	return inheritance{write: &next}
 }
 
-// inheritanceRetry is the pause after a write to an inherited policy that was refused, or had no effect. The
-// DaemonSet is planned for meanwhile, so that nodes get their pods whatever is wrong with the policy.
+// inheritanceRetry is the pause after a write to an inherited policy that was refused, or had no effect. In replace
+// mode the DaemonSet is planned for meanwhile, so that nodes get their pods whatever is wrong with the policy.
 const inheritanceRetry = 10 * time.Second
 
 // writeInheritance makes the write that is due to the inherited policy, which comes before planning.

@@ -80,3 +80,13 @@ func TestAnInheritedPolicyStaysWhileThereIsNoTellingWhatCoversItsDaemonSet(t *te
 		t.Error("the inherited policy stays, though its namespace is not selected")
 	}
 }
+
+func TestARefusedInheritedPolicyLeavesTheMarksAloneAndNoNodeUncovered(t *testing.T) {
+	for mode, want := range map[policy.Mode]planResult{policy.Replace: planned, policy.Companion: postponed} {
+		f := newFixture(t, plan.Options{Mode: mode})
+		must(t, f.ctrl.cache.clusterPolicies.Add(untyped(t, &v1alpha1.ClusterDaemonSetPolicy{ObjectMeta: metav1.ObjectMeta{Name: "default", ResourceVersion: "11"}})))
+		f.planAfter(0, inheritanceDue).postponeInheritance()
+		f.planAfter(inheritanceRetry/2, want)
+		f.planAfter(inheritanceRetry/2, inheritanceDue)
+	}
+}

@@ -75,7 +75,8 @@ type planResult uint8
 const (
 	planned planResult = iota
 	noDaemonSet
-	// postponed means that the stock controller is running, or that the cache lacks a ControllerRevision just written.
+	// postponed means that the stock controller is running in replace mode, that the cache lacks a ControllerRevision just
+	// written, or that a companion's inherited policy was refused.
 	postponed
 	editsUnconfirmed
 	// inheritanceDue means that the inherited policy must be written first.
@@ -157,6 +158,9 @@ func (s *daemonSetSync) plan(ctx context.Context) planResult {
 		return postponed
 	case s.inheritanceDue(now):
 		return inheritanceDue
+	case s.policy == nil && now.Before(s.state.inheritAfter) && c.options.Mode.BesideStock():
+		// Planning with no policy would unmark the pods. The stock controller covers the nodes meanwhile.
+		return postponed
 	case s.state.confirmed != s.cachedEdits():
 		return editsUnconfirmed
 	}
