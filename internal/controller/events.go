@@ -116,6 +116,14 @@ func (e *events) failedInheritance(ds *cluster.DaemonSet, err error) {
 	}
 }
 
+// reportUncovered warns, as an inherited policy is deleted, if the DaemonSet has no own one to take its place.
+func (s *daemonSetSync) reportUncovered() {
+	if removed := s.inheritance.remove; s.policy.policy == removed {
+		s.ctrl.events.policies.Eventf(reference(s.daemonSet.ds), corev1.EventTypeWarning, "PolicyLost",
+			"Cluster policy %s no longer covers the DaemonSet, so its own update strategy applies", policy.InheritedFrom(removed))
+	}
+}
+
 // reportHeldBack warns once when a DaemonSet that no policy paces begins to be held back.
 func (s *daemonSetSync) reportHeldBack() {
 	held := s.decision.HeldBack

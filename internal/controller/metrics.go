@@ -7,6 +7,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"k8s.io/utils/ptr"
+
 	// Importing it has every named workqueue report to the registry.
 	_ "sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	runtimemetrics "sigs.k8s.io/controller-runtime/pkg/metrics"

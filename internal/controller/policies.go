@@ -100,6 +100,12 @@ func (c *clusterCache) inheritanceOf(ds *cluster.DaemonSet) inheritance {
 		// There is no telling, as the CRD is not served or the namespace is yet to be seen.
 		return inheritance{}
 	}
+	if stored != nil && ds.Annotations[policy.OptOutAnnotation] != "none" {
+		if from := c.clusterPolicies.items[policy.InheritedFrom(stored)]; from != nil && policy.HasInvalidSelector(from) {
+			// A slip in it must not release the rollouts that it has.
+			return inheritance{}
+		}
+	}
 	source := policy.Select(clusterPolicies, ds, ptr.Deref(namespace, cachedNamespace{}).labels)
 	if source == nil {
 		return inheritance{remove: stored}
@@ -132,6 +138,7 @@ func (s *daemonSetSync) writeInheritance(ctx context.Context) error {
 	if wanted := s.inheritance.write; wanted == nil {
 		if err = s.ctrl.client.DeletePolicy(ctx, s.inheritance.remove); err == nil {
 			s.state.removedPolicy = s.inheritance.remove.UID
+			s.reportUncovered()
 		}
 	} else if stored, errWrite := s.ctrl.client.WritePolicy(ctx, wanted); errWrite == nil {
 		s.ctrl.cache.policies.addOwnWrite(stored)

@@ -75,7 +75,13 @@ func TestAnInheritedPolicyStaysWhileThereIsNoTellingWhatCoversItsDaemonSet(t *te
 	must(t, c.clusterPolicies.Add(untyped(t, source)))
 	f.planAfter(0, planned)
 
+	source.Spec.Selector = &v1alpha1.LabelSelector{MatchLabels: map[string]string{"a b": "x"}}
+	must(t, c.clusterPolicies.Update(untyped(t, source)))
 	must(t, c.namespaces.Add(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: f.fleet.DaemonSet.GetNamespace()}}))
+	f.planAfter(0, planned)
+
+	source.Spec.Selector = nil
+	must(t, c.clusterPolicies.Update(untyped(t, source)))
 	if f.planAfter(0, inheritanceDue).inheritance.remove == nil {
 		t.Error("the inherited policy stays, though its namespace is not selected")
 	}

@@ -173,11 +173,12 @@ func (d dice) strategy() string {
 
 func (d dice) history() []string {
 	var commands []string
-	if d.terminal {
+	switch {
+	case d.terminal:
 		commands = append(commands, "mode terminal")
-	} else if d.guarded {
+	case d.guarded:
 		commands = append(commands, "mode guarded")
-	} else if d.companion {
+	case d.companion:
 		commands = append(commands, "mode "+d.pick("companion", "companion", "companion", "companion-without-webhook"))
 	}
 	for i := range 3 + d.IntN(5) {

@@ -127,7 +127,7 @@ var steering = map[string]policy.Command{
 //	plain-policy YAML             recreate SETTING=VALUE...               annotate KEY=VALUE   rollback-to IMAGE
 //	answer CHECK RESULT           writes HOW      lag DURATION            restart      wait DURATION
 //	mode replace|guarded|companion|companion-without-webhook|terminal      webhook up|down      quota REPLACEMENTS
-//	guard install|remove|lift     stock-user NAME   stop (until the next restart)
+//	guard install|remove|lift     stock-user NAME   stop (until the next restart)     recreate-orphaning SETTING=VALUE...
 func (r *rig) do(line string) error {
 	verb, rest, _ := strings.Cut(line, " ")
 	args := strings.Fields(rest)
@@ -149,9 +149,12 @@ func (r *rig) do(line string) error {
 	case "apply":
 		r.SetDaemonSet(r.edited(args))
 		r.noteTemplate()
-	case "recreate":
+	case "recreate", "recreate-orphaning":
+		if verb != "recreate" {
+			r.orphan()
+		}
 		ds := r.edited(args)
-		ds.UID, ds.Generation, ds.TemplateGeneration, ds.Status = ds.UID+"+", 1, "1", appsv1.DaemonSetStatus{}
+		ds.UID, ds.Created, ds.Generation, ds.TemplateGeneration, ds.Status = ds.UID+"+", r.Now, 1, "1", appsv1.DaemonSetStatus{}
 		r.Recreate(ds)
 		r.caughtUpAt = time.Time{}
 		r.noteTemplate()
@@ -206,6 +209,18 @@ func (r *rig) do(line string) error {
 		r.steer(verb, command)
 	}
 	return nil
+}
+
+// orphan does what deleting the DaemonSet with --cascade=orphan does to its pods and revisions.
+func (r *rig) orphan() {
+	for uid := range r.Pods {
+		r.ChangePod(uid, func(pod *cluster.Pod) { pod.Owner = "" })
+	}
+	for _, stored := range r.Revisions {
+		released := *stored
+		released.Owner = ""
+		r.SetRevision(&released)
+	}
 }
 
 func (r *rig) editGuard(how string) {

@@ -37,7 +37,7 @@ spec:
     messageExpression: >-
       !variables.mark.matches('^[-A-Za-z0-9_./=,!() ]+$') ? '' :
       "rollcall guards this pod, and replaces it in its own time: see rollcall status. In an emergency, or if rollcall is gone, " +
-      "put the DaemonSet right and lift the guard with: kubectl annotate pods --overwrite -n " + request.namespace +
+      "put the DaemonSet right, give it a maxUnavailable above the nodes that are down, and lift the guard with: kubectl annotate pods --overwrite -n " + request.namespace +
       " -l '" + variables.mark + "' rollcall.dev/guarded=false"
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -173,7 +173,7 @@ func (b *builder) phaseByPods(c tally, rolledOut bool) (v1alpha1.Phase, string) 
 		return v1alpha1.PhaseProgressing, "removing the pod from " + text.Count(c.removing, "node")
 	case len(c.progressing) > 0 && !rolledOut && (len(c.faults) == 0 || len(r.OldRevisions) > 0):
 		return v1alpha1.PhaseProgressing, "waiting for " + text.Names(c.progressing, briefNames)
-	case len(c.faults) > 0 && (c.awaitingSlot > 0 || c.newPodStuck) && !rolledOut:
+	case len(c.faults) > 0 && (c.awaitingSlot > 0 || c.newPodStuck) && !rolledOut && (r.Policy == nil || r.Policy.Phase != v1alpha1.PhaseStable):
 		return Stalled, ""
 	case len(c.faults) == 0 && c.awaitingDelete > 0:
 		return v1alpha1.PhaseWaiting, "OnDelete: " + text.Count(c.awaitingDelete, "outdated pod") + " to delete"

@@ -54,7 +54,8 @@ func (b *builder) noEligibleNode() Reason {
 	if len(earlier) > 0 {
 		matched = b.eligibleUnder(earlier[0])
 	}
-	if matched == 0 {
+	// An approved template that matches no node leaves no stable revision.
+	if approved := b.survey.Rules.FollowsRollout() && b.survey.Stable == nil && len(b.survey.History.Kept.Former) > 0; matched == 0 || approved {
 		const message = "no node is eligible"
 		return Reason{Code: NoEligibleNode, Severity: Cause, brief: message, Message: message, Fix: "if that is not meant, look for a typo in the nodeSelector or affinity"}
 	}

@@ -105,6 +105,8 @@ func (i *Item) count(in *snapshot.Inputs, survey *plan.Survey) {
 			if rules.Mode.CreatesPods() {
 				i.Removed++
 			}
+		case node.Node.Down():
+			// Its pod does not run, and no rollout waits for it.
 		case outcome == placement.Run && keptFromStock && slices.ContainsFunc(live, outdated):
 			i.Replaced++
 		}

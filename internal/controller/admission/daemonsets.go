@@ -121,7 +121,8 @@ func warnOfHold(stable *revision.Revision, after *cluster.DaemonSet, what string
 		return unchanged()
 	}
 	return unchanged().WithWarnings("rollcall holds the removals: "+what,
-		fmt.Sprintf("if that is meant, run `rollcall promote --removals`, or annotate the DaemonSet with %s=%s", policy.AllowRemovalsAnnotation, change))
+		fmt.Sprintf("if that is meant, run `rollcall promote -n %s ds/%s --removals`, or annotate the DaemonSet with %s=%s",
+			after.Namespace, after.Name, policy.AllowRemovalsAnnotation, change))
 }
 
 func decodeDaemonSet(data []byte) (*cluster.DaemonSet, error) {

@@ -28,8 +28,8 @@ func (s *scene) grantSlot(hash string) {
 	s.rules.Status.Slots = []v1alpha1.Slot{{Node: "node-8", NodeUID: "node-8", Revision: hash, Since: metav1.NewMicroTime(time.Unix(1, 0))}}
 }
 
-func (s *scene) addPod(hash string) {
-	s.running = append(s.running, &cluster.Pod{Node: "node-8", Meta: cluster.Meta{Owner: "ds", Labels: map[string]string{"controller-revision-hash": hash}}})
+func (s *scene) addStablePod() {
+	s.running = append(s.running, &cluster.Pod{Node: "node-8", Meta: cluster.Meta{Owner: "ds", Labels: map[string]string{"controller-revision-hash": "v1"}}})
 }
 
 func TestWhatBecomesOfStocksPodUnderTheGuard(t *testing.T) {
@@ -49,18 +49,18 @@ func TestWhatBecomesOfStocksPodUnderTheGuard(t *testing.T) {
 		"a policy with no rule":           {func(s *scene) { s.rules.Spec.Rollout = nil }, "v2"},
 		"the guard does not work":         {func(s *scene) { s.rules.Status.Guarded = false }, "v2"},
 		"another user":                    {func(s *scene) { s.creator = "system:kube-controller-manager" }, "v2 by system:kube-controller-manager"},
-		"a pod that rollcall has made":    {func(s *scene) { s.addPod("v1") }, "refused: its node has a pod already"},
-		"a pod that is terminating":       {func(s *scene) { s.addPod("v1"); s.running[8].Terminating = true }, "v1 marked"},
-		"a surge with no slot":            {func(s *scene) { s.addPod("v1"); s.ds.Strategy.Surge = true }, "refused: its node has a pod already"},
-		"a surge with a slot":             {func(s *scene) { s.addPod("v1"); s.ds.Strategy.Surge = true; s.grantSlot("v2") }, "v2 marked named"},
-		"a surge in a rollback":           {func(s *scene) { s.addPod("v1"); s.ds.Strategy.Surge = true; s.grantSlot("v1") }, "refused: its node has a pod already"},
-		"a surge with no leader":          {func(s *scene) { s.addPod("v1"); s.ds.Strategy.Surge, s.leaderless = true, true }, "v2 marked"},
+		"a pod that rollcall has made":    {func(s *scene) { s.addStablePod() }, "refused: its node has a pod already"},
+		"a pod that is terminating":       {func(s *scene) { s.addStablePod(); s.running[8].Terminating = true }, "v1 marked"},
+		"a surge with no slot":            {func(s *scene) { s.addStablePod(); s.ds.Strategy.Surge = true }, "refused: its node has a pod already"},
+		"a surge with a slot":             {func(s *scene) { s.addStablePod(); s.ds.Strategy.Surge = true; s.grantSlot("v2") }, "v2 marked named"},
+		"a surge in a rollback":           {func(s *scene) { s.addStablePod(); s.ds.Strategy.Surge = true; s.grantSlot("v1") }, "refused: its node has a pod already"},
+		"a surge with no leader":          {func(s *scene) { s.addStablePod(); s.ds.Strategy.Surge, s.leaderless = true, true }, "v2 marked"},
 		"an ineligible node":              {cordon, "refused: its node is to get no pod"},
 		"the same with no leader":         {func(s *scene) { cordon(s); s.leaderless = true }, "v2 marked"},
 		"a node that only v2 admits":      {stableOnMain, "refused: its node is to get no pod: nodeSelector wants pool=main"},
 		"the same after the first wave":   {func(s *scene) { stableOnMain(s); s.rules.Status.Progress.AdmitsNewNodes = true }, "v2 marked"},
-		"the pods cannot be listed":       {func(s *scene) { s.addPod("v1"); s.broken = "pods" }, "v2"},
-		"the leader cannot be looked for": {func(s *scene) { s.addPod("v1"); s.leaderless, s.broken = true, "leader" }, "v2"},
+		"the pods cannot be listed":       {func(s *scene) { s.addStablePod(); s.broken = "pods" }, "v2"},
+		"the leader cannot be looked for": {func(s *scene) { s.addStablePod(); s.leaderless, s.broken = true, "leader" }, "v2"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := guardedScene()

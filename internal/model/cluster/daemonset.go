@@ -64,6 +64,7 @@ type DaemonSet struct {
 	Namespace   string
 	Name        string
 	UID         types.UID
+	Created     time.Time
 	Generation  int64
 	Labels      map[string]string
 	Annotations map[string]string
@@ -99,6 +100,7 @@ func NewDaemonSet(object *unstructured.Unstructured) (*DaemonSet, error) {
 		Namespace:    typed.Namespace,
 		Name:         typed.Name,
 		UID:          typed.UID,
+		Created:      typed.CreationTimestamp.Time,
 		Generation:   typed.Generation,
 		Labels:       typed.Labels,
 		Annotations:  typed.Annotations,

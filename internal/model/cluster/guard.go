@@ -11,7 +11,8 @@ import (
 const (
 	// GuardAnnotation marks a pod that the guard keeps the stock controller from deleting. Its value is the DaemonSet's
 	// selector, for the command in the guard's message, or GuardLiftedValue.
-	GuardAnnotation  = "rollcall.dev/guarded"
+	GuardAnnotation = "rollcall.dev/guarded"
+	// GuardLiftedValue is what a person sets it to, to let the stock controller delete the pod.
 	GuardLiftedValue = "false"
 	// CreatorAnnotation names the user as whom the stock controller created a pod, if the guard does not know that user.
 	CreatorAnnotation = "rollcall.dev/created-by"

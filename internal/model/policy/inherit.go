@@ -106,6 +106,14 @@ func mismatch(policy, field string, spec *v1alpha1.LabelSelector, have labels.Se
 	}
 }
 
+// HasInvalidSelector reports whether there is no telling which DaemonSets a cluster policy is meant to select.
+func HasInvalidSelector(policy *v1alpha1.ClusterDaemonSetPolicy) bool {
+	return slices.ContainsFunc([]*v1alpha1.LabelSelector{policy.Spec.NamespaceSelector, policy.Spec.Selector}, func(spec *v1alpha1.LabelSelector) bool {
+		_, err := metav1.LabelSelectorAsSelector((*metav1.LabelSelector)(spec))
+		return err != nil
+	})
+}
+
 // SelectsByNamespace reports whether a cluster policy depends on the labels of namespaces.
 func SelectsByNamespace(policy *v1alpha1.ClusterDaemonSetPolicy) bool {
 	selector := policy.Spec.NamespaceSelector

@@ -102,7 +102,7 @@ func (h Held) Phase() v1alpha1.Phase {
 
 // Explain returns the two parts of Advice.
 func (h Held) Explain() (what, fix string) {
-	what = "its template failed under a policy that no longer paces it, and still goes to no node"
+	what = "its template failed under a policy that no longer paces it, and goes to no further node"
 	if h == HeldRemovals {
 		what = "removals were held under a policy that no longer paces it, and still are"
 	}

@@ -83,7 +83,7 @@ func NewHistory(ds *cluster.DaemonSet, stored []*Stored, policy types.UID) *Hist
 	}
 
 	data, currentForm := Data(ds.Template), canonical(ds.Template.Raw)
-	h.Current = &Revision{Template: ds.Template, Generation: ds.TemplateGeneration}
+	h.Current = &Revision{Template: ds.Template, Generation: ds.TemplateGeneration, countedSince: ds.Created}
 	known := h.all()
 	current := h.takeCurrent(string(data), currentForm)
 	next := int64(1)

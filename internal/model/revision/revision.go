@@ -10,6 +10,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -29,6 +30,9 @@ type Revision struct {
 	Template *cluster.Template
 	// Generation is the DaemonSet's template generation if this is its current revision, and otherwise empty.
 	Generation string
+
+	// countedSince is when the DaemonSet was created, and so began to count its generations.
+	countedSince time.Time
 	// aliases are the hashes of other stored revisions whose templates have the same canonical form.
 	aliases []string
 }
@@ -39,9 +43,13 @@ func (r *Revision) Is(hash string) bool {
 }
 
 // Runs reports whether a pod is of this revision. The generation counts as well as the hash, because a server
-// upgrade can add defaults to a template that nobody changed.
+// upgrade can add defaults to a template that nobody changed. That of a pod which was adopted from an earlier DaemonSet
+// says nothing.
 func (r *Revision) Runs(pod *cluster.Pod) bool {
-	return r.Is(pod.Hash()) || (r != nil && r.Generation != "" && pod.Labels[cluster.GenerationLabel] == r.Generation)
+	if r.Is(pod.Hash()) {
+		return true
+	}
+	return r != nil && r.Generation != "" && pod.Labels[cluster.GenerationLabel] == r.Generation && (pod.Created.IsZero() || !pod.Created.Before(r.countedSince))
 }
 
 // Equal reports whether the two make and recognise the same pods. Either may be nil.

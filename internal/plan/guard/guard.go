@@ -4,6 +4,7 @@
 package guard
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -29,7 +30,7 @@ const (
 	// unmarked nodes have a live pod that is to be marked, and annotated ones a live pod with the annotation, whatever its value.
 	unmarked
 	annotated
-	// lifted nodes have a pod that a person has left to the stock controller, which is going to replace or remove it.
+	// lifted nodes are up, and have a pod that a person has left to the stock controller, which is going to replace or remove it.
 	lifted
 	// unknownCreator nodes have a pod that the stock controller created as a user whom the guard does not name.
 	unknownCreator
@@ -59,6 +60,8 @@ type record struct {
 	node *view.Node
 	// vacantSince is when the node was first seen to lack a pod that the stock controller is about to create.
 	vacantSince time.Time
+	// liftedUntil is when to stop waiting for the replacement of a pod that was left to the stock controller.
+	liftedUntil time.Time
 	// resisted is set if the node has a marked pod that the stock controller wants to delete, and rollcall does not.
 	resisted bool
 }
@@ -104,6 +107,9 @@ func (g *Guard) Works(stored bool) bool {
 // WebhookReached reports whether the API server is known to call the pod webhook.
 func (g *Guard) WebhookReached() bool { return g.webhookReached }
 
+// replacementTime is longer than a pod usually takes to end and be replaced.
+const replacementTime = time.Minute
+
 // Assess files a node, and returns its due work without what is left to the stock controller.
 func (g *Guard) Assess(n *view.Node, holdsSlot bool, due work.List) work.List {
 	ds := n.DaemonSet
@@ -116,9 +122,12 @@ func (g *Guard) Assess(n *view.Node, holdsSlot bool, due work.List) work.List {
 		in |= g.setsOf(n, pod)
 		next.resisted = next.resisted || (pod.Mark == cluster.Marked && n.Node != nil && stockWouldDelete(n, pod) && !holdsSlot)
 	}
-	if was&lifted != 0 && in&populated == 0 && n.Verdict.Outcome == placement.Run {
+	if was&lifted != 0 && in&populated == 0 && n.Verdict.Outcome == placement.Run && !n.Node.Down() {
 		// The stock controller has yet to make the replacement.
-		in |= lifted
+		if next.liftedUntil = cmp.Or(earlier.liftedUntil, ds.Now.Add(replacementTime)); next.liftedUntil.After(ds.Now) {
+			in |= lifted
+			due.WakeAt(next.liftedUntil)
+		}
 	}
 	if ds.Guarded() && n.Node != nil {
 		var left bool
@@ -144,7 +153,9 @@ func (g *Guard) setsOf(n *view.Node, pod *cluster.Pod) set {
 	case pod.Mark == cluster.Marked:
 		in |= annotated
 	case isLifted(n, pod):
-		in |= annotated | lifted
+		if in |= annotated; !n.Node.Down() {
+			in |= lifted
+		}
 	default:
 		in |= annotated | unmarked
 	}
@@ -206,11 +217,11 @@ func (g *Guard) Plan(ds *view.DaemonSet, wasProved bool) (result Result) {
 
 func (g *Guard) planGuarded(ds *view.DaemonSet, wasProved bool, result *Result) {
 	g.marks.complete = g.marks.complete || wasProved || g.nodes.Size(unmarked) == 0
+	result.Work.Add(g.mark(ds.Now))
 	if g.nodes.Size(lifted) > 0 {
 		result.Guarded, result.StandBy = false, status.Waiting(v1alpha1.ReasonGuardLifted, "%s", g.liftedMessage(ds))
 		return
 	}
-	result.Work.Add(g.mark(ds.Now))
 	if counts := ds.Fleet.Counts(); counts.Updated < counts.Desired || g.nodes.Size(leftToStock) > 0 || ds.Rules.ChangesEligibility() {
 		request := check.Request{Kind: check.WebhookReached, Revision: ds.History.Current}
 		result.Work.Needs = append(result.Work.Needs, check.Need{Request: request, NotBefore: g.missedAt})
@@ -221,7 +232,8 @@ func (g *Guard) planGuarded(ds *view.DaemonSet, wasProved bool, result *Result) 
 }
 
 func (g *Guard) liftedMessage(ds *view.DaemonSet) string {
-	return fmt.Sprintf("the guard is lifted on %s, so rollcall stands by until the stock controller has dealt with those pods; to restore it sooner, run `%s`",
+	return fmt.Sprintf("the guard is lifted on %s, so rollcall stands by until the stock controller has dealt with those pods; that keeps to the "+
+		"DaemonSet's own budget, which nodes that are down use up, so if it stalls, delete the pods or restore the guard with `%s`",
 		g.nodes.Describe(lifted), removeAnnotation(ds, cluster.GuardAnnotation))
 }
 

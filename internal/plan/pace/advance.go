@@ -18,8 +18,8 @@ import (
 // advance takes the target through its waves.
 func (d *decision) advance() status.Report {
 	d.clearStableFailure()
-	if d.acceptBypassed() {
-		return status.Progressing(v1alpha1.ReasonUpdating, "most nodes have revision %s already", d.rollout.Target.Hash)
+	if accepted := d.acceptBypassed(); !accepted.IsZero() {
+		return accepted
 	}
 
 	// 1. Fail the target if a gate does.

@@ -2,7 +2,6 @@ package pace
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
@@ -42,14 +41,32 @@ func (d *decision) checkWebhook(n *view.Node, notBefore time.Time) (ok bool, sto
 		n.Name, d.rollout.Stable.Hash, result.Detail)
 }
 
-// acceptBypassed counts as reached the nodes that got the target behind the rollout's back, if they are most of the fleet. Someone
-// has then rolled it out by other means, and taking it back only to roll it out again would restart each daemon twice.
-func (d *decision) acceptBypassed() (accepted bool) {
-	if bypassed := d.nodes.Size(rollout.BypassedWebhook); !d.ds.Guarded() || bypassed < 2 || 2*bypassed <= d.nodes.Size(rollout.Covered) {
-		return false
+// acceptBypassed deals with a target that most nodes got behind the rollout's back, as after the guard was lifted, and otherwise
+// reports nothing. Someone has then rolled it out by other means, and taking it back only to roll it out again would restart each
+// daemon twice. It becomes stable if most of those pods work and no node is left to update. Otherwise the waves and gates go on.
+func (d *decision) acceptBypassed() status.Report {
+	bypassed := d.nodes.Size(rollout.BypassedWebhook)
+	if !d.ds.Guarded() || bypassed < 2 || 2*bypassed <= d.nodes.Size(rollout.Covered) {
+		return status.Report{}
 	}
-	d.recordReached(slices.Collect(d.nodes.All(rollout.BypassedWebhook).Names())...)
-	return true
+	var all, unwell []string
+	starting := false
+	for name, n := range d.nodes.All(rollout.BypassedWebhook) {
+		if all = append(all, name); !n.HasHealthyPod() || !n.Works(n.Pod()) {
+			unwell, starting = append(unwell, name), starting || (!n.In(rollout.Broken) && !n.Entry.Node.Down())
+		}
+	}
+	switch works := 2*len(unwell) < bypassed; {
+	case works:
+		// Nothing is known of how those nodes were before.
+		policy.EditNames(&d.next.Excused, unwell, nil)
+		if d.recordReached(all...); d.nodes.Size(rollout.Outdated|rollout.Undrained) == 0 && d.removals.AllowsCompletion(d.ds) {
+			d.complete()
+		}
+	case !starting:
+		d.recordReached(all...)
+	}
+	return status.Progressing(v1alpha1.ReasonUpdating, "most nodes have revision %s already", d.rollout.Target.Hash)
 }
 
 // revertBypassed returns to stable, during a halt, the nodes that got the target though the rollout had not reached them.

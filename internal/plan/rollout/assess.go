@@ -34,6 +34,9 @@ func (t *Tracker) Assess(v *view.Node, hasWork bool) (wave policy.WaveID, due wo
 	} else {
 		due.Add(t.file(n, holder, earlier))
 	}
+	if t.ds.Rules.HeldBack == policy.FailedTemplate && !hasWork {
+		due.Actions = append(due.Actions, n.repairHeldBack(t.stored.FailureOf(t.ds.Rollout.Target))...)
+	}
 	if t.withdrawn(v.Entry) && !t.HoldsSlot(v.Entry) {
 		due.Actions = append(due.Actions, n.fileWithdrawn(hasWork || len(due.Actions) > 0)...)
 	}
@@ -195,6 +198,19 @@ func (n *Node) fileWithdrawn(hasWork bool) []work.Action {
 	default:
 		return nil
 	}
+}
+
+// repairHeldBack deletes a failing pod that a node has got of a failed template since no policy paces it. There are no slots then,
+// and such a pod has nothing to lose.
+func (n *Node) repairHeldBack(failure *v1alpha1.Failure) []work.Action {
+	pod := n.Pod()
+	if !n.In(Broken) || pod == nil || !pod.Live() || !n.Updated || !pod.Created.After(failure.Time.Time) {
+		return nil
+	}
+	if !n.CanCreate() || n.Goal.Source != view.FromRollcall || n.WouldComeBack(pod) {
+		return nil
+	}
+	return []work.Action{n.DeleteOutdated(pod)}
 }
 
 // joinWave finds the node's wave. A node that has no part in the waves is filed after the last.

@@ -116,7 +116,7 @@ func (f *fleet) crashCostsOneNode() {
 		d.runs(v1)
 	}
 	d.losesOnly(canary, canary)
-	harness.Equal(f.t, "the nodes that got the crash", d.reached(bad), []string{canary})
+	harness.Equal(f.t, "the nodes that got the crash", d.crashedOn(), []string{canary})
 	d.observeAfresh()
 }
 

@@ -111,7 +111,7 @@ func failedTemplateIsMadeAgain(r *rig) {
 	d.runs(v1)
 	d.await(v1alpha1.ReasonTooManyRestarts, "rolled back")
 	d.losesOnly()
-	harness.Equal(r.t, "the nodes that got the crash", d.reached(bad), nil)
+	harness.Equal(r.t, "the nodes that got the crash", d.crashedOn(), nil)
 }
 
 func failedTemplateOutlivesThePolicy(r *rig) {
@@ -128,7 +128,7 @@ func failedTemplateOutlivesThePolicy(r *rig) {
 	r.SetImage(agent, v2)
 	d.runs(v2)
 	d.awaitMarks(false)
-	harness.Equal(r.t, "the nodes that got the crash", d.reached(bad), nil)
+	harness.Equal(r.t, "the nodes that got the crash", d.crashedOn(), nil)
 }
 
 func laterDaemonSet(r *rig) {

@@ -167,7 +167,7 @@ func TestRollbackNeedsNoWebhook(t *testing.T) {
 	d.rollsBack()
 	canary := d.Nodes[0]
 	d.observer.HistoryAfter(quiet)
-	for _, node := range append(d.reached(bad), d.observer.History().Deletions().Nodes()...) {
+	for _, node := range append(d.crashedOn(), d.observer.History().Deletions().Nodes()...) {
 		harness.Equal(t, "a node that the crash cost", node, canary)
 	}
 

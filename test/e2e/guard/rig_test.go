@@ -151,10 +151,10 @@ func (d *daemon) losesOnly(nodes ...string) {
 	d.lost(nodes...)
 }
 
-// reached returns the nodes that have been given a pod with the image, in order.
-func (d *daemon) reached(image string) []string {
+// crashedOn returns the nodes that have been given a pod with the bad image, in order.
+func (d *daemon) crashedOn() []string {
 	d.t.Helper()
-	return slices.DeleteFunc(d.observer.History().Creations(), func(m harness.Moment) bool { return m.Pod.Spec.Containers[0].Image != image }).Nodes()
+	return slices.DeleteFunc(d.observer.History().Creations(), func(m harness.Moment) bool { return m.Pod.Spec.Containers[0].Image != bad }).Nodes()
 }
 
 // awaitStock waits until the stock controller's status is current and as wanted. It writes that after its deletions.

@@ -76,7 +76,7 @@ func fallsBack(t *testing.T, s *harness.Sandbox, reason v1alpha1.Reason, phrases
 			r.AddNode()
 			d.runs(v1)
 			d.lost(r.Nodes[0], r.Nodes[0])
-			harness.Equal(r.t, "the nodes that got the crash", d.reached(bad), r.Nodes[:1])
+			harness.Equal(r.t, "the nodes that got the crash", d.crashedOn(), r.Nodes[:1])
 		},
 	})
 }
