@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -151,6 +152,24 @@ func TestPagesOfCoveredDaemonSets(t *testing.T) {
 			s.event("DaemonSet", "agent", "FailedCreate", `Error creating: pods "agent-x" already exists`)
 			return s
 		}, []string{"explain agent --state Missing"}},
+
+		"covered-and-finished-around-bad-nodes": {func(t *testing.T) *scene {
+			s := newScene(t, 4, pt.TolerateAll)
+			s.Down(0)
+			s.apply(pt.TolerateAll, pt.V2)
+			for n := 2; n <= 4; n++ {
+				s.update(n, time.Hour)
+			}
+			s.crash(2)
+			return s.cover(pacesAll, "{stableRevision: TARGET, "+settled[1:])
+		}, []string{"status"}},
+
+		"covered-and-emptied-on-purpose": {func(t *testing.T) *scene {
+			s := newScene(t, 3)
+			s.apply(pt.Selector("pool", "none"))
+			s.Pods = nil
+			return s.cover(pacesAll, `{stableRevision: "", formerRevisions: [STABLE], `+settled[1:])
+		}, []string{"status agent", "status agent --wait"}},
 
 		"held-by-the-guard": {func(t *testing.T) *scene { return heldByGuard(t, true) }, both},
 		"held-by-nothing":   {func(t *testing.T) *scene { return heldByGuard(t, false) }, []string{"status"}},

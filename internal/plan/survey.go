@@ -22,6 +22,8 @@ type Survey struct {
 	History *revision.History
 	// Stable is nil unless a policy paces the DaemonSet and has a stable revision.
 	Stable *revision.Revision
+	// Previous is the hash of the revision that was stable before; empty if none is known.
+	Previous string
 	// OutdatedHashes are the revisions of available pods that are not updated, the most common first.
 	OutdatedHashes []string
 }
@@ -70,7 +72,10 @@ func (p *Planner) Find(hash string) *revision.Revision {
 // Survey returns how every node stands, and why. It visits every node. No input may have changed since the last Refresh.
 func (p *Planner) Survey() Survey {
 	ds := &p.view
-	survey := Survey{Rules: ds.Rules, Counts: p.fleet.Counts(), History: ds.History, Stable: ds.Rollout.KnownStable(), OutdatedHashes: p.fleet.OutdatedHashes()}
+	survey := Survey{
+		Rules: ds.Rules, Counts: p.fleet.Counts(), History: ds.History,
+		Stable: ds.Rollout.KnownStable(), Previous: policy.Previous(&p.memory), OutdatedHashes: p.fleet.OutdatedHashes(),
+	}
 	for e := range p.fleet.Entries() {
 		if e.Node != nil {
 			n := &view.Node{Entry: e, DaemonSet: ds, Goal: p.tracker.Goal(e)}

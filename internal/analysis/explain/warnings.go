@@ -55,7 +55,7 @@ func (b *builder) noEligibleNode() Reason {
 		matched = b.eligibleUnder(earlier[0])
 	}
 	// An approved template that matches no node leaves no stable revision.
-	if approved := b.survey.Rules.FollowsRollout() && b.survey.Stable == nil && len(b.survey.History.Kept.Former) > 0; matched == 0 || approved {
+	if approved := b.survey.Rules.FollowsRollout() && b.survey.Stable == nil && b.survey.Previous != ""; matched == 0 || approved {
 		const message = "no node is eligible"
 		return Reason{Code: NoEligibleNode, Severity: Cause, brief: message, Message: message, Fix: "if that is not meant, look for a typo in the nodeSelector or affinity"}
 	}

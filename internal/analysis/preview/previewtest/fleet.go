@@ -50,6 +50,11 @@ func Agent(edits ...Edit) *appsv1.DaemonSet {
 // V2 changes the image.
 func V2(ds *appsv1.DaemonSet) { ds.Spec.Template.Spec.Containers[0].Image = "agent:v2" }
 
+// TolerateAll has the pod tolerate every taint.
+func TolerateAll(ds *appsv1.DaemonSet) {
+	ds.Spec.Template.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
+}
+
 // NoProbe drops the readiness probe.
 func NoProbe(ds *appsv1.DaemonSet) { ds.Spec.Template.Spec.Containers[0].ReadinessProbe = nil }
 
