@@ -147,6 +147,9 @@ func (n *Node) DeleteOutdated(old *cluster.Pod) work.Action {
 		cause = work.CauseRollback
 	}
 	action := n.Delete(old, cause, "revision "+goal.Hash+" replaces "+old.Hash())
+	if old.Hash() == goal.Hash {
+		action.Detail = "revision " + goal.Hash + " gets a new try"
+	}
 	action.Revision = goal
 	return action
 }
