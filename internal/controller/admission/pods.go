@@ -7,18 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/go-logr/logr"
-	"golang.org/x/sync/errgroup"
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/utils/ptr"
-	"sigs.k8s.io/controller-runtime/pkg/webhook"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"rollcall.dev/rollcall/internal/kube/probe"
@@ -129,34 +125,6 @@ func (p podWebhook) decide(ctx context.Context, request *admission.Request, pod 
 	return decision, err
 }
 
-// A pod waits for at most handoverPolls times handoverInterval, well within the webhook's timeout, while one policy takes over
-// from another.
-const (
-	handoverPolls    = 10
-	handoverInterval = 100 * time.Millisecond
-)
-
-// readMemory fills in a creation's policy and kept record. If patient, it waits briefly for the leader to store a rollout that is
-// between policies. Otherwise a node with a slot would get the wrong pod or two, and one that is joining the template.
-func (p podWebhook) readMemory(ctx context.Context, name types.NamespacedName, c *policy.Creation, patient bool) (err error) {
-	for polls := 0; ; polls++ {
-		if c.Policy, err = p.policy(ctx, name); err != nil {
-			return err
-		}
-		if c.Kept, err = keptRecord(ctx, p.source, name, c.Policy); err != nil || !patient || !c.BetweenPolicies() || polls == handoverPolls {
-			return err
-		}
-		if led, err := p.hasLeader(ctx); !led {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(handoverInterval):
-		}
-	}
-}
-
 func (p podWebhook) decideRevision(ctx context.Context, request *admission.Request, pod *corev1.Pod, creation policy.Creation, guarded bool) (podDecision, error) {
 	held := policy.HeldAtStable(creation.Policy, creation.Kept, creation.Pod)
 	if !held && !guarded {
@@ -190,36 +158,6 @@ func (p podWebhook) decideRevision(ctx context.Context, request *admission.Reque
 	return decision, nil
 }
 
-// readAround fills in what a creation lacks. If the pod is held at stable, it also reports whether its creator may see that.
-func (p podWebhook) readAround(ctx context.Context, request *admission.Request, name types.NamespacedName, c *policy.Creation, held, guarded bool) (authorized bool, _ error) {
-	var reads errgroup.Group
-	reads.Go(func() (err error) {
-		if c.DaemonSet, err = p.daemonSet(ctx, name); err == nil && held {
-			c.History, err = readHistory(ctx, p.source, c.DaemonSet)
-		}
-		if err == nil && guarded {
-			err = p.readOthers(ctx, c)
-		}
-		return err
-	})
-	reads.Go(func() (err error) { c.Node, err = p.node(ctx, c.Pod.Node); return err })
-	if held {
-		// Anyone who may create pods can name a DaemonSet as the owner, and must not learn its templates that way.
-		reads.Go(func() (err error) {
-			authorized, err = p.mayReadRevisions(ctx, request.UserInfo, name.Namespace)
-			return err
-		})
-	}
-	err := reads.Wait()
-	return authorized, err
-}
-
-func (p podWebhook) readOthers(ctx context.Context, c *policy.Creation) (err error) {
-	c.Others, err = p.pods(ctx, c.DaemonSet, c.Pod.Node)
-	c.Others = slices.DeleteFunc(c.Others, func(other *cluster.Pod) bool { return other.Owner != c.DaemonSet.UID })
-	return err
-}
-
 // lateRefusal looks at the node's pods once more. The dry runs for a pinned pod are slow, and the planner may have tired of
 // waiting for it meanwhile. If there is no answer, the earlier one stands.
 func (p podWebhook) lateRefusal(ctx context.Context, creation *policy.Creation) string {
@@ -245,39 +183,4 @@ func (p podWebhook) admit(ctx context.Context, creation policy.Creation, decisio
 		decision.refusal = admitted.Unwanted
 	}
 	return err
-}
-
-// setField returns a patch operation. Unlike replace, add works whether or not the field is there.
-func setField(path string, value any) webhook.JSONPatchOp {
-	return webhook.JSONPatchOp{Operation: "add", Path: path, Value: value}
-}
-
-// metadataPatch gives a pod the decision's name, and its annotations beside some others.
-func (d podDecision) metadataPatch(others map[string]string) (patch []webhook.JSONPatchOp) {
-	if d.name != "" {
-		patch = append(patch, setField("/metadata/name", d.name))
-	}
-	if len(d.annotations) > 0 {
-		patch = append(patch, setField("/metadata/annotations", labels.Merge(others, d.annotations)))
-	} else if d.stable != nil {
-		patch = append(patch, setField("/metadata/annotations", others))
-	}
-	return patch
-}
-
-// templatePatch returns the patch that gives the admitted pod the labels, annotations, finalizers and spec of another
-// pod. Its owner stays.
-func (d podDecision) templatePatch(pod []byte) (admission.Response, error) {
-	var parts struct {
-		Metadata metav1.ObjectMeta `json:"metadata"`
-		Spec     json.RawMessage   `json:"spec"`
-	}
-	if err := utiljson.Unmarshal(pod, &parts); err != nil {
-		return admission.Response{}, fmt.Errorf("read the stable revision's pod: %w", err)
-	}
-	return admission.Patched("", append(d.metadataPatch(parts.Metadata.Annotations),
-		setField("/metadata/labels", parts.Metadata.Labels),
-		setField("/metadata/finalizers", parts.Metadata.Finalizers),
-		setField("/spec", parts.Spec),
-	)...), nil
 }
