@@ -236,8 +236,11 @@ func (u *user) churn() {
 		case 5:
 			u.run("pod " + node + " delete")
 		case 6:
-			u.addNodes(1)
-			u.run("node "+node+" scale-down", "wait "+u.pick("30s", "3m", "12m"), "leave "+node)
+			// A node that goes silent with the release and is then taken away looks just like one that the release has killed.
+			if well {
+				u.addNodes(1)
+				u.run("node "+node+" scale-down", "wait "+u.pick("30s", "3m", "12m"), "leave "+node)
+			}
 		default:
 			u.run("restart")
 		}
