@@ -36,6 +36,8 @@ type Result struct {
 	Stuck []string `json:"stuck"`
 	// Stalls is set when the rollout comes to a stop before its end.
 	Stalls bool `json:"stalls"`
+	// Fails are the codes for which the plan fails as a check. The caller sets them, from a FailOn.
+	Fails []Code `json:"fails,omitempty"`
 
 	// Changes are those of the template, then of the strategy.
 	Changes []explain.Difference `json:"changes"`
@@ -98,43 +100,6 @@ const (
 	Unchanged Edit = "unchanged"
 	// Removed is said of an inherited policy, when no cluster policy selects the DaemonSet any more.
 	Removed Edit = "removed"
-)
-
-// Code is the kind of a finding: a warning's own, a cause of deletion, a planner's wait or a policy's reason.
-type Code string
-
-// The codes of warnings.
-const (
-	NoMatchingNode    Code = "NoMatchingNode"
-	SelectorNarrowed  Code = "SelectorNarrowed"
-	NotReplaceable    Code = "NotReplaceable"
-	HostPortWithSurge Code = "HostPortWithSurge"
-	WillNotFit        Code = "WillNotFit"
-	Preempts          Code = "Preempts"
-	NodeDown          Code = "NodeDown"
-	ReleasesUpdates   Code = "ReleasesUpdates"
-	NoReadinessProbe  Code = "NoReadinessProbe"
-	FailingToday      Code = "FailingToday"
-	RolloutStops      Code = "RolloutStops"
-	HeldBack          Code = "HeldBack"
-	EmptyWave         Code = "EmptyWave"
-	DependencyCycle   Code = "DependencyCycle"
-	UnderWay          Code = "UnderWay"
-	NoDaemonSet       Code = "NoDaemonSet"
-	NeedsController   Code = "NeedsController"
-	Unguarded         Code = "Unguarded"
-	GuardLate         Code = "GuardLate"
-	PolicyLost        Code = "PolicyLost"
-	CoverageUnknown   Code = "CoverageUnknown"
-	ReadAsSuccess     Code = "ReadAsSuccess"
-	OwnersTimeOut     Code = "OwnersTimeOut"
-	Terminating       Code = "Terminating"
-
-	// These are for callers, who have asked the API server.
-	ApplyRefused  Code = "ApplyRefused"
-	PodRefused    Code = "PodRefused"
-	ServerWarning Code = "ServerWarning"
-	FieldsDropped Code = "FieldsDropped"
 )
 
 // Finding is one thing to say, and the nodes that it is about. It may hold text from the cluster.
