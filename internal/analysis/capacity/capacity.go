@@ -6,9 +6,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/text"
@@ -53,17 +56,29 @@ type Index struct {
 	allocatable map[string]corev1.ResourceList
 	pods        map[string][]*corev1.Pod
 	demands     map[*corev1.Pod]Demand
+	// claimed are the extended resources that dynamic resource allocation supplies, where a node states none of them.
+	claimed sets.Set[corev1.ResourceName]
 }
 
-// NewIndex takes a cluster's nodes and the pods of every namespace.
-func NewIndex(nodes []*corev1.Node, pods []*corev1.Pod) *Index {
-	x := &Index{allocatable: map[string]corev1.ResourceList{}, pods: map[string][]*corev1.Pod{}, demands: map[*corev1.Pod]Demand{}}
+// NewIndex takes a cluster's nodes, the pods of every namespace, and the device classes that are known.
+func NewIndex(nodes []*corev1.Node, pods []*corev1.Pod, classes ...*resourcev1.DeviceClass) *Index {
+	x := &Index{allocatable: map[string]corev1.ResourceList{}, pods: map[string][]*corev1.Pod{}, demands: map[*corev1.Pod]Demand{}, claimed: sets.New[corev1.ResourceName]()}
+	for _, class := range classes {
+		if name := class.Spec.ExtendedResourceName; name != nil {
+			x.claimed.Insert(corev1.ResourceName(*name))
+		}
+	}
 	for _, node := range nodes {
 		x.allocatable[node.Name] = node.Status.Allocatable
 	}
 	for _, pod := range pods {
 		if cluster.OccupiesNode(pod) {
 			x.pods[pod.Spec.NodeName] = append(x.pods[pod.Spec.NodeName], pod)
+		}
+		if claim := pod.Status.ExtendedResourceClaimStatus; claim != nil {
+			for _, mapping := range claim.RequestMappings {
+				x.claimed.Insert(corev1.ResourceName(mapping.ResourceName))
+			}
 		}
 	}
 	return x
@@ -84,7 +99,7 @@ func (x *Index) Shortages(demand Demand, node string, gone func(*corev1.Pod) boo
 	for _, name := range slices.Sorted(maps.Keys(demand.Requests)) {
 		want := demand.Requests[name]
 		total, stated := allocatable[name]
-		if want.IsZero() || len(allocatable) == 0 || (!stated && name == corev1.ResourcePods) {
+		if want.IsZero() || len(allocatable) == 0 || (!stated && name == corev1.ResourcePods) || (total.IsZero() && x.isClaimed(name)) {
 			continue
 		}
 		free := total.DeepCopy()
@@ -107,10 +122,15 @@ func (x *Index) Shortages(demand Demand, node string, gone func(*corev1.Pod) boo
 	return shortages
 }
 
+// isClaimed reports whether the scheduler looks for a resource among devices. The index knows nothing of those.
+func (x *Index) isClaimed(name corev1.ResourceName) bool {
+	return x.claimed.Has(name) || strings.HasPrefix(string(name), resourcev1.ResourceDeviceClassPrefix)
+}
+
 func (x *Index) demand(pod *corev1.Pod) Demand {
 	demand, known := x.demands[pod]
 	if !known {
-		demand = NewDemand(&pod.Spec)
+		demand = DemandOf(pod)
 		x.demands[pod] = demand
 	}
 	return demand

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	"sigs.k8s.io/yaml"
 
 	"rollcall.dev/rollcall/internal/analysis/capacity"
@@ -51,5 +52,40 @@ func TestShortages(t *testing.T) {
 	demand := capacity.NewDemand(decode[*corev1.PodSpec](t, `containers: [{resources: {requests: {cpu: "2"}}, ports: [{hostPort: 80}]}]`))
 	if got := index.Shortages(demand, "node", func(pod *corev1.Pod) bool { return pod.Name == "web" }); got != nil {
 		t.Errorf("with the other pod gone, got %s", got)
+	}
+}
+
+func TestAPodThatIsResizedHoldsTheLargerAmount(t *testing.T) {
+	nodes := decode[[]*corev1.Node](t, `[{metadata: {name: node}, status: {allocatable: {cpu: "4"}}}]`)
+	demand := capacity.NewDemand(decode[*corev1.PodSpec](t, `containers: [{resources: {requests: {cpu: "4"}}}]`))
+	for status, free := range map[string]string{
+		`containerStatuses: [{name: db, allocatedResources: {cpu: "2"}, resources: {requests: {cpu: "2"}}}]`: "2",
+		`containerStatuses: [{name: db, allocatedResources: {cpu: "2"}, resources: {requests: {cpu: "3"}}}]`: "1",
+		`containerStatuses: [{name: db, allocatedResources: {cpu: "1"}, resources: {requests: {cpu: "1"}}}]`: "2",
+		`containerStatuses: [{name: db, allocatedResources: {cpu: "1"}, resources: {requests: {cpu: "1"}}}],
+		 conditions: [{type: PodResizePending, status: "True", reason: Infeasible}]`: "3",
+	} {
+		pods := decode[[]*corev1.Pod](t, `[{spec: {nodeName: node, containers: [{name: db, resources: {requests: {cpu: "2"}}}]}, status: {`+status+`}}]`)
+		if got := capacity.NewIndex(nodes, pods).Shortages(demand, "node", nil); len(got) != 1 || got[0].Free.String() != free {
+			t.Errorf("%s: got %s, want %s free", status, got, free)
+		}
+	}
+}
+
+func TestResourcesThatDevicesSupplyAreLeftToTheScheduler(t *testing.T) {
+	index := capacity.NewIndex(
+		decode[[]*corev1.Node](t, `[{metadata: {name: node}, status: {allocatable: {example.com/fpga: "1"}}}]`),
+		decode[[]*corev1.Pod](t, `[{status: {extendedResourceClaimStatus: {requestMappings: [{resourceName: example.com/nic}]}}}]`),
+		decode[[]*resourcev1.DeviceClass](t, `[{spec: {extendedResourceName: example.com/gpu}}, {spec: {extendedResourceName: example.com/fpga}}, {}]`)...,
+	)
+	for name, lacking := range map[string]bool{
+		"example.com/gpu": false, "example.com/nic": false, "deviceclass.resource.kubernetes.io/tpu": false,
+		// What a node states comes from its device plugin, whatever the classes.
+		"example.com/fpga": true, "example.com/other": true,
+	} {
+		demand := capacity.NewDemand(decode[*corev1.PodSpec](t, `containers: [{resources: {limits: {`+name+`: "2"}}}]`))
+		if got := index.Shortages(demand, "node", nil); (len(got) > 0) != lacking {
+			t.Errorf("%s: got %v", name, got)
+		}
 	}
 }

@@ -63,10 +63,14 @@ type Demand struct {
 }
 
 // NewDemand reads the spec of a pod or a template. A limit without a request counts as one, as it will on the pod.
-func NewDemand(spec *corev1.PodSpec) Demand {
-	pod := &corev1.Pod{Spec: *spec}
-	pod.Spec.InitContainers, pod.Spec.Containers = requestLimits(spec.InitContainers), requestLimits(spec.Containers)
-	requests := podresources.PodRequests(pod, podresources.PodResourcesOptions{})
+func NewDemand(spec *corev1.PodSpec) Demand { return DemandOf(&corev1.Pod{Spec: *spec}) }
+
+// DemandOf reads a pod that exists. While it is resized in place, it holds the larger of its old and new requests.
+func DemandOf(stored *corev1.Pod) Demand {
+	spec, resizing := &stored.Spec, Resizing(stored)
+	pod := &corev1.Pod{Spec: *spec, Status: stored.Status}
+	pod.Spec.InitContainers, pod.Spec.Containers = RequestLimits(spec.InitContainers), RequestLimits(spec.Containers)
+	requests := podresources.PodRequests(pod, podresources.PodResourcesOptions{UseStatusResources: resizing, InPlacePodLevelResourcesVerticalScalingEnabled: resizing})
 	if spec.Resources != nil {
 		for name, limit := range spec.Resources.Limits {
 			if _, requested := requests[name]; !requested {
@@ -78,7 +82,29 @@ func NewDemand(spec *corev1.PodSpec) Demand {
 	return Demand{Requests: requests, Ports: HostPorts(spec)}
 }
 
-func requestLimits(containers []corev1.Container) []corev1.Container {
+// Resizing reports whether the kubelet has given a pod other amounts than its spec requests.
+func Resizing(pod *corev1.Pod) bool {
+	differs := func(wanted, allocated corev1.ResourceList, actual *corev1.ResourceRequirements) bool {
+		return (allocated != nil && !maps.EqualFunc(wanted, allocated, resource.Quantity.Equal)) ||
+			(actual != nil && actual.Requests != nil && !maps.EqualFunc(wanted, actual.Requests, resource.Quantity.Equal))
+	}
+	among := func(containers []corev1.Container, statuses []corev1.ContainerStatus) bool {
+		for i := range containers {
+			for j := range statuses {
+				if c, s := &containers[i], &statuses[j]; c.Name == s.Name && differs(c.Resources.Requests, s.AllocatedResources, s.Resources) {
+					return true
+				}
+			}
+		}
+		return false
+	}
+	spec, status := &pod.Spec, &pod.Status
+	return among(spec.Containers, status.ContainerStatuses) || among(spec.InitContainers, status.InitContainerStatuses) ||
+		(spec.Resources != nil && differs(spec.Resources.Requests, status.AllocatedResources, status.Resources))
+}
+
+// RequestLimits returns containers in which each limit that has no request is one too, as the API server has it in a pod.
+func RequestLimits(containers []corev1.Container) []corev1.Container {
 	containers = slices.Clone(containers)
 	for i := range containers {
 		if resources := &containers[i].Resources; len(resources.Limits) > 0 {

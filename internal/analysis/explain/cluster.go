@@ -45,7 +45,7 @@ func NewCluster(s *snapshot.Snapshot, now time.Time) *Cluster {
 		unseen:   s.Unseen,
 		reduced:  s.Reduce(),
 		coverage: s.Coverage(),
-		capacity: capacity.NewIndex(s.Nodes, s.Pods),
+		capacity: capacity.NewIndex(s.Nodes, s.Pods, s.Prerequisites.DeviceClasses...),
 		nodes:    make(map[string]*corev1.Node, len(s.Nodes)),
 		pods:     map[types.NamespacedName]*corev1.Pod{},
 		warnings: map[[3]string][]*corev1.Event{},

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/analysis/capacity"
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/fleet"
@@ -68,7 +69,7 @@ func (b *builder) creationReasons(s *plan.NodeStatus) []Reason {
 	case b.ds.Terminating:
 		return []Reason{{Code: NotCreated, Severity: Cause, Message: "the DaemonSet is being deleted, and so gets no new pods"}}
 	case b.refusal != nil:
-		return append([]Reason{*b.refusal}, b.shortageReasons(&s.Goal.Revision.Template.Typed.Spec, s.Name)...)
+		return append([]Reason{*b.refusal}, b.shortageReasons(capacity.NewDemand(&s.Goal.Revision.Template.Typed.Spec), s.Name)...)
 	case s.State != fleet.Missing:
 		return nil
 	}

@@ -3,9 +3,11 @@ package explain
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"rollcall.dev/rollcall/internal/analysis/capacity"
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
@@ -79,7 +81,12 @@ func (b *builder) troubleReasons(pod *corev1.Pod, trouble cluster.Trouble, node 
 
 // unschedulable gives the values behind the scheduler's verdict, and its own words where those may not be all.
 func (b *builder) unschedulable(pod *corev1.Pod, trouble cluster.Trouble, node string) []Reason {
-	reasons := b.shortageReasons(&pod.Spec, node)
+	demand := capacity.NewDemand(&pod.Spec)
+	// An extended resource may come from a device class that could not be seen. If it is lacking, the scheduler names it.
+	maps.DeleteFunc(demand.Requests, func(name corev1.ResourceName, _ resource.Quantity) bool {
+		return strings.Contains(string(name), "/") && strings.Contains(trouble.Detail, "nodes are available") && !strings.Contains(trouble.Detail, string(name))
+	})
+	reasons := b.shortageReasons(demand, node)
 	if len(reasons) > 0 && !b.cluster.unseen.Has(snapshot.OtherPods, "") && len(pod.Spec.SchedulingGates) == 0 {
 		return reasons
 	}
@@ -93,8 +100,8 @@ func (b *builder) unschedulable(pod *corev1.Pod, trouble cluster.Trouble, node s
 
 const surgeFix = "set maxSurge to 0 and use maxUnavailable, or give up the host port"
 
-func (b *builder) shortageReasons(spec *corev1.PodSpec, node string) (reasons []Reason) {
-	for _, shortage := range b.cluster.capacity.Shortages(capacity.NewDemand(spec), node, nil) {
+func (b *builder) shortageReasons(demand capacity.Demand, node string) (reasons []Reason) {
+	for _, shortage := range b.cluster.capacity.Shortages(demand, node, nil) {
 		reason := Reason{Code: InsufficientResource, Severity: Fault, Message: shortage.String(), groupKey: string(shortage.Resource)}
 		switch {
 		case shortage.Holder != nil && b.ds.Strategy.Surge && b.owns(shortage.Holder):

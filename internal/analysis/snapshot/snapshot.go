@@ -19,8 +19,11 @@ import (
 	"rollcall.dev/rollcall/internal/model/cluster"
 )
 
-// DumpCommand writes a complete dump of a cluster without policies.
+// DumpCommand writes a dump of a cluster without policies.
 const DumpCommand = "kubectl get nodes,ds,pods,controllerrevisions,events -A -o json"
+
+// PrerequisitesDumpCommand writes what a plan needs besides, to foresee admission.
+const PrerequisitesDumpCommand = "kubectl get namespaces,priorityclasses,runtimeclasses,limitranges,resourcequotas,serviceaccounts -A -o json"
 
 // PoliciesDumpCommand writes what a dump of a cluster with policies needs besides.
 const PoliciesDumpCommand = "kubectl get daemonsetpolicies,clusterdaemonsetpolicies,namespaces -A -o json"
@@ -50,7 +53,9 @@ type Snapshot struct {
 	DeletionLogs []*unstructured.Unstructured
 	// Departed are the events about deleted pods. They are kept only with Scope.AboutDeletions.
 	Departed []*corev1.Event
-	Unseen   Unseen
+	// Prerequisites of a live cluster are read only with Scope.Prerequisites. Unseen says nothing of them.
+	Prerequisites Prerequisites
+	Unseen        Unseen
 }
 
 // Scope limits what is read. The zero value reads everything.
@@ -60,6 +65,8 @@ type Scope struct {
 	// NamespacePodsOnly limits pods to Namespace too. That is cheaper, but
 	// then nothing can be said about the room left on a node.
 	NamespacePodsOnly bool
+	// Prerequisites adds those.
+	Prerequisites bool
 	// Deletions adds the deletion record.
 	Deletions bool
 	// AboutDeletions adds the deletion record, its checkpoint and the events about deleted pods. It also makes every
@@ -113,6 +120,7 @@ func New(objects iter.Seq[metav1.Object], scope Scope) *Snapshot {
 	sortByName(s.Events)
 	sortByName(s.DeletionLogs)
 	sortByName(s.Departed)
+	s.Prerequisites.sort()
 	return s
 }
 
@@ -148,6 +156,10 @@ func (s *Snapshot) add(object metav1.Object, scope Scope) {
 			s.DaemonSets = append(s.DaemonSets, object)
 		case inScope:
 			s.Policies = append(s.Policies, object)
+		}
+	default:
+		if inScope || object.GetNamespace() == "" {
+			s.Prerequisites.Add(object)
 		}
 	}
 }

@@ -13,6 +13,7 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/analysis/capacity"
 	"rollcall.dev/rollcall/internal/model/cluster"
 )
 
@@ -26,7 +27,7 @@ func Trim(object metav1.Object) bool {
 	case *corev1.Node:
 		trimNode(object)
 	case *corev1.Namespace:
-		*object = corev1.Namespace{ObjectMeta: trimMeta(object.ObjectMeta)}
+		*object = corev1.Namespace{ObjectMeta: trimMeta(object.ObjectMeta, NodeSelectorAnnotation, DefaultTolerationsAnnotation)}
 	case *corev1.Pod:
 		trimPod(object)
 	case *appsv1.ControllerRevision:
@@ -36,7 +37,7 @@ func Trim(object metav1.Object) bool {
 	case *unstructured.Unstructured:
 		object.SetManagedFields(nil)
 	default:
-		return false
+		return trimPrerequisite(object)
 	}
 	return true
 }
@@ -68,6 +69,12 @@ func trimPod(pod *corev1.Pod) {
 	if spec.Affinity != nil && spec.Affinity.NodeAffinity != nil {
 		affinity = &corev1.Affinity{NodeAffinity: spec.Affinity.NodeAffinity}
 	}
+	resizing := capacity.Resizing(pod)
+	var allocated corev1.ResourceList
+	var actual *corev1.ResourceRequirements
+	if resizing {
+		allocated, actual = status.AllocatedResources, status.Resources
+	}
 	*pod = corev1.Pod{
 		ObjectMeta: trimMeta(pod.ObjectMeta, corev1.MirrorPodAnnotationKey, cluster.DeletionCauseAnnotation, cluster.GuardAnnotation, cluster.CreatorAnnotation),
 		Spec: corev1.PodSpec{
@@ -81,6 +88,8 @@ func trimPod(pod *corev1.Pod) {
 			HostNetwork:       spec.HostNetwork,
 			Priority:          spec.Priority,
 			PriorityClassName: spec.PriorityClassName,
+			PreemptionPolicy:  spec.PreemptionPolicy,
+			RuntimeClassName:  spec.RuntimeClassName,
 			InitContainers:    trimContainers(spec.InitContainers),
 			Containers:        trimContainers(spec.Containers),
 			Overhead:          spec.Overhead,
@@ -92,8 +101,12 @@ func trimPod(pod *corev1.Pod) {
 			Message:               status.Message,
 			Conditions:            status.Conditions,
 			StartTime:             status.StartTime,
-			InitContainerStatuses: trimStatuses(status.InitContainerStatuses),
-			ContainerStatuses:     trimStatuses(status.ContainerStatuses),
+			InitContainerStatuses: trimStatuses(status.InitContainerStatuses, resizing),
+			ContainerStatuses:     trimStatuses(status.ContainerStatuses, resizing),
+			AllocatedResources:    allocated,
+			Resources:             actual,
+
+			ExtendedResourceClaimStatus: status.ExtendedResourceClaimStatus,
 		},
 	}
 }
@@ -112,7 +125,8 @@ func trimContainers(containers []corev1.Container) []corev1.Container {
 	return containers
 }
 
-func trimStatuses(statuses []corev1.ContainerStatus) []corev1.ContainerStatus {
+// trimStatuses keeps the resources only during a resize. At other times they repeat the spec's.
+func trimStatuses(statuses []corev1.ContainerStatus, resizing bool) []corev1.ContainerStatus {
 	for i, s := range statuses {
 		statuses[i] = corev1.ContainerStatus{
 			Name:                 s.Name,
@@ -122,6 +136,9 @@ func trimStatuses(statuses []corev1.ContainerStatus) []corev1.ContainerStatus {
 			RestartCount:         s.RestartCount,
 			State:                s.State,
 			LastTerminationState: s.LastTerminationState,
+		}
+		if resizing {
+			statuses[i].AllocatedResources, statuses[i].Resources = s.AllocatedResources, s.Resources
 		}
 	}
 	return statuses

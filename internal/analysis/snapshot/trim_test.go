@@ -44,7 +44,7 @@ func TestTrimKeepsAllThatIsReadOfPodsAndNodes(t *testing.T) {
 		reduced := cluster.NewPod(pod)
 		return []any{
 			reduced, cluster.Troubles(pod), cluster.WorkloadNode(pod), cluster.IsClaimable(pod),
-			ledger.NewPod(pod, reduced), capacity.NewDemand(&pod.Spec), cluster.NewNode(node),
+			ledger.NewPod(pod, reduced), capacity.DemandOf(pod), cluster.NewNode(node),
 		}
 	}
 	var pinned, warmingUp int

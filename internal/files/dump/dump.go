@@ -67,7 +67,25 @@ func readEntry(o *manifest.Object, options json.Options) (entry, error) {
 		}
 		return newEntry(kind.Kind, object), nil
 	}
-	return entry{}, nil
+	return readPrerequisite(o)
+}
+
+// readPrerequisite reads an object that a pod may need. Its timestamps say nothing of when the dump was taken.
+func readPrerequisite(o *manifest.Object) (entry, error) {
+	object, namespaced := snapshot.NewPrerequisite(o.GroupVersionKind().GroupKind())
+	if object == nil {
+		return entry{}, nil
+	}
+	if err := o.Decode(object); err != nil {
+		return entry{}, err
+	}
+	if !namespaced {
+		object.SetNamespace("")
+	} else if object.GetNamespace() == "" {
+		object.SetNamespace(metav1.NamespaceDefault)
+	}
+	snapshot.Trim(object)
+	return entry{kind: o.Kind, object: object}, nil
 }
 
 func newEntry(kind string, object metav1.Object) entry {

@@ -20,6 +20,8 @@ type partReader struct {
 	source *Source[metav1.Object]
 	// required makes a forbidden list an error. Otherwise the part is reported as unseen.
 	required bool
+	// optional leaves the part empty, and unreported, if it is forbidden or the server does not have it.
+	optional bool
 	// crdMissing is set for a custom resource, which a cluster need not have.
 	crdMissing func(context.Context) bool
 
@@ -79,6 +81,9 @@ func partReaders(client *kube.Client, scope snapshot.Scope) []*partReader {
 	if events := snapshot.NodeEventNamespace; !scope.Includes(events) {
 		readers = append(readers, newPartReader(snapshot.NodeEvents, "events", events, "involvedObject.kind=Node", core.Events(events)))
 	}
+	if scope.Prerequisites {
+		readers = append(readers, prerequisiteReaders(client, namespace)...)
+	}
 	logs := client.Dynamic.Resource(v1alpha1.DeletionLogResource)
 	if scope.Deletions || scope.AboutDeletions {
 		readers = append(readers, custom(newPartReader(snapshot.DeletionLogs, "deletionlogs", namespace, "", logs.Namespace(namespace))))
@@ -90,12 +95,27 @@ func partReaders(client *kube.Client, scope snapshot.Scope) []*partReader {
 	return readers
 }
 
+func prerequisiteReaders(client *kube.Client, namespace string) []*partReader {
+	typed := client.Typed
+	readers := []*partReader{
+		newPartReader("", "priorityclasses", "", "", typed.SchedulingV1().PriorityClasses()),
+		newPartReader("", "runtimeclasses", "", "", typed.NodeV1().RuntimeClasses()),
+		newPartReader("", "deviceclasses", "", "", typed.ResourceV1().DeviceClasses()),
+		newPartReader("", "limitranges", namespace, "", typed.CoreV1().LimitRanges(namespace)),
+		newPartReader("", "resourcequotas", namespace, "", typed.CoreV1().ResourceQuotas(namespace)),
+	}
+	for _, r := range readers {
+		r.optional = true
+	}
+	return readers
+}
+
 // list lists the part. If the resource does not exist, or is forbidden and not required, the list is empty and has no
 // version; in the second case, unseen says which right is missing.
 func (r *partReader) list(ctx context.Context) (list List[metav1.Object], unseen string, err error) {
 	list, err = r.source.List(ctx)
 	switch forbidden := apierrors.IsForbidden(err); {
-	case err == nil:
+	case err == nil, r.optional && (forbidden || apierrors.IsNotFound(err)):
 		return list, "", nil
 	case r.crdMissing != nil && (apierrors.IsNotFound(err) || forbidden && r.crdMissing(ctx)):
 		return list, "", nil
