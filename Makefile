@@ -17,6 +17,9 @@ VERSION_PACKAGES := k8s.io/component-base/version k8s.io/client-go/pkg/version
 SANDBOX_LDFLAGS := -s -w $(foreach p,$(VERSION_PACKAGES),-X $(p).gitVersion=$(KUBERNETES_VERSION) \
 	-X $(p).gitMajor=1 -X $(p).gitMinor=$(word 2,$(subst ., ,$(KUBERNETES_VERSION))))
 
+# kustomize's loader of Go plugins, which rollcall never runs, would keep the linker from dropping unused code.
+TAGS := kustomize_disable_go_plugin_support
+
 # The end-to-end tests run built binaries, which the test cache does not see.
 GO_TEST := go test -count=1 -timeout=30m
 
@@ -29,7 +32,7 @@ help: ## List the targets
 build: bin/rollcall bin/kubectl-rollcall bin/kubectl_complete-rollcall bin/rollcall-sandbox bin/kubectl ## Build rollcall, the sandbox and kubectl into bin/
 
 bin/rollcall: FORCE
-	go build -o $@ ./cmd/rollcall
+	go build -tags $(TAGS) -o $@ ./cmd/rollcall
 
 bin/rollcall-sandbox: FORCE
 	@test -e $@ || echo "Building Kubernetes. The first time, this takes about 12 minutes on 2 cores." >&2

@@ -12,6 +12,8 @@ import (
 const (
 	mainPackage = "./cmd/rollcall"
 	infoPackage = "rollcall.dev/rollcall/internal/buildinfo"
+	// buildTags leave out kustomize's loader of Go plugins.
+	buildTags = "kustomize_disable_go_plugin_support"
 )
 
 type platform struct{ os, arch string }
@@ -62,7 +64,7 @@ func (r release) build(p platform) (build, error) {
 		ldflags += fmt.Sprintf(" -X %[1]s.commit=%[2]s -X %[1]s.date=%[3]s", infoPackage, r.commit, r.date.Format(time.RFC3339))
 	}
 	path := filepath.Join(dir, p.program())
-	if _, err := r.output(p.env(), "go", "build", "-trimpath", "-buildvcs=false", "-ldflags", ldflags, "-o", path, mainPackage); err != nil {
+	if _, err := r.output(p.env(), "go", "build", "-trimpath", "-buildvcs=false", "-tags", buildTags, "-ldflags", ldflags, "-o", path, mainPackage); err != nil {
 		return build{}, err
 	}
 	b := build{platform: p}

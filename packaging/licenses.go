@@ -17,7 +17,7 @@ var licenseFile = regexp.MustCompile(`(?i)^(licen[cs]e|copying|notice|patents)([
 
 // licenses gathers the licenses and notices of Go and of each package that is linked in for the platform.
 func (r release) licenses(p platform) ([]byte, error) {
-	listed, err := r.output(p.env(), "go", "list", "-buildvcs=false", "-deps", "-f",
+	listed, err := r.output(p.env(), "go", "list", "-buildvcs=false", "-tags", buildTags, "-deps", "-f",
 		"{{with .Module}}{{if not .Main}}{{.Path}}@{{.Version}}\t{{.Dir}}\t{{$.Dir}}{{end}}{{end}}", mainPackage)
 	if err != nil {
 		return nil, err

@@ -12,31 +12,37 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/spf13/pflag"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	_ "k8s.io/client-go/plugin/pkg/client/auth" // The credential providers that kubectl has.
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"rollcall.dev/rollcall/internal/text"
 )
 
 // connection finds the cluster as kubectl does, and says in one line why it could not be reached. It does without
-// cli-runtime's ConfigFlags, which link in kustomize and Go plugins: those keep the linker from dropping unused code,
-// and the controller would hold it all in memory.
+// cli-runtime's ConfigFlags, which would add flags for a discovery cache that rollcall has no use for.
 type connection struct {
 	rules  *clientcmd.ClientConfigLoadingRules
 	flags  *clientcmd.ConfigOverrides
 	loader clientcmd.ClientConfig
 	// host is the server's address as it may be shown. It is set once a config has been loaded.
 	host string
+	// pluginPolicy is the kuberc's.
+	pluginPolicy func() (clientcmdapi.PluginPolicy, error)
 }
 
 func newConnection() *connection {
 	rules, flags := clientcmd.NewDefaultClientConfigLoadingRules(), &clientcmd.ConfigOverrides{ClusterDefaults: clientcmd.ClusterDefaults}
 	rules.DefaultClientConfig = &clientcmd.DefaultClientConfig
-	return &connection{rules: rules, flags: flags, loader: clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, flags)}
+	return &connection{
+		rules: rules, flags: flags, loader: clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, flags),
+		pluginPolicy: sync.OnceValues(readPluginPolicy),
+	}
 }
 
 func (c *connection) addFlags(set *pflag.FlagSet) {
@@ -51,7 +57,20 @@ func (c *connection) addFlags(set *pflag.FlagSet) {
 // namespaceFlag is empty if none was given.
 func (c *connection) namespaceFlag() string { return c.flags.Context.Namespace }
 
+// config returns that of the cluster, once the user has logged in.
 func (c *connection) config() (*rest.Config, error) {
+	config, err := c.load()
+	if err != nil || config.ExecProvider == nil {
+		return config, err
+	}
+	if config.ExecProvider.PluginPolicy, err = c.pluginPolicy(); err != nil {
+		return nil, err
+	}
+	return config, logIn(config)
+}
+
+// load reads the kubeconfig, and runs nothing.
+func (c *connection) load() (*rest.Config, error) {
 	config, err := c.loader.ClientConfig()
 	var path *fs.PathError
 	switch {

@@ -126,6 +126,7 @@ func (a *app) runController(ctx context.Context, f *controllerFlags) error {
 		return err
 	}
 	config.QPS, config.Burst = f.qps, f.burst
+	a.cleansUp.Store(true)
 	err = controller.Run(ctx, config, f.Options, f.setUpLogging(a.ErrOut))
 	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
 		return nil

@@ -19,7 +19,7 @@ func (a *app) openDump(ctx context.Context, in *input, sel selection) (*dashboar
 	if err != nil {
 		return nil, dashboard.State{}, err
 	}
-	if s.Unseen.Has(snapshot.Nodes, "") {
+	if len(s.Nodes) == 0 {
 		return nil, dashboard.State{}, fmt.Errorf("the dump has no nodes; take one with: %s", snapshot.DumpCommand)
 	}
 	state := sel.state(s)

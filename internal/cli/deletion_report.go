@@ -41,9 +41,14 @@ func (a *app) readDeletions(ctx context.Context, in *input, namespace string) (*
 	report.log.AddUnrecorded(s, namespace)
 	report.unrecorded = report.log.Unrecorded(s, namespace)
 	report.unseen = slices.DeleteFunc(unseenIn(s, namespace), func(gap snapshot.Gap) bool {
-		return gap.Part != snapshot.DeletionLogs && (len(report.unrecorded) == 0 || (gap.Part != snapshot.Events && gap.Part != snapshot.Pods))
+		return gap.Part != snapshot.DeletionLogs && (!report.lacksRecord() || (gap.Part != snapshot.Events && gap.Part != snapshot.Pods))
 	})
 	return report, nil
+}
+
+// lacksRecord reports whether only events and pods show some of the deletions.
+func (report *deletionReport) lacksRecord() bool {
+	return len(report.unrecorded) > 0 || (len(report.log.Began) == 0 && report.snapshot.Unseen.Has(snapshot.DaemonSets, ""))
 }
 
 // recentDeletions returns the deletions that explain mentions.
@@ -63,11 +68,14 @@ func (a *app) warnUnreadable(log *ledger.Log) {
 func (a *app) warnIfPartial(report *deletionReport) {
 	a.warnUnreadable(report.log)
 	a.warnUnseen(report.unseen)
-	if len(report.unrecorded) == 0 {
+	if !report.lacksRecord() {
 		return
 	}
 	const source = "this is partial, " + render.UnrecordedSource
 	where := "namespace " + text.Names(report.unrecorded, 60)
+	if len(report.unrecorded) == 0 {
+		where = "any namespace"
+	}
 	switch {
 	case report.snapshot.Unseen.Has(snapshot.DeletionLogs, ""):
 		a.warn(source)
@@ -90,7 +98,7 @@ type listing[T any] struct {
 }
 
 func newListing[T any](report *deletionReport, items []T) listing[T] {
-	partial := len(report.unrecorded) > 0 || slices.ContainsFunc(report.log.Deletions, func(e ledger.Entry) bool { return e.Partial })
+	partial := report.lacksRecord() || slices.ContainsFunc(report.log.Deletions, func(e ledger.Entry) bool { return e.Partial })
 	l := listing[T]{Items: append([]T{}, items...), Partial: partial, Unseen: report.unseen}
 	for _, err := range report.log.Unreadable {
 		l.Unreadable = append(l.Unreadable, err.Error())

@@ -119,7 +119,7 @@ func (a *app) runDeletions(ctx context.Context, f *deletionsFlags, args []string
 
 // chooseDaemonSets returns a filter for the selected DaemonSets. A name may be known from the record alone.
 func (a *app) chooseDaemonSets(ctx context.Context, report *deletionReport, sel selection) (func(namespace, name string) bool, error) {
-	present, visible := sel.of(report.snapshot), !report.snapshot.Unseen.Has(snapshot.DaemonSets, sel.namespace)
+	present, visible := sel.of(report.snapshot), !report.snapshot.Unseen.Hides(snapshot.DaemonSets, sel.namespace, sel.name)
 	switch {
 	case sel.name != "":
 		known := daemonSetsOf(report.snapshot)
@@ -149,6 +149,8 @@ func (report *deletionReport) noneFound(sel selection, filter ledger.Filter) str
 	}
 	if began := report.log.Began[sel.namespace]; began.After(filter.Since) {
 		message += "; the record began at " + text.Clock(began)
+	} else if report.lacksRecord() {
+		message += "; without a record, that does not show that there were none"
 	}
 	return message + "."
 }

@@ -50,7 +50,7 @@ func (a *app) namespace(in *input) (string, error) {
 	case flag != "" || in.dumped():
 		return flag, nil
 	}
-	if _, err := a.connection.config(); err != nil {
+	if _, err := a.connection.load(); err != nil {
 		return "", err
 	}
 	namespace, _, err := a.connection.loader.Namespace()
@@ -70,7 +70,7 @@ func (a *app) read(ctx context.Context, in *input, scope snapshot.Scope) (*snaps
 	if slices.Contains(in.from, "") {
 		return nil, errors.New("--from needs a file, a folder, or - for stdin")
 	}
-	return dump.Read(manifest.Input{Paths: in.from, Stdin: a.In}, snapshot.Scope{AboutDeletions: scope.AboutDeletions})
+	return dump.Read(manifest.Input{Paths: in.from, Stdin: a.In, Warn: a.warn}, snapshot.Scope{AboutDeletions: scope.AboutDeletions})
 }
 
 // warnUnseen says on stderr what could not be read.
@@ -144,9 +144,14 @@ func (sel selection) where() string {
 	return where
 }
 
-// checkExists refuses a name that matches no DaemonSet, and suggests others.
+// checkExists refuses a name that matches no DaemonSet, and suggests others. It also refuses to find none where they are unseen.
 func (a *app) checkExists(ctx context.Context, s *snapshot.Snapshot, sel selection) error {
-	if sel.name == "" || len(sel.of(s)) > 0 {
+	switch gap := s.Unseen.For(snapshot.DaemonSets, sel.namespace, sel.name); {
+	case len(sel.of(s)) > 0:
+		return nil
+	case gap != nil:
+		return errors.New(gap.String())
+	case sel.name == "":
 		return nil
 	}
 	return a.notFound(ctx, sel, daemonSetsOf(s))

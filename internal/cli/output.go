@@ -18,6 +18,8 @@ const (
 	formatWide = "wide"
 	formatJSON = "json"
 	formatYAML = "yaml"
+	// formatMarkdown is for a comment on a pull request.
+	formatMarkdown = "markdown"
 )
 
 // addFlag adds -o with the structured formats, after any others that the command offers.

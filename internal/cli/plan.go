@@ -1,35 +1,32 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"rollcall.dev/rollcall/internal/analysis/preview"
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
 	"rollcall.dev/rollcall/internal/cli/render"
 	"rollcall.dev/rollcall/internal/cli/terminal"
-	"rollcall.dev/rollcall/internal/files/apply"
 	"rollcall.dev/rollcall/internal/files/manifest"
 	"rollcall.dev/rollcall/internal/kube/dryrun"
-	"rollcall.dev/rollcall/internal/model/cluster"
-	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/text"
 )
 
 type planFlags struct {
 	input
 
-	files       []string
-	format      format
-	maxRemovals int
+	files, kustomizations []string
+	skipUnrendered        bool
+	format                format
+	failOn                []string
+	maxRemovals           int
 	// limited is set when maxRemovals was given.
 	limited bool
 }
@@ -37,25 +34,30 @@ type planFlags struct {
 func (a *app) planCommand() *cobra.Command {
 	var o planFlags
 	cmd := &cobra.Command{
-		Use:   "plan -f FILE",
+		Use:   "plan (-f FILE | -k DIR)",
 		Short: "Show what applying a DaemonSet or a policy would do",
 		Long: `Show which nodes would get, replace or lose a pod if the files were applied, in
 what order and for how long, and warn of what would go wrong. Nothing is
 changed. A ClusterDaemonSetPolicy is planned for every DaemonSet that it covers
-or ceases to cover. Of a Namespace only the labels count, and other kinds are
-skipped.
+or ceases to cover. Other kinds count only where a pod depends on them.
+
+Give the manifests as they are applied. A kustomization needs -k, and a chart,
+a patch or an empty file is refused.
 
 A manifest that names no namespace gets that of -n or else the kubeconfig; with
 --from, that of -n or else "default".
 
 Exit codes:
-  0  There is a plan, with or without warnings.
-  1  More pods would be removed than --max-removals allows, or admission control
-     would refuse the files.
-  2  There is no plan: a manifest is invalid or changes spec.selector, pods
-     cannot be seen, or a dump has the pods but not their DaemonSet.`,
+  0  There is a plan, and it passes, with or without warnings.
+  1  The plan predicts a stall, a refusal or a rollback, or the dump lacks too
+     much to tell; --fail-on changes that. Or more pods would be removed than
+     --max-removals allows.
+  2  There is no plan: a manifest is invalid, unrendered or changes
+     spec.selector, pods cannot be seen, or a dump has the pods but not their
+     DaemonSet.`,
 		Example: `  rollcall plan -f agent.yaml
   helm template agent ./chart | rollcall plan -f - --max-removals 0
+  rollcall plan -k overlays/prod --fail-on default,NoMatchingNode -o markdown
   rollcall plan -f agent.yaml -f policy.yaml --from dump.json -o json`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 0 {
@@ -68,22 +70,44 @@ Exit codes:
 			return a.runPlan(cmd.Context(), &o)
 		},
 	}
-	cmd.Flags().StringArrayVarP(&o.files, "filename", "f", nil, "Manifests to plan: a file, a folder, or - for stdin; may be repeated")
-	cmd.Flags().IntVar(&o.maxRemovals, "max-removals", 0, "Exit with 1 if more pods than this would be removed and not replaced, over all DaemonSets and counting held removals (default: no limit)")
+	flags := cmd.Flags()
+	flags.StringArrayVarP(&o.files, "filename", "f", nil, "Manifests to plan: a file, a folder, or - for stdin; may be repeated")
+	flags.StringArrayVarP(&o.kustomizations, "kustomize", "k", nil, "Folder of a kustomization to build and plan; may be repeated, and given beside -f")
+	flags.BoolVar(&o.skipUnrendered, "skip-unrendered", false, "Only warn of what may stand for more DaemonSets, such as a HelmRelease, and plan the rest")
+	flags.StringSliceVar(&o.failOn, "fail-on", []string{preview.FailOnDefault}, "Exit with 1 on these codes of warnings and outcomes; default stands for a stall, a refusal or a rollback, and none for nothing")
+	flags.IntVar(&o.maxRemovals, "max-removals", 0, "Exit with 1 if more pods than this would be removed and not replaced, over all DaemonSets and counting held removals (default: no limit)")
 	o.addFromFlag(cmd)
-	o.format.addFlag(cmd, formatWide)
+	o.format.addFlag(cmd, formatWide, formatMarkdown)
 	a.addValuesFlag(cmd)
+	completeFlag(cmd, "kustomize", cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs))
+	completeFlag(cmd, "fail-on", cobra.FixedCompletions(preview.FailOnWords(), cobra.ShellCompDirectiveNoFileComp))
 	return cmd
 }
 
-func (a *app) runPlan(ctx context.Context, o *planFlags) error {
+func (o *planFlags) validate() (preview.FailOn, error) {
+	failOn, err := preview.ParseFailOn(o.failOn)
 	switch {
-	case len(o.files) == 0 || slices.Contains(o.files, ""):
-		return errors.New("give the manifests to plan with -f: a file, a folder, or - for stdin")
+	case err != nil:
+		err = fmt.Errorf("--fail-on: %w", err)
+	case len(o.files)+len(o.kustomizations) == 0 || slices.Contains(o.files, "") || slices.Contains(o.kustomizations, ""):
+		err = errors.New("give the manifests to plan with -f: a file, a folder, or - for stdin; or a kustomization's folder with -k")
 	case slices.Contains(o.files, "-") && slices.Contains(o.from, "-"):
-		return errors.New("-f and --from cannot both read stdin; put one of them in a file")
+		err = errors.New("-f and --from cannot both read stdin; put one of them in a file")
 	case o.maxRemovals < 0:
-		return fmt.Errorf("--max-removals is %d; give 0 or more, or leave it out for no limit", o.maxRemovals)
+		err = fmt.Errorf("--max-removals is %d; give 0 or more, or leave it out for no limit", o.maxRemovals)
+	}
+	return failOn, err
+}
+
+func (a *app) runPlan(ctx context.Context, o *planFlags) error {
+	failOn, err := o.validate()
+	if err != nil {
+		return err
+	}
+	// Whoever reads a pull request does not see stderr.
+	var notes strings.Builder
+	if o.format == formatMarkdown {
+		a.ErrOut = io.MultiWriter(a.ErrOut, &notes)
 	}
 	manifests, err := a.loadManifests(o)
 	if err != nil {
@@ -115,8 +139,19 @@ func (a *app) runPlan(ctx context.Context, o *planFlags) error {
 	if len(results) == 0 {
 		a.say("No DaemonSet's rules come from these files, before or after.")
 	}
-	err = a.printAnswer(o.format, newItemList(results, unseen), func(page *terminal.Page) { render.Plans(page, results, o.format == formatWide) })
-	return cmp.Or(err, o.checkResults(results))
+	if o.dumped() {
+		preview.WarnOfGaps(s, results)
+	}
+	verdict := o.judge(results, failOn)
+	if o.format == formatMarkdown {
+		_, err = io.WriteString(a.Out, render.PlansMarkdown(terminal.Screen{}, results, verdict, notes.String()))
+	} else {
+		err = a.printAnswer(o.format, newItemList(results, unseen), func(page *terminal.Page) { render.Plans(page, results, o.format == formatWide) })
+	}
+	if err == nil && verdict != "" {
+		return refusal{verdict}
+	}
+	return err
 }
 
 func (a *app) dryRunner(in *input) (*dryrun.Runner, error) {
@@ -128,35 +163,6 @@ func (a *app) dryRunner(in *input) (*dryrun.Runner, error) {
 		return nil, err
 	}
 	return dryrun.New(config)
-}
-
-func (a *app) loadManifests(o *planFlags) (*manifest.Manifests, error) {
-	// An error in a file is reported before a missing kubeconfig.
-	namespace, noCluster := a.namespace(&o.input)
-	manifests, err := manifest.Load(manifest.Input{Paths: o.files, Stdin: a.In}, cmp.Or(namespace, metav1.NamespaceDefault))
-	if err != nil {
-		return nil, err
-	}
-	// The output of `kubectl get` has them.
-	manifests.Policies = slices.DeleteFunc(manifests.Policies, func(doc manifest.Document) bool {
-		source := policy.InheritedFrom(doc.Object)
-		if source != "" {
-			a.warn(fmt.Sprintf("%s: skipped policy %s, which the controller writes; change cluster policy %s instead", doc.Place(), doc.Name(), source))
-		}
-		return source != ""
-	})
-	for _, doc := range slices.Concat(manifests.Policies, manifests.ClusterPolicies) {
-		if err := apply.CheckPolicy(doc); err != nil {
-			return nil, err
-		}
-	}
-	for _, doc := range manifests.All() {
-		if flag := a.connection.namespaceFlag(); flag != "" && doc.Object.GetNamespace() != flag {
-			return nil, doc.Refuse(manifest.Fault{Path: manifest.Path{"metadata", "namespace"},
-				Cause: fmt.Sprintf("it is %q, but -n is %q", doc.Object.GetNamespace(), flag), Fix: "leave out -n, or make them agree"})
-		}
-	}
-	return manifests, noCluster
 }
 
 // scopeOf reads one namespace where that will do, as a user may have rights in no other.
@@ -172,54 +178,25 @@ func scopeOf(m *manifest.Manifests) snapshot.Scope {
 	return snapshot.Scope{Namespace: namespace}
 }
 
-// checkAssumedNamespaces catches a forgotten -n, which would plan a change as a harmless first install.
-func (a *app) checkAssumedNamespaces(ctx context.Context, o *planFlags, m *manifest.Manifests, s *snapshot.Snapshot) {
-	for _, doc := range m.DaemonSets {
-		if !doc.NamespaceAssumed || a.connection.namespaceFlag() != "" || snapshot.Find(s.DaemonSets, doc.Name()) != nil {
-			continue
-		}
-		known := daemonSetsOf(s)
-		if !o.dumped() {
-			known = a.liveNames(ctx, cluster.Resource, "")
-		}
-		if i := slices.IndexFunc(known, func(ds types.NamespacedName) bool { return ds.Name == doc.Object.GetName() }); i >= 0 {
-			a.warn(fmt.Sprintf("%s names no namespace, so %s is planned as new; to plan a change of %s, add -n %s", doc.Place(), doc.Name(), known[i], known[i].Namespace))
-		}
-	}
-}
-
-// checkDumpedNamespaces catches a dump taken without -A, which would also plan a change as a first install.
-func (a *app) checkDumpedNamespaces(m *manifest.Manifests, s *snapshot.Snapshot) {
-	dumped := sets.New[string]()
-	for _, pod := range s.Pods {
-		dumped.Insert(pod.Namespace)
-	}
-	for _, ds := range s.DaemonSets {
-		dumped.Insert(ds.GetNamespace())
-	}
-	for _, doc := range m.DaemonSets {
-		if name := doc.Name(); len(dumped) > 0 && !dumped.Has(name.Namespace) {
-			a.warn(fmt.Sprintf("the dump has nothing of namespace %s, so %s is planned as new; if it exists, dump with -A", name.Namespace, name))
-		}
-	}
-}
-
-func (o *planFlags) checkResults(results []*preview.Result) error {
+// judge sets each result's Fails, and returns why the plan fails as a check; nothing if it passes.
+func (o *planFlags) judge(results []*preview.Result, failOn preview.FailOn) string {
+	var failed, reasons []string
 	losses, held := 0, 0
 	for _, r := range results {
 		losses, held = losses+r.Losses(), held+len(r.Held)
+		if r.Fails = failOn.Failures(r); len(r.Fails) > 0 {
+			failed = append(failed, fmt.Sprintf("%s/%s (%s)", r.Namespace, r.Name, preview.JoinCodes(r.Fails)))
+		}
 	}
 	if o.limited && losses > o.maxRemovals {
 		message := fmt.Sprintf("%s would be removed, more than --max-removals %d allows", text.Count(losses, "pod"), o.maxRemovals)
 		if held > 0 {
 			message += fmt.Sprintf(" (%d held back for now)", held)
 		}
-		return refusal{message}
+		reasons = append(reasons, message)
 	}
-	for _, r := range results {
-		if slices.ContainsFunc(r.Warnings, func(w preview.Finding) bool { return w.Code == preview.ApplyRefused }) {
-			return refusal{fmt.Sprintf("the API server would refuse the change to %s/%s", r.Namespace, r.Name)}
-		}
+	if len(failed) > 0 {
+		reasons = append(reasons, "the plan fails for "+text.FirstFew(slices.Values(failed), len(failed))+"; --fail-on chooses the codes that fail it")
 	}
-	return nil
+	return strings.Join(reasons, "; ")
 }

@@ -39,8 +39,12 @@ func TestPlanPages(t *testing.T) {
 	}{
 		"unchanged": {nodes: 120, manifest: pt.Agent(), args: []string{"--max-removals=0"}},
 		"image":     {nodes: 120, running: []pt.Edit{pt.NoProbe}, manifest: pt.Agent(pt.NoProbe, pt.V2)},
-		"install":   {nodes: 12, setUp: func(f *pt.Fleet) { f.DaemonSet, f.Pods, f.Revisions = nil, nil, nil }, manifest: pt.Agent()},
-		"typo":      {nodes: 120, manifest: pt.Agent(pt.Selector("zome", "a")), args: []string{"--max-removals=5"}},
+		"install": {nodes: 12, manifest: pt.Agent(), setUp: func(f *pt.Fleet) {
+			f.DaemonSet, f.Pods, f.Revisions = nil, nil, nil
+			f.Occupy(0, "1")
+			f.Pods[0].Namespace = "ops"
+		}},
+		"typo": {nodes: 120, manifest: pt.Agent(pt.Selector("zome", "a")), args: []string{"--max-removals=5"}},
 		"typo-held": {nodes: 120, setUp: func(f *pt.Fleet) { f.SetPolicy("{removal: {limit: 10%}}") },
 			manifest: pt.Agent(pt.Selector("zome", "a")), args: []string{"--max-removals=5"}},
 		"narrowed": {nodes: 120, setUp: func(f *pt.Fleet) { f.Nodes[0].Labels["canary"], f.Nodes[7].Labels["canary"] = "true", "true" },

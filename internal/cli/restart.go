@@ -87,6 +87,7 @@ func (a *app) runRestart(ctx context.Context, f *restartFlags, args []string) er
 			return err
 		}
 	}
+	a.cleansUp.Store(true)
 	pod, err := r.Run(ctx, client, clock.RealClock{}, screen, f.timeout, f.maxRestarts)
 	if err != nil {
 		return refusalIfStopped(ctx, err, "a deleted pod still comes back")

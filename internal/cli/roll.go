@@ -84,13 +84,13 @@ func (a *app) runRoll(ctx context.Context, f *rollFlags, args []string) error {
 	if err != nil {
 		return err
 	}
-	o, err := a.rollOptions(f, sel)
+	o, err := unlessInterrupted(ctx, func() (roll.Options, error) { return a.rollOptions(f, sel) })
 	if err != nil {
-		return err
+		return refusalIfStopped(ctx, err, "nothing was changed")
 	}
 	client, s, d, err := a.readDaemonSet(ctx, sel, !f.dryRun)
 	if err != nil {
-		return err
+		return refusalIfStopped(ctx, err, "nothing was changed")
 	}
 	survey := d.Planner(s.Time).Survey()
 	if err := cmp.Or(roll.CheckNotHeld(d.DaemonSet, survey.Rules), roll.CheckRollable(d.DaemonSet, d.Policy), checkNodes(s, f.excused)); err != nil {
@@ -103,7 +103,7 @@ func (a *app) runRoll(ctx context.Context, f *rollFlags, args []string) error {
 			survey.Counts.Updated, text.Count(survey.Counts.Desired, "node"), survey.History.Current.Hash)
 		return err
 	case f.dryRun:
-		return a.printRollPlan(f.format, start, s, sel)
+		return a.printRollPlan(ctx, f.format, start, s, sel)
 	}
 	if err := a.checkTerminal(f, o.Rollout); err != nil {
 		return err
@@ -112,12 +112,13 @@ func (a *app) runRoll(ctx context.Context, f *rollFlags, args []string) error {
 	screen := console.NewScreen(a.In, a.ErrOut, sel.key(), o.Clock)
 	defer screen.Close()
 	o.Client, o.DaemonSet, o.Screen = client, d.DaemonSet, screen
+	a.cleansUp.Store(true)
 	r, err := roll.Acquire(ctx, o)
 	if err != nil {
 		return refusalIfStopped(ctx, err, "nothing was changed")
 	}
 	defer r.Close()
-	if err := a.printRollPlan(f.format, start, s, sel); err != nil {
+	if err := a.printRollPlan(ctx, f.format, start, s, sel); err != nil {
 		return err
 	}
 	if !f.yes {
@@ -174,12 +175,12 @@ func (a *app) checkTerminal(f *rollFlags, rollout *v1alpha1.Rollout) error {
 	}
 }
 
-func (a *app) printRollPlan(f format, start roll.Start, s *snapshot.Snapshot, sel selection) error {
+func (a *app) printRollPlan(ctx context.Context, f format, start roll.Start, s *snapshot.Snapshot, sel selection) error {
 	previews := preview.New(s)
 	previews.Values = a.values
-	planned, err := previews.Roll(sel.key(), start.Policy, start.Former)
+	planned, err := unlessInterrupted(ctx, func() (*preview.Result, error) { return previews.Roll(sel.key(), start.Policy, start.Former) })
 	if err != nil {
-		return err
+		return refusalIfStopped(ctx, err, "nothing was changed")
 	}
 	return a.printAnswer(f, newItemList([]*preview.Result{planned}, nil), func(page *terminal.Page) { console.Plan(page, planned, start, f == formatWide) })
 }

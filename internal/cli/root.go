@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
@@ -37,6 +38,8 @@ type app struct {
 	connection *connection
 	// values is set by --show-values.
 	values redact.Mode
+	// cleansUp is set once the command has something to undo or store when it is interrupted. It is then waited for.
+	cleansUp atomic.Bool
 }
 
 // Main runs the command line args, which start with the program's name, and returns the exit code.
@@ -49,13 +52,27 @@ func Main(ctx context.Context, args []string, streams genericiooptions.IOStreams
 	}
 	root := a.rootCommand(program)
 	root.SetArgs(args)
-	err := root.ExecuteContext(ctx)
+	return a.supervise(ctx, func() int {
+		err := root.ExecuteContext(ctx)
+		if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+			err = errInterrupted
+		}
+		return a.conclude(err)
+	}, func() int {
+		// The command is still running, so nothing that it uses may be read.
+		_, _ = fmt.Fprintln(streams.ErrOut, "error:", errInterrupted)
+		return exitNoAnswer
+	})
+}
+
+// conclude prints a command's error, if any, and returns its exit code.
+func (a *app) conclude(err error) int {
 	if err == nil {
 		return exitOK
 	}
 	for _, fault := range faults(a.connection.describeError(err)) {
 		if message := fault.Error(); message != "" {
-			_, _ = fmt.Fprintln(streams.ErrOut, "error:", text.Safe(message))
+			_, _ = fmt.Fprintln(a.ErrOut, "error:", text.Safe(message))
 		}
 	}
 	if errors.As(err, &refusal{}) {

@@ -45,6 +45,8 @@ func (a *app) followStatus(ctx context.Context, flags *statusFlags, sel selectio
 	f := &statusWatch{app: a, flags: flags, sel: sel, printed: map[string]string{}}
 	if flags.watch && !flags.format.structured() && terminal.Detect(a.Out).Interactive {
 		f.display = terminal.NewDisplay(a.Out)
+		// The process may end before the evaluation that is under way does.
+		defer context.AfterFunc(ctx, func() { _ = f.display.Close() })()
 	}
 	err := f.follow(ctx)
 	if f.display != nil {

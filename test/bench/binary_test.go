@@ -17,7 +17,7 @@ func TestLinkerCanDropUnusedCode(t *testing.T) {
 	}
 	for _, function := range []string{"text/template.(*state).evalField", "plugin.lastmoduleinit"} {
 		if bytes.Contains(binary, []byte(function)) {
-			t.Errorf("%s is linked in; go build -ldflags=-dumpdep shows what leads to it", function)
+			t.Errorf("%s is linked in; build with the Makefile's tags, and go build -ldflags=-dumpdep shows what leads to it", function)
 		}
 	}
 }

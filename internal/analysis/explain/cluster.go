@@ -102,7 +102,7 @@ type builder struct {
 	survey  plan.Survey
 	// next is, by node, the write with which the DaemonSet's own strategy would continue its update now.
 	next map[string]work.Op
-	// podsUnseen is set when the DaemonSet may have pods, and the snapshot could not list them.
+	// podsUnseen is set when the DaemonSet may have pods, and the snapshot lacks some of them or of their nodes.
 	podsUnseen bool
 	// refusal is the API server's latest refusal to create one of the pods, or nil.
 	refusal *Reason
@@ -125,7 +125,7 @@ func (c *Cluster) Report(object *unstructured.Unstructured) (*Report, error) {
 		secrets: sync.OnceValue(func() redact.Secrets { return c.Values.Secrets(templatesOf(inputs)...) }),
 	}
 	hasNoPods := b.observed() && ds.Status.CurrentNumberScheduled == 0 && ds.Status.NumberMisscheduled == 0
-	b.podsUnseen = c.unseen.Has(snapshot.Pods, ds.Namespace) && !hasNoPods
+	b.podsUnseen = (c.unseen.Hides(snapshot.Pods, ds.Namespace, ds.Name) && !hasNoPods) || b.nodesUnseen()
 	if counts := b.survey.Counts; !b.survey.Rules.Paced() && counts.Updated < counts.Desired {
 		for _, action := range planner.Plan(c.now).Actions {
 			if action.Cause == work.CauseRollout {
@@ -161,6 +161,12 @@ func templatesOf(inputs *snapshot.Inputs) []map[string]any {
 }
 
 func (b *builder) observed() bool { return b.ds.Status.ObservedGeneration >= b.ds.Generation }
+
+// nodesUnseen reports whether the DaemonSet's status counts nodes that the snapshot lacks.
+func (b *builder) nodesUnseen() bool {
+	status, seen := b.ds.Status, b.survey.Counts
+	return b.cluster.unseen.Has(snapshot.Nodes, "") && (int(status.DesiredNumberScheduled) > seen.Desired || int(status.CurrentNumberScheduled) > seen.Current)
+}
 
 func (b *builder) paced() bool { return b.survey.Rules.FollowsRollout() }
 

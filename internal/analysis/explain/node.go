@@ -25,7 +25,7 @@ func (b *builder) explainNode(s *plan.NodeStatus) Node {
 		n.Reasons = append(n.Reasons, placementReason(reason, s.Node))
 	}
 	switch {
-	case !b.podsUnseen:
+	case !b.podsUnseen || len(s.Pods) > 0:
 		n.Reasons = append(n.Reasons, slices.Concat(b.podReasons(s), b.creationReasons(s), b.plannerReasons(s))...)
 	case n.State == fleet.Missing:
 		n.State = Unknown

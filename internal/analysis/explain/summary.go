@@ -20,6 +20,9 @@ func (b *builder) count() {
 		r.Current, r.Ready, r.Available = int(s.CurrentNumberScheduled), int(s.NumberReady), int(s.NumberAvailable)
 		r.Updated, r.Misscheduled = int(s.UpdatedNumberScheduled), int(s.NumberMisscheduled)
 	}
+	if b.nodesUnseen() {
+		r.Desired = int(b.ds.Status.DesiredNumberScheduled)
+	}
 	r.States = map[fleet.State]int{}
 	r.NeedsAllPods = b.paced() && b.survey.Rules.Rollout.WaitForDrain
 	for i := range r.Nodes {

@@ -25,7 +25,7 @@ func (b *builder) describeTemplate() {
 		r.Strategy = "RollingUpdate, " + own.Pace()
 	}
 	// Without the stored revisions, the planner can only guess at the hash.
-	if !b.cluster.unseen.Has(snapshot.Revisions, b.ds.Namespace) {
+	if !b.cluster.unseen.Hides(snapshot.Revisions, b.ds.Namespace, b.ds.Name) {
 		r.Revision = b.survey.History.Current.Hash
 	}
 	var outdated []*cluster.Pod

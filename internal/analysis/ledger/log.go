@@ -175,6 +175,12 @@ func (l *Log) Unrecorded(s *snapshot.Snapshot, namespace string) []string {
 		for _, entry := range l.Deletions {
 			namespaces.Insert(entry.Namespace)
 		}
+		// The DaemonSets may be unseen.
+		for _, pod := range s.Pods {
+			if snapshot.DaemonSetOf(pod) != "" {
+				namespaces.Insert(pod.Namespace)
+			}
+		}
 	}
 	return sets.List(namespaces.Difference(sets.KeySet(l.Began)))
 }

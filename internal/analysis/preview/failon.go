@@ -39,7 +39,7 @@ func ParseFailOn(words []string) (FailOn, error) {
 		case strings.EqualFold(word, FailOnNone):
 			f.none = true
 		default:
-			return FailOn{}, fmt.Errorf("there is no code %q; give none, or any of default, %s", word, join(all, ", "))
+			return FailOn{}, fmt.Errorf("there is no code %q; give none, or any of default, %s", word, JoinCodes(all))
 		}
 	}
 	if f.none == (f.defaults || len(f.codes) > 0) {
@@ -48,7 +48,20 @@ func ParseFailOn(words []string) (FailOn, error) {
 	return f, nil
 }
 
-func (c Code) String() string { return string(c) }
+// FailOnWords returns all that ParseFailOn takes.
+func FailOnWords() []string {
+	return append([]string{FailOnDefault, FailOnNone}, codeNames(Codes())...)
+}
+
+// JoinCodes writes codes in one line.
+func JoinCodes(codes []Code) string { return strings.Join(codeNames(codes), ", ") }
+
+func codeNames(codes []Code) (names []string) {
+	for _, code := range codes {
+		names = append(names, string(code))
+	}
+	return names
+}
 
 // Failures returns the codes for which a result fails, sorted.
 func (f FailOn) Failures(r *Result) []Code {

@@ -9,7 +9,7 @@ import (
 // Part is a kind of object that a snapshot may lack, as when listing it is forbidden. Its values appear in JSON output.
 type Part string
 
-// The values of Part. Only a scope with deletions can lack the last three.
+// The values of Part. Only a scope with deletions can lack the last two, or all nodes.
 const (
 	DaemonSets Part = "DaemonSets"
 	Pods       Part = "Pods"
@@ -53,6 +53,8 @@ type Gap struct {
 	Part Part `json:"part"`
 	// Namespace is set when only that namespace is affected.
 	Namespace string `json:"namespace,omitempty"`
+	// DaemonSet is set when only that one, or its objects, are affected.
+	DaemonSet string `json:"daemonSet,omitempty"`
 	// Reason gives the cause and the fix.
 	Reason string `json:"reason"`
 }
@@ -63,7 +65,14 @@ func (g Gap) String() string {
 	if g.Namespace != "" {
 		where = " in namespace " + g.Namespace
 	}
-	return text.Safe("could not see " + g.Part.String() + where + ": " + g.Reason)
+	what := g.Part.String()
+	switch {
+	case g.DaemonSet != "" && g.Part == DaemonSets:
+		what = "DaemonSet " + g.DaemonSet
+	case g.DaemonSet != "":
+		what = "the " + what + " of " + g.DaemonSet
+	}
+	return text.Safe("could not see " + what + where + ": " + g.Reason)
 }
 
 // Unseen lists a snapshot's gaps.
@@ -74,6 +83,21 @@ func (u Unseen) Has(part Part, namespace string) bool {
 	return slices.ContainsFunc(u, func(g Gap) bool {
 		return g.Part == part && (g.Namespace == "" || namespace == "" || g.Namespace == namespace)
 	})
+}
+
+// Hides is Has for one DaemonSet: it leaves out the gaps that are about another.
+func (u Unseen) Hides(part Part, namespace, daemonSet string) bool {
+	return u.For(part, namespace, daemonSet) != nil
+}
+
+// For returns the gap that Hides has found, or nil.
+func (u Unseen) For(part Part, namespace, daemonSet string) *Gap {
+	for i, g := range u {
+		if u[i:i+1].Has(part, namespace) && (g.DaemonSet == "" || g.DaemonSet == daemonSet) {
+			return &u[i]
+		}
+	}
+	return nil
 }
 
 // Of returns the first gap in a part, or nil.

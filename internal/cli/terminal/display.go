@@ -4,6 +4,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/charmbracelet/x/ansi"
 )
@@ -11,7 +12,9 @@ import (
 // Display shows one page after another on an interactive terminal. It uses the alternate screen, which survives a
 // resize and leaves the scrollback alone.
 type Display struct {
-	out   io.Writer
+	out io.Writer
+	// mutex lets another goroutine close the display.
+	mutex sync.Mutex
 	shown string
 }
 
@@ -30,6 +33,8 @@ func (d *Display) Show(page *Page) error {
 		lines[i] = ansi.Truncate(line, page.Width, "…")
 	}
 	frame := ansi.CursorHomePosition + ansi.EraseScreenBelow + strings.Join(lines, "\r\n")
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
 	if frame == d.shown {
 		return nil
 	}
@@ -44,6 +49,8 @@ func (d *Display) Show(page *Page) error {
 
 // Close gives the terminal back as it was. It may be called twice.
 func (d *Display) Close() error {
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
 	if d.shown == "" {
 		return nil
 	}

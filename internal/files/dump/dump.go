@@ -2,30 +2,42 @@
 package dump
 
 import (
+	"fmt"
 	"maps"
-	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
 	"rollcall.dev/rollcall/internal/files/manifest"
-	"rollcall.dev/rollcall/internal/model/policy"
 )
+
+// maxObjects is several times what the largest cluster that Kubernetes supports has of the kinds that are kept.
+const maxObjects = 1_000_000
 
 // Read reads a dump. Of an object that occurs twice it keeps the later state.
 // A dump without nodes is refused, unless the scope is about deletions.
 func Read(in manifest.Input, scope snapshot.Scope) (*snapshot.Snapshot, error) {
 	dump := dump{objects: map[dumpKey]metav1.Object{}, kinds: sets.New[string]()}
 	options := shortcuts()
-	read := func(o *manifest.Object) (entry, error) { return readEntry(o, options) }
-	if err := manifest.WalkParallel(in, read, dump.keep); err != nil {
+	var kept atomic.Int64
+	read := func(o *manifest.Object) (entry, error) {
+		e, err := readEntry(o, options)
+		if e.object != nil && kept.Add(1) > maxObjects {
+			err = &manifest.Error{Place: o.Place(), Cause: fmt.Sprintf("past the limit of %d objects in one dump", maxObjects), Fix: "dump fewer namespaces, or leave out the events"}
+		}
+		return e, err
+	}
+	var kinds []string
+	for _, kind := range dumpKinds {
+		kinds = append(kinds, kind.Kind)
+	}
+	if err := manifest.WalkParallel(in, kinds, read, dump.keep); err != nil {
 		return nil, err
 	}
 	if !dump.kinds.Has("Node") && !scope.AboutDeletions {
@@ -33,7 +45,8 @@ func Read(in manifest.Input, scope snapshot.Scope) (*snapshot.Snapshot, error) {
 	}
 	s := snapshot.New(maps.Values(dump.objects), scope)
 	dump.clock.readAvailability(maps.Values(dump.objects))
-	s.Time, s.Unseen = time.Time(dump.clock), dump.gaps(s, scope)
+	s.Time, s.Unseen = time.Time(dump.clock), findGaps(s, dump.kinds, scope)
+	standInForRevisions(s)
 	return s, nil
 }
 
@@ -120,50 +133,4 @@ func older(a, b metav1.Object) bool {
 		return order < 0
 	}
 	return a.GetCreationTimestamp().Time.Before(b.GetCreationTimestamp().Time)
-}
-
-func (d *dump) gaps(s *snapshot.Snapshot, scope snapshot.Scope) (unseen snapshot.Unseen) {
-	for _, want := range []struct {
-		part           snapshot.Part
-		kind, resource string
-	}{
-		{snapshot.Nodes, "Node", "nodes"},
-		{snapshot.DaemonSets, "DaemonSet", "ds"},
-		{snapshot.Pods, "Pod", "pods"},
-		{snapshot.Revisions, "ControllerRevision", "controllerrevisions"},
-		{snapshot.Events, "Event", "events"},
-	} {
-		if !d.kinds.Has(want.kind) {
-			unseen = append(unseen, snapshot.Gap{Part: want.part, Reason: "the dump has none; add kubectl get " + want.resource + " -A -o json"})
-		}
-	}
-	// Most clusters have no cluster policy, so these are missed only where the dump shows that there is one.
-	inherits := slices.ContainsFunc(s.Policies, func(p *unstructured.Unstructured) bool { return policy.InheritedFrom(p) != "" })
-	const lacking = "the dump has none; add " + snapshot.PoliciesDumpCommand
-	if inherits && len(s.ClusterPolicies) == 0 {
-		unseen = append(unseen, snapshot.Gap{Part: snapshot.ClusterPolicies, Reason: lacking})
-	}
-	if len(s.ClusterPolicies) > 0 && !d.kinds.Has("Namespace") {
-		unseen = append(unseen, snapshot.Gap{Part: snapshot.Namespaces, Reason: lacking})
-	}
-	return addNamespaceGaps(unseen, s, scope)
-}
-
-// addNamespaceGaps adds the namespaces of which a dump has the DaemonSets and not their pods, or the other way round.
-func addNamespaceGaps(u snapshot.Unseen, s *snapshot.Snapshot, scope snapshot.Scope) snapshot.Unseen {
-	withDaemonSets := sets.New[string]()
-	for _, ds := range s.DaemonSets {
-		namespace := ds.GetNamespace()
-		withDaemonSets.Insert(namespace)
-		scheduled, _, _ := unstructured.NestedInt64(ds.Object, "status", "currentNumberScheduled")
-		if scheduled > 0 && !u.Has(snapshot.Pods, namespace) && !slices.ContainsFunc(s.Pods, func(pod *corev1.Pod) bool { return pod.Namespace == namespace }) {
-			u = append(u, snapshot.Gap{Part: snapshot.Pods, Namespace: namespace, Reason: "the dump has none, though DaemonSet " + ds.GetName() + " reports some; add kubectl get pods -A -o json"})
-		}
-	}
-	for _, pod := range s.Pods {
-		if name := snapshot.DaemonSetOf(pod); name != "" && !withDaemonSets.Has(pod.Namespace) && !u.Has(snapshot.DaemonSets, pod.Namespace) && scope.Includes(pod.Namespace) {
-			u = append(u, snapshot.Gap{Part: snapshot.DaemonSets, Namespace: pod.Namespace, Reason: "the dump has none, though it has pods of " + name + "; add kubectl get ds -A -o json"})
-		}
-	}
-	return u
 }

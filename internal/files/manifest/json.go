@@ -3,6 +3,7 @@ package manifest
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"strings"
 
@@ -26,8 +27,8 @@ func walkJSON(s *stream, yaml *span, visit visitor) error {
 		read = w.array
 	}
 	err := read(visit)
-	if refusal, ok := errors.AsType[*Error](err); ok && refusal.Place.Line == 0 {
-		return refusal // a failure to read, which the decoder has wrapped
+	if s.failure != nil && errors.Is(err, s.failure) {
+		return s.failure // which the decoder has wrapped
 	}
 	if syntax, ok := err.(*jsontext.SyntacticError); ok { //nolint:errorlint // One that visit has wrapped is already explained.
 		if yaml != nil {
@@ -136,6 +137,8 @@ type listItems struct {
 	visit   visitor
 	present bool // the list has an items field
 	waiting []*Object
+	// size estimates the memory that the waiting items hold.
+	size int
 }
 
 func (l *listItems) add(item *Object) error {
@@ -143,6 +146,9 @@ func (l *listItems) add(item *Object) error {
 		return l.visit(item)
 	}
 	l.waiting = append(l.waiting, item)
+	if l.size += 2*len(item.json) + 512; l.size > maxWaitingBytes {
+		return item.refusal(fmt.Sprintf("past the limit of %d MiB for items that wait for their list's kind", maxWaitingBytes>>20), "dump with kubectl get -o json")
+	}
 	return nil
 }
 
@@ -154,6 +160,10 @@ func (l *listItems) finish() error {
 	case !l.present && !strings.Contains(l.list.APIVersion, "."): // a custom kind may merely end in List
 		return l.list.refusal("the list has no items field", "check its spelling, and that the file is whole")
 	}
+	return l.visitWaiting()
+}
+
+func (l *listItems) visitWaiting() error {
 	for _, item := range l.waiting {
 		item.inherit(l.list.TypeMeta)
 		if err := l.visit(item); err != nil {

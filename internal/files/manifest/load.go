@@ -6,6 +6,9 @@
 package manifest
 
 import (
+	"bytes"
+	"cmp"
+	"fmt"
 	"reflect"
 	"slices"
 	"strings"
@@ -28,41 +31,94 @@ type Manifests struct {
 	ClusterPolicies []Document
 	// Namespaces are unchecked. Only their labels matter, to the cluster policies.
 	Namespaces []Document
-	// otherKinds are those of the objects left out, as "Kind (apiVersion)".
-	otherKinds sets.Set[string]
+	// Unplanned are refusals of what was left out, though it may stand for DaemonSets: a HelmRelease, say.
+	Unplanned []error
 }
 
 // All returns the DaemonSets, and then the policies.
 func (m *Manifests) All() []Document { return slices.Concat(m.DaemonSets, m.Policies) }
 
-// Load reads manifests that are to be applied. Objects without a namespace get the given one. It refuses input with
-// neither a DaemonSet nor a policy, and any path without objects, which is what a failed `helm template` leaves.
+// Load reads manifests that are to be applied. Objects without a namespace get the given one. It refuses what another tool
+// would turn into the manifests, any file without objects, which is what a failed `helm template` leaves, and input with
+// nothing to plan.
 func Load(in Input, namespace string) (*Manifests, error) {
-	loaded := &Manifests{otherKinds: sets.New[string]()}
-	for _, path := range in.Paths {
-		one, empty := Input{Paths: []string{path}, Stdin: in.Stdin}, true
-		if err := Walk(one, func(o *Object) error { empty = false; return loaded.read(o, namespace) }); err != nil {
+	sources, err := in.sources()
+	if err != nil {
+		return nil, err
+	}
+	m := &Manifests{}
+	var idle error // about the first source that has nothing to plan
+	for _, s := range sources {
+		if err := s.checkNames(); err != nil {
 			return nil, err
 		}
-		if empty {
-			return nil, &Error{Place: Place{File: one.String()}, Cause: "no objects at all", Fix: "check the command that wrote it"}
+		m.Unplanned = append(m.Unplanned, s.unreadFiles()...)
+		kinds := sets.New[string]()
+		for _, f := range s.files {
+			found, err := m.loadFile(in, s, f, namespace)
+			if err != nil {
+				return nil, err
+			}
+			kinds = kinds.Union(found)
+		}
+		if !kinds.HasAny(plannedKinds...) && !kinds.Equal(sets.New(namespaceKind)) {
+			idle = cmp.Or(idle, nothingToPlan(s.name, sets.List(kinds)))
 		}
 	}
-	if len(loaded.DaemonSets)+len(loaded.Policies)+len(loaded.ClusterPolicies) == 0 {
-		return nil, &Error{
-			Place: Place{File: in.String()},
-			Cause: "no DaemonSet or DaemonSetPolicy, only " + strings.Join(sets.List(loaded.otherKinds), ", "),
-			Fix:   "pass the file that has one",
-		}
+	switch {
+	case len(m.DaemonSets) > 0:
+		return m, nil
+	// Beside a policy alone, this is more likely a chart whose DaemonSet is turned off than a file that does not matter.
+	case idle != nil:
+		return nil, cmp.Or(append(m.Unplanned, idle)...)
+	case len(m.Policies)+len(m.ClusterPolicies) == 0:
+		return nil, nothingToPlan(in.String(), []string{namespaceKind})
 	}
-	return loaded, nil
+	return m, nil
+}
+
+func kindName(kind, apiVersion string) string { return kind + " (" + apiVersion + ")" }
+
+var (
+	namespaceKind = kindName("Namespace", "v1")
+	plannedKinds  = []string{
+		kindName(cluster.Kind.Kind, cluster.Kind.GroupVersion().String()),
+		kindName(v1alpha1.PolicyKind.Kind, v1alpha1.GroupVersion.String()),
+		kindName(v1alpha1.ClusterPolicyKind.Kind, v1alpha1.GroupVersion.String()),
+	}
+)
+
+func nothingToPlan(name string, kinds []string) error {
+	if len(kinds) == 0 {
+		return &Error{Place: Place{File: name}, Cause: "no objects at all", Fix: "check the command that wrote it, or leave it out"}
+	}
+	return &Error{Place: Place{File: name}, Cause: "no DaemonSet or DaemonSetPolicy, only " + strings.Join(kinds, ", "), Fix: "pass the file that has one"}
+}
+
+// loadFile adds a file's objects, and returns their kinds.
+func (m *Manifests) loadFile(in Input, s *source, f file, namespace string) (sets.Set[string], error) {
+	kinds := sets.New[string]()
+	err := f.walk(typed(func(o *Object) error {
+		kinds.Insert(kindName(o.Kind, o.APIVersion))
+		return m.read(o, namespace)
+	}))
+	switch {
+	case err != nil:
+		return nil, err
+	// helm template --output-dir writes a file for a template that renders only comments.
+	case len(kinds) == 0 && (!s.folder || !bytes.Contains(f.start(), []byte("# Source: "))):
+		return nil, nothingToPlan(f.name, nil)
+	case kinds.HasAny(plannedKinds...):
+		return kinds, f.checkUse(in)
+	}
+	return kinds, nil
 }
 
 func (m *Manifests) read(o *Object, namespace string) error {
 	if is, err := o.Is(cluster.Kind); err != nil {
 		return err
 	} else if is {
-		return add(&m.DaemonSets, o, namespace, Validate)
+		return add(&m.DaemonSets, o, namespace, validateWhole)
 	}
 	if is, err := o.Is(v1alpha1.PolicyKind); err != nil {
 		return err
@@ -85,8 +141,10 @@ func (m *Manifests) read(o *Object, namespace string) error {
 		}
 		m.Namespaces = append(m.Namespaces, doc)
 	}
-	m.otherKinds.Insert(o.Kind + " (" + o.APIVersion + ")")
-	return nil
+	if refusal := o.unplanned(); refusal != nil {
+		m.Unplanned = append(m.Unplanned, refusal)
+	}
+	return o.checkKustomization()
 }
 
 func add(to *[]Document, o *Object, namespace string, validate func(Document) error) error {
@@ -111,7 +169,9 @@ func add(to *[]Document, o *Object, namespace string, validate func(Document) er
 		}
 		return doc.Refuse(Fault{Path{"metadata", "name"}, "defined differently at " + earlier.Place().String(), "pass only one of the two"})
 	}
-	*to = append(*to, doc)
+	if *to = append(*to, doc); len(*to) > maxDocuments {
+		return o.refusal(fmt.Sprintf("more than the limit of %d objects of kind %s", maxDocuments, o.Kind), "plan them in parts")
+	}
 	return nil
 }
 

@@ -184,7 +184,7 @@ func TestRefusalsNamePlaceCauseAndFix(t *testing.T) {
 		"a table":                  {"NAME    DESIRED\nagent   3\n", 1, "expected a Kubernetes object"},
 		"empty":                    {"# nothing\n", 0, "no objects at all"},
 		"other kinds only":         {configMap, 0, "only ConfigMap (v1)"},
-		"gzip":                     {"\x1f\x8b\x08\x00\x00", 1, "control characters are not allowed"},
+		"gzip":                     {"\x1f\x8b\x08\x00\x00", 0, "a compressed file or an archive; unpack it"},
 		"escape sequence":          {inPod(`"\e[2J\u202e": 1`), 15, `\x1b[2J\u202e: unknown field`},
 		"deep JSON":                {`{"a":` + strings.Repeat("[", 20000), 1, "exceeded max depth"},
 		"deep YAML":                {"a: " + strings.Repeat("[", 20000), 1, "exceeded max depth"},
@@ -209,7 +209,7 @@ func TestFolders(t *testing.T) {
 	y, j := sample()
 	dir := t.TempDir()
 	for name, text := range map[string]string{
-		"a.yaml": y, "deep/er/b.JSON": edit(j, `"default"`, `"other"`), "deep/pod/logs.txt": "\t{", ".git/c.yaml": "\t{", "empty.yml": "",
+		"a.yaml": y, "deep/er/b.JSON": edit(j, `"default"`, `"other"`), "deep/pod/logs.txt": "\t{", ".git/c.yaml": "\t{", "off.yml": "---\n# Source: chart/templates/off.yaml\n# Turned off.\n",
 	} {
 		path := filepath.Join(dir, name)
 		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o600)); err != nil {
@@ -287,7 +287,7 @@ func TestLongListIsReadInOrderUpToTheFirstFault(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			objects := 0
-			err := manifest.WalkParallel(stdin(tc.text), func(o *manifest.Object) (string, error) {
+			err := manifest.WalkParallel(stdin(tc.text), []string{"Pod"}, func(o *manifest.Object) (string, error) {
 				if o.Kind == "Bad" {
 					return "", &manifest.Error{Place: o.Place(), Cause: "bad"}
 				}

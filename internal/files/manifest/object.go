@@ -36,6 +36,8 @@ var validKind = regexp.MustCompile(`^[A-Za-z]([-A-Za-z0-9]*[A-Za-z0-9])?$`)
 func (o *Object) checkType() error {
 	const fix = "check the spelling of apiVersion and kind, and that the file is whole and is a Kubernetes manifest"
 	switch {
+	case o.Kind == "" && o.isJSONPatch():
+		return o.refusal("a JSON patch, and no object", fixPatch)
 	case o.Kind == "":
 		return o.refusal("the object has no kind", fix)
 	case o.APIVersion == "":

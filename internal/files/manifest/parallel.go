@@ -5,12 +5,12 @@ import (
 	"runtime"
 )
 
-// WalkParallel is Walk for large input. decode runs for several objects at once. keep gets the results in the order of
-// the input, on the calling goroutine.
-func WalkParallel[T any](in Input, decode func(*Object) (T, error), keep func(T)) error {
+// WalkParallel is Walk for dumps. decode runs for several objects at once. keep gets the results in the order of the input,
+// on the calling goroutine. A folder's file that cannot be read is skipped with a warning, unless it seems to have one of the kinds.
+func WalkParallel[T any](in Input, kinds []string, decode func(*Object) (T, error), keep func(T)) error {
 	jobs := orderedJobs[T]{use: func(result T) error { keep(result); return nil }}
-	err := Walk(in, func(o *Object) error {
-		return jobs.start(func() (T, error) { return decode(o) })
+	err := walkBundle(in, kinds, func(o *Object) error {
+		return jobs.start(len(o.json), func() (T, error) { return decode(o) })
 	})
 	return cmp.Or(jobs.finish(), err)
 }
@@ -22,8 +22,8 @@ type orderedJobs[T any] struct {
 	err     error
 }
 
-// start starts a job. If enough are running, it also waits for the oldest.
-func (j *orderedJobs[T]) start(job func() (T, error)) error {
+// start starts a job on a text of some size. If enough are running, it also waits for the oldest; after a large one, for all.
+func (j *orderedJobs[T]) start(size int, job func() (T, error)) error {
 	done := make(chan func() error, 1)
 	j.running = append(j.running, done)
 	go func() {
@@ -33,6 +33,9 @@ func (j *orderedJobs[T]) start(job func() (T, error)) error {
 			done <- func() error { return j.use(result) }
 		}
 	}()
+	if size > 1<<20 {
+		return j.finish()
+	}
 	return j.waitUntil(16 * runtime.GOMAXPROCS(0))
 }
 

@@ -2,13 +2,14 @@ package manifest
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 
 	yamlnode "go.yaml.in/yaml/v3"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 )
 
@@ -20,66 +21,84 @@ const (
 	longListBytes = 2 << 20
 )
 
-// walkYAML visits the objects of one YAML document.
-func walkYAML(doc span, visit visitor) error {
-	var items []span
-	if len(doc.text) > longListBytes {
-		doc, items = splitItems(doc)
-	}
-	outer, err := convert(doc)
-	if err == nil {
-		err = outer.walk(visit)
-	}
-	if err != nil || len(items) == 0 {
-		return err
-	}
-	var list metav1.TypeMeta
-	if err := yaml.Unmarshal(outer.json, &list); err != nil {
-		return yamlSyntaxError(doc, err)
-	}
-	jobs := orderedJobs[converted]{use: func(item converted) error {
-		return item.walk(func(o *Object) error { o.inherit(list); return visit(o) })
-	}}
-	for _, item := range items {
-		if jobs.start(func() (converted, error) { return convertItem(item) }) != nil {
-			break
+// walkYAML takes one YAML document, and visits its objects.
+func (s *stream) walkYAML(visit visitor) error {
+	for length := 0; length <= longListBytes; {
+		line, err := s.lineAt(length)
+		if err != nil {
+			return err
 		}
+		if length > 0 && endsYAML(line) {
+			doc, err := convert(s.take(length))
+			if err != nil {
+				return err
+			}
+			return s.walkConverted(doc, visit)
+		}
+		length += len(line)
 	}
-	return jobs.finish()
+	return s.walkLongYAML(visit)
 }
 
-// splitItems takes the entries of a top-level `items:` block out of a document. What remains has blank lines in their
+// walkLongYAML visits each entry of a top-level `items:` block as soon as it has been read, and then the rest of the document.
+func (s *stream) walkLongYAML(visit visitor) error {
+	items := &listItems{list: &Object{}, visit: visit}
+	jobs := orderedJobs[converted]{use: func(item converted) error { return s.walkConverted(item, items.add) }}
+	rest, err := s.splitItems(func(item span) error {
+		return jobs.start(len(item.text), func() (converted, error) { return convertItem(item) })
+	})
+	if err := cmp.Or(jobs.finish(), err); err != nil {
+		return err
+	}
+	outer, err := convert(rest)
+	if err == nil {
+		err = s.walkConverted(outer, visit)
+	}
+	if err != nil || len(items.waiting) == 0 {
+		return err
+	}
+	if err := yaml.Unmarshal(outer.json, &items.list.TypeMeta); err != nil {
+		return yamlSyntaxError(rest, err)
+	}
+	return items.visitWaiting()
+}
+
+// splitItems takes a document, and passes on the entries of its top-level `items:` block. What remains has blank lines in their
 // place, so that its line numbers hold.
-func splitItems(s span) (rest span, items []span) {
+func (s *stream) splitItems(use func(item span) error) (rest span, err error) {
 	rest = span{file: s.file, line: s.line}
 	var dash []byte // how an item starts, indentation included
-	inside, offset, number := false, 0, s.line
-	for line := range bytes.Lines(s.text) {
+	// item is the length of the one that the span starts with, and outside that of the text in no item.
+	for inside, item, outside := false, 0, 0; outside <= maxYAMLBytes; {
+		line, err := s.lineAt(item)
+		if err != nil {
+			return rest, err
+		}
 		content := bytes.TrimLeft(line, " ")
-		indent := len(line) - len(content)
+		indent, end := len(line)-len(content), len(rest.text) > 0 && endsYAML(line)
 		empty := len(bytes.TrimSpace(content)) == 0 || content[0] == '#'
-		entry := len(content) > 1 && content[0] == '-' && content[1] <= ' '
-		if inside && dash == nil && entry {
-			dash = line[:indent+1]
+		entry := inside && len(content) > 1 && content[0] == '-' && content[1] <= ' '
+		if dash == nil && entry {
+			dash = bytes.Clone(line[:indent+1])
 		}
 		switch {
-		case inside && entry && bytes.HasPrefix(line, dash):
-			items = append(items, span{s.file, s.text[offset : offset+len(line)], number})
-			rest.text = append(rest.text, '\n')
-		case inside && dash != nil && (empty || indent >= len(dash)):
-			last := &items[len(items)-1]
-			last.text = last.text[:len(last.text)+len(line)]
-			rest.text = append(rest.text, '\n')
+		case item > 0 && !end && (empty || indent >= len(dash)), item == 0 && entry && bytes.HasPrefix(line, dash):
+			item, rest.text = item+len(line), append(rest.text, '\n')
+		case item > 0:
+			if err := use(s.take(item)); err != nil {
+				return rest, err
+			}
+			item = 0
+		case end:
+			return rest, nil
 		default:
 			if !empty {
 				inside, dash = string(bytes.TrimRight(line, " \r\n")) == "items:", nil
 			}
-			rest.text = append(rest.text, line...)
+			outside, rest.text = outside+len(line), append(rest.text, s.take(len(line)).text...)
 		}
-		offset += len(line)
-		number++
 	}
-	return rest, items
+	return rest, yamlTooLarge(rest)
 }
 
 // converted is a YAML document and its JSON.
@@ -88,8 +107,42 @@ type converted struct {
 	json   []byte
 }
 
-func (c converted) walk(visit visitor) error {
+func (s *stream) walkConverted(c converted, visit visitor) error {
+	// Quotes and escapes alone make JSON longer than its YAML.
+	if s.expanded += int64(max(len(c.json)-2*len(c.source.text), 0)); s.expanded > maxAliasBytes {
+		return aliasesTooLarge(c.source.placeOfLine(1), maxAliasBytes)
+	}
 	return walkJSON(&stream{span: span{text: c.json}}, &c.source, visit)
+}
+
+func aliasesTooLarge(place Place, limit int) error {
+	return &Error{Place: place, Cause: fmt.Sprintf("aliases expand past the limit of %d MiB", limit>>20), Fix: "use fewer aliases of aliases"}
+}
+
+// CheckAliases refuses text that another YAML parser is to read, if its aliases expand past the limit. Any other fault is
+// left to that parser.
+func CheckAliases(name string, text []byte) error {
+	if !mayHaveAliases(text) {
+		return nil
+	}
+	tree := treeCheck{source: span{name, text, 1}, sizes: map[*yamlnode.Node]int{}, anyKeys: true}
+	for decoder, total := yamlnode.NewDecoder(bytes.NewReader(text)), 0; total <= len(text)+maxAliasBytes; {
+		var root yamlnode.Node
+		if decoder.Decode(&root) != nil {
+			return nil
+		}
+		size, err := tree.size(&root)
+		if total += size; err != nil {
+			return err
+		}
+	}
+	return aliasesTooLarge(Place{File: name}, maxAliasBytes)
+}
+
+var alias = regexp.MustCompile(`(?m)(^|[-:,?\[{])\s*\*[\w-]`)
+
+func mayHaveAliases(text []byte) bool {
+	return bytes.IndexByte(text, '&') >= 0 && bytes.IndexByte(text, '*') >= 0 && alias.Match(text)
 }
 
 // convert turns a YAML document into JSON with kubectl's own converter, so that yes, 0644 and 1e3 mean what they mean
@@ -121,8 +174,11 @@ func convert(doc span) (converted, error) {
 }
 
 // convertItem converts an item of a long list in less than half the time of convert. An item can have no trailing text,
-// and the strict converter refuses duplicate keys, though also a key that overrides a merged one.
+// and the strict converter refuses duplicate keys, but it sets no limit to the size of aliases.
 func convertItem(item span) (converted, error) {
+	if mayHaveAliases(item.text) {
+		return convert(item)
+	}
 	if err := checkSize(item); err != nil {
 		return converted{}, err
 	}
@@ -138,6 +194,10 @@ func checkSize(doc span) error {
 	if len(doc.text)-bytes.Count(doc.text, []byte("\n")) <= maxYAMLBytes {
 		return nil
 	}
+	return yamlTooLarge(doc)
+}
+
+func yamlTooLarge(doc span) error {
 	return &Error{
 		Place: doc.placeOfLine(1),
 		Cause: fmt.Sprintf("larger than the limit of %d MiB for one YAML object", maxYAMLBytes>>20),
@@ -149,6 +209,8 @@ func checkSize(doc span) error {
 type treeCheck struct {
 	source span
 	sizes  map[*yamlnode.Node]int // of anchored nodes
+	// anyKeys leaves the keys unchecked.
+	anyKeys bool
 }
 
 func (c treeCheck) place(node *yamlnode.Node) Place { return c.source.placeOfLine(node.Line) }
@@ -157,7 +219,7 @@ func (c treeCheck) size(node *yamlnode.Node) (int, error) {
 	if node.Kind == yamlnode.AliasNode {
 		return c.sizes[node.Alias], nil
 	}
-	if node.Kind == yamlnode.MappingNode {
+	if node.Kind == yamlnode.MappingNode && !c.anyKeys {
 		if err := c.keys(node); err != nil {
 			return 0, err
 		}
@@ -169,7 +231,7 @@ func (c treeCheck) size(node *yamlnode.Node) (int, error) {
 			return 0, err
 		}
 		if total += size; total > maxYAMLBytes {
-			return 0, &Error{Place: c.place(child), Cause: fmt.Sprintf("aliases expand past the limit of %d MiB", maxYAMLBytes>>20), Fix: "use fewer aliases of aliases"}
+			return 0, aliasesTooLarge(c.place(child), maxYAMLBytes)
 		}
 	}
 	if node.Anchor != "" {

@@ -20,7 +20,10 @@ import (
 	"k8s.io/client-go/tools/pager"
 )
 
-const pageTimeout = time.Minute
+const (
+	pageSize = 500
+	pageTimeout = time.Minute
+)
 
 // Client is a typed or dynamic client of one resource, whose lists have the type L.
 type Client[L runtime.Object] interface {
@@ -61,8 +64,17 @@ type List[T comparable] struct {
 }
 
 // List reads page by page, so that at most two pages of whole objects are in memory: one is reduced while the next is
-// fetched.
-func (s *Source[T]) List(ctx context.Context) (List[T], error) {
+// fetched. If the server has compacted the version of the first page meanwhile, it starts again, at last in one piece.
+func (s *Source[T]) List(ctx context.Context) (list List[T], err error) {
+	for _, size := range []int64{pageSize, pageSize, 0} {
+		if list, err = s.listPages(ctx, size); !apierrors.IsResourceExpired(err) {
+			break
+		}
+	}
+	return list, err
+}
+
+func (s *Source[T]) listPages(ctx context.Context, size int64) (List[T], error) {
 	list := List[T]{Items: map[types.UID]T{}}
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		ctx, cancel := context.WithTimeout(ctx, pageTimeout)
@@ -73,7 +85,7 @@ func (s *Source[T]) List(ctx context.Context) (List[T], error) {
 		}
 		return page, err
 	})
-	pages.PageBufferSize = 0
+	pages.PageSize, pages.PageBufferSize = size, 0
 	// Each item is allocated on its own, so that keeping one does not keep its page in memory.
 	err := pages.EachListItemWithAlloc(ctx, s.selectors, func(item runtime.Object) error {
 		var absent T

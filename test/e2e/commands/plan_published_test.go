@@ -34,7 +34,7 @@ func TestPlanTakesPublishedManifestsOrGivesTheTrueCause(t *testing.T) {
 	dumped := dump(t, sc, "json")
 	for _, file := range files {
 		t.Run(filepath.Base(file), func(t *testing.T) {
-			live, offline := sandbox.Rollcall(t, "plan", "-f", file), sandbox.Rollcall(t, "plan", "-f", file, "--from", dumped)
+			live, offline := sandbox.Rollcall(t, "plan", "--fail-on=none", "-f", file), sandbox.Rollcall(t, "plan", "--fail-on=none", "-f", file, "--from", dumped)
 			var objections []string
 			for line := range strings.Lines(harness.Run(t, sandbox.KubectlCommand(t, "create", "--dry-run=server", "-f", file)).Stderr) {
 				aboutOthers := strings.Contains(line, "no matches for kind") && !strings.Contains(line, `"DaemonSet"`)

@@ -36,7 +36,7 @@ func agentFile(t *testing.T, sc *harness.Scope, edits ...pt.Edit) string {
 func plans(t *testing.T, s *harness.Sandbox, args ...string) []preview.Result {
 	t.Helper()
 	var list struct{ Items []preview.Result }
-	out := harness.Output(t, s.RollcallCommand(t, append([]string{"plan", "-o", "json"}, args...)...))
+	out := harness.Output(t, s.RollcallCommand(t, append([]string{"plan", "-o", "json", "--fail-on", "none"}, args...)...))
 	harness.Must(t, json.Unmarshal([]byte(out), &list))
 	if len(list.Items) == 0 || strings.Contains(out, "\": null") {
 		t.Fatalf("no items, or a null, in:\n%s", out)
