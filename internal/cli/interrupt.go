@@ -35,7 +35,7 @@ func unlessInterrupted[T any](ctx context.Context, work func() (T, error)) (T, e
 
 // supervise runs a command, and returns its exit code. Once ctx has ended it waits only briefly, unless the command cleans up.
 func (a *app) supervise(ctx context.Context, command func() int, abandon func() int) int {
-	done := make(chan int, 1)
+	done := make(chan int, 2)
 	go func() { done <- command() }()
 	select {
 	case code := <-done:

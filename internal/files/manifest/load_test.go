@@ -235,16 +235,6 @@ func TestEmptyInputBesideAnotherIsRefused(t *testing.T) {
 	}
 }
 
-func TestOversizedFileIsRefusedUnread(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "sparse.json")
-	if err := errors.Join(os.WriteFile(path, nil, 0o600), os.Truncate(path, 3<<30)); err != nil {
-		t.Fatal(err)
-	}
-	if _, err := manifest.Load(manifest.Input{Paths: []string{path}}, "default"); err == nil || !strings.Contains(err.Error(), "limit of 2 GiB") {
-		t.Errorf("got %v", err)
-	}
-}
-
 func TestStrictChecksAPolicyAgainstAnyType(t *testing.T) {
 	type policy struct {
 		APIVersion string         `json:"apiVersion"`

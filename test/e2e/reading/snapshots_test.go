@@ -3,13 +3,17 @@ package reading_test
 import (
 	"errors"
 	"fmt"
+	"net/http"
+	"net/http/httputil"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -19,6 +23,7 @@ import (
 	"rollcall.dev/rollcall/internal/files/manifest"
 	"rollcall.dev/rollcall/internal/kube/live"
 	"rollcall.dev/rollcall/test/harness"
+	"rollcall.dev/rollcall/test/harness/proxy"
 )
 
 var sameState = cmp.Options{cmpopts.IgnoreFields(snapshot.Snapshot{}, "Time"), cmpopts.EquateEmpty(), withoutNulls}
@@ -95,16 +100,28 @@ func TestLiveReadsEveryPage(t *testing.T) {
 		}, metav1.CreateOptions{})
 		harness.Must(t, err)
 	}
-	served, err := live.Read(t.Context(), sandbox.Config, snapshot.Scope{Namespace: sc.Namespace})
-	harness.Must(t, err)
-	got := 0
-	for _, event := range served.Events {
-		if event.Reason == "Paged" {
-			got++
+	for _, expiries := range []int32{0, 1, 100} {
+		var continued atomic.Int32
+		expiring := proxy.New(t, sandbox.Kubeconfig, func(w http.ResponseWriter, r *http.Request, server *httputil.ReverseProxy) {
+			if r.URL.Query().Has("continue") && continued.Add(1) <= expiries {
+				proxy.Refuse(w, apierrors.NewResourceExpired("the continue token is too old"))
+				return
+			}
+			server.ServeHTTP(w, r)
+		})
+		config, err := clientcmd.BuildConfigFromFlags("", expiring.Kubeconfig)
+		harness.Must(t, err)
+		served, err := live.Read(t.Context(), config, snapshot.Scope{Namespace: sc.Namespace})
+		harness.Must(t, err)
+		got := 0
+		for _, event := range served.Events {
+			if event.Reason == "Paged" {
+				got++
+			}
 		}
-	}
-	if got != events {
-		t.Errorf("read %d events, want %d", got, events)
+		if got != events || continued.Load() == 0 {
+			t.Errorf("with %d expired tokens: read %d events after %d further pages, want %d", expiries, got, continued.Load(), events)
+		}
 	}
 }
 
