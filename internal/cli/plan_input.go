@@ -109,7 +109,7 @@ func (a *app) checkUnplanned(o *planFlags, unplanned []error) error {
 		return errors.Join(append(shown, errors.New("a part of the input cannot be planned; to plan only the rest, add --skip-unrendered"))...)
 	}
 	for _, err := range shown {
-		a.warn("not planned: " + err.Error())
+		a.warn("not judged: " + err.Error())
 	}
 	return nil
 }

@@ -68,7 +68,7 @@ func TestPlanPassesNothingThatItDidNotJudge(t *testing.T) {
 		"other kinds beside one":  {files{"ds.yaml": agent, "svc.yaml": object("v1", "Service")}, "-f ds.yaml -f svc.yaml", 0, "no pod changes"},
 		"a HelmRelease alone":     {files{"r.yaml": release}, "-f r.yaml --skip-unrendered", 2, "HelmRelease"},
 		"a HelmRelease beside":    {files{"a/ds.yaml": agent, "a/r.yaml": release}, "-f a", 2, "add --skip-unrendered"},
-		"a HelmRelease skipped":   {files{"a/ds.yaml": agent, "a/r.yaml": release}, "-f a --skip-unrendered", 0, "not planned: a/r.yaml:1: this HelmRelease"},
+		"a HelmRelease skipped":   {files{"a/ds.yaml": agent, "a/r.yaml": release}, "-f a --skip-unrendered", 0, "not judged: a/r.yaml:1: this HelmRelease"},
 		"Flux's Kustomization":    {files{"a.yaml": rules + "---\n" + object("kustomize.toolkit.fluxcd.io/v1", "Kustomization")}, "-f a.yaml", 2, "flux build"},
 		"an Application":          {files{"a.yaml": agent + "---\n" + object("argoproj.io/v1alpha1", "Application")}, "-f a.yaml", 2, "argocd app manifests"},
 		"OpenKruise":              {files{"a.yaml": rules + "---\n" + object("apps.kruise.io/v1alpha1", "DaemonSet")}, "-f a.yaml", 2, "another controller"},

@@ -31,7 +31,7 @@ type Manifests struct {
 	ClusterPolicies []Document
 	// Namespaces are unchecked. Only their labels matter, to the cluster policies.
 	Namespaces []Document
-	// Unplanned are refusals of what was left out, though it may stand for DaemonSets: a HelmRelease, say.
+	// Unplanned are refusals of what a plan cannot see into, though the rest can be planned: a HelmRelease, say.
 	Unplanned []error
 }
 
@@ -63,6 +63,11 @@ func Load(in Input, namespace string) (*Manifests, error) {
 		}
 		if !kinds.HasAny(plannedKinds...) && !kinds.Equal(sets.New(namespaceKind)) {
 			idle = cmp.Or(idle, nothingToPlan(s.name, sets.List(kinds)))
+		}
+	}
+	for _, doc := range m.DaemonSets {
+		if refusal := unsubstituted(doc); refusal != nil {
+			m.Unplanned = append(m.Unplanned, refusal)
 		}
 	}
 	switch {

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -131,6 +132,22 @@ func validateWhole(d Document) error {
 		return d.Refuse(Fault{MissingSelector().Path, "missing, as are the template's labels, so this looks like a patch", fixPatch})
 	}
 	return err
+}
+
+// unsubstituted returns a refusal if a valid DaemonSet has a variable in an image, or else nil. The API server takes that, and no
+// kubelet does.
+func unsubstituted(d Document) error {
+	for _, list := range []string{"initContainers", "containers"} {
+		path := Path{"spec", "template", "spec", list}
+		containers, _, _ := unstructured.NestedSlice(d.Object.Object, path...)
+		for i, container := range containers {
+			fields, _ := container.(map[string]any)
+			if image, _ := fields["image"].(string); strings.Contains(image, "$") {
+				return d.Refuse(Fault{path.with(strconv.Itoa(i), "image"), "a variable that was not substituted: " + excerpt(image), "pass the manifest as it is applied"})
+			}
+		}
+	}
+	return nil
 }
 
 // checkUse looks for a kustomization that names a file, in its folder and the one above. A patch can look like a whole object,

@@ -60,9 +60,6 @@ func unrenderedFields(path Path, value any) (faults []Fault) {
 			}
 			return []Fault{{path, "an unrendered Helm template: " + excerpt(value), fixRender}}
 		}
-		if path[len(path)-1] == "image" && strings.Contains(value, "$") {
-			return []Fault{{path, "a variable that was not substituted: " + excerpt(value), "pass the manifest as it is applied, such as the output of envsubst"}}
-		}
 	}
 	return faults
 }
