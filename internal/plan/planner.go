@@ -42,6 +42,9 @@ type Options struct {
 	DeletionInterval time.Duration
 	// Node is the node that the controller runs on, if that is known.
 	Node string
+	// ScreenedSince is for a simulation, whose pod webhook cannot fail. A pod of the target that is younger shows by itself that
+	// its node was reached, so that the list of those nodes does not grow with the fleet. It is zero in a real cluster.
+	ScreenedSince time.Time
 }
 
 // Planner plans for one DaemonSet, of one UID. It is not safe for concurrent use.
@@ -73,7 +76,7 @@ type Planner struct {
 // New returns a planner that knows of no node, pod, revision or policy yet.
 func New(ds *cluster.DaemonSet, options Options) *Planner {
 	p := &Planner{options: options, revisions: map[types.UID]*revision.Stored{}, fleet: fleet.New(), writes: expectations.New(), manager: manage.New()}
-	p.view = view.DaemonSet{DaemonSet: ds, Fleet: p.fleet, ControllerNode: options.Node}
+	p.view = view.DaemonSet{DaemonSet: ds, Fleet: p.fleet, ControllerNode: options.Node, ScreenedSince: options.ScreenedSince}
 	p.guard = guard.New(options.StockUsers)
 	p.stale.spec, p.stale.history, p.stale.memory = true, true, true
 	p.tracker = rollout.New(&p.view)

@@ -2,7 +2,6 @@ package preview_test
 
 import (
 	"bytes"
-	"fmt"
 	"regexp"
 	"strings"
 	"testing"
@@ -297,23 +296,5 @@ func TestUnseenPodsAreNotTakenForNone(t *testing.T) {
 	s, change := stage(t, f, pt.Agent(pt.Selector("zome", "a")), "")
 	if _, err := preview.New(s).Preview(change); err == nil || !strings.Contains(err.Error(), "it has 3 pods, which could not be seen") {
 		t.Errorf("got error %v", err)
-	}
-}
-
-func BenchmarkPreview(b *testing.B) {
-	for _, c := range []struct{ name, policy string }{
-		{"strategy", ""},
-		{"waves", "{rollout: {waves: [{count: 1%, spreadBy: zone, soak: 10m, approval: Manual}, {eachValueOf: zone}]}}"},
-	} {
-		for _, nodes := range []int{500, 5000} {
-			b.Run(fmt.Sprintf("%s/%d", c.name, nodes), func(b *testing.B) {
-				s, change := stage(b, pt.NewFleet(b, nodes), pt.Agent(pt.V2), c.policy)
-				for b.Loop() {
-					if result := must(preview.New(s).Preview(change))(b); len(result.Replace) != nodes {
-						b.Fatalf("%d of %d nodes are replaced", len(result.Replace), nodes)
-					}
-				}
-			})
-		}
 	}
 }

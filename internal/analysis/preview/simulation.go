@@ -28,7 +28,9 @@ type simulation struct {
 	changes []*nodeChange
 	byNode  map[string]*nodeChange
 	waves   []Wave
-	stops   []Finding
+	// stages has the same waves.
+	stages []*stage
+	stops  []Finding
 	// probation is zero unless one began in the simulation.
 	probation Seconds
 	// awaited is the waitFor that the rollout had to get past.
@@ -49,13 +51,17 @@ type nodeChange struct {
 	// deletion is the first, leaving out those of duplicates.
 	deletion *work.Action
 	hadPod   bool
+	// queued is set if the node has waited for the budget, and inWave if also for its wave.
+	queued, inWave bool
+	// began is the time of the first creation or deletion, and availableAt that from which the new pod is available.
+	began, availableAt time.Time
 	// gapFrom is when the node lost its last Ready pod, and gapUntil when it had one again; each is zero for never.
 	gapFrom, gapUntil time.Time
 }
 
 func (p *previewer) simulate(in *snapshot.Inputs) (*simulation, error) {
 	s := &simulation{start: p.now, rules: p.applied.Rules, inputs: in, sim: sim.New(in.DaemonSet, p.now), byNode: map[string]*nodeChange{}, waves: []Wave{}, busyUntil: p.now}
-	s.sim.SetOptions(plan.Options{Mode: in.Mode()})
+	s.sim.SetOptions(plan.Options{Mode: in.Mode(), ScreenedSince: p.now})
 	s.kubelet = &kubelet{
 		sim: s.sim, startups: p.startups, fits: p.fits, ready: s.turnedReady,
 		pods: map[string][]types.UID{}, pending: map[types.UID]*cluster.Template{},
@@ -85,10 +91,15 @@ func (s *simulation) record(action work.Action) {
 	c, known := s.byNode[action.Node]
 	if !known {
 		c = &nodeChange{node: action.Node, hadPod: s.kubelet.has(action.Node, func(*cluster.Pod) bool { return true })}
+		c.began, c.queued = s.sim.Now, c.hadPod && (s.rules.FollowsRollout() || s.kubelet.has(action.Node, func(pod *cluster.Pod) bool { return pod.Ready }))
 		s.byNode[action.Node], s.changes = c, append(s.changes, c)
-		if action.Cause == work.CauseRollout {
-			s.joinWave(action.Node)
+	}
+	// A node that lacked a pod gets the stable one at once, and the target in its turn.
+	if action.Cause == work.CauseRollout && (!known || (!c.hadPod && !c.queued)) {
+		if known {
+			c.began, c.queued = s.sim.Now, true
 		}
+		s.joinWave(c)
 	}
 	s.busy(s.sim.Now)
 	if action.Op == work.Create {
@@ -108,6 +119,7 @@ func (s *simulation) turnedReady(node string) {
 	if c := s.byNode[node]; c != nil {
 		c.turnedReady = true
 		s.availableAt = s.sim.Now.Add(s.inputs.DaemonSet.MinReady)
+		c.availableAt = s.availableAt
 		s.busy(s.availableAt)
 		if !c.gapFrom.IsZero() && c.gapUntil.IsZero() {
 			c.gapUntil = s.sim.Now
@@ -115,11 +127,7 @@ func (s *simulation) turnedReady(node string) {
 	}
 }
 
-func (s *simulation) busy(until time.Time) {
-	if until.After(s.busyUntil) {
-		s.busyUntil = until
-	}
-}
+func (s *simulation) busy(until time.Time) { s.busyUntil = later(s.busyUntil, until) }
 
 // wave returns the wave in progress and its title; nil if there is none.
 func (s *simulation) wave() (*policy.Wave, string) {
@@ -139,14 +147,15 @@ func (s *simulation) soak(wave *policy.Wave) time.Duration {
 	return wave.SoakOf(s.sim.Policy.Status.Progress.Wave.First)
 }
 
-func (s *simulation) joinWave(node string) {
+func (s *simulation) joinWave(c *nodeChange) {
 	spec, title := s.wave()
 	if spec == nil {
 		return
 	}
 	if n := len(s.waves); n == 0 || s.waves[n-1].Name != title {
 		s.waves = append(s.waves, Wave{Name: title, Start: seconds(s.sim.Now.Sub(s.start)), Soak: seconds(s.soak(spec)), Approval: spec.Approval})
+		s.stages = append(s.stages, &stage{wave: spec, soak: s.soak(spec)})
 	}
-	last := &s.waves[len(s.waves)-1]
-	last.Nodes = append(last.Nodes, node)
+	wave, stage := &s.waves[len(s.waves)-1], s.stages[len(s.stages)-1]
+	wave.Nodes, stage.nodes, c.inWave = append(wave.Nodes, c.node), append(stage.nodes, c), true
 }

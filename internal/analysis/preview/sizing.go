@@ -12,7 +12,8 @@ import (
 	"rollcall.dev/rollcall/internal/model/cluster"
 )
 
-// largeFleet is the size from which one node at a time takes hours, and is not worth a row.
+// largeFleet is the size from which one node at a time takes hours, and is not worth a row. From there on, the other
+// rows are replays.
 const largeFleet = 1000
 
 // estimate says what a simulated rollout cost, and what it would with other budgets.
@@ -32,6 +33,10 @@ func (p *previewer) estimate(planned *simulation) error {
 	budgets := []string{"1", "5%", "10%", "25%", "50%"}
 	if desired >= largeFleet {
 		budgets = []string{"1%", "5%", "10%", "25%"}
+		if planned.stalls() && result.Paced {
+			// A policy stops at a failure or a hold, whatever its budget.
+			budgets = nil
+		}
 	}
 	for _, budget := range budgets {
 		nodes := cluster.Scale(intstr.Parse(budget), desired)
@@ -41,6 +46,10 @@ func (p *previewer) estimate(planned *simulation) error {
 	}
 	var runs errgroup.Group
 	for i := 1; i < len(rows); i++ {
+		if desired >= largeFleet && !rows[0].Stalls {
+			rows[i].Estimate, rows[i].Stalls = planned.replayWith(rows[i].Nodes)
+			continue
+		}
 		runs.Go(func() error {
 			other, err := p.simulate(withBudget(planned.inputs, intstr.Parse(rows[i].Budget)))
 			if err == nil {
@@ -67,21 +76,35 @@ func withBudget(in *snapshot.Inputs, budget intstr.IntOrString) *snapshot.Inputs
 	return &changed
 }
 
+// gap is a time in which a node has no Ready pod. Until is zero if it does not end.
+type gap struct{ from, until time.Time }
+
+func (s *simulation) gapOf(c *nodeChange) (g gap, has bool) {
+	return gap{c.gapFrom, c.gapUntil}, !c.gapFrom.IsZero() && !s.lostPod(c)
+}
+
 func (s *simulation) estimate() Estimate {
+	var gaps []gap
+	for _, c := range s.changes {
+		if g, has := s.gapOf(c); has {
+			gaps = append(gaps, g)
+		}
+	}
+	return estimateOf(s.busyUntil.Sub(s.start), gaps)
+}
+
+func estimateOf(duration time.Duration, gaps []gap) Estimate {
 	type edge struct {
 		at     time.Time
 		change int
 	}
-	estimate := Estimate{Duration: seconds(s.busyUntil.Sub(s.start))}
+	estimate := Estimate{Duration: seconds(duration)}
 	var edges []edge
-	for _, c := range s.changes {
-		if c.gapFrom.IsZero() || s.lostPod(c) {
-			continue
-		}
-		edges = append(edges, edge{c.gapFrom, 1})
-		if !c.gapUntil.IsZero() {
-			edges = append(edges, edge{c.gapUntil, -1})
-			estimate.Gap = max(estimate.Gap, seconds(c.gapUntil.Sub(c.gapFrom)))
+	for _, g := range gaps {
+		edges = append(edges, edge{g.from, 1})
+		if !g.until.IsZero() {
+			edges = append(edges, edge{g.until, -1})
+			estimate.Gap = max(estimate.Gap, seconds(g.until.Sub(g.from)))
 		}
 	}
 	// At one instant, a gap closes before the one that it makes room for opens.

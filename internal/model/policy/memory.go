@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"bytes"
 	"slices"
 	"time"
 
@@ -35,6 +36,11 @@ func MemoryOf(policy *v1alpha1.DaemonSetPolicy, daemonSet types.UID, kept revisi
 func Names(stored v1alpha1.NameSet) sets.Set[string] {
 	names, _ := stored.List()
 	return sets.New(names...)
+}
+
+// SameNames reports whether two sets are stored alike, without unpacking them.
+func SameNames(a, b v1alpha1.NameSet) bool {
+	return slices.Equal(a.Names, b.Names) && bytes.Equal(a.Packed, b.Packed)
 }
 
 // Revisions are the revisions that a rollout deals with.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"sync"
 
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -60,6 +61,10 @@ type History struct {
 	// past are the DaemonSet's other revisions, lowest number first.
 	past   []*Stored
 	copies []*Stored
+
+	// found has the answers of Find, which a rollout asks for each node. The mutex guards it.
+	found map[string]*Revision
+	mutex sync.Mutex
 }
 
 // NewHistory classifies the revisions that a DaemonSet owns or could adopt, and those that are kept for it; others among
@@ -168,6 +173,18 @@ func (h *History) Find(hash string) *Revision {
 	if h.Current.Is(hash) {
 		return h.Current
 	}
+	h.mutex.Lock()
+	defer h.mutex.Unlock()
+	if h.found[hash] == nil {
+		if h.found == nil {
+			h.found = map[string]*Revision{}
+		}
+		h.found[hash] = h.decode(hash)
+	}
+	return h.found[hash]
+}
+
+func (h *History) decode(hash string) *Revision {
 	all := h.all()
 	for _, s := range all {
 		if s.Hash() != hash {

@@ -3,7 +3,6 @@
 package index
 
 import (
-	"cmp"
 	"iter"
 	"math/bits"
 
@@ -99,7 +98,10 @@ func (x *Index[S, N]) move(it *item[S, N], to S) {
 	for set := range each(to &^ it.sets) {
 		if x.trees[set] == nil {
 			x.trees[set] = btree.NewG(16, func(a, b *item[S, N]) bool {
-				return cmp.Or(a.key.Wave.Compare(b.key.Wave), cmp.Compare(a.key.Name, b.key.Name)) < 0
+				if a.key.Wave == b.key.Wave {
+					return a.key.Name < b.key.Name
+				}
+				return a.key.Wave.Compare(b.key.Wave) < 0
 			})
 		}
 		x.trees[set].ReplaceOrInsert(it)

@@ -155,7 +155,7 @@ func (d *decision) grantToWave(w *wave.Wave) (given int, stop status.Report) {
 		given += grant(offer{revision: target, nodes: nodes, room: unprovenRoom - given, heedsMaxDown: true})
 	}
 	toTarget(d.nodes.Through(w.ID, rollout.GivenUpUnready))
-	grant(offer{revision: stable, nodes: d.ableToRunStable(d.nodes.After(w.ID, rollout.GivenUpUnready|rollout.BypassedWebhook)), room: maxSlots})
+	grant(offer{revision: stable, nodes: d.ableToRunStable(d.nodes.After(w.ID, rollout.GivenUpUnready|rollout.BypassedWebhook)), room: MaxSlots})
 	switch healthy := d.nodes.Through(w.ID, rollout.GivenUpReady|rollout.OutdatedReady); {
 	case d.repairsFirst(w):
 		toTarget(d.nodes.All(rollout.Repairable))

@@ -21,8 +21,8 @@ import (
 	"rollcall.dev/rollcall/internal/plan/work"
 )
 
-// maxSlots bounds the size of a policy's status, whatever its budget.
-const maxSlots = 500
+// MaxSlots bounds the size of a policy's status, whatever its budget.
+const MaxSlots = 500
 
 // budget returns the cap on slots for the rollout as a whole.
 func (d *decision) budget() int {
@@ -34,7 +34,7 @@ func (d *decision) freeSlots(budget int) int {
 	if d.indexStale {
 		return 0
 	}
-	return min(max(budget, 1), maxSlots) - d.slots.Len()
+	return min(max(budget, 1), MaxSlots) - d.slots.Len()
 }
 
 // room returns how many more slots a budget allows. An updated node that is unavailable again uses one, so that a release
@@ -186,7 +186,7 @@ func (d *decision) releaseEndedSlots() {
 			continue
 		}
 		d.recordStableTrial(holder)
-		if d.rollout.Target.Is(s.Revision) && (holder.Updated || slices.ContainsFunc(holder.Live(), d.rollout.Target.Runs)) {
+		if d.rollout.Target.Is(s.Revision) && (holder.Updated || slices.ContainsFunc(holder.Live(), d.rollout.Target.Runs)) && !d.ds.ShowsReached(holder.Entry) {
 			reached = append(reached, s.Node)
 		}
 	}

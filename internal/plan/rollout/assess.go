@@ -98,7 +98,7 @@ func (t *Tracker) file(n *Node, holder *slot.Holder, earlier gate.Record) (due w
 	case n.In(Covered):
 		// A release that has failed on probation had reached every node.
 		reverted := t.stored.Reversion != nil && t.ds.Rollout.Target.Is(t.stored.Reversion.From)
-		n.fileUnreached(reverted || t.stored.ReachedNodes.Has(n.Name), excused)
+		n.fileUnreached(reverted || t.reached(n.Entry), excused)
 		if n.In(OutdatedUnready) && t.withdrawn(n.Entry) {
 			n.sets = n.sets&^OutdatedUnready | Deferred
 		}

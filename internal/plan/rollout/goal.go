@@ -100,13 +100,17 @@ func (t *Tracker) runsTarget(e *fleet.Entry) bool {
 	return slices.ContainsFunc(e.Live(), t.ds.Rollout.IsTarget)
 }
 
+func (t *Tracker) reached(e *fleet.Entry) bool {
+	return t.stored.ReachedNodes.Has(e.Name) || (t.ds.CanBypass(t.ds.Rollout.Stable) && t.ds.ShowsReached(e))
+}
+
 // ranTarget reports whether a node's latest pod, perhaps gone by now, was rightly one of the target.
 func (t *Tracker) ranTarget(e *fleet.Entry) bool {
 	rollout := &t.ds.Rollout
 	// Where the webhook can miss a pod, a pod of the target proves nothing. Only the stored list of reached nodes does.
 	pins := t.ds.CanBypass(rollout.Stable)
 	switch {
-	case (rollout.State != view.Advancing && rollout.ProbationStart.IsZero()) || (pins && !t.stored.ReachedNodes.Has(e.Name)):
+	case (rollout.State != view.Advancing && rollout.ProbationStart.IsZero()) || (pins && !t.reached(e)):
 		return false
 	case len(e.Pods) == 0:
 		return pins || t.earlier(e).ranTarget

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/model/placement"
@@ -69,24 +70,31 @@ func (t *Tracker) View() (View, *slot.Draft) {
 
 // Load takes the stored memory, and returns the nodes that must be assessed again for it.
 func (t *Tracker) Load(stored v1alpha1.Memory) sets.Set[string] {
-	before, after := t.stored, Memory{Memory: stored, ExcusedNodes: policy.Names(stored.Excused), Chosen: policy.Chosen(stored.Progress)}
-	after.DisplacedNodes = policy.Names(stored.Displaced)
-	if stored.Progress != nil {
-		after.ReachedNodes, after.SpentPods = policy.Names(stored.Progress.Reached), policy.Names(stored.Progress.SpentPods)
-		after.WithdrawnNodes = policy.Names(stored.Progress.Withdrawn)
+	before, changed := t.stored, t.slots.Load(stored.Slots)
+	was, is := ptr.Deref(before.Progress, v1alpha1.Progress{}), ptr.Deref(stored.Progress, v1alpha1.Progress{})
+	// Most writes change only the slots, and a set can be as large as the fleet.
+	load := func(names *sets.Set[string], old, next v1alpha1.NameSet) {
+		if !policy.SameNames(old, next) {
+			unpacked := policy.Names(next)
+			changed.Insert(names.SymmetricDifference(unpacked).UnsortedList()...)
+			*names = unpacked
+		}
 	}
-	t.stored = after
-
-	changed := t.slots.Load(stored.Slots)
-	for _, set := range [][2]sets.Set[string]{
-		{before.ExcusedNodes, after.ExcusedNodes}, {before.DisplacedNodes, after.DisplacedNodes},
-		{before.ReachedNodes, after.ReachedNodes}, {before.WithdrawnNodes, after.WithdrawnNodes},
-	} {
-		changed.Insert(set[0].SymmetricDifference(set[1]).UnsortedList()...)
+	t.stored.Memory = stored
+	load(&t.stored.ExcusedNodes, before.Excused, stored.Excused)
+	load(&t.stored.DisplacedNodes, before.Displaced, stored.Displaced)
+	load(&t.stored.ReachedNodes, was.Reached, is.Reached)
+	load(&t.stored.WithdrawnNodes, was.Withdrawn, is.Withdrawn)
+	if !policy.SameNames(was.SpentPods, is.SpentPods) {
+		t.stored.SpentPods = policy.Names(is.SpentPods)
 	}
-	for _, side := range []map[string]string{before.Chosen, after.Chosen} {
+	if slices.EqualFunc(was.Members, is.Members, func(a, b v1alpha1.WaveMembers) bool { return a.Wave == b.Wave && policy.SameNames(a.Nodes, b.Nodes) }) {
+		return changed
+	}
+	t.stored.Chosen = policy.Chosen(stored.Progress)
+	for _, side := range []map[string]string{before.Chosen, t.stored.Chosen} {
 		for name := range side {
-			if before.Chosen[name] != after.Chosen[name] {
+			if before.Chosen[name] != t.stored.Chosen[name] {
 				changed.Insert(name)
 			}
 		}

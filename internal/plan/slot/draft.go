@@ -61,9 +61,14 @@ func (d *Draft) Nodes() iter.Seq[string] {
 // the assessment of its node. That is nil if the node is gone. The loop may grant and release slots.
 func (d *Draft) Kept() iter.Seq2[v1alpha1.Slot, *Holder] {
 	return func(yield func(v1alpha1.Slot, *Holder) bool) {
+		next := 0
 		for _, s := range d.table.stored {
-			i, ok := find(d.slots, s.Node)
-			if ok && d.slots[i].Revision == s.Revision && d.slots[i].Releasing == s.Releasing && !yield(s, d.table.holders[s.Node]) {
+			// Both lists are in order, so a slot mostly follows the last one.
+			i, ok := next, next < len(d.slots) && d.slots[next].Node == s.Node
+			if !ok {
+				i, ok = find(d.slots, s.Node)
+			}
+			if next = i + 1; ok && d.slots[i].Revision == s.Revision && d.slots[i].Releasing == s.Releasing && !yield(s, d.table.holders[s.Node]) {
 				return
 			}
 		}

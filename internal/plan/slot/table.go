@@ -79,11 +79,19 @@ func (t *Table) Load(stored []v1alpha1.Slot) sets.Set[string] {
 	before, changed := t.stored, sets.New[string]()
 	t.stored = slices.Clone(stored)
 	slices.SortFunc(t.stored, func(a, b v1alpha1.Slot) int { return cmp.Compare(a.Node, b.Node) })
-	for _, sides := range [][2][]v1alpha1.Slot{{before, t.stored}, {t.stored, before}} {
-		for _, s := range sides[0] {
-			if i, ok := find(sides[1], s.Node); !ok || !status.SameSlot(s, sides[1][i]) {
-				changed.Insert(s.Node)
+	for after := t.stored; len(before)+len(after) > 0; {
+		switch {
+		case len(after) == 0 || (len(before) > 0 && before[0].Node < after[0].Node):
+			changed.Insert(before[0].Node)
+			before = before[1:]
+		case len(before) == 0 || before[0].Node != after[0].Node:
+			changed.Insert(after[0].Node)
+			after = after[1:]
+		default:
+			if !status.SameSlot(before[0], after[0]) {
+				changed.Insert(after[0].Node)
 			}
+			before, after = before[1:], after[1:]
 		}
 	}
 	return changed

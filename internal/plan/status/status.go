@@ -1,6 +1,7 @@
 package status
 
 import (
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -31,7 +32,7 @@ func OfDaemonSet(ds *view.DaemonSet) *appsv1.DaemonSetStatus {
 	if len(ds.History.Required) == 0 {
 		status.ObservedGeneration = ds.Generation
 	}
-	if equality.Semantic.DeepEqual(&status, &ds.Status) {
+	if status.NumberAvailable == ds.Status.NumberAvailable && same(&status, &ds.Status) {
 		return nil
 	}
 	return &status
@@ -100,15 +101,18 @@ func Compare(stored, next *v1alpha1.DaemonSetPolicyStatus) Change {
 	sameSlots := slices.EqualFunc(stored.Slots, next.Slots, SameSlot)
 	a, b := *stored, *next
 	a.Slots, b.Slots = nil, nil
-	if !sameSlots || a.Phase != b.Phase || !equality.Semantic.DeepEqual(&a.Memory, &b.Memory) {
+	if !sameSlots || a.Phase != b.Phase || !same(&a.Memory, &b.Memory) {
 		return Essential
 	}
 	a.Memory, b.Memory = v1alpha1.Memory{}, v1alpha1.Memory{}
-	if a.Nodes != b.Nodes || !equality.Semantic.DeepEqual(&a, &b) {
+	if a.Nodes != b.Nodes || a.Reason != b.Reason || !same(&a, &b) {
 		return Informative
 	}
 	return Unchanged
 }
+
+// same compares by meaning. It tries the stricter comparison first, which is several times faster.
+func same[T any](a, b *T) bool { return reflect.DeepEqual(a, b) || equality.Semantic.DeepEqual(a, b) }
 
 // SameSlot reports whether two slots are equal in every field, whatever the time zones.
 func SameSlot(a, b v1alpha1.Slot) bool {

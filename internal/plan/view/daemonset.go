@@ -29,6 +29,8 @@ type DaemonSet struct {
 	Unscreened bool
 	// ControllerNode is the node that this controller runs on; empty if it is not known.
 	ControllerNode string
+	// ScreenedSince is that of plan.Options.
+	ScreenedSince time.Time
 }
 
 // Fleet is the read-only side of fleet.Fleet.

@@ -1,6 +1,10 @@
 package view
 
 import (
+	"slices"
+
+	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/fleet"
 	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/model/revision"
 )
@@ -41,4 +45,11 @@ func (ds *DaemonSet) Guarded() bool { return ds.Rules.Mode == policy.Guarded }
 // the pod webhook fails.
 func (ds *DaemonSet) CanBypass(goal *revision.Revision) bool {
 	return goal != ds.Rollout.Target && (ds.Guarded() || ds.Rules.Mode == policy.Companion)
+}
+
+// ShowsReached reports whether a node has a pod of the target that cannot have bypassed the webhook.
+func (ds *DaemonSet) ShowsReached(e *fleet.Entry) bool {
+	return !ds.ScreenedSince.IsZero() && slices.ContainsFunc(e.Pods, func(pod *cluster.Pod) bool {
+		return pod.Created.After(ds.ScreenedSince) && ds.Rollout.Target.Runs(pod)
+	})
 }
