@@ -38,8 +38,11 @@ type Update struct {
 // Watcher keeps a snapshot of a cluster up to date. Current and Next belong to one goroutine.
 type Watcher struct {
 	scope   snapshot.Scope
+	core    rest.Interface
 	readers []*partReader
 	mutex   sync.Mutex
+	// silent is set while the probe gets no answer.
+	silent error
 	// changed holds a signal if a part has changed since Current last ran, which was at updated.
 	changed chan struct{}
 	updated time.Time
@@ -65,6 +68,7 @@ func Read(ctx context.Context, config *rest.Config, scope snapshot.Scope) (*snap
 func Watch(ctx context.Context, config *rest.Config, scope snapshot.Scope) (*Watcher, error) {
 	// Lost reports what client-go would log over a live display.
 	ctx = logr.NewContext(ctx, logr.Discard())
+	config, dialer := trackConnections(config)
 	w, err := listAll(ctx, config, scope)
 	if err != nil {
 		return nil, err
@@ -73,6 +77,7 @@ func Watch(ctx context.Context, config *rest.Config, scope snapshot.Scope) (*Wat
 	for _, r := range w.readers {
 		w.following.Go(func() { w.follow(ctx, r) })
 	}
+	w.following.Go(func() { w.probe(ctx, dialer.CloseAll) })
 	return w, nil
 }
 
@@ -86,7 +91,7 @@ func listAll(ctx context.Context, config *rest.Config, scope snapshot.Scope) (*W
 		return nil, err
 	}
 	w := &Watcher{
-		scope: scope, readers: partReaders(client, scope),
+		scope: scope, core: client.Typed.CoreV1().RESTClient(), readers: partReaders(client, scope),
 		changed: make(chan struct{}, 1), widen: make(chan struct{}, 1), widened: make(chan struct{}),
 	}
 	group, ctx := errgroup.WithContext(ctx)
@@ -135,6 +140,7 @@ func (w *Watcher) Current() Update {
 			unseen = append(unseen, snapshot.Gap{Part: r.part, Reason: r.unseen})
 		}
 	}
+	lost = cmp.Or(lost, w.silent)
 	select {
 	case <-w.changed:
 	default:
@@ -182,6 +188,10 @@ func (w *Watcher) follow(ctx context.Context, r *partReader) {
 				defer w.mutex.Unlock()
 				r.cache.Apply(event)
 			})
+			// If it broke in a hang, the part stays lost until that list, even if the probe is answered sooner.
+			w.mutex.Lock()
+			r.lost = w.silent
+			w.mutex.Unlock()
 		}
 		if !pause(ctx, retry) {
 			return
