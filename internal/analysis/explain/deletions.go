@@ -33,22 +33,29 @@ func (r *Report) AddDeletions(recent []ledger.Entry, all bool) {
 	}
 }
 
-// deletionsNote counts a node's deletions, and tells of the last unusual one, or else of the last.
+// deletionsNote counts a node's deletions and tells of the last, and of the last unusual one if that is another.
 func deletionsNote(lost, unusual []*ledger.Entry) Reason {
 	last, count := lost[len(lost)-1], text.Count(len(lost), "pod")+" deleted in the last day"
 	if len(unusual) > 0 {
-		last, count = unusual[len(unusual)-1], count+", "+countUnusual(unusual)
+		count += ", " + countUnusual(unusual)
 	}
-	cause := last.Cause
-	if last.Inferred {
+	message, detail := count+", most recently "+last.Pod+" "+whenAndWhy(last), last.Detail
+	switch {
+	case len(lost) == 1:
+		message = "pod " + last.Pod + " was deleted " + whenAndWhy(last)
+	case len(unusual) > 0 && ledger.Expected(last.Cause):
+		earlier := unusual[len(unusual)-1]
+		message, detail = message+"; earlier, "+earlier.Pod+" "+whenAndWhy(earlier), earlier.Detail
+	}
+	return Reason{Code: RecentDeletions, Severity: Note, Message: quoting(message, detail)}
+}
+
+func whenAndWhy(e *ledger.Entry) string {
+	cause := e.Cause
+	if e.Inferred {
 		cause += ", inferred"
 	}
-	what := fmt.Sprintf("at %s (%s)", text.Clock(last.Time.Time), cause)
-	message := count + ", most recently " + last.Pod + " " + what
-	if len(lost) == 1 {
-		message = "pod " + last.Pod + " was deleted " + what
-	}
-	return Reason{Code: RecentDeletions, Severity: Note, Message: quoting(message, last.Detail)}
+	return fmt.Sprintf("at %s (%s)", text.Clock(e.Time.Time), cause)
 }
 
 // countUnusual names rollbacks apart. One is worth a look, as a release was given up, but it is the policy at work.

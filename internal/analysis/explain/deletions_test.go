@@ -21,7 +21,8 @@ func TestRecallTellsRollbacksFromSurprises(t *testing.T) {
 		{"Rollout Rollout", true, "2 pods deleted in the last day, most recently pod-1" + at + "(Rollout)"},
 		{"Rollback", false, "pod pod-0 was deleted" + at + "(Rollback)"},
 		{"Rollout Rollout Rollback", false, "3 pods deleted in the last day, 1 of them by a rollback, most recently pod-2" + at + "(Rollback)"},
-		{"Evicted Rollout", false, "2 pods deleted in the last day, 1 of them unexpectedly, most recently pod-0" + at + "(Evicted)"},
+		{"Evicted Rollout", false, "2 pods deleted in the last day, 1 of them unexpectedly, most recently pod-1" + at + "(Rollout); earlier, pod-0" + at + "(Evicted)"},
+		{"External Rollback Rollout Rollout", true, "4 pods deleted in the last day, 1 of them by a rollback and 1 unexpectedly, most recently pod-3" + at + "(Rollout); earlier, pod-1" + at + "(Rollback)"},
 		{"Rollback External Evicted", false, "3 pods deleted in the last day, 1 of them by a rollback and 2 unexpectedly, most recently pod-2" + at + "(Evicted)"},
 	} {
 		var recent []ledger.Entry
