@@ -20,6 +20,7 @@ func (b *builder) explainNode(s *plan.NodeStatus) Node {
 		n.Pod, n.Revision, n.Restarts = pod.Name, pod.Hash(), pod.Restarts
 		n.Surging = b.ds.Strategy.Surge && len(s.Pods) > 1
 	}
+	n.Statuses = b.statuses(s)
 	n.Reasons = append([]Reason{}, b.conditionReasons(s)...)
 	for _, reason := range s.Verdict.Reasons {
 		n.Reasons = append(n.Reasons, placementReason(reason, s.Node))

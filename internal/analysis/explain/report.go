@@ -124,6 +124,8 @@ type Node struct {
 	Desired bool `json:"desired"`
 	// Surging is set when a second pod is starting or stopping beside Pod.
 	Surging bool `json:"surging,omitempty"`
+	// Statuses are what kubectl calls the node and its pods.
+	Statuses []string `json:"-"`
 }
 
 // Outdated reports whether the node's pod is of another revision than the template.
