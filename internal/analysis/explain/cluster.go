@@ -146,7 +146,7 @@ func (c *Cluster) Report(object *unstructured.Unstructured) (*Report, error) {
 	b.warn()
 	b.diagnose()
 	b.summarize()
-	b.estimate()
+	b.estimate(inputs.Policy)
 	return b.report, nil
 }
 

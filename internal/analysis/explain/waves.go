@@ -3,7 +3,6 @@ package explain
 import (
 	"maps"
 	"slices"
-	"time"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/model/fleet"
@@ -35,8 +34,6 @@ type Wave struct {
 	Count    string            `json:"takes,omitempty"`
 	Soak     string            `json:"soak,omitempty"`
 	Approval v1alpha1.Approval `json:"approval"`
-
-	soak time.Duration
 }
 
 // describeWaves lists the waves of a paced rollout, with the nodes that each has.
@@ -79,12 +76,12 @@ func (b *builder) describeWaves() {
 	}
 	for i, id := range slices.SortedFunc(maps.Keys(waves), policy.WaveID.Compare) {
 		// The first that is listed need not be the policy's first: that may be skipped, or be one for each value of a label.
-		w := waves[id]
-		if w.soak = rules[id.Index].SoakOf(i == 0); begun && id == at {
-			w.soak = rules.SoakAt(id, progress)
+		w, soak := waves[id], rules[id.Index].SoakOf(i == 0)
+		if begun && id == at {
+			soak = rules.SoakAt(id, progress)
 		}
-		if w.soak > 0 {
-			w.Soak = text.Duration(w.soak)
+		if soak > 0 {
+			w.Soak = text.Duration(soak)
 		}
 		switch {
 		case progress == nil:

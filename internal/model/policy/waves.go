@@ -122,6 +122,14 @@ func (ws Waves) keyOf(spec v1alpha1.Wave) string {
 	return key
 }
 
+// Budget returns how many of the wave's members may be updated at once, given that for the rollout as a whole.
+func (w *Wave) Budget(members, whole int) int {
+	if w.MaxUnavailable == nil {
+		return whole
+	}
+	return cluster.Scale(*w.MaxUnavailable, members)
+}
+
 // SoakOf returns how long the wave soaks; first is set if no wave has passed before it.
 func (w *Wave) SoakOf(first bool) time.Duration {
 	if first {

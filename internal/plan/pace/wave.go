@@ -7,7 +7,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
-	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/plan/check"
 	"rollcall.dev/rollcall/internal/plan/rollout"
 	"rollcall.dev/rollcall/internal/plan/status"
@@ -27,14 +26,10 @@ func (d *decision) waveFleet() wave.Fleet {
 }
 
 func (d *decision) waveBudget(w *wave.Wave) int {
-	switch {
-	case w.OneByOne():
+	if w.OneByOne() {
 		return 1
-	case w.Spec.MaxUnavailable != nil:
-		return cluster.Scale(*w.Spec.MaxUnavailable, d.nodes.SizeIn(w.ID, rollout.Member))
-	default:
-		return d.budget()
 	}
+	return w.Spec.Budget(d.nodes.SizeIn(w.ID, rollout.Member), d.budget())
 }
 
 // waveOutcome says what may follow the judging of a wave.
