@@ -103,6 +103,7 @@ func TestPlanBuildsKustomizations(t *testing.T) {
 		"a patch for nothing":   {"patches: [{patch: '- {op: add, path: /a, value: " + password + "}'}]", "-k eu", 2, "must specify a target"},
 		"a broken literal":      {"secretGenerator: [{name: s, literals: [a=" + password + ", " + password + "]}]", "-k eu", 2, "must be key=value"},
 		"aliases":               {"patches: [{path: laughs.yaml}]", "-k eu", 2, "aliases expand past the limit"},
+		"an empty resource":     {"", "-k failed", 2, "rendered.yaml: no objects at all"},
 		"the file":              {"", "-k eu/kustomization.yaml", 2, "give -k eu,"},
 		"no kustomization":      {"", "-k .", 2, "give plain manifests to -f"},
 		"no folder":             {"", "-k us", 2, "no such folder"},
@@ -113,6 +114,7 @@ func TestPlanBuildsKustomizations(t *testing.T) {
 				"zonal/kustomization.yml": "{apiVersion: kustomize.config.k8s.io/v1alpha1, kind: Component, patches: [{path: zone.yaml}]}",
 				"zonal/zone.yaml":         "{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: agent, namespace: ops}, spec: {template: {spec: {nodeSelector: {zone: c}}}}}",
 				"eu/kustomization.yaml":   "resources: [../base]\n" + c.overlay, "eu/laughs.yaml": laughs,
+				"failed/kustomization.yaml": "resources: [rendered.yaml, policy.yaml]", "failed/rendered.yaml": "---\n# Source: ds.yaml\n", "failed/policy.yaml": pt.Policy("{}"),
 			}, dump, "plan "+c.args)
 			if wantEnd(t, got, c.exit, c.says); strings.Contains(got, password) {
 				t.Errorf("the password is in:\n%s", got)

@@ -75,6 +75,9 @@ func readEntry(o *manifest.Object, options json.Options) (entry, error) {
 			continue
 		}
 		object, err := kind.decode(o, options)
+		if err == nil {
+			err = checkReady(o, object)
+		}
 		if err != nil {
 			return entry{}, err
 		}

@@ -192,6 +192,7 @@ func TestDumpRefusals(t *testing.T) {
 		node + "\n---\n{apiVersion: v1, kind: Node., metadata: {name: n2}}":                                         `stdin:3: invalid kind "Node."`,
 		node + "\n---\n{apiVersion: v1, kind: 'Pod,', metadata: {name: p}}":                                         `stdin:3: invalid kind "Pod,"`,
 		node + "\n---\n{apiVersion: v1, kind: ' Event', metadata: {name: e}}":                                       `stdin:3: invalid kind " Event"`,
+		`{apiVersion: v1, kind: Node, metadata: {name: n1}, status: {conditions: [{type: "READY."}]}}`:              `unknown condition "READY."; did you mean "Ready"?`,
 		`{apiVersion: v1, kind: Node}`:                                                                              "stdin:1: the Node has no metadata.name",
 		`{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: a, uid: u}}`:                                       "spec.selector: missing",
 		`{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: a}, spec: {minReadySecond: 1, ` + agentSpec + `}}`: `did you mean "minReadySeconds"?`,

@@ -22,6 +22,12 @@ import (
 // maxBytes is the limit for the files of one build. kustomize holds them all in memory, at some 30 times their size.
 const maxBytes = 64 << 20
 
+var (
+	daemonSet = regexp.MustCompile(`(?m)^kind: DaemonSet$`)
+	// content matches a line of YAML that is no comment and no separator.
+	content = regexp.MustCompile(`(?m)^\s*([^\s#-]|- )`)
+)
+
 // Build returns what `kubectl kustomize` prints for a folder. It runs no plugin and no Helm. Values says whether an error
 // may quote the files.
 func Build(folder string, values redact.Mode) (manifest.Built, error) {
@@ -39,6 +45,9 @@ func Build(folder string, values redact.Mode) (manifest.Built, error) {
 	switch {
 	case disk.refusal != nil:
 		return manifest.Built{}, disk.refusal
+	case err == nil && disk.blank != "" && !daemonSet.Match(built):
+		refusal.Place.File, refusal.Cause, refusal.Fix = disk.blank, "no objects at all, and the kustomization has no DaemonSet", "check the command that wrote it, or leave it out"
+		return manifest.Built{}, refusal
 	case err == nil:
 		return manifest.Built{Name: folder + " (built)", Text: built}, nil
 	}
@@ -101,6 +110,8 @@ type boundedDisk struct {
 	filesys.FileSystem
 
 	read int64
+	// blank is a YAML file without content, as a failed `helm template` leaves. kustomize passes over it.
+	blank string
 	// refusal is the first. kustomize would reword it, or go on without the file.
 	refusal error
 }
@@ -117,6 +128,9 @@ func (d *boundedDisk) ReadFile(path string) (data []byte, err error) {
 	if d.refusal == nil {
 		data, err = d.FileSystem.ReadFile(path)
 		d.refusal = manifest.CheckAliases(path, data)
+		if ending := filepath.Ext(path); err == nil && (ending == ".yaml" || ending == ".yml") && !content.Match(data) {
+			d.blank = path
+		}
 	}
 	return data, cmp.Or(d.refusal, err)
 }
