@@ -109,11 +109,11 @@ func (c *connection) describeError(err error) error {
 
 // connectionFlags select the cluster in a command that is suggested to the user. rollcall and kubectl both take them.
 // They hold no credentials.
-type connectionFlags struct{ kubeconfig, context, cluster, server string }
+type connectionFlags struct{ kubeconfig, context, cluster, server, user, as string }
 
 // givenFlags returns those of this command line.
 func (c *connection) givenFlags() connectionFlags {
-	return connectionFlags{c.rules.ExplicitPath, c.flags.CurrentContext, c.flags.Context.Cluster, withoutPassword(c.flags.ClusterInfo.Server)}
+	return connectionFlags{c.rules.ExplicitPath, c.flags.CurrentContext, c.flags.Context.Cluster, withoutPassword(c.flags.ClusterInfo.Server), c.flags.Context.AuthInfo, c.flags.AuthInfo.Impersonate}
 }
 
 // resolvedFlags adds the kubeconfig and context that were chosen by default, for a command that is pasted later
@@ -148,7 +148,7 @@ func withoutPassword(server string) string { return userInfo.ReplaceAllString(se
 
 // words returns the flags that are set, quoted for a shell.
 func (f connectionFlags) words() (words []string) {
-	for _, flag := range [][2]string{{"kubeconfig", f.kubeconfig}, {"context", f.context}, {"cluster", f.cluster}, {"server", f.server}} {
+	for _, flag := range [][2]string{{"kubeconfig", f.kubeconfig}, {"context", f.context}, {"cluster", f.cluster}, {"server", f.server}, {"user", f.user}, {"as", f.as}} {
 		if flag[1] != "" {
 			words = append(words, "--"+flag[0]+"="+text.ShellWord(flag[1]))
 		}
@@ -156,7 +156,7 @@ func (f connectionFlags) words() (words []string) {
 	return words
 }
 
-// suggestedFlags returns the flags that give a suggested command a namespace and this command's cluster.
-func (c *connection) suggestedFlags(namespace string) string {
-	return strings.Join(append([]string{"-n", namespace}, c.givenFlags().words()...), " ")
+// suggested returns what completes the commands that this one suggests.
+func (a *app) suggested() text.Connection {
+	return text.Connection{Flags: a.connection.givenFlags().words(), Dumps: a.dumps, Plugin: a.plugin}
 }

@@ -53,6 +53,7 @@ func (a *app) runDoctor(ctx context.Context, f format) error {
 		return err
 	}
 	report := doctor.Diagnose(facts)
+	report.Connect(a.suggested())
 	switch err := a.printAnswer(f, report, func(page *terminal.Page) { render.Doctor(page, report) }); {
 	case err != nil:
 		return err

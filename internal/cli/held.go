@@ -51,7 +51,7 @@ func (a *app) runHeld(ctx context.Context, f format) error {
 	}
 	items, err := held.Find(s)
 	if err == nil {
-		err = a.printAnswer(f, newItemList(items, nil), func(page *terminal.Page) { render.Held(page, items) })
+		err = a.printAnswer(f, newItemList(items, nil), func(page *terminal.Page) { render.Held(page, items, a.suggested()) })
 	}
 	if err == nil && len(items) > 0 {
 		return refusal{}

@@ -16,6 +16,7 @@ import (
 	"rollcall.dev/rollcall/internal/files/dump"
 	"rollcall.dev/rollcall/internal/files/manifest"
 	"rollcall.dev/rollcall/internal/kube/live"
+	"rollcall.dev/rollcall/internal/text"
 )
 
 // input is where a command reads the cluster, and which DaemonSets it is about. The zero value is the live cluster, in
@@ -69,6 +70,9 @@ func (a *app) read(ctx context.Context, in *input, scope snapshot.Scope) (*snaps
 	}
 	if slices.Contains(in.from, "") {
 		return nil, errors.New("--from needs a file, a folder, or - for stdin")
+	}
+	if !slices.ContainsFunc(in.from, func(path string) bool { return reusablePath(path) == "" }) {
+		a.dumps = in.from
 	}
 	return dump.Read(manifest.Input{Paths: in.from, Stdin: a.In, Warn: a.warn}, snapshot.Scope{AboutDeletions: scope.AboutDeletions})
 }
@@ -127,6 +131,14 @@ func (sel selection) of(s *snapshot.Snapshot) []*unstructured.Unstructured {
 		return (sel.namespace != "" && ds.GetNamespace() != sel.namespace) || (sel.name != "" && ds.GetName() != sel.name) ||
 			!sel.labels.Matches(labels.Set(ds.GetLabels()))
 	})
+}
+
+// namespaceFlag selects the same namespaces in a suggested command.
+func (sel selection) namespaceFlag() string {
+	if sel.namespace == "" {
+		return "-A"
+	}
+	return "-n " + text.ShellWord(sel.namespace)
 }
 
 // where ends a sentence about what was not found.

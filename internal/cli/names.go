@@ -47,7 +47,7 @@ func splitName(args []string) (kind, name string, err error) {
 // podName reads NAME or pod/NAME.
 func podName(args []string) (string, error) {
 	if len(args) == 0 {
-		return "", errors.New("name a pod: why pod/NAME; `rollcall deletions` lists those that were deleted")
+		return "", errors.New("name a pod: why pod/NAME; `rollcall deletions -A` lists those that were deleted")
 	}
 	kind, name, err := splitName(args)
 	if err != nil || (kind != "" && !slices.Contains(podKinds, kind)) {

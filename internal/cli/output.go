@@ -70,7 +70,7 @@ func (a *app) addValuesFlag(cmd *cobra.Command) {
 // note prints a paragraph on stderr, after a label such as "warning: ".
 func (a *app) note(label terminal.Span, text string) {
 	page := terminal.Detect(a.ErrOut).Page()
-	page.Message(label, terminal.Plain.Text(text))
+	page.Message(label, terminal.Plain.Text(a.suggested().Message(text)))
 	_ = page.Print(a.ErrOut) // A failure to write to stderr cannot be reported.
 }
 

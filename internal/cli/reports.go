@@ -24,6 +24,7 @@ func (a *app) newReportSet(s *snapshot.Snapshot, sel selection, now time.Time) (
 		if err != nil {
 			return reportSet{}, err
 		}
+		report.Connect(a.suggested())
 		r.reports = append(r.reports, report)
 	}
 	return r, nil

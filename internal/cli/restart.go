@@ -56,15 +56,15 @@ Exit codes:
 }
 
 func (a *app) runRestart(ctx context.Context, f *restartFlags, args []string) error {
-	switch {
+	sel, err := a.oneDaemonSet("restart", args)
+	switch ds := text.DaemonSet(sel.key()); {
+	case err != nil:
+		return err
 	case len(f.nodes) != 1:
-		return errors.New("give one node with --node; to restart the daemon everywhere, run `kubectl rollout restart` and, under OnDelete with no policy, `rollcall roll`")
+		return fmt.Errorf("give one node with --node; to restart the daemon everywhere, run %s and, under OnDelete with no policy, %s",
+			text.Inline(ds.Kubectl("rollout restart")), ds.Hint("roll"))
 	case f.timeout < 0 || f.maxRestarts < 0:
 		return errors.New("--timeout and --max-restarts cannot be negative")
-	}
-	sel, err := a.oneDaemonSet("restart", args)
-	if err != nil {
-		return err
 	}
 	client, s, d, err := a.readDaemonSet(ctx, sel, true)
 	if err != nil {

@@ -196,7 +196,7 @@ func (a *app) executeRoll(ctx context.Context, r *roll.Roll, screen *console.Scr
 	screen.Close()
 	if failed, ok := errors.AsType[*roll.Failed](err); ok {
 		page := terminal.Detect(a.ErrOut).Page()
-		console.Failure(page, failed, sel.name, a.connection.suggestedFlags(sel.namespace))
+		console.Failure(page, failed, text.DaemonSet(sel.key()), a.suggested())
 		return cmp.Or(page.Print(a.ErrOut), error(refusal{}))
 	}
 	if err != nil {

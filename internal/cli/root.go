@@ -40,17 +40,21 @@ type app struct {
 	values redact.Mode
 	// cleansUp is set once the command has something to undo or store when it is interrupted. It is then waited for.
 	cleansUp atomic.Bool
+	// dumps are the files of --from, if they can be read again. plugin is set when kubectl runs the program.
+	dumps  []string
+	plugin bool
 }
 
 // Main runs the command line args, which start with the program's name, and returns the exit code.
 func Main(ctx context.Context, args []string, streams genericiooptions.IOStreams) int {
 	a := &app{IOStreams: streams, connection: newConnection()}
 	program, args := filepath.Base(args[0]), args[1:]
+	a.plugin = strings.HasPrefix(program, "kubectl-")
 	// kubectl runs a plugin under this name to complete its arguments.
 	if strings.HasPrefix(program, "kubectl_complete-") {
 		args = append([]string{cobra.ShellCompRequestCmd}, args...)
 	}
-	root := a.rootCommand(program)
+	root := a.rootCommand()
 	root.SetArgs(args)
 	return a.supervise(ctx, func() int {
 		err := root.ExecuteContext(ctx)
@@ -72,7 +76,7 @@ func (a *app) conclude(err error) int {
 	}
 	for _, fault := range faults(a.connection.describeError(err)) {
 		if message := fault.Error(); message != "" {
-			_, _ = fmt.Fprintln(a.ErrOut, "error:", text.Safe(message))
+			_, _ = fmt.Fprintln(a.ErrOut, "error:", text.Safe(a.suggested().Message(message)))
 		}
 	}
 	if errors.As(err, &refusal{}) {
@@ -90,7 +94,7 @@ func faults(err error) []error {
 	return []error{err}
 }
 
-func (a *app) rootCommand(program string) *cobra.Command {
+func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "rollcall",
 		Short: "Run, explain and safely roll out Kubernetes DaemonSets",
@@ -108,7 +112,7 @@ Exit codes:
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	if strings.HasPrefix(program, "kubectl-") {
+	if a.plugin {
 		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl rollcall"}
 	}
 	root.SetIn(a.In)

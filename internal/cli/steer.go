@@ -151,6 +151,6 @@ func (a *app) runSteer(ctx context.Context, s *steer.Request, args []string, run
 	case err != nil:
 		return err
 	}
-	_, err = fmt.Fprintln(a.Out, text.Safe("ds/"+sel.name+": "+done))
+	_, err = fmt.Fprintln(a.Out, text.Safe("ds/"+sel.name+": "+a.suggested().Message(done)))
 	return err
 }

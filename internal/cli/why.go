@@ -11,6 +11,7 @@ import (
 	"rollcall.dev/rollcall/internal/analysis/ledger"
 	"rollcall.dev/rollcall/internal/cli/render"
 	"rollcall.dev/rollcall/internal/cli/terminal"
+	"rollcall.dev/rollcall/internal/text"
 )
 
 func (a *app) whyCommand() *cobra.Command {
@@ -78,7 +79,7 @@ func (report *deletionReport) unknownPod(sel selection, name string, pods []ledg
 	switch {
 	case hint != "":
 	case report.log.Incomplete():
-		hint = "; the record is incomplete, and `rollcall deletions --summary` says where"
+		hint = "; the record is incomplete, and " + text.Inline("rollcall deletions "+sel.namespaceFlag()+" --summary") + " says where"
 	case len(report.log.Began) > 0 && !sel.dumped:
 		hint = "; a deletion can take half a minute to be recorded"
 	}

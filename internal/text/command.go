@@ -36,16 +36,18 @@ func (ds DaemonSet) Rollcall(verb string, flags ...string) string {
 	return ds.command("rollcall "+verb, flags)
 }
 
+// Hint is Rollcall for a command within a message.
+func (ds DaemonSet) Hint(verb string, flags ...string) string {
+	return Inline(ds.Rollcall(verb, flags...))
+}
+
 // Kubectl writes a command such as "kubectl rollout undo -n ops ds/agent".
 func (ds DaemonSet) Kubectl(verb string, flags ...string) string {
 	return ds.command("kubectl "+verb, flags)
 }
 
-// Undo writes the command that puts an earlier template back. With the number 0 it goes back by one revision.
+// Undo writes the command that puts an earlier template back. A plain undo goes back by one, which may be another bad one.
 func (ds DaemonSet) Undo(revision int64) string {
-	if revision == 0 {
-		return ds.Kubectl("rollout undo")
-	}
 	return ds.Kubectl("rollout undo", "--to-revision="+strconv.FormatInt(revision, 10))
 }
 

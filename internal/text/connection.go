@@ -60,3 +60,14 @@ func InlineCommands(message string) (commands []string) {
 	}
 	return commands
 }
+
+// Words splits a message at each space, except within the commands that Inline has set off.
+func Words(message string) (words []string) {
+	commands, start := inlineCommand.FindAllStringIndex(message, -1), 0
+	for i := range len(message) {
+		if message[i] == ' ' && !slices.ContainsFunc(commands, func(at []int) bool { return at[0] < i && i < at[1] }) {
+			words, start = append(words, message[start:i]), i+1
+		}
+	}
+	return append(words, message[start:])
+}

@@ -21,7 +21,7 @@ func TestCommandsAreCompletedWithTheConnection(t *testing.T) {
 		{live, "helm show crds x | kubectl apply -f -", "helm show crds x | kubectl apply -f - --context=prod"},
 		{live, "helm upgrade", "helm upgrade"},
 		{plugin, ds.Rollcall("abort"), "kubectl rollcall abort -n ops ds/agent --context=prod"},
-		{plugin, ds.Undo(0), "kubectl rollout undo -n ops ds/agent --context=prod"},
+		{plugin, ds.Kubectl("rollout undo"), "kubectl rollout undo -n ops ds/agent --context=prod"},
 		{dumped, ds.Rollcall("explain"), "rollcall explain -n ops ds/agent --from='my dump.json' --from=more"},
 		{dumped, ds.Rollcall("abort"), "rollcall abort -n ops ds/agent"},
 	} {

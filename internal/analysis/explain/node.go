@@ -116,7 +116,7 @@ func (b *builder) waitReason(s *plan.NodeStatus) Reason {
 	switch s.Wait.Code {
 	case work.WaitOnDelete:
 		reason.Fix = "delete the pod when the node can spare it, or roll node by node"
-		reason.Command = text.CommandLine("rollcall", "roll", "-n", b.ds.Namespace, "ds/"+b.ds.Name)
+		reason.Command = b.ds.Commands().Rollcall("roll")
 	case work.WaitForWave:
 		if s.Wave != "" {
 			reason.Message += " (" + s.Wave + ")"
@@ -125,7 +125,7 @@ func (b *builder) waitReason(s *plan.NodeStatus) Reason {
 		reason.Fix, reason.Command = "drain the node when it can be spared", kubectl("drain", s.Name, "--ignore-daemonsets")
 	case work.WaitRemovalHeld:
 		reason.Fix = "undo the change; or, if the removals are meant, allow them"
-		reason.Command = text.CommandLine("rollcall", "promote", "--removals", "-n", b.ds.Namespace, b.ds.Name)
+		reason.Command = b.ds.Commands().Rollcall("promote", "--removals")
 	default:
 	}
 	return reason

@@ -1,7 +1,6 @@
 package explain
 
 import (
-	"slices"
 	"strings"
 	"time"
 
@@ -11,10 +10,8 @@ import (
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
 	"rollcall.dev/rollcall/internal/model/policy"
-	"rollcall.dev/rollcall/internal/model/revision"
 	"rollcall.dev/rollcall/internal/plan/gate"
 	"rollcall.dev/rollcall/internal/plan/status"
-	"rollcall.dev/rollcall/internal/text"
 )
 
 // Policy is a DaemonSet's policy, and what its status says.
@@ -30,7 +27,9 @@ type Policy struct {
 	Code   v1alpha1.Reason `json:"code,omitempty"`
 	Reason string          `json:"reason,omitempty"`
 	// Paused is set from `rollcall pause` until `rollcall resume`, whatever the phase.
-	Paused bool   `json:"paused,omitempty"`
+	Paused bool `json:"paused,omitempty"`
+	// Resume is the command that ends the pause.
+	Resume string `json:"-"`
 	Wave   string `json:"wave,omitempty"`
 	// Waves are the titles of Report.Waves; WaveNumber counts from 1 among them.
 	Waves      []string `json:"waves,omitempty"`
@@ -90,6 +89,9 @@ func describePolicy(in *snapshot.Inputs) *Policy {
 		progress:       status.Progress,
 		Paced:          rules.Paced(),
 	}
+	if p.Paused {
+		p.Resume = in.DaemonSet.Commands().Rollcall("resume")
+	}
 	if limited := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionLimited); limited != nil {
 		p.Limits = limited.Message
 	}
@@ -128,11 +130,8 @@ func (b *builder) describeWayBack() {
 	if !b.paced() || !p.Current || p.PreviousRevision == "" || p.StableRevision != p.TargetRevision || p.Code == v1alpha1.ReasonRollingBack {
 		return
 	}
-	earlier := b.survey.History.Earlier()
-	if b.survey.Rules.Mode.CanRollBack() {
-		p.WayBack = text.CommandLine("rollcall", "rollback", "-n", b.ds.Namespace, "ds/"+b.ds.Name)
-	} else if i := slices.IndexFunc(earlier, func(s *revision.Stored) bool { return s.Hash() == p.PreviousRevision }); i >= 0 {
-		p.WayBack = b.undo(earlier[i])
+	if p.WayBack = b.survey.History.Undo(p.PreviousRevision); b.survey.Rules.Mode.CanRollBack() {
+		p.WayBack = b.ds.Commands().Rollcall("rollback")
 	}
 }
 

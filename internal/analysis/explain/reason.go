@@ -84,7 +84,8 @@ func quoting(message, quote string) string {
 	if quote = strings.TrimSpace(quote); quote == "" {
 		return message
 	}
-	return message + ": " + text.Truncate(quote, maxQuote)
+	// Backticks would make what a pod wrote look like a command that rollcall suggests.
+	return message + ": " + strings.ReplaceAll(text.Truncate(quote, maxQuote), "`", "'")
 }
 
 // quoting is for a program that may repeat a value of the DaemonSet's templates.

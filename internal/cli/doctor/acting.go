@@ -207,7 +207,7 @@ func (d *diagnosis) deployments(hasLeader bool) {
 		d.unchecked("the controller's Deployment", d.Deployments.Err)
 	}
 	for _, deployment := range d.Deployments.Value {
-		fix := fmt.Sprintf("see `kubectl describe` and `kubectl logs` with `-n %s deploy/%s`", deployment.Namespace, deployment.Name)
+		fix := fmt.Sprintf("see `kubectl describe -n %[1]s deploy/%[2]s` and `kubectl logs -n %[1]s deploy/%[2]s`", deployment.Namespace, deployment.Name)
 		state := fmt.Sprintf("Deployment %s has %d of %d replicas ready", deployment.NamespacedName, deployment.Ready, deployment.Replicas)
 		switch {
 		case deployment.Replicas == 0:

@@ -71,7 +71,7 @@ func (p Policy) lacksGuard() bool {
 
 func (d *diagnosis) policy(p Policy) {
 	status := &p.Status
-	fix := fmt.Sprintf("see `rollcall status -n %s ds/%s`", p.Namespace, policy.DaemonSetName(p))
+	fix := "see " + policy.Commands(p).Hint("status")
 	limited := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionLimited)
 	switch reason := policy.ReasonOf(status); {
 	case p.Lag != nil && reason != v1alpha1.ReasonAwaitingStock:

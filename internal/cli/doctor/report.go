@@ -121,3 +121,10 @@ func (d *diagnosis) unchecked(what string, err error) {
 
 // firstFew joins the first three names, and counts the rest.
 func firstFew(names []string) string { return text.FirstFew(slices.Values(names), len(names)) }
+
+// Connect completes the commands in the findings.
+func (r *Report) Connect(c text.Connection) {
+	for i := range r.Findings {
+		r.Findings[i].Fix = c.Message(r.Findings[i].Fix)
+	}
+}

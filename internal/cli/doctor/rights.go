@@ -12,7 +12,7 @@ import (
 
 const (
 	// helmUpgrade needs the flag because Helm 4 applies on the server, which refuses to undo another client's edit.
-	helmUpgrade = "`helm upgrade` (on Helm 4, with --force-conflicts)"
+	helmUpgrade = "helm upgrade (on Helm 4, with --force-conflicts)"
 	grantRights = "restore the chart's roles and Secret with " + helmUpgrade + ", or grant these"
 )
 

@@ -220,7 +220,7 @@ func policy(p *terminal.Page, r *explain.Report, withGates bool) {
 		p.Hang(terminal.Warn.Text("Limited").Pad(labelWidth), plain.Text(policy.Limits))
 	}
 	if policy.Paused && policy.Phase != v1alpha1.PhasePaused {
-		field(p, "Paused", plain.Text("no pod is replaced until `rollcall resume`"))
+		field(p, "Paused", plain.Text("no pod is replaced until "+text.Inline(policy.Resume)))
 	}
 	if policy.StableRevision != "" && policy.StableRevision != policy.TargetRevision {
 		field(p, "Revisions", plain.Textf("stable %s, target %s", policy.StableRevision, policy.TargetRevision))

@@ -20,6 +20,7 @@ import (
 
 	"rollcall.dev/rollcall/internal/kube"
 	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/text"
 )
 
 const (
@@ -121,8 +122,8 @@ func (l *lease) waitUntilFree(ctx context.Context, screen Screen) (*coordination
 }
 
 func (l *lease) heldError(holder string) error {
-	return fmt.Errorf("another roll is pacing ds/%s, run by %s; let it finish or stop it there, and follow it with `rollcall status ds/%[1]s --watch`",
-		l.ds.Name, holder)
+	return fmt.Errorf("another roll is pacing ds/%s, run by %s; let it finish or stop it there, and follow it with %s",
+		l.ds.Name, holder, text.DaemonSet{Namespace: l.ds.Namespace, Name: l.ds.Name}.Hint("status", "--watch"))
 }
 
 // write takes or renews the Lease, unless it has changed since object was read.

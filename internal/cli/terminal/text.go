@@ -65,7 +65,8 @@ func (s Span) Clip(width int) Span {
 	return s
 }
 
-// wrap breaks at spaces only. Libraries also break at hyphens, which splits names that people copy and search for.
+// wrap breaks at spaces only, and not within a command. Libraries also break at hyphens, which splits names that people
+// copy and search for.
 func wrap(spans []Span, width int) [][]Span {
 	var lines [][]Span
 	var line, word []Span
@@ -78,7 +79,7 @@ func wrap(spans []Span, width int) [][]Span {
 		line, word, used = append(line, word...), nil, used+size
 	}
 	for _, span := range spans {
-		for i, part := range strings.Split(span.text, " ") {
+		for i, part := range text.Words(span.text) {
 			if i > 0 {
 				endWord()
 				line, used = append(line, Span{" ", span.style}), used+1

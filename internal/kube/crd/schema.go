@@ -18,7 +18,7 @@ import (
 )
 
 // Fix says how to bring the CRDs up to date.
-const Fix = "apply the chart's CRDs, which `helm upgrade` leaves alone: helm show crds CHART | kubectl apply --server-side --force-conflicts -f -"
+const Fix = "apply the chart's CRDs, which Helm's upgrades leave alone: `helm show crds CHART | kubectl apply --server-side --force-conflicts -f -`"
 
 // Version is the part of a CRD's version that is compared.
 type Version struct {

@@ -79,8 +79,8 @@ func (d *Runner) addManifest(ctx context.Context, s *snapshot.Snapshot, doc mani
 	if live != nil && live == change.live {
 		// The result may depend on the tool that applies the manifest.
 		if fields := apply.KeptByKubectl(doc, live, *stored); len(fields) > 0 {
-			change.warn(preview.FieldsDropped, "the plan drops what the manifest lacks, as Helm, `kubectl replace` and a server-side "+
-				"apply do; `kubectl apply` has no record of this DaemonSet, and would keep "+strings.Join(fields, ", "))
+			change.warn(preview.FieldsDropped, "the plan drops what the manifest lacks, as Helm, kubectl replace and a server-side "+
+				"apply do; kubectl apply has no record of this DaemonSet, and would keep "+strings.Join(fields, ", "))
 		}
 	}
 	return nil

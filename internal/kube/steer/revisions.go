@@ -11,6 +11,7 @@ import (
 
 	"rollcall.dev/rollcall/internal/kube"
 	"rollcall.dev/rollcall/internal/model/revision"
+	"rollcall.dev/rollcall/internal/text"
 )
 
 // HashOf returns the hash of a revision that is given by its hash, or by its number in `kubectl rollout history`.
@@ -37,5 +38,5 @@ func (r *Request) HashOf(ctx context.Context, client *kube.Client, given string)
 			return stored.Hash(), nil
 		}
 	}
-	return "", r.refuse(fmt.Errorf("it has no revision %s; `kubectl rollout history` lists them", given))
+	return "", r.refuse(fmt.Errorf("it has no revision %s; %s lists them", given, text.Inline(ds.Commands().Kubectl("rollout history"))))
 }

@@ -21,6 +21,7 @@ import (
 	"rollcall.dev/rollcall/internal/kube"
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/policy"
+	"rollcall.dev/rollcall/internal/text"
 )
 
 // pollInterval is the pause between reads of a status that the controller has not brought up to date yet.
@@ -64,7 +65,7 @@ func (r *Request) Run(ctx context.Context, client *kube.Client) (done string, er
 		if subject := r.Subject(p, rules); firstSubject == "" {
 			firstSubject = subject
 		} else if subject != firstSubject {
-			return r.refuse(fmt.Errorf("it has moved on from %s to %s; look at it again with `rollcall status`", firstSubject, subject))
+			return r.refuse(fmt.Errorf("it has moved on from %s to %s; look at it again with %s", firstSubject, subject, text.DaemonSet(r.DaemonSet).Hint("status")))
 		}
 		before := p.Status.DeepCopy()
 		if done, err = r.Command(p, rules, time.Now()); err != nil {
@@ -117,7 +118,7 @@ func (r *Request) readCurrent(ctx context.Context, client *kube.Client) (*steere
 			return &steered{object, p, ds}, nil
 		}
 		if !time.Now().Before(deadline) {
-			return nil, fmt.Errorf("cannot %s ds/%s: %w (waited %s); check that `rollcall controller` is running", r.verbInProse(), r.DaemonSet.Name, lag, r.Timeout)
+			return nil, fmt.Errorf("cannot %s ds/%s: %w (waited %s); check that rollcall's controller is running, with `rollcall doctor`", r.verbInProse(), r.DaemonSet.Name, lag, r.Timeout)
 		}
 		select {
 		case <-ctx.Done():
@@ -137,14 +138,14 @@ func (r *Request) policyReadError(err error) error {
 		return errors.New("the DaemonSetPolicy CRD is not installed in this cluster; install rollcall's controller and CRDs, and give the DaemonSet a policy or a cluster policy")
 	default:
 		return fmt.Errorf("ds/%s has no policy; create a DaemonSetPolicy named %s in namespace %s, or have a ClusterDaemonSetPolicy select it; "+
-			"`rollcall status ds/%[1]s -n %[3]s` says why none does", r.DaemonSet.Name, r.DaemonSet.Name, r.DaemonSet.Namespace)
+			"%s says why none does", r.DaemonSet.Name, r.DaemonSet.Name, r.DaemonSet.Namespace, text.DaemonSet(r.DaemonSet).Hint("status"))
 	}
 }
 
 // explainForbidden names the missing right, if that is why a request failed.
 func (r *Request) explainForbidden(err error, right string) error {
 	if apierrors.IsForbidden(err) {
-		return fmt.Errorf("`rollcall %s` needs the right to %s in namespace %s: %w", r.Verb, right, r.DaemonSet.Namespace, err)
+		return fmt.Errorf("%s needs the right to %s in namespace %s: %w", r.Verb, right, r.DaemonSet.Namespace, err)
 	}
 	return err
 }

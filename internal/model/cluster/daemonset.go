@@ -15,6 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
+
+	"rollcall.dev/rollcall/internal/text"
 )
 
 var (
@@ -159,4 +161,9 @@ func Count(n int) int32 { return int32(max(0, min(n, math.MaxInt32))) }
 // OwnerReference returns the reference that marks an object as controlled by the DaemonSet.
 func (ds *DaemonSet) OwnerReference() metav1.OwnerReference {
 	return *metav1.NewControllerRef(&metav1.ObjectMeta{Name: ds.Name, UID: ds.UID}, Kind)
+}
+
+// Commands writes the commands that are about the DaemonSet.
+func (ds *DaemonSet) Commands() text.DaemonSet {
+	return text.DaemonSet{Namespace: ds.Namespace, Name: ds.Name}
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/text"
 )
 
 // EventReason is the reason of an event about a rollout. Its values are public.
@@ -37,7 +38,7 @@ type Event struct {
 
 // Events returns, in order, what happened between a policy's stored status and the one that the controller wrote over
 // it. As each status is overwritten once, no event is told twice, whichever process tells it.
-func Events(before, after *v1alpha1.DaemonSetPolicyStatus) []Event {
+func Events(ds text.DaemonSet, before, after *v1alpha1.DaemonSetPolicyStatus) []Event {
 	if before.DaemonSetUID != after.DaemonSetUID {
 		// The failures of a first status were kept from an earlier policy or DaemonSet, and have been told.
 		before = &v1alpha1.DaemonSetPolicyStatus{Memory: v1alpha1.Memory{FailedRevisions: after.FailedRevisions}}
@@ -50,7 +51,7 @@ func Events(before, after *v1alpha1.DaemonSetPolicyStatus) []Event {
 	c.failures()
 	c.phase()
 	if held := after.Removals.Held; held > 0 && before.Removals.Held == 0 {
-		c.add(RemovalsHeld, true, "removals past the policy's removal.limit are held (%d so far); if they are meant, run `rollcall promote --removals`", held)
+		c.add(RemovalsHeld, true, "removals past the policy's removal.limit are held (%d so far); if they are meant, run %s", held, ds.Hint("promote", "--removals"))
 	}
 	return c.events
 }

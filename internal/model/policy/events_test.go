@@ -8,6 +8,7 @@ import (
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/model/policy"
+	"rollcall.dev/rollcall/internal/text"
 )
 
 // stage builds a status: by default, of a rollout from revision a to b that has not started.
@@ -93,13 +94,13 @@ func TestEvents(t *testing.T) {
 			before, after := v1alpha1.DaemonSetPolicyStatus(c.before), v1alpha1.DaemonSetPolicyStatus(c.after)
 			var kinds []string
 			var messages string
-			for _, event := range policy.Events(&before, &after) {
+			for _, event := range policy.Events(text.DaemonSet{Namespace: "ops", Name: "agent"}, &before, &after) {
 				kinds, messages = append(kinds, string(event.Reason)+map[bool]string{true: "!"}[event.Warning]), messages+event.Message+"\n"
 			}
 			if got := strings.Join(kinds, " "); got != c.want || !strings.Contains(messages, c.message) {
 				t.Errorf("got %q, want %q with %q:\n%s", got, c.want, c.message, messages)
 			}
-			if again := policy.Events(&after, &after); len(again) > 0 {
+			if again := policy.Events(text.DaemonSet{Namespace: "ops", Name: "agent"}, &after, &after); len(again) > 0 {
 				t.Errorf("writing the status again tells %v", again)
 			}
 		})

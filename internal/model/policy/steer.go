@@ -11,11 +11,24 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/text"
 )
 
 // Command steers a rollout by changing the policy's status in place, and says what it did. An error means that the
 // command does not apply now, and that nothing changed.
 type Command func(policy *v1alpha1.DaemonSetPolicy, rules *Effective, now time.Time) (done string, err error)
+
+// Commands writes the commands that are about a policy's DaemonSet.
+func Commands(policy metav1.Object) text.DaemonSet {
+	return text.DaemonSet{Namespace: policy.GetNamespace(), Name: DaemonSetName(policy)}
+}
+
+// revertInstead is the way back where rollcall has none.
+func revertInstead(policy *v1alpha1.DaemonSetPolicy) string {
+	return "revert the template; " + text.Inline(Commands(policy).Kubectl("rollout history")) + " lists the revisions"
+}
+
+const leftByRollback = "a user rolled it back"
 
 // whyNotPaced says why there is no rollout to steer.
 func whyNotPaced(rules *Effective) error {
@@ -61,7 +74,7 @@ func Promote(policy *v1alpha1.DaemonSetPolicy, rules *Effective, _ time.Time) (s
 	switch approval := waves[id.Index].Approval; {
 	case ReasonOf(status) == v1alpha1.ReasonUnproven:
 		status.Progress.ExtraNodes++
-		return fmt.Sprintf("revision %s may try one more node", status.TargetRevision) + pausedNote(status), nil
+		return fmt.Sprintf("revision %s may try one more node", status.TargetRevision) + pausedNote(policy), nil
 	case ReasonOf(status) == v1alpha1.ReasonEmptyWave:
 		done = fmt.Sprintf("empty wave %s skipped", waves.Title(id))
 	case approval == v1alpha1.ApprovalAuto:
@@ -70,7 +83,7 @@ func Promote(policy *v1alpha1.DaemonSetPolicy, rules *Effective, _ time.Time) (s
 		done = fmt.Sprintf("next step of wave %s of revision %s approved", waves.Title(id), status.TargetRevision)
 	}
 	status.Progress.Wave.Approved = true
-	return done + pausedNote(status), nil
+	return done + pausedNote(policy), nil
 }
 
 // PromoteFull waives the remaining soaks, approvals and empty waves, and gates that cannot be evaluated. The order of
@@ -80,7 +93,7 @@ func PromoteFull(policy *v1alpha1.DaemonSetPolicy, rules *Effective, _ time.Time
 		return "", err
 	}
 	policy.Status.Progress.Promoted = true
-	return fmt.Sprintf("revision %s promoted past all soaks and approvals", policy.Status.TargetRevision) + pausedNote(&policy.Status), nil
+	return fmt.Sprintf("revision %s promoted past all soaks and approvals", policy.Status.TargetRevision) + pausedNote(policy), nil
 }
 
 // PromoteRemovals allows as many removals as are held now, and no more.
@@ -99,7 +112,7 @@ func PromoteRemovals(policy *v1alpha1.DaemonSetPolicy, _ *Effective, _ time.Time
 
 // Abort gives up the target and returns the nodes that got it to the stable revision.
 func Abort(policy *v1alpha1.DaemonSetPolicy, rules *Effective, now time.Time) (string, error) {
-	return abort(policy, rules, now, "it was aborted with `rollcall abort`")
+	return abort(policy, rules, now, "a user aborted it")
 }
 
 func abort(policy *v1alpha1.DaemonSetPolicy, rules *Effective, now time.Time, message string) (string, error) {
@@ -122,7 +135,7 @@ func abort(policy *v1alpha1.DaemonSetPolicy, rules *Effective, now time.Time, me
 		})
 	}
 	if !rules.Mode.CanRollBack() {
-		return fmt.Sprintf("revision %s aborted; without the webhooks it only halts, so run `kubectl rollout undo` to go back", status.TargetRevision), nil
+		return fmt.Sprintf("revision %s aborted; without the webhooks it only halts, so to go back, %s", status.TargetRevision, revertInstead(policy)), nil
 	}
 	return fmt.Sprintf("revision %s aborted; returning to %s", status.TargetRevision, status.StableRevision), nil
 }
@@ -136,9 +149,9 @@ func Rollback(hash string) Command {
 		to := cmp.Or(hash, Previous(memory))
 		switch {
 		case !rules.Paced():
-			return "", fmt.Errorf("%w; use `kubectl rollout undo`", whyNotPaced(rules))
+			return "", fmt.Errorf("%w; %s", whyNotPaced(rules), revertInstead(policy))
 		case !rules.Mode.CanRollBack():
-			return "", errors.New("without the webhooks, every new pod is of the DaemonSet's template; use `kubectl rollout undo`")
+			return "", errors.New("without the webhooks, every new pod is of the DaemonSet's template; " + revertInstead(policy))
 		case !Observed(status):
 			return "", errUnobserved
 		case settled && hash != "" && hash == status.StableRevision:
@@ -146,12 +159,12 @@ func Rollback(hash string) Command {
 		case settled && hash == "" && ReasonOf(status) == v1alpha1.ReasonRollingBack:
 			return "already returning to " + status.StableRevision, nil
 		case !settled && (hash == "" || hash == status.StableRevision):
-			return abort(policy, rules, now, "it was left with `rollcall rollback`")
+			return abort(policy, rules, now, leftByRollback)
 		case to == "":
-			return "", errors.New("no earlier revision has been stable under its policy; `kubectl rollout undo` takes one through the waves")
+			return "", errors.New("no earlier revision has been stable under its policy; to take one through the waves, " + revertInstead(policy))
 		case !slices.Contains(memory.FormerRevisions, to):
-			return "", fmt.Errorf("revision %s is not one that has been stable and is still kept (%s); `kubectl rollout undo --to-revision` takes any through the waves",
-				to, cmp.Or(strings.Join(memory.FormerRevisions, ", "), "there are none"))
+			return "", fmt.Errorf("revision %s is not one that has been stable and is still kept (%s); to take any through the waves, %s",
+				to, cmp.Or(strings.Join(memory.FormerRevisions, ", "), "there are none"), revertInstead(policy))
 		}
 		Revert(memory, to, now)
 		memory.Progress = nil
@@ -159,7 +172,7 @@ func Rollback(hash string) Command {
 			failure.Aborted = true
 		} else {
 			Fail(memory, v1alpha1.Failure{
-				Revision: status.TargetRevision, Reason: v1alpha1.ReasonAborted, Message: "it was left with `rollcall rollback`", Time: metav1.NewMicroTime(now), Aborted: true,
+				Revision: status.TargetRevision, Reason: v1alpha1.ReasonAborted, Message: leftByRollback, Time: metav1.NewMicroTime(now), Aborted: true,
 			})
 		}
 		// Whoever asks next, such as `rollcall status --wait`, must not find the phase still Stable.
@@ -182,30 +195,30 @@ func Retry(policy *v1alpha1.DaemonSetPolicy, _ *Effective, now time.Time) (strin
 	// Whoever asks next, such as `rollcall status --wait`, must not take the old failure for the result of this try.
 	status.Phase, status.Reason = v1alpha1.PhaseProgressing, "about to try revision "+status.TargetRevision+" again"
 	SetConditions(status, v1alpha1.ReasonRetrying, now)
-	return fmt.Sprintf("revision %s will be tried again from the first wave", status.TargetRevision) + pausedNote(status), nil
+	return fmt.Sprintf("revision %s will be tried again from the first wave", status.TargetRevision) + pausedNote(policy), nil
 }
 
 func inProgress(policy *v1alpha1.DaemonSetPolicy, rules *Effective) error {
 	switch status := &policy.Status; {
 	case status.Progress == nil && status.Removals.Held > 0:
-		return errors.New("no rollout is in progress; to allow the held removals, use `rollcall promote --removals`")
+		return errors.New("no rollout is in progress; to allow the held removals, use " + Commands(policy).Hint("promote", "--removals"))
 	case !rules.Paced():
 		return whyNotPaced(rules)
 	case !Observed(status):
 		return errUnobserved
 	case FailureOf(&status.Memory, status.TargetRevision) != nil:
-		return fmt.Errorf("revision %s has failed; use `rollcall retry`, or change the template", status.TargetRevision)
+		return fmt.Errorf("revision %s has failed; use %s, or change the template", status.TargetRevision, Commands(policy).Hint("retry"))
 	case status.Progress == nil && Previous(&status.Memory) != "":
-		return errors.New("no rollout is in progress; to return to the previous stable revision, use `rollcall rollback`")
+		return errors.New("no rollout is in progress; to return to the previous stable revision, use " + Commands(policy).Hint("rollback"))
 	case status.Progress == nil:
 		return errors.New("no rollout is in progress")
 	}
 	return nil
 }
 
-func pausedNote(status *v1alpha1.DaemonSetPolicyStatus) string {
-	if status.Paused {
-		return "; the rollout stays paused until `rollcall resume`"
+func pausedNote(policy *v1alpha1.DaemonSetPolicy) string {
+	if policy.Status.Paused {
+		return "; the rollout stays paused until " + Commands(policy).Hint("resume")
 	}
 	return ""
 }

@@ -226,6 +226,17 @@ func (h *History) Earlier() []*Stored {
 	return earlier
 }
 
+// Undo writes the command that makes an earlier revision the template again. It is empty if kubectl cannot, because the
+// DaemonSet's own history no longer has that revision.
+func (h *History) Undo(hash string) string {
+	for _, s := range h.Earlier() {
+		if s.Hash() == hash {
+			return h.ds.Commands().Undo(s.Number)
+		}
+	}
+	return ""
+}
+
 // Prune returns the deletions that bring the history within its limit, oldest first, skipping those in use.
 func (h *History) Prune(inUse func(hash string) bool) []Change {
 	var changes []Change

@@ -32,8 +32,8 @@ func (d *decision) holdDropped(tooMany bool) status.Report {
 	}
 	example := d.nodes.All(rollout.Dropped).First()
 	return status.Waiting(v1alpha1.ReasonRemovalsHeld, "revision %s would not run on %s, which is past removal.limit (%s): on %s, %s; "+
-		"fix the template or, if that is meant, run `rollcall promote --removals`",
-		d.rollout.Target.Hash, d.nodes.Describe(rollout.Dropped), d.ds.Rules.TemplateLimit, example.Name, example.Verdict)
+		"fix the template or, if that is meant, run %s",
+		d.rollout.Target.Hash, d.nodes.Describe(rollout.Dropped), d.ds.Rules.TemplateLimit, example.Name, example.Verdict, d.hint("promote", "--removals"))
 }
 
 // matchesNoNode holds back a target that would leave the DaemonSet without a pod.
@@ -53,7 +53,7 @@ func (d *decision) matchesNoNode(tooMany bool) status.Report {
 		flag = "--removals"
 	}
 	return status.Waiting(v1alpha1.ReasonNoMatchingNode, "revision %s matches no node (on %s, %s)%s",
-		d.rollout.Target.Hash, example.Name, example.Verdict, d.advice("fix the template, or run `rollcall promote "+flag+"` to do without pods"))
+		d.rollout.Target.Hash, example.Name, example.Verdict, d.advice("fix the template, or run "+d.hint("promote", flag)+" to do without pods"))
 }
 
 // empty removes the pods of a target that is meant to match no node. That target has never run, so it does not become stable.

@@ -83,5 +83,5 @@ func (d *decision) awaitProof(w *wave.Wave) status.Report {
 		next = "another failing node takes its place at " + text.Clock(at)
 	}
 	return status.Waiting(v1alpha1.ReasonUnproven, "revision %s has not become available on %s, where the pod was failing before too, so %s%s",
-		target, d.nodes.Describe(rollout.TriedInVain), next, d.advice("fix the cause, change the template, or run `rollcall promote` to try one more node"))
+		target, d.nodes.Describe(rollout.TriedInVain), next, d.advice("fix the cause, change the template, or run "+d.hint("promote")+" to try one more node"))
 }

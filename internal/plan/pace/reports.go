@@ -27,6 +27,19 @@ func (d *decision) advice(clause string) string {
 	return "; " + clause
 }
 
+// hint writes a command about the DaemonSet, for a message.
+func (d *decision) hint(verb string, flags ...string) string {
+	return d.ds.Commands().Hint(verb, flags...)
+}
+
+// revertTemplate says how to make the stable revision the template again.
+func (d *decision) revertTemplate() string {
+	if undo := d.ds.History.Undo(d.next.StableRevision); undo != "" {
+		return "revert the template (" + text.Inline(undo) + ")"
+	}
+	return "revert the template"
+}
+
 func (d *decision) invalid() status.Report {
 	if d.ds.Rules.Problem == nil {
 		return status.Report{}
@@ -38,7 +51,7 @@ func (d *decision) paused() status.Report {
 	if !d.next.Paused {
 		return status.Report{}
 	}
-	return status.Reportf(v1alpha1.PhasePaused, v1alpha1.ReasonPaused, "paused%s", d.advice("run `rollcall resume` to go on"))
+	return status.Reportf(v1alpha1.PhasePaused, v1alpha1.ReasonPaused, "paused%s", d.advice("run "+d.hint("resume")+" to go on"))
 }
 
 // outsideWindow also returns when the next window opens; zero while one is open.
@@ -62,7 +75,7 @@ func (d *decision) awaitingNodeApproval(w *wave.Wave, next *rollout.Node) status
 	if next == nil || !w.OneByOne() || !w.Progress.Begun || w.Progress.Approved || d.room(1) <= 0 {
 		return status.Report{}
 	}
-	return status.Waiting(v1alpha1.ReasonAwaitingApproval, "%s is next in wave %s%s", next.Name, w.Title, d.advice("run `rollcall promote` to update it"))
+	return status.Waiting(v1alpha1.ReasonAwaitingApproval, "%s is next in wave %s%s", next.Name, w.Title, d.advice("run "+d.hint("promote")+" to update it"))
 }
 
 func (d *decision) gateUnknown(w *wave.Wave) status.Report {
@@ -108,12 +121,11 @@ func (d *decision) refusalOn(name string) string {
 }
 
 func (d *decision) halted(failure *v1alpha1.Failure) status.Report {
-	wayBack := "`rollcall abort`"
+	advice := "change the template, or run " + d.hint("abort") + " or " + d.hint("retry")
 	if !d.ds.Rules.Mode.CanRollBack() {
-		wayBack = "`kubectl rollout undo`"
+		advice = d.revertTemplate() + ", change it, or run " + d.hint("retry")
 	}
-	return status.Reportf(v1alpha1.PhaseHalted, failure.Reason, "revision %s failed: %s%s",
-		failure.Revision, failure.Message, d.advice("change the template, or run "+wayBack+" or `rollcall retry`"))
+	return status.Reportf(v1alpha1.PhaseHalted, failure.Reason, "revision %s failed: %s%s", failure.Revision, failure.Message, d.advice(advice))
 }
 
 func (d *decision) rollingBack(failure *v1alpha1.Failure) status.Report {
@@ -123,7 +135,7 @@ func (d *decision) rollingBack(failure *v1alpha1.Failure) status.Report {
 
 func (d *decision) rolledBack(failure *v1alpha1.Failure) status.Report {
 	return status.Reportf(v1alpha1.PhaseRolledBack, failure.Reason, "revision %s failed: %s; rolled back to %s%s%s%s",
-		failure.Revision, failure.Message, d.rollout.Stable.Hash, d.failingNote(), d.deferredNote(), d.advice("change the template, or run `rollcall retry`"))
+		failure.Revision, failure.Message, d.rollout.Stable.Hash, d.failingNote(), d.deferredNote(), d.advice("change the template, or run "+d.hint("retry")))
 }
 
 func (d *decision) atRest() status.Report {
@@ -132,8 +144,8 @@ func (d *decision) atRest() status.Report {
 	case (d.rollout.Baseline == view.NoBaseline || d.next.StableNeverAvailable) && d.ds.Fleet.Counts().Desired > 0:
 		return status.Progressing(v1alpha1.ReasonInstalling, "no pod is available yet on %s", cmp.Or(d.nodes.Describe(rollout.Down), "its nodes"))
 	case isFailing(d.nodes.Size(rollout.Broken), covered, d.rules.MaxDown):
-		return status.Waiting(v1alpha1.ReasonPodsFailing, "revision %s is rolled out, but the pod is failing on %s; `rollcall explain` says why%s",
-			target, d.nodes.Describe(rollout.Broken), d.probationNote())
+		return status.Waiting(v1alpha1.ReasonPodsFailing, "revision %s is rolled out, but the pod is failing on %s; %s says why%s",
+			target, d.nodes.Describe(rollout.Broken), d.hint("explain"), d.probationNote())
 	default:
 		return status.Reportf(v1alpha1.PhaseStable, v1alpha1.ReasonUpToDate, "revision %s is rolled out%s%s", target, d.probationNote(), d.deferredNote())
 	}
@@ -158,7 +170,7 @@ func (d *decision) soakInterrupted(w *wave.Wave) status.Report {
 		return status.Report{}
 	}
 	return status.Waiting(v1alpha1.ReasonSoakInterrupted, "wave %s has had to start its soak again %d times, as the pod does not stay available on %s%s",
-		w.Title, w.Progress.Interruptions, d.nodes.DescribeIn(w.ID, rollout.Updated), d.advice("fix the cause, change the template, or run `rollcall promote --full`"))
+		w.Title, w.Progress.Interruptions, d.nodes.DescribeIn(w.ID, rollout.Updated), d.advice("fix the cause, change the template, or run "+d.hint("promote", "--full")))
 }
 
 func (d *decision) probationNote() string {

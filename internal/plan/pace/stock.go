@@ -98,12 +98,11 @@ func (d *decision) addStockNotes(report status.Report) status.Report {
 	}
 	report.Message += d.bypassNote(report.Reason)
 	// No rollback can help these nodes, because the stock controller places pods by the template.
-	const remedy = "; only `kubectl rollout undo` changes that"
 	if d.nodes.Size(rollout.DroppedByTemplate) > 0 {
-		report.Message += "; the template has taken the pod off " + d.nodes.Describe(rollout.DroppedByTemplate) + remedy
+		report.Message += "; the template has taken the pod off " + d.nodes.Describe(rollout.DroppedByTemplate) + "; to change that, " + d.revertTemplate()
 	}
 	if d.nodes.Size(rollout.NoRollbackPlacement) > 0 {
-		report.Message += "; the failed revision stays on " + d.nodes.Describe(rollout.NoRollbackPlacement) + ", which stable does not admit" + remedy
+		report.Message += "; the failed revision stays on " + d.nodes.Describe(rollout.NoRollbackPlacement) + ", which stable does not admit; to change that, " + d.revertTemplate()
 	}
 	return report
 }

@@ -91,7 +91,7 @@ func (d *decision) judgeWave(w *wave.Wave) (status.Report, waveOutcome) {
 		return cmp.Or(d.gateUnknown(w), status.Progressing(v1alpha1.ReasonSoaking, "checking the gates of wave %s", w.Title)), waveHeld
 	case d.needsApproval(w):
 		return status.Waiting(v1alpha1.ReasonAwaitingApproval, "wave %s is done on %s%s", w.Title, d.nodes.DescribeIn(w.ID, rollout.Updated),
-			d.advice("run `rollcall promote` to go on")), waveHeld
+			d.advice("run "+d.hint("promote")+" to go on")), waveHeld
 	}
 	d.next.Progress.AdmitsNewNodes, d.next.Progress.Proven = true, true
 	return d.leave(w)
@@ -119,10 +119,10 @@ func (d *decision) judgeEmptyWave(w *wave.Wave) (status.Report, waveOutcome) {
 		return status.Waiting(v1alpha1.ReasonEmptyWave, "no node can try the new revision, as none of %s is in working order", d.nodes.Describe(rollout.Member)), waveOpen
 	case members == 0:
 		return status.Waiting(v1alpha1.ReasonEmptyWave, "no available node matches wave %s%s", w.Title,
-			d.advice("label one, fix the wave, or skip it with `rollcall promote`")), waveOpen
+			d.advice("label one, fix the wave, or skip it with "+d.hint("promote"))), waveOpen
 	default:
 		return status.Waiting(v1alpha1.ReasonEmptyWave, "no node of wave %s can try the new revision, as none of %s is in working order%s",
-			w.Title, d.nodes.DescribeIn(w.ID, rollout.Member), d.advice("repair one, or skip the wave with `rollcall promote`")), waveOpen
+			w.Title, d.nodes.DescribeIn(w.ID, rollout.Member), d.advice("repair one, or skip the wave with "+d.hint("promote"))), waveOpen
 	}
 }
 

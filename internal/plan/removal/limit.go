@@ -155,6 +155,6 @@ func (r *Remover) heldReport(ds *view.DaemonSet, pending set) status.Report {
 		verdict = example.Verdict
 	}
 	return status.Waiting(v1alpha1.ReasonRemovalsHeld,
-		"removing the pod from %s would pass removal.limit (%s): on %s, %s; if that is meant, run `rollcall promote --removals`",
-		r.nodes.Describe(pending), ds.Rules.RemovalLimit, example.Name, verdict)
+		"removing the pod from %s would pass removal.limit (%s): on %s, %s; if that is meant, run %s",
+		r.nodes.Describe(pending), ds.Rules.RemovalLimit, example.Name, verdict, ds.Commands().Hint("promote", "--removals"))
 }

@@ -49,9 +49,9 @@ func Success(page *terminal.Page, result *roll.Result, ds types.NamespacedName, 
 	}
 }
 
-// Failure says why a roll failed, and how to undo it. connectionFlags select the cluster in the commands shown.
-func Failure(page *terminal.Page, failed *roll.Failed, name, connectionFlags string) {
-	command := func(format string, args ...any) { page.Line(terminal.Bold.Textf("  "+format, args...)) }
+// Failure says why a roll failed, and how to undo it.
+func Failure(page *terminal.Page, failed *roll.Failed, ds text.DaemonSet, connection text.Connection) {
+	command := func(command string) { page.Line(terminal.Bold.Text("  " + connection.Command(command))) }
 	if page.Interactive {
 		page.Line()
 	}
@@ -64,18 +64,19 @@ func Failure(page *terminal.Page, failed *roll.Failed, name, connectionFlags str
 		page.Wrap(terminal.Plain.Text("No earlier revision is stored. To go back, apply the earlier manifest, and then:"))
 	} else {
 		page.Line(terminal.Plain.Text("To go back:"))
-		command("kubectl rollout undo ds/%s %s --to-revision=%d", name, connectionFlags, failed.Former.Number)
+		command(ds.Undo(failed.Former.Number))
 	}
 	if failed.FormerServes {
-		command("rollcall roll ds/%s %s --soak=0", name, connectionFlags)
+		command(ds.Rollcall("roll", "--soak=0"))
 	} else {
-		command("rollcall roll ds/%s %s", name, connectionFlags)
+		command(ds.Rollcall("roll"))
 	}
 	if failed.Reason != v1alpha1.ReasonMetricOutOfRange && len(failed.Nodes) > 0 {
 		page.Gap()
 		page.Line(terminal.Plain.Text("To look closer:"))
-		command("rollcall explain ds/%s %s --node %s", name, connectionFlags, failed.Nodes[0])
+		command(ds.Rollcall("explain", "--node", failed.Nodes[0]))
 		page.Gap()
-		page.Wrap(terminal.Plain.Textf("If the node is at fault, roll again with --excuse=%s, or repair it and give it a new pod with `rollcall restart`.", strings.Join(failed.Nodes, ",")))
+		page.Wrap(terminal.Plain.Textf("If the node is at fault, roll again with --excuse=%s, or repair it and give it a new pod with %s.",
+			strings.Join(failed.Nodes, ","), connection.Message(ds.Hint("restart", "--node", failed.Nodes[0]))))
 	}
 }
