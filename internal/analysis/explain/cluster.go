@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"rollcall.dev/rollcall/internal/analysis/capacity"
+	"rollcall.dev/rollcall/internal/analysis/ledger"
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/policy"
@@ -34,7 +35,10 @@ type Cluster struct {
 	// warnings are events, the latest first, by the kind, namespace and name of their object.
 	warnings map[[3]string][]*corev1.Event
 	// health is, by owner, the pods that work less those in trouble.
-	health        map[types.UID]int
+	health map[types.UID]int
+	// evictions are those that events still tell of, and orphans are by node.
+	evictions     map[daemonOnNode][]ledger.Entry
+	orphans       map[string][]*corev1.Pod
 	policiesInUse bool
 }
 
@@ -50,6 +54,9 @@ func NewCluster(s *snapshot.Snapshot, now time.Time) *Cluster {
 		pods:     map[types.NamespacedName]*corev1.Pod{},
 		warnings: map[[3]string][]*corev1.Event{},
 		health:   map[types.UID]int{},
+
+		evictions: indexEvictions(ledger.Evictions(s)),
+		orphans:   map[string][]*corev1.Pod{},
 	}
 	c.policiesInUse = len(s.Policies)+len(s.ClusterPolicies) > 0
 	for _, node := range s.Nodes {
@@ -60,6 +67,9 @@ func NewCluster(s *snapshot.Snapshot, now time.Time) *Cluster {
 			continue
 		}
 		c.pods[types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}] = pod
+		if isOrphan(pod) {
+			c.orphans[pod.Spec.NodeName] = append(c.orphans[pod.Spec.NodeName], pod)
+		}
 		if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && c.troubled(pod) {
 			c.health[owner.UID]--
 		} else if owner != nil {

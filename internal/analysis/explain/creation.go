@@ -37,18 +37,7 @@ func (b *builder) findRefusal(pods []*cluster.Pod) *Reason {
 	if slices.ContainsFunc(pods, func(pod *cluster.Pod) bool { return pod.Created.After(event.LastTimestamp.Add(time.Second)) }) {
 		reason.Severity, reason.Message = Cause, b.quoting("other pods have been created since, but at "+text.Clock(event.LastTimestamp.Time)+" the API server refused one", quote)
 	}
-	switch lower := strings.ToLower(quote); {
-	case strings.Contains(lower, "quota"):
-		reason.Fix, reason.Command = "raise the quota, or make the pod meet it", kubectl("describe", "resourcequota", "-n", b.ds.Namespace)
-	case strings.Contains(lower, "podsecurity"):
-		reason.Fix = "make the pod meet the namespace's Pod Security level, or relax its label pod-security.kubernetes.io/enforce"
-	case strings.Contains(lower, "service account") || strings.Contains(lower, "serviceaccount"):
-		reason.Fix = "create the ServiceAccount, or correct the template's serviceAccountName"
-	case strings.Contains(lower, "webhook"):
-		reason.Fix = "make the pod acceptable to the webhook, or repair the webhook"
-	default:
-		reason.Fix = "correct what the message names; the controller tries again by itself"
-	}
+	reason.Fix, reason.Command = b.refusalFix(quote)
 	return reason
 }
 
@@ -69,13 +58,14 @@ func (b *builder) creationReasons(s *plan.NodeStatus) []Reason {
 	case b.ds.Terminating:
 		return []Reason{{Code: NotCreated, Severity: Cause, Message: "the DaemonSet is being deleted, and so gets no new pods"}}
 	case b.refusal != nil:
-		return append([]Reason{*b.refusal}, b.shortageReasons(capacity.NewDemand(&s.Goal.Revision.Template.Typed.Spec), s.Name)...)
+		pod := &corev1.Pod{Spec: s.Goal.Revision.Template.Typed.Spec}
+		return append([]Reason{*b.refusal}, b.shortageReasons(pod, capacity.DemandOf(pod), s.Name)...)
 	case s.State != fleet.Missing:
 		return nil
 	}
 	reason := Reason{
 		Code: NotCreated, Severity: Cause, Message: "the node is eligible, but no pod has been created yet",
-		Fix: "if this lasts, check that a DaemonSet controller is running",
+		Fix: "if this lasts, check that a DaemonSet controller is running", Command: "rollcall doctor",
 	}
 	if b.cluster.unseen.Has(snapshot.Events, b.ds.Namespace) {
 		reason.Fix = "if this lasts, look for FailedCreate among the DaemonSet's events, which could not be seen"

@@ -5,17 +5,9 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
-
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"time"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
-	"rollcall.dev/rollcall/internal/analysis/capacity"
-	"rollcall.dev/rollcall/internal/model/cluster"
-	"rollcall.dev/rollcall/internal/model/fleet"
-	"rollcall.dev/rollcall/internal/model/revision"
-	"rollcall.dev/rollcall/internal/plan"
 	"rollcall.dev/rollcall/internal/text"
 )
 
@@ -26,7 +18,9 @@ type Verdict string
 const (
 	BadRelease Verdict = "BadRelease"
 	BadNode    Verdict = "BadNode"
-	// Unclear means that the pods do not tell one from the other.
+	// Incompatible means that the daemon fails on one kind of node, such as an architecture or a kernel, and works on the rest.
+	Incompatible Verdict = "Incompatible"
+	// Unclear means that the pods are too few, or too alike, to tell. The message says what is known.
 	Unclear Verdict = "Unclear"
 )
 
@@ -39,98 +33,11 @@ type Diagnosis struct {
 	Command string `json:"command,omitempty"`
 }
 
-// podResults are the nodes on which pods work and fail, leaving out failures that the node itself explains.
-type podResults struct{ good, bad []*cluster.Node }
-
-// evidence is what a diagnosis rests on.
-type evidence struct {
-	// current is about the pods of the template, and old about those of all older revisions.
-	current, old podResults
-	// faultyNodes are the nodes with a fault of their own, by that fault.
-	faultyNodes map[string][]string
+func verdict(v Verdict, format string, args ...any) *Diagnosis {
+	return &Diagnosis{Verdict: v, Message: fmt.Sprintf(format, args...)}
 }
 
-func (b *builder) gatherEvidence() evidence {
-	e := evidence{faultyNodes: map[string][]string{}}
-	fitsElsewhere := sync.OnceValue(b.templateFitsMostNodes)
-	for i := range b.survey.Nodes {
-		s, node := &b.survey.Nodes[i], &b.report.Nodes[i]
-		faulty := node.Fault() != nil
-		if s.State == fleet.NodeDown && faulty {
-			e.faultyNodes["down"] = append(e.faultyNodes["down"], s.Name)
-		}
-		// A surge that meets its own host port is the strategy's fault.
-		if s.Node.Down() || !node.Desired || node.Has(HostPortWithSurge) {
-			continue
-		}
-		for _, pod := range s.Pods {
-			t := &e.old
-			if b.survey.History.Current.Runs(pod) {
-				t = &e.current
-			}
-			switch {
-			case pod.Terminating:
-			case s.Available(pod):
-				t.good = append(t.good, s.Node)
-			case s.Troubled(pod) || (faulty && node.Has(SetupFailing)):
-				if fault := b.nodeFault(s, pod, t == &e.old || fitsElsewhere()); fault != "" {
-					e.faultyNodes[fault] = append(e.faultyNodes[fault], s.Name)
-				} else {
-					t.bad = append(t.bad, s.Node)
-				}
-			}
-		}
-	}
-	return e
-}
-
-// nodeFault says what about a node would make any pod fail there, if anything does.
-func (b *builder) nodeFault(s *plan.NodeStatus, pod *cluster.Pod, fitsElsewhere bool) string {
-	switch {
-	case pod.Unschedulable() && fitsElsewhere:
-		return "unable to take the pod"
-	case pod.Unschedulable():
-		return ""
-	case len(s.Node.Pressure) > 0:
-		return "under " + string(s.Node.Pressure[0])
-	case b.othersFailOn(s.Name):
-		return "failing other daemons too"
-	default:
-		return ""
-	}
-}
-
-// othersFailOn reports whether most other daemons on a node are in trouble, though they work on most nodes.
-func (b *builder) othersFailOn(node string) bool {
-	balance := 0
-	for _, pod := range b.cluster.capacity.PodsOn(node) {
-		if !cluster.IsDaemon(pod) || b.owns(pod) || pod.DeletionTimestamp != nil {
-			continue
-		}
-		if !b.cluster.troubled(pod) {
-			balance--
-		} else if b.cluster.health[metav1.GetControllerOfNoCopy(pod).UID] > 0 {
-			balance += 2
-		}
-	}
-	return balance > 0
-}
-
-// templateFitsMostNodes reports whether the template's pod has room on most nodes.
-func (b *builder) templateFitsMostNodes() bool {
-	demand, balance := capacity.NewDemand(&b.ds.Template.Typed.Spec), 0
-	for i, s := range b.survey.Nodes {
-		gone := func(pod *corev1.Pod) bool { return b.owns(pod) && (s.Updated || !b.ds.Strategy.Surge) }
-		switch node := &b.report.Nodes[i]; {
-		case !node.Desired:
-		case node.State == fleet.Unschedulable || len(b.cluster.capacity.Shortages(demand, s.Name, gone)) > 0:
-			balance--
-		default:
-			balance++
-		}
-	}
-	return balance >= 0
-}
+func nodes(n int) string { return text.Count(n, "node") }
 
 func (b *builder) diagnose() {
 	if p := b.report.Policy; p != nil && p.Failure != nil && p.Failure.Reason == v1alpha1.ReasonNodeWentDown {
@@ -138,7 +45,7 @@ func (b *builder) diagnose() {
 		return
 	}
 	e := b.gatherEvidence()
-	d := b.compareRevisions(e)
+	d := b.weigh(e)
 	var phrases []string
 	for _, fault := range slices.Sorted(maps.Keys(e.faultyNodes)) {
 		verb := " are "
@@ -159,74 +66,95 @@ func (b *builder) diagnose() {
 	case b.paced():
 		d.Command = b.report.Policy.WayBack
 	case len(e.old.good) > 0:
-		d.Command = b.undo(b.survey.History.MostRun(b.survey.OutdatedHashes))
+		if to := b.survey.History.MostRun(b.survey.OutdatedHashes); to != nil {
+			d.Command = b.survey.History.Undo(to.Hash())
+		}
 	}
 	b.report.Diagnosis = d
 }
 
-// undo writes the command that returns to a revision, which may be nil. A plain undo goes back just one, and that may be
-// another bad one.
-func (b *builder) undo(to *revision.Stored) string {
-	args := []string{"rollout", "undo", "-n", b.ds.Namespace, "ds/" + b.ds.Name}
-	if to != nil {
-		args = append(args, fmt.Sprintf("--to-revision=%d", to.Number))
+// weigh compares the failing pods with the working ones: by their nodes, and then by their revisions. It is nil when none fails.
+func (b *builder) weigh(e evidence) *Diagnosis {
+	bad, good := slices.Concat(e.current.bad, e.old.bad), slices.Concat(e.current.good, e.old.good)
+	if len(bad) == 0 {
+		return nil
 	}
-	return kubectl(args...)
+	// Until the new revision works somewhere, or an older one fails, the nodes that have tried it may just happen to be alike.
+	onlyTried := len(e.current.good)+len(e.old.bad) == 0
+	switch differ := contrasts(bad, good); {
+	case len(differ) > 0 && differ[0].cause && onlyTried:
+		return verdict(Unclear, "the new revision fails on the %s that tried it, while older pods are available on %d; but only the former have %s",
+			nodes(len(bad)), len(good), describeContrasts(differ))
+	case len(differ) > 0 && !onlyTried:
+		return byKindOfNode(differ, len(bad), len(good))
+	}
+	if differ := contrasts(e.current.bad, e.current.good); len(differ) > 0 && len(e.current.bad) > 1 && slices.ContainsFunc(e.old.good, differ[0].fails) {
+		return verdict(BadRelease, "the new revision fails on the nodes with %s, where older pods work", describeContrasts(differ))
+	}
+	return b.byRevision(e)
 }
 
-// compareRevisions compares the template's pods with each other and with the older ones. It is nil when none fails.
-func (b *builder) compareRevisions(e evidence) *Diagnosis {
-	bad, good, oldBad, oldGood := len(e.current.bad), len(e.current.good), len(e.old.bad), len(e.old.good)
-	verdict := func(v Verdict, format string, args ...any) *Diagnosis {
-		return &Diagnosis{Verdict: v, Message: fmt.Sprintf(format, args...)}
+// byKindOfNode judges a daemon that fails on nodes which differ from all those where it works.
+func byKindOfNode(differ []contrast, bad, good int) *Diagnosis {
+	first := differ[0]
+	d := verdict(Unclear, "the pod fails on %s with %s, and works on %d", nodes(first.nodes), describeContrasts(differ), good)
+	if first.cause {
+		d.Message += " with " + text.Names(first.working, briefNames)
 	}
-	nodes := func(n int) string { return text.Count(n, "node") }
-	shared := commonLabel(e.current.bad, e.current.good)
+	if others := bad - first.nodes; others > 0 {
+		d.Message += "; it also fails on " + text.Count(others, "other node")
+	}
 	switch {
-	case bad == 0 && oldBad == 0:
-		return nil
-	case bad == 0 && oldBad <= oldGood:
+	case first.platform != "" && bad+good > 2:
+		d.Verdict = Incompatible
+		d.Message += "; use an image that is built for " + strings.Join(first.failing, " and ") + ", or leave those nodes out by the label " + first.platform
+	case first.cause && bad > 1 && good > 1:
+		d.Verdict = Incompatible
+		d.Message += "; check what the daemon supports, or leave those nodes out"
+	case !first.cause:
+		d.Message += "; they differ in no operating system, architecture, runtime, kernel or kubelet, so look at what else those nodes share"
+	}
+	return d
+}
+
+const (
+	// enoughNodes is how many nodes must agree before the few that differ are blamed.
+	enoughNodes = 3
+	// recentRelease is for how long failing pods are blamed on their revision, with no older pod to compare them with.
+	recentRelease = time.Hour
+)
+
+// byRevision compares the template's pods with each other and with the older ones.
+func (b *builder) byRevision(e evidence) *Diagnosis {
+	bad, good, oldBad, oldGood := len(e.current.bad), len(e.current.good), len(e.old.bad), len(e.old.good)
+	outweighs := func(many, few int) bool { return many >= enoughNodes && many > 2*few }
+	p := b.report.Policy
+	failedByPolicy := p != nil && p.Failure != nil && p.Failure.Reason != v1alpha1.ReasonAborted
+	justReleased := failedByPolicy || (len(b.survey.History.Earlier()) > 0 && !b.olderThan(recentRelease, e.current.oldestBad))
+	switch {
+	case bad == 0 && outweighs(oldGood, oldBad):
 		return verdict(BadNode, "pods of older revisions fail on %s and work on %d", nodes(oldBad), oldGood)
 	case bad == 0:
 		return verdict(Unclear, "only pods of older revisions fail, on %s; the update may cure them", nodes(oldBad))
-	case oldBad > oldGood:
+	case oldBad > oldGood || (oldBad > 0 && bad == 1 && good == 0 && !failedByPolicy):
 		return verdict(Unclear, "old and new pods fail alike, on %s; look at what they share, such as a ConfigMap or a service", nodes(bad+oldBad))
-	case good == 0 && oldGood > 0 && bad == 1:
+	case good == 0 && bad == 1 && (oldGood > 1 || failedByPolicy):
 		return verdict(BadRelease, "the new revision fails on the one node that has tried it, while older pods are available on %s", nodes(oldGood))
-	case good == 0 && oldGood > 0:
-		return verdict(BadRelease, "the new revision fails on all %d nodes that have tried it, while older pods are available on %s", bad, nodes(oldGood))
+	case good == 0 && bad == 1 && oldGood == 1:
+		return verdict(Unclear, "the new revision fails on one node, and an older pod works on the only other")
 	case good == 0 && bad == 1:
 		return verdict(Unclear, "the one pod fails, and there is no other to compare it with")
+	case good == 0 && oldGood > 0:
+		return verdict(BadRelease, "the new revision fails on all %d nodes that have tried it, while older pods are available on %s", bad, nodes(oldGood))
+	case good == 0 && justReleased:
+		return verdict(BadRelease, "the new revision fails on all %d nodes that have tried it", bad)
 	case good == 0:
-		return verdict(BadRelease, "the revision fails on all %d nodes that have tried it", bad)
-	case shared.key != "" && slices.ContainsFunc(e.old.good, shared.on):
-		return verdict(BadRelease, "the new revision fails on every node with %s=%s, where older pods work", shared.key, shared.value)
-	case shared.key != "":
-		return verdict(BadNode, "the revision works on %s, and fails only on those with %s=%s", nodes(good), shared.key, shared.value)
-	case bad > good:
-		return verdict(BadRelease, "the revision fails on %d of the %d nodes that have tried it", bad, bad+good)
-	default:
+		return verdict(Unclear, "the pod fails on all %d nodes, and no other revision runs; look at what they share: the template, its configuration or a service", bad)
+	case outweighs(bad, good) && (oldGood > 0 || justReleased):
+		return verdict(BadRelease, "the new revision fails on %d of the %d nodes that have tried it", bad, bad+good)
+	case outweighs(good, bad):
 		return verdict(BadNode, "the revision that fails on %s is available on %d", nodes(bad), good)
+	default:
+		return verdict(Unclear, "the revision fails on %s and works on %d, and nothing known of the nodes tells them apart", nodes(bad), good)
 	}
-}
-
-type label struct{ key, value string }
-
-func (l label) on(node *cluster.Node) bool {
-	value, present := node.Labels[l.key]
-	return present && value == l.value
-}
-
-// commonLabel returns a label that all of several bad nodes have and no good one has, or the zero label.
-func commonLabel(bad, good []*cluster.Node) label {
-	if len(bad) < 2 || len(good) < 2 {
-		return label{}
-	}
-	for _, key := range slices.Sorted(maps.Keys(bad[0].Labels)) {
-		l := label{key, bad[0].Labels[key]}
-		if !slices.ContainsFunc(bad, func(n *cluster.Node) bool { return !l.on(n) }) && !slices.ContainsFunc(good, l.on) {
-			return l
-		}
-	}
-	return label{}
 }

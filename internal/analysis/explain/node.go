@@ -22,12 +22,12 @@ func (b *builder) explainNode(s *plan.NodeStatus) Node {
 	}
 	n.Statuses = b.statuses(s)
 	n.Reasons = append([]Reason{}, b.conditionReasons(s)...)
-	for _, reason := range s.Verdict.Reasons {
-		n.Reasons = append(n.Reasons, placementReason(reason, s.Node))
-	}
+	n.Reasons = append(n.Reasons, b.placementReasons(s)...)
 	switch {
+	case n.Desired && n.Has(RunsNoDaemons):
+		// Whatever its pod shows follows from that.
 	case !b.podsUnseen || len(s.Pods) > 0:
-		n.Reasons = append(n.Reasons, slices.Concat(b.podReasons(s), b.creationReasons(s), b.plannerReasons(s))...)
+		n.Reasons = append(n.Reasons, slices.Concat(b.podReasons(s), b.evictionReasons(s), b.creationReasons(s), b.orphanReasons(s), b.plannerReasons(s))...)
 	case n.State == fleet.Missing:
 		n.State = Unknown
 	}
@@ -73,7 +73,9 @@ func (b *builder) notReady(s *plan.NodeStatus) Reason {
 		Fix:     "bring the node back, or delete it if it is gone for good",
 		Command: kubectl("describe", "node", s.Name),
 	}
-	if s.State == fleet.NodeDown && !s.Node.Leaving {
+	if s.Node.Leaving {
+		reason.Fix, reason.Command = "", ""
+	} else if s.State == fleet.NodeDown {
 		reason.Severity = Fault
 	}
 	for _, c := range b.cluster.nodes[s.Name].Status.Conditions {

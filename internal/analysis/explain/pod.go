@@ -50,21 +50,24 @@ func (b *builder) explainPod(s *plan.NodeStatus, pod *cluster.Pod) (reasons []Re
 	case s.Troubled(pod):
 		for _, trouble := range cluster.Troubles(object) {
 			if !trouble.From.After(b.cluster.now) {
-				reasons = append(reasons, b.troubleReasons(object, trouble.At(b.cluster.now), s.Name)...)
+				reasons = append(reasons, b.troubleReasons(object, trouble.At(b.cluster.now), s.Node)...)
 			}
 		}
 		return reasons
 	case s.Available(pod):
-		return nil
+		return b.restartReasons(object, s.Name)
 	case pod.Ready:
-		return []Reason{{Code: MinReady, Severity: Cause, Message: fmt.Sprintf("the pod is Ready, and must stay so for minReadySeconds (%s)", b.ds.MinReady)}}
+		return append(b.restartReasons(object, s.Name),
+			Reason{Code: MinReady, Severity: Cause, Message: fmt.Sprintf("the pod is Ready, and must stay so for minReadySeconds (%s)", b.ds.MinReady)})
+	case len(object.Spec.SchedulingGates) > 0:
+		return []Reason{b.gated(object)}
 	case !pod.Bound:
 		return []Reason{b.overdue(Reason{
 			Code: NotScheduled, Severity: Cause, Message: "the pod waits for scheduler " + cmp.Or(object.Spec.SchedulerName, corev1.DefaultSchedulerName),
 			Fix: "if this lasts, check that this scheduler is running",
 		}, object, "not scheduled")}
 	default:
-		return []Reason{b.starting(object)}
+		return append(b.restartReasons(object, s.Name), b.starting(object))
 	}
 }
 
@@ -124,7 +127,7 @@ func (b *builder) notReadyYet(pod *corev1.Pod, container string, since time.Time
 		return Reason{
 			Code: SetupFailing, Severity: Fault, brief: "stuck initializing", groupKey: container,
 			Message: "init container " + container + " has been running since " + text.Clock(since),
-			Fix:     "read in its log what it waits for", Command: kubectl("logs", "-n", pod.Namespace, pod.Name, "-c", container),
+			Fix:     "read in its log what it waits for", Command: logs(pod, container),
 		}
 	}
 	return Reason{

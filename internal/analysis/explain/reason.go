@@ -39,6 +39,13 @@ const (
 	HeldBack             Code = "HeldBack"
 	EmptySelector        Code = "EmptySelector"
 	RecentDeletions      Code = "RecentDeletions"
+	RunsNoDaemons        Code = "RunsNoDaemons"
+	SchedulingGated      Code = "SchedulingGated"
+	AddedAtAdmission     Code = "AddedAtAdmission"
+	KeepsRestarting      Code = "KeepsRestarting"
+	RecentRestart        Code = "RecentRestart"
+	KeepsBeingEvicted    Code = "KeepsBeingEvicted"
+	Orphaned             Code = "OrphanedPod"
 )
 
 // Severity is how much a reason matters.
@@ -67,6 +74,11 @@ type Reason struct {
 	groupKey string
 	// brief names a fault in a few words.
 	brief string
+}
+
+// spares reports whether a fault leaves the pod available for now.
+func (r *Reason) spares() bool {
+	return r.Code == KeepsRestarting || r.Code == KeepsBeingEvicted || r.Code == Orphaned
 }
 
 func compareSeverity(a, b Reason) int {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/fleet"
 	"rollcall.dev/rollcall/internal/model/placement"
 	"rollcall.dev/rollcall/internal/plan/work"
@@ -46,6 +47,8 @@ type tally struct {
 	awaitingSlot, awaitingDelete int
 	// removing nodes have a pod that is due to be removed.
 	removing int
+	// blocked is set when a fault keeps a pod from being available, and so can hold up a rollout.
+	blocked bool
 	// newPodStuck is set when a fault keeps the template from a node that runs an older revision.
 	newPodStuck bool
 }
@@ -57,19 +60,19 @@ func (b *builder) tallyNodes() tally {
 		switch fault := node.Fault(); {
 		case fault != nil:
 			c.faults[fault.brief] = append(c.faults[fault.brief], node.Name)
+			c.blocked = c.blocked || !fault.spares()
 			if b.next[node.Name] != "" && fault.Code != CreationRefused && !s.Node.Down() {
 				// The faulty pod is about to be replaced by another revision.
 				c.progressing = append(c.progressing, node.Name)
 			}
-			c.newPodStuck = c.newPodStuck || (node.State == fleet.Available && !node.Updated)
+			c.newPodStuck = c.newPodStuck || (node.State == fleet.Available && !node.Updated && !fault.spares())
 		case s.Verdict.Outcome == placement.Remove && node.Has(DeletionDue) && !s.Node.Down():
 			c.removing++
 		case !node.Desired:
 		case node.State == fleet.Starting, node.State == fleet.Terminating, node.State == fleet.Missing, len(s.Pods) > 1, b.next[node.Name] != "":
 			c.progressing = append(c.progressing, node.Name)
 		}
-		passedOver := b.paced() && (node.Has(Code(work.WaitDeferred)) || s.Node.Down())
-		if node.Desired && !passedOver && (!node.Updated || node.State != fleet.Available) {
+		if node.Desired && !b.passedOver(node, s.Node) && (!node.Updated || node.State != fleet.Available) {
 			c.behind++
 		}
 		if node.Has(Code(work.WaitForSlot)) {
@@ -80,6 +83,13 @@ func (b *builder) tallyNodes() tally {
 		}
 	}
 	return c
+}
+
+// passedOver reports whether a paced rollout can end without a node.
+func (b *builder) passedOver(node *Node, object *cluster.Node) bool {
+	p := b.report.Policy
+	ended := p != nil && p.Current && p.Phase == v1alpha1.PhaseStable
+	return b.paced() && (node.Has(Code(work.WaitDeferred)) || object.Down() || (ended && node.State == fleet.Unschedulable))
 }
 
 // briefNames is the room for names in a one-line reason.
@@ -174,13 +184,13 @@ func (b *builder) phaseByPods(c tally, rolledOut bool) (v1alpha1.Phase, string) 
 	case b.podsUnseen:
 	case c.removing > 0:
 		return v1alpha1.PhaseProgressing, "removing the pod from " + text.Count(c.removing, "node")
-	case len(c.progressing) > 0 && !rolledOut && (len(c.faults) == 0 || len(r.OldRevisions) > 0):
+	case len(c.progressing) > 0 && !rolledOut && (!c.blocked || len(r.OldRevisions) > 0):
 		return v1alpha1.PhaseProgressing, "waiting for " + text.Names(c.progressing, briefNames)
-	case len(c.faults) > 0 && (c.awaitingSlot > 0 || c.newPodStuck) && !rolledOut && (r.Policy == nil || r.Policy.Phase != v1alpha1.PhaseStable):
+	case c.blocked && (c.awaitingSlot > 0 || c.newPodStuck) && !rolledOut && (r.Policy == nil || r.Policy.Phase != v1alpha1.PhaseStable):
 		return Stalled, ""
 	case len(c.faults) == 0 && c.awaitingDelete > 0:
 		return v1alpha1.PhaseWaiting, "OnDelete: " + text.Count(c.awaitingDelete, "outdated pod") + " to delete"
-	case len(c.faults) == 0 && !rolledOut:
+	case !c.blocked && !rolledOut:
 		return v1alpha1.PhaseProgressing, ""
 	}
 	if len(c.faults) > 0 {

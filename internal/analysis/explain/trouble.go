@@ -3,14 +3,11 @@ package explain
 import (
 	"cmp"
 	"fmt"
-	"maps"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 
-	"rollcall.dev/rollcall/internal/analysis/capacity"
-	"rollcall.dev/rollcall/internal/analysis/snapshot"
 	"rollcall.dev/rollcall/internal/model/cluster"
 )
 
@@ -23,50 +20,32 @@ func containerStatus(pod *corev1.Pod, name string) corev1.ContainerStatus {
 	return corev1.ContainerStatus{}
 }
 
+func containsAny(message string, phrases ...string) bool {
+	lower := strings.ToLower(message)
+	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(lower, phrase) })
+}
+
 // troubleReasons adds the evidence and the fix to one of a pod's troubles.
-func (b *builder) troubleReasons(pod *corev1.Pod, trouble cluster.Trouble, node string) []Reason {
+func (b *builder) troubleReasons(pod *corev1.Pod, trouble cluster.Trouble, node *cluster.Node) []Reason {
 	reason := Reason{Code: Code(trouble.Kind), Severity: Fault, Message: trouble.String(), groupKey: trouble.Container}
 	bare := cluster.Trouble{Kind: trouble.Kind, Container: trouble.Container}.String()
-	status := containerStatus(pod, trouble.Container)
-	logs := []string{"logs", "-n", pod.Namespace, pod.Name, "-c", trouble.Container}
 	switch trouble.Kind {
 	case cluster.Unschedulable:
 		return b.unschedulable(pod, trouble, node)
 	case cluster.ImagePull:
-		reason.brief, reason.Fix = "image pull", "check the image's name and tag, the pull secrets, and that the node reaches the registry"
-		if status.State.Waiting.Reason == "SignatureValidationFailed" {
-			reason.Fix = "check the image's signature against the policy of the node's container runtime"
-		}
-		// While it backs off, only an event still has the registry's answer.
-		event := b.cluster.latestWarning("Pod", pod.Namespace, pod.Name, func(e *corev1.Event) bool {
-			return strings.HasPrefix(e.Message, fmt.Sprintf("Failed to pull image %q: ", status.Image))
-		})
-		if event != nil {
-			_, quote, _ := strings.Cut(event.Message, `": `)
-			reason.Message = b.quoting(reason.Message, quote)
-		} else if quote := status.State.Waiting.Message; quote != trouble.Detail && quote != fmt.Sprintf("Back-off pulling image %q", status.Image) {
-			reason.Message = b.quoting(reason.Message, quote)
-		}
+		b.explainPull(&reason, pod, trouble)
 	case cluster.CrashLoop:
-		reason.brief, reason.groupKey, reason.Fix = "crash loop", trouble.String(), "read the log of its last run"
-		if status.State.Terminated == nil {
-			logs = append(logs, "--previous")
-		}
-		reason.Command = kubectl(logs...)
-		exit := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated, &corev1.ContainerStateTerminated{})
-		reason.Message = b.quoting(reason.Message, cmp.Or(exit.Message, b.probeFailure(pod, trouble.Container, "Liveness"), b.probeFailure(pod, trouble.Container, "Startup")))
-		if exit.Reason == "OOMKilled" {
-			reason.brief, reason.Fix, reason.Command = "out of memory", "raise the container's memory limit, or find what uses the memory", ""
-		}
+		reason.brief, reason.groupKey = "crash loop", trouble.String()
+		b.explainExit(&reason, pod, trouble.Container)
 	case cluster.ContainerConfig:
 		reason.brief, reason.Message = "bad container config", b.quoting(bare, cmp.Or(trouble.RuntimeError, trouble.Detail))
 		reason.Fix = "supply or correct what the message names; the kubelet tries again by itself"
 	case cluster.ProbeFailing:
 		reason.brief, reason.Message = "probe failing", b.quoting(bare, b.probeFailure(pod, trouble.Container, "Readiness"))
-		reason.Fix, reason.Command = "check the readiness probe against the container's log", kubectl(logs...)
+		reason.Fix, reason.Command = "check the readiness probe against the container's log", logs(pod, trouble.Container)
 	case cluster.Evicted:
 		reason.brief, reason.Message = "evicted", b.quoting(bare, trouble.Detail)
-		reason.Fix = "relieve the node, or give the pod priorityClassName system-node-critical; it is replaced after a back-off"
+		reason.Fix = b.evictionFix(trouble.Detail) + "; the pod is replaced after a back-off"
 	case cluster.PodFailed:
 		reason.brief, reason.Message = "pod failed", b.quoting(bare, trouble.Detail)
 		reason.Fix, reason.Command = "see why; the pod is replaced after a back-off", describe(pod)
@@ -76,50 +55,95 @@ func (b *builder) troubleReasons(pod *corev1.Pod, trouble cluster.Trouble, node 
 	case cluster.PodSucceeded:
 		reason.brief, reason.Fix = "pod ended", "nothing, if the node was shut down: the pod is replaced"
 	}
-	return []Reason{reason}
+	if containsAny(reason.Message, "exec format error", "no match for platform", "no matching manifest", "cannot be used on this platform") {
+		platform := nodeOS(b.cluster.nodes[node.Name]) + "/" + nodeArchitecture(b.cluster.nodes[node.Name])
+		reason.brief, reason.groupKey, reason.Command = "wrong platform", reason.groupKey+platform, ""
+		reason.Fix = "use an image that is built for the node (" + strings.Trim(platform, "/") + "), or leave such nodes out with a nodeSelector"
+	}
+	return append([]Reason{reason}, b.containerChangedAtAdmission(pod, trouble.Container)...)
 }
 
-// unschedulable gives the values behind the scheduler's verdict, and its own words where those may not be all.
-func (b *builder) unschedulable(pod *corev1.Pod, trouble cluster.Trouble, node string) []Reason {
-	demand := capacity.NewDemand(&pod.Spec)
-	// An extended resource may come from a device class that could not be seen. If it is lacking, the scheduler names it.
-	maps.DeleteFunc(demand.Requests, func(name corev1.ResourceName, _ resource.Quantity) bool {
-		return strings.Contains(string(name), "/") && strings.Contains(trouble.Detail, "nodes are available") && !strings.Contains(trouble.Detail, string(name))
-	})
-	reasons := b.shortageReasons(demand, node)
-	if len(reasons) > 0 && !b.cluster.unseen.Has(snapshot.OtherPods, "") && len(pod.Spec.SchedulingGates) == 0 {
-		return reasons
-	}
-	quote, _, _ := strings.Cut(trouble.Detail, " preemption: ")
-	quote = strings.TrimSuffix(quote, " no new claims to deallocate,")
-	return append(reasons, Reason{
-		Code: Code(trouble.Kind), Severity: Fault, brief: "unschedulable", Message: b.quoting("the pod cannot be scheduled", quote),
-		Fix: "remove what the scheduler names; it tries again by itself", Command: describe(pod),
-	})
+func logs(pod *corev1.Pod, container string, flags ...string) string {
+	return kubectl(append([]string{"logs", "-n", pod.Namespace, pod.Name, "-c", container}, flags...)...)
 }
 
-const surgeFix = "set maxSurge to 0 and use maxUnavailable, or give up the host port"
-
-func (b *builder) shortageReasons(demand capacity.Demand, node string) (reasons []Reason) {
-	for _, shortage := range b.cluster.capacity.Shortages(demand, node, nil) {
-		reason := Reason{Code: InsufficientResource, Severity: Fault, Message: shortage.String(), groupKey: string(shortage.Resource)}
-		switch {
-		case shortage.Holder != nil && b.ds.Strategy.Surge && b.owns(shortage.Holder):
-			reason.Code, reason.brief, reason.groupKey, reason.Fix = HostPortWithSurge, "hostPort with surge", shortage.Port.String(), surgeFix
-			reason.Message = fmt.Sprintf("host port %s is held by the old pod, which maxSurge keeps until the new one is available", shortage.Port)
-		case shortage.Holder != nil:
-			reason.Code, reason.brief, reason.groupKey = HostPortInUse, "host port in use", shortage.Port.String()
-			reason.Fix = "move that pod off the node, or give one of the two another port"
-		case shortage.Resource == corev1.ResourcePods:
-			reason.brief, reason.Fix = "too many pods", "move a pod off the node, or give the daemon a priorityClassName that preempts one"
-		case shortage.Allocatable.IsZero():
-			reason.brief, reason.groupKey = "no "+string(shortage.Resource), reason.groupKey+" none"
-			reason.Fix = "select only nodes that have it, or check the device plugin on this one"
-		default:
-			reason.brief = "not enough " + string(shortage.Resource)
-			reason.Fix = "lower the request, move pods off the node, or give the daemon a priorityClassName that preempts them"
-		}
-		reasons = append(reasons, reason)
+func (b *builder) explainPull(reason *Reason, pod *corev1.Pod, trouble cluster.Trouble) {
+	status := containerStatus(pod, trouble.Container)
+	// While it backs off, only an event still has the registry's answer.
+	event := b.cluster.latestWarning("Pod", pod.Namespace, pod.Name, func(e *corev1.Event) bool {
+		return strings.HasPrefix(e.Message, fmt.Sprintf("Failed to pull image %q: ", status.Image))
+	})
+	if event != nil {
+		_, quote, _ := strings.Cut(event.Message, `": `)
+		reason.Message = b.quoting(reason.Message, quote)
+	} else if quote := status.State.Waiting.Message; quote != trouble.Detail && quote != fmt.Sprintf("Back-off pulling image %q", status.Image) {
+		reason.Message = b.quoting(reason.Message, quote)
 	}
-	return reasons
+	switch reason.brief = "image pull"; {
+	case status.State.Waiting.Reason == "SignatureValidationFailed":
+		reason.Fix = "check the image's signature against the policy of the node's container runtime"
+	case status.State.Waiting.Reason == "ErrImageNeverPull":
+		reason.Fix = "load the image onto the node, or change imagePullPolicy from Never"
+	case containsAny(reason.Message, "toomanyrequests", "too many requests", "pull qps exceeded"):
+		reason.Fix = "wait, as pulls are rate-limited and the kubelet tries again; a pull secret or a mirror raises a registry's limit"
+	case containsAny(reason.Message, "no space left on device"):
+		reason.Fix = "free disk space on the node; the kubelet tries again by itself"
+	default:
+		reason.Fix = "check the image's name and tag, the pull secrets, and that the node reaches the registry"
+	}
+}
+
+// explainExit completes a reason about a container that keeps ending, by how it last did.
+func (b *builder) explainExit(reason *Reason, pod *corev1.Pod, container string) {
+	status := containerStatus(pod, container)
+	exit := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated)
+	reason.Fix, reason.Command = "read the log of its last run", logs(pod, container, "--previous")
+	if status.State.Terminated != nil {
+		reason.Command = logs(pod, container)
+	}
+	probe := cmp.Or(b.probeFailure(pod, container, "Liveness"), b.probeFailure(pod, container, "Startup"))
+	if exit == nil {
+		reason.Message = b.quoting(reason.Message, probe)
+		return
+	}
+	reason.Message = b.quoting(reason.Message, cmp.Or(exit.Message, probe))
+	// A container that the kubelet stops exits by the signal, or cleanly if it handles that.
+	stopped := slices.Contains([]int32{0, 128 + 9, 128 + 15}, exit.ExitCode)
+	switch {
+	case exit.Reason == "OOMKilled":
+		reason.brief, reason.Fix, reason.Command = "out of memory", b.memoryFix(pod, container), ""
+	case stopped && probe != "":
+		reason.brief, reason.Fix = "restarted by its probe", "the kubelet restarts the container when that probe fails: check the probe against the log of its last run"
+	case exit.ExitCode == 0:
+		reason.brief = "program ends"
+		reason.Fix = "the program ends, and a daemon's containers are always restarted: keep it in the foreground or, " +
+			"if it has a job to do once, make it an init container, beside a container that only waits"
+	}
+}
+
+func (b *builder) memoryFix(pod *corev1.Pod, container string) string {
+	running, wanted := containerNamed(&pod.Spec, container), containerNamed(b.templateOf(pod), container)
+	if running == nil || (running.Resources.Limits.Memory().IsZero() && pod.Spec.Resources != nil) {
+		return "raise the memory limit, or find what uses the memory"
+	}
+	switch limit := running.Resources.Limits.Memory(); {
+	case limit.IsZero():
+		return "the container has no memory limit, so the node itself ran out: have it request the memory that it uses, or find what else uses it"
+	case wanted != nil && wanted.Resources.Limits.Memory().IsZero() && b.knowsTemplateOf(pod):
+		return "give the container a memory limit above " + limit.String() + ", which is a default that admission added, as a LimitRange does"
+	default:
+		return "raise the container's memory limit of " + limit.String() + ", or find what uses the memory"
+	}
+}
+
+// evictionFix goes by the kubelet's message. No priority spares a pod that passes a limit of its own.
+func (b *builder) evictionFix(message string) string {
+	switch {
+	case containsAny(message, "exceeds the limit", "exceeds the total limit", "exceeded its local ephemeral storage limit"):
+		return "raise the storage limit that the message names, or have the daemon write less"
+	case strings.HasPrefix(b.ds.Template.Typed.Spec.PriorityClassName, "system-"):
+		return "relieve the node"
+	default:
+		return "relieve the node, or give the pod priorityClassName " + nodeCritical
+	}
 }

@@ -42,8 +42,9 @@ func (b *builder) warn() {
 	if r.Desired == 0 {
 		r.Warnings = append(r.Warnings, b.noEligibleNode())
 	}
+	b.warnOfOrphans()
 	ports := capacity.HostPorts(&b.ds.Template.Typed.Spec)
-	if b.ds.Strategy.Surge && len(ports) > 0 && !slices.ContainsFunc(r.Nodes, func(n Node) bool { return n.Has(HostPortWithSurge) }) {
+	if b.survey.Rules.Strategy.Surge && len(ports) > 0 && !slices.ContainsFunc(r.Nodes, func(n Node) bool { return n.Has(HostPortWithSurge) }) {
 		add(HostPortWithSurge, "hostPort with surge", fmt.Sprintf("under maxSurge, a new pod cannot start while the old one holds host port %s", ports[0]), surgeFix)
 	}
 }
@@ -57,7 +58,7 @@ func (b *builder) noEligibleNode() Reason {
 	// An approved template that matches no node leaves no stable revision.
 	if approved := b.survey.Rules.FollowsRollout() && b.survey.Stable == nil && b.survey.Previous != ""; matched == 0 || approved {
 		const message = "no node is eligible"
-		return Reason{Code: NoEligibleNode, Severity: Cause, brief: message, Message: message, Fix: "if that is not meant, look for a typo in the nodeSelector or affinity"}
+		return Reason{Code: NoEligibleNode, Severity: Cause, brief: message, Message: message, Fix: b.noEligibleNodeFix()}
 	}
 	if slices.ContainsFunc(b.report.Nodes, func(n Node) bool { return n.Updated }) {
 		// Only a node that matched gets a pod of the template, so undoing that would fix the wrong thing.
@@ -68,7 +69,24 @@ func (b *builder) noEligibleNode() Reason {
 	return Reason{
 		Code: AllNodesDropped, Severity: Fault, brief: message, Message: message,
 		Fix:     "correct its nodeSelector, affinity or tolerations, or undo the change",
-		Command: b.undo(earlier[0]),
+		Command: b.survey.History.Undo(earlier[0].Hash()),
+	}
+}
+
+// noEligibleNodeFix points to what keeps the pod off the nodes that come closest.
+func (b *builder) noEligibleNodeFix() string {
+	selected := func(n Node) bool {
+		return !n.Has(Code(placement.NodeSelector)) && !n.Has(Code(placement.NodeAffinity)) && !n.Has(Code(placement.NodeName))
+	}
+	switch i := slices.IndexFunc(b.report.Nodes, selected); {
+	case len(b.report.Nodes) == 0:
+		return "there are no nodes yet"
+	case i < 0:
+		return "if that is not meant, look for a typo in the nodeSelector or affinity"
+	case b.report.Nodes[i].Has(Code(placement.Taint)):
+		return "the template selects nodes, but does not tolerate their taints"
+	default:
+		return "the template selects nodes, but the policy's spec.eligibility leaves them out"
 	}
 }
 

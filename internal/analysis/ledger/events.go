@@ -35,7 +35,21 @@ type unrecorded struct {
 }
 
 // fromEventsAndPods returns what events and terminating pods show of a namespace's deletions.
-func fromEventsAndPods(s *snapshot.Snapshot, namespace string) (sorted []Entry) {
+func fromEventsAndPods(s *snapshot.Snapshot, namespace string) []Entry {
+	u := readEvents(s, s.Departed)
+	u.readPods()
+	return u.sorted(namespace)
+}
+
+// Evictions returns the daemon pods that, by the events, were evicted, were preempted or failed. It needs no record.
+func Evictions(s *snapshot.Snapshot) []Entry {
+	return slices.DeleteFunc(readEvents(s, s.Evictions).sorted(""), func(e Entry) bool {
+		return !slices.Contains([]work.Cause{work.CausePodFailed, CausePreempted, work.CauseTaint}, work.Cause(e.Cause))
+	})
+}
+
+// readEvents reads the DaemonSets' events, and then some about pods that are gone.
+func readEvents(s *snapshot.Snapshot, departed []*corev1.Event) unrecorded {
 	u := unrecorded{s, map[types.NamespacedName]*Entry{}}
 	byTime := func(a, b *corev1.Event) int { return a.LastTimestamp.Compare(b.LastTimestamp.Time) }
 	for _, event := range slices.SortedStableFunc(slices.Values(s.Events), byTime) {
@@ -44,12 +58,15 @@ func fromEventsAndPods(s *snapshot.Snapshot, namespace string) (sorted []Entry) 
 		}
 	}
 	owners := u.owners()
-	for _, event := range slices.SortedStableFunc(slices.Values(s.Departed), byTime) {
+	for _, event := range slices.SortedStableFunc(slices.Values(departed), byTime) {
 		if !s.Unseen.Has(snapshot.Pods, event.Namespace) {
 			u.readPodEvent(event, owners)
 		}
 	}
-	u.readPods()
+	return u
+}
+
+func (u unrecorded) sorted(namespace string) (sorted []Entry) {
 	for _, key := range slices.SortedFunc(maps.Keys(u.entries), func(a, b types.NamespacedName) int { return cmp.Compare(a.String(), b.String()) }) {
 		if namespace == "" || key.Namespace == namespace {
 			sorted = append(sorted, *u.entries[key])

@@ -55,7 +55,9 @@ type Snapshot struct {
 	Departed []*corev1.Event
 	// Prerequisites of a live cluster are read only with Scope.Prerequisites. Unseen says nothing of them.
 	Prerequisites Prerequisites
-	Unseen        Unseen
+	// Evictions are always kept: the events about those deleted pods that were evicted or preempted.
+	Evictions []*corev1.Event
+	Unseen    Unseen
 }
 
 // Scope limits what is read. The zero value reads everything.
@@ -109,6 +111,7 @@ func New(objects iter.Seq[metav1.Object], scope Scope) *Snapshot {
 	if scope.AboutDeletions {
 		s.Departed = s.eventsOfDeletedPods()
 	}
+	s.Evictions = s.eventsOfEvictedPods()
 	s.dropEventsOfOtherPods()
 	sortByName(s.Nodes)
 	sortByName(s.Pods)
@@ -121,6 +124,7 @@ func New(objects iter.Seq[metav1.Object], scope Scope) *Snapshot {
 	sortByName(s.DeletionLogs)
 	sortByName(s.Departed)
 	s.Prerequisites.sort()
+	sortByName(s.Evictions)
 	return s
 }
 
@@ -172,6 +176,22 @@ func (s *Snapshot) eventsOfDeletedPods() []*corev1.Event {
 	return slices.DeleteFunc(slices.Clone(s.Events), func(event *corev1.Event) bool {
 		return event.InvolvedObject.Kind != "Pod" || present.Has(types.NamespacedName{Namespace: event.Namespace, Name: event.InvolvedObject.Name})
 	})
+}
+
+func (s *Snapshot) eventsOfEvictedPods() []*corev1.Event {
+	podOf := func(event *corev1.Event) types.NamespacedName {
+		return types.NamespacedName{Namespace: event.Namespace, Name: event.InvolvedObject.Name}
+	}
+	evicted := sets.New[types.NamespacedName]()
+	for _, event := range s.Events {
+		if event.Reason == "Evicted" || event.Reason == "Preempted" || event.Reason == "TaintManagerEviction" {
+			evicted.Insert(podOf(event))
+		}
+	}
+	if len(evicted) == 0 {
+		return nil
+	}
+	return slices.DeleteFunc(s.eventsOfDeletedPods(), func(event *corev1.Event) bool { return !evicted.Has(podOf(event)) })
 }
 
 // dropEventsOfOtherPods drops the events about pods that are gone, or that no DaemonSet controls.

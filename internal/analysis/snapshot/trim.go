@@ -54,11 +54,16 @@ func trimMeta(meta metav1.ObjectMeta, keep ...string) metav1.ObjectMeta {
 }
 
 func trimNode(node *corev1.Node) {
+	info := node.Status.NodeInfo
 	*node = corev1.Node{
 		ObjectMeta: trimMeta(node.ObjectMeta),
 		Spec:       node.Spec,
 		Status: corev1.NodeStatus{
-			Conditions: node.Status.Conditions, Allocatable: node.Status.Allocatable, NodeInfo: corev1.NodeSystemInfo{BootID: node.Status.NodeInfo.BootID},
+			Conditions: node.Status.Conditions, Allocatable: node.Status.Allocatable,
+			NodeInfo: corev1.NodeSystemInfo{
+				BootID: info.BootID, OperatingSystem: info.OperatingSystem, Architecture: info.Architecture, OSImage: info.OSImage,
+				KernelVersion: info.KernelVersion, ContainerRuntimeVersion: info.ContainerRuntimeVersion, KubeletVersion: info.KubeletVersion,
+			},
 		},
 	}
 }

@@ -259,7 +259,10 @@ func policy(p *terminal.Page, r *explain.Report, withGates bool) {
 	}
 }
 
-var verdicts = map[explain.Verdict]string{explain.BadRelease: "bad release", explain.BadNode: "bad node", explain.Unclear: "unclear"}
+var verdicts = map[explain.Verdict]string{
+	explain.BadRelease: "bad release", explain.BadNode: "bad node", explain.Unclear: "unclear",
+	explain.Incompatible: "incompatible nodes",
+}
 
 // Verdict puts a diagnosis in two words.
 func Verdict(d *explain.Diagnosis) string { return verdicts[d.Verdict] }

@@ -40,6 +40,8 @@ type Trouble struct {
 	From time.Time
 	// restarted is when the current run began, for a CrashLoop whose container is running.
 	restarted time.Time
+	// clean is set for a CrashLoop whose container exits with 0.
+	clean bool
 }
 
 // steadyRun is how long a container must run for the kubelet to forget its earlier crashes.
@@ -64,6 +66,9 @@ func (t Trouble) String() string {
 		phrase = "container " + t.Container + " cannot pull its image"
 	case CrashLoop:
 		phrase = "container " + t.Container + " keeps crashing"
+		if t.clean {
+			phrase = "container " + t.Container + " keeps ending, and being restarted"
+		}
 	case ContainerConfig:
 		phrase = "container " + t.Container + " cannot be created"
 	case ProbeFailing:
@@ -188,11 +193,16 @@ func crash(exit *corev1.ContainerStateTerminated) Trouble {
 		// The program never ran, so there is no log. Between back-offs this shows as RunContainerError.
 		return runtimeTrouble(cmp.Or(exit.Message, exit.Reason))
 	}
+	return Trouble{Kind: CrashLoop, Detail: DescribeExit(exit), clean: exit.ExitCode == 0 && exit.Reason != "OOMKilled"}
+}
+
+// DescribeExit says how a container ended: "exit code 137, OOMKilled".
+func DescribeExit(exit *corev1.ContainerStateTerminated) string {
 	detail := fmt.Sprintf("exit code %d", exit.ExitCode)
 	if exit.Reason != "" && exit.Reason != "Error" {
 		detail += ", " + exit.Reason
 	}
-	return Trouble{Kind: CrashLoop, Detail: detail}
+	return detail
 }
 
 // EndedByNode reports whether a container's termination, which may be nil, shows that the node ended it: the runtime

@@ -2,8 +2,11 @@ package placement
 
 import (
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"rollcall.dev/rollcall/internal/model/cluster"
 )
 
 // automaticTolerations returns the tolerations that every daemon pod gets, in the order in which they are added.
@@ -39,4 +42,26 @@ func Tolerations(spec *corev1.PodSpec) []corev1.Toleration {
 		}
 	}
 	return all
+}
+
+// EvictedAfter returns the NoExecute taint of a node that a daemon pod tolerates for the shortest time, and that time; nil
+// if it may stay. As in Kubernetes, the first toleration that matches a taint decides.
+func EvictedAfter(spec *corev1.PodSpec, node *cluster.Node) (taint *corev1.Taint, after time.Duration) {
+	for i := range node.Taints {
+		candidate := &node.Taints[i]
+		if candidate.Effect != corev1.TaintEffectNoExecute {
+			continue
+		}
+		all := Tolerations(spec)
+		at := slices.IndexFunc(all, func(t corev1.Toleration) bool { return tolerates([]corev1.Toleration{t}, candidate) })
+		if at < 0 || all[at].TolerationSeconds == nil {
+			continue
+		}
+		// Some write a huge number to mean for ever.
+		const year = 365 * 24 * 60 * 60
+		if seconds := *all[at].TolerationSeconds; seconds < year && (taint == nil || time.Duration(seconds)*time.Second < after) {
+			taint, after = candidate, time.Duration(max(0, seconds))*time.Second
+		}
+	}
+	return taint, after
 }
