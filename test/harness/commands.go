@@ -76,6 +76,19 @@ func (s *Sandbox) RollcallCommand(t testing.TB, args ...string) *exec.Cmd {
 	return s.command(t, rollcall, args)
 }
 
+// Paste runs a command line that rollcall has suggested, in a shell that knows no cluster of its own.
+func (s *Sandbox) Paste(t testing.TB, line string) Result {
+	t.Helper()
+	rollcall, err := RollcallBinary()
+	Must(t, err)
+	programs := t.TempDir()
+	Must(t, os.Symlink(rollcall, filepath.Join(programs, "rollcall")))
+	Must(t, os.Symlink(s.kubectl, filepath.Join(programs, "kubectl")))
+	cmd := s.command(t, "sh", []string{"-c", line})
+	cmd.Env = append(cmd.Env, "KUBECONFIG="+filepath.Join(programs, "none"), "PATH="+programs+string(os.PathListSeparator)+os.Getenv("PATH"))
+	return Run(t, cmd)
+}
+
 // command keeps the developer's own kubeconfig, preferences and cache out of the test.
 func (s *Sandbox) command(t testing.TB, path string, args []string) *exec.Cmd {
 	cmd := exec.CommandContext(t.Context(), path, args...)

@@ -38,6 +38,8 @@ type Options struct {
 	Binaries string
 	// AuditPolicy is the path of an audit policy, by which the API server writes logs/audit.log in the sandbox's Dir.
 	AuditPolicy string
+	// AdmissionConfig is the path of a configuration of the API server's admission plugins.
+	AdmissionConfig string
 }
 
 // Sandbox is a running cluster. Its methods are safe for parallel tests.
@@ -118,6 +120,9 @@ func (s *Sandbox) up(opts Options) error {
 	cmd := exec.Command(s.binary, "up", "--dir="+s.Dir, "--nodes="+strconv.Itoa(opts.Nodes),
 		"--stock="+strconv.FormatBool(opts.Stock), "--binaries="+opts.Binaries)
 	cmd.Args = append(cmd.Args, opts.StockFlags...)
+	if opts.AdmissionConfig != "" {
+		cmd.Args = append(cmd.Args, "--admission-config="+opts.AdmissionConfig)
+	}
 	if opts.AuditPolicy != "" {
 		cmd.Args = append(cmd.Args, "--audit-policy="+opts.AuditPolicy)
 	}

@@ -112,7 +112,7 @@ func byKindOfNode(differ []contrast, bad, good int) *Diagnosis {
 		d.Verdict = Incompatible
 		d.Message += "; check what the daemon supports, or leave those nodes out"
 	case !first.cause:
-		d.Message += "; they differ in no operating system, architecture, runtime, kernel or kubelet, so look at what else those nodes share"
+		d.Message += "; nothing known of their platform or versions tells them apart, so look at what else they share"
 	}
 	return d
 }
@@ -142,6 +142,9 @@ func (b *builder) byRevision(e evidence) *Diagnosis {
 		return verdict(BadRelease, "the new revision fails on the one node that has tried it, while older pods are available on %s", nodes(oldGood))
 	case good == 0 && bad == 1 && oldGood == 1:
 		return verdict(Unclear, "the new revision fails on one node, and an older pod works on the only other")
+	case good == 0 && oldGood == 0 && !e.current.symptoms && (bad == 1 || !justReleased):
+		// There is nothing to compare, and nothing to add to the reasons.
+		return nil
 	case good == 0 && bad == 1:
 		return verdict(Unclear, "the one pod fails, and there is no other to compare it with")
 	case good == 0 && oldGood > 0:

@@ -19,6 +19,8 @@ type podResults struct {
 	good, bad []*corev1.Node
 	// oldestBad is when the first of the failing pods was created.
 	oldestBad time.Time
+	// symptoms is set if some reason does not say why its pod fails.
+	symptoms bool
 }
 
 // evidence is what a diagnosis rests on.
@@ -40,7 +42,7 @@ func (b *builder) gatherEvidence() evidence {
 		if s.State == fleet.NodeDown && node.Fault() != nil {
 			e.faultyNodes["down"] = append(e.faultyNodes["down"], s.Name)
 		}
-		if s.Node.Down() || !node.Desired || slices.ContainsFunc(ownCauses, node.Has) {
+		if s.Node.Down() || !node.Desired || slices.ContainsFunc(ownCauses, node.Has) || slices.ContainsFunc(node.Reasons, func(r Reason) bool { return r.enlarged }) {
 			continue
 		}
 		for _, pod := range s.Pods {
@@ -92,6 +94,7 @@ func (b *builder) addFailure(e *evidence, results *podResults, i int, pod *clust
 		return
 	}
 	results.bad = append(results.bad, b.cluster.nodes[s.Name])
+	results.symptoms = results.symptoms || node.Fault().symptom
 	if results.oldestBad.IsZero() || pod.Created.Before(results.oldestBad) {
 		results.oldestBad = pod.Created
 	}

@@ -31,6 +31,7 @@ func (b *builder) explainNode(s *plan.NodeStatus) Node {
 	case n.State == fleet.Missing:
 		n.State = Unknown
 	}
+	b.noteManager(n.Reasons)
 	slices.SortStableFunc(n.Reasons, compareSeverity)
 	return n
 }

@@ -130,7 +130,11 @@ func TestARefusalNamesItsFixAndAgesOut(t *testing.T) {
 		{`violates PodSecurity "baseline:latest"`, time.Minute, "Fault CreationRefused|Pod Security level"},
 		{"error looking up service account ops/agent", time.Minute, "Fault CreationRefused|create the ServiceAccount"},
 		{`admission webhook "policy.example.com" denied the request`, time.Minute, "Fault CreationRefused|acceptable to the webhook"},
-		{"no PriorityClass with name high was found", time.Minute, "refuses to create the pod: no PriorityClass|correct what the message names"},
+		{"no PriorityClass with name high was found", time.Minute, "refuses to create the pod: no PriorityClass|create the PriorityClass"},
+		{`admission webhook "cost.example.com" denied the request: over quota`, time.Minute, "acceptable to the webhook"},
+		{`failed calling webhook "inject.example.com": no route to host`, time.Minute, "if it needs this daemon to be reached"},
+		{"insufficient quota to consume: requests.example.com/gpu", time.Minute, "create a ResourceQuota for what the message names"},
+		{"something new", time.Minute, "correct what the message names"},
 		{"exceeded quota", 2 * time.Hour, "Cause CreationRefused: other pods have been created since, but at 2026-03-06 10:00:00 UTC"},
 	} {
 		f := pt.NewFleet(t, 2)

@@ -3,6 +3,7 @@ package explain
 import (
 	"encoding/json"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -56,4 +57,32 @@ func (b *builder) require(requirement corev1.NodeSelectorRequirement) string {
 	return b.mergeIntoTemplate("affinity", compact(corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{
 		RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{NodeSelectorTerms: terms},
 	}}))
+}
+
+// manager names what applies the DaemonSet, and so would undo a patch; empty if nothing is known to.
+func (b *builder) manager() string {
+	labels, annotations := b.ds.Labels, b.ds.Annotations
+	switch {
+	case b.ds.HasOperator:
+		return "the operator that owns it"
+	case labels["addonmanager.kubernetes.io/mode"] == "Reconcile":
+		return "the cluster's add-on manager"
+	case labels["kustomize.toolkit.fluxcd.io/name"] != "" || labels["helm.toolkit.fluxcd.io/name"] != "":
+		return "Flux"
+	case annotations["argocd.argoproj.io/tracking-id"] != "" || labels["argocd.argoproj.io/instance"] != "":
+		return "Argo CD"
+	case annotations["meta.helm.sh/release-name"] != "":
+		return "Helm"
+	default:
+		return ""
+	}
+}
+
+// noteManager adds to the fixes that patch the DaemonSet that this will not last.
+func (b *builder) noteManager(reasons []Reason) {
+	for i := range reasons {
+		if r := &reasons[i]; r.Command != "" && b.manager() != "" && strings.HasPrefix(r.Command, b.ds.Commands().Kubectl("patch")) {
+			r.Fix += "; make the change at the DaemonSet's source, as " + b.manager() + " would undo a patch"
+		}
+	}
 }

@@ -74,6 +74,10 @@ type Reason struct {
 	groupKey string
 	// brief names a fault in a few words.
 	brief string
+	// symptom is set if the reason says how a pod fails, and not why.
+	symptom bool
+	// enlarged is set for a shortage of a resource whose request admission has raised.
+	enlarged bool
 }
 
 // spares reports whether a fault leaves the pod available for now.

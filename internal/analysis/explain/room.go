@@ -75,10 +75,10 @@ func deletePod(pod *corev1.Pod) string {
 func canMove(pod *corev1.Pod) bool { return !cluster.IsDaemon(pod) && !capacity.IsStatic(pod) }
 
 func (b *builder) lacksResource(pod *corev1.Pod, node string, shortage capacity.Shortage) Reason {
-	name := shortage.Resource
+	name, added := shortage.Resource, b.requestAddedAtAdmission(pod, shortage)
 	reason := Reason{
 		Code: InsufficientResource, Severity: Fault, brief: "not enough " + string(name), groupKey: string(name),
-		Message: shortage.String() + b.requestAddedAtAdmission(pod, shortage),
+		Message: shortage.String() + added, enlarged: added != "",
 	}
 	switch {
 	case shortage.Allocatable.IsZero():

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
@@ -70,12 +71,31 @@ func report(t *testing.T, f *pt.Fleet, events ...*corev1.Event) *explain.Report 
 	if status, _ := f.DaemonSet.Object["status"].(map[string]any); status["observedGeneration"] == nil {
 		f.DaemonSet.Object["status"] = map[string]any{"observedGeneration": f.DaemonSet.GetGeneration()}
 	}
-	s, err := dump.Read(manifest.Input{Paths: []string{"-"}, Stdin: bytes.NewReader(f.Dump())}, snapshot.Scope{})
+	data := f.Dump()
+	for i, event := range events {
+		event.APIVersion, event.Kind, event.Name = "v1", "Event", fmt.Sprint("event-", i)
+		encoded, err := json.Marshal(event)
+		must(t, err)
+		data = append(data, encoded...)
+	}
+	s, err := dump.Read(manifest.Input{Paths: []string{"-"}, Stdin: bytes.NewReader(data)}, snapshot.Scope{})
 	must(t, err)
-	s.Events = events
 	r, err := explain.NewCluster(s, pt.Now).Report(s.DaemonSets[0])
 	must(t, err)
 	return r
+}
+
+// template sets the fields of the pod spec that some YAML names.
+func template(t *testing.T, fields string) pt.Edit {
+	t.Helper()
+	return func(ds *appsv1.DaemonSet) { overlay(t, &ds.Spec.Template.Spec, fields) }
+}
+
+func podEvent(pod, reason, message string, age time.Duration) *corev1.Event {
+	return &corev1.Event{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "ops"}, InvolvedObject: corev1.ObjectReference{Kind: "Pod", Name: pod},
+		Reason: reason, Message: message, LastTimestamp: ago(age),
+	}
 }
 
 func spell(reasons []explain.Reason) string {

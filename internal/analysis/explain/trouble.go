@@ -41,7 +41,7 @@ func (b *builder) troubleReasons(pod *corev1.Pod, trouble cluster.Trouble, node 
 		reason.brief, reason.Message = "bad container config", b.quoting(bare, cmp.Or(trouble.RuntimeError, trouble.Detail))
 		reason.Fix = "supply or correct what the message names; the kubelet tries again by itself"
 	case cluster.ProbeFailing:
-		reason.brief, reason.Message = "probe failing", b.quoting(bare, b.probeFailure(pod, trouble.Container, "Readiness"))
+		reason.brief, reason.symptom, reason.Message = "probe failing", true, b.quoting(bare, b.probeFailure(pod, trouble.Container, "Readiness"))
 		reason.Fix, reason.Command = "check the readiness probe against the container's log", logs(pod, trouble.Container)
 	case cluster.Evicted:
 		reason.brief, reason.Message = "evicted", b.quoting(bare, trouble.Detail)
@@ -57,7 +57,7 @@ func (b *builder) troubleReasons(pod *corev1.Pod, trouble cluster.Trouble, node 
 	}
 	if containsAny(reason.Message, "exec format error", "no match for platform", "no matching manifest", "cannot be used on this platform") {
 		platform := nodeOS(b.cluster.nodes[node.Name]) + "/" + nodeArchitecture(b.cluster.nodes[node.Name])
-		reason.brief, reason.groupKey, reason.Command = "wrong platform", reason.groupKey+platform, ""
+		reason.brief, reason.symptom, reason.groupKey, reason.Command = "wrong platform", false, reason.groupKey+platform, ""
 		reason.Fix = "use an image that is built for the node (" + strings.Trim(platform, "/") + "), or leave such nodes out with a nodeSelector"
 	}
 	return append([]Reason{reason}, b.containerChangedAtAdmission(pod, trouble.Container)...)
@@ -97,6 +97,7 @@ func (b *builder) explainPull(reason *Reason, pod *corev1.Pod, trouble cluster.T
 func (b *builder) explainExit(reason *Reason, pod *corev1.Pod, container string) {
 	status := containerStatus(pod, container)
 	exit := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated)
+	reason.symptom = true
 	reason.Fix, reason.Command = "read the log of its last run", logs(pod, container, "--previous")
 	if status.State.Terminated != nil {
 		reason.Command = logs(pod, container)
@@ -111,11 +112,11 @@ func (b *builder) explainExit(reason *Reason, pod *corev1.Pod, container string)
 	stopped := slices.Contains([]int32{0, 128 + 9, 128 + 15}, exit.ExitCode)
 	switch {
 	case exit.Reason == "OOMKilled":
-		reason.brief, reason.Fix, reason.Command = "out of memory", b.memoryFix(pod, container), ""
+		reason.brief, reason.symptom, reason.Fix, reason.Command = "out of memory", false, b.memoryFix(pod, container), ""
 	case stopped && probe != "":
 		reason.brief, reason.Fix = "restarted by its probe", "the kubelet restarts the container when that probe fails: check the probe against the log of its last run"
 	case exit.ExitCode == 0:
-		reason.brief = "program ends"
+		reason.brief, reason.symptom = "program ends", false
 		reason.Fix = "the program ends, and a daemon's containers are always restarted: keep it in the foreground or, " +
 			"if it has a job to do once, make it an init container, beside a container that only waits"
 	}

@@ -54,6 +54,7 @@ func upCommand() *cobra.Command {
 	addStockFlags(cmd, &opts.StockOptions)
 	cmd.Flags().StringVar(&opts.Binaries, "binaries", "", "folder with kube-apiserver, kube-scheduler and kube-controller-manager to run in place of the embedded ones")
 	cmd.Flags().StringVar(&opts.AuditPolicy, "audit-policy", "", "file with an audit policy, by which the API server writes logs/audit.log")
+	cmd.Flags().StringVar(&opts.AdmissionConfig, "admission-config", "", "file that configures the API server's admission plugins")
 	cmd.Flags().IntVar(&opts.heartbeats, "heartbeats", 10, "most node lease renewals a second, over all nodes")
 	return cmd
 }
@@ -68,7 +69,7 @@ func (o *upOptions) complete() (err error) {
 		return fmt.Errorf("--heartbeats must be 1 or more, not %d", o.heartbeats)
 	}
 	// The components run in another folder.
-	for _, path := range []*string{&o.Binaries, &o.AuditPolicy} {
+	for _, path := range []*string{&o.Binaries, &o.AuditPolicy, &o.AdmissionConfig} {
 		if *path != "" && err == nil {
 			*path, err = filepath.Abs(*path)
 		}

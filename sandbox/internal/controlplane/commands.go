@@ -76,6 +76,9 @@ func (d Dir) apiServerArgs(port int, opts Options) []string {
 		// Simulated nodes have no address of this type, so `kubectl logs` and `exec` fail without dialling a made-up one.
 		"--kubelet-preferred-address-types=ExternalDNS",
 	}
+	if opts.AdmissionConfig != "" {
+		args = append(args, "--admission-control-config-file="+opts.AdmissionConfig)
+	}
 	if opts.AuditPolicy != "" {
 		args = append(args, "--audit-policy-file="+opts.AuditPolicy, "--audit-log-path="+filepath.Join(d.Logs(), "audit.log"))
 	}

@@ -39,6 +39,8 @@ type Options struct {
 	Binaries string `json:"binaries,omitempty"` // an absolute path
 	// AuditPolicy is the absolute path of the API server's audit policy; empty for no audit log.
 	AuditPolicy string `json:"auditPolicy,omitempty"`
+	// AdmissionConfig is the absolute path of the configuration of its admission plugins; empty for their defaults.
+	AdmissionConfig string `json:"admissionConfig,omitempty"`
 	// StockOptions applies if Stock is set.
 	StockOptions StockOptions `json:"-"`
 }
