@@ -31,7 +31,7 @@ func TestDashboardWarnsUnlessItIsOnLoopback(t *testing.T) {
 		{"ops.example", "192.0.2.7", "http://ops.example:7655/", true},
 	} {
 		streams, _, stdout, stderr := genericiooptions.NewTestIOStreams()
-		err := (&app{IOStreams: streams}).announce(c.host, &net.TCPAddr{IP: net.ParseIP(c.bound), Port: 7655}, "/")
+		err := (&app{IOStreams: streams, connection: newConnection()}).announce(c.host, &net.TCPAddr{IP: net.ParseIP(c.bound), Port: 7655}, "/")
 		if err != nil || stdout.String() != c.address+"\n" || strings.Contains(stderr.String(), "no authentication") != c.warns {
 			t.Errorf("host %q: stdout %q, stderr %q, error %v", c.host, stdout, stderr, err)
 		}

@@ -136,6 +136,9 @@ func (a *app) runPlan(ctx context.Context, o *planFlags) error {
 	// Events play no part in a plan.
 	unseen := unseenIn(s, scope.Namespace, snapshot.Events)
 	a.warnUnseen(unseen)
+	for _, result := range results {
+		result.Connect(a.suggested())
+	}
 	if len(results) == 0 {
 		a.say("No DaemonSet's rules come from these files, before or after.")
 	}

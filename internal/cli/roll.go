@@ -182,6 +182,7 @@ func (a *app) printRollPlan(ctx context.Context, f format, start roll.Start, s *
 	if err != nil {
 		return refusalIfStopped(ctx, err, "nothing was changed")
 	}
+	planned.Connect(a.suggested())
 	return a.printAnswer(f, newItemList([]*preview.Result{planned}, nil), func(page *terminal.Page) { console.Plan(page, planned, start, f == formatWide) })
 }
 

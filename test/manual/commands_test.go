@@ -14,6 +14,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"rollcall.dev/rollcall/internal/cli"
+	"rollcall.dev/rollcall/internal/text"
 )
 
 var (
@@ -102,4 +103,33 @@ func TestWrongCommandLinesAreFound(t *testing.T) {
 			"rollcall status -n \"$NAMESPACE\" --timeout soon # rollcall nothing\n```\n" +
 			"```console\n$ rollcall doctor now\nrollcall prints this\n```\n```\nrollcall hidden\n```\n")},
 	}).want(t, `unknown command "stats"`, "[full removals]", "unknown flag: --max-removal", `"soon"`, `unknown command "now"`, "names no language")
+}
+
+// The expected outputs of the commands, and the planner's transcripts, hold nearly every message that suggests a command.
+func TestSuggestedCommandsAreWhole(t *testing.T) {
+	// These need no DaemonSet.
+	general := regexp.MustCompile(`^rollcall (doctor|held|explain -A|deletions (-A|-n))`)
+	f, found := &findings{}, 0
+	for _, dir := range []string{"internal/cli/testdata", "internal/plan/testdata"} {
+		err := fs.WalkDir(checkout, dir, func(name string, entry fs.DirEntry, err error) error {
+			if err != nil || entry.IsDir() {
+				return err
+			}
+			data, err := fs.ReadFile(checkout, name)
+			for _, command := range text.InlineCommands(string(data)) {
+				found++
+				f.judgeScript(excerpt{}, command)
+				if invocation.MatchString(command) && !general.MatchString(command) && (!strings.Contains(command, " -n ") || !strings.Contains(command, " ds/")) {
+					t.Errorf("%s: %q names no namespace or no DaemonSet", name, command)
+				}
+			}
+			return err
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	if f.wantNone(t); found == 0 {
+		t.Error("found no command")
+	}
 }

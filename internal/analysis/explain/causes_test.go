@@ -185,6 +185,16 @@ func TestTheHolderOfRoomOrAPortIsNamedWithItsOwner(t *testing.T) {
 	}
 }
 
+func TestAPriorityClassThatWouldBeRefusedIsNotAdvised(t *testing.T) {
+	f := pt.NewFleet(t, 1, pt.CPU("1"))
+	f.Occupy(0, "4")
+	f.Pods[0].Spec.NodeName, f.Nodes[0].Labels["cloud.google.com/gke-nodepool"] = "", "default"
+	setStatus(t, f.Pods[0], pending)
+	if reason := report(t, f).Nodes[0].Reasons[0]; !strings.HasSuffix(reason.Fix, "preempts them") || reason.Command != "" {
+		t.Errorf("got %+v", reason)
+	}
+}
+
 func TestAdviceOnANodeHarmsNothing(t *testing.T) {
 	taint := func(key string) string { return "spec: {taints: [{key: " + key + ", effect: NoSchedule}]}" }
 	for name, c := range map[string]struct{ node, template, want, command string }{

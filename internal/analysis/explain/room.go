@@ -149,8 +149,12 @@ func (b *builder) roomFix(pod *corev1.Pod, node string, name corev1.ResourceName
 		ways = append(ways, "move pods that are no daemons off the node")
 	}
 	if b.ds.Template.Typed.Spec.PriorityClassName != nodeCritical && pod.Spec.PriorityClassName != nodeCritical && freedBy(preemptible) {
-		ways = append(ways, "give the daemon a priorityClassName that preempts them, such as "+nodeCritical)
-		command = b.mergeIntoTemplate("priorityClassName", compact(nodeCritical))
+		way := "give the daemon a priorityClassName that preempts them"
+		// GKE refuses the pods of that class in other namespaces, unless they have a quota for it.
+		if b.ds.Namespace == metav1.NamespaceSystem || b.cluster.nodes[node].Labels["cloud.google.com/gke-nodepool"] == "" {
+			way, command = way+", such as "+nodeCritical, b.mergeIntoTemplate("priorityClassName", compact(nodeCritical))
+		}
+		ways = append(ways, way)
 	}
 	if len(ways) == 1 {
 		return ways[0] + ", or leave such nodes out: daemons and static pods hold the room, and cannot move", ""

@@ -11,6 +11,9 @@ import (
 // changeRetention is how long a change is remembered. A broken pod watch waits up to a minute before it tries again.
 const changeRetention = 90 * time.Second
 
+// unordered stands for a resource version that neither precedes nor follows any other.
+const unordered = "unordered"
+
 // changeLog holds the recent changes to objects of one kind, oldest first. Each kind has its own watch, which may be
 // ahead of the pod watch or behind it, so only resource versions tell what an object was when a pod was deleted.
 type changeLog[K comparable, T any] map[K][]change[T]
@@ -47,6 +50,10 @@ func (l changeLog[K, T]) statesNear(key K, present T, d *observedDeletion) []obj
 	states := []objectState[T]{{object: present}}
 	for _, c := range slices.Backward(l[key]) {
 		switch {
+		case d.version == unordered:
+			if d.seen.Sub(c.seen) < lagTime {
+				states = append(states, objectState[T]{object: c.was})
+			}
 		case cluster.Precedes(d.version, c.at.From):
 			states = []objectState[T]{{object: c.was}}
 		case !cluster.Precedes(c.at.To, d.version):

@@ -27,6 +27,9 @@ func (o *Observer) decide(d *observedDeletion, now time.Time, stopping bool) (ca
 	if d.gap == nil {
 		d.replacement = o.replacementOf(d)
 	}
+	if o.SplitStorage && d.version != "" {
+		d.version = unordered
+	}
 	present := o.stateAround(d.pod)
 	during, before := o.classifiers(d, present)
 	if cause := ownCause(d, during, before); cause.found() {
@@ -105,8 +108,12 @@ func (o *Observer) classifiers(d *observedDeletion, present ClusterState) (durin
 	// The guard lets the stock controller delete a pod that has finished, or whose mark is missing or lifted.
 	barred := present.Guarded && d.pod.Mark == cluster.Marked && !d.pod.Finished()
 	nodes := o.nodeChanges.statesNear(d.pod.Node, present.Node, d)
-	for _, ds := range o.daemonSetChanges.statesNear(d.pod.Owner, present.DaemonSet, d) {
+	for age, ds := range o.daemonSetChanges.statesNear(d.pod.Owner, present.DaemonSet, d) {
 		own, target := revisionsAt(revisions, d.pod.Hash(), cmp.Or(ds.ended, d.version))
+		if d.version == unordered && age > 0 {
+			// The newest revision may have come with the change that ended this state.
+			target = own
+		}
 		for i, node := range nodes {
 			c := &classifier{observedDeletion: d, ds: ds.object, policy: present.Policy, stock: present.Stock && !barred, guarded: barred, node: node.object, own: own, target: target}
 			if i+1 < len(nodes) {

@@ -44,6 +44,7 @@ func TestADeletionIsJudgedAtItsOwnVersion(t *testing.T) {
 	var (
 		on, off, nodeGoes = node(blueNode()), node(unlabelledNode), node(nil)
 
+		split      = func(f *fixture) { f.SplitStorage = true }
 		tick       = wait(settleTime)
 		terminates = func(f *fixture) { f.setPod(daemonPod("p", young, terminating)) }
 		replaced   = func(f *fixture) { f.setPod(daemonPod("next", of("v2", 0))) }
@@ -63,6 +64,10 @@ func TestADeletionIsJudgedAtItsOwnVersion(t *testing.T) {
 		name, want string
 		steps      []step
 	}{
+		{"stored apart, the label left about then", "Unknown", []step{split, off("45"), terminates}},
+		{"stored apart, the label left long before, at a higher version", "Placement pool Node", []step{split, off("900"), wait(lagTime), terminates}},
+		{"stored apart, a release came about then", "Unknown", []step{split, terminates, onDelete(false, "7"), release}},
+		{"stored apart, a release came long before", "Rollout v2", []step{split, onDelete(false, "900"), release, wait(lagTime), terminates}},
 		{"the label left first", "Placement pool Node", []step{release, off("45"), terminates}},
 		{"the label left first, which shows late", "Placement pool Node", []step{terminates, tick, off("45")}},
 		{"the label left later", "Rollout v2", []step{release, off("55"), terminates}},

@@ -12,6 +12,9 @@ import (
 
 // Observer turns the changes that the controller's watches show into deletion records. It is not safe for concurrent use.
 type Observer struct {
+	// SplitStorage is set where pods are stored apart from the other objects, so that their versions cannot be compared.
+	SplitStorage bool
+
 	// stateAround returns the present state around a pod.
 	stateAround func(*Pod) ClusterState
 
@@ -63,7 +66,8 @@ type observedDeletion struct {
 	// pod is as it last was before the deletion, as far as that is known.
 	pod  *Pod
 	time time.Time
-	// version is the deletion's resource version. It is empty if only a list showed that the pod was terminating or gone.
+	// version is the deletion's resource version. It is empty if only a list showed that the pod was terminating or gone,
+	// and unordered under SplitStorage.
 	version string
 	// peers are the DaemonSet's other pods on the node at the deletion, and replacement is the next one there, if any.
 	peers       []*cluster.Pod

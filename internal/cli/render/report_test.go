@@ -74,9 +74,9 @@ func TestAPolicySaysWhatItsReasonDoesNot(t *testing.T) {
 		want   map[string]bool
 	}{
 		{explain.Policy{Phase: v1alpha1.PhaseStable}, map[string]bool{"(out of date) Stable": true}},
-		{explain.Policy{Current: true, Phase: v1alpha1.PhasePaused, Paused: true, WaveNumber: 1, SoakEnd: soakEnd},
+		{explain.Policy{Current: true, Phase: v1alpha1.PhasePaused, Paused: true, Resume: "rollcall resume", WaveNumber: 1, SoakEnd: soakEnd},
 			map[string]bool{"its soak ends at 2026-03-06 12:00:00 UTC": true, "until `rollcall resume`": false, "out of date": false}},
-		{explain.Policy{Current: true, Phase: v1alpha1.PhaseProgressing, Paused: true, WaveNumber: 1, SoakEnd: soakEnd},
+		{explain.Policy{Current: true, Phase: v1alpha1.PhaseProgressing, Paused: true, Resume: "rollcall resume", WaveNumber: 1, SoakEnd: soakEnd},
 			map[string]bool{"its soak ends": false, "until `rollcall resume`": true}},
 		{explain.Policy{Current: true, Phase: v1alpha1.PhaseStable, Reason: "rolled out (no surge)", Limits: "no surge"},
 			map[string]bool{"Stable: rolled out\n": true, "Limited    no surge": true}},

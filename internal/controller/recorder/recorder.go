@@ -79,6 +79,9 @@ type Recorder struct {
 	// retry is the earliest time to read or write the checkpoint again.
 	retry time.Time
 	noCRD bool
+	// storageKnown is set once learnStorage has succeeded; storageRetry is the earliest time to try it again.
+	storageKnown bool
+	storageRetry time.Time
 }
 
 // New returns a recorder of the deletions that the observer sees.
@@ -98,6 +101,11 @@ func (r *Recorder) Run(ctx context.Context) {
 	tick := r.clock.NewTicker(recordInterval)
 	defer tick.Stop()
 	for ctx.Err() == nil {
+		if !r.storageKnown && !r.clock.Now().Before(r.storageRetry) {
+			timed, cancel := context.WithTimeout(ctx, flushTimeout)
+			r.storageKnown, r.storageRetry = r.learnStorage(timed) == nil, r.clock.Now().Add(time.Minute)
+			cancel()
+		}
 		r.sync(ctx)
 		select {
 		case <-ctx.Done():

@@ -83,7 +83,7 @@ func TestPodTrouble(t *testing.T) {
 		"not yet restarted after a reboot": {status: "containerStatuses: [{name: app, state: {terminated: {exitCode: 255, reason: Unknown}}}]"},
 		"a sidecar's probe":                {status: sidecar + "}]", want: "container proxy is running but not ready", from: started.Add(3 * time.Second)},
 		"a sidecar's startup probe":        {status: sidecar + ", started: false}]"},
-		"a sidecar that ends":              {status: "initContainerStatuses: [{name: proxy, state: {terminated: {exitCode: 0}}}]", want: "container proxy keeps crashing (exit code 0)"},
+		"a sidecar that ends":              {status: "initContainerStatuses: [{name: proxy, state: {terminated: {exitCode: 0}}}]", want: "container proxy keeps ending, and being restarted (exit code 0)"},
 		"an init container at work":        {status: "initContainerStatuses: [{name: init, state: {running: {}}}]"},
 		"registry down":                    {status: waiting("RegistryUnavailable"), want: "container app cannot pull its image (x)"},
 		"bad signature":                    {status: waiting("SignatureValidationFailed"), want: "container app cannot pull its image (x)"},

@@ -127,6 +127,17 @@ func TestWindows(t *testing.T) {
 		{night, "2026-01-10 01:00:00", "open"},
 		{berlin + "," + night, "2026-01-09 02:00:00", "2026-01-09 22:00:00"},
 		{`{cron: "@hourly", duration: 2h}`, "2026-01-09 02:30:00", "open"},
+		// The clocks skip 02:00 to 03:00 on 2026-03-29 in Berlin, and on 2026-03-08 in New York. Both are Sundays.
+		{`{cron: "0 2 * * 0", duration: 1h, timeZone: Europe/Berlin}`, "2026-03-28 12:00:00", "2026-03-29 01:00:00"},
+		{`{cron: "0 2 * * 0", duration: 1h, timeZone: Europe/Berlin}`, "2026-03-29 01:59:00", "open"},
+		{`{cron: "0 2 * * 0", duration: 1h, timeZone: Europe/Berlin}`, "2026-03-29 02:00:00", "2026-04-05 00:00:00"},
+		{`{cron: "30 2 * * *", duration: 10m, timeZone: America/New_York}`, "2026-03-08 07:15:00", "2026-03-08 07:30:00"},
+		{`{cron: "0 4 * * 0", duration: 10m, timeZone: Europe/Berlin}`, "2026-03-29 02:30:00", "2026-04-05 02:00:00"},
+		{`{cron: "0 2 * * 7", duration: 1h}`, "2026-01-05 12:00:00", "2026-01-11 02:00:00"},
+		{`{cron: "0 2 * * 6-7", duration: 1h}`, "2026-01-10 12:00:00", "2026-01-11 02:00:00"},
+		{`{cron: "0 2 * * 2,FRI-7", duration: 1h}`, "2026-01-10 12:00:00", "2026-01-11 02:00:00"},
+		{`{cron: "0 2 * * 1-7/3", duration: 1h}`, "2026-01-08 12:00:00", "2026-01-11 02:00:00"},
+		{`{cron: "0 2 * * 2-7/2", duration: 1h}`, "2026-01-10 12:00:00", "2026-01-13 02:00:00"},
 	} {
 		now, err := time.Parse(time.DateTime, c.now)
 		if err != nil {

@@ -51,7 +51,7 @@ func TestCommandsChangeTheMemory(t *testing.T) {
 		{policy.PromoteFull, rolling + "paused: true, progress: {}", rolling + "paused: true, progress: {promoted: true}", "stays paused"},
 		{policy.PromoteRemovals, "removals: {held: 9, approved: 1}", "removals: {approved: 10}", "removals approved: 9"},
 		{policy.Abort, at("auto"), at("auto") + ", failedRevisions: [{revision: new, reason: Aborted, aborted: true, " +
-			"time: '2026-01-05T00:00:00.000000Z', message: 'it was aborted with `rollcall abort`'}]", "returning to old"},
+			"time: '2026-01-05T00:00:00.000000Z', message: a user aborted it}]", "returning to old"},
 		{policy.Abort, rolling + failed, rolling + aborted, "returning to old"},
 		{policy.Abort, rolling + "mode: Companion, " + aborted, rolling + "mode: Companion, " + aborted, "only halts"},
 		{policy.Abort, rolling + "mode: Companion, webhook: true, " + aborted, rolling + "mode: Companion, webhook: true, " + aborted, "returning to old"},
@@ -77,10 +77,10 @@ func TestCommandsThatDoNotApplyChangeNothing(t *testing.T) {
 	}{
 		{policy.Pause, parse(t, "spec: {}"), "no spec.rollout"},
 		{policy.Promote, parse(t, "spec: {}"), "no spec.rollout"},
-		{policy.Promote, parse(t, "{spec: {}, status: {removals: {held: 2}}}"), "promote --removals"},
+		{policy.Promote, parse(t, "{spec: {}, status: {removals: {held: 2}}}"), "ds/agent --removals"},
 		{policy.Promote, withStatus(t, ""), "no controller"},
 		{policy.Promote, withStatus(t, "phase: Stable"), "no rollout is in progress"},
-		{policy.Promote, withStatus(t, "phase: Waiting, removals: {held: 2}"), "promote --removals"},
+		{policy.Promote, withStatus(t, "phase: Waiting, removals: {held: 2}"), "ds/agent --removals"},
 		{policy.Promote, withStatus(t, rolling+"progress: {}"), "no wave has started"},
 		{policy.Promote, withStatus(t, at("renamed")), "no wave has started"},
 		{policy.Promote, withStatus(t, at("auto")), "needs no approval"},

@@ -3,11 +3,17 @@ package rollout_test
 import (
 	"net/http"
 	"net/http/httputil"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
 	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/analysis/preview/previewtest"
+	"rollcall.dev/rollcall/internal/text"
 	"rollcall.dev/rollcall/test/harness"
 	"rollcall.dev/rollcall/test/harness/proxy"
 )
@@ -54,7 +60,7 @@ func TestCommandsNeverActOnAStaleStatus(t *testing.T) {
 	controller.Kill()
 
 	r.release("v3")
-	wantExit(t, r.rollcall("promote", "--timeout=300ms"), 2, "not yet seen the change to the DaemonSet", "controller` is running")
+	wantExit(t, r.rollcall("promote", "--timeout=300ms"), 2, "not yet seen the change to the DaemonSet", "controller is running")
 	r.patchPolicy(`rollout: {maxDown: 1}`)
 	wantExit(t, r.rollcall("abort", "--timeout=0"), 2, "not yet seen the change to the policy")
 	if status := r.GetPolicy(agent).Status; status.Progress.Wave.Approved || len(status.FailedRevisions) > 0 {
@@ -151,4 +157,52 @@ func (r *rig) grant(account, role, verb, resource string) {
 		return r.Sandbox.KubectlCommand(r.t, "auth", "can-i", verb, resource, "--subresource="+subresource,
 			"--namespace="+r.Namespace, "--as=system:serviceaccount:"+r.Namespace+":"+account).Run()
 	})
+}
+
+// Each command is pasted into a shell that has no kubeconfig and another namespace.
+func TestWhatARolloutAdvisesRunsAsWritten(t *testing.T) {
+	needCRD(t)
+	replace.startController(t, sandbox)
+	r := newRig(t, sandbox, replace, 3)
+	follow := func(verb string) {
+		t.Helper()
+		page := r.rollcall("status", "--kubeconfig", sandbox.Kubeconfig).Stdout
+		commands := text.InlineCommands(page)
+		i := slices.IndexFunc(commands, func(command string) bool { return strings.HasPrefix(command, "rollcall "+verb) })
+		if i < 0 {
+			t.Fatalf("no command to %s in:\n%s", verb, page)
+		}
+		wantExit(t, sandbox.Paste(t, commands[i]), 0)
+	}
+	r.start(`rollout: {onFailure: Halt, waves: [{count: 1, approval: Manual}]}`)
+	r.release("v2")
+	r.await(v1alpha1.ReasonAwaitingApproval)
+	r.steer("pause")
+	r.await(v1alpha1.ReasonPaused)
+	follow("resume")
+	r.await(v1alpha1.ReasonAwaitingApproval)
+	follow("promote")
+	r.awaitStable("v2")
+
+	r.release("crash")
+	r.awaitPhase(v1alpha1.PhaseHalted, v1alpha1.ReasonTooManyRestarts)
+	follow("abort")
+	r.awaitPhase(v1alpha1.PhaseRolledBack, v1alpha1.ReasonTooManyRestarts)
+	follow("retry")
+	r.awaitPhase(v1alpha1.PhaseHalted, v1alpha1.ReasonTooManyRestarts)
+}
+
+func TestWaitingEndsWithARolloutThatPassedOverAFullNode(t *testing.T) {
+	needCRD(t)
+	replace.startController(t, sandbox)
+	r := newRig(t, sandbox, replace, 3)
+	full := r.AddNode(func(n *corev1.Node) {
+		n.Status.Allocatable = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("100m")}
+	})
+	r.ApplyPolicy(agent, harness.Brisk(t, `rollout: {}`))
+	r.CreateDaemonSet(agent, "agent:v1", previewtest.CPU("1"))
+	wantExit(t, r.rollcall("status", "--wait", "--timeout=1m"), 0, "not enough cpu on "+full)
+	r.SetImage(agent, "agent:v2")
+	wantExit(t, r.rollcall("status", "--wait", "--timeout=1m"), 0, "not enough cpu on "+full)
+	r.awaitPods("v2", r.Nodes[:3]...)
 }
