@@ -136,7 +136,7 @@ func (s *daemonSetSync) reportHeldBack() {
 // recordRolloutEvents records the differences between the cached policy's status and the one that was just stored.
 func (s *daemonSetSync) recordRolloutEvents(stored *v1alpha1.DaemonSetPolicyStatus) {
 	object := s.policy.policy
-	for _, event := range policy.Events(s.daemonSet.ds.Commands(), &object.Status, stored) {
+	for _, event := range policy.Events(policy.Commands(object), &object.Status, stored) {
 		kind := corev1.EventTypeNormal
 		if event.Warning {
 			kind = corev1.EventTypeWarning

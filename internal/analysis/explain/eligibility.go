@@ -93,7 +93,7 @@ func selectorFix(r placement.Reason, node *cluster.Node) (fix, command string) {
 		return platformFix(r, change), ""
 	}
 	for _, key := range slices.Sorted(maps.Keys(node.Labels)) {
-		if gap := len(key) - len(r.Key); gap >= -1 && gap <= 1 && levenshtein.ComputeDistance(key, r.Key) <= min(2, len(key)/4) {
+		if gap := len(key) - len(r.Key); gap >= -1 && gap <= 1 && levenshtein.ComputeDistance(key, r.Key) <= min(2, (len(key)+1)/4) {
 			return fmt.Sprintf("%s; the node has the label %s: is %s a typo?", change, key, r.Key), ""
 		}
 	}

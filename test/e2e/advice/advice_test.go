@@ -152,7 +152,7 @@ func TestAdviceOnPods(t *testing.T) {
 	// recreate leaves the pods behind, and makes the DaemonSet again with a selector that does not match them.
 	recreate := func(template string) func(*rig) {
 		return func(r *rig) {
-			r.WaitRolledOut("agent", 2)
+			r.WaitPod("agent", r.node, "agent:v1")
 			r.Kubectl("delete", "ds", "agent", "--cascade=orphan")
 			r.CreateDaemonSet("agent", "agent:v1", r.overlay(template), func(ds *appsv1.DaemonSet) {
 				ds.Spec.Selector.MatchLabels, ds.Spec.Template.Labels = map[string]string{"name": "agent"}, map[string]string{"name": "agent"}
@@ -165,7 +165,7 @@ func TestAdviceOnPods(t *testing.T) {
 			template: "containers: [{name: main, image: 'agent:missing'}]", code: "ImagePull", says: "check the image's name", follow: func(r *rig) { r.SetImage("agent", "agent:v1") },
 		},
 		"pods that were left behind": {
-			after: recreate(""), code: explain.Orphaned, says: "runs the daemon twice",
+			after: func(r *rig) { r.WaitRolledOut("agent", 2); recreate("")(r) }, code: explain.Orphaned, says: "runs the daemon twice",
 			follow: func(r *rig) {
 				r.WaitRolledOut("agent", 2)
 				r.paste(r.report().Warnings[0].Command)
