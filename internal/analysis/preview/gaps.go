@@ -17,7 +17,10 @@ import (
 func WarnOfGaps(dump *snapshot.Snapshot, results []*Result) {
 	for _, r := range results {
 		if gap := decisiveGap(dump, r); gap != nil && r.changesSpec() {
-			r.Warnings = slices.Insert(r.Warnings, 0, Finding{Code: DumpIncomplete, Message: "this plan cannot be relied on, as rollcall " + gap.String()})
+			r.Warnings = slices.Insert(r.Warnings, 0, Finding{
+				Code: DumpIncomplete, Message: "this plan cannot be relied on, as rollcall " + gap.String(),
+				Fix: "complete the dump, or plan against the cluster; if the dump is all that there is, --fail-on none lets the plan pass",
+			})
 		}
 	}
 }
