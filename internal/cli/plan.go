@@ -50,8 +50,8 @@ A manifest that names no namespace gets that of -n or else the kubeconfig; with
 Exit codes:
   0  There is a plan, and it passes, with or without warnings.
   1  The plan predicts a stall, a refusal or a rollback, or the dump lacks too
-     much to tell; --fail-on changes that. Or more pods would be removed than
-     --max-removals allows.
+     much to tell, or -n seems forgotten; --fail-on changes that. Or more pods
+     would be removed than --max-removals allows.
   2  There is no plan: a manifest is invalid, unrendered or changes
      spec.selector, pods cannot be seen, or a dump has the pods but not their
      DaemonSet.`,
@@ -119,7 +119,6 @@ func (a *app) runPlan(ctx context.Context, o *planFlags) error {
 	if err != nil {
 		return err
 	}
-	a.checkAssumedNamespaces(ctx, o, manifests, s)
 	if o.dumped() {
 		a.checkDumpedNamespaces(manifests, s)
 	}
@@ -145,6 +144,7 @@ func (a *app) runPlan(ctx context.Context, o *planFlags) error {
 	if o.dumped() {
 		preview.WarnOfGaps(s, results)
 	}
+	a.warnOfAssumedNamespaces(ctx, o, manifests, s, results)
 	verdict := o.judge(results, failOn)
 	if o.format == formatMarkdown {
 		_, err = io.WriteString(a.Out, render.PlansMarkdown(terminal.Screen{}, results, verdict, notes.String()))

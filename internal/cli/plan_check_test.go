@@ -81,6 +81,12 @@ func TestPlanFailsOnAStallARefusalOrARollback(t *testing.T) {
 	}
 }
 
+func TestPlanListsItsFailuresInJSON(t *testing.T) {
+	f := pt.NewFleet(t, 3)
+	f.Down(0)
+	wantEnd(t, planOffline(t, f, pt.Manifests(t, pt.Agent(pt.V2), ""), "-o", "json"), 1, `"fails": [ "Stalls" ]`)
+}
+
 func markdownOf(t *testing.T, f *pt.Fleet, manifests string, args ...string) string {
 	t.Helper()
 	var out, rest strings.Builder

@@ -6,11 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"rollcall.dev/rollcall/internal/analysis/preview"
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
 	"rollcall.dev/rollcall/internal/files/apply"
 	"rollcall.dev/rollcall/internal/files/kustomize"
@@ -63,18 +65,20 @@ func (a *app) loadManifests(o *planFlags) (*manifest.Manifests, error) {
 	return manifests, noCluster
 }
 
-// checkAssumedNamespaces catches a forgotten -n, which would plan a change as a harmless first install.
-func (a *app) checkAssumedNamespaces(ctx context.Context, o *planFlags, m *manifest.Manifests, s *snapshot.Snapshot) {
-	for _, doc := range m.DaemonSets {
-		if !doc.NamespaceAssumed || a.connection.namespaceFlag() != "" || snapshot.Find(s.DaemonSets, doc.Name()) != nil {
-			continue
+// warnOfAssumedNamespaces catches a forgotten -n, which would plan a change as a harmless first install.
+func (a *app) warnOfAssumedNamespaces(ctx context.Context, o *planFlags, m *manifest.Manifests, s *snapshot.Snapshot, results []*preview.Result) {
+	known := sync.OnceValue(func() []types.NamespacedName {
+		if o.dumped() {
+			return daemonSetsOf(s)
 		}
-		known := daemonSetsOf(s)
-		if !o.dumped() {
-			known = a.liveNames(ctx, cluster.Resource, "")
+		return a.liveNames(ctx, cluster.Resource, "")
+	})
+	for _, r := range results {
+		assumed := func(doc manifest.Document) bool {
+			return doc.NamespaceAssumed && doc.Name() == types.NamespacedName{Namespace: r.Namespace, Name: r.Name}
 		}
-		if i := slices.IndexFunc(known, func(ds types.NamespacedName) bool { return ds.Name == doc.Object.GetName() }); i >= 0 {
-			a.warn(fmt.Sprintf("%s names no namespace, so %s is planned as new; to plan a change of %s, add -n %s", doc.Place(), doc.Name(), known[i], known[i].Namespace))
+		if r.DaemonSet == preview.Created && a.connection.namespaceFlag() == "" && slices.ContainsFunc(m.DaemonSets, assumed) {
+			r.WarnOfNamesake(known())
 		}
 	}
 }

@@ -86,7 +86,8 @@ func TestPlanSaysWhatIsWrongWithItsInput(t *testing.T) {
 	}{
 		"a changed selector":     {strings.ReplaceAll(agent, "app: agent", "app: other"), nil, "spec.selector: it differs from the one in the cluster, and is immutable", 2},
 		"another namespace":      {agent, []string{"-n", "shop"}, `metadata.namespace: it is "ops", but -n is "shop"`, 2},
-		"a forgotten -n":         {strings.Replace(agent, "  namespace: ops\n", "", 1), nil, "to plan a change of ops/agent, add -n ops", 0},
+		"a forgotten -n":         {strings.Replace(agent, "  namespace: ops\n", "", 1), nil, "to plan a change of ops/agent, add -n ops", 1},
+		"a -n for a new one":     {strings.Replace(agent, "  namespace: ops\n", "", 1), []string{"-n", "default"}, "default/agent (new)", 0},
 		"a namespace not dumped": {strings.Replace(agent, "namespace: ops", "namespace: shop", 1), nil, "nothing of namespace shop, so shop/agent is planned as new", 0},
 		"stdin twice":            {agent, []string{"--from", "-"}, "cannot both read stdin", 2},
 		"a negative limit":       {agent, []string{"--max-removals=-1"}, "give 0 or more", 2},

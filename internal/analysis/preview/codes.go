@@ -32,6 +32,7 @@ const (
 	RemovalsHeld      Code = "RemovalsHeld"
 	PodsFailing       Code = "PodsFailing"
 	DumpIncomplete    Code = "DumpIncomplete"
+	NamespaceAssumed  Code = "NamespaceAssumed"
 
 	// These are for callers, who have asked the API server.
 	ApplyRefused  Code = "ApplyRefused"
@@ -62,17 +63,18 @@ const (
 
 // weights has every code of a warning or an outcome.
 var weights = map[Code]weight{
-	Stalls:          failsChange,
-	StaysPending:    failsChange,
-	RolloutStops:    failsChange,
-	HeldBack:        failsChange,
-	EmptyWave:       failsChange,
-	DependencyCycle: failsChange,
-	Terminating:     failsChange,
-	RemovalsHeld:    failsChange,
-	DumpIncomplete:  failsAlways,
-	ApplyRefused:    failsAlways,
-	PodRefused:      failsChange,
+	Stalls:           failsChange,
+	StaysPending:     failsChange,
+	RolloutStops:     failsChange,
+	HeldBack:         failsChange,
+	EmptyWave:        failsChange,
+	DependencyCycle:  failsChange,
+	Terminating:      failsChange,
+	RemovalsHeld:     failsChange,
+	DumpIncomplete:   failsAlways,
+	NamespaceAssumed: failsAlways,
+	ApplyRefused:     failsAlways,
+	PodRefused:       failsChange,
 
 	NoMatchingNode:    warns,
 	SelectorNarrowed:  warns,

@@ -1,6 +1,7 @@
 package preview
 
 import (
+	"fmt"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -22,6 +23,17 @@ func WarnOfGaps(dump *snapshot.Snapshot, results []*Result) {
 				Fix: "complete the dump, or plan against the cluster; if the dump is all that there is, --fail-on none lets the plan pass",
 			})
 		}
+	}
+}
+
+// WarnOfNamesake warns if a DaemonSet that is planned as new, in a namespace that nobody named, exists in another one.
+func (r *Result) WarnOfNamesake(known []types.NamespacedName) {
+	if i := slices.IndexFunc(known, func(ds types.NamespacedName) bool { return ds.Name == r.Name }); i >= 0 {
+		r.Warnings = slices.Insert(r.Warnings, 0, Finding{
+			Code:    NamespaceAssumed,
+			Message: fmt.Sprintf("the manifest names no namespace, so %s/%s is planned as new", r.Namespace, r.Name),
+			Fix:     fmt.Sprintf("to plan a change of %s, add -n %s; if it is new, add -n %s", known[i], known[i].Namespace, r.Namespace),
+		})
 	}
 }
 
