@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	pageSize = 500
+	pageSize    = 500
 	pageTimeout = time.Minute
 )
 
