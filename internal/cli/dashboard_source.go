@@ -11,6 +11,7 @@ import (
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
 	"rollcall.dev/rollcall/internal/cli/dashboard"
 	"rollcall.dev/rollcall/internal/kube/live"
+	"rollcall.dev/rollcall/internal/text"
 )
 
 // openDump makes a dashboard of a dump.
@@ -50,7 +51,12 @@ func (a *app) openLive(ctx context.Context, _ *input, sel selection) (*dashboard
 		state.Lost, state.RequestAllPods = a.connection.describeError(update.Lost), func() { watcher.Widen() }
 		return state
 	}
-	source := dashboard.Source{Name: a.connection.host, Where: sel.description(), Flags: a.connection.resolvedFlags().words(), Values: a.values}
+	// The current context may change while the dashboard runs, so its commands always name theirs.
+	flags := a.connection.resolvedFlags()
+	source := dashboard.Source{
+		Name: a.connection.host, Context: flags.context, Where: sel.description(),
+		Connection: text.Connection{Flags: flags.words(), Plugin: a.plugin}, Values: a.values,
+	}
 	if server, err := url.Parse(config.Host); err == nil && server.Host != "" {
 		source.Name = server.Host
 	}
@@ -89,7 +95,10 @@ func (a *app) dumpSource(in *input, sel selection) dashboard.Source {
 	// The current context says nothing of where a dump was taken. Flags that were given do.
 	given := a.connection.givenFlags()
 	given.kubeconfig = reusablePath(given.kubeconfig)
-	return dashboard.Source{Name: strings.Join(names, ", "), Where: sel.description(), Dump: true, Paths: paths, Flags: given.words(), Values: a.values}
+	return dashboard.Source{
+		Name: strings.Join(names, ", "), Where: sel.description(), Dump: true,
+		Connection: text.Connection{Flags: given.words(), Dumps: paths, Plugin: a.plugin}, Values: a.values,
+	}
 }
 
 // description is where, and under what name, DaemonSets are looked for.

@@ -99,7 +99,7 @@ func TestADumpIsNamedOnlyIfItCanBeReadAgain(t *testing.T) {
 		sel, err := a.selection(in, nil)
 		harness.Must(t, err)
 		source := a.dumpSource(in, sel)
-		harness.Equal(t, "the paths of "+from, source.Paths, want)
-		harness.Equal(t, "the flags", source.Flags, nil)
+		harness.Equal(t, "the paths of "+from, source.Connection.Dumps, want)
+		harness.Equal(t, "the flags", source.Connection.Flags, nil)
 	}
 }

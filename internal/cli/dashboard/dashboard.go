@@ -10,6 +10,7 @@ import (
 
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
 	"rollcall.dev/rollcall/internal/model/redact"
+	"rollcall.dev/rollcall/internal/text"
 )
 
 const (
@@ -26,16 +27,24 @@ const (
 type Source struct {
 	// Name is the API server's address, or the dump's files.
 	Name string `json:"name"`
+	// Context is the kubeconfig's context that leads there, if any.
+	Context string `json:"context,omitempty"`
 	// Where ends a sentence about the DaemonSets that are looked for: "in namespace ops".
 	Where string `json:"where"`
 	// Dump is set for a dump, which is always evaluated at the time when it was taken.
 	Dump bool `json:"dump"`
-	// Paths are where another process finds the dump; nil if it cannot, as when that came through a pipe.
-	Paths []string `json:"-"`
-	// Flags end every command that the page offers, and select the cluster. They are quoted for a shell.
-	Flags []string `json:"flags,omitempty"`
+	// Connection completes every command that the page offers.
+	Connection text.Connection `json:"-"`
 	// Values says whether pages show the values of templates.
 	Values redact.Mode `json:"-"`
+}
+
+// readingCommand completes a command that reads what the page shows. It is empty for a dump that came through a pipe.
+func (s *Source) readingCommand(command string) string {
+	if s.Dump && len(s.Connection.Dumps) == 0 {
+		return ""
+	}
+	return s.Connection.Command(command)
 }
 
 // State is the cluster as last seen.

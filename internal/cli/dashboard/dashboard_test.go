@@ -30,6 +30,7 @@ import (
 	"rollcall.dev/rollcall/internal/files/dump"
 	"rollcall.dev/rollcall/internal/files/manifest"
 	"rollcall.dev/rollcall/internal/plan/status"
+	"rollcall.dev/rollcall/internal/text"
 	"rollcall.dev/rollcall/test/harness"
 )
 
@@ -110,13 +111,16 @@ func TestTheCommandReadsWhatThePageShows(t *testing.T) {
 	const command = "rollcall explain -n ops ds/agent --node node-1"
 	state := stateOf(t, previewtest.NewFleet(t, 1))
 	for want, source := range map[string]Source{
-		command: {},
-		command + ` --from /dumps/a --from '/it'\''s $HOME'`: {Dump: true, Paths: []string{"/dumps/a", "/it's $HOME"}},
+		command:                     {},
+		command + " --context=prod": {Connection: text.Connection{Flags: []string{"--context=prod"}}},
+		command + ` --from=/dumps/a --from='/it'\''s $HOME'`: {Dump: true, Connection: text.Connection{Dumps: []string{"/dumps/a", "/it's $HOME"}}},
 		"": {Dump: true},
 	} {
 		var a nodeDetail
 		harness.Must(t, json.Unmarshal(ask(New(source, state), http.MethodGet, "localhost", "/-/node?ds=ops/agent&node=node-1").Body.Bytes(), &a))
 		harness.Equal(t, "the node and its command", []string{a.Node.Name, a.Command}, []string{"node-1", want})
+		harness.Equal(t, "the command that lists deletions", (&stream{daemonSet: agent}).poll(New(source, state)).Timeline.Command,
+			strings.NewReplacer("explain", "deletions", " --node node-1", "").Replace(want))
 	}
 }
 
@@ -154,8 +158,13 @@ func TestFeedTellsOnlyWhatChanged(t *testing.T) {
 	d.Show(stateOf(t, fleet))
 	down := first.Nodes.Cells[7]
 	down.State, down.Mark, down.Fault, down.Uncounted = "NodeDown", "down", "NodeNotReady", true
-	harness.Equal(t, "the changes", f.poll(d).Nodes, changes{
-		Cells: []cell{down}, Gone: []string{"node-001"},
+	got := f.poll(d).Nodes
+	harness.Must(t, harness.Contains(strings.Join(got.Phrases, " "), "NotReady", "Ready condition is Unknown"))
+	down.Phrases = new(table[string]).add(got.Phrases)
+	harness.Equal(t, "the cells", fmt.Sprint(got.Cells), fmt.Sprint([]sentCell{down}))
+	got.Cells, got.Phrases = nil, nil
+	harness.Equal(t, "the other changes", got, changes{
+		Gone:   []string{"node-001"},
 		Labels: []label{{"pool", "new"}, {"zone", "a"}}, Labelled: map[string][]int{"node-009": {0, 1}, "node-010": {}},
 	})
 }

@@ -17,6 +17,7 @@ type evaluation struct {
 	*State
 
 	now     time.Time
+	source  *Source
 	records *recordCache
 
 	mutex   sync.Mutex
@@ -31,9 +32,14 @@ type detail struct {
 	record func() *ledger.Log
 }
 
+// commands writes those about the DaemonSet.
+func (d *detail) commands() text.DaemonSet {
+	return text.DaemonSet{Namespace: d.report.Namespace, Name: d.report.Name}
+}
+
 func (d *Dashboard) newEvaluation(state *State, now time.Time) *evaluation {
 	return &evaluation{
-		State: state, now: now, records: &d.records,
+		State: state, now: now, source: &d.source, records: &d.records,
 		cluster: sync.OnceValue(func() *explain.Cluster {
 			c := explain.NewCluster(state.Snapshot, now)
 			c.Values = d.source.Values
@@ -64,6 +70,7 @@ func (m *evaluation) detail(ds *unstructured.Unstructured) (*detail, error) {
 	if err != nil {
 		return nil, err
 	}
+	report.Connect(m.source.Connection)
 	if report.NeedsAllPods && m.RequestAllPods != nil {
 		m.RequestAllPods()
 	}

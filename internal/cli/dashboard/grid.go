@@ -11,8 +11,7 @@ import (
 	"rollcall.dev/rollcall/internal/model/fleet"
 )
 
-// cell is what the grid draws and searches of a node. It has no reasons: those of thousands of nodes change whenever
-// a slot goes to another node.
+// cell is what the grid draws and searches of a node.
 type cell struct {
 	Name     string       `json:"name"`
 	State    fleet.State  `json:"state"`
@@ -24,6 +23,13 @@ type cell struct {
 	Fault    explain.Code `json:"fault,omitempty"`
 	// Uncounted is set for a node that the report's Desired and Updated leave out.
 	Uncounted bool `json:"uncounted,omitempty"`
+}
+
+type sentCell struct {
+	cell
+
+	// Phrases are the indexes of the node's searchPhrases among the message's.
+	Phrases []int `json:"phrases,omitempty"`
 }
 
 func newCell(d *detail, n *explain.Node) cell {
@@ -42,8 +48,10 @@ type label [2]string
 
 // changes is how the nodes have changed since the last message.
 type changes struct {
-	Cells []cell   `json:"cells,omitempty"`
-	Gone  []string `json:"gone,omitempty"`
+	Cells []sentCell `json:"cells,omitempty"`
+	Gone  []string   `json:"gone,omitempty"`
+	// Phrases are those of Cells, each once.
+	Phrases []string `json:"phrases,omitempty"`
 	// Labels are those of the nodes in Labelled, each once, since most are shared by many nodes.
 	Labels []label `json:"labels,omitempty"`
 	// Labelled gives by node the indexes of all its labels in Labels.
@@ -52,16 +60,21 @@ type changes struct {
 
 // grid is a page's copy of the nodes. The zero value has none.
 type grid struct {
-	cells  map[string]cell
-	labels map[string]map[string]string
+	cells   map[string]cell
+	phrases map[string][]string
+	labels  map[string]map[string]string
 }
 
 func (g *grid) update(d *detail, nodes []*corev1.Node) (c changes) {
-	next := grid{cells: make(map[string]cell, len(nodes)), labels: make(map[string]map[string]string, len(nodes))}
+	size := len(nodes)
+	next := grid{make(map[string]cell, size), make(map[string][]string, size), make(map[string]map[string]string, size)}
+	var phrases table[string]
 	for i := range d.report.Nodes {
-		cell := newCell(d, &d.report.Nodes[i])
-		if next.cells[cell.Name] = cell; g.cells[cell.Name] != cell {
-			c.Cells = append(c.Cells, cell)
+		node := &d.report.Nodes[i]
+		cell, ofNode := newCell(d, node), searchPhrases(node)
+		next.cells[node.Name], next.phrases[node.Name] = cell, ofNode
+		if g.cells[node.Name] != cell || !slices.Equal(g.phrases[node.Name], ofNode) {
+			c.Cells = append(c.Cells, sentCell{cell, phrases.add(ofNode)})
 		}
 	}
 	for name := range g.cells {
@@ -69,28 +82,44 @@ func (g *grid) update(d *detail, nodes []*corev1.Node) (c changes) {
 			c.Gone = append(c.Gone, name)
 		}
 	}
-	indexes := map[label]int{}
+	var labels table[label]
 	for _, node := range nodes {
-		if next.labels[node.Name] = node.Labels; !maps.Equal(g.labels[node.Name], node.Labels) {
-			c.addLabels(node, indexes)
+		if next.labels[node.Name] = node.Labels; maps.Equal(g.labels[node.Name], node.Labels) {
+			continue
 		}
+		if c.Labelled == nil {
+			c.Labelled = map[string][]int{}
+		}
+		c.Labelled[node.Name] = labels.add(sortedLabels(node))
 	}
-	*g = next
+	*g, c.Phrases, c.Labels = next, phrases.values, labels.values
 	return c
 }
 
-func (c *changes) addLabels(node *corev1.Node, indexes map[label]int) {
-	ofNode := []int{}
+func sortedLabels(node *corev1.Node) (labels []label) {
 	for _, key := range slices.Sorted(maps.Keys(node.Labels)) {
-		l := label{key, node.Labels[key]}
-		if _, sent := indexes[l]; !sent {
-			c.Labels = append(c.Labels, l)
-			indexes[l] = len(indexes)
+		labels = append(labels, label{key, node.Labels[key]})
+	}
+	return labels
+}
+
+// table holds once each value that the nodes of a message share. The zero value is empty.
+type table[T comparable] struct {
+	values  []T
+	indexes map[T]int
+}
+
+// add returns the indexes of some values.
+func (t *table[T]) add(values []T) []int {
+	if t.indexes == nil {
+		t.indexes = map[T]int{}
+	}
+	indexes := make([]int, len(values))
+	for i, value := range values {
+		if _, held := t.indexes[value]; !held {
+			t.indexes[value], t.values = len(t.values), append(t.values, value)
 		}
-		ofNode = append(ofNode, indexes[l])
+		indexes[i] = t.indexes[value]
 	}
-	if c.Labelled == nil {
-		c.Labelled = map[string][]int{}
-	}
-	c.Labelled[node.Name] = ofNode
+	return indexes
 }

@@ -36,6 +36,8 @@ type summary struct {
 	Unguarded *unguarded `json:"unguarded,omitempty"`
 	// Marks counts the nodes, except the ineligible, by how the grid draws them.
 	Marks []markCount `json:"marks,omitempty"`
+	// FaultWords are only searched.
+	FaultWords []string `json:"faultWords,omitempty"`
 }
 
 type unguarded struct {
@@ -66,7 +68,7 @@ func newList(m *evaluation) *list {
 func newSummary(r *explain.Report) summary {
 	s := summary{
 		Namespace: r.Namespace, Name: r.Name, Phase: r.Phase, Tone: tones[render.PhaseStyle(r)], Reason: r.Reason, Remaining: render.Estimate(r),
-		Desired: r.Desired, Available: r.Available, Updated: r.Updated, Images: r.Images, Rules: r.Rules.Brief(),
+		Desired: r.Desired, Available: r.Available, Updated: r.Updated, Images: r.Images, Rules: r.Rules.Brief(), FaultWords: faultWords(r),
 	}
 	if r.Unguarded != nil {
 		s.Unguarded = &unguarded{*r.Unguarded, tones[render.UnguardedStyle(r)]}

@@ -27,9 +27,6 @@ func (d *Dashboard) serveNode(w http.ResponseWriter, r *http.Request) {
 		// The stream reports a DaemonSet that cannot be read.
 		if detail, err := m.detail(ds); err == nil {
 			a = m.explain(detail, r.URL.Query().Get("node"))
-			if a.Node != nil {
-				a.Command = d.source.explainCommand(detail.report, a.Node)
-			}
 		}
 	}
 	data, err := encode(a)
@@ -39,17 +36,6 @@ func (d *Dashboard) serveNode(w http.ResponseWriter, r *http.Request) {
 	}
 	w.Header().Set("Content-Type", "application/json")
 	_, _ = w.Write(data) // The browser may have left.
-}
-
-func (s *Source) explainCommand(r *explain.Report, node *explain.Node) string {
-	if s.Dump && len(s.Paths) == 0 {
-		return ""
-	}
-	args := []string{"explain", "-n", r.Namespace, "ds/" + r.Name, "--node", node.Name}
-	for _, path := range s.Paths {
-		args = append(args, "--from", path)
-	}
-	return text.CommandLine("rollcall", args...)
 }
 
 func (m *evaluation) explain(d *detail, name string) nodeDetail {
@@ -62,7 +48,7 @@ func (m *evaluation) explain(d *detail, name string) nodeDetail {
 	node.Reasons = slices.Clip(node.Reasons)
 	record := d.record().Only(ledger.Filter{Nodes: []string{node.Name}})
 	report.AddDeletions(record.Only(ledger.Filter{Since: m.now.Add(-explain.RecentTime)}).Deletions, true)
-	a := nodeDetail{Node: node, Deletions: latest(record.Deletions)}
+	a := nodeDetail{Node: node, Deletions: latest(record.Deletions), Command: m.source.readingCommand(d.commands().Rollcall("explain", "--node", node.Name))}
 	if node.Outdated() && len(report.OldRevisions) > 0 {
 		a.OldRevision = &report.OldRevisions[0]
 	}

@@ -22,6 +22,7 @@ type overview struct {
 	States       []stateCount          `json:"states,omitempty"`
 	OldRevisions []explain.OldRevision `json:"oldRevisions,omitempty"`
 	Policy       *explain.Policy       `json:"policy,omitempty"`
+	Resume       string                `json:"resume,omitempty"`
 	Waves        []explain.Wave        `json:"waves,omitempty"`
 	Gates        []explain.Gate        `json:"gates,omitempty"`
 	Verdict      string                `json:"verdict,omitempty"`
@@ -52,6 +53,7 @@ func newOverview(d *detail) *overview {
 	}
 	if r.Policy != nil && r.Policy.Observed {
 		o.Policy, o.Gates, o.Reason = r.Policy, r.Policy.GateStates, r.Policy.WithoutLimits(r.Reason)
+		o.Resume = r.Policy.Resume
 	}
 	if r.Diagnosis != nil {
 		o.Verdict = render.Verdict(r.Diagnosis)

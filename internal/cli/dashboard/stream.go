@@ -34,7 +34,6 @@ type header struct {
 
 // stream is the state of one page's event stream: what it shows, and what has been sent to it.
 type stream struct {
-	source Source
 	// daemonSet is NAMESPACE/NAME, or empty for the list.
 	daemonSet  string
 	evaluation *evaluation
@@ -49,7 +48,7 @@ func (d *Dashboard) serveStream(w http.ResponseWriter, r *http.Request) {
 	if r.Method == http.MethodHead {
 		return
 	}
-	f := &stream{source: d.source, daemonSet: r.URL.Query().Get("ds")}
+	f := &stream{daemonSet: r.URL.Query().Get("ds")}
 	for {
 		began := time.Now()
 		m, changed := d.current()
@@ -88,7 +87,7 @@ func (f *stream) next(m *evaluation) message {
 		return next
 	}
 	f.evaluation = m
-	head := &header{Source: f.source, Edition: assetsHash()}
+	head := &header{Source: *m.source, Edition: assetsHash()}
 	if m.Lost != nil {
 		head.Lost = m.Lost.Error()
 	}
@@ -98,12 +97,14 @@ func (f *stream) next(m *evaluation) message {
 	if f.daemonSet == "" {
 		next.List = ifChanged(&f.sent.List, newList(m))
 	} else if ds := m.find(f.daemonSet); ds == nil {
-		head.Problem = fmt.Sprintf("DaemonSet %s is not among those %s", f.daemonSet, f.source.Where)
+		head.Problem = fmt.Sprintf("DaemonSet %s is not among those %s", f.daemonSet, m.source.Where)
 	} else if d, err := m.detail(ds); err != nil {
 		head.Problem = err.Error()
 	} else {
 		next.DaemonSet = ifChanged(&f.sent.DaemonSet, newOverview(d))
-		next.Timeline = ifChanged(&f.sent.Timeline, newTimeline(d.record(), ds.GetNamespace(), m.Unseen))
+		timeline := newTimeline(d.record(), ds.GetNamespace(), m.Unseen)
+		timeline.Command = m.source.readingCommand(d.commands().Rollcall("deletions"))
+		next.Timeline = ifChanged(&f.sent.Timeline, timeline)
 		next.Nodes = f.grid.update(d, m.Snapshot.Nodes)
 	}
 	next.Header = ifChanged(&f.sent.Header, head)

@@ -32,6 +32,8 @@ type timeline struct {
 	To   time.Time `json:"to,omitzero"`
 	// Notes tell what the record lacks.
 	Notes []string `json:"notes,omitempty"`
+	// Command lists them all in a terminal, if any can.
+	Command string `json:"command,omitempty"`
 }
 
 type deletion struct {

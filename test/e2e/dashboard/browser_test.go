@@ -110,6 +110,32 @@ func TestBrowserSaysWhatItHasLostAndRecovers(t *testing.T) {
 	b.counts("#lost .notice", 0)
 }
 
+func TestBrowserShowsAHungServerAsStale(t *testing.T) {
+	needChromium(t)
+	sc, link := withAgent(t, 2), newLink(t)
+	args := []string{"--kubeconfig=" + link.Kubeconfig, "-n", sc.Namespace}
+	status := sandbox.Spawn(t, "status", sandbox.RollcallCommand(t, append([]string{"status", "--watch"}, args...)...))
+	b := openTab(t, serve(t, args...).origin, "/ds/"+sc.Namespace+"/agent")
+	b.sees("#source", "Live")
+	harness.WaitLog(t, status, "2/2")
+
+	link.hung.Store(true)
+	harness.EventuallyWithin(t, 15*time.Second, "the page to say that it is stale", func() error {
+		return harness.Contains(b.eval("document.querySelector('#top').innerText"), "Offline", "stopped answering", "stale")
+	})
+	b.do(chromedp.Reload())
+	b.counts(".cell", 2)
+	harness.Must(t, harness.Contains(b.eval("document.querySelector('#top').innerText"), "Offline", "stale"))
+	harness.WaitLog(t, status, "the API server has stopped answering")
+
+	sc.AddNode()
+	sc.WaitRolledOut("agent", 3)
+	link.hung.Store(false)
+	b.sees("#source", "Live")
+	b.counts(".cell[data-state=Available]", 3)
+	harness.WaitLog(t, status, "3/3")
+}
+
 func TestBrowserFollowsADaemonSetThatIsMadeAgain(t *testing.T) {
 	needChromium(t)
 	sc := withAgent(t, 2)
@@ -261,7 +287,7 @@ func TestBrowserShowsMarkupAsText(t *testing.T) {
 	b.sees(".labels", `=v\u202egnp.exe\a`, "__proto__=x")
 	b.click(".cell[data-name^='<img']")
 	b.sees("#node", markup, "Available")
-	b.sees("#node .command", "--node '"+markup+"' --from ", "dump.json")
+	b.sees("#node .command", "--node '"+markup+"' --from=", "dump.json")
 	b.await("document.querySelectorAll('main img, main script').length", "0")
 	harness.Equal(t, "complaints", b.takeComplaints(), nil)
 

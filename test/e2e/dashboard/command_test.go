@@ -13,11 +13,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"rollcall.dev/rollcall/internal/analysis/explain"
 	"rollcall.dev/rollcall/test/harness"
@@ -98,24 +95,18 @@ func TestAnswersAsExplainDoes(t *testing.T) {
 	await := follow(t, s, sc.Namespace+"/agent")
 	await("header", "agent is not among those in namespace "+sc.Namespace)
 
-	full, cpu := sc.Node(sc.Nodes[0]), func(amount resource.Quantity) corev1.ResourceRequirements {
-		return corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: amount}}
-	}
-	_, err := sandbox.Client.CoreV1().Pods(other.Namespace).Create(t.Context(), &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Name: "tenant"},
-		Spec:       corev1.PodSpec{NodeName: full.Name, Containers: []corev1.Container{{Name: "main", Image: "web", Resources: cpu(*full.Status.Allocatable.Cpu())}}},
-	}, metav1.CreateOptions{})
-	harness.Must(t, err)
+	fill(t, other.Namespace, sc.Node(sc.Nodes[0]))
 	sc.SetNodeBehavior(sc.Nodes[1], simulate.Missing)
-	sc.CreateDaemonSet("agent", "agent:v1", func(ds *appsv1.DaemonSet) {
-		ds.Spec.Template.Spec.Containers[0].Resources = cpu(resource.MustParse("1"))
-	})
+	sc.CreateDaemonSet("agent", "agent:v1", requestCPU)
 	await("daemonSet", `"Unschedulable"`, `"Failing"`, `"available":1`, string(explain.InsufficientResource))
 
+	// The page's commands always name these.
+	cluster := []string{"--kubeconfig=" + sandbox.Kubeconfig, "--context=" + strings.TrimSpace(sc.Kubectl("config", "current-context"))}
 	for _, node := range sc.Nodes {
+		explained := append([]string{"explain", "-n", sc.Namespace, "agent", "--node", node, "-o", "json"}, cluster...)
 		harness.Eventually(t, "the same answer about "+node, func() error {
 			var command struct{ Items []explain.Report }
-			harness.Must(t, json.Unmarshal([]byte(sandbox.Rollcall(t, "explain", "-n", sc.Namespace, "agent", "--node", node, "-o", "json").Stdout), &command))
+			harness.Must(t, json.Unmarshal([]byte(sandbox.Rollcall(t, explained...).Stdout), &command))
 			var page struct{ Node explain.Node }
 			body, err := harness.Fetch(fmt.Sprintf("%s/-/node?ds=%s/agent&node=%s", s.origin, sc.Namespace, node))
 			harness.Must(t, errors.Join(err, json.Unmarshal([]byte(body), &page)))

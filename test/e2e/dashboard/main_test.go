@@ -4,6 +4,7 @@ package dashboard_test
 
 import (
 	"errors"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -83,11 +84,11 @@ func (f *front) lead(t *testing.T, to server) {
 	f.target.Store(target)
 }
 
-// link is a way to the API server that can be cut.
+// link is a way to the API server that can be cut, or can hang.
 type link struct {
 	*proxy.Proxy
 
-	down atomic.Bool
+	down, hung atomic.Bool
 	// writes counts the requests that were not reads.
 	writes atomic.Int64
 }
@@ -101,9 +102,31 @@ func newLink(t *testing.T) *link {
 		if l.down.Load() {
 			panic(http.ErrAbortHandler)
 		}
+		// What has hung stays so, even when new requests get through again.
+		hang := func() {
+			if l.hung.Load() {
+				<-r.Context().Done()
+			}
+		}
+		hang()
+		server.ModifyResponse = func(response *http.Response) error {
+			response.Body = hangingBody{response.Body, hang}
+			return nil
+		}
 		server.ServeHTTP(w, r)
 	})
 	return l
+}
+
+type hangingBody struct {
+	io.ReadCloser
+
+	hang func()
+}
+
+func (b hangingBody) Read(p []byte) (int, error) {
+	defer b.hang()
+	return b.ReadCloser.Read(p)
 }
 
 func (l *link) cut() {

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/cdproto/log"
@@ -68,6 +69,10 @@ func openTab(t testing.TB, origin, path string) *tab {
 	})
 	harness.Must(t, chromedp.Listen(ctx, b.hear))
 	b.do(chromedp.EmulateViewport(1440, 900), chromedp.Navigate(origin+path))
+	for _, name := range []string{"clipboard-read", "clipboard-write"} {
+		_, err := chromedp.CallBrowser(ctx, browser.SetPermission, browser.SetPermissionParams{Permission: &browser.PermissionDescriptor{Name: name}, Setting: "granted"})
+		harness.Must(t, err)
+	}
 	return b
 }
 
@@ -181,6 +186,23 @@ func (b *tab) click(selector string) {
 		}
 		return nil
 	})
+}
+
+// copyCommand presses the Copy button of the command within an element that starts so, and returns the clipboard's text.
+func (b *tab) copyCommand(within, start string) string {
+	b.t.Helper()
+	b.eval("navigator.clipboard.writeText('')")
+	b.click(fmt.Sprintf("%s button[aria-label^=%q]", within, "Copy "+start))
+	b.await(fmt.Sprintf("navigator.clipboard.readText().then(text => text.startsWith(%q))", start), "true")
+	return b.eval("navigator.clipboard.readText()")
+}
+
+// search types into the search box, in place of what it has.
+func (b *tab) search(words string) {
+	b.t.Helper()
+	b.eval("document.activeElement.blur()")
+	b.press("/" + words)
+	b.await("document.querySelector('#search').value", words)
 }
 
 // press types as a keyboard does. chromedp would send each character apart from its key, where a page cannot prevent it.

@@ -1,5 +1,6 @@
-// The server speaks about once a second, so a long silence is a loss too.
-const patience = 20_000;
+// The server speaks about once a second, so a long silence is a loss too. The page says so after patience, and gives
+// the connection as long again.
+const patience = 12_000;
 const retryPause = 1000;
 
 // Feed follows the server's messages about one view. A hidden tab lets go: it would cost the server work, and the
@@ -29,12 +30,19 @@ export class Feed {
     this.#source = new EventSource(this.#address);
     this.#source.onerror = () => this.#lose();
     this.#source.onmessage = (event) => {
-      this.#after(patience, () => this.#lose());
+      this.#awaitMessage();
       const wasFirst = first;
       first = false;
       this.#onMessage(JSON.parse(event.data), wasFirst);
     };
-    this.#after(patience, () => this.#lose());
+    this.#awaitMessage();
+  }
+
+  #awaitMessage() {
+    this.#after(patience, () => {
+      this.#after(patience, () => this.#lose());
+      this.#onLost();
+    });
   }
 
   #close() {

@@ -13,7 +13,7 @@ const byName = new Intl.Collator("en", { numeric: true }).compare;
 
 export class Grid {
   #element;
-  // #nodes holds, by name, {cell, labels, age, text, matches, group, element}.
+  // #nodes holds, by name, {cell, phrases, labels, age, text, matches, group, element}.
   #nodes = new Map();
   #sorted = [];
   #groups = new Map();
@@ -61,7 +61,7 @@ export class Grid {
   }
 
   // update takes a message's changes; with afresh, they are all that there is.
-  update({ cells = [], gone = [], labels = [], labelled = {} }, afresh, waves, former) {
+  update({ cells = [], gone = [], phrases = [], labels = [], labelled = {} }, afresh, waves, former) {
     const hadFocus = this.#element.contains(document.activeElement);
     if (afresh) {
       const named = new Set(cells.map((cell) => cell.name));
@@ -76,7 +76,7 @@ export class Grid {
         joined = true;
         this.#nodes.set(cell.name, { labels: new Map(), element: h("div.cell", { role: "option", tabindex: -1, "data-name": cell.name }) });
       }
-      touched.add(Object.assign(this.#nodes.get(cell.name), { cell }));
+      touched.add(Object.assign(this.#nodes.get(cell.name), { cell, phrases: cell.phrases?.map((n) => phrases[n]) ?? [] }));
     }
     const relabelled = Object.entries(labelled);
     for (const [name, numbers] of relabelled) {
@@ -211,12 +211,12 @@ export function describe(cell) {
   return [cell.state, cell.fault, revision].filter(Boolean).join(", ");
 }
 
-function searchText({ cell, labels }) {
+function searchText({ cell, phrases, labels }) {
   const fields = { state: cell.state, revision: cell.revision, wave: cell.wave, is: cell.pod && (cell.updated ? "updated" : "outdated") };
   return [
-    cell.name, cell.pod, cell.fault,
+    cell.name, cell.pod, ...phrases,
     ...Object.entries(fields).filter(([, value]) => value).map((field) => field.join(":")),
-    ...[...labels].map((label) => label.join("=")),
+    ...[...labels].map((label) => `label:${label.join("=")}`),
     "",
   ].join(" ").toLowerCase();
 }

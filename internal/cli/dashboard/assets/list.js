@@ -7,10 +7,10 @@ const markOrder = ["updated", "changing", "outdated", "unknown", "misscheduled",
 
 export function listView(rows, header, search) {
   const matches = matcher(search);
-  const shown = rows.filter((row) => matches([`${row.namespace}/${row.name}`, row.phase, row.reason, row.images, row.rules, row.unguarded && "unguarded"].join(" ").toLowerCase()));
+  const shown = rows.filter((row) => matches([`${row.namespace}/${row.name}`, row.phase, row.reason, row.images, row.rules, row.faultWords, row.unguarded && "unguarded"].join(" ").toLowerCase()));
   const phases = Map.groupBy(rows, (row) => row.phase);
   return [
-    h("div.title", h("h1", "DaemonSets"), h("span.soft", [...phases].map(([phase, all]) => `${number(all.length)} ${phase}`).join(" · "))),
+    h("div.title", h("h1", "DaemonSets"), h("span.soft", header.where), h("span.soft", [...phases].map(([phase, all]) => `${number(all.length)} ${phase}`).join(" · "))),
     rows.length === 0 && h("p.empty.card", `No DaemonSets ${header.where}.`),
     rows.length > 0 && shown.length === 0 && h("p.empty.card", "No DaemonSet matches the search."),
     shown.length > 0 && h("table.card",

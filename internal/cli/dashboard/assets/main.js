@@ -1,12 +1,13 @@
 // The page draws what the server sends, for the view that the address names. It judges nothing.
 
+import { copy } from "./commands.js";
 import { byId, h, setAttribute, show } from "./dom.js";
 import { Feed } from "./feed.js";
 import { Grid } from "./grid.js";
 import { listView } from "./list.js";
 import { faultsView, findingsView, formerRevision, legendView, revisionsView, rolloutView, summaryView } from "./overview.js";
 import { Panel } from "./panel.js";
-import { aimCommands, badge, count, moment, notice, number } from "./parts.js";
+import { badge, count, moment, notice, number } from "./parts.js";
 import { addressWith, currentRoute } from "./route.js";
 import { steer } from "./steering.js";
 import { timelineView } from "./timeline.js";
@@ -32,7 +33,6 @@ function receive({ nodes = {}, ...parts }, afresh) {
   const before = standing();
   known = { ...(afresh ? {} : known), ...parts };
   serverLost = false;
-  aimCommands(known.header.flags);
   const ds = known.daemonSet;
   grid.update(nodes, afresh, ds?.waves?.map((wave) => wave.title) ?? [], ds && formerRevision(ds));
   draw(afresh ? known : parts);
@@ -74,12 +74,13 @@ function showCard(card, content) {
 
 function drawHeader() {
   const { header, now } = known;
-  const lost = (serverLost && ["Lost the dashboard's server.", "Is `rollcall dashboard` still running?"]) || (header?.lost && ["Lost the cluster:", `${header.lost}.`]);
-  show(byId("lost"), lost && notice("bad", lost[0], `${lost[1]} Showing the last known state, and trying again.`));
+  const lost = (serverLost && ["Lost the dashboard's server.", "Is it still running?"]) || (header?.lost && ["Lost the cluster:", `${header.lost}.`]);
+  show(byId("lost"), lost && notice("bad", lost[0], `${lost[1]} This page is stale: it shows the last known state, and keeps trying.`));
   const [tone, word] = lost ? ["bad", "Offline"] : !header ? ["", "Connecting"] : header.dump ? ["", "Dump"] : ["good", "Live"];
-  show(byId("source"), header && h("span.soft", header.name, header.dump && now && ` at ${moment(now)}`), badge(tone, word));
-  const [namespace, name] = route.ds.split("/");
-  show(byId("trail"), name && [h("a", { href: "/" }, "DaemonSets"), h("span.soft", namespace), h("b", { "aria-current": "page" }, name)]);
+  const name = header?.dump && now ? `${header.name} at ${moment(now)}` : [header?.context, header?.name].filter(Boolean).join(" · ");
+  show(byId("source"), header && h("span.soft", { title: name }, name), badge(tone, word));
+  const [namespace, ds] = route.ds.split("/");
+  show(byId("trail"), ds && [h("a", { href: "/" }, "DaemonSets"), h("span.soft", namespace), h("b", { "aria-current": "page" }, ds)]);
   show(byId("notices"),
     header?.unseen?.map((gap) => notice("warn", "Incomplete:", gap)),
     header?.problem && h("div.empty.card", h("p", `${header.problem}.`), !header.dump && h("p.soft", "This page follows the cluster, and will show it if that changes."), h("a", { href: "/" }, "All DaemonSets")),
@@ -110,7 +111,7 @@ function follow() {
   route = currentRoute();
   typing = false;
   if (search.value !== route.q) search.value = route.q;
-  search.placeholder = route.ds ? "Node, label, state or pod" : "Name, phase or image";
+  search.placeholder = route.ds ? "Node, label, state or reason" : "Name, phase, image or fault";
   setAttribute(search, "aria-label", route.ds ? "Search nodes" : "Search DaemonSets");
   if (route.ds !== before.ds) {
     known = { header: known.header && { ...known.header, problem: "" }, now: known.now };
@@ -169,14 +170,13 @@ document.addEventListener("keydown", (event) => {
   event.preventDefault();
 });
 
-document.addEventListener("click", async (event) => {
-  const [link, copy] = [event.target.closest("a"), event.target.closest("button.copy")];
+document.addEventListener("click", (event) => {
+  const [link, button] = [event.target.closest("a"), event.target.closest("button.copy")];
   if (link && !(event.ctrlKey || event.metaKey || event.shiftKey || event.altKey)) {
     event.preventDefault();
     go(link.getAttribute("href"));
-  } else if (copy) {
-    const copied = navigator.clipboard.writeText(copy.previousSibling.textContent);
-    byId("spoken").textContent = copy.textContent = await copied.then(() => "Copied", () => "Not allowed");
+  } else if (button) {
+    copy(button);
   }
 });
 

@@ -1,7 +1,8 @@
 // What `rollcall status` says of one DaemonSet.
 
+import { command } from "./commands.js";
 import { h } from "./dom.js";
-import { advice, badge, command, count, differences, facts, meter, moment, nodeLink, notice, number, prose, swatch } from "./parts.js";
+import { advice, badge, count, differences, facts, meter, moment, nodeLink, notice, number, prose, swatch } from "./parts.js";
 import { addressWith, currentRoute } from "./route.js";
 
 export function summaryView(ds) {
@@ -24,14 +25,14 @@ export function summaryView(ds) {
 }
 
 // Findings come and go in a rollout. They stand beside the grid, so that no cell moves from under the pointer.
-export function findingsView({ reason = "", policy = {}, diagnosis, verdict, unguarded, warnings = [] }) {
+export function findingsView({ reason = "", policy = {}, resume, diagnosis, verdict, unguarded, warnings = [] }) {
   const { failure } = policy;
   return [
     failure && notice("bad", failure.reason, `at ${moment(failure.time)}${reason.includes(failure.message ?? "") ? "" : `: ${failure.message}`}`,
       failure.nodes && h("p.names", failure.nodes.map(nodeLink))),
     diagnosis && notice("bad", `Diagnosis, ${verdict}:`, diagnosis.message, command(diagnosis.command)),
     policy.heldRemovals > 0 && notice("bad", "Removals:", `${number(policy.heldRemovals)} held by removal.limit`),
-    policy.paused && policy.phase !== "Paused" && notice("warn", "Paused:", "no pod is replaced until `rollcall resume`"),
+    policy.paused && policy.phase !== "Paused" && notice("warn", "Paused:", "no pod is replaced until the rollout is resumed", command(resume)),
     policy.limits && notice("warn", "Limited:", policy.limits),
     unguarded?.tone && notice(unguarded.tone, "Unguarded:", unguarded.message, advice(unguarded)),
     warnings.map((warning) => notice("warn", "Warning:", warning.message, advice(warning))),

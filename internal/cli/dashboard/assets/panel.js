@@ -1,7 +1,8 @@
 // What `rollcall explain --node` says of one node.
 
+import { command } from "./commands.js";
 import { h, show } from "./dom.js";
-import { advice, command, differences, facts, prose, swatch } from "./parts.js";
+import { advice, differences, facts, prose, swatch } from "./parts.js";
 import { addressWith } from "./route.js";
 import { deletionsView } from "./timeline.js";
 
@@ -14,6 +15,7 @@ export class Panel {
   // #answer is undefined until the server has given one.
   #answer;
   #request;
+  #revealed = false;
 
   constructor(element, grid) {
     this.#element = element;
@@ -24,6 +26,7 @@ export class Panel {
     if (route.ds !== this.#route.ds || route.node !== this.#route.node) {
       this.#request?.abort();
       this.#request = this.#answer = undefined;
+      this.#revealed = false;
     }
     this.#route = route;
     this.#element.hidden = !route.node;
@@ -44,6 +47,15 @@ export class Panel {
       if (this.#request === request) this.#request = undefined;
     }
     this.#draw();
+    // Until the grid has come, the page has no place for the panel.
+    if (!this.#revealed && (this.#revealed = this.#element.checkVisibility())) this.#reveal();
+  }
+
+  // #reveal scrolls to the panel: beside the grid that is its column's scrolling, and below the grid the page's.
+  #reveal() {
+    const column = this.#element.parentElement;
+    if (getComputedStyle(column).position === "sticky") column.scrollTop = 0;
+    else this.#element.scrollIntoView({ block: "start" });
   }
 
   #draw() {

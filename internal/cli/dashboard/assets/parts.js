@@ -1,5 +1,6 @@
 // Words and small pieces that several views share.
 
+import { command, inlineCommand } from "./commands.js";
 import { h } from "./dom.js";
 import { addressWith } from "./route.js";
 
@@ -13,8 +14,8 @@ export const clock = (time) => new Date(time).toISOString().slice(11, 19);
 export const day = (time) => new Date(time).toISOString().slice(0, 10);
 export const moment = (time) => `${day(time)} ${clock(time)} UTC`;
 
-// prose sets a message apart from its neighbours, and the commands that it quotes as code.
-export const prose = (text = "") => h("bdi", text.split(/`((?:rollcall|kubectl) [^`]*)`/).map((part, i) => (i % 2 ? h("code.quoted", part) : part)));
+// prose sets a message apart from its neighbours, and offers the commands that it quotes.
+export const prose = (text = "") => h("bdi", text.split(/`((?:rollcall|kubectl|helm) [^`]+)`/).map((part, i) => (i % 2 ? inlineCommand(part) : part)));
 
 export const badge = (tone, text) => h("span.badge", { "data-tone": tone }, h("i.sign", { "aria-hidden": "true" }), text);
 
@@ -34,20 +35,6 @@ export function meter(total, ...parts) {
     return slice;
   });
   return h("svg.meter", { "aria-hidden": "true" }, slices);
-}
-
-let aim = [];
-
-// aimCommands sets the flags that end every command, so that it goes to the cluster that is shown.
-export function aimCommands(flags = []) {
-  aim = flags;
-}
-
-export function command(start) {
-  const line = [start, ...aim].join(" ");
-  // A word is a box of its own, or a line would break within "--node".
-  const words = line.split(/( +)/).map((part, i) => (i % 2 ? part : h("span", part)));
-  return start && h("div.command", h("code", words), navigator.clipboard && h("button.copy", { type: "button", "aria-label": `Copy ${line}` }, "Copy"));
 }
 
 export const advice = (reason) => [reason.fix && h("p.fix", h("b", "Fix: "), prose(reason.fix)), command(reason.command)];

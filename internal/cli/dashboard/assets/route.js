@@ -28,6 +28,6 @@ export const addressWith = (changes) => addressOf({ ...currentRoute(), ...change
 // matcher returns a test of lower-case text: it must contain every word of the search. A word that names a field must
 // stand there between spaces, so that wave:a does not find wave:ab.
 export function matcher(search) {
-  const words = search.toLowerCase().split(/\s+/).filter(Boolean).map((word) => (/^(state|revision|wave|is):./.test(word) ? ` ${word} ` : word));
+  const words = search.toLowerCase().split(/\s+/).filter(Boolean).map((word) => (/^(state|revision|wave|is|label):./.test(word) ? ` ${word} ` : word));
   return (text) => words.every((word) => text.includes(word));
 }

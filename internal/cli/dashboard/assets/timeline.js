@@ -1,7 +1,8 @@
 // What `rollcall deletions` says of one DaemonSet.
 
+import { command } from "./commands.js";
 import { h } from "./dom.js";
-import { clock, count, day, moment, nodeLink, number } from "./parts.js";
+import { clock, count, day, moment, nodeLink, number, prose } from "./parts.js";
 
 export function timelineView(timeline) {
   const { total, tallies, latest = [], notes = [] } = timeline;
@@ -14,8 +15,8 @@ export function timelineView(timeline) {
       h("p.tallies", tallies.map((tally) => h("span", cause(tally), " ", h("b", number(tally.count))))),
       h("div.scroll", { tabindex: 0, role: "group", "aria-label": "The latest deletions" }, deletionsView(latest, (d) => (d.node ? nodeLink(d.node) : d.pod))),
     ],
-    total > latest.length && h("p.soft", `The latest ${latest.length}; `, h("code", "rollcall deletions"), " lists all."),
-    notes.map((note) => h("p.soft.omission", note)),
+    total > latest.length && [h("p.soft", `These are the latest ${latest.length}.`), command(timeline.command)],
+    notes.map((note) => h("p.soft.omission", prose(note))),
   ];
 }
 
