@@ -19,6 +19,7 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -183,6 +184,28 @@ func TestFeedForgetsTheLabelsOfFormerNodes(t *testing.T) {
 		harness.Equal(t, "their places", got.Labelled, map[string][]int{name: {0}})
 		harness.Equal(t, "nodes whose labels are kept", len(f.grid.labels), 2)
 	}
+}
+
+func TestFaultsSayOfEachNodeOnlyWhatHoldsForIt(t *testing.T) {
+	fleet := previewtest.NewFleet(t, 10)
+	fleet.Crash(0, 1, 2, 3, 4, 5, 6, 7, 8)
+	// Each container is another kind of fault, and a cordon is none.
+	for i, container := range strings.Fields("a a a b b c d e f") {
+		fleet.Pods[i].Status.ContainerStatuses[0].Name = container
+	}
+	fleet.Nodes[1].Spec.Unschedulable = true
+	fleet.Taint(9, "kept-off", corev1.TaintEffectNoSchedule)
+	fleet.Pods = fleet.Pods[:9]
+	got := (&stream{daemonSet: agent}).poll(dumped(t, fleet))
+	var groups []string
+	for _, g := range got.DaemonSet.Faults {
+		groups = append(groups, fmt.Sprintf("%d, such as %q: %s", g.Nodes, g.Example, g.Reason.Message))
+	}
+	harness.Equal(t, "the groups", groups, []string{
+		`3, such as "": container a keeps crashing`, `2, such as "": container b keeps crashing`,
+		`1, such as "": container c keeps crashing`, `3, such as "node-07": container d keeps crashing`,
+	})
+	harness.Equal(t, "why a node is ineligible", got.Nodes.Cells[9].Excluded, "Taint")
 }
 
 func TestLimitsAreToldOnceOnEachView(t *testing.T) {

@@ -21,6 +21,8 @@ type cell struct {
 	Pod      string       `json:"pod,omitempty"`
 	Wave     string       `json:"wave,omitempty"`
 	Fault    explain.Code `json:"fault,omitempty"`
+	// Excluded is the first reason why an Ineligible node is.
+	Excluded explain.Code `json:"excluded,omitempty"`
 	// Uncounted is set for a node that the report's Desired and Updated leave out.
 	Uncounted bool `json:"uncounted,omitempty"`
 }
@@ -36,6 +38,8 @@ func newCell(d *detail, n *explain.Node) cell {
 	c := cell{Name: n.Name, State: n.State, Updated: n.Updated, Revision: n.Revision, Pod: n.Pod, Wave: d.report.WaveOf[n.Name], Uncounted: !n.Desired}
 	if n.State != fleet.Ineligible {
 		c.Mark = render.Mark(n)
+	} else if len(n.Reasons) > 0 {
+		c.Excluded = n.Reasons[0].Code
 	}
 	if fault := n.Fault(); fault != nil {
 		c.Fault = fault.Code

@@ -36,20 +36,22 @@ type stateCount struct {
 	Nodes int         `json:"nodes"`
 }
 
-// faultGroup is a set of nodes with the same fault. Reason is the first node's.
+// faultGroup is a set of nodes with the same fault.
 type faultGroup struct {
 	State    fleet.State    `json:"state"`
 	Outdated bool           `json:"outdated,omitempty"`
 	Nodes    int            `json:"nodes"`
 	Names    []string       `json:"names"`
 	Reason   explain.Reason `json:"reason"`
+	// Example is the node that Reason is about, unless it holds for all as it is worded.
+	Example string `json:"example,omitempty"`
 }
 
 func newOverview(d *detail) *overview {
 	r := d.report
 	o := &overview{
 		summary: newSummary(r), Revision: r.Revision, Strategy: r.Strategy, RulesSource: r.Rules.Message, OldRevisions: r.OldRevisions,
-		Diagnosis: r.Diagnosis, Warnings: r.Warnings, Waves: r.Waves,
+		Diagnosis: r.Diagnosis, Warnings: r.Warnings, Waves: r.Waves, Faults: faultGroups(r),
 	}
 	if r.Policy != nil && r.Policy.Observed {
 		o.Policy, o.Gates, o.Reason = r.Policy, r.Policy.GateStates, r.Policy.WithoutLimits(r.Reason)
@@ -63,12 +65,35 @@ func newOverview(d *detail) *overview {
 			o.States = append(o.States, stateCount{state, nodes})
 		}
 	}
-	for _, group := range explain.Groups(r.Only(func(n *explain.Node) bool { return n.Fault() != nil }).Nodes, groupsPerState) {
-		s := faultGroup{State: group.State, Outdated: group.Outdated, Nodes: len(group.Nodes), Reason: *group.Nodes[0].Fault()}
-		for _, node := range group.Nodes[:min(len(group.Nodes), namesPerGroup)] {
-			s.Names = append(s.Names, node.Name)
-		}
-		o.Faults = append(o.Faults, s)
-	}
 	return o
+}
+
+// faultGroups sorts the nodes by their first fault alone, whatever else they wait for.
+func faultGroups(r *explain.Report) (groups []faultGroup) {
+	nodes := r.Only(func(n *explain.Node) bool { return n.Fault() != nil }).Nodes
+	for i := range nodes {
+		nodes[i].Reasons = []explain.Reason{*nodes[i].Fault()}
+	}
+	for _, group := range explain.Groups(nodes, 0) {
+		// The commonest kinds come first, and a state's last group takes all that are left.
+		last := min(len(group.Findings), groupsPerState) - 1
+		for i := range last {
+			groups = append(groups, newFaultGroup(group, group.Findings[i:i+1]))
+		}
+		groups = append(groups, newFaultGroup(group, group.Findings[last:]))
+	}
+	return groups
+}
+
+func newFaultGroup(of explain.Group, kinds []explain.Finding) faultGroup {
+	var names []string
+	for _, kind := range kinds {
+		names = append(names, kind.Nodes...)
+	}
+	commonest := kinds[0].Variants[0]
+	g := faultGroup{State: of.State, Outdated: of.Outdated, Nodes: len(names), Names: names[:min(len(names), namesPerGroup)], Reason: commonest.Reason}
+	if len(commonest.Nodes) < len(names) {
+		g.Example = commonest.Nodes[0]
+	}
+	return g
 }

@@ -125,7 +125,7 @@ export class Grid {
     setAttribute(element, "data-age", node.age);
     setAttribute(element, "aria-label", `${cell.name}: ${describe(cell)}`);
     if (this.#size === "tile" || element.firstChild) {
-      show(element, this.#size === "tile" && [swatch(cell.state, cell.mark, node.age), h("b", cell.name), h("span", cell.fault ?? cell.state), h("code", cell.revision)]);
+      show(element, this.#size === "tile" && [swatch(cell.state, cell.mark, node.age), h("b", cell.name), h("span", cell.fault ?? cell.state), h("code", cell.revision ?? cell.excluded)]);
     }
     this.#highlight(node);
   }
@@ -208,7 +208,7 @@ function newGroup() {
 
 export function describe(cell) {
   const revision = cell.pod && `${cell.updated ? "updated" : "outdated"}${cell.revision ? ` (${cell.revision})` : ""}`;
-  return [cell.state, cell.fault, revision].filter(Boolean).join(", ");
+  return [cell.state, cell.fault ?? cell.excluded, revision].filter(Boolean).join(", ");
 }
 
 function searchText({ cell, phrases, labels }) {

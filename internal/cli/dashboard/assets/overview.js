@@ -6,13 +6,14 @@ import { advice, badge, count, differences, facts, meter, moment, nodeLink, noti
 import { addressWith, currentRoute } from "./route.js";
 
 export function summaryView(ds) {
-  const share = (label, n, mark) => h("div.figure.card",
-    h("h2", label), h("p", h("b", number(n)), h("span.soft", ` of ${count(ds.desired, "node")}`)), meter(ds.desired, [mark, n]));
+  const others = (ds.states ?? []).reduce((sum, { nodes }) => sum + nodes, 0) - ds.desired;
+  const share = (label, n, mark, note) => h("div.figure.card",
+    h("h2", label), h("p", h("b", number(n)), h("span.soft", ` of ${count(ds.desired, "node")}`, note)), meter(ds.desired, [mark, n]));
   const { wave, waveNumber, waves } = ds.policy ?? {};
   return [
     h("div.title", h("h1", ds.name), badge(ds.tone, ds.phase), h("span.reason", prose(ds.reason))),
     h("div.figures",
-      share("Available", ds.available, "updated"),
+      share("Available", ds.available, "updated", others > 0 && `; ${number(others)} more can get no new pod`),
       share("Updated", ds.updated, "changing"),
       h("div.figure.card", h("h2", "Time remaining"),
         h("p", ds.remaining ? h("b", ds.remaining) : h("b.soft", "–")),
@@ -30,7 +31,7 @@ export function findingsView({ reason = "", policy = {}, resume, diagnosis, verd
   return [
     failure && notice("bad", failure.reason, `at ${moment(failure.time)}${reason.includes(failure.message ?? "") ? "" : `: ${failure.message}`}`,
       failure.nodes && h("p.names", failure.nodes.map(nodeLink))),
-    diagnosis && notice("bad", `Diagnosis, ${verdict}:`, diagnosis.message, command(diagnosis.command)),
+    diagnosis && notice("bad", `Diagnosis${failure ? " of the present faults" : ""}, ${verdict}:`, diagnosis.message, command(diagnosis.command)),
     policy.heldRemovals > 0 && notice("bad", "Removals:", `${number(policy.heldRemovals)} held by removal.limit`),
     policy.paused && policy.phase !== "Paused" && notice("warn", "Paused:", "no pod is replaced until the rollout is resumed", command(resume)),
     policy.limits && notice("warn", "Limited:", policy.limits),
@@ -69,7 +70,7 @@ export const faultsView = (ds) => [
   h("ul.stories", ds.faults.map((story) => h("li",
     h("p.names", h("b", `${story.state} on ${count(story.nodes, story.outdated ? "outdated node" : "node")}:`), story.names.map(nodeLink),
       story.nodes > story.names.length && h("span.soft", `and ${number(story.nodes - story.names.length)} more`)),
-    h("p", prose(story.reason.message)),
+    h("p", story.example && ["On ", nodeLink(story.example), ", for one: "], prose(story.reason.message)),
     advice(story.reason),
   ))),
 ];
