@@ -43,7 +43,7 @@ func (c Connection) Command(command string) string {
 	return strings.Join(append(words, c.Flags...), " ")
 }
 
-var inlineCommand = regexp.MustCompile("`(?:rollcall|kubectl|helm) [^`]+`")
+var inlineCommand = regexp.MustCompile("`(?:rollcall|kubectl|helm|echo) [^`]+`")
 
 // Message completes each command that Inline has set off in a message.
 func (c Connection) Message(message string) string {

@@ -37,7 +37,7 @@ func (b *builder) findRefusal(pods []*cluster.Pod) *Reason {
 	if slices.ContainsFunc(pods, func(pod *cluster.Pod) bool { return pod.Created.After(event.LastTimestamp.Add(time.Second)) }) {
 		reason.Severity, reason.Message = Cause, b.quoting("other pods have been created since, but at "+text.Clock(event.LastTimestamp.Time)+" the API server refused one", quote)
 	}
-	reason.Fix, reason.Command = b.refusalFix(quote)
+	reason.Fix, reason.Command = RefusalFix(b.ds, quote)
 	return reason
 }
 

@@ -8,15 +8,16 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/text"
 )
 
 var quotaName = regexp.MustCompile(`(?:exceeded|failed) quota: ([a-z0-9.-]+)`)
 
-// refusalFix advises on what the API server said when it refused a pod. A webhook or an admission policy may say anything,
+// RefusalFix advises on what the API server said when it refused a pod. A webhook or an admission policy may say anything,
 // so those come first.
-func (b *builder) refusalFix(said string) (fix, command string) {
-	spec, namespace := &b.ds.Template.Typed.Spec, b.ds.Namespace
+func RefusalFix(ds *cluster.DaemonSet, said string) (fix, command string) {
+	spec, namespace := &ds.Template.Typed.Spec, ds.Namespace
 	describeQuota := []string{"describe", "resourcequota", "-n", namespace}
 	if m := quotaName.FindStringSubmatch(said); m != nil {
 		describeQuota = append(describeQuota, m[1])
@@ -29,7 +30,7 @@ func (b *builder) refusalFix(said string) (fix, command string) {
 	case containsAny(said, "validatingadmissionpolicy"):
 		return "make the pod acceptable to the admission policy, or exempt the DaemonSet from it", ""
 	case containsAny(said, "insufficient quota to match these scopes") && spec.PriorityClassName != "" && containsAny(said, "priorityclass"):
-		return "create a ResourceQuota for priority class " + spec.PriorityClassName + ": this cluster admits it only in a namespace that has one", b.createPriorityQuota()
+		return "create a ResourceQuota for priority class " + spec.PriorityClassName + ": this cluster admits it only in a namespace that has one", CreatePriorityQuota(ds)
 	case containsAny(said, "insufficient quota"):
 		return "create a ResourceQuota for what the message names: this cluster admits that only in a namespace that has one", ""
 	case containsAny(said, "must specify"):
@@ -58,9 +59,9 @@ func (b *builder) refusalFix(said string) (fix, command string) {
 	}
 }
 
-// createPriorityQuota writes the command for a quota that admits the template's priority class, and that no fleet outgrows.
-func (b *builder) createPriorityQuota() string {
-	class := b.ds.Template.Typed.Spec.PriorityClassName
+// CreatePriorityQuota writes the command for a quota that admits the template's priority class, and that no fleet outgrows.
+func CreatePriorityQuota(ds *cluster.DaemonSet) string {
+	class := ds.Template.Typed.Spec.PriorityClassName
 	quota := struct {
 		metav1.TypeMeta
 
@@ -75,5 +76,5 @@ func (b *builder) createPriorityQuota() string {
 			}},
 		},
 	}
-	return text.CommandLine("echo", compact(quota)) + " | " + kubectl("create", "-n", b.ds.Namespace, "-f", "-")
+	return text.CommandLine("echo", compact(quota)) + " | " + kubectl("create", "-n", ds.Namespace, "-f", "-")
 }

@@ -34,9 +34,20 @@ const (
 	DumpIncomplete    Code = "DumpIncomplete"
 	NamespaceAssumed  Code = "NamespaceAssumed"
 
+	// These are about the pod that the template becomes.
+	PodRefused          Code = "PodRefused"
+	MayLackQuota        Code = "MayLackQuota"
+	SchedulingGated     Code = "SchedulingGated"
+	UnknownScheduler    Code = "UnknownScheduler"
+	RunsNoDaemons       Code = "RunsNoDaemons"
+	NarrowedAtAdmission Code = "NarrowedAtAdmission"
+	MissingObject       Code = "MissingObject"
+	MissingPullSecret   Code = "MissingPullSecret"
+	KeepsBeingEvicted   Code = "KeepsBeingEvicted"
+	NotChecked          Code = "NotChecked"
+
 	// These are for callers, who have asked the API server.
 	ApplyRefused  Code = "ApplyRefused"
-	PodRefused    Code = "PodRefused"
 	ServerWarning Code = "ServerWarning"
 	FieldsDropped Code = "FieldsDropped"
 )
@@ -45,7 +56,7 @@ const (
 const (
 	// Stalls is Result.Stalls.
 	Stalls Code = "Stalls"
-	// StaysPending is a pod that is created where it does not fit, with no paced rollout to pass over its node.
+	// StaysPending is a pod that is created where it cannot be scheduled, with no paced rollout to pass over its node.
 	StaysPending Code = "StaysPending"
 	// Reverts is Result.Rollback: the change itself is the way back, and takes effect.
 	Reverts Code = "Reverts"
@@ -75,6 +86,18 @@ var weights = map[Code]weight{
 	NamespaceAssumed: failsAlways,
 	ApplyRefused:     failsAlways,
 	PodRefused:       failsChange,
+	MissingObject:    failsChange,
+
+	// Where these keep a pod from running, the outcome is Stalls or StaysPending.
+	SchedulingGated:     warns,
+	RunsNoDaemons:       warns,
+	NarrowedAtAdmission: warns,
+
+	MayLackQuota:      warns,
+	UnknownScheduler:  warns,
+	MissingPullSecret: warns,
+	KeepsBeingEvicted: warns,
+	NotChecked:        warns,
 
 	NoMatchingNode:    warns,
 	SelectorNarrowed:  warns,

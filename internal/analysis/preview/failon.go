@@ -83,12 +83,15 @@ func (f FailOn) fails(r *Result, code Code) bool {
 	}
 }
 
+// leavePending are the warnings that name nodes on which the new pod cannot be scheduled.
+var leavePending = []Code{WillNotFit, SchedulingGated, RunsNoDaemons, NarrowedAtAdmission}
+
 // codes returns those of the result's warnings and outcomes.
 func (r *Result) codes() sets.Set[Code] {
 	codes, stuck := sets.New[Code](), sets.New(r.Stuck...)
 	for _, warning := range r.Warnings {
 		codes.Insert(warning.Code)
-		if warning.Code == WillNotFit && !r.Stalls && stuck.HasAny(warning.Nodes...) && (!r.Paced || r.DaemonSet == Created) {
+		if slices.Contains(leavePending, warning.Code) && !r.Stalls && stuck.HasAny(warning.Nodes...) && (!r.Paced || r.DaemonSet == Created) {
 			codes.Insert(StaysPending)
 		}
 	}

@@ -14,7 +14,7 @@ import (
 	"rollcall.dev/rollcall/internal/model/revision"
 )
 
-// kubelet is the scheduler and the kubelets of a simulation. Every pod that fits turns Ready and stays so. On a node that is
+// kubelet is the scheduler and the kubelets of a simulation. Every pod that nothing keeps from running turns Ready and stays so. On a node that is
 // down nothing starts and nothing stops, and a pod that is in trouble today stays in it.
 type kubelet struct {
 	sim      *sim.Cluster
@@ -23,8 +23,8 @@ type kubelet struct {
 	ready    func(node string)
 	// pods lists by node every pod that the simulation has had, gone or not.
 	pods map[string][]types.UID
-	// pending are the pods that do not fit yet.
-	pending map[types.UID]*cluster.Template
+	// pending are the pods that cannot be scheduled yet.
+	pending map[types.UID]*newPod
 }
 
 // has reports whether a node has a matching pod now.
@@ -54,21 +54,20 @@ func (k *kubelet) addExisting(pod *cluster.Pod) {
 
 func (k *kubelet) start(pod *cluster.Pod, r *revision.Revision) {
 	k.pods[pod.Node] = append(k.pods[pod.Node], pod.UID)
-	k.schedule(pod, r.Template)
+	k.schedule(pod, k.fits.podOf(r.Template))
 }
 
-func (k *kubelet) schedule(pod *cluster.Pod, template *cluster.Template) {
+func (k *kubelet) schedule(pod *cluster.Pod, admitted *newPod) {
 	beside := k.has(pod.Node, func(other *cluster.Pod) bool { return other.UID != pod.UID && other.Bound && !other.Finished() })
-	if shortages := k.fits.get(fitKey{template, pod.Node, beside}).shortages; len(shortages) > 0 {
-		k.pending[pod.UID] = template
-		k.sim.ChangePod(pod.UID, func(pod *cluster.Pod) {
-			pod.Trouble = &cluster.Trouble{Kind: cluster.Unschedulable, Detail: join(shortages, "; ")}
-		})
-		return
+	trouble := k.fits.trouble(fitKey{admitted, pod.Node, beside})
+	bound := trouble == nil || trouble.Kind != cluster.Unschedulable
+	if delete(k.pending, pod.UID); !bound {
+		k.pending[pod.UID] = admitted
 	}
-	delete(k.pending, pod.UID)
-	k.sim.ChangePod(pod.UID, func(pod *cluster.Pod) { pod.Bound, pod.Trouble = true, nil })
-	k.run(pod, k.startups.on(pod.Node))
+	k.sim.ChangePod(pod.UID, func(pod *cluster.Pod) { pod.Bound, pod.Trouble = bound, trouble })
+	if trouble == nil {
+		k.run(pod, k.startups.on(pod.Node))
+	}
 }
 
 func (k *kubelet) run(pod *cluster.Pod, after time.Duration) {
@@ -93,8 +92,8 @@ func (k *kubelet) stop(pod *cluster.Pod) {
 	k.sim.After(stopTime, func() {
 		k.sim.RemovePod(pod.UID)
 		for _, uid := range k.pods[pod.Node] {
-			if waiting, template := k.sim.Pods[uid], k.pending[uid]; waiting != nil && template != nil {
-				k.schedule(waiting, template)
+			if waiting, admitted := k.sim.Pods[uid], k.pending[uid]; waiting != nil && admitted != nil {
+				k.schedule(waiting, admitted)
 			}
 		}
 	})

@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"rollcall.dev/rollcall/internal/analysis/admit"
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
 	"rollcall.dev/rollcall/internal/text"
 )
@@ -27,7 +28,7 @@ func (c *Cluster) NextRolloutTime(name types.NamespacedName) (time.Duration, err
 	}
 	in = in.InEffect()
 	in.Revisions = withCurrentRevision(in)
-	p := &previewer{now: c.now, after: in, applied: in.Planner(c.now).Survey(), startups: newStartups(in), fits: newFitCache(c, in)}
+	p := &previewer{cluster: c, now: c.now, after: in, applied: in.Planner(c.now).Survey(), startups: newStartups(in), fits: newFitCache(c, in, in, admit.DryRun{})}
 	if !p.applied.Rules.FollowsRollout() {
 		return 0, nil
 	}
@@ -73,7 +74,7 @@ func (p *previewer) warnReadAsSuccess() {
 	if len(p.result.Held) > 0 && p.applied.Counts.Desired == 0 && p.applied.Rules.Mode.CreatesPods() {
 		p.result.warn(Finding{
 			Code: ReadAsSuccess, Message: "the change is held, not refused: the DaemonSet then wants no pod, so Helm, Flux and Argo CD report success",
-			Fix: "in a pipeline, run plan with --max-removals before the apply, or `rollcall status --wait` after it",
+			Fix: "in a pipeline, run plan with --max-removals before the apply, or " + p.command("status", "--wait") + " after it",
 		})
 	}
 }

@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/analysis/admit"
 	"rollcall.dev/rollcall/internal/analysis/capacity"
 	"rollcall.dev/rollcall/internal/analysis/explain"
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
@@ -34,6 +35,8 @@ type Change struct {
 	types.NamespacedName
 
 	DaemonSet, Policy *unstructured.Unstructured
+	// DryRun is that of the new pod, if there is an API server to ask.
+	DryRun admit.DryRun
 }
 
 // Cluster is a snapshot, ready for previews. Each starts from the snapshot, and knows nothing of the others.
@@ -47,26 +50,38 @@ type Cluster struct {
 	coverage *snapshot.Coverage
 	given    sets.Set[string]
 
-	snapshot *snapshot.Snapshot
-	reduced  *snapshot.Reduced
-	capacity *capacity.Index
-	now      time.Time
+	snapshot  *snapshot.Snapshot
+	reduced   *snapshot.Reduced
+	nodes     map[string]*cluster.Node
+	admission *admit.Cluster
+	capacity  *capacity.Index
+	now       time.Time
 }
 
 // New prepares a snapshot.
-func New(s *snapshot.Snapshot) *Cluster {
+func New(s *snapshot.Snapshot) *Cluster { return NewWith(s, admit.New(s, admit.Files{})) }
+
+// NewWith prepares a snapshot for changes that come with other objects, which admission knows.
+func NewWith(s *snapshot.Snapshot, admission *admit.Cluster) *Cluster {
 	// The planner would never reach a moment between two of its ticks.
 	now := cmp.Or(s.Time, time.Unix(0, 0)).Truncate(work.Resolution)
-	return &Cluster{
+	c := &Cluster{
 		Mode: snapshot.ControllerMode(s.Policies), coverage: s.Coverage(), given: sets.New[string](),
-		snapshot: s, reduced: s.Reduce(), capacity: capacity.NewIndex(s.Nodes, s.Pods), now: now,
+		snapshot: s, reduced: s.Reduce(), nodes: map[string]*cluster.Node{}, now: now,
+		admission: admission, capacity: capacity.NewIndex(s.Nodes, s.Pods, admission.DeviceClasses()...),
 	}
+	for _, node := range c.reduced.Nodes {
+		c.nodes[node.Name] = node
+	}
+	return c
 }
 
 // previewer makes the Result for one DaemonSet, which it knows on both sides of a change.
 type previewer struct {
-	now    time.Time
-	values redact.Mode
+	cluster *Cluster
+	dryRun  admit.DryRun
+	now     time.Time
+	values  redact.Mode
 	// before is nil for a new DaemonSet, and today is then empty.
 	before, after *snapshot.Inputs
 	// today and applied are the planner's surveys before the change and just after it.
@@ -138,7 +153,7 @@ func approvals(object *unstructured.Unstructured) [2]string {
 
 // fill completes a result, and returns the DaemonSet as it is after the change. Live and unstored may be nil.
 func (c *Cluster) fill(r *Result, change Change, live *unstructured.Unstructured, unstored *v1alpha1.DaemonSetPolicy) (*cluster.DaemonSet, error) {
-	p := &previewer{now: c.now, values: c.Values, result: r}
+	p := &previewer{cluster: c, dryRun: change.DryRun, now: c.now, values: c.Values, result: r}
 	var err error
 	if p.after, err = c.reduced.Inputs(cmp.Or(change.DaemonSet, live)); err != nil {
 		return nil, err
@@ -161,7 +176,7 @@ func (c *Cluster) fill(r *Result, change Change, live *unstructured.Unstructured
 	}
 	p.applied = p.after.Planner(c.now).Survey()
 	p.allowForLateGuard()
-	p.startups, p.fits = newStartups(p.after), newFitCache(c, p.after)
+	p.startups, p.fits = newStartups(p.after), newFitCache(c, p.before, p.after, change.DryRun)
 	return p.after.DaemonSet, p.preview(policyGiven)
 }
 

@@ -144,7 +144,7 @@ func (p *previewer) allowForLateGuard() {
 	stock := placement.NewRules(&ds.Template.Typed.Spec, v1alpha1.Eligibility{})
 	finding := Finding{
 		Code: GuardLate, Message: "the pods are not guarded yet, so the stock controller may replace some before rollcall paces it",
-		Fix: "apply the policy, or what has a cluster policy select the DaemonSet, on its own; change the template once `rollcall status` no longer says Unguarded",
+		Fix: "apply the policy, or what has a cluster policy select the DaemonSet, on its own; change the template once " + p.command("status") + " no longer says Unguarded",
 	}
 	switch {
 	case len(nodesWhere(&p.applied, func(n *plan.NodeStatus) bool {

@@ -31,6 +31,8 @@ type simulation struct {
 	// stages has the same waves.
 	stages []*stage
 	stops  []Finding
+	// refusals counts the dry runs that have failed.
+	refusals int
 	// probation is zero unless one began in the simulation.
 	probation Seconds
 	// awaited is the waitFor that the rollout had to get past.
@@ -64,7 +66,7 @@ func (p *previewer) simulate(in *snapshot.Inputs) (*simulation, error) {
 	s.sim.SetOptions(plan.Options{Mode: in.Mode(), ScreenedSince: p.now})
 	s.kubelet = &kubelet{
 		sim: s.sim, startups: p.startups, fits: p.fits, ready: s.turnedReady,
-		pods: map[string][]types.UID{}, pending: map[types.UID]*cluster.Template{},
+		pods: map[string][]types.UID{}, pending: map[types.UID]*newPod{},
 	}
 	s.sim.Hooks = sim.Hooks{Started: s.kubelet.start, Stopping: s.kubelet.stop, Acted: s.record, Check: s.check, Stepped: s.steer}
 	s.sim.SetPolicy(s.withoutOutsideWaits(in.Policy))

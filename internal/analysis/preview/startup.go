@@ -15,6 +15,8 @@ const (
 	assumedStartup = 10 * time.Second
 	// longestStartup is the time past which a pod that turned Ready is taken to have recovered, and not started.
 	longestStartup = 30 * time.Minute
+	// longestGate is the time past which a pod's scheduling gate is taken to stay.
+	longestGate = 5 * time.Minute
 )
 
 // Startup is how long today's pods took from their creation to Ready.

@@ -52,10 +52,16 @@ func (s *simulation) withoutOutsideWaits(object *v1alpha1.DaemonSetPolicy) *v1al
 	return object
 }
 
-// check passes what a preview takes for granted: that pods can be created, and that other workloads roll out.
+// check passes what a preview takes for granted: that pods which are not known to be refused can be created, and that other workloads roll out.
 func (s *simulation) check(request check.Request) check.Result {
 	if !slices.Contains([]check.Kind{check.DryRun, check.Webhook, check.WaitFor}, request.Kind) {
 		return check.Result{State: check.Unknown, Detail: "a preview cannot tell"}
+	}
+	if request.Kind == check.DryRun && s.kubelet.fits.podOf(request.Revision.Template).Refusal != nil {
+		// The planner would ask for ever. By the second time it has done all else that it can.
+		s.refusals++
+		s.sim.Stopped = s.refusals > 1
+		return check.Result{State: check.Fail, Detail: refusedDetail}
 	}
 	if request.Kind == check.WaitFor {
 		s.awaited = request.Workloads
@@ -89,7 +95,7 @@ func (s *simulation) steer(plan.Decision) {
 	}
 	switch reason := policy.ReasonOf(status); {
 	case status.Paused && status.Progress != nil:
-		s.stop(v1alpha1.ReasonPaused, "the rollout is paused, and waits for `rollcall resume`")
+		s.stop(v1alpha1.ReasonPaused, "the rollout is paused, and waits for %s", rollcall(s.sim.DaemonSet, "resume"))
 		s.command(policy.Resume)
 	case reason == v1alpha1.ReasonAwaitingDrain:
 		s.stop(reason, "each node waits until it is cordoned and drained, so the drains set the order and the time")
@@ -99,7 +105,7 @@ func (s *simulation) steer(plan.Decision) {
 		s.emptyWaves = append(s.emptyWaves, Finding{Code: EmptyWave, Message: "the rollout will wait: " + status.Reason})
 		s.command(policy.Promote)
 	case reason == v1alpha1.ReasonAwaitingApproval:
-		after, waits := "wave", "waits for `rollcall promote`"
+		after, waits := "wave", "waits for "+rollcall(s.sim.DaemonSet, "promote")
 		if wave.Approval == v1alpha1.ApprovalEachNode {
 			after = "each node of wave"
 		}

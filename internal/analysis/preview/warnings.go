@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
@@ -12,6 +13,7 @@ import (
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/analysis/capacity"
+	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/fleet"
 	"rollcall.dev/rollcall/internal/model/placement"
 	"rollcall.dev/rollcall/internal/model/policy"
@@ -24,7 +26,7 @@ func (p *previewer) warnOfChange(run *simulation) {
 	p.warnNarrowing()
 	p.warnNotReplaceable()
 	p.warnHostPortWithSurge()
-	p.warnNoRoom()
+	p.warnOfPod()
 	p.warnDownNodes(run)
 	p.warnWherePolicyStops(run)
 	p.warnReleasedUpdates()
@@ -33,6 +35,16 @@ func (p *previewer) warnOfChange(run *simulation) {
 	p.warnReadAsSuccess()
 	p.warnOwnersTimeOut(run)
 	p.warnNeedsController()
+	p.warnUnchecked()
+}
+
+// rollcall writes a command about a DaemonSet, for use within a message.
+func rollcall(ds *cluster.DaemonSet, verb string, flags ...string) string {
+	return text.Inline(ds.Commands().Rollcall(verb, flags...))
+}
+
+func (p *previewer) command(verb string, flags ...string) string {
+	return rollcall(p.after.DaemonSet, verb, flags...)
 }
 
 // warnNodes adds a warning about some nodes, if there are any. Their count replaces the first {nodes} in the message.
@@ -105,8 +117,11 @@ func (p *previewer) warnNotReplaceable() {
 		})
 	}
 	if nodes := held(p.result.Remove, p.result.Held); len(nodes) > 0 {
-		p.warnNodes(NotReplaceable, nodes, "on {nodes} the update deletes a pod that cannot be replaced: a NoSchedule taint spares a running pod, but admits no new one",
-			"tolerate the taint in the template, or add a DaemonSetPolicy, under which such a pod stays")
+		fix := "tolerate the taint in the template"
+		if p.after.Policy == nil {
+			fix += ", or add a DaemonSetPolicy, under which such a pod stays"
+		}
+		p.warnNodes(NotReplaceable, nodes, "on {nodes} the update deletes a pod that cannot be replaced: a NoSchedule taint spares a running pod, but admits no new one", fix)
 	} else if nodes := held(p.result.Outdated); len(nodes) > 0 {
 		p.warnNodes(NotReplaceable, nodes, fmt.Sprintf("on {nodes} an outdated pod cannot be replaced once it is deleted (%s)", nodeIn(&p.applied, nodes[0]).Verdict),
 			"do not delete it before the node is eligible again")
@@ -115,7 +130,7 @@ func (p *previewer) warnNotReplaceable() {
 
 func (p *previewer) warnHostPortWithSurge() {
 	ds := p.after.DaemonSet
-	ports := capacity.HostPorts(&ds.Template.Typed.Spec)
+	ports := capacity.HostPorts(p.fits.target.Spec)
 	if !ds.Strategy.Surge || len(ports) == 0 {
 		return
 	}
@@ -131,34 +146,6 @@ func (p *previewer) warnHostPortWithSurge() {
 	})
 }
 
-// warnNoRoom checks every node that is to get a new pod, as a simulation ends at the first few that it does not fit.
-func (p *previewer) warnNoRoom() {
-	ds := p.after.DaemonSet
-	var full, crowded, preempting []string
-	var fullExample, crowdedExample string
-	for _, node := range p.applied.Nodes {
-		if node.Verdict.Outcome != placement.Run || node.Updated {
-			continue
-		}
-		alone, actual := p.fits.get(fitKey{ds.Template, node.Name, false}), p.fits.get(fitKey{ds.Template, node.Name, ds.Strategy.Surge})
-		// A port that only the old pod holds has a warning of its own.
-		lacks := slices.DeleteFunc(slices.Clone(actual.shortages), func(lack capacity.Shortage) bool { return lack.Holder != nil })
-		switch {
-		case len(alone.shortages) > 0:
-			full, fullExample = append(full, node.Name), cmp.Or(fullExample, "on "+node.Name+", "+join(alone.shortages, "; "))
-		case len(lacks) > 0:
-			crowded, crowdedExample = append(crowded, node.Name), cmp.Or(crowdedExample, "on "+node.Name+", "+join(lacks, "; "))
-		case actual.preempts:
-			preempting = append(preempting, node.Name)
-		}
-	}
-	p.warnNodes(WillNotFit, full, "the new pod will not fit on {nodes}, even with the old one gone ("+fullExample+")",
-		"ask for less, make room, or set a priorityClassName that may preempt")
-	p.warnNodes(WillNotFit, crowded, "the new pod will not fit beside the old one on {nodes} ("+crowdedExample+")",
-		"set maxSurge: 0 and use maxUnavailable, or make room")
-	p.warnNodes(Preempts, preempting, "on {nodes} the new pod fits only by evicting pods of lower priority", "")
-}
-
 func (p *previewer) warnDownNodes(run *simulation) {
 	if !p.result.Stalls || p.result.Paced {
 		return
@@ -166,8 +153,11 @@ func (p *previewer) warnDownNodes(run *simulation) {
 	down := nodesWhere(&run.end, func(end *plan.NodeStatus) bool {
 		return end.Node.Down() && end.Verdict.Outcome != placement.Remove && len(end.Pods) > 0
 	})
-	p.warnNodes(NodeDown, down, "the update waits for {nodes} that cannot stop or start a pod, being down",
-		"repair or delete such nodes, raise the budget, or add a DaemonSetPolicy with spec.rollout, which passes over them")
+	fix := "repair or delete such nodes, or raise the budget above " + strconv.Itoa(len(down))
+	if p.after.Policy == nil || p.after.Policy.Spec.Rollout == nil {
+		fix += "; a DaemonSetPolicy with spec.rollout passes over them"
+	}
+	p.warnNodes(NodeDown, down, "the update waits for {nodes} that cannot stop or start a pod, being down", fix)
 }
 
 // warnWherePolicyStops passes on, in the planner's words, where a policy's rollout does not go on by itself.
@@ -181,7 +171,7 @@ func (p *previewer) warnWherePolicyStops(run *simulation) {
 	case reason == v1alpha1.ReasonRemovalsHeld && status.Removals.ForTemplate:
 		p.warnTemplateHeld(int(status.Removals.Held))
 	case reason == v1alpha1.ReasonRemovalsHeld:
-		p.result.warn(Finding{Code: Code(reason), Fix: "if the removals are meant, run `rollcall promote --removals` after the apply",
+		p.result.warn(Finding{Code: Code(reason), Fix: "if the removals are meant, run " + p.command("promote", "--removals") + " after the apply",
 			Message: fmt.Sprintf("removal.limit (%s) holds the removal of %s", p.applied.Rules.RemovalLimit, text.Count(int(status.Removals.Held), "pod"))})
 	case reason == v1alpha1.ReasonPodsFailing:
 		p.result.warn(Finding{Code: Code(reason), Message: "it does not end Ready: " + status.Reason})
@@ -194,7 +184,7 @@ func (p *previewer) warnWherePolicyStops(run *simulation) {
 func (p *previewer) warnTemplateHeld(dropped int) {
 	rules, ds := p.applied.Rules, p.after.DaemonSet
 	// The rollout compares the template with the stable one, and the webhook with the one that it replaces.
-	from, outcome, otherwise := p.applied.Stable.Template, "the rollout does not start", ", or run `rollcall promote --removals` after the apply"
+	from, outcome, otherwise := p.applied.Stable.Template, "the rollout does not start", ", or run "+p.command("promote", "--removals")+" after the apply"
 	if rules.EditLimit() != nil && p.before != nil {
 		from, outcome, otherwise = p.before.DaemonSet.Template, "rollcall's webhook refuses the edit", ""
 	}
@@ -227,7 +217,7 @@ func (p *previewer) warnReleasedUpdates() {
 	pending := nodesWhere(&p.today, func(was *plan.NodeStatus) bool {
 		return len(was.Live()) > 0 && !was.Updated && was.Verdict.Outcome != placement.Remove
 	})
-	p.warnNodes(ReleasesUpdates, pending, cause+" releases the updates that are pending on {nodes}", "see what they change with `rollcall explain ds/"+r.Name+" --outdated`")
+	p.warnNodes(ReleasesUpdates, pending, cause+" releases the updates that are pending on {nodes}", "see what they change with "+p.command("explain", "--outdated"))
 }
 
 func (p *previewer) warnFailingToday() {
@@ -263,7 +253,7 @@ func (p *previewer) warnNeedsController() {
 	}
 	finding := Finding{Code: NeedsController, Message: "no rollcall controller has seen this policy yet, and the stock controller ignores it"}
 	if p.result.Paced && !p.after.DaemonSet.Strategy.OnDelete {
-		finding.Fix = "install rollcall's controller and apply the policy first; change the template once `rollcall status` no longer says Unguarded"
+		finding.Fix = "install rollcall's controller and apply the policy first; change the template once " + p.command("status") + " no longer says Unguarded"
 	}
 	p.result.warn(finding)
 }
@@ -271,5 +261,5 @@ func (p *previewer) warnNeedsController() {
 // warnUnderWay notes the work that goes on with or without a change that changes nothing.
 func (p *previewer) warnUnderWay() {
 	behind := nodesWhere(&p.applied, func(now *plan.NodeStatus) bool { return now.Verdict.Outcome == placement.Run && !now.Updated })
-	p.warnNodes(UnderWay, behind, "the cluster has this template already, but it does not run yet on {nodes}", "see why with `rollcall explain ds/"+p.result.Name+"`")
+	p.warnNodes(UnderWay, behind, "the cluster has this template already, but it does not run yet on {nodes}", "see why with "+p.command("explain"))
 }

@@ -82,7 +82,7 @@ func storeDaemonSet(wanted manifest.Document, merged, live *unstructured.Unstruc
 		case equality.Semantic.DeepEqual(before, after):
 			return withMetadataOf(merged, live), nil
 		case !equality.Semantic.DeepEqual(before.Selector, after.Selector):
-			return nil, SelectorChanged(wanted)
+			return nil, SelectorChanged(wanted, live)
 		}
 		// A manifest that is valid alone may not be once the fields that it leaves in place are added.
 		wanted.Object = stored
@@ -120,15 +120,6 @@ func typedSpec(object *unstructured.Unstructured) (*appsv1.DaemonSetSpec, error)
 	}
 	var ds appsv1.DaemonSet
 	return &ds.Spec, runtime.DefaultUnstructuredConverter.FromUnstructured(map[string]any{"spec": defaulted.Object["spec"]}, &ds)
-}
-
-// SelectorChanged is the refusal of a manifest that changes spec.selector.
-func SelectorChanged(wanted manifest.Document) error {
-	return wanted.Refuse(manifest.Fault{
-		Path:  manifest.Path{"spec", "selector"},
-		Cause: "it differs from the one in the cluster, and is immutable",
-		Fix:   "keep the old one, or first delete the DaemonSet with --cascade=orphan, which leaves its pods",
-	})
 }
 
 // KeptByKubectl names the template's fields that stored has lost, but that `kubectl apply` would keep because it has no

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/analysis/admit"
 	"rollcall.dev/rollcall/internal/model/cluster"
 )
 
@@ -33,6 +34,8 @@ type Manifests struct {
 	Namespaces []Document
 	// Unplanned are refusals of what a plan cannot see into, though the rest can be planned: a HelmRelease, say.
 	Unplanned []error
+	// Beside are the objects that bear on the DaemonSets' pods.
+	Beside admit.Files
 }
 
 // All returns the DaemonSets, and then the policies.
@@ -138,6 +141,9 @@ func (m *Manifests) read(o *Object, namespace string) error {
 			doc.Object.SetNamespace("")
 			return validateMetadata(doc)
 		})
+	}
+	if err := m.readBeside(o); err != nil {
+		return err
 	}
 	if o.Kind == "Namespace" && o.APIVersion == "v1" {
 		doc, err := o.Document()

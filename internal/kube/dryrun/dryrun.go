@@ -7,21 +7,17 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
+	"rollcall.dev/rollcall/internal/analysis/admit"
 	"rollcall.dev/rollcall/internal/analysis/preview"
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
 	"rollcall.dev/rollcall/internal/files/manifest"
 	"rollcall.dev/rollcall/internal/kube"
-	"rollcall.dev/rollcall/internal/kube/evaluator"
-	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/redact"
-	"rollcall.dev/rollcall/internal/model/revision"
-	"rollcall.dev/rollcall/internal/plan/check"
 )
 
 // timeout is longer than the maximum timeout of an admission webhook.
@@ -66,7 +62,8 @@ func (d *Runner) Preview(ctx context.Context, s *snapshot.Snapshot, m *manifest.
 			return nil, err
 		}
 	}
-	previews := preview.New(s)
+	admission := admit.New(s, m.Beside)
+	previews := preview.NewWith(s, admission)
 	previews.Values, previews.Mode = d.Values, d.controllerMode(ctx, s)
 	clusterPolicies, err := d.setCoverage(ctx, s, m, previews)
 	if err != nil {
@@ -83,11 +80,11 @@ func (d *Runner) Preview(ctx context.Context, s *snapshot.Snapshot, m *manifest.
 	var results []*preview.Result
 	for _, name := range names {
 		change := changes[name]
+		d.askAboutPod(ctx, s, admission, change)
 		result, err := previews.Preview(change.Change)
 		if err != nil {
 			return nil, err
 		}
-		d.dryRunPod(ctx, change, result)
 		result.ApproximateBecause = cmp.Or(change.approximate, clusterPolicies.approximate)
 		result.Approximate = result.ApproximateBecause != ""
 		result.Warnings = slices.Insert(result.Warnings, 0, slices.Concat(clusterPolicies.warnings, change.warnings)...)
@@ -95,33 +92,4 @@ func (d *Runner) Preview(ctx context.Context, s *snapshot.Snapshot, m *manifest.
 	}
 	previews.WarnOfCycles(results)
 	return results, nil
-}
-
-// dryRunPod warns if the server would refuse the new pod. It skips a first install, which has no pods to lose, and
-// whose pods may need objects that are not applied yet, such as a service account.
-func (d *Runner) dryRunPod(ctx context.Context, change *storedChange, result *preview.Result) {
-	nodes := slices.Concat(result.Replace, result.Outdated, result.Create)
-	if d.client == nil || change.live == nil || len(nodes) == 0 {
-		return
-	}
-	before, errBefore := cluster.NewDaemonSet(change.live)
-	after, errAfter := cluster.NewDaemonSet(change.DaemonSet)
-	if errBefore != nil || errAfter != nil {
-		return // Not reached: the preview has already decoded both.
-	}
-	request := check.Request{Kind: check.DryRun, Node: nodes[0], Revision: revision.NewHistory(after, nil, "").Current}
-	if !after.Strategy.Surge && len(nodes) > len(result.Create) {
-		request.Replaces = &revision.Revision{Template: before.Template}
-	}
-	// The answer is read whole, and scrubbed below.
-	answer := (&evaluator.Evaluator{Client: d.client, Values: redact.Show}).Check(ctx, after, request)
-	if answer.State != check.Fail || strings.Contains(answer.Detail, " cannot create resource ") || strings.Contains(answer.Detail, "cannot set blockOwnerDeletion") {
-		return
-	}
-	consequence := "a pod that is deleted cannot be replaced"
-	if result.Paced || after.Strategy.Surge {
-		consequence = "the rollout cannot start"
-	}
-	change.warnings = append(change.warnings, preview.Finding{Code: preview.PodRefused, Fix: "correct the template, or first apply what the pod needs",
-		Message: "the API server refuses the new pod today, so " + consequence + ": " + d.Values.Secrets(after.Template.Raw).Scrub(answer.Detail)})
 }

@@ -172,7 +172,7 @@ func (d *Runner) askServer(ctx context.Context, doc manifest.Document, live *uns
 		because = "the server refused the dry run"
 		change.warn(preview.ApplyRefused, "the API server would refuse the apply, so none of this happens as things are: "+secrets.Scrub(message))
 	case apierrors.IsInvalid(err) && len(details.Causes) > 0:
-		return nil, invalidManifest(doc, details.Causes, secrets)
+		return nil, invalidManifest(doc, live, details.Causes, secrets)
 	default:
 		return nil, fmt.Errorf("%s: dry run of %s %s: %w", doc.Place(), doc.Object.GetKind(), change.NamespacedName, secrets.ScrubError(err))
 	}
@@ -181,11 +181,11 @@ func (d *Runner) askServer(ctx context.Context, doc manifest.Document, live *uns
 }
 
 // invalidManifest reports the server's validation errors with their positions in the file.
-func invalidManifest(doc manifest.Document, causes []metav1.StatusCause, secrets redact.Secrets) error {
+func invalidManifest(doc manifest.Document, live *unstructured.Unstructured, causes []metav1.StatusCause, secrets redact.Secrets) error {
 	var faults []manifest.Fault
 	for _, cause := range causes {
 		if cause.Field == "spec.selector" && strings.Contains(cause.Message, "immutable") {
-			return apply.SelectorChanged(doc)
+			return apply.SelectorChanged(doc, live)
 		}
 		faults = append(faults, manifest.Fault{Path: manifest.ParsePath(cause.Field), Cause: "the API server refuses it: " + secrets.Scrub(cause.Message)})
 	}

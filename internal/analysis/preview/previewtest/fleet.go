@@ -3,6 +3,7 @@ package previewtest
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"testing"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	"sigs.k8s.io/yaml"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
@@ -84,6 +86,20 @@ func Selector(key, value string) Edit {
 func CPU(amount string) Edit {
 	return func(ds *appsv1.DaemonSet) {
 		ds.Spec.Template.Spec.Containers[0].Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(amount)}
+	}
+}
+
+// Spec merges YAML into the pod spec as kubectl patch would, with containers by their name. It panics if that is invalid.
+func Spec(text string) Edit {
+	return func(ds *appsv1.DaemonSet) {
+		spec := &ds.Spec.Template.Spec
+		patch, errPatch := yaml.YAMLToJSON([]byte(text))
+		original, errOriginal := json.Marshal(spec)
+		merged, errMerge := strategicpatch.StrategicMergePatch(original, patch, spec)
+		*spec = corev1.PodSpec{}
+		if err := errors.Join(errPatch, errOriginal, errMerge, yaml.UnmarshalStrict(merged, spec)); err != nil {
+			panic(err)
+		}
 	}
 }
 
