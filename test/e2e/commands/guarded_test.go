@@ -40,16 +40,22 @@ func (c covered) plan(args ...string) preview.Result {
 	return plans(c.t, c.Sandbox, args...)[0]
 }
 
-// The shared sandbox has nothing installed, so this has its own.
-func TestCommandsOnAGuardedDaemonSetUnderAClusterPolicy(t *testing.T) {
-	t.Parallel()
+// newGuarded starts a sandbox with a companion and its guard. The shared one has nothing installed.
+func newGuarded(t *testing.T, nodes int) covered {
 	own := harness.New(t, harness.Options{Stock: true})
 	own.InstallCRDs(t)
 	own.InstallGuard(t)
 	webhooks := own.Webhooks(t).Register()
 	own.Controller(t, append(webhooks.Flags(), "--kubeconfig="+own.ChartKubeconfig(t, harness.Companion), "--leader-elect=false")...)
-	c := covered{own.Scope(t, 3), t}
+	c := covered{own.Scope(t, nodes), t}
 	harness.Eventually(t, "the pod webhook", func() error { return webhooks.Reached(c.Namespace) })
+	return c
+}
+
+func TestCommandsOnAGuardedDaemonSetUnderAClusterPolicy(t *testing.T) {
+	t.Parallel()
+	c := newGuarded(t, 3)
+	own := c.Sandbox
 
 	c.Kubectl("apply", "-f", agentFile(t, c.Scope))
 	c.CreateDaemonSet("manual", "manual:v1", harness.OnDelete)

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"rollcall.dev/rollcall/test/harness"
 )
 
@@ -19,7 +21,7 @@ var trueCauses = [][2]string{
 	{"error converting YAML", "Helm"},
 }
 
-// The API server is the judge: what it takes must be planned, and what it refuses must be refused for its reason.
+// The API server is the judge: what it takes must do as planned, and what it refuses must be refused for its reason.
 func TestPlanTakesPublishedManifestsOrGivesTheTrueCause(t *testing.T) {
 	t.Parallel()
 	folder := os.Getenv("ROLLCALL_MANIFESTS")
@@ -30,7 +32,14 @@ func TestPlanTakesPublishedManifestsOrGivesTheTrueCause(t *testing.T) {
 	if err != nil || len(files) == 0 {
 		t.Fatalf("no manifests in %s (%v)", folder, err)
 	}
-	sc := sandbox.Scope(t, 2)
+	// These DaemonSets may select any node.
+	sandbox := harness.New(t, harness.Options{Stock: true})
+	sc := sandbox.Scope(t, 1)
+	sc.AddNode(harness.NoSchedule("node-role.kubernetes.io/control-plane"))
+	sc.AddNode(func(node *corev1.Node) { node.Labels[corev1.LabelOSStable] = "windows" })
+	sc.AddNode(harness.NoSchedule("nvidia.com/gpu"), func(node *corev1.Node) {
+		node.Labels["cloud.google.com/gke-accelerator"], node.Labels["feature.node.kubernetes.io/pci-10de.present"] = "nvidia-l4", "true"
+	})
 	dumped := dump(t, sc, "json")
 	for _, file := range files {
 		t.Run(filepath.Base(file), func(t *testing.T) {
@@ -46,6 +55,7 @@ func TestPlanTakesPublishedManifestsOrGivesTheTrueCause(t *testing.T) {
 				if live.ExitCode != 0 || offline.ExitCode != 0 || !strings.Contains(live.Stdout, "(new)") || !strings.Contains(offline.Stdout, "(new)") {
 					t.Errorf("live: %+v\noffline: %+v", live, offline)
 				}
+				installAsPlanned(t, sandbox, file)
 				return
 			}
 			objection := strings.Join(objections, "")
