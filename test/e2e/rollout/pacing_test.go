@@ -130,7 +130,7 @@ func cycleOfWaitsIsReported(r *rig) {
 	harness.Must(r.t, err)
 	file := filepath.Join(r.t.TempDir(), "peer.yaml")
 	harness.Must(r.t, os.WriteFile(file, manifest, 0o600))
-	wantExit(r.t, r.Sandbox.Rollcall(r.t, "plan", "-f", file, "-o", "json", "--namespace="+r.Namespace), 1, `"DependencyCycle"`)
+	wantExit(r.t, r.Sandbox.Rollcall(r.t, "plan", "-f", file, "-o", "json", "--namespace="+r.Namespace), 1, "peer (DependencyCycle)")
 
 	r.UpdateDaemonSet(peer, func(ds *appsv1.DaemonSet) { ds.Spec.Template = next.Spec.Template })
 	awaitPeer(v1alpha1.ReasonDependencyCycle, "peer -> agent -> peer")
