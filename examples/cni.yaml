@@ -34,12 +34,14 @@ spec:
     gates:
       maxRestarts: 1
       progressDeadline: 5m
-      # Needs the controller's --prometheus-url; without one, remove this gate. Put in a metric that your cluster has:
-      # a query with no data neither passes nor fails, and the rollout waits. $nodes matches the nodes updated so far.
+      # Needs the controller's --prometheus-url or --endpoints; without one, remove this gate. Put in a metric that your
+      # cluster has: with no data the rollout waits, which is how a wrong label shows, so do not default the result to 0.
+      # $nodes matches the nodes whose new pod has been available for the query's range, here 2m.
       prometheus:
       - name: drops
         query: max(rate(node_network_transmit_drop_total{node=~"$nodes"}[2m]))
         max: "5"
+        failureLimit: 1 # one burst is not the release's fault
   removal:
     # A slip in a selector or a label must not take the network away. Past the limit, every removal waits for
     # `rollcall promote --removals`.

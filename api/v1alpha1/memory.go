@@ -53,6 +53,9 @@ type Memory struct {
 	// NodeRecords are what the gates have counted on updated nodes that have had trouble; at most 100.
 	// +listType=atomic
 	NodeRecords []NodeRecord `json:"nodeRecords,omitempty"`
+	// ToleratedFailures counts the target's results out of bounds, for each Prometheus gate that has a failureLimit.
+	// +listType=atomic
+	ToleratedFailures []ToleratedFailures `json:"toleratedFailures,omitempty"`
 	// FailedRevisions are the latest revisions that failed. They are not tried again until `rollcall retry`.
 	// +listType=atomic
 	FailedRevisions []Failure `json:"failedRevisions,omitempty"`
@@ -71,6 +74,16 @@ type Reversion struct {
 	// From is the hash of the revision that was left.
 	From string `json:"from"`
 	// Time is when it was left.
+	Time metav1.MicroTime `json:"time"`
+}
+
+// ToleratedFailures is how much of one gate's failureLimit a release has used.
+type ToleratedFailures struct {
+	// Gate is the gate's name.
+	Gate string `json:"gate"`
+	// Count is how many of its results were out of bounds.
+	Count int32 `json:"count"`
+	// Time is when the last of them came.
 	Time metav1.MicroTime `json:"time"`
 }
 
@@ -229,7 +242,7 @@ type Failure struct {
 	Revision string `json:"revision"`
 	// Reason is the gate that failed, or Aborted.
 	Reason Reason `json:"reason"`
-	// Gate is the name of the Prometheus gate that failed, when the reason is MetricOutOfRange.
+	// Gate is the name of the Prometheus or webhook gate that failed, when the reason is MetricOutOfRange or WebhookGateFailed.
 	Gate string `json:"gate,omitempty"`
 	// Message says what was seen.
 	Message string `json:"message,omitempty"`

@@ -229,11 +229,16 @@ type Gates struct {
 	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 0 && self <= 1000000 : true",message="must be a count from 0 to 1000000, or a percentage from 0% to 100%"
 	MaxFailedNodes *intstr.IntOrString `json:"maxFailedNodes,omitempty"`
 	// Prometheus lists queries whose values must stay within bounds. They go to the server that the controller's
-	// --prometheus-url names.
+	// --endpoints or --prometheus-url names.
 	// +listType=map
 	// +listMapKey=name
 	// +kubebuilder:validation:MaxItems=16
 	Prometheus []PrometheusGate `json:"prometheus,omitempty"`
+	// Webhooks lists services that are told the rollout's state, and say whether it may go on.
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=16
+	Webhooks []WebhookGate `json:"webhooks,omitempty"`
 }
 
 // Number is a decimal number, written as a string.
@@ -252,7 +257,9 @@ type PrometheusGate struct {
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=63
 	Name string `json:"name"`
-	// Query is an instant query in PromQL. In it, $nodes stands for a regular expression of the nodes updated so far.
+	// Query is an instant query in PromQL. In it, $nodes stands for a regular expression of the nodes whose new pod has been
+	// available for initialDelay, and $otherNodes for one of those whose stable pod has. A query with $otherNodes is skipped
+	// once no node has an available stable pod.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=4096
 	Query string `json:"query"`
@@ -260,6 +267,28 @@ type PrometheusGate struct {
 	Min Number `json:"min,omitempty"`
 	// Max is the highest value that passes, written as a string.
 	Max Number `json:"max,omitempty"`
+	// InitialDelay is how long a node's new pod must be available before the gate judges that node. Every wave soaks for at
+	// least this long. It defaults to how far back the query reads: its longest range with any offset, or 5m for a selector
+	// with no range. Under surge, the default adds the pod's termination grace period.
+	InitialDelay Duration `json:"initialDelay,omitempty"`
+	// FailureLimit is how many results out of bounds a release may have, probation included. One more fails it. After each,
+	// the rollout waits 30s and asks again. It defaults to 0.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=1000
+	FailureLimit int32 `json:"failureLimit,omitempty"`
+}
+
+// WebhookGate posts the rollout's state to a service. A status of 2xx passes and 412 fails the rollout. With any other, or no
+// answer, the rollout waits.
+type WebhookGate struct {
+	// Name identifies the gate in the status and in the request.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=63
+	Name string `json:"name"`
+	// Endpoint is the name of an entry under gates in the controller's --endpoints file, which alone holds addresses.
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:XValidation:rule="self.matches('^[A-Za-z0-9][-A-Za-z0-9_.]*$')",message="must be the name of an entry in the controller's --endpoints file, and not an address"
+	Endpoint string `json:"endpoint"`
 }
 
 // Dependency is a workload in the policy's namespace whose rollout comes first.

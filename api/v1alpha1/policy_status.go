@@ -65,7 +65,7 @@ type DaemonSetPolicyStatus struct {
 	Reason string `json:"reason,omitempty"`
 	// Wave is the name of the wave in progress. With eachValueOf, a slash and the label's value follow.
 	Wave string `json:"wave,omitempty"`
-	// UnknownGate is the name of the Prometheus gate that cannot be evaluated, while the reason is GateUnknown.
+	// UnknownGate is the name of the Prometheus or webhook gate that cannot be evaluated, while the reason is GateUnknown.
 	UnknownGate string `json:"unknownGate,omitempty"`
 	// Mode is the mode of the controller that wrote this status: Replace or Companion.
 	Mode Mode `json:"mode,omitempty"`

@@ -48,7 +48,7 @@ const (
 	ReasonTooManyDown Reason = "TooManyDown"
 	// ReasonCreationRefused means that the API server would refuse the new pod, so the old one stays.
 	ReasonCreationRefused Reason = "CreationRefused"
-	// ReasonGateUnknown means that a Prometheus gate cannot be evaluated.
+	// ReasonGateUnknown means that a Prometheus gate cannot be evaluated, or that a webhook gate has neither passed nor failed.
 	ReasonGateUnknown Reason = "GateUnknown"
 	// ReasonRemovalsHeld means that removals are past removal.limit.
 	ReasonRemovalsHeld Reason = "RemovalsHeld"
@@ -65,6 +65,8 @@ const (
 	ReasonNodeWentDown Reason = "NodeWentDown"
 	// ReasonMetricOutOfRange means that the target failed a Prometheus gate.
 	ReasonMetricOutOfRange Reason = "MetricOutOfRange"
+	// ReasonWebhookGateFailed means that a webhook gate answered with status 412.
+	ReasonWebhookGateFailed Reason = "WebhookGateFailed"
 	// ReasonAborted means that someone ran `rollcall abort`.
 	ReasonAborted Reason = "Aborted"
 	// ReasonStableFailing means that a rollback has halted because the stable revision no longer starts.

@@ -75,11 +75,12 @@ func TestARolloutStoredInFormat1GoesOnWhereItWas(t *testing.T) {
 		t.Fatal(err)
 	}
 	// The canary and its approval are not repeated, node-7 keeps the slot until it is ready, and each zone soaks.
+	// The canary's pod is seconds old, so the next node waits until the Prometheus gate's range covers nothing older.
 	want := []string{
 		"0s node-8 agent:v1",
-		"5s node-4 agent:v2",
-		"2m10s node-2 agent:v2", "2m15s node-5 agent:v2",
-		"4m20s node-3 agent:v2", "4m25s node-8 agent:v2",
+		"1m58s node-4 agent:v2",
+		"4m3s node-2 agent:v2", "4m8s node-5 agent:v2",
+		"6m13s node-3 agent:v2", "6m18s node-8 agent:v2",
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("pods created (-want +got):\n%s", diff)

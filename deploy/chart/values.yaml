@@ -43,7 +43,7 @@ apiServer:
   port: 6443
 
 controller:
-  # The Prometheus that policies' gates query. For a Service's name in replace mode, see dnsPolicy.
+  # The Prometheus that policies' gates query, if it needs no credentials. For a Service's name in replace mode, see dnsPolicy.
   prometheusURL: ""
   kubeAPIQPS: 50
   kubeAPIBurst: 100
@@ -61,6 +61,15 @@ controller:
     maxCount: 20000
   extraArgs: []
   extraEnv: []
+
+# The addresses and credentials of Prometheus and of webhook gates, as in docs/endpoints.md. They reach the controller in a Secret.
+endpoints:
+  # A Secret of your own with the key endpoints.yaml, in place of the two values below.
+  existingSecret: ""
+  # As {url: URL, httpConfig: {}}.
+  prometheus: {}
+  # As [{name: NAME, url: URL, httpConfig: {}}].
+  gates: []
 
 # Companion mode only. They give the stable revision to the pods that the stock controller creates, as on a node that joins.
 webhooks:
@@ -120,8 +129,8 @@ resources:
 # Companion mode only: replace mode is always on the host's network. Default: as defaultPolicy.enabled.
 # Set it to true where the control plane cannot reach pods, and to false where the host's network is forbidden.
 hostNetwork: null
-# Default: the node's DNS (Default) in replace mode, and with defaultPolicy.enabled unless there is a prometheusURL; otherwise
-# cluster DNS. ClusterFirstWithHostNet resolves Services' names, and is safe if apiServer.host is an IP address.
+# Default: the node's DNS (Default) in replace mode, and with defaultPolicy.enabled unless there are endpoints or a prometheusURL;
+# otherwise cluster DNS. ClusterFirstWithHostNet resolves Services' names, and is safe if apiServer.host is an IP address.
 dnsPolicy: ""
 # Default: system-cluster-critical in replace mode and in kube-system, otherwise none.
 priorityClassName: ""

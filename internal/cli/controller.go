@@ -18,7 +18,6 @@ import (
 
 	"rollcall.dev/rollcall/internal/analysis/ledger"
 	"rollcall.dev/rollcall/internal/controller"
-	"rollcall.dev/rollcall/internal/kube/evaluator"
 	"rollcall.dev/rollcall/internal/kube/leader"
 	"rollcall.dev/rollcall/internal/model/cluster"
 )
@@ -29,11 +28,11 @@ const maxVerbosity = 7
 type controllerFlags struct {
 	controller.Options
 
-	qps           float32
-	burst         int
-	prometheusURL string
-	logFormat     string
-	verbosity     int
+	qps       float32
+	burst     int
+	endpoints endpointFlags
+	logFormat string
+	verbosity int
 }
 
 func (a *app) controllerCommand() *cobra.Command {
@@ -57,7 +56,8 @@ Exit codes:
   0  It was told to stop, and has released its Lease.
   2  It could not start, or it lost the Lease or failed to renew it in time.`,
 		Example: `  rollcall controller --mode=replace
-  rollcall controller --webhook-port=10250 --prometheus-url=http://prometheus.monitoring.svc:9090`,
+  rollcall controller --webhook-port=10250 --prometheus-url=http://prometheus.monitoring.svc:9090
+  rollcall controller --webhook-port=10250 --endpoints=endpoints.yaml`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.runController(cmd.Context(), &f) },
 	}
@@ -78,7 +78,7 @@ Exit codes:
 	flags.StringVar(&f.Webhooks.Namespace, "webhook-namespace", metav1.NamespaceSystem, "Namespace of the Secret that holds the webhooks' certificate")
 	flags.StringSliceVar(&f.StockUsers, "stock-users", []string{cluster.StockUser}, "Users of the stock controller, as companion mode's guard names them")
 	flags.StringVar(&f.Node, "node-name", "", "Node that this process runs on, which is then not taken as a canary if another will do")
-	flags.StringVar(&f.prometheusURL, "prometheus-url", "", "Address of the Prometheus that policies' gates query")
+	f.endpoints.addTo(flags)
 	flags.DurationVar(&f.Retention.Age, "deletions-max-age", ledger.DefaultLimits.Age, "How long the record of a deletion is kept")
 	flags.IntVar(&f.Retention.Count, "deletions-max-count", ledger.DefaultLimits.Count, "How many records of deletions each namespace keeps")
 	flags.StringVar(&f.logFormat, "log-format", "text", "Format of the log on stderr: text or json")
@@ -109,12 +109,9 @@ func (f *controllerFlags) validate() (err error) {
 	case lease.LeaseDuration < 2*lease.RetryPeriod+2*time.Second:
 		// Leases count in whole seconds, and a leader stops writing before its own may have lapsed.
 		return errors.New("--leader-elect-lease-duration must be at least 2s more than twice --leader-elect-retry-period")
-	case f.prometheusURL != "":
-		if f.Prometheus, err = evaluator.NewPrometheus(f.prometheusURL); err != nil {
-			return fmt.Errorf("--prometheus-url: %w", err)
-		}
 	}
-	return nil
+	f.Endpoints, err = f.endpoints.load()
+	return err
 }
 
 func (a *app) runController(ctx context.Context, f *controllerFlags) error {

@@ -18,18 +18,19 @@ import (
 	"rollcall.dev/rollcall/internal/cli/roll/console"
 	"rollcall.dev/rollcall/internal/cli/terminal"
 	"rollcall.dev/rollcall/internal/files/manifest"
-	"rollcall.dev/rollcall/internal/kube/evaluator"
+	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/text"
 )
 
 type rollFlags struct {
 	paceFlags
 
-	policyFile, prometheusURL string
-	excused                   []string
-	yes, dryRun               bool
-	timeout                   time.Duration
-	format                    format
+	policyFile  string
+	endpoints   endpointFlags
+	excused     []string
+	yes, dryRun bool
+	timeout     time.Duration
+	format      format
 }
 
 func (a *app) rollCommand() *cobra.Command {
@@ -68,7 +69,7 @@ Exit codes:
 	f.addTo(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&f.policyFile, "policy", "", "Take the pace from the DaemonSetPolicy in this file, or - for stdin; it is not applied")
-	flags.StringVar(&f.prometheusURL, "prometheus-url", "", "Address of the Prometheus that the policy's gates query")
+	f.endpoints.addTo(flags)
 	flags.StringSliceVar(&f.excused, "excuse", nil, "Let these nodes fail no gate, although the daemon is failing there")
 	flags.BoolVarP(&f.yes, "yes", "y", false, "Begin without asking; the questions of --confirm are still asked")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "Only show the plan, in the format of the plan command")
@@ -147,15 +148,15 @@ func (a *app) rollOptions(f *rollFlags, sel selection) (o roll.Options, err erro
 	if err := f.applyTo(o.Rollout); err != nil {
 		return o, err
 	}
-	switch gated := len(o.Rollout.Gates.Prometheus) > 0; {
-	case f.prometheusURL != "" && !gated:
+	if f.endpoints.prometheusURL != "" && len(o.Rollout.Gates.Prometheus) == 0 {
 		return o, errors.New("--prometheus-url would check nothing; give --policy a file with spec.rollout.gates.prometheus")
-	case f.prometheusURL != "":
-		if o.Prometheus, err = evaluator.NewPrometheus(f.prometheusURL); err != nil {
-			return o, fmt.Errorf("--prometheus-url: %w", err)
-		}
-	case gated && !f.dryRun:
-		return o, errors.New("the policy has Prometheus gates; give the server's address with --prometheus-url")
+	}
+	if o.Endpoints, err = f.endpoints.load(); err != nil || (f.dryRun && f.endpoints == endpointFlags{}) {
+		return o, err
+	}
+	rules := policy.Compile(&v1alpha1.DaemonSetPolicy{Spec: v1alpha1.DaemonSetPolicySpec{Rollout: o.Rollout}})
+	if missing := o.Endpoints.Known().Missing(rules.Rollout); missing != nil {
+		return o, missing
 	}
 	return o, nil
 }

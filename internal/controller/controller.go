@@ -53,7 +53,7 @@ func newController(config *rest.Config, options Options, clock clock.WithTickerA
 	retries := workqueue.NewTypedItemExponentialFailureRateLimiter[cache.ObjectName](minRetryDelay, maxRetryDelay)
 	c := &Controller{
 		client:    client,
-		evaluator: &evaluator.Evaluator{Client: client, Prometheus: options.Prometheus, StockUsers: options.StockUsers},
+		evaluator: &evaluator.Evaluator{Client: client, Endpoints: options.Endpoints, StockUsers: options.StockUsers},
 		events:    newEvents(eventClient),
 		queue:     workqueue.NewTypedRateLimitingQueueWithConfig(retries, workqueue.TypedRateLimitingQueueConfig[cache.ObjectName]{Name: "daemonset", Clock: clock}),
 		mode:      options.Mode,

@@ -16,8 +16,8 @@ import (
 	"rollcall.dev/rollcall/internal/analysis/ledger"
 	"rollcall.dev/rollcall/internal/controller/admission"
 	"rollcall.dev/rollcall/internal/kube"
-	"rollcall.dev/rollcall/internal/kube/evaluator"
 	"rollcall.dev/rollcall/internal/kube/leader"
+	"rollcall.dev/rollcall/internal/kube/remote"
 	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/plan"
 )
@@ -28,8 +28,8 @@ type Options struct {
 	LeaderElection LeaderElection
 	// These are where to listen; "0" turns each off.
 	MetricsAddress, HealthAddress, ProfileAddress string
-	// Prometheus is nil when there is none.
-	Prometheus *evaluator.Prometheus
+	// Endpoints are what gates may ask.
+	Endpoints remote.Endpoints
 	// Retention bounds each namespace's deletion record.
 	Retention ledger.Limits
 	// Webhooks are served only in companion mode.
@@ -112,7 +112,7 @@ const deletionShare = 1.0 / 3
 
 // planning returns what a controller with these options and this rate limit can do about pods.
 func (o *Options) planning(qps float32) plan.Options {
-	options := plan.Options{Mode: policy.Replace, NoPrometheus: o.Prometheus == nil, Node: o.Node}
+	options := plan.Options{Mode: policy.Replace, Endpoints: o.Endpoints.Known(), Node: o.Node}
 	if o.Mode == leader.Replace {
 		return options
 	}

@@ -244,7 +244,7 @@ func (d dice) policy() string {
 	}
 	rarely := func(field string) string { return d.pick(field, "", "", "", "", "") }
 	return "policy {rollout: {waves: [" + strings.Join(waves, ", ") + "], onFailure: " + d.pick("Halt", "Rollback", "Rollback") +
-		", gates: {progressDeadline: 1m" + rarely(", prometheus: [{name: drops, query: drops, max: '1'}]") + "}" +
+		", gates: {progressDeadline: 1m" + rarely(", prometheus: [{name: drops, query: 'drops[20s]', max: '1'}]") + "}" +
 		d.pick("", ", maxUnavailable: 1", ", maxUnavailable: 2") + d.pick("", ", maxDown: 50%") + rarely(", minInterval: 10s") +
 		rarely(", nodePreparation: WaitForDrain") + rarely(", waitFor: [{kind: Deployment, name: boss}]") +
 		rarely(", windows: [{cron: '*/4 * * * *', duration: 2m}]") + "}" +

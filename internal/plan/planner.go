@@ -32,8 +32,10 @@ import (
 // Options say what the caller is able to do.
 type Options struct {
 	Mode policy.Mode
-	// NoPrometheus is set when there is no Prometheus to ask, so that a policy with such a gate cannot be followed.
-	NoPrometheus bool
+	// Endpoints are those that gates can ask. A policy that needs another cannot be followed. It is nil if they are not known.
+	Endpoints *policy.Endpoints
+	// AssumeAnswers is for a simulation, in which Prometheus and webhook gates take their time but ask nothing, and pass.
+	AssumeAnswers bool
 	// StockUsers are the users that the guard names. With them, a companion tries the guard, and is in the mode
 	// policy.Guarded while that works. Without them, Mode holds as it is given.
 	StockUsers []string
@@ -76,7 +78,7 @@ type Planner struct {
 // New returns a planner that knows of no node, pod, revision or policy yet.
 func New(ds *cluster.DaemonSet, options Options) *Planner {
 	p := &Planner{options: options, revisions: map[types.UID]*revision.Stored{}, fleet: fleet.New(), writes: expectations.New(), manager: manage.New()}
-	p.view = view.DaemonSet{DaemonSet: ds, Fleet: p.fleet, ControllerNode: options.Node, ScreenedSince: options.ScreenedSince}
+	p.view = view.DaemonSet{DaemonSet: ds, Fleet: p.fleet, ControllerNode: options.Node, ScreenedSince: options.ScreenedSince, AssumeAnswers: options.AssumeAnswers}
 	p.guard = guard.New(options.StockUsers)
 	p.stale.spec, p.stale.history, p.stale.memory = true, true, true
 	p.tracker = rollout.New(&p.view)

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -54,8 +53,10 @@ func (p *Planner) refresh() {
 	}
 	if mode := p.mode(); stale.spec || mode != p.resolved.Mode {
 		p.resolved, stale.spec = policy.Resolve(ds.DaemonSet, p.policy, mode), true
-		if p.options.NoPrometheus && p.resolved.Paced() && len(p.resolved.Rollout.Prometheus) > 0 {
-			p.resolved.Reject("spec.rollout.gates.prometheus", errors.New("the controller has no Prometheus address; start it with --prometheus-url"))
+		if p.options.Endpoints != nil && p.resolved.Paced() {
+			if missing := p.options.Endpoints.Missing(p.resolved.Rollout); missing != nil {
+				p.resolved.Reject(missing.Field, missing.Err)
+			}
 		}
 		p.guard.Configure(ds.DaemonSet)
 	}

@@ -19,7 +19,7 @@ func (r *rig) play(t *testing.T, lines ...string) {
 
 func TestStatusNamesTheGate(t *testing.T) {
 	r := newRig()
-	r.play(t, "join n1 n2", `plain-policy {rollout: {gates: {prometheus: [{name: errors, query: e, max: "5"}, {name: drops, query: d, max: "5"}]}}}`,
+	r.play(t, "join n1 n2", `plain-policy {rollout: {gates: {prometheus: [{name: errors, query: e, max: "5", initialDelay: 0s}, {name: drops, query: d, max: "5", initialDelay: 0s}]}}}`,
 		"wait 10s", "answer metrics unknown", "apply image=v2", "wait 1m")
 	if got := r.Policy.Status.UnknownGate; got != "drops" {
 		t.Errorf("the unknown gate is %q", got)

@@ -37,6 +37,7 @@ type rig struct {
 
 	kubelets
 	podWatch
+	endpoints
 	template      corev1.PodTemplateSpec
 	quotaHeadroom int
 	options       plan.Options
@@ -72,6 +73,9 @@ func newRig() *rig {
 
 // check gives the results that the command `answer` has set. Of several Prometheus gates, only the last gets that.
 func (r *rig) check(request check.Request) check.Result {
+	if result, known := r.askEndpoint(request); known {
+		return result
+	}
 	state, set := r.results[request.Kind]
 	if request.Kind == check.Prometheus {
 		gates := r.Policy.Spec.Rollout.Gates.Prometheus
@@ -128,6 +132,7 @@ var steering = map[string]policy.Command{
 //	answer CHECK RESULT           writes HOW      lag DURATION            restart      wait DURATION
 //	mode replace|guarded|companion|companion-without-webhook|terminal      webhook up|down      quota REPLACEMENTS
 //	guard install|remove|lift     stock-user NAME   stop (until the next restart)     recreate-orphaning SETTING=VALUE...
+//	errors-from IMAGE...          show-requests
 func (r *rig) do(line string) error {
 	verb, rest, _ := strings.Cut(line, " ")
 	args := strings.Fields(rest)
@@ -172,9 +177,13 @@ func (r *rig) do(line string) error {
 			}
 		}
 	case "answer":
-		kinds := map[string]check.Kind{"admission": check.DryRun, "metrics": check.Prometheus, "dependencies": check.WaitFor}
+		kinds := map[string]check.Kind{"admission": check.DryRun, "metrics": check.Prometheus, "webhook": check.WebhookGate, "dependencies": check.WaitFor}
 		r.results[kinds[args[0]]] = map[string]check.State{"pass": check.Pass, "fail": check.Fail, "unknown": check.Unknown, "cycle": check.Fail}[args[1]]
 		r.cycle = args[1] == "cycle"
+	case "errors-from":
+		r.errorsFrom(args)
+	case "show-requests":
+		r.showsRequests = true
 	case "writes":
 		r.writes = strings.TrimPrefix(rest, "land")
 	case "lag":

@@ -245,12 +245,31 @@ spec:
                           prometheus:
                             description: |-
                               Prometheus lists queries whose values must stay within bounds. They go to the server that the controller's
-                              --prometheus-url names.
+                              --endpoints or --prometheus-url names.
                             items:
                               description: |-
                                 PrometheusGate fails the rollout when any value of a query is out of bounds. While the query has no value, the
                                 rollout waits.
                               properties:
+                                failureLimit:
+                                  description: |-
+                                    FailureLimit is how many results out of bounds a release may have, probation included. One more fails it. After each,
+                                    the rollout waits 30s and asks again. It defaults to 0.
+                                  format: int32
+                                  maximum: 1000
+                                  minimum: 0
+                                  type: integer
+                                initialDelay:
+                                  description: |-
+                                    InitialDelay is how long a node's new pod must be available before the gate judges that node. Every wave soaks for at
+                                    least this long. It defaults to how far back the query reads: its longest range with any offset, or 5m for a selector
+                                    with no range. Under surge, the default adds the pod's termination grace period.
+                                  maxLength: 32
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: must be a duration such as 30s, 10m or
+                                      1h30m
+                                    rule: self.matches('^(0|([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h))+)$')
                                 max:
                                   description: Max is the highest value that passes,
                                     written as a string.
@@ -275,9 +294,10 @@ spec:
                                   minLength: 1
                                   type: string
                                 query:
-                                  description: Query is an instant query in PromQL.
-                                    In it, $nodes stands for a regular expression
-                                    of the nodes updated so far.
+                                  description: |-
+                                    Query is an instant query in PromQL. In it, $nodes stands for a regular expression of the nodes whose new pod has been
+                                    available for initialDelay, and $otherNodes for one of those whose stable pod has. A query with $otherNodes is skipped
+                                    once no node has an available stable pod.
                                   maxLength: 4096
                                   minLength: 1
                                   type: string
@@ -293,6 +313,39 @@ spec:
                                 message: must not be above max
                                 rule: '!has(self.min) || !has(self.max) || double(self.min)
                                   <= double(self.max)'
+                            maxItems: 16
+                            type: array
+                            x-kubernetes-list-map-keys:
+                            - name
+                            x-kubernetes-list-type: map
+                          webhooks:
+                            description: Webhooks lists services that are told the
+                              rollout's state, and say whether it may go on.
+                            items:
+                              description: |-
+                                WebhookGate posts the rollout's state to a service. A status of 2xx passes and 412 fails the rollout. With any other, or no
+                                answer, the rollout waits.
+                              properties:
+                                endpoint:
+                                  description: Endpoint is the name of an entry under
+                                    gates in the controller's --endpoints file, which
+                                    alone holds addresses.
+                                  maxLength: 63
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: must be the name of an entry in the controller's
+                                      --endpoints file, and not an address
+                                    rule: self.matches('^[A-Za-z0-9][-A-Za-z0-9_.]*$')
+                                name:
+                                  description: Name identifies the gate in the status
+                                    and in the request.
+                                  maxLength: 63
+                                  minLength: 1
+                                  type: string
+                              required:
+                              - endpoint
+                              - name
+                              type: object
                             maxItems: 16
                             type: array
                             x-kubernetes-list-map-keys:

@@ -22,11 +22,23 @@
 {{ int .Values.webhooks.port | default (ternary 10250 10292 (empty (include "rollcall.hostNetwork" .))) }}
 {{- end }}
 
-{{/* Cluster DNS needs the pod network. Under the default policy, only a Prometheus is worth depending on it. */}}
+{{/* The file of endpoints that the values give; empty if they give none. */}}
+{{- define "rollcall.endpointsFile" -}}
+{{- with .Values.endpoints }}
+{{- if or .prometheus .gates }}{{ toYaml (dict "prometheus" (.prometheus | default nil) "gates" .gates) }}{{ end }}
+{{- end }}
+{{- end }}
+
+{{/* The name of the Secret that has the file of endpoints; empty if there is none. */}}
+{{- define "rollcall.endpointsSecret" -}}
+{{- if include "rollcall.endpointsFile" . }}rollcall-endpoints{{ else }}{{ (.Values.endpoints).existingSecret | default "" }}{{ end }}
+{{- end }}
+
+{{/* Cluster DNS needs the pod network. Under the default policy, only what gates ask is worth depending on it. */}}
 {{- define "rollcall.dnsPolicy" -}}
 {{- if .Values.dnsPolicy }}{{ .Values.dnsPolicy }}
 {{- else if not (include "rollcall.hostNetwork" .) }}ClusterFirst
-{{- else if or (eq .Values.mode "replace") (and .Values.defaultPolicy.enabled (not .Values.controller.prometheusURL)) }}Default
+{{- else if or (eq .Values.mode "replace") (and .Values.defaultPolicy.enabled (not .Values.controller.prometheusURL) (not (include "rollcall.endpointsSecret" .))) }}Default
 {{- else }}ClusterFirstWithHostNet
 {{- end }}
 {{- end }}

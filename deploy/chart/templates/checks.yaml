@@ -29,8 +29,22 @@
 {{- /* On the host's network, ClusterFirst means Default. */}}
 {{- $dnsPolicy := include "rollcall.dnsPolicy" $ }}
 {{- $nodeDNS := or (eq $dnsPolicy "Default") (and $hostNetwork (eq $dnsPolicy "ClusterFirst")) }}
-{{- if and $nodeDNS (regexMatch `(?i)^https?://[^/?#]*\.svc(\.cluster\.local)?\.?(:[0-9]+)?([/?#]|$)` (.controller.prometheusURL | default "")) }}
-{{- fail (printf "controller.prometheusURL names a Service, which the node's DNS of dnsPolicy %s cannot resolve, so every gated rollout would wait: set dnsPolicy=ClusterFirstWithHostNet (in replace mode, only with an IP address as apiServer.host), or use the Service's cluster IP" $dnsPolicy) }}
+{{- $endpoints := .endpoints | default dict }}
+{{- $addresses := dict "controller.prometheusURL" .controller.prometheusURL "endpoints.prometheus.url" ($endpoints.prometheus).url }}
+{{- range $i, $gate := $endpoints.gates }}{{ $_ := set $addresses (printf "endpoints.gates[%d].url" $i) $gate.url }}{{ end }}
+{{- range $value, $address := $addresses }}
+{{- if and $nodeDNS (regexMatch `(?i)^https?://[^/?#]*\.svc(\.cluster\.local)?\.?(:[0-9]+)?([/?#]|$)` ($address | default "")) }}
+{{- fail (printf "%s names a Service, which the node's DNS of dnsPolicy %s cannot resolve, so every gated rollout would wait: set dnsPolicy=ClusterFirstWithHostNet (in replace mode, only with an IP address as apiServer.host), or use the Service's cluster IP" $value $dnsPolicy) }}
+{{- end }}
+{{- end }}
+{{- if and $endpoints.existingSecret (include "rollcall.endpointsFile" $) }}
+{{- fail "endpoints.existingSecret takes the place of endpoints.prometheus and endpoints.gates: put those in the Secret's endpoints.yaml, or leave the Secret out" }}
+{{- end }}
+{{- if and .controller.prometheusURL $endpoints.prometheus }}
+{{- fail "controller.prometheusURL and endpoints.prometheus both name a Prometheus: keep one of the two" }}
+{{- end }}
+{{- if $endpoints.notifications }}
+{{- fail "endpoints.notifications is not supported, as this release sends no notifications: remove it, and alert on rollcall's events or metrics" }}
 {{- end }}
 
 {{- if and $webhooks $hostNetwork (eq $webhookPort 10250) }}

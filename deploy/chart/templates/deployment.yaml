@@ -1,6 +1,10 @@
 {{- $webhooks := include "rollcall.webhooks" . }}
 {{- $hostNetwork := include "rollcall.hostNetwork" . }}
 {{- $healthHost := ternary "127.0.0.1" "" (not (empty $hostNetwork)) }}
+{{- $endpointsSecret := include "rollcall.endpointsSecret" . }}
+{{- $annotations := deepCopy (.Values.podAnnotations | default dict) }}
+{{- /* The controller reads the file only as it starts. */}}
+{{- with include "rollcall.endpointsFile" . }}{{ $_ := set $annotations "checksum/endpoints" (sha256sum .) }}{{ end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -23,7 +27,7 @@ spec:
     metadata:
       labels:
         {{- merge (include "rollcall.labels" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
-      {{- with .Values.podAnnotations }}
+      {{- with $annotations }}
       annotations:
         {{- toYaml . | nindent 8 }}
       {{- end }}
@@ -47,6 +51,9 @@ spec:
         - {{ include "rollcall.stockUsers" . | print "--stock-users=" | quote }}
         {{- end }}
         - --node-name=$(NODE_NAME)
+        {{- if $endpointsSecret }}
+        - --endpoints=/etc/rollcall/endpoints/endpoints.yaml
+        {{- end }}
         {{- with .Values.controller }}
         - --leader-elect-lease-duration={{ .leaderElection.leaseDuration }}
         - --leader-elect-renew-deadline={{ .leaderElection.renewDeadline }}
@@ -102,11 +109,17 @@ spec:
           preStop:
             sleep: {seconds: 5}
         {{- end }}
-        {{- with .Values.extraVolumeMounts }}
+        {{- $mounts := .Values.extraVolumeMounts | default list }}
+        {{- $volumes := .Values.extraVolumes | default list }}
+        {{- if $endpointsSecret }}
+        {{- $mounts = append $mounts (dict "name" "rollcall-endpoints" "mountPath" "/etc/rollcall/endpoints" "readOnly" true) }}
+        {{- $volumes = append $volumes (dict "name" "rollcall-endpoints" "secret" (dict "secretName" $endpointsSecret)) }}
+        {{- end }}
+        {{- with $mounts }}
         volumeMounts:
           {{- toYaml . | nindent 10 }}
         {{- end }}
-      {{- with .Values.extraVolumes }}
+      {{- with $volumes }}
       volumes:
         {{- toYaml . | nindent 8 }}
       {{- end }}

@@ -12,6 +12,7 @@ import (
 	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/plan"
 	"rollcall.dev/rollcall/internal/plan/check"
+	"rollcall.dev/rollcall/internal/text"
 )
 
 // stop notes, once, a place where the real rollout would wait.
@@ -22,8 +23,8 @@ func (s *simulation) stop(reason v1alpha1.Reason, format string, args ...any) {
 	}
 }
 
-// withoutOutsideWaits returns a policy, which may be nil, with its windows always open and its Prometheus gates
-// passed, and notes each as a stop. The simulated clock then counts only work and soaks.
+// withoutOutsideWaits returns a policy, which may be nil, with its windows always open, and notes those and the gates
+// that ask the outside as stops. The simulated clock then counts only work and soaks.
 func (s *simulation) withoutOutsideWaits(object *v1alpha1.DaemonSetPolicy) *v1alpha1.DaemonSetPolicy {
 	rollout := s.rules.Rollout
 	if !s.rules.FollowsRollout() || s.rules.Problem != nil {
@@ -31,7 +32,7 @@ func (s *simulation) withoutOutsideWaits(object *v1alpha1.DaemonSetPolicy) *v1al
 	}
 	object = object.DeepCopy()
 	spec := object.Spec.Rollout
-	var windows, gates []string
+	var windows []string
 	for _, window := range spec.Windows {
 		windows = append(windows, fmt.Sprintf("%s from %q %s", window.Duration, window.Cron, cmp.Or(window.TimeZone, "UTC")))
 	}
@@ -41,15 +42,25 @@ func (s *simulation) withoutOutsideWaits(object *v1alpha1.DaemonSetPolicy) *v1al
 	} else if len(windows) > 0 {
 		s.stop(v1alpha1.ReasonOutsideWindow, "pods are replaced only in a window (%s); one is open now", strings.Join(windows, "; "))
 	}
-	for _, gate := range rollout.Prometheus {
-		gates = append(gates, gate.Name)
-	}
-	if len(gates) > 0 {
-		s.stop(v1alpha1.ReasonGateUnknown, "each wave must pass the Prometheus gates: %s", strings.Join(gates, ", "))
-		spec.Gates.Prometheus = nil
-	}
+	s.noteGatesThatAsk()
 	spec.Windows = nil
 	return object
+}
+
+func (s *simulation) noteGatesThatAsk() {
+	var queries, webhooks []string
+	for _, gate := range s.rules.Rollout.Prometheus {
+		queries = append(queries, fmt.Sprintf("%s, from %s after a node's pod is available", gate.Name, text.Duration(gate.Delay)))
+	}
+	if len(queries) > 0 {
+		s.stop(v1alpha1.ReasonGateUnknown, "each wave must pass the Prometheus gates: %s", strings.Join(queries, "; "))
+	}
+	for _, gate := range s.rules.Rollout.Webhooks {
+		webhooks = append(webhooks, fmt.Sprintf("%s, at the endpoint %s", gate.Name, gate.Endpoint))
+	}
+	if len(webhooks) > 0 {
+		s.stop(v1alpha1.ReasonGateUnknown, "each wave must pass the webhook gates: %s", strings.Join(webhooks, "; "))
+	}
 }
 
 // check passes what a preview takes for granted: that pods which are not known to be refused can be created, and that other workloads roll out.

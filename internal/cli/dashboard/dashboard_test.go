@@ -304,11 +304,11 @@ func TestWavesAndGatesFollowThePolicysStatus(t *testing.T) {
 		},
 		"out of range": {
 			at: &v1alpha1.WaveProgress{Name: "zones", Value: "c"}, failure: v1alpha1.Failure{Reason: v1alpha1.ReasonMetricOutOfRange, Gate: "drops-2", Message: "not Prometheus gate drops "},
-			waves: "canary Passed 1, zones/a Passed 1, zones/b Passed 2, zones/c Stopped 2", failed: "drops-2 <= 5", number: 4,
+			waves: "canary Passed 1, zones/a Passed 1, zones/b Passed 2, zones/c Stopped 2", failed: "drops-2 <= 5 after 5m", number: 4,
 		},
 		"without an answer": {
 			at: &v1alpha1.WaveProgress{Name: "zones", Value: "a"}, unknown: "drops",
-			waves: "canary Passed 1, zones/a Active 1, zones/b Ahead 2, zones/c Ahead 2", failed: "drops <= 5?", number: 2,
+			waves: "canary Passed 1, zones/a Active 1, zones/b Ahead 2, zones/c Ahead 2", failed: "drops <= 5 after 5m?", number: 2,
 		},
 	} {
 		fleet := previewtest.NewFleet(t, 6)

@@ -39,5 +39,5 @@ func (e effects) Check(ctx context.Context, request check.Request) check.Result 
 	if request.Kind == check.DryRun && !e.roll.dryRuns {
 		return check.Result{State: check.Pass}
 	}
-	return (&evaluator.Evaluator{Client: e.roll.Client, Prometheus: e.roll.Prometheus}).Check(ctx, e.ds, request)
+	return (&evaluator.Evaluator{Client: e.roll.Client, Endpoints: e.roll.Endpoints}).Check(ctx, e.ds, request)
 }

@@ -12,7 +12,7 @@ import (
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/kube"
-	"rollcall.dev/rollcall/internal/kube/evaluator"
+	"rollcall.dev/rollcall/internal/kube/remote"
 	"rollcall.dev/rollcall/internal/kube/rights"
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/policy"
@@ -36,10 +36,10 @@ type Options struct {
 	Rollout   *v1alpha1.Rollout
 	// Excused are nodes that cannot fail a gate.
 	Excused []string
-	// Prometheus is nil when there is none.
-	Prometheus *evaluator.Prometheus
-	Screen     Screen
-	Clock      clock.Clock
+	// Endpoints are what gates may ask.
+	Endpoints remote.Endpoints
+	Screen    Screen
+	Clock     clock.Clock
 	// Attended is set when a person can be asked whether to skip an empty wave, or to try an unproven revision on another node.
 	Attended bool
 }
@@ -99,7 +99,7 @@ func (r *Roll) Run(ctx context.Context) (*Result, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer r.checking.Wait()
 	defer cancel()
-	r.mirror = newMirror(r.Client, r.Clock, r.DaemonSet, plan.Options{Mode: policy.Terminal, NoPrometheus: r.Prometheus == nil}, "")
+	r.mirror = newMirror(r.Client, r.Clock, r.DaemonSet, plan.Options{Mode: policy.Terminal, Endpoints: r.Endpoints.Known()}, "")
 	r.mirror.probe, r.reporter = r.guard, reporter{mirror: r.mirror, screen: r.Screen, pending: map[string]*pendingReplacement{}}
 	if r.Rollout.NodePreparation == v1alpha1.PreparationWaitForDrain {
 		r.mirror.followWorkloads()

@@ -1,5 +1,5 @@
 // Package evaluator runs the planner's checks: whether a pod could be created, whether the workloads that a rollout waits
-// for are done, and what Prometheus says.
+// for are done, and what Prometheus and webhook gates say.
 package evaluator
 
 import (
@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"rollcall.dev/rollcall/internal/kube"
+	"rollcall.dev/rollcall/internal/kube/remote"
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/redact"
 	"rollcall.dev/rollcall/internal/model/revision"
@@ -19,9 +20,8 @@ const timeout = 15 * time.Second
 
 // Evaluator runs checks.
 type Evaluator struct {
-	Client *kube.Client
-	// Prometheus is nil when there is none to ask.
-	Prometheus *Prometheus
+	Client    *kube.Client
+	Endpoints remote.Endpoints
 	// Values says whether a result may repeat the values of a template that a refusal quotes.
 	Values redact.Mode
 	// StockUsers are the users that the guard names.
@@ -47,10 +47,9 @@ func (e *Evaluator) Check(ctx context.Context, ds *cluster.DaemonSet, request ch
 	case check.WaitFor:
 		return e.waitFor(ctx, ds, request)
 	case check.Prometheus:
-		if e.Prometheus == nil {
-			return check.Result{State: check.Unknown, Detail: "there is no Prometheus address"}
-		}
-		return e.Prometheus.Evaluate(ctx, request.Query, request.Nodes)
+		return e.Endpoints.Query(ctx, request)
+	case check.WebhookGate:
+		return e.Endpoints.Post(ctx, ds, request)
 	}
 	return check.Result{State: check.Unknown, Detail: "nothing runs checks of the kind " + string(request.Kind)}
 }

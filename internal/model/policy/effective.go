@@ -55,6 +55,7 @@ func Resolve(ds *cluster.DaemonSet, policy *v1alpha1.DaemonSetPolicy, mode Mode)
 	}
 	if e.Paced() {
 		e.Strategy = cluster.Strategy{Surge: ds.Strategy.Surge, Budget: ptr.Deref(e.Rollout.MaxUnavailable, ds.Strategy.Budget)}
+		e.Rollout.allowForDelays(ds)
 	}
 	return e
 }

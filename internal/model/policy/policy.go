@@ -70,7 +70,8 @@ type Rollout struct {
 	MaxFailedNodes intstr.IntOrString
 	MaxRestarts    int32
 	Deadline       time.Duration
-	Prometheus     []v1alpha1.PrometheusGate
+	Prometheus     []PrometheusGate
+	Webhooks       []v1alpha1.WebhookGate
 	WaitFor        []v1alpha1.Dependency
 	Windows        Windows
 	WaitForDrain   bool
@@ -147,7 +148,8 @@ func (r *Rules) compileRollout(spec *v1alpha1.Rollout, name string) *Rollout {
 		MaxFailedNodes: ptr.Deref(gates.MaxFailedNodes, intstr.FromString(defaultMaxFailedNodes)),
 		MaxRestarts:    ptr.Deref(gates.MaxRestarts, defaultMaxRestarts),
 		Deadline:       r.duration("spec.rollout.gates.progressDeadline", cmp.Or(gates.ProgressDeadline, defaultDeadline)),
-		Prometheus:     gates.Prometheus,
+		Prometheus:     r.compilePrometheus(gates.Prometheus),
+		Webhooks:       gates.Webhooks,
 		WaitFor:        spec.WaitFor,
 		Windows:        r.compileWindows(spec.Windows),
 		WaitForDrain:   spec.NodePreparation == v1alpha1.PreparationWaitForDrain,

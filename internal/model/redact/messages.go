@@ -33,6 +33,11 @@ func (m Mode) Secrets(objects ...map[string]any) Secrets {
 	return secretsOf(slices.DeleteFunc(values, func(value string) bool { return open[value] }))
 }
 
+// Values returns the secrets that are the given values, and those parts of them that look like a password or key.
+func Values(values ...string) Secrets {
+	return secretsOf(append(tokens(strings.Join(values, " ")), values...))
+}
+
 // tokens returns the parts of a value that look like a password or key, as in a URL or a script.
 func tokens(value string) []string {
 	words := strings.FieldsFunc(value, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`"'=:@/,;&?`, r) })

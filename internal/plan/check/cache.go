@@ -46,6 +46,9 @@ func (e *entry) interval(kind Kind) time.Duration {
 // Result returns the latest result of a check. A pass that is too old for the need reads as Pending.
 func (c *Cache) Result(need Need, now time.Time) Result {
 	e := c.entries[need.Request.key()]
+	if !need.CountedAt.IsZero() && !e.sent.After(need.CountedAt) {
+		return Result{}
+	}
 	if e.result.State == Pass && (e.sent.Before(need.NotBefore) || now.Sub(e.received) > passLifetime) {
 		return Result{}
 	}

@@ -1,5 +1,5 @@
 // Package check holds what the planner asks of the outside world, because no watch can tell it: whether a pod could be
-// created, what Prometheus says, and whether other workloads have rolled out. Package evaluator runs the checks.
+// created, what Prometheus or a webhook gate says, and whether other workloads have rolled out. Package evaluator runs the checks.
 package check
 
 import (
@@ -18,8 +18,10 @@ const (
 	DryRun Kind = "DryRun"
 	// Webhook asks whether the pod webhook would turn that pod into one of Stable, which could then be created.
 	Webhook Kind = "Webhook"
-	// Prometheus asks whether Query is within its bounds for Nodes.
+	// Prometheus asks whether Query is within its bounds for Nodes and OtherNodes.
 	Prometheus Kind = "Prometheus"
+	// WebhookGate tells Endpoint the Stage, Wave and Nodes of the rollout, and asks whether it may go on.
+	WebhookGate Kind = "WebhookGate"
 	// WaitFor asks whether Workloads have rolled out in step with Revision.
 	WaitFor Kind = "WaitFor"
 	// Guard asks whether the API server would refuse the stock controller's deletion of Pod, once that is marked.
@@ -29,7 +31,7 @@ const (
 )
 
 // Kinds lists every Kind.
-var Kinds = []Kind{DryRun, Webhook, Prometheus, WaitFor, Guard, WebhookReached}
+var Kinds = []Kind{DryRun, Webhook, Prometheus, WebhookGate, WaitFor, Guard, WebhookReached}
 
 // Request is one check to run. Its result is kept by Kind, Gate, Revision and Scope.
 type Request struct {
@@ -45,15 +47,29 @@ type Request struct {
 	Pod    string
 	Stable *revision.Revision
 	// Replaces is nil when no pod makes room first, as under surge.
-	Replaces  *revision.Revision
-	Query     v1alpha1.PrometheusGate
-	Nodes     []string
-	Workloads []v1alpha1.Dependency
+	Replaces          *revision.Revision
+	Query             v1alpha1.PrometheusGate
+	Nodes, OtherNodes []string
+	Endpoint, Wave    string
+	Stage             Stage
+	Workloads         []v1alpha1.Dependency
 
 	sent time.Time
 	// epoch is the cache's when the request was sent.
 	epoch int
 }
+
+// Stage is how far a rollout has come. Its values are sent to webhook gates, and public.
+type Stage string
+
+// The values of Stage.
+const (
+	StageUpdating Stage = "Updating"
+	StageSoaking  Stage = "Soaking"
+	// StageWaveEnd follows the soak. The wave passes only on an answer to a request of this stage.
+	StageWaveEnd   Stage = "WaveEnd"
+	StageProbation Stage = "Probation"
+)
 
 // State is what a check or a gate has come to. Its values are labels of metrics, and public.
 type State string
@@ -86,6 +102,8 @@ type Need struct {
 	Request Request
 	// NotBefore discounts a pass that was requested earlier.
 	NotBefore time.Time
+	// CountedAt discounts any result that was requested no later, so that none is counted twice.
+	CountedAt time.Time
 	// Complete, if set, adds what is costly to gather. It is called only when the request is sent.
 	Complete func(*Request)
 }

@@ -54,6 +54,9 @@ func For(rules *policy.Rollout) Set {
 	for _, spec := range rules.Prometheus {
 		gates.Wave = append(gates.Wave, prometheus{spec})
 	}
+	for _, spec := range rules.Webhooks {
+		gates.Wave = append(gates.Wave, webhook{spec})
+	}
 	return gates
 }
 
@@ -78,6 +81,8 @@ type Result struct {
 	Detail string
 	// Blame says whose fault a node gate's failure is.
 	Blame Blame
+	// Tolerated names the gates that have just used some of their failureLimit.
+	Tolerated []string
 	// Work has the checks that the gate needs, and when time alone will change its result. A gate takes no action.
 	Work work.List
 }
@@ -110,7 +115,7 @@ var bySeverity = []check.State{check.Pass, check.Pending, check.Unknown, check.F
 
 // with returns the result of some gates together with one more: the first of the most severe, with the work of all.
 func (r Result) with(g Gate, next Result) Result {
-	all := r.Work
+	all, tolerated := r.Work, slices.Concat(r.Tolerated, next.Tolerated)
 	all.Add(next.Work)
 	if !slices.Contains(bySeverity, next.State) {
 		next.State = check.Unknown
@@ -118,7 +123,7 @@ func (r Result) with(g Gate, next Result) Result {
 	if slices.Index(bySeverity, next.State) > slices.Index(bySeverity, r.State) {
 		r, r.Gate = next, g.Name()
 	}
-	r.Work = all
+	r.Work, r.Tolerated = all, tolerated
 	return r
 }
 
@@ -126,9 +131,11 @@ func (r Result) with(g Gate, next Result) Result {
 type Rollout struct {
 	DaemonSet *view.DaemonSet
 	Checks    check.Results
-	// Updated counts the nodes that run the target, and UpdatedNodes lists them by name.
-	Updated      int
-	UpdatedNodes func() []string
+	// Updated are the nodes that are available with the target, and Others those that are with stable. Each is empty unless a
+	// gate of the policy reads it.
+	Updated, Others Available
+	// Memory is the next one, in which Progress is nil on probation.
+	Memory *v1alpha1.Memory
 	// NotBefore is when the wave's soak ended, if it has. A check from before then says nothing about the whole soak.
 	NotBefore time.Time
 }

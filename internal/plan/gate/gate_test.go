@@ -18,8 +18,18 @@ func (r results) Result(need check.Need, _ time.Time) check.Result {
 	return check.Result{State: r[need.Request.Gate], Detail: "about " + need.Request.Gate}
 }
 
+var twoGates = gate.For(&policy.Rollout{Prometheus: []policy.PrometheusGate{
+	{PrometheusGate: v1alpha1.PrometheusGate{Name: "a"}}, {PrometheusGate: v1alpha1.PrometheusGate{Name: "b"}},
+}})
+
+type longAvailable struct{}
+
+func (longAvailable) First() (time.Time, bool) { return time.Time{}, true }
+
+func (longAvailable) Since(time.Time) []string { return []string{"node-1"} }
+
 func TestGatesPassOnlyIfEachHasPassed(t *testing.T) {
-	gates := gate.For(&policy.Rollout{Prometheus: []v1alpha1.PrometheusGate{{Name: "a"}, {Name: "b"}}}).Wave
+	gates := twoGates.Wave
 	for name, c := range map[string]struct {
 		results results
 		want    check.State
@@ -34,7 +44,7 @@ func TestGatesPassOnlyIfEachHasPassed(t *testing.T) {
 		"a slow gate hides no failure": {results{"b": check.Fail}, check.Fail, "b"},
 		"a state that nobody knows":    {results{"a": check.Pass, "b": "Skipped"}, check.Unknown, "b"},
 	} {
-		got := gates.Judge(gate.Rollout{DaemonSet: &view.DaemonSet{}, Checks: c.results, Updated: 1})
+		got := gates.Judge(gate.Rollout{DaemonSet: &view.DaemonSet{}, Checks: c.results, Updated: longAvailable{}, Memory: &v1alpha1.Memory{}})
 		if got.State != c.want || got.Gate != c.gate || (c.gate != "" && got.Detail != "about "+c.gate) || len(got.Work.Needs) != 2 {
 			t.Errorf("%s: got %+v; want %q from gate %q, and the checks of both", name, got, c.want, c.gate)
 		}
@@ -42,7 +52,7 @@ func TestGatesPassOnlyIfEachHasPassed(t *testing.T) {
 }
 
 func TestEachFailureHasOneGate(t *testing.T) {
-	gates := gate.For(&policy.Rollout{Prometheus: []v1alpha1.PrometheusGate{{Name: "a"}, {Name: "b"}}}).CanFail()
+	gates := twoGates.CanFail()
 	for _, c := range []struct {
 		failure v1alpha1.Failure
 		want    string

@@ -2,10 +2,10 @@ package pace
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/plan/check"
 	"rollcall.dev/rollcall/internal/plan/gate"
 	"rollcall.dev/rollcall/internal/plan/index"
@@ -78,10 +78,12 @@ func (d *decision) advance() status.Report {
 // judge evaluates some gates, and takes on the checks that they need. A check counts only if it ran no earlier than notBefore.
 func (d *decision) judge(gates gate.RolloutGates, notBefore time.Time) gate.Result {
 	result := gates.Judge(gate.Rollout{
-		DaemonSet: d.ds, Checks: d.checks, NotBefore: notBefore, Updated: d.nodes.Size(rollout.Updated),
-		UpdatedNodes: func() []string { return slices.Sorted(d.nodes.All(rollout.Updated).Names()) },
+		DaemonSet: d.ds, Checks: d.checks, NotBefore: notBefore, Updated: d.available.Updated, Others: d.available.Others, Memory: d.next,
 	})
-	d.result.Work.Add(result.Work)
+	policy.Tolerate(d.next, result.Tolerated, d.ds.Now)
+	// Of two needs for one check the first is sent, and the later judgement knows better how far the wave is.
+	result.Work.Add(d.result.Work)
+	d.result.Work = result.Work
 	return result
 }
 
@@ -104,7 +106,7 @@ func (d *decision) updateWave(w *wave.Wave, report status.Report) status.Report 
 	if next != nil || len(d.slots.In(slot.Stale))+len(d.slots.In(slot.Unused)) > 0 {
 		closed, opens := d.outsideWindow()
 		d.result.Work.WakeAt(opens)
-		if stop := cmp.Or(closed, d.awaitingNodeApproval(w, next), d.gateUnknown(w)); !stop.IsZero() {
+		if stop := cmp.Or(closed, d.awaitingNodeApproval(w, next), d.awaitingGate(w)); !stop.IsZero() {
 			return d.hold(stop)
 		}
 	}

@@ -54,14 +54,15 @@ type Result struct {
 
 // decision is the making of one Result.
 type decision struct {
-	ds       *view.DaemonSet
-	rollout  *view.Rollout
-	rules    *policy.Rollout
-	stored   *rollout.Memory
-	nodes    index.Reader[rollout.Set, *rollout.Node]
-	gates    gate.Set
-	checks   Checks
-	removals Removals
+	ds        *view.DaemonSet
+	rollout   *view.Rollout
+	rules     *policy.Rollout
+	stored    *rollout.Memory
+	nodes     index.Reader[rollout.Set, *rollout.Node]
+	gates     gate.Set
+	checks    Checks
+	removals  Removals
+	available rollout.Availability
 	// lostNodes went down with the target and were then taken away, and emptying is set if the target is to do without pods.
 	lostNodes []v1alpha1.LostNode
 	emptying  bool
@@ -90,6 +91,7 @@ func Decide(ds *view.DaemonSet, tracked rollout.View, slots *slot.Draft, checks 
 	d := &decision{
 		ds: ds, rollout: &ds.Rollout, rules: ds.Rules.Rollout, stored: tracked.Stored, nodes: tracked.Nodes, gates: tracked.Gates,
 		checks: checks, removals: removals, slots: slots, lostNodes: tracked.LostNodes, emptying: tracked.Emptying,
+		available: tracked.Available,
 	}
 	own := tracked.Stored.Memory
 	own.DaemonSetUID, own.Slots, own.NodeRecords, own.Removals = ds.UID, nil, nil, v1alpha1.Removals{}
@@ -98,6 +100,9 @@ func Decide(ds *view.DaemonSet, tracked rollout.View, slots *slot.Draft, checks 
 	report := d.decide()
 	report = cmp.Or(d.approveActions(), report)
 	d.result.Report = d.addStockNotes(report)
+	if d.next.Progress == nil && d.next.ProbationStart == nil {
+		d.next.ToleratedFailures = nil
+	}
 	d.result.Memory = *d.next
 	d.result.Memory.Slots = d.slots.Slots()
 	return d.result
@@ -197,6 +202,7 @@ func (d *decision) start() {
 	}
 	d.next.Reversion, d.next.CoverageBefore = nil, cluster.Count(d.nodes.Size(rollout.AdmittedByStable))
 	d.next.Progress = &v1alpha1.Progress{SpentPods: v1alpha1.NewNameSet(spent...), StableWasFailing: d.stableIsFailing()}
+	d.next.ToleratedFailures = nil
 	d.clearStableTrial()
 	d.recordReached(reached...)
 	// A slot that has cost nothing yet must not stand in the new attempt's way, and one that failed must not give it a

@@ -78,7 +78,11 @@ func (d *decision) awaitingNodeApproval(w *wave.Wave, next *rollout.Node) status
 	return status.Waiting(v1alpha1.ReasonAwaitingApproval, "%s is next in wave %s%s", next.Name, w.Title, d.advice("run "+d.hint("promote")+" to update it"))
 }
 
-func (d *decision) gateUnknown(w *wave.Wave) status.Report {
+// awaitingGate reports a gate that cannot be evaluated, or that is biding its time.
+func (d *decision) awaitingGate(w *wave.Wave) status.Report {
+	if d.waveGates.State == check.Pending && d.waveGates.Detail != "" && !w.Promoted {
+		return status.Progressing(v1alpha1.ReasonSoaking, "wave %s: %s", w.Title, d.waveGates.Detail)
+	}
 	if d.waveGates.State != check.Unknown || w.Promoted {
 		return status.Report{}
 	}

@@ -88,7 +88,7 @@ func (d *decision) judgeWave(w *wave.Wave) (status.Report, waveOutcome) {
 	case end.After(now) || unsettled:
 		return d.updating(w), waveOpen
 	case d.waveGates.State != check.Pass && !w.Promoted:
-		return cmp.Or(d.gateUnknown(w), status.Progressing(v1alpha1.ReasonSoaking, "checking the gates of wave %s", w.Title)), waveHeld
+		return cmp.Or(d.awaitingGate(w), status.Progressing(v1alpha1.ReasonSoaking, "checking the gates of wave %s", w.Title)), waveHeld
 	case d.needsApproval(w):
 		return status.Waiting(v1alpha1.ReasonAwaitingApproval, "wave %s is done on %s%s", w.Title, d.nodes.DescribeIn(w.ID, rollout.Updated),
 			d.advice("run "+d.hint("promote")+" to go on")), waveHeld

@@ -25,6 +25,7 @@ func (t *Tracker) Assess(v *view.Node, hasWork bool) (wave policy.WaveID, due wo
 	t.noteLost(v.Name, v.Node)
 	if v.Node == nil || t.ds.Rollout.State == view.Unpaced {
 		t.nodes.Delete(v.Name)
+		t.forgetAge(v.Name)
 		return wave, due
 	}
 
@@ -40,6 +41,7 @@ func (t *Tracker) Assess(v *view.Node, hasWork bool) (wave policy.WaveID, due wo
 	if t.withdrawn(v.Entry) && !t.HoldsSlot(v.Entry) {
 		due.Actions = append(due.Actions, n.fileWithdrawn(hasWork || len(due.Actions) > 0)...)
 	}
+	t.noteAge(n)
 	t.nodes.Put(index.Key{Wave: n.Wave, Name: v.Name}, n.sets, n)
 	return n.Wave, due
 }
@@ -48,6 +50,7 @@ func (t *Tracker) Assess(v *view.Node, hasWork bool) (wave policy.WaveID, due wo
 func (t *Tracker) Remove(name string) {
 	t.noteLost(name, nil)
 	t.nodes.Delete(name)
+	t.forgetAge(name)
 	t.slots.Remove(name)
 }
 

@@ -25,6 +25,8 @@ type Tracker struct {
 	slots  *slot.Table
 	// nodes has every node that exists, unless the rollout is Unpaced.
 	nodes index.Index[Set, *Node]
+	// updated and others are kept only for the gates that ask about nodes.
+	updated, others ages
 
 	// These follow from the rules and the stored memory.
 	gates           gate.Set
@@ -54,9 +56,10 @@ func New(ds *view.DaemonSet) *Tracker { return &Tracker{ds: ds, slots: slot.NewT
 
 // View is the read-only side of a Tracker.
 type View struct {
-	Stored *Memory
-	Nodes  index.Reader[Set, *Node]
-	Gates  gate.Set
+	Stored    *Memory
+	Nodes     index.Reader[Set, *Node]
+	Gates     gate.Set
+	Available Availability
 	// LostNodes went down with the target and were then taken away.
 	LostNodes []v1alpha1.LostNode
 	// Emptying is set when a person has approved a target that matches no node.
@@ -65,7 +68,7 @@ type View struct {
 
 // View returns where the rollout stands, and a draft of the slots for one decision to change.
 func (t *Tracker) View() (View, *slot.Draft) {
-	return View{Stored: &t.stored, Nodes: &t.nodes, Gates: t.gates, LostNodes: t.lostNodes, Emptying: t.emptying}, t.slots.Draft()
+	return View{Stored: &t.stored, Nodes: &t.nodes, Gates: t.gates, Available: Availability{&t.updated, &t.others}, LostNodes: t.lostNodes, Emptying: t.emptying}, t.slots.Draft()
 }
 
 // Load takes the stored memory, and returns the nodes that must be assessed again for it.

@@ -29,8 +29,9 @@ type DaemonSet struct {
 	Unscreened bool
 	// ControllerNode is the node that this controller runs on; empty if it is not known.
 	ControllerNode string
-	// ScreenedSince is that of plan.Options.
+	// ScreenedSince and AssumeAnswers are those of plan.Options.
 	ScreenedSince time.Time
+	AssumeAnswers bool
 }
 
 // Fleet is the read-only side of fleet.Fleet.

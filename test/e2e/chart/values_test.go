@@ -1,6 +1,7 @@
 package chart_test
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,6 +16,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"rollcall.dev/rollcall/deploy"
+	"rollcall.dev/rollcall/internal/files/endpoints"
 	"rollcall.dev/rollcall/test/harness"
 )
 
@@ -78,21 +80,25 @@ func TestBadValuesAreRefusedByName(t *testing.T) {
 		"dnsPolicy=None":                             "dnsPolicy",
 		"extraVolumeMounts[0].name=ca":               "mountPath",
 		"apiServer.port=70000":                       "apiServer.port",
-		"controller.prometheusUrl=http://prometheus": "prometheusUrl",
-		"controller.prometheusURL=prometheus:9090":   "controller.prometheusURL",
-		"controller.kubeAPIQPS=0":                    "controller.kubeAPIQPS",
-		"controller.deletions.maxAge=7d":             "controller.deletions.maxAge",
-		"controller.extraArgs={--mode=replace}":      "controller.extraArgs has --mode=replace",
-		"resources.limit.memory=1Gi":                 "limit",
-		"guard.stockUsers={a'b}":                     "guard.stockUsers",
-		"defaultPolicy.enable=true":                  "enable",
-		"controller.extraArgs={--stock-users=a}":     "controller.extraArgs has --stock-users",
-		"webhooks.port=443":                          "webhooks.port",
-		"health.port=10290":                          "must all differ",
-		"hostNetwork=true,webhooks.port=10250":       "webhooks.port 10250 is the kubelet's",
-		"networkPolicy.enabled=true":                 "networkPolicy.webhooksFrom is required",
-		"networkPolicy.webhooksFrom[0].cidr=::/0":    "networkPolicy.webhooksFrom",
-		"networkPolicy.enabled=true," + replaceMode:  "would have no effect",
+		"endpoints.existingSecret=mine,endpoints.prometheus.url=http://p.test":             "takes the place of",
+		"controller.prometheusURL=http://p.test,endpoints.prometheus.url=http://p.test":    "both name a Prometheus",
+		"endpoints.notifications[0].name=ops":                                              "sends no notifications",
+		replaceMode + ",endpoints.gates[0].name=a,endpoints.gates[0].url=http://a.ops.svc": "endpoints.gates[0].url names a Service",
+		"controller.prometheusUrl=http://prometheus":                                       "prometheusUrl",
+		"controller.prometheusURL=prometheus:9090":                                         "controller.prometheusURL",
+		"controller.kubeAPIQPS=0":                                                          "controller.kubeAPIQPS",
+		"controller.deletions.maxAge=7d":                                                   "controller.deletions.maxAge",
+		"controller.extraArgs={--mode=replace}":                                            "controller.extraArgs has --mode=replace",
+		"resources.limit.memory=1Gi":                                                       "limit",
+		"guard.stockUsers={a'b}":                                                           "guard.stockUsers",
+		"defaultPolicy.enable=true":                                                        "enable",
+		"controller.extraArgs={--stock-users=a}":                                           "controller.extraArgs has --stock-users",
+		"webhooks.port=443":                                                                "webhooks.port",
+		"health.port=10290":                                                                "must all differ",
+		"hostNetwork=true,webhooks.port=10250":                                             "webhooks.port 10250 is the kubelet's",
+		"networkPolicy.enabled=true":                                                       "networkPolicy.webhooksFrom is required",
+		"networkPolicy.webhooksFrom[0].cidr=::/0":                                          "networkPolicy.webhooksFrom",
+		"networkPolicy.enabled=true," + replaceMode:                                        "would have no effect",
 
 		"metrics.podMonitor.enabled=true,metrics.serviceMonitor.enabled=true": "turn one off",
 		"metrics.prometheusRule.enabled=true,metrics.enabled=false":           "metrics.prometheusRule.enabled needs metrics.enabled",
@@ -119,6 +125,30 @@ func TestPrometheusCanBeResolved(t *testing.T) {
 		replaceMode + ",controller.prometheusURL=http://p.svc.example.com/a.svc": corev1.DNSDefault,
 	} {
 		harness.Equal(t, "the dnsPolicy with "+values, object[appsv1.Deployment](t, render(t, "--set="+values), "Deployment").Spec.Template.Spec.DNSPolicy, want)
+	}
+}
+
+func TestEndpointsComeFromASecret(t *testing.T) {
+	needHelm(t)
+	const inline = "--set=endpoints.gates[0].name=smoke,endpoints.gates[0].url=https://smoke.test/planted"
+	for values, secret := range map[string]string{inline: "rollcall-endpoints", "--set=endpoints.existingSecret=mine": "mine"} {
+		manifest := render(t, values)
+		pod := object[appsv1.Deployment](t, manifest, "Deployment").Spec.Template.Spec
+		harness.Equal(t, "the Secret", pod.Volumes[0].Secret.SecretName, secret)
+		if container := pod.Containers[0]; !slices.Contains(container.Args, "--endpoints="+container.VolumeMounts[0].MountPath+"/endpoints.yaml") || strings.Contains(manifest, "planted") {
+			t.Errorf("with %s, the file is not passed, or the address is in the open:\n%s", values, manifest)
+		}
+	}
+	manifest, path := render(t, inline), filepath.Join(t.TempDir(), "endpoints.yaml")
+	harness.Must(t, os.WriteFile(path, object[corev1.Secret](t, manifest, "Secret").Data["endpoints.yaml"], 0o600))
+	file, err := endpoints.Load(path)
+	harness.Must(t, err)
+	harness.Equal(t, "the address", file.Gates["smoke"].URL.String(), "https://smoke.test/planted")
+	annotations := func(manifest string) map[string]string {
+		return object[appsv1.Deployment](t, manifest, "Deployment").Spec.Template.Annotations
+	}
+	if maps.Equal(annotations(manifest), annotations(render(t, inline+"-again"))) {
+		t.Error("a new address does not restart the controller")
 	}
 }
 

@@ -97,7 +97,7 @@ func TestPrometheusGateHoldsAndThenFails(t *testing.T) {
 		fmt.Fprintf(w, `{"status":"success","data":{"resultType":"vector","result":[%s]}}`, result.Load())
 	}))
 	defer prometheus.Close()
-	file := r.file(policyOf(`  rollout: {waves: [{count: 1, soak: 0s}], gates: {prometheus: [{name: drops, query: 'drops{node=~"$nodes"}', max: "5"}]}}`))
+	file := r.file(policyOf(`  rollout: {waves: [{count: 1, soak: 0s}], gates: {prometheus: [{name: drops, query: 'drops{node=~"$nodes"}', max: "5", initialDelay: 0s}]}}`))
 	r.SetImage(app, v2)
 	r.roll("--policy", file).ends(2, "--prometheus-url")
 

@@ -121,6 +121,8 @@ func TestCRDRefusesBadPoliciesByField(t *testing.T) {
 		{requirement("operator: Exists, values: [b]"), "rollout.waves[1].selector.matchExpressions[0].values", "must be empty"},
 		{rollout("gates: {maxRestarts: -1}"), "rollout.gates.maxRestarts", "greater than or equal to 0"},
 		{rollout("gates: {progressDeadline: 0s}"), "rollout.gates.progressDeadline", "longer than 0"},
+		{gate(`name: a, query: up, max: "1", failureLimit: -1`), "rollout.gates.prometheus[0].failureLimit", "greater than or equal to 0"},
+		{rollout(`gates: {webhooks: [{name: a, endpoint: "https://a.test"}]}`), "rollout.gates.webhooks[0].endpoint", "not an address"},
 		{gate("name: a, query: up"), "rollout.gates.prometheus[0].max", "give min, max or both"},
 		{gate(`name: a, max: "1"`), "rollout.gates.prometheus[0].query", "Required"},
 		{gate("name: a, query: up, max: NaN"), "rollout.gates.prometheus[0].max", "decimal number"},

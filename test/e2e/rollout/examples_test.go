@@ -57,12 +57,17 @@ func TestExamples(t *testing.T) {
 	}
 }
 
-// skipSoaks takes the soaks out of the policy, and leaves the rest.
+// skipSoaks takes the soaks and the gates' delays out of the policy, and leaves the rest.
 func (r *rig) skipSoaks() {
 	r.t.Helper()
 	spec := r.GetPolicy(agent).Spec
 	for i := range spec.Rollout.Waves {
 		spec.Rollout.Waves[i].Soak = "0s"
+	}
+	if gates := spec.Rollout.Gates; gates != nil {
+		for i := range gates.Prometheus {
+			gates.Prometheus[i].InitialDelay = "0s"
+		}
 	}
 	text, err := yaml.Marshal(spec)
 	harness.Must(r.t, err)

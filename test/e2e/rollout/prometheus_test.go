@@ -14,13 +14,25 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
-	"rollcall.dev/rollcall/internal/kube/evaluator"
+	"rollcall.dev/rollcall/internal/files/endpoints"
+	"rollcall.dev/rollcall/internal/kube/remote"
 	"rollcall.dev/rollcall/internal/plan/check"
 	"rollcall.dev/rollcall/test/harness"
 	"rollcall.dev/rollcall/test/harness/process"
 )
+
+const envPrometheus = "ROLLCALL_PROMETHEUS_BINARY"
+
+func needPrometheus(t *testing.T) {
+	t.Helper()
+	if os.Getenv(envPrometheus) == "" {
+		t.Skip("needs Prometheus: run make test-prometheus")
+	}
+	needCRD(t)
+}
 
 // exporter serves a gauge, drops, with a value for each node that has been given one.
 type exporter struct{ byNode sync.Map }
@@ -33,7 +45,7 @@ func (e *exporter) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
 }
 
 // startPrometheus runs a Prometheus that scrapes the exporter, and returns its address.
-func startPrometheus(t *testing.T, binary string, e *exporter) (string, *process.Process) {
+func startPrometheus(t *testing.T, e http.Handler) (string, *process.Process) {
 	t.Helper()
 	target := httptest.NewServer(e)
 	t.Cleanup(target.Close)
@@ -45,7 +57,7 @@ func startPrometheus(t *testing.T, binary string, e *exporter) (string, *process
 	group, err := process.NewGroup(dir)
 	harness.Must(t, err)
 	t.Cleanup(func() { harness.Must(t, group.Close()) })
-	p, err := group.Start("prometheus", exec.Command(binary, "--config.file="+config, "--storage.tsdb.path="+filepath.Join(dir, "data"),
+	p, err := group.Start("prometheus", exec.Command(os.Getenv(envPrometheus), "--config.file="+config, "--storage.tsdb.path="+filepath.Join(dir, "data"),
 		"--web.listen-address=127.0.0.1:0"), filepath.Join(dir, "log"))
 	harness.Must(t, err)
 
@@ -63,19 +75,15 @@ func startPrometheus(t *testing.T, binary string, e *exporter) (string, *process
 }
 
 func TestRealPrometheus(t *testing.T) {
-	binary := os.Getenv("ROLLCALL_PROMETHEUS_BINARY")
-	if binary == "" {
-		t.Skip("needs Prometheus: run make test-prometheus")
-	}
-	needCRD(t)
+	needPrometheus(t)
 	var drops exporter
-	address, prometheus := startPrometheus(t, binary, &drops)
+	address, prometheus := startPrometheus(t, &drops)
 	replace.startController(t, sandbox, "--prometheus-url="+address)
 	r := newRig(t, sandbox, replace, 0)
 	canary := r.AddNode(func(node *corev1.Node) { node.Name = "a.example.com" })
 	other := r.AddNode(func(node *corev1.Node) { node.Name = "b.example.com" })
 	gated := func(query string) string {
-		return fmt.Sprintf(`rollout: {onFailure: Rollback, waves: [{name: canary, count: 1}], gates: {prometheus: [{name: drops, query: %q, max: "5"}]}}`, query)
+		return fmt.Sprintf(`rollout: {onFailure: Rollback, waves: [{name: canary, count: 1}], gates: {prometheus: [{name: drops, query: %q, max: "5", initialDelay: 0s}]}}`, query)
 	}
 	// Neither a node that an unescaped dot would match, nor one that is not updated yet, may fail the gate.
 	drops.byNode.Store(strings.ReplaceAll(canary, ".", "x"), "100")
@@ -118,11 +126,50 @@ func TestRealPrometheus(t *testing.T) {
 	r.staysAt(canary)
 }
 
+func TestRealPrometheusJudgesTheNewPod(t *testing.T) {
+	needPrometheus(t)
+	r := newRig(t, sandbox, replace, 3)
+	// Each node has a counter of errors, which rises while the node has a pod of v2.
+	var counted sync.Mutex
+	counts := map[string]int{}
+	address, _ := startPrometheus(t, http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		pods, err := sandbox.Client.CoreV1().Pods(r.Namespace).List(request.Context(), metav1.ListOptions{})
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusBadGateway)
+			return
+		}
+		counted.Lock()
+		defer counted.Unlock()
+		for _, pod := range pods.Items {
+			if pod.Spec.Containers[0].Image == "agent:v2" && pod.DeletionTimestamp == nil {
+				counts[pod.Spec.NodeName]++
+			}
+		}
+		w.Header().Set("Content-Type", "text/plain; version=0.0.4")
+		for _, node := range r.Nodes {
+			fmt.Fprintf(w, "errors_total{node=%q} %d\n", node, counts[node])
+		}
+	}))
+	replace.startController(t, sandbox, endpointsFlag(t, "prometheus: {url: %q}", address))
+	r.start(`rollout: {waves: [{name: canary, count: 1, soak: 0s}], gates: {prometheus: [{name: errors, query: 'max(increase(errors_total{node=~"$nodes"}[8s]))', max: "0"}]}}`)
+	harness.Eventually(t, "the good release to have samples", func() error { return holds(t, address, `increase(errors_total[8s]) == 0`) })
+
+	t.Log("A bad release fails at the canary, with no soak and no delay set.")
+	r.release("v2")
+	r.awaitPhase(v1alpha1.PhaseHalted, v1alpha1.ReasonMetricOutOfRange, "errors is")
+	r.wantReached("v2", r.Nodes[0])
+
+	t.Log("The fix passes, although the query has the bad release's errors when it begins.")
+	harness.Must(t, holds(t, address, `increase(errors_total[8s]) > 0`))
+	r.release("v3")
+	r.awaitStable("v3")
+}
+
 // holds returns nil if a query has a result.
 func holds(t *testing.T, address, query string) error {
-	prometheus, err := evaluator.NewPrometheus(address)
+	prometheus, err := endpoints.At(address)
 	harness.Must(t, err)
-	if answer := prometheus.Evaluate(t.Context(), v1alpha1.PrometheusGate{Query: query}, nil); answer.State != check.Pass {
+	if answer := (remote.Endpoints{Prometheus: prometheus}).Query(t.Context(), check.Request{Query: v1alpha1.PrometheusGate{Query: query}}); answer.State != check.Pass {
 		return errors.New(answer.Detail)
 	}
 	return nil

@@ -71,7 +71,7 @@ func Failure(page *terminal.Page, failed *roll.Failed, ds text.DaemonSet, connec
 	} else {
 		command(ds.Rollcall("roll"))
 	}
-	if failed.Reason != v1alpha1.ReasonMetricOutOfRange && len(failed.Nodes) > 0 {
+	if failed.Reason != v1alpha1.ReasonMetricOutOfRange && failed.Reason != v1alpha1.ReasonWebhookGateFailed && len(failed.Nodes) > 0 {
 		page.Gap()
 		page.Line(terminal.Plain.Text("To look closer:"))
 		command(ds.Rollcall("explain", "--node", failed.Nodes[0]))
