@@ -86,7 +86,7 @@ func read(path string) (data []byte, err error) {
 
 func parse(data []byte, dir string) (file File, fault *manifest.Error) {
 	root, fault := parseYAML(data)
-	if root == nil {
+	if fault != nil {
 		return file, fault
 	}
 	var doc document

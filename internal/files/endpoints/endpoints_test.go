@@ -36,7 +36,7 @@ func TestSpellingsOfOneFile(t *testing.T) {
 			t.Errorf("%s: read %+v, %v", name, file, err)
 		}
 	}
-	if file, err := load(t, "# none yet\n"); err != nil || file.Prometheus != nil || len(file.Gates) > 0 {
+	if file, err := load(t, "gates: []"); err != nil || file.Prometheus != nil || len(file.Gates) > 0 {
 		t.Errorf("a file with no endpoints: %+v, %v", file, err)
 	}
 }
@@ -53,7 +53,12 @@ func TestABadFileIsRefusedWithItsLineAndNoValue(t *testing.T) {
 		"prometheus:\n  url: hush.test:9090":                 "2: url is not an http or https address",
 		"prometheus:\n  url: http://u:hush%@p.test":          "2: url is not an http or https address",
 		"prometheus:\n  url: a\n  url: hush":                 "3: the key is given twice",
-		"prometheus:\n\turl: hush":                           "2: invalid YAML",
+		"prometheus:\n\turl: hush":                           "2: a tab in the indentation",
+		"":                                                   "1: the file is empty",
+		"prometheus: {url: hush":                             "1: invalid YAML",
+		"```yaml\ngates: []\n```":                            "1: a Markdown fence",
+		"prometheus:\n  url:\u00a0hush\n  httpConfig: {}":    "2: a no-break space",
+		"// hush\n{\n  \"gates\": []\n}":                     "1: a comment that starts with //",
 		"gates: []\n---\ngates: []":                          "3: a second YAML document",
 		"gates: {name: a, url: hush}":                        "1: gates must be a list",
 		"gates:\n- {name: a, url: 'http://hush'}\n-":         "3: an item of gates is empty",

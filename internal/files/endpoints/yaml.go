@@ -19,13 +19,26 @@ const fixQuote = "put the value in quotes"
 var (
 	yamlMessage   = regexp.MustCompile(`(?s)^(?:yaml: )?(?:unmarshal errors:\s*)?(?:line (\d+): )?(.*)$`)
 	unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)' referenced$`)
+
+	// slips are causes of syntax errors that the parser's message does not name.
+	slips = []struct {
+		pattern    *regexp.Regexp
+		cause, fix string
+	}{
+		{regexp.MustCompile("(?m)^```"), "a Markdown fence", "remove it"},
+		{regexp.MustCompile(`(?m)^ *\t+ *[\w-]`), "a tab in the indentation, which YAML forbids", "indent with spaces"},
+		{regexp.MustCompile(`(?m)(^ *|:)\x{a0}`), "a no-break space", "type a plain space in its place"},
+		{regexp.MustCompile(`(?m)^[ \t]*//`), "a comment that starts with //", "start it with #"},
+	}
 )
 
-// parseYAML returns the file's one document; nil if it has none.
+// parseYAML returns the file's one document.
 func parseYAML(data []byte) (root *yaml.Node, fault *manifest.Error) {
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
 		var doc yaml.Node
 		switch err := decoder.Decode(&doc); {
+		case errors.Is(err, io.EOF) && root == nil:
+			return nil, refuse(1, "the file is empty", "write gates: [] if there are to be no endpoints")
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:
@@ -44,10 +57,18 @@ func syntaxError(data []byte, err error) *manifest.Error {
 	line, problem := splitMessage(err)
 	if anchor := unknownAnchor.FindStringSubmatch(problem); anchor != nil {
 		before, _, _ := bytes.Cut(data, []byte("*"+anchor[1]))
-		return refuse(bytes.Count(before, []byte("\n"))+1, "a value starts with *, and names no anchor", fixQuote)
+		return refuse(lineAfter(before), "a value starts with *, and names no anchor", fixQuote)
 	}
-	return refuse(max(line, 1), "invalid YAML: "+problem, "check the text from there on, and indent with spaces")
+	for _, slip := range slips {
+		// The parser may notice a slip only on the next line.
+		if at := slip.pattern.FindIndex(data); at != nil && lineAfter(data[:at[0]]) <= line+1 {
+			return refuse(lineAfter(data[:at[0]]), slip.cause, slip.fix)
+		}
+	}
+	return refuse(max(line, 1), "invalid YAML: "+problem, "check the text from there on")
 }
+
+func lineAfter(text []byte) int { return bytes.Count(text, []byte("\n")) + 1 }
 
 func splitMessage(err error) (line int, problem string) {
 	parts := yamlMessage.FindStringSubmatch(err.Error())
