@@ -37,6 +37,8 @@ type Memory struct {
 	Paused bool `json:"paused,omitempty"`
 	// Progress is how far the rollout of the target has come.
 	Progress *Progress `json:"progress,omitempty"`
+	// Staging is the account of spec.rollout.firstInstall.
+	Staging *Staging `json:"staging,omitempty"`
 	// Slots are the nodes whose pod is being replaced. Each counts against maxUnavailable.
 	// +listType=atomic
 	Slots []Slot `json:"slots,omitempty"`
@@ -152,7 +154,7 @@ type Progress struct {
 	// Members are the nodes chosen for the waves that have a count.
 	// +listType=atomic
 	Members []WaveMembers `json:"members,omitempty"`
-	// AdmitsNewNodes is set once the first wave has passed: nodes that only the target admits then get their pod.
+	// AdmitsNewNodes is set once the first wave has passed: nodes that only the target admits then begin to get their pod.
 	AdmitsNewNodes bool `json:"admitsNewNodes,omitempty"`
 	// Promoted is set by `rollcall promote --full`.
 	Promoted bool `json:"promoted,omitempty"`
@@ -251,6 +253,8 @@ type Failure struct {
 	Nodes []string `json:"nodes,omitempty"`
 	// Time is when it failed.
 	Time metav1.MicroTime `json:"time"`
+	// FirstInstall is set if it failed as the DaemonSet's first install.
+	FirstInstall bool `json:"firstInstall,omitempty"`
 	// Aborted is set by `rollcall abort`, which rolls back whatever onFailure says.
 	Aborted bool `json:"aborted,omitempty"`
 }

@@ -102,6 +102,9 @@ type Rollout struct {
 	// Probation is how long the gates go on after the last wave, while the phase is already Stable. A gate that fails in
 	// that time on two nodes, or on all, is answered as onFailure says. It defaults to 10m.
 	Probation Duration `json:"probation,omitempty"`
+	// FirstInstall is how a new DaemonSet reaches its nodes, and a new template those that it adds. Staged, the default,
+	// takes them through the waves and gates in batches that double. AllAtOnce does not.
+	FirstInstall FirstInstall `json:"firstInstall,omitempty"`
 	// OnFailure is what follows a failed gate. Halt stops the rollout where it is. Rollback returns the updated nodes
 	// to the stable revision, without editing the DaemonSet.
 	// +kubebuilder:default=Halt

@@ -8,7 +8,7 @@ type Reason string
 const (
 	// ReasonUpToDate means that there is nothing to roll out.
 	ReasonUpToDate Reason = "UpToDate"
-	// ReasonInstalling means that the DaemonSet is new, and none of its pods is available yet.
+	// ReasonInstalling means that the DaemonSet is new: its first install is under way, or none of its pods is available yet.
 	ReasonInstalling Reason = "Installing"
 	// ReasonUpdating means that pods are being replaced or removed.
 	ReasonUpdating Reason = "Updating"
@@ -44,7 +44,7 @@ const (
 	ReasonPodsFailing Reason = "PodsFailing"
 	// ReasonHeldBack means that the policy no longer has spec.rollout, and what that held back is still held.
 	ReasonHeldBack Reason = "HeldBack"
-	// ReasonTooManyDown means that more nodes are unavailable than maxDown allows.
+	// ReasonTooManyDown means that more nodes are unavailable than maxDown allows, or most of those with a first pod.
 	ReasonTooManyDown Reason = "TooManyDown"
 	// ReasonCreationRefused means that the API server would refuse the new pod, so the old one stays.
 	ReasonCreationRefused Reason = "CreationRefused"

@@ -254,7 +254,7 @@ func (a *auditor) checkRevision(action work.Action) {
 	if policy.FailureOf(&status.Memory, hash) != nil {
 		a.failf("tried failed revision %s again on %s", hash, node)
 	}
-	if !a.granted[node][hash] && (!onlyTarget || status.Progress == nil || !status.Progress.AdmitsNewNodes) {
+	if !a.granted[node][hash] && (!onlyTarget || status.Progress == nil || !policy.StagedOf(status.Staging).Covers(a.Nodes[node], true) && !status.Progress.AdmitsNewNodes) {
 		a.failf("%s got %s, though the rollout has not reached it", node, hash)
 	}
 }
@@ -269,7 +269,8 @@ func (a *auditor) grant(node, hash string) {
 func (a *auditor) checkStep(decision plan.Decision) {
 	a.unkept = false
 	a.recover()
-	if a.onlyDeletes() {
+	// Only the canary of a first install can show that there is no guard.
+	if triesGuard := a.stored.Guarded && a.stored.StableRevision == "" && len(a.Pods) <= 1; a.onlyDeletes() && !triesGuard {
 		a.checkCompanion(decision)
 	}
 	if decision.PolicyStatus == nil {

@@ -197,6 +197,9 @@ func (d dice) history() []string {
 			commands = append(commands, "wait "+d.pick("0s", "1s", "2s", "3s", "7s", "20s", "1m", "3m"))
 		}
 	}
+	if d.paced && d.IntN(2) == 0 {
+		return slices.Insert(commands, 0, "new")
+	}
 	return commands
 }
 

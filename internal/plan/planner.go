@@ -61,6 +61,8 @@ type Planner struct {
 	memory   v1alpha1.Memory
 	// departed is nil unless a policy has just gone.
 	departed *departed
+	// successor is set if the DaemonSet takes the place of one that was just deleted.
+	successor bool
 
 	// view is what the parts read. Refresh derives it from the above, where stale says so.
 	view  view.DaemonSet

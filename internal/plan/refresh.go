@@ -29,7 +29,8 @@ func (p *Planner) Refresh(now time.Time) {
 
 // mode returns what can be done about the DaemonSet's pods just now.
 func (p *Planner) mode() policy.Mode {
-	if p.guard.Works(p.memory.Guarded) {
+	// The guard can be tried only on a pod, so a first install takes it to work until its canary has shown otherwise.
+	if p.guard.Works(p.memory.Guarded || p.view.Installing) {
 		return policy.Guarded
 	}
 	return p.options.Mode
@@ -46,7 +47,9 @@ func (p *Planner) refresh() {
 		stale.spec = stale.spec || previous == nil || !previous.Current.Equal(ds.History.Current)
 	}
 	if stale.memory || stale.history {
-		p.memory = p.recall()
+		if p.memory = p.recall(); stale.history {
+			p.successor = p.takesPlaceOfDeleted()
+		}
 		for node := range p.tracker.Load(p.memory).Union(p.remover.Load(p.memory.Removals)) {
 			p.fleet.Touch(node)
 		}
@@ -68,6 +71,7 @@ func (p *Planner) refresh() {
 
 	// The rollout's state can depend on the fleet's counts, and every assessment depends on that state.
 	changed := p.fleet.Refresh(ds.Now)
+	ds.Installing = p.installing()
 	next, change := p.tracker.Update(stale.history, stale.spec)
 	if ds.Rollout = next; change == rollout.Reset {
 		p.checks.Reset()

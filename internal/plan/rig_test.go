@@ -49,6 +49,8 @@ type rig struct {
 	// templates are those of every revision that there has been, by hash.
 	templates map[string]*cluster.Template
 	serial    int
+	// begun is set once time has passed, or the command `new` has been given.
+	begun bool
 	// onSay, if set, is told what commands answer.
 	onSay func(string)
 }
@@ -133,6 +135,7 @@ var steering = map[string]policy.Command{
 //	mode replace|guarded|companion|companion-without-webhook|terminal      webhook up|down      quota REPLACEMENTS
 //	guard install|remove|lift     stock-user NAME   stop (until the next restart)     recreate-orphaning SETTING=VALUE...
 //	errors-from IMAGE...          show-requests
+//	new (the policy sees the first install; without this, the DaemonSet covers its first nodes at once)
 func (r *rig) do(line string) error {
 	verb, rest, _ := strings.Cut(line, " ")
 	args := strings.Fields(rest)
@@ -208,7 +211,12 @@ func (r *rig) do(line string) error {
 	case "restart":
 		r.Restart()
 		r.caughtUpAt = time.Time{}
+	case "new":
+		r.begun = true
 	case "wait":
+		if err := r.begin(); err != nil {
+			return err
+		}
 		return r.Advance(mustDuration(rest))
 	default:
 		command, ok := steering[verb]
@@ -218,6 +226,22 @@ func (r *rig) do(line string) error {
 		r.steer(verb, command)
 	}
 	return nil
+}
+
+// begin has the DaemonSet cover its first nodes at once, so that most stories can start with a running fleet.
+func (r *rig) begin() error {
+	begun := r.begun
+	if r.begun = true; begun || r.Policy == nil || !policy.Stages(&r.Policy.Spec) {
+		return nil
+	}
+	set := func(how v1alpha1.FirstInstall) {
+		next := r.Policy.DeepCopy()
+		next.Spec.Rollout.FirstInstall, next.Generation = how, next.Generation+1
+		r.SetPolicy(next)
+	}
+	defer set(r.Policy.Spec.Rollout.FirstInstall)
+	set(v1alpha1.FirstInstallAllAtOnce)
+	return r.Advance(0)
 }
 
 // orphan does what deleting the DaemonSet with --cascade=orphan does to its pods and revisions.
@@ -292,6 +316,10 @@ func (r *rig) editNode(name string, edits []string) {
 			node.Leaving = true
 		case "behave":
 			r.nodeBehavior[name] = value
+		case "startup-taint":
+			if untaint("example.com/agent-not-ready"); value != "" {
+				node.Taints = append(node.Taints, corev1.Taint{Key: "example.com/agent-not-ready", Effect: corev1.TaintEffect(value)})
+			}
 		case "taint":
 			if untaint("dedicated"); value != "" {
 				node.Taints = append(node.Taints, corev1.Taint{Key: "dedicated", Effect: corev1.TaintEffect(value)})
@@ -391,7 +419,7 @@ func (r *rig) setPolicy(spec string, plain bool) error {
 	return nil
 }
 
-// turnOffDefaults sets what CHANGELOG.md gives for a rollout with no canary, soak, probation or removal limit, unless the
+// turnOffDefaults sets what CHANGELOG.md gives for a rollout with no canary, soak, probation, staging or removal limit, unless the
 // spec has a value of its own. Tests of other rules are shorter so.
 func turnOffDefaults(spec *v1alpha1.DaemonSetPolicySpec) {
 	rollout := spec.Rollout
@@ -404,6 +432,7 @@ func turnOffDefaults(spec *v1alpha1.DaemonSetPolicySpec) {
 	for i := range rollout.Waves {
 		rollout.Waves[i].Soak = cmp.Or(rollout.Waves[i].Soak, "0s")
 	}
+	rollout.FirstInstall = cmp.Or(rollout.FirstInstall, v1alpha1.FirstInstallAllAtOnce)
 	rollout.Probation, spec.Removal = cmp.Or(rollout.Probation, "0s"), cmp.Or(spec.Removal, &v1alpha1.Removal{})
 	spec.Removal.Grace, spec.Removal.Limit = cmp.Or(spec.Removal.Grace, "0s"), cmp.Or(spec.Removal.Limit, new(intstr.FromString("100%")))
 }

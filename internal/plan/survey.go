@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"rollcall.dev/rollcall/internal/model/fleet"
+	"rollcall.dev/rollcall/internal/model/placement"
 	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/model/revision"
 	"rollcall.dev/rollcall/internal/plan/view"
@@ -22,6 +23,8 @@ type Survey struct {
 	History *revision.History
 	// Stable is nil unless a policy paces the DaemonSet and has a stable revision.
 	Stable *revision.Revision
+	// Installing is set during a staged first install.
+	Installing bool
 	// Previous is the hash of the revision that was stable before; empty if none is known.
 	Previous string
 	// OutdatedHashes are the revisions of available pods that are not updated, the most common first.
@@ -73,7 +76,7 @@ func (p *Planner) Find(hash string) *revision.Revision {
 func (p *Planner) Survey() Survey {
 	ds := &p.view
 	survey := Survey{
-		Rules: ds.Rules, Counts: p.fleet.Counts(), History: ds.History,
+		Rules: ds.Rules, Counts: p.fleet.Counts(), History: ds.History, Installing: ds.Rollout.Installing(),
 		Stable: ds.Rollout.KnownStable(), Previous: policy.Previous(&p.memory), OutdatedHashes: p.fleet.OutdatedHashes(),
 	}
 	for e := range p.fleet.Entries() {
@@ -98,7 +101,7 @@ func (p *Planner) waitOf(n *view.Node) *work.Wait {
 	case p.view.Rollout.State == view.Unpaced:
 		return p.manager.UpdateWait(n)
 	case p.view.Rules.HeldBack != policy.NothingHeld:
-		if n.Updated || n.Pod() == nil {
+		if n.Updated || (n.Pod() == nil && (!p.view.Rollout.Installing() || n.CanCreate() || n.Verdict.Outcome != placement.Run)) {
 			return nil
 		}
 		return &work.Wait{Code: work.WaitRolloutHeld, Message: p.view.Rules.HeldBack.Advice()}

@@ -62,6 +62,7 @@ func Brisk(t testing.TB, spec string) string {
 		for i := range rollout.Waves {
 			rollout.Waves[i].Soak = cmp.Or(rollout.Waves[i].Soak, "0s")
 		}
+		rollout.FirstInstall = cmp.Or(rollout.FirstInstall, v1alpha1.FirstInstallAllAtOnce)
 		rollout.Probation = cmp.Or(rollout.Probation, "0s")
 		rollout.Gates = cmp.Or(rollout.Gates, &v1alpha1.Gates{})
 		rollout.Gates.MaxFailedNodes = cmp.Or(rollout.Gates.MaxFailedNodes, new(intstr.FromInt32(0)))

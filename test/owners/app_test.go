@@ -84,11 +84,11 @@ func (a *app) release(suffix string) release {
 	return release{strings.ReplaceAll(a.first.manifest, "image: "+a.first.image+"\n", "image: "+image+"\n"), image}
 }
 
-// soak gives the namespace the chart's default policy, but for the length of the canary's soak.
+// soak gives the namespace the chart's default policy, but for the length of the canary's soak, which the first install does not wait for.
 func (a *app) soak(length string) {
 	a.t.Helper()
 	a.Sandbox.ApplyClusterPolicy(a.t, a.Namespace, fmt.Sprintf(`{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %s}},
-  policy: {rollout: {onFailure: Rollback, waves: [{name: canary, count: 1, soak: %s}]}}}`, a.Namespace, length))
+  policy: {rollout: {onFailure: Rollback, firstInstall: AllAtOnce, waves: [{name: canary, count: 1, soak: %s}]}}}`, a.Namespace, length))
 }
 
 // read returns a manifest's objects. A DaemonSet or policy with no namespace gets the app's.

@@ -203,6 +203,14 @@ spec:
                       Rollout, when present, makes rollcall pace changes to the pod template. It does so under either update strategy,
                       but in companion mode without the guard it needs OnDelete.
                     properties:
+                      firstInstall:
+                        description: |-
+                          FirstInstall is how a new DaemonSet reaches its nodes, and a new template those that it adds. Staged, the default,
+                          takes them through the waves and gates in batches that double. AllAtOnce does not.
+                        enum:
+                        - Staged
+                        - AllAtOnce
+                        type: string
                       gates:
                         default: {}
                         description: Gates are the checks that decide whether the

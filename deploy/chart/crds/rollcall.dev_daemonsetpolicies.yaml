@@ -148,6 +148,14 @@ spec:
                   Rollout, when present, makes rollcall pace changes to the pod template. It does so under either update strategy,
                   but in companion mode without the guard it needs OnDelete.
                 properties:
+                  firstInstall:
+                    description: |-
+                      FirstInstall is how a new DaemonSet reaches its nodes, and a new template those that it adds. Staged, the default,
+                      takes them through the waves and gates in batches that double. AllAtOnce does not.
+                    enum:
+                    - Staged
+                    - AllAtOnce
+                    type: string
                   gates:
                     default: {}
                     description: Gates are the checks that decide whether the new
@@ -723,6 +731,10 @@ spec:
                       description: Aborted is set by `rollcall abort`, which rolls
                         back whatever onFailure says.
                       type: boolean
+                    firstInstall:
+                      description: FirstInstall is set if it failed as the DaemonSet's
+                        first install.
+                      type: boolean
                     gate:
                       description: Gate is the name of the Prometheus or webhook gate
                         that failed, when the reason is MetricOutOfRange or WebhookGateFailed.
@@ -922,7 +934,7 @@ spec:
                 properties:
                   admitsNewNodes:
                     description: 'AdmitsNewNodes is set once the first wave has passed:
-                      nodes that only the target admits then get their pod.'
+                      nodes that only the target admits then begin to get their pod.'
                     type: boolean
                   extraNodes:
                     description: ExtraNodes counts the nodes that `rollcall promote`
@@ -1253,6 +1265,53 @@ spec:
                 description: 'StableTrial is how the stable revision last fared on
                   a node in this attempt or its rollback: Passed or Failed.'
                 type: string
+              staging:
+                description: Staging is the account of spec.rollout.firstInstall.
+                properties:
+                  admitted:
+                    description: Admitted lists the nodes of the batches so far.
+                    properties:
+                      names:
+                        description: Names holds the set, sorted, while it has at
+                          most 50 names.
+                        items:
+                          type: string
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      packed:
+                        description: 'Packed is the set when it is large: the sorted
+                          names, one a line, compressed with gzip.'
+                        format: byte
+                        type: string
+                    type: object
+                  batchDone:
+                    description: BatchDone is when the pods of the latest batch had
+                      started.
+                    format: date-time
+                    type: string
+                  exempt:
+                    description: |-
+                      Exempt lists the nodes that got the pod at once, as they may have needed it to become Ready. The failure of a first
+                      install does not take it from them.
+                    properties:
+                      names:
+                        description: Names holds the set, sorted, while it has at
+                          most 50 names.
+                        items:
+                          type: string
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      packed:
+                        description: 'Packed is the set when it is large: the sorted
+                          names, one a line, compressed with gzip.'
+                        format: byte
+                        type: string
+                    type: object
+                  first:
+                    description: First is set for a new DaemonSet, which has no stable
+                      revision.
+                    type: boolean
+                type: object
               targetRevision:
                 description: TargetRevision is the hash of the DaemonSet's template.
                 type: string

@@ -73,6 +73,8 @@ func of(in *snapshot.Inputs, s *snapshot.Snapshot) Item {
 		item.Reason, what = Removals, "removals are held"
 	case item.Replaced > 0 || (rules.Paced() && survey.Stable != nil && !survey.Stable.Equal(target)):
 		item.Reason, what = Rollout, "a rollout is under way"
+	case survey.Installing:
+		item.Reason, what = Rollout, "its first install is under way"
 	case item.Created > 0:
 		item.Reason, what = Eligibility, "its policy leaves nodes out"
 	}
@@ -98,7 +100,7 @@ func (i *Item) count(in *snapshot.Inputs, survey *plan.Survey) {
 		live := node.Live()
 		switch outcome := stock.Judge(node.Node).Outcome; {
 		case len(live) == 0:
-			if outcome == placement.Run && node.Verdict.Outcome != placement.Run {
+			if outcome == placement.Run && (node.Verdict.Outcome != placement.Run || (survey.Installing && node.Goal.Verdict.Outcome != placement.Run)) {
 				i.Created++
 			}
 		case outcome == placement.Remove:

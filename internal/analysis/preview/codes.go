@@ -24,6 +24,7 @@ const (
 	NeedsController   Code = "NeedsController"
 	Unguarded         Code = "Unguarded"
 	GuardLate         Code = "GuardLate"
+	InstallLate       Code = "InstallLate"
 	PolicyLost        Code = "PolicyLost"
 	CoverageUnknown   Code = "CoverageUnknown"
 	ReadAsSuccess     Code = "ReadAsSuccess"
@@ -114,6 +115,7 @@ var weights = map[Code]weight{
 	NeedsController:   warns,
 	Unguarded:         warns,
 	GuardLate:         warns,
+	InstallLate:       warns,
 	PolicyLost:        warns,
 	CoverageUnknown:   warns,
 	ReadAsSuccess:     warns,

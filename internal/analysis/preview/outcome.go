@@ -58,7 +58,10 @@ func (s *simulation) report(result *Result, applied *plan.Survey) {
 	result.Rollback = applied.Stable != nil && applied.History.Current.Is(applied.Stable.Hash) &&
 		slices.ContainsFunc(s.changes, func(c *nodeChange) bool { return c.deletion != nil && c.deletion.Cause == work.CauseRollback })
 	if len(s.waves) > 0 {
-		result.Stops = append(result.Stops, s.stops...)
+		// A window holds back only replacements.
+		result.Stops = slices.DeleteFunc(append(result.Stops, s.stops...), func(stop Finding) bool {
+			return stop.Code == Code(v1alpha1.ReasonOutsideWindow) && len(result.Replace) == 0
+		})
 	}
 }
 

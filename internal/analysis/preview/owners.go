@@ -49,7 +49,9 @@ func (s *simulation) ownersWait() time.Duration {
 }
 
 // OwnersWarning returns the warning about a paced rollout that takes so long; nil if Helm and Flux would wait for it.
-func OwnersWarning(wait time.Duration) *Finding {
+func OwnersWarning(wait time.Duration) *Finding { return ownersWarning(wait, "raise maxUnavailable") }
+
+func ownersWarning(wait time.Duration, faster string) *Finding {
 	if wait <= OwnersTimeout {
 		return nil
 	}
@@ -59,12 +61,16 @@ func OwnersWarning(wait time.Duration) *Finding {
 		Code: OwnersTimeOut,
 		Message: fmt.Sprintf("the last pod is available after about %s, and Helm and Flux wait %s by default: they would call the release failed, and may undo it",
 			text.Duration(wait.Round(time.Second)), text.Duration(OwnersTimeout)),
-		Fix: fmt.Sprintf("set Helm's --timeout or Flux's spec.timeout to %s, or shorten the soaks or raise maxUnavailable", text.Duration(enough)),
+		Fix: fmt.Sprintf("set Helm's --timeout or Flux's spec.timeout to %s, or shorten the soaks or %s", text.Duration(enough), faster),
 	}
 }
 
 func (p *previewer) warnOwnersTimeOut(run *simulation) {
-	if warning := OwnersWarning(run.ownersWait()); warning != nil {
+	warning := OwnersWarning(run.ownersWait())
+	if p.result.Staged {
+		warning = ownersWarning(run.ownersWait(), "set spec.rollout.firstInstall to AllAtOnce")
+	}
+	if warning != nil {
 		p.result.warn(*warning)
 	}
 }

@@ -177,7 +177,9 @@ func (c *Cluster) fill(r *Result, change Change, live *unstructured.Unstructured
 	p.applied = p.after.Planner(c.now).Survey()
 	p.allowForLateGuard()
 	p.startups, p.fits = newStartups(p.after), newFitCache(c, p.before, p.after, change.DryRun)
-	return p.after.DaemonSet, p.preview(policyGiven)
+	err = p.preview(policyGiven)
+	c.warnInstallLate(p)
+	return p.after.DaemonSet, err
 }
 
 // withCurrentRevision stands in for the revision of the live template where revisions could not be seen. Once the
@@ -196,6 +198,7 @@ func withCurrentRevision(in *snapshot.Inputs) []*revision.Stored {
 func (p *previewer) preview(policyGiven bool) error {
 	r, ds := p.result, p.after.DaemonSet
 	r.Paced, r.Pace = p.applied.Rules.FollowsRollout(), describeStrategy(p.applied.Rules.Strategy)
+	r.Staged = p.applied.Installing
 	r.Running = len(nodesWhere(&p.applied, func(n *plan.NodeStatus) bool { return len(n.Live()) > 0 }))
 	if p.before != nil {
 		r.Changes = append(r.Changes, diff(p.before.DaemonSet, ds, p.values)...)

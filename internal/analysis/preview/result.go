@@ -51,6 +51,8 @@ type Result struct {
 	Pace string `json:"pace,omitempty"`
 	// Paced is set when a policy decides the order.
 	Paced bool `json:"paced"`
+	// Staged is set for a first install that goes through the waves.
+	Staged bool `json:"staged,omitempty"`
 	// Rollback is set when the template is the stable revision or the previous one, to which the nodes return without waves.
 	Rollback bool `json:"rollback,omitempty"`
 	// Probation is how long the gates go on after the last wave. Estimate leaves it out.

@@ -102,6 +102,8 @@ func (s *simulation) record(action work.Action) {
 			c.began, c.queued = s.sim.Now, true
 		}
 		s.joinWave(c)
+	} else if !c.inWave && s.staged(action) {
+		s.joinWave(c)
 	}
 	s.busy(s.sim.Now)
 	if action.Op == work.Create {

@@ -25,6 +25,8 @@ func (e stockEffects) Write(ctx context.Context, action work.Action) (work.Outco
 	case action.Op == work.Delete && c.guards(c.Pods[action.Pod.UID]):
 		return work.Refused, errors.New("rollcall guards this pod")
 	case action.Op != work.Create:
+	case c.awaitsInstall(action):
+		return work.Refused, errors.New(policy.AwaitsBatch(c.DaemonSet))
 	case !c.Screens():
 		action.Revision = c.pinned(action.Node, action.Revision)
 	default:
@@ -37,6 +39,20 @@ func (e stockEffects) Write(ctx context.Context, action work.Action) (work.Outco
 		}
 	}
 	return e.Effects.Write(ctx, action)
+}
+
+// awaitsInstall reports whether the pod webhook refuses a pod because the controller has yet to decide about a first install.
+func (c *Cluster) awaitsInstall(action work.Action) bool {
+	if c.Policy == nil || !policy.Stages(&c.Policy.Spec) || !c.knowsStock() || c.StockUser != cluster.StockUser {
+		return false
+	}
+	memory, node := policy.MemoryOf(c.Policy, c.DaemonSet.UID, c.history().Kept), c.Nodes[action.Node]
+	return policy.InstallUndecided(&memory, action.Revision.Hash) && c.DaemonSet.Status.NumberReady == 0 && node != nil && !node.NeedsDaemons()
+}
+
+// knowsStock reports whether the pod webhook is up, and can tell the stock controller's requests from others.
+func (c *Cluster) knowsStock() bool {
+	return c.webhookUp() && (c.options.Mode == policy.Guarded || len(c.options.StockUsers) > 0)
 }
 
 // guards is the guard: it reports whether the stock controller's deletion of a pod, which may be nil, is refused.
@@ -66,7 +82,7 @@ func (c *Cluster) history() *revision.History {
 
 // Screens reports whether the pod webhook treats the DaemonSet as guarded.
 func (c *Cluster) Screens() bool {
-	if !c.webhookUp() || (c.options.Mode != policy.Guarded && len(c.options.StockUsers) == 0) {
+	if !c.knowsStock() {
 		return false
 	}
 	return c.options.Mode == policy.Guarded || policy.MemoryOf(c.Policy, c.DaemonSet.UID, c.history().Kept).Guarded

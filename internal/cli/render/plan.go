@@ -191,6 +191,9 @@ func (p planPage) replacements(r *preview.Result) {
 		}
 		return
 	}
+	if r.Staged {
+		title = terminal.Busy.Text("The first install goes in these waves, in batches that double")
+	}
 	if r.ForNextTemplate {
 		title = terminal.Busy.Textf("The next template change would go in these waves (%s)", r.Pace)
 	}

@@ -71,7 +71,7 @@ func NewRestart(d *snapshot.Inputs, node string, now time.Time) (*Restart, error
 func (r *Restart) findNextRevision(node plan.NodeStatus, survey *plan.Survey) placement.Verdict {
 	if survey.Rules.Mode.CreatesPods() {
 		// The stock controller may be the first to create it, and its pod is of the template unless the webhook changes that.
-		if r.To = node.Goal.Revision; r.guarded && !survey.History.Current.Is(r.To.Hash) {
+		if r.To = node.Goal.Revision; r.guarded && r.To != nil && !survey.History.Current.Is(r.To.Hash) {
 			r.unpinned = survey.History.Current
 		}
 		return node.Goal.Verdict

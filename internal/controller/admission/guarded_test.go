@@ -12,6 +12,7 @@ import (
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/model/revision"
 )
 
@@ -34,6 +35,7 @@ func (s *scene) addStablePod() {
 
 func TestWhatBecomesOfStocksPodUnderTheGuard(t *testing.T) {
 	stableOnMain := func(s *scene) { s.history[0] = stored("v1", mainPool) }
+	firstWavePassed := func(s *scene) { stableOnMain(s); s.rules.Status.Progress.AdmitsNewNodes = true }
 	cordon := func(s *scene) {
 		s.fleet[8].Cordoned, s.rules.Spec.Eligibility = true, &v1alpha1.Eligibility{Cordoned: v1alpha1.TreatmentHold}
 	}
@@ -41,24 +43,30 @@ func TestWhatBecomesOfStocksPodUnderTheGuard(t *testing.T) {
 		edit func(*scene)
 		want string
 	}{
-		"a node that is not reached":      {func(*scene) {}, "v1 marked"},
-		"a slot for the target":           {func(s *scene) { s.grantSlot("v2") }, "v2 marked named"},
-		"a slot for stable":               {func(s *scene) { s.grantSlot("v1") }, "v1 marked named"},
-		"a slot of an earlier node":       {func(s *scene) { s.grantSlot("v2"); s.fleet[8].UID = "later" }, "v2 marked"},
-		"a settled fleet":                 {func(s *scene) { s.rules.Status.StableRevision = "v2" }, "v2 marked"},
-		"a policy with no rule":           {func(s *scene) { s.rules.Spec.Rollout = nil }, "v2"},
-		"the guard does not work":         {func(s *scene) { s.rules.Status.Guarded = false }, "v2"},
-		"another user":                    {func(s *scene) { s.creator = "system:kube-controller-manager" }, "v2 by system:kube-controller-manager"},
-		"a pod that rollcall has made":    {func(s *scene) { s.addStablePod() }, "refused: its node has a pod already"},
-		"a pod that is terminating":       {func(s *scene) { s.addStablePod(); s.running[8].Terminating = true }, "v1 marked"},
-		"a surge with no slot":            {func(s *scene) { s.addStablePod(); s.ds.Strategy.Surge = true }, "refused: its node has a pod already"},
-		"a surge with a slot":             {func(s *scene) { s.addStablePod(); s.ds.Strategy.Surge = true; s.grantSlot("v2") }, "v2 marked named"},
-		"a surge in a rollback":           {func(s *scene) { s.addStablePod(); s.ds.Strategy.Surge = true; s.grantSlot("v1") }, "refused: its node has a pod already"},
-		"a surge with no leader":          {func(s *scene) { s.addStablePod(); s.ds.Strategy.Surge, s.leaderless = true, true }, "v2 marked"},
-		"an ineligible node":              {cordon, "refused: its node is to get no pod"},
-		"the same with no leader":         {func(s *scene) { cordon(s); s.leaderless = true }, "v2 marked"},
-		"a node that only v2 admits":      {stableOnMain, "refused: its node is to get no pod: nodeSelector wants pool=main"},
-		"the same after the first wave":   {func(s *scene) { stableOnMain(s); s.rules.Status.Progress.AdmitsNewNodes = true }, "v2 marked"},
+		"a node that is not reached":    {func(*scene) {}, "v1 marked"},
+		"a slot for the target":         {func(s *scene) { s.grantSlot("v2") }, "v2 marked named"},
+		"a slot for stable":             {func(s *scene) { s.grantSlot("v1") }, "v1 marked named"},
+		"a slot of an earlier node":     {func(s *scene) { s.grantSlot("v2"); s.fleet[8].UID = "later" }, "v2 marked"},
+		"a settled fleet":               {func(s *scene) { s.rules.Status.StableRevision = "v2" }, "v2 marked"},
+		"a policy with no rule":         {func(s *scene) { s.rules.Spec.Rollout = nil }, "v2"},
+		"the guard does not work":       {func(s *scene) { s.rules.Status.Guarded = false }, "v2"},
+		"another user":                  {func(s *scene) { s.creator = "system:kube-controller-manager" }, "v2 by system:kube-controller-manager"},
+		"a pod that rollcall has made":  {func(s *scene) { s.addStablePod() }, "refused: its node has a pod already"},
+		"a pod that is terminating":     {func(s *scene) { s.addStablePod(); s.running[8].Terminating = true }, "v1 marked"},
+		"a surge with no slot":          {func(s *scene) { s.addStablePod(); s.ds.Strategy.Surge = true }, "refused: its node has a pod already"},
+		"a surge with a slot":           {func(s *scene) { s.addStablePod(); s.ds.Strategy.Surge = true; s.grantSlot("v2") }, "v2 marked named"},
+		"a surge in a rollback":         {func(s *scene) { s.addStablePod(); s.ds.Strategy.Surge = true; s.grantSlot("v1") }, "refused: its node has a pod already"},
+		"a surge with no leader":        {func(s *scene) { s.addStablePod(); s.ds.Strategy.Surge, s.leaderless = true, true }, "v2 marked"},
+		"an ineligible node":            {cordon, "refused: its node is to get no pod"},
+		"the same with no leader":       {func(s *scene) { cordon(s); s.leaderless = true }, "v2 marked"},
+		"a node that only v2 admits":    {stableOnMain, "refused: its node is to get no pod: nodeSelector wants pool=main"},
+		"the same after the first wave": {firstWavePassed, "refused: its node is to get no pod"},
+		"the same under AllAtOnce":      {func(s *scene) { firstWavePassed(s); s.rules.Spec.Rollout.FirstInstall = v1alpha1.FirstInstallAllAtOnce }, "v2 marked"},
+		"the same in its batch": {func(s *scene) {
+			firstWavePassed(s)
+			s.rules.Status.Staging = &v1alpha1.Staging{Admitted: v1alpha1.NewNameSet("node-8")}
+		}, "v2 marked"},
+		"the same while it is not Ready":  {func(s *scene) { stableOnMain(s); s.fleet[8].Ready = false }, "v2 marked"},
 		"the pods cannot be listed":       {func(s *scene) { s.addStablePod(); s.broken = "pods" }, "v2"},
 		"the leader cannot be looked for": {func(s *scene) { s.addStablePod(); s.leaderless, s.broken = true, "leader" }, "v2"},
 	} {
@@ -89,7 +97,11 @@ func (s *scene) outcomeOfStocksPod(t *testing.T) string {
 	if pod.Annotations[cluster.GuardAnnotation] == "app=agent" {
 		outcome += " marked"
 	}
-	if slots := s.rules.Status.Slots; len(slots) > 0 && pod.Name == revision.SlotPodName(s.ds, &slots[0]) {
+	slotName := ""
+	if s.rules != nil && len(s.rules.Status.Slots) > 0 {
+		slotName = revision.SlotPodName(s.ds, &s.rules.Status.Slots[0])
+	}
+	if pod.Name == slotName || pod.Name == policy.InstallPodName(s.ds, s.fleet[8], "v2", nil) {
 		outcome += " named"
 	}
 	if creator := pod.Annotations[cluster.CreatorAnnotation]; creator != "" {

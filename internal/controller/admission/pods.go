@@ -112,6 +112,11 @@ func (p podWebhook) decide(ctx context.Context, request *admission.Request, pod 
 	if err := p.readMemory(ctx, name, &creation, slices.Contains(p.stockUsers, request.UserInfo.Username)); err != nil {
 		return podDecision{}, err
 	}
+	if slices.Contains(p.stockUsers, request.UserInfo.Username) {
+		if refusal, err := p.awaitsInstall(ctx, name, &creation); refusal != "" || err != nil {
+			return podDecision{refusal: refusal}, err
+		}
+	}
 	if creation.Policy == nil && creation.Kept.Empty() {
 		return podDecision{skipReason: "its DaemonSet has no policy"}, nil
 	}

@@ -28,6 +28,7 @@ type scene struct {
 	leaderless bool
 
 	rules        *v1alpha1.DaemonSetPolicy
+	covering     []*v1alpha1.ClusterDaemonSetPolicy
 	ds           *cluster.DaemonSet
 	history      []*revision.Stored
 	fleet        []*cluster.Node
@@ -105,6 +106,14 @@ func (s *scene) policy(_ context.Context, name types.NamespacedName) (*v1alpha1.
 		return nil, nil
 	}
 	return s.rules, s.fails("policy")
+}
+
+func (s *scene) clusterPolicies(context.Context) ([]*v1alpha1.ClusterDaemonSetPolicy, error) {
+	return s.covering, s.fails("clusterPolicies")
+}
+
+func (s *scene) namespaceLabels(_ context.Context, name string) (map[string]string, error) {
+	return map[string]string{"name": name}, s.fails("namespace")
 }
 
 func (s *scene) daemonSet(context.Context, types.NamespacedName) (*cluster.DaemonSet, error) {

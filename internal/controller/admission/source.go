@@ -29,6 +29,8 @@ import (
 type source interface {
 	// policy returns nil if there is none.
 	policy(ctx context.Context, name types.NamespacedName) (*v1alpha1.DaemonSetPolicy, error)
+	clusterPolicies(ctx context.Context) ([]*v1alpha1.ClusterDaemonSetPolicy, error)
+	namespaceLabels(ctx context.Context, name string) (map[string]string, error)
 	daemonSet(ctx context.Context, name types.NamespacedName) (*cluster.DaemonSet, error)
 	revisions(ctx context.Context, namespace, selector string) ([]*revision.Stored, error)
 	// mayKeep reports, without a request, whether anything may be kept for a DaemonSet.
@@ -68,6 +70,33 @@ func (a apiSource) policy(ctx context.Context, name types.NamespacedName) (*v1al
 		return nil, fmt.Errorf("read the policy of %s: %w", name, err)
 	}
 	return policy.Decode(object)
+}
+
+func (a apiSource) clusterPolicies(ctx context.Context) (policies []*v1alpha1.ClusterDaemonSetPolicy, _ error) {
+	list, err := a.Dynamic.Resource(v1alpha1.ClusterPolicyResource).List(ctx, metav1.ListOptions{})
+	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
+		// The CRD is not installed, and the controller then needs no right to it.
+		return nil, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("list cluster policies: %w", err)
+	}
+	for i := range list.Items {
+		decoded, _ := policy.DecodeCluster(&list.Items[i]) // The leader reports it, and goes by the same stand-in.
+		policies = append(policies, decoded)
+	}
+	return policies, nil
+}
+
+func (a apiSource) namespaceLabels(ctx context.Context, name string) (map[string]string, error) {
+	// The controller may list namespaces, and not get them.
+	list, err := a.Typed.CoreV1().Namespaces().List(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector(metav1.ObjectNameField, name).String()})
+	if err != nil {
+		return nil, fmt.Errorf("read namespace %s: %w", name, err)
+	}
+	if len(list.Items) == 0 {
+		return nil, nil
+	}
+	return list.Items[0].Labels, nil
 }
 
 func (a apiSource) daemonSet(ctx context.Context, name types.NamespacedName) (*cluster.DaemonSet, error) {

@@ -38,6 +38,11 @@ type Verdict struct {
 	Reasons []Reason
 }
 
+// Withheld returns the verdict on an eligible node that a first install has not reached, or is taken back from.
+func Withheld(outcome Outcome) Verdict {
+	return Verdict{Outcome: outcome, Reasons: []Reason{{Code: firstInstall, Outcome: outcome}}}
+}
+
 // Deciding returns the reasons whose outcome is the verdict's.
 func (v Verdict) Deciding() []Reason {
 	return slices.DeleteFunc(slices.Clone(v.Reasons), func(r Reason) bool { return r.Outcome != v.Outcome })

@@ -22,6 +22,8 @@ const (
 	Cordoned Code = "Cordoned"
 	NotReady Code = "NotReady"
 	Pressure Code = "Pressure"
+	// firstInstall is in no node's eligibility, only in its goal. See Withheld.
+	firstInstall Code = "FirstInstall"
 )
 
 // Reason is one fact behind a verdict. It holds values, and Message formats them on demand.
@@ -63,6 +65,11 @@ func (r Reason) Message() string {
 		return "the node is not Ready, and the policy's eligibility.notReady leaves it out"
 	case Pressure:
 		return "the node has " + r.Key + ", and the policy's eligibility.pressure leaves it out"
+	case firstInstall:
+		if r.Outcome == Remove {
+			return "the DaemonSet's first install has failed"
+		}
+		return "the DaemonSet's first install gives the node no pod for now"
 	}
 	return string(r.Code)
 }

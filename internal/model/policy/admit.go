@@ -60,6 +60,9 @@ func Admit(c Creation) Admission {
 			stable = c.History.Find(memory.StableRevision)
 		}
 	}
+	if InstallFailed(&memory, pod.Hash()) && !rules.Paced() && ds.Annotations[ReleaseAnnotation] != "true" {
+		rules.Hold(FailedTemplate)
+	}
 	admission := Admission{Mark: rules.NeedsGuard}
 	if !rules.NeedsGuard && c.BetweenPolicies() && slices.ContainsFunc(c.Others, (*cluster.Pod).Live) {
 		// A surge can wait until it is clear that no policy follows. A node with no pod cannot.
@@ -76,13 +79,17 @@ func Admit(c Creation) Admission {
 		switch onStable := judge(stable.Template); {
 		case onStable.Outcome == placement.Run:
 			admission.Stable, verdict, hash = stable, onStable, stable.Hash
-		case !admitsNewNodes(&memory, pod):
+		case !admitsNewNode(&memory, rules, &c):
 			verdict = onStable
 		}
 	}
+	var notReached string
+	if rules.Paced() && rules.Rollout.Staged && Installing(&memory, hash) {
+		admission.Name, notReached = admitToInstall(&c, &memory)
+	}
 	i := slices.IndexFunc(memory.Slots, func(s v1alpha1.Slot) bool { return s.NodeUID == c.Node.UID && s.Revision == hash && !s.Releasing })
 	if i >= 0 {
-		admission.Name = revision.SlotPodName(ds, &memory.Slots[i])
+		admission.Name, notReached = revision.SlotPodName(ds, &memory.Slots[i]), ""
 	}
 	inTheWay := func(other *cluster.Pod) bool {
 		return other.Live() && (!ds.Strategy.Surge || i < 0 || other.Hash() == hash)
@@ -93,11 +100,19 @@ func Admit(c Creation) Admission {
 	case slices.ContainsFunc(c.Others, inTheWay):
 		// As the stable revision, a surge pod would be one more for the stock controller to replace.
 		admission.Stable, admission.Unwanted = nil, NodeHasPod
+	default:
+		admission.Unwanted = notReached
 	}
 	return admission
 }
 
-// admitsNewNodes reports whether nodes that only the target admits get their pod, and the given pod is such a one.
-func admitsNewNodes(memory *v1alpha1.Memory, pod *cluster.Pod) bool {
-	return pod.Hash() == memory.TargetRevision && memory.Progress != nil && memory.Progress.AdmitsNewNodes && FailureOf(memory, pod.Hash()) == nil
+// admitsNewNode reports whether a pod is of the target, and its node, which only the target admits, is to get it by now.
+func admitsNewNode(memory *v1alpha1.Memory, rules *Effective, c *Creation) bool {
+	if !advances(memory, c.Pod.Hash()) {
+		return false
+	}
+	if rules.Rollout.Staged {
+		return StagedOf(memory.Staging).Covers(c.Node, true)
+	}
+	return memory.Progress.AdmitsNewNodes
 }

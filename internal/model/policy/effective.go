@@ -46,6 +46,7 @@ func Resolve(ds *cluster.DaemonSet, policy *v1alpha1.DaemonSetPolicy, mode Mode)
 	e.NeedsGuard = e.Paced() || e.ChangesEligibility() || e.RemovalGrace > 0 || e.RemovalLimit != nil
 	if !mode.CreatesPods() {
 		e.yieldToStock(ds.Strategy)
+		e.yieldInstall(policy.Spec.Rollout)
 	}
 	if e.Paced() && mode.Stored() {
 		e.addRemovalDefaults(ds, ptr.Deref(policy.Spec.Removal, v1alpha1.Removal{}))
@@ -95,6 +96,16 @@ func (e *Effective) FollowsRollout() bool { return e.Paced() && e.HeldBack == No
 // RollsBack reports whether a failure of the target takes its nodes back to the stable revision, or only halts.
 func (e *Effective) RollsBack(failure *v1alpha1.Failure) bool {
 	return e.Mode.CanRollBack() && e.HeldBack == NothingHeld && (failure.Aborted || e.Rollout.OnFailure == v1alpha1.OnFailureRollback)
+}
+
+// yieldInstall leaves first pods to the stock controller. That is a limit only to a policy that asks for more in so many words.
+func (e *Effective) yieldInstall(spec *v1alpha1.Rollout) {
+	if !e.Paced() {
+		return
+	}
+	if e.Rollout.Staged = false; spec.FirstInstall == v1alpha1.FirstInstallStaged && e.Mode.Stored() {
+		e.Limits = append(e.Limits, "without the guard, spec.rollout.firstInstall has no effect in companion mode")
+	}
 }
 
 // yieldToStock takes out the rules that the stock controller would override, and notes each in Limits.

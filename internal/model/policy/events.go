@@ -77,7 +77,9 @@ func waveOf(status *v1alpha1.DaemonSetPolicyStatus) string {
 func (c *change) progress() {
 	before, after, target := c.before, c.after, c.after.TargetRevision
 	continues := c.sameTarget && before.Progress != nil
-	if after.Progress != nil && !continues {
+	if started := after.Progress != nil && !continues; started && Installing(&after.Memory, target) {
+		c.add(RolloutStarted, false, "installing revision %s in batches", target)
+	} else if started {
 		c.add(RolloutStarted, false, "rolling out revision %s; the stable one is %s", target, after.StableRevision)
 	}
 	completed := continues && after.Progress == nil && after.StableRevision == target

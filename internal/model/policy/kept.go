@@ -58,6 +58,8 @@ func HeldOf(ds *cluster.DaemonSet, rules *Effective, memory *v1alpha1.Memory, hi
 		return NothingHeld
 	case !rules.HasPolicy && memory.Removals.Held > 0 && target.Is(memory.TargetRevision):
 		return HeldRemovals
+	case rules.Mode.CreatesPods() && InstallFailed(memory, target.Hash):
+		return FailedTemplate
 	case memory.StableRevision == "" || target.Is(memory.StableRevision) || !history.Has(memory.StableRevision):
 		return NothingHeld
 	case HasFailed(memory, target):
@@ -80,7 +82,7 @@ func (e *Effective) Hold(held Held) {
 		return
 	}
 	e.Rollout = e.compileRollout(&v1alpha1.Rollout{}, "")
-	e.Strategy.OnDelete, e.NeedsGuard = false, true
+	e.Strategy.OnDelete, e.NeedsGuard, e.Rollout.Staged = false, true, e.Mode.CreatesPods()
 	if held == HeldRemovals && e.Mode.CreatesPods() {
 		e.RemovalLimit = &Limit{amount: intstr.FromInt32(0)}
 	}

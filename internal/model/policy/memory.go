@@ -71,6 +71,7 @@ func FailureOf(memory *v1alpha1.Memory, hash string) *v1alpha1.Failure {
 
 // Fail records a failure, forgetting the oldest if there are too many.
 func Fail(memory *v1alpha1.Memory, failure v1alpha1.Failure) {
+	failure.FirstInstall = Installing(memory, failure.Revision)
 	memory.FailedRevisions = append(memory.FailedRevisions, failure)
 	memory.FailedRevisions = memory.FailedRevisions[max(0, len(memory.FailedRevisions)-maxFailures):]
 }

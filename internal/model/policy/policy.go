@@ -75,6 +75,8 @@ type Rollout struct {
 	WaitFor        []v1alpha1.Dependency
 	Windows        Windows
 	WaitForDrain   bool
+	// Staged is set when nodes get their first pod in batches.
+	Staged bool
 }
 
 // Decode converts a policy from the server's JSON. With an error it returns a stand-in that holds the DaemonSet still,
@@ -152,6 +154,7 @@ func (r *Rules) compileRollout(spec *v1alpha1.Rollout, name string) *Rollout {
 		Webhooks:       gates.Webhooks,
 		WaitFor:        spec.WaitFor,
 		Windows:        r.compileWindows(spec.Windows),
+		Staged:         spec.FirstInstall != v1alpha1.FirstInstallAllAtOnce,
 		WaitForDrain:   spec.NodePreparation == v1alpha1.PreparationWaitForDrain,
 	}
 }

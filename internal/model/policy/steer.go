@@ -119,7 +119,7 @@ func abort(policy *v1alpha1.DaemonSetPolicy, rules *Effective, now time.Time, me
 	status := &policy.Status
 	if failure := FailureOf(&status.Memory, status.TargetRevision); failure != nil && rules.Paced() {
 		failure.Aborted = true
-		if status.Phase == v1alpha1.PhaseRolledBack {
+		if status.Phase == v1alpha1.PhaseRolledBack && !failure.FirstInstall {
 			return fmt.Sprintf("revision %s was already rolled back to %s", status.TargetRevision, status.StableRevision), nil
 		}
 	} else {
@@ -133,6 +133,9 @@ func abort(policy *v1alpha1.DaemonSetPolicy, rules *Effective, now time.Time, me
 			Time:     metav1.NewMicroTime(now),
 			Aborted:  true,
 		})
+	}
+	if InstallFailed(&status.Memory, status.TargetRevision) {
+		return fmt.Sprintf("the first install of revision %s aborted; its pods are removed", status.TargetRevision), nil
 	}
 	if !rules.Mode.CanRollBack() {
 		return fmt.Sprintf("revision %s aborted; without the webhooks it only halts, so to go back, %s", status.TargetRevision, revertInstead(policy)), nil

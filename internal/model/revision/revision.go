@@ -78,6 +78,7 @@ type Stored struct {
 
 	ResourceVersion string
 	Number          int64
+	Created         time.Time
 	// KeptFor is the name of the DaemonSet for which rollcall keeps this object; empty if it is an ordinary revision.
 	KeptFor string
 	data    string
@@ -91,6 +92,7 @@ func NewStored(object *appsv1.ControllerRevision) *Stored {
 		Meta:            cluster.NewMeta(&object.ObjectMeta),
 		ResourceVersion: object.ResourceVersion,
 		Number:          object.Revision,
+		Created:         object.CreationTimestamp.Time,
 		data:            string(object.Data.Raw),
 	}
 	if name := object.Annotations[keptForAnnotation]; object.Labels[KeptLabel] == KeptKey(name) {

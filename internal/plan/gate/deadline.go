@@ -27,6 +27,11 @@ func (g deadline) JudgeNode(n Node, record *Record) Result {
 	if n.Healthy(pod) {
 		return pass
 	}
+	if n.Goal.Staged && node.Ready {
+		// A new daemon may wait any time for its operator. Only its node has a deadline.
+		record.slot = n.SlotSince
+		return Result{}
+	}
 	record.unavailableSince, record.slot, record.nodeDown = unavailableSince(n), n.SlotSince, node.Down()
 	// Once the node is unreachable, nothing says any more that it was shut down.
 	record.shutDown = (n.Earlier.shutDown && node.Down()) || node.ShuttingDown ||
@@ -65,7 +70,7 @@ func unavailableSince(n Node) time.Time {
 		return now
 	case !n.Earlier.unavailableSince.IsZero() && n.Earlier.countsUnder(n.SlotSince):
 		return n.Earlier.unavailableSince
-	case pod == nil || n.SlotSince.IsZero():
+	case pod == nil || n.SlotSince.IsZero() || n.Goal.Staged:
 		return now
 	}
 	// After a restart, only a pod that exists shows that time was spent on it and not on waiting for us.

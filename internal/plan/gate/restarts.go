@@ -75,7 +75,7 @@ func ownRestarts(n Node, record *Record) int32 {
 	if n.hasRebooted() || (record.seenRestarts > seen && pod.Restarted.ByNode) {
 		record.ignoreUntil = now.Add(rebootGrace)
 	}
-	if n.Excused || n.Earlier.lost || record.ignoreUntil.After(now) {
+	if n.Excused || n.Goal.Staged || n.Earlier.lost || record.ignoreUntil.After(now) {
 		record.ignoredRestarts = record.seenRestarts
 	}
 	return record.seenRestarts - record.ignoredRestarts
@@ -84,7 +84,7 @@ func ownRestarts(n Node, record *Record) int32 {
 // failedPods counts the target's pods that have failed on the node. Each new pod starts with no restarts, so one that keeps
 // being evicted must be counted in this way.
 func failedPods(n Node, record *Record) int32 {
-	if n.Excused || (!n.SlotSince.IsZero() && !n.TriesTarget()) {
+	if n.Excused || n.Goal.Staged || (!n.SlotSince.IsZero() && !n.TriesTarget()) {
 		return 0
 	}
 	record.failedPods, record.lastFailed, record.evicted = n.Earlier.failedPods, n.Earlier.lastFailed, n.Earlier.evicted

@@ -211,7 +211,7 @@ func (g *Guard) Plan(ds *view.DaemonSet, wasProved bool) (result Result) {
 	if result.Guarded {
 		g.planGuarded(ds, wasProved, &result)
 	}
-	result.Condition = g.condition(ds)
+	result.Condition = g.condition(ds, wasProved)
 	return result
 }
 
@@ -241,7 +241,7 @@ func removeAnnotation(ds *view.DaemonSet, key string) string {
 	return fmt.Sprintf("kubectl annotate pods -n %s -l %s %s-", ds.Namespace, text.ShellWord(ds.MarkValue()), key)
 }
 
-func (g *Guard) condition(ds *view.DaemonSet) *metav1.Condition {
+func (g *Guard) condition(ds *view.DaemonSet, wasProved bool) *metav1.Condition {
 	not := func(reason v1alpha1.Reason, message string) *metav1.Condition {
 		return &metav1.Condition{Type: v1alpha1.ConditionGuarded, Status: metav1.ConditionFalse, Reason: string(reason), Message: status.Clip(message)}
 	}
@@ -253,7 +253,7 @@ func (g *Guard) condition(ds *view.DaemonSet) *metav1.Condition {
 			live[slices.IndexFunc(live, g.hasUnknownCreator)].UnknownCreator, removeAnnotation(ds, cluster.CreatorAnnotation)))
 	case g.trial.StockUserDiffers:
 		return not(v1alpha1.ReasonStockUserDiffers, g.trial.Detail)
-	case !ds.Guarded() && g.trial.State == check.Pending:
+	case g.trial.State == check.Pending && (!ds.Guarded() || (!wasProved && (ds.Installing || g.nodes.Size(populated) == 0))):
 		return not(v1alpha1.ReasonNoPods, "the DaemonSet has no pod on which to try the guard")
 	case !ds.Guarded():
 		return not(v1alpha1.ReasonGuardMissing, g.trial.Detail)

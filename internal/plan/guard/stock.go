@@ -40,7 +40,7 @@ func (g *Guard) leaveToStock(n *view.Node, holdsSlot bool, due work.List, earlie
 			return (ds.Unscreened && !n.Goal.KeepsPod && action.Pod.Live()) || (n.WouldComeBack(action.Pod) && (!holdsSlot || n.WantedPod() == nil))
 		case action.Cause != work.CauseCoverage:
 			return ds.Unscreened
-		case holdsSlot && (!ds.Unscreened || ds.CanBypass(n.Goal.Revision)):
+		case (holdsSlot || n.Goal.PodName != "") && (!ds.Unscreened || ds.CanBypass(n.Goal.Revision)):
 			// Either both pods would have one name, or the stock controller's would be the wrong one.
 			return false
 		}

@@ -146,7 +146,7 @@ func resolveSurge(n *view.Node) (actions []work.Action) {
 		case n.IsStockSurge(pod):
 		case *kept == nil:
 			*kept = pod
-		case kept == &old && pod.Hash() != old.Hash():
+		case kept == &old && pod.Hash() != old.Hash() && n.Goal.Revision != nil:
 			actions = append(actions, n.DeleteOutdated(pod))
 		default:
 			actions = append(actions, deleteDuplicate(n, pod, *kept))

@@ -46,6 +46,8 @@ func (d *decision) advance() status.Report {
 		return d.empty()
 	}
 
+	d.coverAdded(gates)
+
 	// 3. Find the wave and its nodes.
 	if w == nil {
 		if start := d.judge(d.gates.Start, time.Time{}); start.State != check.Pass {
@@ -71,7 +73,10 @@ func (d *decision) advance() status.Report {
 		return d.hold(report)
 	default:
 		// 5. Update as many of its nodes as may be.
-		return d.updateWave(w, cmp.Or(d.soakInterrupted(w), report))
+		if report = cmp.Or(d.soakInterrupted(w), report); d.rollout.Installing() {
+			return d.installWave(w, report)
+		}
+		return d.updateWave(w, report)
 	}
 }
 

@@ -27,6 +27,7 @@ import (
 type Removals interface {
 	AllowsCompletion(ds *view.DaemonSet) bool
 	FirstWithPod() *view.Node
+	Pending() bool
 }
 
 // Checks is the read-only side of a check.Cache.
@@ -82,6 +83,8 @@ type decision struct {
 	slotLimit int
 	// completedWaves has the wave of each node whose slot for the target completed in this decision.
 	completedWaves []policy.WaveID
+	// addedStop is why the nodes that the target adds get no further batch, if they do not.
+	addedStop status.Report
 	// pinError is why a pod could not be put back to stable in this decision, if the webhook is why.
 	pinError string
 }
@@ -120,7 +123,7 @@ func (d *decision) decide() status.Report {
 		d.next.LastSlotTime = nil
 	}
 	abandoned := d.recordRevisions()
-	if d.rollout.State == view.Starting {
+	if d.batches().Record(); d.rollout.State == view.Starting {
 		d.start()
 	}
 	if d.rollout.State == view.Starting || abandoned {
@@ -130,7 +133,7 @@ func (d *decision) decide() status.Report {
 	d.releaseEndedSlots()
 	d.recordNodes()
 	if limit := d.ds.Rules.RemovalLimit; limit != nil {
-		d.result.Removals.Restores = limit.Restores(d.next, d.nodes.Size(rollout.Covered))
+		d.result.Removals.Restores = limit.Restores(d.next, d.nodes.Size(rollout.Covered)) || (d.rollout.Installing() && limit.IsDefault())
 	}
 	switch d.rollout.State {
 	case view.Advancing:
@@ -204,6 +207,7 @@ func (d *decision) start() {
 	d.next.Progress = &v1alpha1.Progress{SpentPods: v1alpha1.NewNameSet(spent...), StableWasFailing: d.stableIsFailing()}
 	d.next.ToleratedFailures = nil
 	d.clearStableTrial()
+	d.batches().Restart()
 	d.recordReached(reached...)
 	// A slot that has cost nothing yet must not stand in the new attempt's way, and one that failed must not give it a
 	// head start. Either node is first in line for another.

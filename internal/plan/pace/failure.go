@@ -56,7 +56,8 @@ func (d *decision) nodeFailure() *v1alpha1.Failure {
 		return d.describeFailing()
 	}
 	for _, holder := range d.slots.In(slot.Working) {
-		if n, _ := d.nodes.Get(holder.Name); !n.In(rollout.Failing | rollout.ShutDown) {
+		n, _ := d.nodes.Get(holder.Name)
+		if passedOver := d.proven() && n.In(rollout.TrialFails|rollout.TrialLacksRoom); !passedOver && !n.In(rollout.Failing|rollout.ShutDown) {
 			continue
 		}
 		if len(holder.Pods) == 0 && holder.Writes.CreateError != "" {

@@ -13,19 +13,19 @@ import (
 	"rollcall.dev/rollcall/internal/plan/status"
 )
 
-// complete makes the target stable, and begins its probation if there is a working revision to go back to.
+// complete makes the target stable, and begins its probation if there is a working revision to go back to, or if it is a first install.
 func (d *decision) complete() {
 	canGoBack := d.next.StableRevision != "" && !d.next.StableNeverAvailable && !d.next.Progress.StableWasFailing
 	policy.MakeStable(d.next, d.next.TargetRevision)
-	if canGoBack && d.rules.Probation > 0 {
+	if (canGoBack || d.rollout.Installing()) && d.rules.Probation > 0 {
 		d.next.ProbationStart = &metav1.MicroTime{Time: d.ds.Now}
 	}
 }
 
 // judgeProbation has the gates judge a release after its last wave. It reports nothing unless the release has just failed.
 func (d *decision) judgeProbation() status.Report {
-	previous := policy.Previous(d.next)
-	if d.rollout.ProbationStart.IsZero() || previous == "" {
+	previous, first := policy.Previous(d.next), d.next.Staging != nil && d.next.Staging.First
+	if d.rollout.ProbationStart.IsZero() || (previous == "" && !first) {
 		d.next.ProbationStart = nil
 		return status.Report{}
 	}
@@ -55,7 +55,11 @@ func (d *decision) judgeProbation() status.Report {
 		return status.Report{}
 	}
 	failure.Message = "on probation, " + failure.Message
-	policy.Revert(d.next, previous, d.ds.Now)
+	if first {
+		d.next.StableRevision, d.next.ProbationStart = "", nil
+	} else {
+		policy.Revert(d.next, previous, d.ds.Now)
+	}
 	d.next.AbandonedRevisions = slices.DeleteFunc(d.next.AbandonedRevisions, d.rollout.Target.Is)
 	return d.fail(failure)
 }

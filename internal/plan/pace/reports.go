@@ -133,11 +133,17 @@ func (d *decision) halted(failure *v1alpha1.Failure) status.Report {
 }
 
 func (d *decision) rollingBack(failure *v1alpha1.Failure) status.Report {
+	if d.next.StableRevision == "" {
+		return d.batches().TakenBack(failure, true)
+	}
 	return status.Progressing(v1alpha1.ReasonRollingBack, "rolling back to %s, because revision %s failed: %s",
 		d.next.StableRevision, failure.Revision, failure.Message)
 }
 
 func (d *decision) rolledBack(failure *v1alpha1.Failure) status.Report {
+	if d.rollout.Installing() {
+		return d.batches().TakenBack(failure, d.removals.Pending())
+	}
 	return status.Reportf(v1alpha1.PhaseRolledBack, failure.Reason, "revision %s failed: %s; rolled back to %s%s%s%s",
 		failure.Revision, failure.Message, d.rollout.Stable.Hash, d.failingNote(), d.deferredNote(), d.advice("change the template, or run "+d.hint("retry")))
 }

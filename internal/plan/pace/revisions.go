@@ -11,7 +11,7 @@ import (
 func (d *decision) recordRevisions() (abandoned bool) {
 	m, stable, target := d.next, d.rollout.Stable, d.rollout.Target
 	if !target.Is(m.TargetRevision) {
-		abandoned = m.StableRevision != "" && m.TargetRevision != "" && !stable.Is(m.TargetRevision)
+		abandoned = (m.StableRevision != "" || d.rollout.Installing()) && m.TargetRevision != "" && !stable.Is(m.TargetRevision)
 		if abandoned && !slices.Contains(m.AbandonedRevisions, m.TargetRevision) {
 			m.AbandonedRevisions = append(m.AbandonedRevisions, m.TargetRevision)
 		}

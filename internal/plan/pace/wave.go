@@ -61,7 +61,7 @@ func (d *decision) judgeWave(w *wave.Wave) (status.Report, waveOutcome) {
 		d.waves().ConfirmSoak(w, d.maxFailedNodes(), now)
 	}
 	if w.Progress.SoakStart == nil {
-		if unsettled || d.nodes.Through(w.ID, rollout.InLine).First() != nil {
+		if unsettled || d.nodes.Through(w.ID, rollout.InLine|rollout.AwaitingFirstWave).First() != nil {
 			return d.updating(w), waveOpen
 		}
 		if drain := awaitingDrain(d.waves().Undrained(w)); !drain.IsZero() {
@@ -106,6 +106,10 @@ func (d *decision) runsTargetWell(w *wave.Wave) bool {
 func (d *decision) judgeEmptyWave(w *wave.Wave) (status.Report, waveOutcome) {
 	members, availableElsewhere := d.nodes.SizeIn(w.ID, rollout.Member), d.nodes.Size(rollout.UpdatedAvailable) > 0
 	skippable := w.Spec.Optional || (members > 0 && availableElsewhere) || (w.Spec.Default && d.nodes.Size(rollout.Member) == 0)
+	// A first install has no daemon to keep running while it waits for a node.
+	if d.rollout.Installing() && (members == 0 || (w.Spec.Approval == v1alpha1.ApprovalAuto && d.nodes.Size(rollout.AwaitingFirstWave) > 0)) {
+		skippable = true
+	}
 	// No revision becomes stable without having run somewhere.
 	if last := d.waves().After(w.ID).Index == len(d.rules.Waves); last && !availableElsewhere && d.nodes.Size(rollout.AwaitingFirstWave) == 0 {
 		skippable = false
@@ -143,7 +147,8 @@ func (d *decision) leave(w *wave.Wave) (status.Report, waveOutcome) {
 	}
 	if d.nodes.Size(rollout.AwaitingFirstWave) > 0 {
 		d.next.Progress.AdmitsNewNodes = true
-		return status.Progressing(v1alpha1.ReasonUpdating, "covering %s, which only the new revision admits", d.nodes.Describe(rollout.AwaitingFirstWave)), waveOpen
+		covering := status.Progressing(v1alpha1.ReasonUpdating, "covering %s, which only the new revision admits", d.nodes.Describe(rollout.AwaitingFirstWave))
+		return cmp.Or(d.addedStop, covering), waveOpen
 	}
 	if !d.proven() {
 		if d.ds.Fleet.Counts().Desired == 0 && d.removals.FirstWithPod() == nil {

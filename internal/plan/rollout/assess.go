@@ -35,7 +35,7 @@ func (t *Tracker) Assess(v *view.Node, hasWork bool) (wave policy.WaveID, due wo
 	} else {
 		due.Add(t.file(n, holder, earlier))
 	}
-	if t.ds.Rules.HeldBack == policy.FailedTemplate && !hasWork {
+	if t.ds.Rules.HeldBack == policy.FailedTemplate && !hasWork && !t.ds.Rollout.Installing() {
 		due.Actions = append(due.Actions, n.repairHeldBack(t.stored.FailureOf(t.ds.Rollout.Target))...)
 	}
 	if t.withdrawn(v.Entry) && !t.HoldsSlot(v.Entry) {
@@ -68,7 +68,7 @@ func (t *Tracker) file(n *Node, holder *slot.Holder, earlier gate.Record) (due w
 	advancing := t.ds.Rollout.State == view.Advancing
 	newlyAdmitted := advancing && !holdsSlot && t.onlyTargetAdmits(n.Entry, n.Goal.OnStable)
 	if advancing {
-		n.joinWave(t.stored.Chosen[n.Name], newlyAdmitted)
+		n.joinWave(t.stored.Chosen[n.Name], newlyAdmitted && !t.ds.Rollout.Installing())
 	}
 	if n.CanCreate() || (n.Goal.KeepsPod && len(n.Pods) > 0) {
 		n.sets |= Covered
@@ -85,6 +85,8 @@ func (t *Tracker) file(n *Node, holder *slot.Holder, earlier gate.Record) (due w
 		if holder.Judged && n.TriesTarget() {
 			n.noteGates(holder.Failure, excused)
 		}
+	case n.TriesTarget() && n.Goal.KeepsPod && n.Goal.Staged:
+		due = t.fileStaged(n, earlier, excused)
 	case n.TriesTarget() && n.Goal.KeepsPod:
 		// A node that never had a pod is excused as one would be that had a slot.
 		excused = excused || (newlyAdmitted && (!n.Entry.Node.Ready || n.WantedPod().Unschedulable()))
@@ -94,10 +96,12 @@ func (t *Tracker) file(n *Node, holder *slot.Holder, earlier gate.Record) (due w
 			break
 		}
 		due = n.fileReached(t.gates.Node, earlier, excused)
-	case n.onProbation():
+	case n.onProbation() && !t.awaitsDaemons(n):
 		due = n.fileReached(t.gates.Node, earlier, excused)
 	case newlyAdmitted:
-		n.sets |= AwaitingFirstWave
+		if n.sets |= AwaitingFirstWave; t.ds.Rollout.Installing() && len(n.Live()) > 0 {
+			n.sets |= AwaitingRepair
+		}
 	case n.In(Covered):
 		// A release that has failed on probation had reached every node.
 		reverted := t.stored.Reversion != nil && t.ds.Rollout.Target.Is(t.stored.Reversion.From)
@@ -114,6 +118,9 @@ func (t *Tracker) file(n *Node, holder *slot.Holder, earlier gate.Record) (due w
 	}
 	if n.In(Covered) {
 		due.WakeAt(n.noteBroken())
+	}
+	if n.Goal.Staged && n.TriesTarget() && n.Goal.KeepsPod {
+		due.WakeAt(t.noteTrial(n, holdsSlot))
 	}
 	if advancing && !newlyAdmitted {
 		n.noteTried(holdsSlot)

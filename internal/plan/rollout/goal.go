@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -17,7 +18,9 @@ import (
 func (t *Tracker) Goal(e *fleet.Entry) view.Goal {
 	rollout, onTarget := &t.ds.Rollout, e.Verdict.Outcome
 	goal := view.Goal{Revision: rollout.Target, Verdict: e.Verdict, OnStable: onTarget, KeepsPod: onTarget != placement.Remove}
-	if rollout.State != view.Unpaced && rollout.State != view.Settled && (!t.emptying || goal.KeepsPod) {
+	if rollout.Installing() {
+		goal = t.installGoal(e)
+	} else if rollout.State != view.Unpaced && rollout.State != view.Settled && (!t.emptying || goal.KeepsPod) {
 		onStable := t.stablePlacement.Judge(e.Node)
 		goal.OnStable = onStable.Outcome
 		if !t.getsTarget(e, onStable.Outcome) {
@@ -30,14 +33,14 @@ func (t *Tracker) Goal(e *fleet.Entry) view.Goal {
 			goal.Verdict = e.Verdict
 		}
 	}
-	goal.Source = t.ds.SourceOf(goal.Revision)
+	goal.Source, goal.Staged = t.ds.SourceOf(goal.Revision), goal.Staged || t.isStaged(e, &goal)
 	if goal.Source == view.FromRollcall && goal.Revision == rollout.Stable && t.stored.DisplacedNodes.Has(e.Name) && !e.Node.Down() {
 		if goal.Tolerated = holdingTaints(goal.Verdict); len(goal.Tolerated) > 0 {
 			goal.Verdict = placement.Verdict{Outcome: placement.Run}
 		}
 	}
 	if t.ds.Guarded() {
-		goal.PodName = t.slotPodName(e, goal.Revision)
+		goal.PodName = cmp.Or(t.slotPodName(e, goal.Revision), t.installPodName(e))
 	}
 	return goal
 }
@@ -86,9 +89,7 @@ func (t *Tracker) getsTarget(e *fleet.Entry, onStable placement.Outcome) bool {
 	if held, ok := t.slots.Held(e); ok {
 		return rollout.Target.Is(held.Revision)
 	}
-	// The stock controller covers every node that the template admits, at once.
-	admitsNew := t.admitsNewNodes || t.ds.SourceOf(rollout.Target) == view.FromStock
-	return t.ranTarget(e) || (admitsNew && t.onlyTargetAdmits(e, onStable))
+	return t.ranTarget(e) || (t.onlyTargetAdmits(e, onStable) && t.admitsAdded(e))
 }
 
 // withdrawn reports whether a node has made room for another to try the target on.
@@ -122,9 +123,12 @@ func (t *Tracker) ranTarget(e *fleet.Entry) bool {
 }
 
 // onlyTargetAdmits reports whether a node is eligible under the target and not under stable, and has no old pod to replace.
+// In a first install, one that is not Ready does not count.
 func (t *Tracker) onlyTargetAdmits(e *fleet.Entry, onStable placement.Outcome) bool {
 	return e.Verdict.Outcome == placement.Run && onStable != placement.Run && !t.stored.DisplacedNodes.Has(e.Name) &&
-		!slices.ContainsFunc(e.Live(), func(pod *cluster.Pod) bool { return !t.ds.Rollout.IsTarget(pod) })
+		!slices.ContainsFunc(e.Live(), func(pod *cluster.Pod) bool {
+			return !t.ds.Rollout.IsTarget(pod) && (pod.Ready || !t.ds.Rollout.Installing())
+		})
 }
 
 // earlier returns a node's last record. If there is none, or it is of an earlier node of that name, it has only what is stored.

@@ -47,6 +47,7 @@ type Memory struct {
 	v1alpha1.Memory
 
 	ExcusedNodes, DisplacedNodes, ReachedNodes, WithdrawnNodes, SpentPods sets.Set[string]
+	Staged                                                                policy.Staged
 	// Chosen maps the members of counted waves to their wave.
 	Chosen map[string]string
 }
@@ -88,6 +89,7 @@ func (t *Tracker) Load(stored v1alpha1.Memory) sets.Set[string] {
 	load(&t.stored.DisplacedNodes, before.Displaced, stored.Displaced)
 	load(&t.stored.ReachedNodes, was.Reached, is.Reached)
 	load(&t.stored.WithdrawnNodes, was.Withdrawn, is.Withdrawn)
+	changed.Insert(t.stored.loadStaging(before.Staging)...)
 	if !policy.SameNames(was.SpentPods, is.SpentPods) {
 		t.stored.SpentPods = policy.Names(is.SpentPods)
 	}
@@ -124,7 +126,9 @@ func (t *Tracker) Update(historyChanged, specChanged bool) (next view.Rollout, c
 	next.Target, next.Stable = target, target
 	if rules.Paced() {
 		next.Stable, next.Baseline = old.KnownStable(), old.Baseline
-		if historyChanged || !next.Stable.Is(t.stored.StableRevision) {
+		if t.ds.Installing && rules.Rollout.Staged {
+			next.Stable, next.Baseline = nil, view.EmptyBaseline
+		} else if historyChanged || !next.Stable.Is(t.stored.StableRevision) {
 			next.Stable, next.Baseline = t.findStable()
 		}
 		next.State, next.Abandoned = t.stateOf(next.Stable, target), t.stored.AbandonedRevisions

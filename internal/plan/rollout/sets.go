@@ -38,8 +38,18 @@ const (
 	// ones could be once they are drained.
 	Candidate
 	UndrainedCandidate
-	// AwaitingFirstWave nodes are eligible only under the target, and get no pod until the first wave has passed.
+	// AwaitingFirstWave nodes are eligible only under the target, and get no pod until the first wave has passed or, if they are
+	// staged, until their batch. In a first install they are members, and AwaitingRepair ones have an earlier pod that is not Ready.
 	AwaitingFirstWave
+	AwaitingRepair
+	// A staged node that has been given the target is in at most one of these four. TrialUnready ones among TrialFails have a pod
+	// that runs, and has long been unready. Unlisted ones are yet to be entered in status.staging.
+	TrialWorks
+	TrialStarts
+	TrialFails
+	TrialLacksRoom
+	TrialUnready
+	Unlisted
 
 	// Updated nodes have a live pod of the target, in an advancing rollout that has reached them, or on probation.
 	Updated

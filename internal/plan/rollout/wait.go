@@ -35,7 +35,9 @@ func (t *Tracker) Wait(name string, phase v1alpha1.Phase) *work.Wait {
 	case n.In(BypassedWebhook):
 		return wait(work.WaitBypassedWebhook, "its pod got the target while the webhook was away; it will be put back when that is safe")
 	case n.In(AwaitingFirstWave):
-		return wait(work.WaitForWave, "only the new revision admits the node, so it waits for the first wave to pass")
+		return t.batchWait(phase, held)
+	case state == view.Starting && t.ds.Rollout.Installing() && n.Verdict.Outcome == placement.Run && !n.CanCreate():
+		return t.batchWait(phase, held)
 	case n.In(Undrained):
 		return wait(work.WaitForDrain, "the policy updates a node only once it is cordoned and empty of other workloads")
 	case state == view.Halted || (state == view.RollingBack && !n.In(InLine)):

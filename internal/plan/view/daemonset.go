@@ -27,6 +27,8 @@ type DaemonSet struct {
 	// Unscreened is set for a guarded DaemonSet while the pod webhook is not known to be reached. The stock controller then
 	// creates whatever pods it likes.
 	Unscreened bool
+	// Installing is set while the DaemonSet is new, and its policy asks for a staged install. Rollout.Installing says whether it gets one.
+	Installing bool
 	// ControllerNode is the node that this controller runs on; empty if it is not known.
 	ControllerNode string
 	// ScreenedSince and AssumeAnswers are those of plan.Options.
@@ -78,6 +80,8 @@ const (
 	// UnknownBaseline has a nil Stable. `rollcall roll` never goes back, so it needs no stable revision, and guards its
 	// rollout even if that revision is broken or has been pruned.
 	UnknownBaseline
+	// EmptyBaseline has a nil Stable too. It is that of a staged first install, from which the way back is to have no pod.
+	EmptyBaseline
 )
 
 // Rollout is what a node's assessment may know of the rollout as a whole. It follows from the stored status, and changes
@@ -108,6 +112,9 @@ func (r *Rollout) KnownStable() *revision.Revision {
 	}
 	return r.Stable
 }
+
+// Installing reports whether the rollout is a staged first install.
+func (r *Rollout) Installing() bool { return r.Baseline == EmptyBaseline }
 
 // Frozen reports whether pods of the target are to be left exactly as they are.
 func (r *Rollout) Frozen() bool { return r.State == Starting || r.State == Halted }

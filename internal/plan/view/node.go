@@ -26,7 +26,7 @@ type Node struct {
 
 // Goal is what a node is to run.
 type Goal struct {
-	// Revision is that of any pod created on the node. It is nil where that would be an unknown baseline.
+	// Revision is that of any pod created on the node. It is nil where that would be an unknown or empty baseline.
 	Revision *revision.Revision
 	Source   Source
 	// Verdict is the node's eligibility under Revision, and OnStable that under the stable revision. Entry.Verdict is
@@ -35,6 +35,8 @@ type Goal struct {
 	OnStable placement.Outcome
 	// KeepsPod is set when a running pod may stay. In a paced rollout either revision can allow that.
 	KeepsPod bool
+	// Staged is set when the node gets its first pod, under firstInstall: Staged. That pod fails the release only by harming others.
+	Staged bool
 	// Tolerated are taints that the node's new pod tolerates though Revision does not, so that it can go back to stable.
 	Tolerated []corev1.Taint
 	// PodName is the name that the node's new pod must have; empty if any will do.

@@ -27,6 +27,8 @@ const (
 // SourceOf returns how a pod of the target or the stable revision comes about.
 func (ds *DaemonSet) SourceOf(r *revision.Revision) Source {
 	switch mode := ds.Rules.Mode; {
+	case r == nil:
+		return Nowhere
 	case mode.CreatesPods():
 		return FromRollcall
 	case r == ds.Rollout.Target:
@@ -44,7 +46,7 @@ func (ds *DaemonSet) Guarded() bool { return ds.Rules.Mode == policy.Guarded }
 // CanBypass reports whether the stock controller may give the target to a node that is to run another revision, as it does when
 // the pod webhook fails.
 func (ds *DaemonSet) CanBypass(goal *revision.Revision) bool {
-	return goal != ds.Rollout.Target && (ds.Guarded() || ds.Rules.Mode == policy.Companion)
+	return goal != ds.Rollout.Target && !ds.Rollout.Installing() && (ds.Guarded() || ds.Rules.Mode == policy.Companion)
 }
 
 // ShowsReached reports whether a node has a pod of the target that cannot have bypassed the webhook.

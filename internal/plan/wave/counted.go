@@ -147,7 +147,7 @@ func (s Sequence) canaryRank(n *rollout.Node, fleet Fleet) int {
 		return -1
 	case n.In(rollout.OutdatedUnready) && !fleet.TooManyDown:
 		return 3
-	case n.In(rollout.OutdatedReady):
+	case n.In(rollout.OutdatedReady|rollout.AwaitingFirstWave) && !n.In(rollout.AwaitingRepair):
 		return 2
 	case n.In(rollout.GivenUpReady|rollout.UpdatedAvailable) || (n.In(rollout.OutdatedUnready) && (!n.In(rollout.Repairable) || fleet.Excused(n.Name))):
 		return 1

@@ -95,7 +95,7 @@ func TestBrowserCountsDownAndNamesTheLatestDeletion(t *testing.T) {
 	startController(t)
 	sc := sandbox.Scope(t, 3)
 	sc.CreateDaemonSet("agent", "agent:v1")
-	sc.ApplyPolicy("agent", "{rollout: {waves: [{eachValueOf: topology.kubernetes.io/zone, soak: 4s}]}}")
+	sc.ApplyPolicy("agent", "{rollout: {firstInstall: AllAtOnce, waves: [{eachValueOf: topology.kubernetes.io/zone, soak: 4s}]}}")
 	evicted := sc.WaitPod("agent", sc.Nodes[0], "agent:v1").Name
 	harness.Must(t, sandbox.Client.CoreV1().Pods(sc.Namespace).EvictV1(t.Context(), &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: evicted}}))
 	b := openTab(t, serve(t, "-n", sc.Namespace).origin, "/ds/"+sc.Namespace+"/agent?node="+sc.Nodes[0])

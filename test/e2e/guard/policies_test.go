@@ -132,7 +132,7 @@ func failedTemplateOutlivesThePolicy(r *rig) {
 }
 
 func laterDaemonSet(r *rig) {
-	r.clusterPolicy("default", "policy: "+defaultRules)
+	r.clusterPolicy("default", "policy: {rollout: {onFailure: Rollback, firstInstall: AllAtOnce}}")
 	d := r.add(agent)
 	d.awaitGuarded()
 	d.midCanary()

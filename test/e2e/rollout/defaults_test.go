@@ -18,6 +18,7 @@ import (
 // These scenarios show what a policy does by default, mostly on fleets that are already unwell. Where one must wait out the
 // canary's soak, that is shorter. The slowest come first.
 var defaultScenarios = []scenario{
+	{run: crashingInstallCostsOneNodeAndGoesOn, nodes: 8},
 	{run: stuckNodeFailsNoRelease, nodes: 3},
 	{run: shutdownFailsNoRelease, nodes: 3},
 	{run: rebootsFailNoRelease, nodes: 3},
@@ -31,6 +32,7 @@ var defaultScenarios = []scenario{
 	{run: lateCrashCostsOneNode, nodes: 12},
 	{run: crashWithNoProbeCostsOneNode, nodes: 12},
 
+	{run: installOfAWorkingDaemonsSuccessorIsNotStaged, nodes: 3},
 	{run: selectorSlipIsHeld, nodes: 12},
 	{run: tolerationSlipIsHeld, nodes: 9},
 	{run: insertedWaveIsRunWithItsApproval, nodes: 4},

@@ -33,7 +33,7 @@ func gateWithoutPrometheusHoldsTheRollout(r *rig) {
 func policyWaitsForItsDaemonSet(r *rig) {
 	r.applyPolicy(manualCanary)
 	r.awaitPhase(v1alpha1.PhaseWaiting, v1alpha1.ReasonNoDaemonSet, "no DaemonSet named "+agent)
-	// A first install covers all nodes, and asks for no approval.
+	// Under AllAtOnce, a first install covers all nodes, and asks for no approval.
 	r.install()
 	r.awaitStable("v1")
 	r.release("v2")
