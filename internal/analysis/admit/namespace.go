@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
+	"rollcall.dev/rollcall/internal/model/resourcequota"
 )
 
 // namespaces returns a namespace as the cluster and as the files have it. One that is not there is empty.
@@ -63,23 +64,31 @@ func (a *admission) dropServedSelector(annotation string) {
 	}
 }
 
+// Quotas returns those of a namespace. One that the files change keeps its status.
+func (c *Cluster) Quotas(namespace string) []*corev1.ResourceQuota {
+	quotas := overlay(c.snapshot.Prerequisites.ResourceQuotas, c.files.ResourceQuotas, namespace)
+	for i, quota := range quotas {
+		if stored := named(c.snapshot.Prerequisites.ResourceQuotas, namespace, quota.Name); stored != nil {
+			quotas[i] = &corev1.ResourceQuota{ObjectMeta: quota.ObjectMeta, Spec: quota.Spec, Status: stored.Status}
+		}
+	}
+	return quotas
+}
+
 // gkeLabel is on every node of Google Kubernetes Engine.
 const gkeLabel = "cloud.google.com/gke-nodepool"
 
 // MayLackQuota reports whether a pod has a critical priority class on GKE, which admits those outside kube-system only under a
 // ResourceQuota for them, and nothing shows that the namespace has one.
 func (c *Cluster) MayLackQuota(namespace string, spec *corev1.PodSpec) bool {
-	scoped := func(quota *corev1.ResourceQuota) bool {
-		selector := quota.Spec.ScopeSelector
-		return slices.Contains(quota.Spec.Scopes, corev1.ResourceQuotaScopePriorityClass) ||
-			(selector != nil && slices.ContainsFunc(selector.MatchExpressions, func(scope corev1.ScopedResourceSelectorRequirement) bool {
-				return scope.ScopeName == corev1.ResourceQuotaScopePriorityClass &&
-					(scope.Operator == corev1.ScopeSelectorOpExists || (scope.Operator == corev1.ScopeSelectorOpIn) == slices.Contains(scope.Values, spec.PriorityClassName))
-			}))
+	unclassed := *spec
+	unclassed.PriorityClassName = ""
+	covers := func(quota *corev1.ResourceQuota) bool {
+		return resourcequota.Covers(quota, spec) && !resourcequota.Covers(quota, &unclassed)
 	}
 	return IsCritical(spec.PriorityClassName) && namespace != "kube-system" &&
 		slices.ContainsFunc(c.snapshot.Nodes, func(node *corev1.Node) bool { return node.Labels[gkeLabel] != "" }) &&
-		!slices.ContainsFunc(overlay(c.snapshot.Prerequisites.ResourceQuotas, c.files.ResourceQuotas, namespace), scoped) &&
+		!slices.ContainsFunc(c.Quotas(namespace), covers) &&
 		!slices.ContainsFunc(c.snapshot.Pods, func(pod *corev1.Pod) bool {
 			return pod.Namespace == namespace && pod.Spec.PriorityClassName == spec.PriorityClassName
 		})

@@ -146,21 +146,27 @@ func (f *fitCache) judge(key fitKey) (answer fit) {
 	if verdict := key.pod.rules.Judge(node); verdict.Outcome != placement.Run {
 		return fit{mismatch: verdict.String()}
 	}
-	answer.shortages = f.shortages(key, nil)
+	answer.shortages = f.shortages(key, func(*corev1.Pod) bool { return false })
 	if len(answer.shortages) > 0 && ptr.Deref(spec.PreemptionPolicy, "") != corev1.PreemptNever {
-		answer.shortages = f.shortages(key, new(ptr.Deref(spec.Priority, 0)))
+		answer.shortages = f.shortages(key, func(pod *corev1.Pod) bool { return yields(pod, ptr.Deref(spec.Priority, 0)) })
 		answer.preempts = len(answer.shortages) == 0
 	}
 	return answer
 }
 
-// shortages returns what a node lacks once the pods below some priority are gone too; nil leaves them all.
-func (f *fitCache) shortages(key fitKey, below *int32) []capacity.Shortage {
+// yields reports whether a pod makes room for one of some priority. The kubelet keeps a static pod running.
+func yields(pod *corev1.Pod, priority int32) bool {
+	return ptr.Deref(pod.Spec.Priority, 0) < priority && !capacity.IsStatic(pod)
+}
+
+// shortages returns what a node lacks once those of the others' pods are gone that are evicted. Under surge, that may be
+// the old pod too.
+func (f *fitCache) shortages(key fitKey, evicted func(*corev1.Pod) bool) []capacity.Shortage {
 	return f.cluster.capacity.Shortages(key.pod.demand, key.node, func(pod *corev1.Pod) bool {
 		if f.own[pod.UID] {
-			return !key.beside || (below != nil && ptr.Deref(pod.Spec.Priority, *below) < *below)
+			return !key.beside || (pod.Spec.Priority != nil && evicted(pod))
 		}
-		return pod.DeletionTimestamp != nil || (below != nil && ptr.Deref(pod.Spec.Priority, 0) < *below)
+		return pod.DeletionTimestamp != nil || evicted(pod)
 	})
 }
 

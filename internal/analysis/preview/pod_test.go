@@ -130,8 +130,16 @@ func TestPriorityDecidesWhoGetsTheRoom(t *testing.T) {
 		"a built-in class":              {spec: "priorityClassName: system-cluster-critical", dumped: high},
 		"no class outranks a critical pod": {spec: twoCPUs, setUp: crowdAt(2_000_000_000), want: noRoom,
 			says: "request less, or make room", never: "priority"},
-		"a critical pod needs no class":      {spec: twoCPUs + ", priorityClassName: system-node-critical", setUp: crowdAt(2_000_001_000), want: noRoom, never: "priority"},
-		"the advised class exists":           {spec: twoCPUs, setUp: crowd, dumped: object("PriorityClass", "daemons-1000000", "value: 1000000"), want: noRoom, says: "daemons-1000000", never: "kubectl"},
+		"a critical pod needs no class": {spec: twoCPUs + ", priorityClassName: system-node-critical", setUp: crowdAt(2_000_001_000), want: noRoom, never: "priority"},
+		"the advised class exists":      {spec: twoCPUs, setUp: crowd, dumped: object("PriorityClass", "daemons-1000000", "value: 1000000"), want: noRoom, says: "daemons-1000000", never: "kubectl"},
+		"no class is advised against a daemon": {spec: twoCPUs, want: noRoom, never: "priority", setUp: func(f *pt.Fleet) {
+			crowd(f)
+			f.Pods[3].OwnerReferences = f.Pods[0].OwnerReferences
+		}},
+		"a static pod is not preempted": {spec: classed, files: high, want: noRoom, setUp: func(f *pt.Fleet) {
+			crowd(f)
+			f.Pods[3].Annotations = map[string]string{corev1.MirrorPodAnnotationKey: "x"}
+		}},
 		"no class makes a node larger":       {spec: "containers: [{name: agent, resources: {requests: {cpu: 9}}}]", want: "WillNotFit fails Stalls stuck 1", never: "priority"},
 		"a dry run without the files' class": {spec: classed, setUp: crowd, files: high, admitted: "priority: 0, priorityClassName: null", want: "Preempts"},
 	})
@@ -256,5 +264,27 @@ func TestObjectsThatThePodNeeds(t *testing.T) {
 		"a role may create it":         {spec: tls, dumped: others, files: object("Role", "certgen", "rules: [{resources: [secrets], verbs: [create]}]"), want: "NotChecked"},
 		"a role for leader election":   {spec: config, dumped: others, files: object("Role", "leader", "rules: [{resources: [configmaps], verbs: [create]}]"), want: missing},
 		"no Secret is to be dumped":    {spec: tls, want: "NotChecked", never: "kubectl"},
+	})
+}
+
+func TestAQuotaMustHaveRoomForEveryPod(t *testing.T) {
+	const oneCPU, short = "containers: [{name: agent, resources: {requests: {cpu: 1}}}]", "PodRefused fails PodRefused"
+	quota := func(hard, used string) string {
+		return object("ResourceQuota", "team", "spec: {hard: {"+hard+"}}, status: {used: {"+used+"}}")
+	}
+	runAll(t, map[string]podCase{
+		"it runs out midway":        {running: oneCPU, spec: twoCPUs, dumped: quota("requests.cpu: 5", "requests.cpu: 3"), want: short, says: "requests.cpu to at least 6"},
+		"it is just enough":         {running: oneCPU, spec: twoCPUs, dumped: quota("requests.cpu: 6", "requests.cpu: 3")},
+		"the files raise it":        {running: oneCPU, spec: twoCPUs, dumped: quota("cpu: 5", "cpu: 3"), files: quota("cpu: 6", "")},
+		"a full one, and no growth": {running: oneCPU, dumped: quota("cpu: 3, pods: 3, services: 0", "cpu: 3, pods: 3")},
+		"a new one in the files":    {running: oneCPU, spec: twoCPUs, files: quota("cpu: 5", ""), want: short},
+		"a first install":           {setUp: firstInstall, dumped: quota("pods: 4", "pods: 2"), want: short, says: "pods to at least 5"},
+		"removals make room":        {running: oneCPU, spec: twoCPUs + ", nodeSelector: {zone: a}", dumped: quota("cpu: 3", "cpu: 3"), want: "SelectorNarrowed"},
+		"another scope":             {spec: twoCPUs, dumped: object("ResourceQuota", "team", "spec: {hard: {cpu: 1}, scopes: [PriorityClass]}")},
+		"a default made explicit": {spec: oneCPU, dumped: quota("cpu: 3", "cpu: 3"), setUp: func(f *pt.Fleet) {
+			for _, pod := range f.Pods {
+				pod.Spec.Containers[0].Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1")}
+			}
+		}},
 	})
 }

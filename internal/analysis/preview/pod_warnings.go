@@ -26,6 +26,7 @@ func (p *previewer) warnOfPod() {
 		return
 	}
 	p.warnRefused()
+	p.warnQuotaRunsOut(due)
 	p.warnMayLackQuota()
 	p.warnGated(due)
 	p.warnUnknownScheduler()

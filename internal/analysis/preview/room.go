@@ -11,6 +11,7 @@ import (
 
 	"rollcall.dev/rollcall/internal/analysis/admit"
 	"rollcall.dev/rollcall/internal/analysis/capacity"
+	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/text"
 )
 
@@ -95,14 +96,14 @@ func (p *previewer) roomFix(full []string) string {
 }
 
 // preemptingClass advises a priority class with which the pod fits all the nodes; empty if none would do. It never takes the place
-// of a critical pod, and never that of a host port's holder, which would have nowhere to go.
+// of a critical pod, and never that of another daemon or a host port's holder, which would have nowhere to go.
 func (p *previewer) preemptingClass(full []string) string {
 	pod := p.fits.target
 	own := ptr.Deref(pod.Spec.Priority, 0)
 	for _, value := range []int32{max(own, daemonPriority), admit.HighestUserPriority} {
 		lacks := func(node string) bool {
 			return slices.ContainsFunc(p.fitOn(node).shortages, func(lack capacity.Shortage) bool { return lack.Holder != nil }) ||
-				len(p.fits.shortages(fitKey{pod, node, false}, &value)) > 0
+				len(p.fits.shortages(fitKey{pod, node, false}, func(other *corev1.Pod) bool { return yields(other, value) && !cluster.IsDaemon(other) })) > 0
 		}
 		if own > admit.HighestUserPriority || slices.ContainsFunc(full, lacks) {
 			continue

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	podresource "k8s.io/component-helpers/resource"
 
+	"rollcall.dev/rollcall/internal/model/resourcequota"
 	"rollcall.dev/rollcall/internal/plan/check"
 )
 
@@ -28,8 +29,8 @@ func fitsInPlaceOf(refusal string, old, replacement *corev1.PodSpec) bool {
 	}
 	requested, used, limited := amounts(match[2]), amounts(match[3]), amounts(match[4])
 	for name, need := range requested {
-		freed, declared := quotaUsage(old, name)
-		if _, declaredNow := quotaUsage(replacement, name); !declared && !declaredNow {
+		freed, declared := resourcequota.Usage(old, name)
+		if _, declaredNow := resourcequota.Usage(replacement, name); !declared && !declaredNow {
 			// The amount is a LimitRange's default, and so the same for both.
 			freed = need
 		}
@@ -60,13 +61,13 @@ func fitsAll(quotas []corev1.ResourceQuota, refusal string, old, replacement *co
 	named, result := quotaRefusal.FindStringSubmatch(refusal)[1], check.Result{State: check.Pass}
 	for _, quota := range quotas {
 		// The refusal's own amounts are better than the template's, unless the old pod frees nothing there.
-		if !covers(&quota, replacement) || (quota.Name == named && covers(&quota, old)) {
+		if !resourcequota.Covers(&quota, replacement) || (quota.Name == named && resourcequota.Covers(&quota, old)) {
 			continue
 		}
 		for _, name := range slices.Sorted(maps.Keys(quota.Status.Hard)) {
 			total, hard := quota.Status.Used[name].DeepCopy(), quota.Status.Hard[name]
 			total.Add(quotaGrowth(&quota, old, replacement, name))
-			need, _ := quotaUsage(replacement, string(name))
+			need, _ := resourcequota.Usage(replacement, string(name))
 			defaulted := leftToDefault(replacement, name)
 			switch {
 			case total.Cmp(hard) > 0 && (!need.IsZero() || defaulted > 0):
@@ -89,7 +90,7 @@ func leftToDefault(spec *corev1.PodSpec, name corev1.ResourceName) (count int) {
 		return 0
 	}
 	for _, container := range slices.Concat(spec.InitContainers, spec.Containers) {
-		if _, declared := quotaUsage(&corev1.PodSpec{Containers: []corev1.Container{container}}, string(name)); !declared {
+		if _, declared := resourcequota.Usage(&corev1.PodSpec{Containers: []corev1.Container{container}}, string(name)); !declared {
 			count++
 		}
 	}
@@ -98,7 +99,7 @@ func leftToDefault(spec *corev1.PodSpec, name corev1.ResourceName) (count int) {
 
 // costsMore reports whether a replacement can use more of some quota than the old pod does.
 func costsMore(old, replacement *corev1.PodSpec) bool {
-	if traitsOf(old) != traitsOf(replacement) {
+	if !resourcequota.SameScopes(old, replacement) {
 		return true
 	}
 	grows := func(name string) bool {
@@ -136,10 +137,10 @@ func headroom(quotas []corev1.ResourceQuota, old, replacement *corev1.PodSpec) i
 // quotaGrowth is growth within one quota, whose scopes may leave out either pod.
 func quotaGrowth(quota *corev1.ResourceQuota, old, replacement *corev1.PodSpec, name corev1.ResourceName) resource.Quantity {
 	switch {
-	case !covers(quota, replacement):
+	case !resourcequota.Covers(quota, replacement):
 		return resource.Quantity{}
-	case !covers(quota, old):
-		whole, _ := quotaUsage(replacement, string(name))
+	case !resourcequota.Covers(quota, old):
+		whole, _ := resourcequota.Usage(replacement, string(name))
 		return whole
 	default:
 		return growth(old, replacement, string(name))
@@ -148,26 +149,8 @@ func quotaGrowth(quota *corev1.ResourceQuota, old, replacement *corev1.PodSpec, 
 
 // growth returns by how much a quota's resource, such as requests.cpu, is used more once a pod has been replaced.
 func growth(old, replacement *corev1.PodSpec, name string) resource.Quantity {
-	before, _ := quotaUsage(old, name)
-	after, _ := quotaUsage(replacement, name)
+	before, _ := resourcequota.Usage(old, name)
+	after, _ := resourcequota.Usage(replacement, name)
 	after.Sub(before)
 	return after
-}
-
-// quotaUsage returns how much a pod's own spec uses of a quota's resource, such as requests.cpu.
-func quotaUsage(spec *corev1.PodSpec, name string) (resource.Quantity, bool) {
-	if name == "pods" || name == "count/pods" {
-		return *resource.NewQuantity(1, resource.DecimalSI), true
-	}
-	pod := &corev1.Pod{Spec: *spec}
-	limited, isLimit := strings.CutPrefix(name, "limits.")
-	if !isLimit {
-		limited = strings.TrimPrefix(name, "requests.")
-		if request, ok := podresource.PodRequests(pod, podresource.PodResourcesOptions{})[corev1.ResourceName(limited)]; ok {
-			return request, true
-		}
-	}
-	// A request that is not given defaults to the limit.
-	limit, ok := podresource.PodLimits(pod, podresource.PodResourcesOptions{})[corev1.ResourceName(limited)]
-	return limit, ok
 }

@@ -131,6 +131,12 @@ func TestAdviceOfPlan(t *testing.T) {
 			template: "priorityClassName: system-cluster-critical", code: preview.PodRefused, says: "create a ResourceQuota",
 			follow: func(d *draft) { d.pasteFix(); d.awaitQuota("system-cluster-critical") },
 		},
+		"a quota that runs out midway": {
+			running: "containers: [{name: main, resources: {requests: {cpu: 1}}}]", template: wantsTwoCPUs,
+			before: func(d *draft) { d.Kubectl("create", "quota", "team", "--hard=requests.cpu=3"); d.awaitQuota("team") },
+			code:   preview.PodRefused, says: "raise its requests.cpu to at least 4",
+			follow: func(d *draft) { d.Kubectl("patch", "quota", "team", "-p", `{"spec":{"hard":{"requests.cpu":"4"}}}`) },
+		},
 		"no readiness probe": {
 			template: "containers: [{name: main, readinessProbe: null}]", code: preview.NoReadinessProbe, says: "add a readinessProbe",
 			follow: rewrite("containers: [{name: main, readinessProbe: {tcpSocket: {port: 80}}}]"),

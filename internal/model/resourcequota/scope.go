@@ -1,4 +1,4 @@
-package evaluator
+package resourcequota
 
 import (
 	"slices"
@@ -6,8 +6,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// covers reports whether a pod is within all of a quota's scopes.
-func covers(quota *corev1.ResourceQuota, spec *corev1.PodSpec) bool {
+// Covers reports whether a pod is within all of a quota's scopes.
+func Covers(quota *corev1.ResourceQuota, spec *corev1.PodSpec) bool {
 	var scopes []corev1.ScopedResourceSelectorRequirement
 	for _, scope := range quota.Spec.Scopes {
 		scopes = append(scopes, corev1.ScopedResourceSelectorRequirement{ScopeName: scope, Operator: corev1.ScopeSelectorOpExists})
@@ -19,6 +19,9 @@ func covers(quota *corev1.ResourceQuota, spec *corev1.PodSpec) bool {
 	return !slices.ContainsFunc(scopes, func(scope corev1.ScopedResourceSelectorRequirement) bool { return !traits.within(scope) })
 }
 
+// SameScopes reports whether every quota covers either both of two pods or neither.
+func SameScopes(a, b *corev1.PodSpec) bool { return traitsOf(a) == traitsOf(b) }
+
 // scopeTraits are the facts about a daemon pod by which quotas are scoped.
 type scopeTraits struct {
 	priorityClass              string
@@ -27,7 +30,7 @@ type scopeTraits struct {
 
 func traitsOf(spec *corev1.PodSpec) scopeTraits {
 	asks := func(name string) bool {
-		amount, _ := quotaUsage(spec, name)
+		amount, _ := Usage(spec, name)
 		return !amount.IsZero()
 	}
 	crosses := func(term corev1.PodAffinityTerm) bool {
