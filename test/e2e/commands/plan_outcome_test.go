@@ -125,6 +125,7 @@ func installAsPlanned(t *testing.T, s *harness.Sandbox, file string) {
 			create := []string{"create", strings.ToLower(match[1]), match[2]}
 			if match[1] == "Secret" {
 				create = slices.Insert(create, 2, "generic")
+				harness.Run(t, s.KubectlCommand(t, "create", "namespace", r.Namespace)) // It may be only in the file so far.
 			}
 			// This would fail if the object were there, unless another DaemonSet of the file needs it too.
 			if got := harness.Run(t, s.KubectlCommand(t, append(create, "-n", r.Namespace)...)); got.ExitCode != 0 && len(results) == 1 {
