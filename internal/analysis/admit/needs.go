@@ -58,7 +58,7 @@ func (n Need) Absence() string {
 	if n.Namespace != "" {
 		where = "namespace " + n.Namespace
 	}
-	return n.Ref.String() + " (" + n.By + ") is in neither " + where + " nor the files"
+	return n.String() + " (" + n.By + ") is in neither " + where + " nor the files"
 }
 
 // provided are what Kubernetes and OpenShift put in every namespace.

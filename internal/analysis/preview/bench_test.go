@@ -4,6 +4,7 @@ package preview_test
 
 import (
 	"bytes"
+	"maps"
 	"runtime"
 	"syscall"
 	"testing"
@@ -65,9 +66,7 @@ func (c benchCase) prepare(b *testing.B, nodes int) func() {
 	}
 	if c.policy != "" {
 		f.SetPolicy(c.policy)
-		for key, value := range c.status {
-			f.Policy.Object["status"].(map[string]any)[key] = value
-		}
+		maps.Copy(f.Policy.Object["status"].(map[string]any), c.status)
 	}
 	data := f.Dump()
 	_, change := stage(b, f, pt.Agent(append(c.edits, pt.V2)...), "")

@@ -186,7 +186,7 @@ func (f *fitCache) trouble(key fitKey) *cluster.Trouble {
 	case len(fit.shortages) > 0:
 		return pending(join(fit.shortages, "; "))
 	case len(pod.missing) > 0:
-		return &cluster.Trouble{Kind: cluster.ContainerConfig, Container: pod.Spec.Containers[0].Name, Detail: pod.missing[0].Ref.String() + " is missing"}
+		return &cluster.Trouble{Kind: cluster.ContainerConfig, Container: pod.Spec.Containers[0].Name, Detail: pod.missing[0].String() + " is missing"}
 	default:
 		return nil
 	}

@@ -185,7 +185,7 @@ func (p *previewer) warnUnchecked() {
 		finding, lookup := Finding{Code: NotChecked}, admission.Find(same[0].Ref)
 		var names []string
 		for _, need := range same {
-			name := need.Ref.String()
+			name := need.String()
 			if near := admission.Near(need.Ref); near != "" {
 				name += " (there is one named " + near + ")"
 			}
