@@ -109,11 +109,17 @@ func (c *connection) describeError(err error) error {
 
 // connectionFlags select the cluster in a command that is suggested to the user. rollcall and kubectl both take them.
 // They hold no credentials.
-type connectionFlags struct{ kubeconfig, context, cluster, server, user, as string }
+type connectionFlags struct {
+	kubeconfig, context, cluster, server, user, as string
+	groups                                         []string
+}
 
 // givenFlags returns those of this command line.
 func (c *connection) givenFlags() connectionFlags {
-	return connectionFlags{c.rules.ExplicitPath, c.flags.CurrentContext, c.flags.Context.Cluster, withoutPassword(c.flags.ClusterInfo.Server), c.flags.Context.AuthInfo, c.flags.AuthInfo.Impersonate}
+	return connectionFlags{
+		kubeconfig: c.rules.ExplicitPath, context: c.flags.CurrentContext, cluster: c.flags.Context.Cluster, server: withoutPassword(c.flags.ClusterInfo.Server),
+		user: c.flags.Context.AuthInfo, as: c.flags.AuthInfo.Impersonate, groups: c.flags.AuthInfo.ImpersonateGroups,
+	}
 }
 
 // resolvedFlags adds the kubeconfig and context that were chosen by default, for a command that is pasted later
@@ -152,6 +158,9 @@ func (f connectionFlags) words() (words []string) {
 		if flag[1] != "" {
 			words = append(words, "--"+flag[0]+"="+text.ShellWord(flag[1]))
 		}
+	}
+	for _, group := range f.groups {
+		words = append(words, "--as-group="+text.ShellWord(group))
 	}
 	return words
 }

@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -69,15 +70,17 @@ func TestSuggestedCommandsSelectTheClusterWithoutItsSecrets(t *testing.T) {
 		{"a", []string{"--kubeconfig=b", "--token=secret"}, connectionFlags{kubeconfig: folder + "b", context: "b"}},
 		{"b" + string(filepath.ListSeparator) + "a", nil, connectionFlags{context: "b"}},
 		{"absent", []string{"--context=c", "--cluster=d", "-s", "https://me:se@cret@api.example/k8s"}, connectionFlags{context: "c", cluster: "d", server: "https://api.example/k8s"}},
+		{"absent", []string{"--as=me", "--as-group=a", "--as-group=b"}, connectionFlags{as: "me", groups: []string{"a", "b"}}},
 		{"absent", []string{"-s", "me:secret@api.example:6443"}, connectionFlags{server: "api.example:6443"}},
 		{"absent", []string{"-s", "https://api.example/clusters/me@prod"}, connectionFlags{server: "https://api.example/clusters/me@prod"}},
 	} {
 		t.Setenv("KUBECONFIG", c.env)
-		if got := connectionOf(t, c.args...).resolvedFlags(); got != c.want {
+		if got := connectionOf(t, c.args...).resolvedFlags(); !slices.Equal(got.words(), c.want.words()) {
 			t.Errorf("KUBECONFIG=%s %q: got %+v, want %+v", c.env, c.args, got, c.want)
 		}
 	}
-	harness.Equal(t, "the flags", connectionFlags{kubeconfig: "/my files/a", context: "it's; $x"}.words(), []string{"--kubeconfig='/my files/a'", `--context='it'\''s; $x'`})
+	harness.Equal(t, "the flags", connectionFlags{kubeconfig: "/my files/a", context: "it's; $x", groups: []string{"ops"}}.words(),
+		[]string{"--kubeconfig='/my files/a'", `--context='it'\''s; $x'`, "--as-group=ops"})
 }
 
 func TestErrorsNameTheServerWithoutItsPassword(t *testing.T) {

@@ -60,6 +60,7 @@ func TestPlanPassesNothingThatItDidNotJudge(t *testing.T) {
 		"a JSON patch":            {files{"a/ds.yaml": agent, "a/p.json": `[{"op": "remove", "path": "/spec/x"}]`}, "-f a", 2, "a JSON patch"},
 		"a chart":                 {files{"c/Chart.yaml": "apiVersion: v2\nname: c\n", "c/templates/ds.yaml": agent}, "-f c", 2, "`helm template c`"},
 		"ytt":                     {files{"ds.yaml": strings.Replace(agent, "      containers:", "      nodeSelector: #@ data.values.nodes\n      containers:", 1)}, "-f ds.yaml", 2, "ytt template"},
+		"a tag that was not set":  {files{"ds.yaml": strings.Replace(agent, "agent:v1", "agent:<no value>", 1)}, "-f ds.yaml", 2, "not a whole image name"},
 		"a variable":              {files{"ds.yaml": strings.Replace(agent, "agent:v1", "agent:${TAG}", 1)}, "-f ds.yaml", 2, "not substituted"},
 		"an empty stdin":          {files{"ds.yaml": agent}, "-f ds.yaml -f -", 2, "stdin: no objects at all"},
 		"only comments":           {files{"p.yaml": rules, "out.yaml": "---\n# Source: a.yaml\n"}, "-f p.yaml -f out.yaml", 2, "out.yaml: no objects at all"},

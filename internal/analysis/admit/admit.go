@@ -87,6 +87,9 @@ func (c *Cluster) Admit(namespace string, template *corev1.PodSpec, dry DryRun) 
 	a.applyNamespace()
 	a.applyPriorityClass()
 	a.applyRuntimeClass()
+	if dry.Refusal == "" || a.filesMayLift(dry.Refusal) {
+		a.applyPodSecurity()
+	}
 	switch {
 	case dry.Refusal == "" || a.Refusal != nil:
 	case a.filesMayLift(dry.Refusal):

@@ -47,10 +47,10 @@ func (c *Cluster) withheld(namespace string, template *corev1.PodSpec) (fields [
 }
 
 // filesMayLift reports whether the refusal of a stand-in rests on something that the files change. A webhook or an admission
-// policy may rest on anything.
+// policy may select by a namespace's labels, and is otherwise taken to name what it objects to.
 func (a *admission) filesMayLift(refusal string) bool {
 	says := func(phrases ...string) bool {
-		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(refusal, phrase) })
+		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(strings.ToLower(refusal), strings.ToLower(phrase)) })
 	}
 	stored, applied := a.namespaces(a.namespace)
 	switch {
@@ -65,7 +65,10 @@ func (a *admission) filesMayLift(refusal string) bool {
 	case says("conflicts with its namespace", "conflict with its namespace"):
 		return len(applied.Annotations) > 0 && !maps.Equal(stored.Annotations, applied.Annotations)
 	default:
-		return len(a.withheld(a.namespace, a.template)) > 0 || a.relabels(a.namespace, "") || a.changesLimits(a.namespace)
+		withheld := a.withheld(a.namespace, a.template)
+		return a.relabels(a.namespace, "") || (a.changesLimits(a.namespace) && says("limit", "requests", "resources")) ||
+			(slices.Contains(withheld, "serviceAccountName") && says("account", "security context constraint")) ||
+			(slices.Contains(withheld, "priorityClassName") && says("priority")) || (slices.Contains(withheld, "runtimeClassName") && says("runtime"))
 	}
 }
 

@@ -111,15 +111,20 @@ func namesOf[T metav1.Object](objects []T) (names []string) {
 	return names
 }
 
-// Near returns the name of an object that may have been meant in place of a given one; empty if there is none.
-func (c *Cluster) Near(ref Ref) string {
-	applied := c.appliedNames(ref)
+// misspelt returns the name of an object that differs from a given one's by a character or two; empty if there is none.
+func (c *Cluster) misspelt(ref Ref) string {
 	nearest, least := "", 3
-	for _, name := range slices.Concat(applied, c.storedNames(ref)) {
+	for _, name := range slices.Concat(c.appliedNames(ref), c.storedNames(ref)) {
 		if distance := levenshtein.ComputeDistance(ref.Name, name); distance < least {
 			nearest, least = name, distance
 		}
 	}
+	return nearest
+}
+
+// Near returns the name of an object that may have been meant in place of a given one; empty if there is none.
+func (c *Cluster) Near(ref Ref) string {
+	applied, nearest := c.appliedNames(ref), c.misspelt(ref)
 	// A chart that renames an object adds to its name, or takes from it.
 	renamed := slices.IndexFunc(applied, func(name string) bool { return strings.Contains(name, ref.Name) || strings.Contains(ref.Name, name) })
 	if nearest == "" && renamed >= 0 {

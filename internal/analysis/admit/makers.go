@@ -38,8 +38,8 @@ func (c *Cluster) makerOf(ref Ref) string {
 			// OpenShift writes a serving certificate to the Secret that an annotation names.
 			makes = ref.Kind == Secret && slices.Contains(slices.Collect(maps.Values(object.GetAnnotations())), ref.Name)
 		case kind != "Job":
-			// Many roles may create ConfigMaps only for their leader election.
-			makes = (ref.Kind == Secret || hasJob) && mayCreate(object, strings.ToLower(string(ref.Kind))+"s")
+			// Many roles may create ConfigMaps only for their leader election. A slip in a name is likelier than either.
+			makes = (ref.Kind == Secret || hasJob) && c.misspelt(ref) == "" && mayCreate(object, strings.ToLower(string(ref.Kind))+"s")
 		}
 		if makes {
 			return object.GetKind() + " " + object.GetName()

@@ -41,12 +41,14 @@ func (a *admission) applyNamespace() {
 	due := func(key string) bool { return !a.served || annotations[key] != stored.Annotations[key] }
 
 	source := "namespace " + a.namespace
-	selector, err := labels.ConvertSelectorToLabelsMap(annotations[snapshot.NodeSelectorAnnotation])
-	if err == nil && due(snapshot.NodeSelectorAnnotation) {
-		a.dropServedSelector(stored.Annotations[snapshot.NodeSelectorAnnotation])
-		a.addSelector(source, selector)
+	for _, key := range []string{snapshot.NodeSelectorAnnotation, snapshot.OpenShiftNodeSelectorAnnotation} {
+		selector, err := labels.ConvertSelectorToLabelsMap(annotations[key])
+		if err == nil && due(key) {
+			a.dropServedSelector(stored.Annotations[key])
+			a.addSelector(source, selector)
+		}
+		a.credit(source, selector)
 	}
-	a.credit(source, selector)
 
 	var tolerations []corev1.Toleration
 	if due(snapshot.DefaultTolerationsAnnotation) && json.Unmarshal([]byte(annotations[snapshot.DefaultTolerationsAnnotation]), &tolerations) == nil {

@@ -2,6 +2,7 @@ package explain
 
 import (
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -26,19 +27,20 @@ func (b *builder) knowsTemplateOf(pod *corev1.Pod) bool {
 	return b.survey.History.Find(hashOf(pod)) != nil
 }
 
-// containerChangedAtAdmission returns a note if a container is not as the template has it.
-func (b *builder) containerChangedAtAdmission(pod *corev1.Pod, name string) []Reason {
+// containerChangedAtAdmission returns a note if a container is not as the template has it. Another registry for the same
+// image matters only to a pull.
+func (b *builder) containerChangedAtAdmission(pod *corev1.Pod, name string, pulling bool) []Reason {
 	running, wanted := containerNamed(&pod.Spec, name), containerNamed(b.templateOf(pod), name)
 	note := Reason{Code: AddedAtAdmission, Severity: Cause, groupKey: name}
 	switch {
 	case running == nil || !b.knowsTemplateOf(pod):
 		return nil
 	case wanted == nil:
-		note.Message = "container " + name + " is not in the template: admission injected it"
+		note.blame, note.Message = admission, "container "+name+" is not in the template: admission injected it"
 		note.Fix = "exempt this DaemonSet from the webhook that injects it, or repair the container there"
-	case wanted.Image != running.Image:
+	case wanted.Image != running.Image && (pulling || !strings.HasPrefix(path.Base(running.Image), path.Base(wanted.Image))):
 		note.Message = fmt.Sprintf("container %s has image %s, but the template has %s: it was changed at admission or since", name, running.Image, wanted.Image)
-		note.Fix = "check the webhook that rewrites images, or whoever edited the pod"
+		note.Fix = "if the template's image is sound, check the one that the pod has, and the webhook that rewrites images"
 	default:
 		return nil
 	}

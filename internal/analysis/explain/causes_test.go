@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
@@ -61,6 +62,18 @@ func TestADaemonThatIsUpButKeepsEndingIsAFault(t *testing.T) {
 				t.Errorf("%s, healthy %t:\n%s", r.Phase, r.Healthy, got)
 			}
 		})
+	}
+}
+
+func TestACleanExitMayBeAProbesDoing(t *testing.T) {
+	probed := func(ds *appsv1.DaemonSet) {
+		c := &ds.Spec.Template.Spec.Containers[0]
+		c.LivenessProbe = c.ReadinessProbe
+	}
+	for ran, want := range map[time.Duration]string{time.Second: "make it an init container", time.Minute: "or the kubelet stops it"} {
+		f := pt.NewFleet(t, 1, probed)
+		setStatus(t, f.Pods[0], fmt.Sprintf("{phase: Running, containerStatuses: [{name: agent, state: {terminated: {exitCode: 0, startedAt: %s, finishedAt: %s}}}]}", stamp(ran), stamp(0)))
+		wantPhrases(t, spell(report(t, f).Nodes[0].Reasons), want)
 	}
 }
 
@@ -125,7 +138,7 @@ func TestEventsShowPodsThatKeepBeingEvicted(t *testing.T) {
 const pending = "{phase: Pending, conditions: [{type: PodScheduled, status: 'False', message: no room}]}"
 
 func TestAPodIsComparedWithItsTemplate(t *testing.T) {
-	const pulling = "{phase: Pending, containerStatuses: [{name: %s, image: x, state: {waiting: {reason: ErrImagePull}}}]}"
+	const pulling = "{phase: Pending, containerStatuses: [{name: %s, image: x, state: {waiting: {reason: ErrImagePull, message: not found}}}]}"
 	for name, c := range map[string]struct{ spec, status, want string }{
 		"a namespace's selector": {"{nodeName: '', nodeSelector: {tier: apps}}", pending, "Fault AddedAtAdmission|tier=apps|namespace's node selector"},
 		"an affinity": {"{nodeName: '', affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: " +
@@ -203,6 +216,8 @@ func TestAdviceOnANodeHarmsNothing(t *testing.T) {
 		"Karpenter's":         {taint("karpenter.sh/unregistered"), "", "Karpenter lifts", ""},
 		"the autoscaler's":    {taint("ToBeDeletedByClusterAutoscaler"), "", "the cluster autoscaler is removing it", ""},
 		"out of service":      {taint("node.kubernetes.io/out-of-service"), "", "whoever declared", ""},
+		"a Windows node's":    {"{metadata: {labels: {kubernetes.io/os: windows}}, " + taint("team") + "}", "", "unless the image is built for windows", ""},
+		"a virtual kubelet's": {taint("virtual-kubelet.io/provider"), "", "run no daemon pods", ""},
 		"a team's":            {taint("team"), "", "give the template a toleration", "kubectl patch"},
 		"a virtual node's":    {"{metadata: {labels: {liqo.io/type: virtual-node}}, " + taint("liqo") + "}", "", "Note RunsNoDaemons: this is a Liqo node", ""},
 		"another platform":    {"metadata: {labels: {kubernetes.io/os: windows}}", "nodeSelector: {kubernetes.io/os: linux}", "unless the image is built for windows", ""},

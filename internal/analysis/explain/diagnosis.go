@@ -31,6 +31,8 @@ type Diagnosis struct {
 	Message string `json:"message"`
 	// Command undoes a bad release, where a person has to.
 	Command string `json:"command,omitempty"`
+	// Nodes are those that the verdicts BadNode and Incompatible blame.
+	Nodes []string `json:"-"`
 }
 
 func verdict(v Verdict, format string, args ...any) *Diagnosis {
@@ -46,6 +48,11 @@ func (b *builder) diagnose() {
 	}
 	e := b.gatherEvidence()
 	d := b.weigh(e)
+	if d != nil && (d.Verdict == BadNode || d.Verdict == Incompatible) {
+		for _, node := range slices.Concat(e.current.suspects, e.old.suspects) {
+			d.Nodes = append(d.Nodes, node.Name)
+		}
+	}
 	var phrases []string
 	for _, fault := range slices.Sorted(maps.Keys(e.faultyNodes)) {
 		verb := " are "
@@ -62,6 +69,8 @@ func (b *builder) diagnose() {
 		d.Message += "; also, " + own
 	}
 	switch {
+	case d != nil && d.Verdict == BadNode:
+		d.Nodes = slices.Concat(d.Nodes, e.faultyNodes[failsOthers])
 	case d == nil || d.Verdict != BadRelease:
 	case b.paced():
 		d.Command = b.report.Policy.WayBack
@@ -75,8 +84,8 @@ func (b *builder) diagnose() {
 
 // weigh compares the failing pods with the working ones: by their nodes, and then by their revisions. It is nil when none fails.
 func (b *builder) weigh(e evidence) *Diagnosis {
-	bad, good := slices.Concat(e.current.bad, e.old.bad), slices.Concat(e.current.good, e.old.good)
-	if len(bad) == 0 {
+	bad, good := slices.Concat(e.current.suspects, e.old.suspects), slices.Concat(e.current.good, e.old.good)
+	if len(e.current.bad)+len(e.old.bad) == 0 {
 		return nil
 	}
 	// Until the new revision works somewhere, or an older one fails, the nodes that have tried it may just happen to be alike.
@@ -88,10 +97,14 @@ func (b *builder) weigh(e evidence) *Diagnosis {
 	case len(differ) > 0 && !onlyTried:
 		return byKindOfNode(differ, len(bad), len(good))
 	}
-	if differ := contrasts(e.current.bad, e.current.good); len(differ) > 0 && len(e.current.bad) > 1 && slices.ContainsFunc(e.old.good, differ[0].fails) {
+	if differ := contrasts(e.current.suspects, e.current.good); len(differ) > 0 && len(e.current.suspects) > 1 && slices.ContainsFunc(e.old.good, differ[0].fails) {
 		return verdict(BadRelease, "the new revision fails on the nodes with %s, where older pods work", describeContrasts(differ))
 	}
-	return b.byRevision(e)
+	// Where every reason names its cause, there is nothing to add, unless it is that the release brought that cause.
+	if d := b.byRevision(e); len(bad) > 0 || d.Verdict == BadRelease {
+		return d
+	}
+	return nil
 }
 
 // byKindOfNode judges a daemon that fails on nodes which differ from all those where it works.
@@ -108,7 +121,7 @@ func byKindOfNode(differ []contrast, bad, good int) *Diagnosis {
 	case first.platform != "" && bad+good > 2:
 		d.Verdict = Incompatible
 		d.Message += "; use an image that is built for " + strings.Join(first.failing, " and ") + ", or leave those nodes out by the label " + first.platform
-	case first.cause && bad > 1 && good > 1:
+	case first.cause && !first.slight && bad > 1 && good > 1:
 		d.Verdict = Incompatible
 		d.Message += "; check what the daemon supports, or leave those nodes out"
 	case !first.cause:
@@ -142,9 +155,6 @@ func (b *builder) byRevision(e evidence) *Diagnosis {
 		return verdict(BadRelease, "the new revision fails on the one node that has tried it, while older pods are available on %s", nodes(oldGood))
 	case good == 0 && bad == 1 && oldGood == 1:
 		return verdict(Unclear, "the new revision fails on one node, and an older pod works on the only other")
-	case good == 0 && oldGood == 0 && !e.current.symptoms && (bad == 1 || !justReleased):
-		// There is nothing to compare, and nothing to add to the reasons.
-		return nil
 	case good == 0 && bad == 1:
 		return verdict(Unclear, "the one pod fails, and there is no other to compare it with")
 	case good == 0 && oldGood > 0:

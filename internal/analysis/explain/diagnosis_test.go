@@ -1,6 +1,7 @@
 package explain_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"testing"
 	"time"
@@ -33,7 +34,7 @@ func TestDiagnosisWeighsOldPodsAgainstNew(t *testing.T) {
 		if d := report(t, midRollout(t, nodes)).Diagnosis; d != nil {
 			got = *d
 		}
-		if got != want {
+		if got.Verdict != want.Verdict || got.Message != want.Message || got.Command != want.Command {
 			t.Errorf("%s:\ngot  %+v\nwant %+v", nodes, got, want)
 		}
 	}
@@ -53,7 +54,7 @@ func TestNodesAreComparedByWhatCanBeACause(t *testing.T) {
 		"one of two":          {"Nn", "x.", s390x, "Unclear|architecture s390x"},
 		"and a stray":         {"NNNNnn", "xxx...", s390x, "Incompatible|3 nodes with architecture s390x|also fails on 1 other node"},
 		"kernel":              {"NNnn", "xx..", kernel, "Incompatible|kernel 4.14, and works on 2 with 6.1"},
-		"a patch of a kernel": {"NNnn", "xx..", "status: {nodeInfo: {kernelVersion: 6.1.11}}", "Incompatible|kernel 6.1.11"},
+		"a patch of a kernel": {"NNnn", "xx..", "status: {nodeInfo: {kernelVersion: 6.1.11}}", "Unclear|kernel 6.1.11"},
 		"one node's kernel":   {"Nnnn", "x...", kernel, "Unclear|kernel 4.14"},
 		"runtime and kubelet": {"NNnn", "xx..", "status: {nodeInfo: {kubeletVersion: v1.34.0, containerRuntimeVersion: 'containerd://2.0.1'}}",
 			"Incompatible|container runtime containerd://2.0 and kubelet v1.34"},
@@ -76,6 +77,38 @@ func TestNodesAreComparedByWhatCanBeACause(t *testing.T) {
 			d := report(t, f).Diagnosis
 			wantPhrases(t, string(d.Verdict)+": "+d.Message, c.want)
 		})
+	}
+}
+
+func TestACauseThatThePodStatesIsNotPutDownToItsNode(t *testing.T) {
+	waiting := func(reason, message string) string {
+		return "{phase: Pending, containerStatuses: [{name: agent, image: x, state: {waiting: {reason: " + reason + ", message: '" + message + "'}}}]}"
+	}
+	for status, want := range map[string]explain.Verdict{
+		waiting("CreateContainerConfigError", `secret "key" not found`):                                                 "",
+		waiting("ErrImagePull", "429 Too Many Requests"):                                                                "",
+		waiting("ErrImagePull", "manifest unknown"):                                                                     "",
+		waiting("ErrImagePull", "no match for platform: not found"):                                                     explain.Incompatible,
+		"{phase: Running, containerStatuses: [{name: agent, state: {terminated: {exitCode: 137, reason: OOMKilled}}}]}": "",
+	} {
+		f := pt.NewFleet(t, 4)
+		for i, node := range f.Nodes {
+			node.Labels["kubernetes.io/arch"] = []string{"ppc64le", "amd64"}[min(i, 1)]
+		}
+		setStatus(t, f.Pods[0], status)
+		if got := cmp.Or(report(t, f).Diagnosis, &explain.Diagnosis{}); got.Verdict != want {
+			t.Errorf("%s: got %+v, want %q", status, got, want)
+		}
+	}
+}
+
+func TestAnImageMirrorDoesNotHideABadRelease(t *testing.T) {
+	f := midRollout(t, "NNoo")
+	for _, pod := range f.Pods {
+		pod.Spec.Containers[0].Image = "mirror.example.com/" + pod.Spec.Containers[0].Image
+	}
+	if r := report(t, f); r.Diagnosis == nil || r.Diagnosis.Verdict != explain.BadRelease || r.Nodes[0].Has(explain.AddedAtAdmission) {
+		t.Errorf("got %+v, and:\n%s", r.Diagnosis, spell(r.Nodes[0].Reasons))
 	}
 }
 

@@ -19,8 +19,8 @@ type podResults struct {
 	good, bad []*corev1.Node
 	// oldestBad is when the first of the failing pods was created.
 	oldestBad time.Time
-	// symptoms is set if some reason does not say why its pod fails.
-	symptoms bool
+	// suspects are the bad nodes that may themselves be why: the reason names no other cause.
+	suspects []*corev1.Node
 }
 
 // evidence is what a diagnosis rests on.
@@ -31,8 +31,10 @@ type evidence struct {
 	faultyNodes map[string][]string
 }
 
+const failsOthers = "failing other daemons too"
+
 // ownCauses are the faults whose reasons name a cause that is neither the node nor the release.
-var ownCauses = []Code{HostPortWithSurge, RunsNoDaemons, SchedulingGated, AddedAtAdmission, KeepsBeingEvicted}
+var ownCauses = []Code{HostPortWithSurge, RunsNoDaemons, SchedulingGated, KeepsBeingEvicted}
 
 func (b *builder) gatherEvidence() evidence {
 	e := evidence{faultyNodes: map[string][]string{}}
@@ -42,7 +44,7 @@ func (b *builder) gatherEvidence() evidence {
 		if s.State == fleet.NodeDown && node.Fault() != nil {
 			e.faultyNodes["down"] = append(e.faultyNodes["down"], s.Name)
 		}
-		if s.Node.Down() || !node.Desired || slices.ContainsFunc(ownCauses, node.Has) || slices.ContainsFunc(node.Reasons, func(r Reason) bool { return r.enlarged }) {
+		if s.Node.Down() || !node.Desired || slices.ContainsFunc(ownCauses, node.Has) || slices.ContainsFunc(node.Reasons, func(r Reason) bool { return r.blame == admission }) {
 			continue
 		}
 		for _, pod := range s.Pods {
@@ -84,17 +86,20 @@ func (b *builder) addFailure(e *evidence, results *podResults, i int, pod *clust
 		// Another pod has its port, or only the scheduler knows why.
 		return
 	case pod.Unschedulable():
+	case node.Fault().blame == stated && !node.Has(Code(cluster.Evicted)):
 	case len(s.Node.Pressure) > 0:
 		fault = "under " + string(s.Node.Pressure[0])
 	case b.othersFailOn(s.Name):
-		fault = "failing other daemons too"
+		fault = failsOthers
 	}
 	if fault != "" {
 		e.faultyNodes[fault] = append(e.faultyNodes[fault], s.Name)
 		return
 	}
 	results.bad = append(results.bad, b.cluster.nodes[s.Name])
-	results.symptoms = results.symptoms || node.Fault().symptom
+	if node.Fault().blame != stated {
+		results.suspects = append(results.suspects, b.cluster.nodes[s.Name])
+	}
 	if results.oldestBad.IsZero() || pod.Created.Before(results.oldestBad) {
 		results.oldestBad = pod.Created
 	}

@@ -125,7 +125,7 @@ func (b *builder) notReadyYet(pod *corev1.Pod, container string, since time.Time
 	mustEnd := slices.ContainsFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == container && c.RestartPolicy == nil })
 	if mustEnd && b.olderThan(slowStepLimit, since) {
 		return Reason{
-			Code: SetupFailing, Severity: Fault, brief: "stuck initializing", groupKey: container,
+			Code: SetupFailing, Severity: Fault, brief: "stuck initializing", blame: unknown, groupKey: container,
 			Message: "init container " + container + " has been running since " + text.Clock(since),
 			Fix:     "read in its log what it waits for", Command: logs(pod, container),
 		}
@@ -154,13 +154,17 @@ func (b *builder) settingUp(pod *corev1.Pod) Reason {
 	event := b.cluster.latestWarning("Pod", pod.Namespace, pod.Name, func(e *corev1.Event) bool { return slices.Contains(setupFailures, e.Reason) })
 	switch since := lastChange(pod); {
 	case event != nil:
-		return b.overdue(Reason{
+		reason := Reason{
 			Code: SetupFailing, Severity: Cause, groupKey: event.Reason, Message: b.quoting("the kubelet cannot set the pod up", event.Message),
 			Fix: "supply what the message names; the kubelet tries again by itself", Command: describe(pod),
-		}, pod, "cannot be set up")
+		}
+		if !containsAny(event.Message, `configmap "`, `secret "`) {
+			reason.blame = unknown
+		}
+		return b.overdue(reason, pod, "cannot be set up")
 	case b.olderThan(slowStepLimit, since):
 		return Reason{
-			Code: SetupFailing, Severity: Fault, brief: "stuck creating", Message: "the pod's containers have been waiting to start since " + text.Clock(since),
+			Code: SetupFailing, Severity: Fault, brief: "stuck creating", blame: unknown, Message: "the pod's containers have been waiting to start since " + text.Clock(since),
 			Fix: "check the pod's volumes and image pull, and the node's kubelet", Command: describe(pod),
 		}
 	default:

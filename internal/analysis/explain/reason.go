@@ -74,11 +74,23 @@ type Reason struct {
 	groupKey string
 	// brief names a fault in a few words.
 	brief string
-	// symptom is set if the reason says how a pod fails, and not why.
-	symptom bool
-	// enlarged is set for a shortage of a resource whose request admission has raised.
-	enlarged bool
+	// blame says what a pod's failure can be put down to.
+	blame blame
 }
+
+// blame is how much a reason says of why a pod fails.
+type blame uint8
+
+const (
+	// stated is a cause that is no property of the node, such as a missing ConfigMap. The revision may have brought it.
+	stated blame = iota
+	// unknown is a symptom, such as a crash: the node or the revision may be the cause.
+	unknown
+	// platform is an image that is not built for the node.
+	platform
+	// admission is something that the pod has and its template lacks.
+	admission
+)
 
 // spares reports whether a fault leaves the pod available for now.
 func (r *Reason) spares() bool {

@@ -55,7 +55,7 @@ func (b *builder) restartReasons(pod *corev1.Pod, node string) (reasons []Reason
 			continue
 		}
 		b.explainExit(&reason, pod, status.Name)
-		reasons = append(append(reasons, reason), b.containerChangedAtAdmission(pod, status.Name)...)
+		reasons = append(append(reasons, reason), b.containerChangedAtAdmission(pod, status.Name, false)...)
 	}
 	return reasons
 }

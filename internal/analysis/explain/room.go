@@ -78,7 +78,10 @@ func (b *builder) lacksResource(pod *corev1.Pod, node string, shortage capacity.
 	name, added := shortage.Resource, b.requestAddedAtAdmission(pod, shortage)
 	reason := Reason{
 		Code: InsufficientResource, Severity: Fault, brief: "not enough " + string(name), groupKey: string(name),
-		Message: shortage.String() + added, enlarged: added != "",
+		Message: shortage.String() + added,
+	}
+	if added != "" {
+		reason.blame = admission
 	}
 	switch {
 	case shortage.Allocatable.IsZero():

@@ -73,7 +73,7 @@ func (b *builder) narrowedByAdmission(pod *corev1.Pod, node *cluster.Node) (reas
 	template := b.templateOf(pod)
 	for _, r := range placement.NewRules(&pod.Spec, v1alpha1.Eligibility{}).Judge(node).Reasons {
 		_, inTemplate := template.NodeSelector[r.Key]
-		reason := Reason{Code: AddedAtAdmission, Severity: Fault, brief: "excluded at admission", groupKey: r.Key}
+		reason := Reason{Code: AddedAtAdmission, Severity: Fault, brief: "excluded at admission", blame: admission, groupKey: r.Key}
 		switch {
 		case r.Code == placement.NodeSelector && !inTemplate:
 			source := "admission added, as it does with a namespace's node selector"

@@ -40,6 +40,7 @@ var knownTaints = []knownTaint{
 	{[]string{"ToBeDeletedByClusterAutoscaler"}, nodeIsGoing + "the cluster autoscaler is removing it", false},
 	{[]string{"karpenter.sh/disrupted", "karpenter.sh/disruption"}, nodeIsGoing + "Karpenter is removing it", false},
 	{[]string{"aws-node-termination-handler/", "cloud.google.com/impending-node-termination"}, nodeIsGoing + "the cloud has given notice", false},
+	{[]string{"virtual-kubelet.io/provider", "eks.amazonaws.com/compute-type"}, "nothing: the taint marks a virtual node, and those run no daemon pods", false},
 	{[]string{"node.cloudprovider.kubernetes.io/shutdown"}, "start the machine: the cloud controller manager lifts this taint once it is Ready", false},
 	{[]string{corev1.TaintNodeOutOfService}, "whoever declared the node out of service lifts this taint, once the machine is known to be sound", false},
 	{[]string{corev1.TaintNodeNotReady, corev1.TaintNodeNetworkUnavailable},
@@ -74,6 +75,10 @@ func (b *builder) taintFix(taint *corev1.Taint, node *cluster.Node, verdict plac
 		return "", ""
 	}
 	fix = classifyTaint(taint.Key).fix
+	if spec := &b.ds.Template.Typed.Spec; nodeOS(b.cluster.nodes[node.Name]) == string(corev1.Windows) && spec.NodeSelector[corev1.LabelOSStable] == "" &&
+		(spec.OS == nil || spec.OS.Name != corev1.Windows) {
+		return "nothing, unless the image is built for windows: then tolerate the taint", ""
+	}
 	var taints []corev1.Taint
 	for _, r := range verdict.Reasons {
 		if r.Code != placement.Taint {

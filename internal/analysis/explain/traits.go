@@ -17,6 +17,8 @@ type trait struct {
 	of func(*corev1.Node) string
 	// cause is set if the trait can make a daemon fail. Any other only says where it does.
 	cause bool
+	// slight is set for a difference that any two pools of nodes have, such as a patch release.
+	slight bool
 	// platform is the label of a trait that an image must be built for.
 	platform string
 }
@@ -43,21 +45,29 @@ func kindOfCompute(n *corev1.Node) string {
 
 var minorVersion = regexp.MustCompile(`^\D*\d+\.\d+`)
 
-// release shortens a version to its first two numbers.
-func release(version string) string { return cmp.Or(minorVersion.FindString(version), version) }
+// releaseOf shortens a version to its first two numbers.
+func releaseOf(version func(*corev1.Node) string) func(*corev1.Node) string {
+	return func(n *corev1.Node) string { return cmp.Or(minorVersion.FindString(version(n)), version(n)) }
+}
+
+func runtimeVersion(n *corev1.Node) string { return n.Status.NodeInfo.ContainerRuntimeVersion }
+func kernelVersion(n *corev1.Node) string  { return n.Status.NodeInfo.KernelVersion }
+func kubeletVersion(n *corev1.Node) string { return n.Status.NodeInfo.KubeletVersion }
+func osImage(n *corev1.Node) string        { return n.Status.NodeInfo.OSImage }
 
 // causes are the traits that can make a daemon fail, the likeliest first. Of two with one name, the first is the coarser.
 var causes = []trait{
-	{"operating system", nodeOS, true, corev1.LabelOSStable},
-	{"architecture", nodeArchitecture, true, corev1.LabelArchStable},
-	{"kind of compute", kindOfCompute, true, ""},
-	{"container runtime", func(n *corev1.Node) string { return release(n.Status.NodeInfo.ContainerRuntimeVersion) }, true, ""},
-	{"kernel", func(n *corev1.Node) string { return release(n.Status.NodeInfo.KernelVersion) }, true, ""},
-	{"kubelet", func(n *corev1.Node) string { return release(n.Status.NodeInfo.KubeletVersion) }, true, ""},
-	{"OS image", func(n *corev1.Node) string { return n.Status.NodeInfo.OSImage }, true, ""},
-	{"container runtime", func(n *corev1.Node) string { return n.Status.NodeInfo.ContainerRuntimeVersion }, true, ""},
-	{"kernel", func(n *corev1.Node) string { return n.Status.NodeInfo.KernelVersion }, true, ""},
-	{"kubelet", func(n *corev1.Node) string { return n.Status.NodeInfo.KubeletVersion }, true, ""},
+	{name: "operating system", of: nodeOS, cause: true, platform: corev1.LabelOSStable},
+	{name: "architecture", of: nodeArchitecture, cause: true, platform: corev1.LabelArchStable},
+	{name: "kind of compute", of: kindOfCompute, cause: true},
+	{name: "container runtime", of: releaseOf(runtimeVersion), cause: true},
+	{name: "kernel", of: releaseOf(kernelVersion), cause: true},
+	{name: "kubelet", of: releaseOf(kubeletVersion), cause: true},
+	{name: "OS image", of: releaseOf(osImage), cause: true},
+	{name: "container runtime", of: runtimeVersion, cause: true, slight: true},
+	{name: "kernel", of: kernelVersion, cause: true, slight: true},
+	{name: "kubelet", of: kubeletVersion, cause: true, slight: true},
+	{name: "OS image", of: osImage, cause: true, slight: true},
 }
 
 // labelTraits has a trait for each of a node's labels, the instance type and the zone first.

@@ -40,14 +40,17 @@ func (b *builder) troubleReasons(pod *corev1.Pod, trouble cluster.Trouble, node 
 	case cluster.ContainerConfig:
 		reason.brief, reason.Message = "bad container config", b.quoting(bare, cmp.Or(trouble.RuntimeError, trouble.Detail))
 		reason.Fix = "supply or correct what the message names; the kubelet tries again by itself"
+		if trouble.RuntimeError != "" {
+			reason.blame = unknown
+		}
 	case cluster.ProbeFailing:
-		reason.brief, reason.symptom, reason.Message = "probe failing", true, b.quoting(bare, b.probeFailure(pod, trouble.Container, "Readiness"))
+		reason.brief, reason.blame, reason.Message = "probe failing", unknown, b.quoting(bare, b.probeFailure(pod, trouble.Container, "Readiness"))
 		reason.Fix, reason.Command = "check the readiness probe against the container's log", logs(pod, trouble.Container)
 	case cluster.Evicted:
 		reason.brief, reason.Message = "evicted", b.quoting(bare, trouble.Detail)
 		reason.Fix = b.evictionFix(trouble.Detail) + "; the pod is replaced after a back-off"
 	case cluster.PodFailed:
-		reason.brief, reason.Message = "pod failed", b.quoting(bare, trouble.Detail)
+		reason.brief, reason.blame, reason.Message = "pod failed", unknown, b.quoting(bare, trouble.Detail)
 		reason.Fix, reason.Command = "see why; the pod is replaced after a back-off", describe(pod)
 		if pod.Status.Reason == "Terminated" || pod.Status.Reason == "NodeShutdown" {
 			reason.brief, reason.Fix, reason.Command = "node shut down", "nothing: a new pod runs once the node is back", ""
@@ -56,11 +59,11 @@ func (b *builder) troubleReasons(pod *corev1.Pod, trouble cluster.Trouble, node 
 		reason.brief, reason.Fix = "pod ended", "nothing, if the node was shut down: the pod is replaced"
 	}
 	if containsAny(reason.Message, "exec format error", "no match for platform", "no matching manifest", "cannot be used on this platform") {
-		platform := nodeOS(b.cluster.nodes[node.Name]) + "/" + nodeArchitecture(b.cluster.nodes[node.Name])
-		reason.brief, reason.symptom, reason.groupKey, reason.Command = "wrong platform", false, reason.groupKey+platform, ""
-		reason.Fix = "use an image that is built for the node (" + strings.Trim(platform, "/") + "), or leave such nodes out with a nodeSelector"
+		built := nodeOS(b.cluster.nodes[node.Name]) + "/" + nodeArchitecture(b.cluster.nodes[node.Name])
+		reason.brief, reason.blame, reason.groupKey, reason.Command = "wrong platform", platform, reason.groupKey+built, ""
+		reason.Fix = "use an image that is built for the node (" + strings.Trim(built, "/") + "), or leave such nodes out with a nodeSelector"
 	}
-	return append([]Reason{reason}, b.containerChangedAtAdmission(pod, trouble.Container)...)
+	return append([]Reason{reason}, b.containerChangedAtAdmission(pod, trouble.Container, trouble.Kind == cluster.ImagePull)...)
 }
 
 func logs(pod *corev1.Pod, container string, flags ...string) string {
@@ -87,9 +90,13 @@ func (b *builder) explainPull(reason *Reason, pod *corev1.Pod, trouble cluster.T
 	case containsAny(reason.Message, "toomanyrequests", "too many requests", "pull qps exceeded"):
 		reason.Fix = "wait, as pulls are rate-limited and the kubelet tries again; a pull secret or a mirror raises a registry's limit"
 	case containsAny(reason.Message, "no space left on device"):
-		reason.Fix = "free disk space on the node; the kubelet tries again by itself"
+		reason.blame, reason.Fix = unknown, "free disk space on the node; the kubelet tries again by itself"
 	default:
 		reason.Fix = "check the image's name and tag, the pull secrets, and that the node reaches the registry"
+		// Nodes that have the image already go on working when a tag is deleted or a credential expires.
+		if !containsAny(reason.Message, "not found", "manifest unknown", "unauthorized", "denied", "forbidden") {
+			reason.blame = unknown
+		}
 	}
 }
 
@@ -97,7 +104,7 @@ func (b *builder) explainPull(reason *Reason, pod *corev1.Pod, trouble cluster.T
 func (b *builder) explainExit(reason *Reason, pod *corev1.Pod, container string) {
 	status := containerStatus(pod, container)
 	exit := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated)
-	reason.symptom = true
+	reason.blame = unknown
 	reason.Fix, reason.Command = "read the log of its last run", logs(pod, container, "--previous")
 	if status.State.Terminated != nil {
 		reason.Command = logs(pod, container)
@@ -112,14 +119,24 @@ func (b *builder) explainExit(reason *Reason, pod *corev1.Pod, container string)
 	stopped := slices.Contains([]int32{0, 128 + 9, 128 + 15}, exit.ExitCode)
 	switch {
 	case exit.Reason == "OOMKilled":
-		reason.brief, reason.symptom, reason.Fix, reason.Command = "out of memory", false, b.memoryFix(pod, container), ""
+		reason.brief, reason.blame, reason.Fix, reason.Command = "out of memory", stated, b.memoryFix(pod, container), ""
 	case stopped && probe != "":
 		reason.brief, reason.Fix = "restarted by its probe", "the kubelet restarts the container when that probe fails: check the probe against the log of its last run"
+	case exit.ExitCode == 0 && mayHaveBeenStopped(containerNamed(b.templateOf(pod), container), exit):
+		reason.Fix = "either the program ends, and a daemon's containers are always restarted, or the kubelet stops it for its liveness or startup probe: " +
+			"the log of its last run tells which"
 	case exit.ExitCode == 0:
-		reason.brief, reason.symptom = "program ends", false
+		reason.brief, reason.blame = "program ends", stated
 		reason.Fix = "the program ends, and a daemon's containers are always restarted: keep it in the foreground or, " +
 			"if it has a job to do once, make it an init container, beside a container that only waits"
 	}
+}
+
+// mayHaveBeenStopped reports whether a container, which may be nil, ran for long enough to fail a probe that restarts it.
+func mayHaveBeenStopped(container *corev1.Container, exit *corev1.ContainerStateTerminated) bool {
+	return container != nil && slices.ContainsFunc([]*corev1.Probe{container.LivenessProbe, container.StartupProbe}, func(probe *corev1.Probe) bool {
+		return probe != nil && exit.FinishedAt.Sub(exit.StartedAt.Time).Seconds() >= float64(probe.InitialDelaySeconds+probe.PeriodSeconds*(probe.FailureThreshold-1))
+	})
 }
 
 func (b *builder) memoryFix(pod *corev1.Pod, container string) string {

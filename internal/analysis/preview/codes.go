@@ -15,6 +15,7 @@ const (
 	ReleasesUpdates   Code = "ReleasesUpdates"
 	NoReadinessProbe  Code = "NoReadinessProbe"
 	FailingToday      Code = "FailingToday"
+	OtherPlatform     Code = "OtherPlatform"
 	RolloutStops      Code = "RolloutStops"
 	HeldBack          Code = "HeldBack"
 	EmptyWave         Code = "EmptyWave"
@@ -109,6 +110,7 @@ var weights = map[Code]weight{
 	ReleasesUpdates:   warns,
 	NoReadinessProbe:  warns,
 	FailingToday:      warns,
+	OtherPlatform:     warns,
 	UnderWay:          warns,
 	NoDaemonSet:       warns,
 	NeedsController:   warns,

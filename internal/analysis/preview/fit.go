@@ -15,6 +15,7 @@ import (
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/placement"
+	"rollcall.dev/rollcall/internal/model/revision"
 )
 
 // fitCache tells, as admission, the scheduler and the kubelet would, what becomes of a DaemonSet's new pod on its node. It keeps
@@ -29,6 +30,10 @@ type fitCache struct {
 	present *cluster.Template
 	// target is the pod of the template after the change.
 	target *newPod
+	// injected are the containers that admission has added to today's pods.
+	injected corev1.PodSpec
+	// lasting is, by node, the trouble that any new pod is taken to have there.
+	lasting map[string]*cluster.Trouble
 
 	// mutex guards the maps, and the cluster's capacity index, for simulations that run in parallel.
 	mutex   sync.Mutex
@@ -78,14 +83,39 @@ func newFitCache(c *Cluster, before, after *snapshot.Inputs, dry admit.DryRun) *
 	}
 	if before != nil {
 		f.present = before.DaemonSet.Template
+		f.findInjected(before)
 	}
 	f.target = f.admit(&after.DaemonSet.Template.Typed.Spec, dry)
 	return f
 }
 
+// findInjected compares a pod of the present template with that. Without a dry run, nothing else shows what a webhook adds.
+func (f *fitCache) findInjected(before *snapshot.Inputs) {
+	current := slices.IndexFunc(before.Pods, revision.NewHistory(before.DaemonSet, before.Revisions, "").Current.Runs)
+	if current < 0 {
+		return
+	}
+	pods, own := f.cluster.snapshot.Pods, &f.present.Typed.Spec
+	spec := &pods[slices.IndexFunc(pods, func(pod *corev1.Pod) bool {
+		return pod.Namespace == f.namespace && pod.Name == before.Pods[current].Name
+	})].Spec
+	f.injected.InitContainers = withOthers(own.InitContainers, spec.InitContainers)[len(own.InitContainers):]
+	f.injected.Containers = withOthers(own.Containers, spec.Containers)[len(own.Containers):]
+}
+
+// withOthers returns some containers, and then those of others that have another name.
+func withOthers(containers, others []corev1.Container) []corev1.Container {
+	return slices.Concat(containers, slices.DeleteFunc(slices.Clone(others), func(other corev1.Container) bool {
+		return slices.ContainsFunc(containers, func(c corev1.Container) bool { return c.Name == other.Name })
+	}))
+}
+
 func (f *fitCache) admit(template *corev1.PodSpec, dry admit.DryRun) *newPod {
 	admission := f.cluster.admission
 	pod := &newPod{Pod: admission.Admit(f.namespace, template, dry), template: template}
+	if dry.Pod == nil {
+		pod.Spec.InitContainers, pod.Spec.Containers = withOthers(pod.Spec.InitContainers, f.injected.InitContainers), withOthers(pod.Spec.Containers, f.injected.Containers)
+	}
 	pod.demand, pod.rules = capacity.NewDemand(pod.Spec), placement.NewRules(pod.Spec, v1alpha1.Eligibility{})
 	for _, need := range admit.Needs(f.namespace, template) {
 		if need.Effect == admit.Blocks && admission.Find(need.Ref).Presence == admit.Missing {
@@ -188,7 +218,7 @@ func (f *fitCache) trouble(key fitKey) *cluster.Trouble {
 	case len(pod.missing) > 0:
 		return &cluster.Trouble{Kind: cluster.ContainerConfig, Container: pod.Spec.Containers[0].Name, Detail: pod.missing[0].String() + " is missing"}
 	default:
-		return nil
+		return f.lasting[key.node]
 	}
 }
 

@@ -288,3 +288,57 @@ func TestAQuotaMustHaveRoomForEveryPod(t *testing.T) {
 		}},
 	})
 }
+
+func TestPodSecurityIsForeseenWithoutADryRun(t *testing.T) {
+	level := func(name string) string {
+		return object("Namespace", "ops, labels: {pod-security.kubernetes.io/enforce: "+name+"}", "")
+	}
+	const host, served = "hostPID: true", `violates PodSecurity "baseline:latest"`
+	runAll(t, map[string]podCase{
+		"by the dump":          {spec: host, dumped: level("baseline"), want: refused, says: "hostPID=true"},
+		"within the level":     {dumped: level("baseline")},
+		"the files tighten it": {dumped: level("baseline"), files: level("restricted"), admitted: "priority: 0", want: refused, says: "restricted"},
+		"and it refuses now":   {spec: host, dumped: level("baseline"), files: level("restricted"), refusal: served, want: refused},
+		"the files relax it":   {spec: host, dumped: level("baseline"), files: level("privileged"), refusal: served, want: "NotChecked"},
+	})
+}
+
+func TestTheFilesExcuseOnlyWhatTheyBearOn(t *testing.T) {
+	const named, denied = "serviceAccountName: reader", `admission webhook "rules" denied the request: `
+	account := object("ServiceAccount", "reader", "")
+	role := object("Role", "certs", "rules: [{resources: [secrets], verbs: [create]}]")
+	runAll(t, map[string]podCase{
+		"a refusal of the account":    {spec: named, files: account, refusal: denied + "no default ServiceAccount", want: "NotChecked"},
+		"a refusal of something else": {spec: named, files: account, refusal: denied + "no hostPID", want: refused},
+		"a slip beside a role": {spec: "containers: [{name: agent, envFrom: [{secretRef: {name: api-kye}}]}]", files: role, dumped: object("Secret", "api-key", ""),
+			want: "MissingObject fails MissingObject, Stalls stuck 1"},
+	})
+}
+
+func TestTodaysPodsAndNodesBearOnTheNewPod(t *testing.T) {
+	// On the second node, another daemon fails too.
+	badNode := func(f *pt.Fleet) {
+		for _, own := range f.Pods[:3] {
+			other := own.DeepCopy()
+			other.Name, other.UID, other.Labels = "logs-"+own.Name, "logs-"+own.UID, nil
+			other.OwnerReferences[0].Name, other.OwnerReferences[0].UID = "logs", "logs"
+			f.Pods = append(f.Pods, other)
+		}
+		f.Crash(1, 4)
+	}
+	runAll(t, map[string]podCase{
+		"a bad node":                {setUp: badNode, want: "FailingToday fails Stalls stuck 2", says: "takes the new one to fail there too"},
+		"a bad node under a policy": {setUp: badNode, policy: "{rollout: {}}", want: "FailingToday"},
+		"a fleet that awaits a fix": {setUp: func(f *pt.Fleet) { f.Crash(0, 1, 2) }, want: "FailingToday", says: "takes the new one to work there"},
+		"an injected container": {spec: twoCPUs, want: "WillNotFit fails Stalls stuck 1", setUp: func(f *pt.Fleet) {
+			for _, pod := range f.Pods {
+				pod.Spec.Containers = append(pod.Spec.Containers, corev1.Container{Name: "mesh", Resources: pt.Agent(pt.CPU("3")).Spec.Template.Spec.Containers[0].Resources})
+			}
+		}},
+		"a project's selector": {dumped: object("Namespace", "ops, annotations: {openshift.io/node-selector: zone=a}", ""), want: "NarrowedAtAdmission fails Stalls stuck 2"},
+		"a Windows node": {want: "OtherPlatform", says: "1 node of windows/", setUp: func(f *pt.Fleet) {
+			firstInstall(f)
+			f.Nodes[1].Labels[corev1.LabelOSStable] = "windows"
+		}},
+	})
+}

@@ -177,6 +177,7 @@ func (c *Cluster) fill(r *Result, change Change, live *unstructured.Unstructured
 	p.applied = p.after.Planner(c.now).Survey()
 	p.allowForLateGuard()
 	p.startups, p.fits = newStartups(p.after), newFitCache(c, p.before, p.after, change.DryRun)
+	p.fits.lasting = p.lastingTroubles(live)
 	return p.after.DaemonSet, p.preview(policyGiven)
 }
 

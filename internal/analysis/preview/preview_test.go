@@ -184,7 +184,7 @@ func TestWhatAChangeDoesToSixNodes(t *testing.T) {
 			}
 		}, want: outcome{Blocked: "123456", Stalls: true, Warnings: "RemovalsHeld"}},
 		"a fix goes to the nodes that are down": {policy: "{rollout: {}}", manifest: pt.Agent(pt.V2), setUp: func(f *pt.Fleet) { f.Crash(2, 3, 4, 5) },
-			want: outcome{Replace: "345612", Waves: "canary:3 rest:45612"}},
+			want: outcome{Replace: "345612", Waves: "canary:3 rest:45612", Warnings: "FailingToday"}},
 		"a failing fleet is no stall": {policy: "{rollout: {}}", setUp: func(f *pt.Fleet) { f.Crash(2, 3) },
 			manifest: pt.Agent(pt.Budget("2", "0")), want: outcome{Warnings: "PodsFailing"}},
 		"a failed template outlives its policy": {setUp: func(f *pt.Fleet) { f.KeepFailed(pt.V2) }, manifest: pt.Agent(pt.V2, pt.Budget("2", "0")),

@@ -14,7 +14,6 @@ import (
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/analysis/capacity"
 	"rollcall.dev/rollcall/internal/model/cluster"
-	"rollcall.dev/rollcall/internal/model/fleet"
 	"rollcall.dev/rollcall/internal/model/placement"
 	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/plan"
@@ -31,6 +30,7 @@ func (p *previewer) warnOfChange(run *simulation) {
 	p.warnWherePolicyStops(run)
 	p.warnReleasedUpdates()
 	p.warnFailingToday()
+	p.warnOtherPlatform()
 	p.warnNoReadinessProbe()
 	p.warnReadAsSuccess()
 	p.warnOwnersTimeOut(run)
@@ -218,14 +218,6 @@ func (p *previewer) warnReleasedUpdates() {
 		return len(was.Live()) > 0 && !was.Updated && was.Verdict.Outcome != placement.Remove
 	})
 	p.warnNodes(ReleasesUpdates, pending, cause+" releases the updates that are pending on {nodes}", "see what they change with "+p.command("explain", "--outdated"))
-}
-
-func (p *previewer) warnFailingToday() {
-	failing := nodesWhere(&p.applied, func(now *plan.NodeStatus) bool { return now.Updated && now.State == fleet.Failing })
-	if r := p.result; len(failing) > 0 && len(r.Create)+len(r.Replace)+len(r.Blocked) > 0 {
-		trouble := nodeIn(&p.applied, failing[0]).Pod().Trouble
-		p.warnNodes(FailingToday, failing, fmt.Sprintf("this very template is failing on {nodes} today (%s), though the plan takes new pods to be healthy", trouble), "")
-	}
 }
 
 func (p *previewer) warnNoReadinessProbe() {

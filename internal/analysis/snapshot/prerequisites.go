@@ -11,8 +11,9 @@ import (
 
 // The annotations by which a namespace adds to its pods, where the API server has the admission plugins for them.
 const (
-	NodeSelectorAnnotation       = "scheduler.alpha.kubernetes.io/node-selector"
-	DefaultTolerationsAnnotation = "scheduler.alpha.kubernetes.io/defaultTolerations"
+	NodeSelectorAnnotation          = "scheduler.alpha.kubernetes.io/node-selector"
+	DefaultTolerationsAnnotation    = "scheduler.alpha.kubernetes.io/defaultTolerations"
+	OpenShiftNodeSelectorAnnotation = "openshift.io/node-selector"
 )
 
 // Prerequisites are the objects that admission, the scheduler and the kubelet look up for a new pod. All are optional:

@@ -27,7 +27,7 @@ func Trim(object metav1.Object) bool {
 	case *corev1.Node:
 		trimNode(object)
 	case *corev1.Namespace:
-		*object = corev1.Namespace{ObjectMeta: trimMeta(object.ObjectMeta, NodeSelectorAnnotation, DefaultTolerationsAnnotation)}
+		*object = corev1.Namespace{ObjectMeta: trimMeta(object.ObjectMeta, NodeSelectorAnnotation, OpenShiftNodeSelectorAnnotation, DefaultTolerationsAnnotation)}
 	case *corev1.Pod:
 		trimPod(object)
 	case *appsv1.ControllerRevision:

@@ -134,7 +134,10 @@ func validateWhole(d Document) error {
 	return err
 }
 
-// unsubstituted returns a refusal if a valid DaemonSet has a variable in an image, or else nil. The API server takes that, and no
+// lacksValue matches an image with an empty part, or with what a template writes for a value that is not set.
+var lacksValue = regexp.MustCompile(`^[:/@]|[:/@]$|//|/:|:@|[<>{}%\s]`)
+
+// unsubstituted returns a refusal if a valid DaemonSet has an image that was not rendered whole, or else nil. The API server takes that, and no
 // kubelet does.
 func unsubstituted(d Document) error {
 	for _, list := range []string{"initContainers", "containers"} {
@@ -142,8 +145,11 @@ func unsubstituted(d Document) error {
 		containers, _, _ := unstructured.NestedSlice(d.Object.Object, path...)
 		for i, container := range containers {
 			fields, _ := container.(map[string]any)
-			if image, _ := fields["image"].(string); strings.Contains(image, "$") {
+			switch image, _ := fields["image"].(string); {
+			case strings.Contains(image, "$"):
 				return d.Refuse(Fault{path.with(strconv.Itoa(i), "image"), "a variable that was not substituted: " + excerpt(image), "pass the manifest as it is applied"})
+			case lacksValue.MatchString(image):
+				return d.Refuse(Fault{path.with(strconv.Itoa(i), "image"), "not a whole image name: " + excerpt(image), "set the value that the template left out"})
 			}
 		}
 	}
