@@ -83,6 +83,7 @@ $(CACHE)/helm-%/bin/helm:
 
 test-chart: build $(HELM) ## Install the chart with real Helm, and run the runbooks (needs micromamba, or HELM=FILE)
 	ROLLCALL_HELM_BINARY="$(abspath $(HELM))" $(GO_TEST) -parallel 4 ./test/e2e/chart
+	ROLLCALL_HELM_BINARY="$(abspath $(HELM))" $(GO_TEST) -run Mode/helm ./test/e2e/config
 
 test-owners: build $(HELM) $(HELM3) ## Run Helm 3 and 4, and Flux's and Argo CD's libraries, on guarded DaemonSets (needs micromamba, or HELM=FILE HELM3=FILE)
 	cd test/owners && ROLLCALL_HELM_BINARY="$(abspath $(HELM))" ROLLCALL_HELM3_BINARY="$(abspath $(HELM3))" $(GO_TEST) -vet=off -parallel 12

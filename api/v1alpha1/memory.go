@@ -162,6 +162,9 @@ type Progress struct {
 	// only in companion mode.
 	// +optional
 	Reached NameSet `json:"reached,omitzero"`
+	// Stranded lists the nodes that get the target ahead of their wave, because the stable revision could not start there.
+	// +optional
+	Stranded NameSet `json:"stranded,omitzero"`
 	// SpentPods are pods of the target that had failed before this attempt. They are replaced, not judged.
 	// +optional
 	SpentPods NameSet `json:"spentPods,omitzero"`

@@ -109,6 +109,10 @@ type Rollout struct {
 	// to the stable revision, without editing the DaemonSet.
 	// +kubebuilder:default=Halt
 	OnFailure FailureResponse `json:"onFailure,omitempty"`
+	// Config says what is done about the ConfigMaps that the pods use. Restore keeps a copy of what the stable revision has
+	// worked with, and gives it to new stable pods while the template is another. Rollout has every pod use copies, so that a
+	// change to a ConfigMap goes through the waves. Ignore leaves ConfigMaps to Kubernetes. It defaults to Restore.
+	Config ConfigHandling `json:"config,omitempty"`
 	// Gates are the checks that decide whether the new revision is healthy.
 	// +kubebuilder:default={}
 	Gates *Gates `json:"gates,omitempty"`

@@ -67,6 +67,9 @@ type DaemonSetPolicyStatus struct {
 	Wave string `json:"wave,omitempty"`
 	// UnknownGate is the name of the Prometheus or webhook gate that cannot be evaluated, while the reason is GateUnknown.
 	UnknownGate string `json:"unknownGate,omitempty"`
+	// ChangedConfigMaps names the ConfigMaps that no longer hold what the stable revision has worked with.
+	// +listType=atomic
+	ChangedConfigMaps []string `json:"changedConfigMaps,omitempty"`
 	// Mode is the mode of the controller that wrote this status: Replace or Companion.
 	Mode Mode `json:"mode,omitempty"`
 	// Webhook is set when, in companion mode, the pod webhook gives nodes the stable revision.

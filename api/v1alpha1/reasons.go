@@ -81,6 +81,9 @@ const (
 	// ReasonCompanionMode means that the policy asks for more than companion mode can do. Only the condition Limited
 	// has it.
 	ReasonCompanionMode Reason = "CompanionMode"
+	// ReasonConfigNotKept means that the controller may not read the DaemonSet's ConfigMaps, or cannot store copies of them. Only
+	// the condition Limited has it.
+	ReasonConfigNotKept Reason = "ConfigNotKept"
 	// ReasonGuardLifted means that someone has lifted the guard from some pods, so that the stock controller replaces them.
 	// The condition Guarded has it too.
 	ReasonGuardLifted Reason = "GuardLifted"

@@ -16,6 +16,7 @@ rules:
 - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
 - {apiGroups: [apps], resources: [deployments, statefulsets], verbs: [get]}
 - {apiGroups: [""], resources: [resourcequotas], verbs: [list]}
+- {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch, create, delete]}
 - {apiGroups: [apps], resources: [daemonsets/status], verbs: [update]}
 - {apiGroups: [apps], resources: [controllerrevisions], verbs: [patch]}
 ---

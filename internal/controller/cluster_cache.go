@@ -8,6 +8,7 @@ import (
 	"github.com/go-logr/logr"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
@@ -35,6 +36,10 @@ type clusterCache struct {
 	clusterPolicies *store[*unstructured.Unstructured, v1alpha1.ClusterDaemonSetPolicy]
 	// namespaces is for the deletion record, and for cluster policies that select by namespace. Nothing else waits for it.
 	namespaces *store[*corev1.Namespace, cachedNamespace]
+
+	// configMaps tells when to read one again, and configs has what was read. Nothing waits for it either.
+	configMaps *store[*metav1.PartialObjectMetadata, cachedConfigMap]
+	configs    map[cache.ObjectName]*configState
 
 	// Each DaemonSet's state is in both of these. The inner key of byNamespace is the DaemonSet's name.
 	byNamespace map[string]map[string]*daemonSetState
@@ -66,6 +71,7 @@ func newClusterCache(options plan.Options, enqueue func(cache.ObjectName), clock
 	c.policies = newStore(&c.Mutex, nameKey, c.reducePolicy, c.policyChanged)
 	c.clusterPolicies = newStore(&c.Mutex, nameKey, c.reduceClusterPolicy, c.clusterPolicyChanged)
 	c.namespaces = newStore(&c.Mutex, nameKey, reduceNamespace, c.namespaceChanged)
+	c.configMaps, c.configs = newStore(&c.Mutex, nameKey, reduceConfigMap, c.configMapChanged), map[cache.ObjectName]*configState{}
 	return c
 }
 

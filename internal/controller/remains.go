@@ -45,18 +45,21 @@ func (s *daemonSetSync) expiry() revision.Expiry {
 	var (
 		owner      types.UID
 		remembered revision.Kept
-		stored     []*revision.Stored
 	)
 	if s.policy != nil {
 		owner, remembered = s.policy.policy.UID, policy.ToKeep(&s.policy.policy.Status.Memory)
 	}
-	c := s.ctrl.cache
+	return revision.Expire(s.name.AsNamespacedName(), s.ctrl.cache.revisionsIn(s.name.Namespace), owner, remembered, s.ctrl.clock.Now())
+}
+
+// revisionsIn returns a namespace's ControllerRevisions. It takes the lock.
+func (c *clusterCache) revisionsIn(namespace string) (stored []*revision.Stored) {
 	c.Lock()
 	defer c.Unlock()
 	for _, r := range c.revisions.items {
-		if r.Namespace == s.name.Namespace {
+		if r.Namespace == namespace {
 			stored = append(stored, r)
 		}
 	}
-	return revision.Expire(s.name.AsNamespacedName(), stored, owner, remembered, c.clock.Now())
+	return stored
 }

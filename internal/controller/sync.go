@@ -109,7 +109,7 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName) error {
 	s := &daemonSetSync{ctrl: c, name: name}
 	switch s.plan(timed) {
 	case noDaemonSet:
-		return s.syncRemains(timed)
+		return errors.Join(s.syncRemains(timed), s.syncConfigMaps(timed))
 	case postponed:
 		c.queue.AddAfter(name, pollInterval)
 		return nil
@@ -133,7 +133,7 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName) error {
 		c.events.selectingAll(s.daemonSet.ds)
 	}
 	s.reportHeldBack()
-	return s.writeDecision(timed)
+	return errors.Join(s.writeDecision(timed), s.syncConfigMaps(timed))
 }
 
 // plan makes a decision and begins its actions, in one step under the cache's lock, unless the cache may be stale.

@@ -54,6 +54,8 @@ func (c *Controller) startWatches(ctx context.Context) {
 	keepWatching("controllerrevisions", reflector(typed.AppsV1().ControllerRevisions(metav1.NamespaceAll), &appsv1.ControllerRevision{}, c.cache.revisions))
 	keepWatching("daemonsets", reflector(dynamic.Resource(cluster.Resource), &unstructured.Unstructured{}, c.cache.daemonSets))
 	keepWatching("namespaces", c.optional("namespaces", reflector(typed.CoreV1().Namespaces(), &corev1.Namespace{}, c.cache.namespaces)))
+	configMaps := c.client.Metadata.Resource(corev1.SchemeGroupVersion.WithResource("configmaps"))
+	keepWatching("configmaps", c.optional("configmaps", reflector(configMaps, &metav1.PartialObjectMetadata{}, c.cache.configMaps)))
 
 	keepWatching("daemonsetpolicies", watchCustom(c.client, v1alpha1.PolicyResource, c.cache.policies))
 	keepWatching("clusterdaemonsetpolicies", watchCustom(c.client, v1alpha1.ClusterPolicyResource, c.cache.clusterPolicies))

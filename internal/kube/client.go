@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/flowcontrol"
 
@@ -27,6 +28,8 @@ type Client struct {
 	// Typed uses protobuf. Objects that hold a pod template go through Dynamic, which preserves unknown fields.
 	Typed   kubernetes.Interface
 	Dynamic dynamic.Interface
+	// Metadata is for watching objects whose content is not to be held.
+	Metadata metadata.Interface
 	// LeanPods is for watching all pods. Pods from its watches have only the fields that cluster.UnmarshalLeanPod decodes.
 	LeanPods typedcorev1.PodInterface
 }
@@ -39,6 +42,7 @@ func NewClient(config *rest.Config) (*Client, error) {
 		config.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(config.QPS, config.Burst)
 	}
 	untyped, errDynamic := dynamic.NewForConfig(config)
+	metadataOnly, errMetadata := metadata.NewForConfig(config)
 	config.ContentType = runtime.ContentTypeProtobuf
 	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
 	connection, err := rest.HTTPClientFor(config)
@@ -47,10 +51,10 @@ func NewClient(config *rest.Config) (*Client, error) {
 	}
 	typed, errTyped := kubernetes.NewForConfigAndClient(config, connection)
 	leanPods, errLean := newLeanPods(config, connection)
-	if err := cmp.Or(errDynamic, errTyped, errLean); err != nil {
+	if err := cmp.Or(errDynamic, errMetadata, errTyped, errLean); err != nil {
 		return nil, fmt.Errorf("set up the API client: %w", err)
 	}
-	return &Client{Typed: typed, Dynamic: untyped, LeanPods: leanPods}, nil
+	return &Client{Typed: typed, Dynamic: untyped, Metadata: metadataOnly, LeanPods: leanPods}, nil
 }
 
 // OutcomeOf classifies a write's error. Only a 4xx status proves that the write had no effect.

@@ -235,7 +235,7 @@ func (a *auditor) recover() {
 
 // canGetPod reports whether the template admits a node and, once the template has failed, whether stable does too.
 func (a *auditor) canGetPod(node string) bool {
-	stable := a.templates[a.stored.StableRevision]
+	stable := a.templates[cluster.TemplateHash(a.stored.StableRevision)]
 	failed := stable != nil && policy.FailureOf(&a.stored.Memory, a.stored.TargetRevision) != nil
 	return a.verdict(a.DaemonSet.Template, node) == placement.Run && (!failed || a.verdict(stable, node) == placement.Run)
 }
@@ -247,7 +247,7 @@ func (a *auditor) checkRevision(action work.Action) {
 	if a.rules.Rollout == nil || status.StableRevision == "" || hash == status.StableRevision || hash == policy.Previous(&status.Memory) {
 		return
 	}
-	onlyTarget := a.verdict(a.templates[status.StableRevision], node) != placement.Run
+	onlyTarget := a.verdict(a.templates[cluster.TemplateHash(status.StableRevision)], node) != placement.Run
 	if a.unscreened() || (a.onlyDeletes() && (onlyTarget || a.WebhookDown || a.options.Mode != policy.Companion)) {
 		return
 	}
@@ -298,6 +298,13 @@ func (a *auditor) checkStep(decision plan.Decision) {
 			if delete(a.used, slot.Node); after.StableTrial == v1alpha1.TrialFailed && slot.Revision == after.StableRevision {
 				// Not even stable starts there, so the trouble is the node's own.
 				delete(a.disturbed, slot.Node)
+			}
+		}
+	}
+	if after.Progress != nil {
+		for node := range policy.Names(after.Progress.Stranded) {
+			if a.grant(node, after.TargetRevision); before.Progress != nil && !policy.Names(before.Progress.Stranded).Has(node) && a.hasWorkingPod(node) {
+				a.failf("%s gets the target ahead of its wave, though its pod works", node)
 			}
 		}
 	}

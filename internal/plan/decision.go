@@ -12,6 +12,7 @@ import (
 	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/model/revision"
 	"rollcall.dev/rollcall/internal/plan/check"
+	"rollcall.dev/rollcall/internal/plan/config"
 	"rollcall.dev/rollcall/internal/plan/guard"
 	"rollcall.dev/rollcall/internal/plan/pace"
 	"rollcall.dev/rollcall/internal/plan/status"
@@ -29,6 +30,8 @@ type Decision struct {
 	Kept []revision.Change
 	// Cleanup are writes to the history that nothing waits for.
 	Cleanup []revision.Change
+	// Config is the decision about ConfigMaps, with what the caller is to read, copy and delete.
+	Config config.Result
 	// Checks must each be run, and reported to Checked.
 	Checks []check.Request
 	// Status is the DaemonSet's new status; nil if it is right as it is.
@@ -54,6 +57,7 @@ func (p *Planner) Plan(now time.Time) (d Decision) {
 	p.Refresh(now)
 	ds := &p.view
 	if ds.Terminating || ds.SelectsAll {
+		d.Config.Undecided = true
 		return d
 	}
 	d.HeldBack = ds.Rules.HeldBack
@@ -63,12 +67,14 @@ func (p *Planner) Plan(now time.Time) (d Decision) {
 	due := guarded.Work
 	due.WakeAt(p.fleet.NextAlarm())
 
-	// 3. Wait until the template has a stored revision, and the stock controller has seen it.
+	// 3. Wait until the template has a stored revision, its ConfigMaps are recorded, and the stock controller has seen it.
+	p.configure(&d, guarded)
+	due.Add(d.Config.Work)
 	if !p.options.Mode.BesideStock() {
 		d.Status, d.Prerequisites = status.OfDaemonSet(ds), ds.History.Required
 	}
 	switch wait := cmp.Or(guarded.StandBy, p.awaitingStock()); {
-	case guarded.Undecided || len(d.Prerequisites) > 0:
+	case guarded.Undecided || len(d.Prerequisites) > 0 || d.Config.Waits:
 	case !wait.IsZero():
 		p.standBy(&d, wait, guarded)
 	default:
@@ -121,7 +127,9 @@ func (p *Planner) decide(d *Decision, guarded guard.Result, due *work.List) (pro
 		return nil
 	}
 	tracked, slots := p.tracker.View()
+	tracked.MaxSlots = d.Config.MaxSlots
 	paced := pace.Decide(&p.view, tracked, slots, &p.checks, &p.remover)
+	p.keeper.Amend(&p.view, &paced.Memory)
 	removals := p.remover.Plan(&p.view, paced.Removals)
 	paced.Memory.Removals, paced.Memory.Guarded = removals.Removals, guarded.Guarded
 	guarded.Limits = append(guarded.Limits, paced.Limits...)
@@ -162,7 +170,11 @@ func (p *Planner) act(d *Decision, proceed []string) (due work.List) {
 }
 
 func (p *Planner) setKept(d *Decision, memory v1alpha1.Memory) {
-	for _, change := range p.keep(memory) {
+	d.addKept(p.keep(memory, d.Config.Record))
+}
+
+func (d *Decision) addKept(changes []revision.Change) {
+	for _, change := range changes {
 		if change.Op == revision.Copy {
 			d.Kept = append(d.Kept, change)
 		} else {
@@ -173,7 +185,9 @@ func (p *Planner) setKept(d *Decision, memory v1alpha1.Memory) {
 
 func (p *Planner) setPolicyStatus(d *Decision, report status.Report, memory v1alpha1.Memory, guarded guard.Result) {
 	setting := status.Setting{Mode: p.options.Mode, Guarded: guarded.Condition, Limits: slices.Concat(p.view.Rules.Limits, guarded.Limits)}
+	setting.ConfigLimit, report = d.Config.Limit, d.Config.Annotate(report, &memory)
 	next := status.OfPolicy(&p.view, p.policy, report, memory, setting)
+	next.ChangedConfigMaps = d.Config.Changed
 	change := status.Compare(&p.policy.Status, next)
 	if change != status.Unchanged {
 		d.PolicyStatus = next

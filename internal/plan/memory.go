@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/model/configmap"
 	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/model/revision"
 	"rollcall.dev/rollcall/internal/plan/view"
@@ -41,12 +42,12 @@ func (p *Planner) recall() v1alpha1.Memory {
 }
 
 // keep returns the writes that let a memory outlive the policy and the DaemonSet.
-func (p *Planner) keep(memory v1alpha1.Memory) []revision.Change {
+func (p *Planner) keep(memory v1alpha1.Memory, config configmap.Record) []revision.Change {
 	if !p.options.Mode.Stored() {
 		return nil
 	}
 	kept := policy.ToKeep(&memory)
-	kept.BesideStock = p.options.Mode.BesideStock()
+	kept.BesideStock, kept.Config = p.options.Mode.BesideStock(), config
 	changes := p.view.History.Keep(kept)
 	if p.policy == nil && p.departed != nil {
 		if p.departed.whole = false; !slices.ContainsFunc(changes, func(c revision.Change) bool { return c.Op == revision.Copy }) {

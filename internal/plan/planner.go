@@ -20,6 +20,7 @@ import (
 	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/model/revision"
 	"rollcall.dev/rollcall/internal/plan/check"
+	"rollcall.dev/rollcall/internal/plan/config"
 	"rollcall.dev/rollcall/internal/plan/expectations"
 	"rollcall.dev/rollcall/internal/plan/guard"
 	"rollcall.dev/rollcall/internal/plan/manage"
@@ -36,6 +37,8 @@ type Options struct {
 	Endpoints *policy.Endpoints
 	// AssumeAnswers is for a simulation, in which Prometheus and webhook gates take their time but ask nothing, and pass.
 	AssumeAnswers bool
+	// KeepsConfig is set by a caller that does what Decision.Config needs. Otherwise pods get the copies of ConfigMaps that are stored.
+	KeepsConfig bool
 	// StockUsers are the users that the guard names. With them, a companion tries the guard, and is in the mode
 	// policy.Guarded while that works. Without them, Mode holds as it is given.
 	StockUsers []string
@@ -74,6 +77,7 @@ type Planner struct {
 	remover removal.Remover
 	manager *manage.Manager
 	guard   *guard.Guard
+	keeper  config.Keeper
 	queue   queue.Queue
 }
 
@@ -82,6 +86,7 @@ func New(ds *cluster.DaemonSet, options Options) *Planner {
 	p := &Planner{options: options, revisions: map[types.UID]*revision.Stored{}, fleet: fleet.New(), writes: expectations.New(), manager: manage.New()}
 	p.view = view.DaemonSet{DaemonSet: ds, Fleet: p.fleet, ControllerNode: options.Node, ScreenedSince: options.ScreenedSince, AssumeAnswers: options.AssumeAnswers}
 	p.guard = guard.New(options.StockUsers)
+	p.keeper.Active = options.KeepsConfig
 	p.stale.spec, p.stale.history, p.stale.memory = true, true, true
 	p.tracker = rollout.New(&p.view)
 	return p

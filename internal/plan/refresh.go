@@ -76,6 +76,9 @@ func (p *Planner) refresh() {
 	if ds.Rollout = next; change == rollout.Reset {
 		p.checks.Reset()
 	}
+	if p.keeper.Update(ds) {
+		change = max(change, rollout.NodesAffected)
+	}
 	if unscreened := p.unscreened(); change != rollout.Unchanged || unscreened != ds.Unscreened {
 		ds.Unscreened = unscreened
 		p.fleet.TouchAll()
@@ -112,6 +115,7 @@ func (p *Planner) assess(e *fleet.Entry) {
 		due.Actions = nil
 	}
 	due = p.guard.Assess(n, p.tracker.HoldsSlot(e), due)
+	due.Add(p.keeper.Assess(n, p.tracker.HoldsSlot(e), len(due.Actions) > 0))
 	wave, update := p.tracker.Assess(n, len(due.Actions) > 0)
 	due.Add(update)
 	p.queue.Put(n, wave, due.Actions)
@@ -130,6 +134,7 @@ func (p *Planner) forget(node string) {
 	p.remover.Remove(node)
 	p.manager.Remove(node)
 	p.guard.Remove(node)
+	p.keeper.Remove(node)
 	p.tracker.Remove(node)
 	p.queue.Remove(node)
 }

@@ -51,6 +51,9 @@ type rig struct {
 	serial    int
 	// begun is set once time has passed, or the command `new` has been given.
 	begun bool
+	// wordRead has what each pod found in its ConfigMap.
+	wordRead     map[types.UID]string
+	secretPruned bool
 	// onSay, if set, is told what commands answer.
 	onSay func(string)
 }
@@ -65,7 +68,10 @@ func newRig() *rig {
 		Strategy: cluster.Strategy{Budget: intstr.FromInt32(1)}, HistoryLimit: 10,
 	}, epoch)
 	r.kubelets = newKubelets(r.Cluster)
-	r.Started = func(pod *cluster.Pod, rev *revision.Revision) { r.start(pod, imageOf(rev.Template)) }
+	r.Started = func(pod *cluster.Pod, rev *revision.Revision) {
+		r.start(pod, imageOf(rev.Template))
+		r.readConfig(pod, rev)
+	}
 	r.noteTemplate()
 	r.Stopping = r.stop
 	r.Effects, r.Delay = faultyServer{r.Effects, r}, r.delay
@@ -92,7 +98,7 @@ func (r *rig) check(request check.Request) check.Result {
 func imageOf(template *cluster.Template) string { return template.Typed.Spec.Containers[0].Image }
 
 // image names a revision by its image, which reads better than its hash.
-func (r *rig) image(hash string) string { return imageOf(r.templates[hash]) }
+func (r *rig) image(hash string) string { return imageOf(r.templates[cluster.TemplateHash(hash)]) }
 
 func (r *rig) newTemplate() *cluster.Template {
 	raw, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&r.template)
@@ -139,6 +145,9 @@ var steering = map[string]policy.Command{
 func (r *rig) do(line string) error {
 	verb, rest, _ := strings.Cut(line, " ")
 	args := strings.Fields(rest)
+	if r.editConfig(verb, args) {
+		return nil
+	}
 	switch verb {
 	case "join":
 		r.join(args)
@@ -194,7 +203,7 @@ func (r *rig) do(line string) error {
 	case "quota":
 		r.quotaHeadroom, _ = strconv.Atoi(rest)
 	case "mode":
-		r.options = plan.Options{Mode: modes[rest]}
+		r.options = plan.Options{Mode: modes[rest], KeepsConfig: rest != "terminal"}
 		if r.Guard = rest == "guarded"; r.Guard {
 			r.options.StockUsers = []string{cluster.StockUser}
 		}
@@ -376,6 +385,8 @@ func (r *rig) edited(settings []string) *cluster.DaemonSet {
 			ds.Strategy = cluster.Strategy{OnDelete: true, Budget: intstr.FromInt32(1)}
 		case "min-ready":
 			ds.MinReady = mustDuration(value)
+		case "config", "optional-config", "secret":
+			r.mount(key, value)
 		case "host-network":
 			r.template.Spec.HostNetwork = true
 		case "operator":

@@ -203,6 +203,16 @@ spec:
                       Rollout, when present, makes rollcall pace changes to the pod template. It does so under either update strategy,
                       but in companion mode without the guard it needs OnDelete.
                     properties:
+                      config:
+                        description: |-
+                          Config says what is done about the ConfigMaps that the pods use. Restore keeps a copy of what the stable revision has
+                          worked with, and gives it to new stable pods while the template is another. Rollout has every pod use copies, so that a
+                          change to a ConfigMap goes through the waves. Ignore leaves ConfigMaps to Kubernetes. It defaults to Restore.
+                        enum:
+                        - Restore
+                        - Rollout
+                        - Ignore
+                        type: string
                       firstInstall:
                         description: |-
                           FirstInstall is how a new DaemonSet reaches its nodes, and a new template those that it adds. Staged, the default,

@@ -148,6 +148,16 @@ spec:
                   Rollout, when present, makes rollcall pace changes to the pod template. It does so under either update strategy,
                   but in companion mode without the guard it needs OnDelete.
                 properties:
+                  config:
+                    description: |-
+                      Config says what is done about the ConfigMaps that the pods use. Restore keeps a copy of what the stable revision has
+                      worked with, and gives it to new stable pods while the template is another. Rollout has every pod use copies, so that a
+                      change to a ConfigMap goes through the waves. Ignore leaves ConfigMaps to Kubernetes. It defaults to Restore.
+                    enum:
+                    - Restore
+                    - Rollout
+                    - Ignore
+                    type: string
                   firstInstall:
                     description: |-
                       FirstInstall is how a new DaemonSet reaches its nodes, and a new template those that it adds. Staged, the default,
@@ -612,6 +622,13 @@ spec:
                   type: string
                 type: array
                 x-kubernetes-list-type: atomic
+              changedConfigMaps:
+                description: ChangedConfigMaps names the ConfigMaps that no longer
+                  hold what the stable revision has worked with.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
               conditions:
                 description: |-
                   Conditions are Ready, Reconciling and Stalled, as kstatus reads them. Limited is added when the controller's mode
@@ -1054,6 +1071,23 @@ spec:
                       StableWasFailing is set if most pods of the stable revision were failing when this attempt began. The target then has no
                       probation, which would go back to those.
                     type: boolean
+                  stranded:
+                    description: Stranded lists the nodes that get the target ahead
+                      of their wave, because the stable revision could not start there.
+                    properties:
+                      names:
+                        description: Names holds the set, sorted, while it has at
+                          most 50 names.
+                        items:
+                          type: string
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      packed:
+                        description: 'Packed is the set when it is large: the sorted
+                          names, one a line, compressed with gzip.'
+                        format: byte
+                        type: string
+                    type: object
                   wave:
                     description: Wave is the wave in progress. It is absent until
                       waitFor is met.

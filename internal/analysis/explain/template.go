@@ -49,6 +49,7 @@ func (b *builder) oldRevision(pod *cluster.Pod, nodes int) OldRevision {
 	old := OldRevision{Revision: pod.Hash(), Nodes: nodes, Differences: []Difference{}}
 	if stored := b.survey.History.Find(pod.Hash()); stored != nil {
 		old.Differences = append(old.Differences, Diff(stored.Template, b.ds.Template, b.cluster.Values)...)
+		old.Differences = append(old.Differences, configDifferences(stored, b.survey.History.Current)...)
 		return old
 	}
 	old.ImagesOnly = true

@@ -79,7 +79,7 @@ func (c *classifier) claimed() (f finding) {
 		return f
 	case claimed == CauseRestart:
 		f = finding{cause: claimed, detail: "rollcall restart deleted the pod"}
-	case c.target != nil && c.target.hash != c.pod.Hash():
+	case c.target != nil && c.target.hash != c.pod.TemplateHash():
 		f = c.replacedBy(claimed, c.target.hash)
 	default:
 		f = finding{cause: claimed, detail: "rollcall roll deleted the pod"}

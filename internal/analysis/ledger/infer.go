@@ -109,7 +109,7 @@ func (o *Observer) classifiers(d *observedDeletion, present ClusterState) (durin
 	barred := present.Guarded && d.pod.Mark == cluster.Marked && !d.pod.Finished()
 	nodes := o.nodeChanges.statesNear(d.pod.Node, present.Node, d)
 	for age, ds := range o.daemonSetChanges.statesNear(d.pod.Owner, present.DaemonSet, d) {
-		own, target := revisionsAt(revisions, d.pod.Hash(), cmp.Or(ds.ended, d.version))
+		own, target := revisionsAt(revisions, d.pod.TemplateHash(), cmp.Or(ds.ended, d.version))
 		if d.version == unordered && age > 0 {
 			// The newest revision may have come with the change that ended this state.
 			target = own

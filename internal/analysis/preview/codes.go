@@ -13,6 +13,7 @@ const (
 	Preempts          Code = "Preempts"
 	NodeDown          Code = "NodeDown"
 	ReleasesUpdates   Code = "ReleasesUpdates"
+	ConfigRollout     Code = "ConfigRollout"
 	NoReadinessProbe  Code = "NoReadinessProbe"
 	FailingToday      Code = "FailingToday"
 	OtherPlatform     Code = "OtherPlatform"
@@ -109,6 +110,7 @@ var weights = map[Code]weight{
 	Preempts:          warns,
 	NodeDown:          warns,
 	ReleasesUpdates:   warns,
+	ConfigRollout:     warns,
 	NoReadinessProbe:  warns,
 	FailingToday:      warns,
 	OtherPlatform:     warns,

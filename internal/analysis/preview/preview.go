@@ -192,7 +192,7 @@ func withCurrentRevision(in *snapshot.Inputs) []*revision.Stored {
 		return in.Revisions
 	}
 	object := history.Required[0].Object
-	object.UID, object.Labels[appsv1.ControllerRevisionHashLabelKey] = "unseen", in.Pods[pod].Hash()
+	object.UID, object.Labels[appsv1.ControllerRevisionHashLabelKey] = "unseen", in.Pods[pod].TemplateHash()
 	return append(slices.Clip(in.Revisions), revision.NewStored(object))
 }
 

@@ -92,6 +92,9 @@ func TestWhatAChangeDoesToSixNodes(t *testing.T) {
 	companion := func(f *pt.Fleet) {
 		f.Policy.Object["status"] = map[string]any{"observedGeneration": int64(1), "mode": "Companion", "webhook": true}
 	}
+	configured := func(ds *appsv1.DaemonSet) {
+		ds.Spec.Template.Spec.Containers[0].EnvFrom = []corev1.EnvFromSource{{ConfigMapRef: &corev1.ConfigMapEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: "settings"}}}}
+	}
 	edits := func(edits ...pt.Edit) []pt.Edit { return edits }
 	for name, c := range map[string]struct {
 		running []pt.Edit
@@ -113,6 +116,8 @@ func TestWhatAChangeDoesToSixNodes(t *testing.T) {
 				pod.OwnerReferences = nil
 			}
 		}, manifest: pt.Agent()},
+		"config: Rollout is turned on": {running: edits(configured), policy: "{rollout: {}}", newPolicy: "{rollout: {config: Rollout}}", manifest: pt.Agent(configured),
+			want: outcome{Waves: "canary:1 rest:23456", Warnings: "ConfigRollout"}},
 		"only the budget changes":     {manifest: pt.Agent(pt.Budget("50%", "0"))},
 		"unchanged in mid-rollout":    {setUp: func(f *pt.Fleet) { f.Apply(pt.V2) }, manifest: pt.Agent(pt.V2), want: outcome{Warnings: "UnderWay"}},
 		"an undo before any pod went": {setUp: func(f *pt.Fleet) { f.Apply(pt.V2) }, manifest: pt.Agent()},

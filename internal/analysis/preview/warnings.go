@@ -29,6 +29,7 @@ func (p *previewer) warnOfChange(run *simulation) {
 	p.warnDownNodes(run)
 	p.warnWherePolicyStops(run)
 	p.warnReleasedUpdates()
+	p.warnConfigRollout()
 	p.warnFailingToday()
 	p.warnOtherPlatform()
 	p.warnNoReadinessProbe()

@@ -41,13 +41,14 @@ type Hooks struct {
 type Cluster struct {
 	Hooks
 
-	Now       time.Time
-	DaemonSet *cluster.DaemonSet
-	Policy    *v1alpha1.DaemonSetPolicy
-	Nodes     map[string]*cluster.Node
-	Pods      map[types.UID]*cluster.Pod
-	Revisions map[types.UID]*revision.Stored
-	Planner   *plan.Planner
+	Now        time.Time
+	DaemonSet  *cluster.DaemonSet
+	Policy     *v1alpha1.DaemonSetPolicy
+	Nodes      map[string]*cluster.Node
+	Pods       map[types.UID]*cluster.Pod
+	Revisions  map[types.UID]*revision.Stored
+	ConfigMaps ConfigMaps
+	Planner    *plan.Planner
 	// Effects carries out the planner's writes and checks. A caller may wrap it, to make some fail.
 	Effects executor.Effects
 	// WebhookDown lets the stock controller's pods through unchanged.

@@ -37,6 +37,7 @@ func (c *Cluster) step() {
 		c.plannerWake = time.Time{}
 	} else if changed || c.due || reached(c.plannerWake, c.Now) {
 		decision := c.planAndExecute(c.Planner, c.Effects)
+		c.syncConfigMaps(decision.Config)
 		if c.plannerWake = c.nextRun(decision); c.Stepped != nil {
 			c.Stepped(decision)
 		}

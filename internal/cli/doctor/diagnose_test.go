@@ -182,6 +182,7 @@ func TestDiagnose(t *testing.T) {
 		"a CRD is being deleted":       {edits{func(f *Facts) { f.PolicyCRD.Definition.Value.Terminating = true }}, Replace, []string{"Problem CRDs: deleted"}},
 		"a CRD is only served":         {edits{func(f *Facts) { f.PolicyCRD.Definition = Seen[*Definition]{Err: forbidden} }}, Replace, []string{"Unchecked CRDs: is served"}},
 		"no right to record":           {edits{func(f *Facts) { f.MissingToRecord.Value = deletePod }}, Replace, []string{"Problem ControllerRights: not recorded"}},
+		"no right to ConfigMaps":       {edits{func(f *Facts) { f.MissingToKeep.Value = rights.ConfigMaps() }}, Replace, []string{"Warning ControllerRights: not rolled back"}},
 		"no right to review":           {edits{func(f *Facts) { f.Missing.Err = forbidden }}, Replace, []string{"Unchecked ControllerRights: has that right"}},
 		"a user with few rights":       {edits{func(f *Facts) { f.UserRights.Value = []CommandRights{{"roll", deletePod}, {"why", nil}} }}, Replace, []string{"Warning UserRights: for roll"}},
 		"a missing configuration":      {edits{companion, func(f *Facts) { f.PodWebhook.Value = nil }}, Companion, []string{"Problem Webhooks: Mutating"}},

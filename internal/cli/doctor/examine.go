@@ -153,6 +153,7 @@ func (x *collector) reviewController(ctx context.Context) {
 		setup.SecretExists = !apierrors.IsNotFound(err)
 	}
 	reviewer := rights.Of(x.client.Typed, authenticationv1.UserInfo{Username: profile.User, Groups: profile.Groups})
+	x.MissingToKeep = seen(reviewer.Missing(ctx, rights.ConfigMaps()))
 	if x.Missing = seen(reviewer.Missing(ctx, rights.Controller(setup))); x.DeletionLogCRD.Served.Value {
 		x.MissingToRecord = seen(reviewer.Missing(ctx, rights.DeletionRecord()))
 	}

@@ -107,7 +107,7 @@ func (x *collector) dryRunPod(ctx context.Context, ds *cluster.DaemonSet, eligib
 func (x *collector) stableNode(ctx context.Context, ds *cluster.DaemonSet, eligibility v1alpha1.Eligibility, stable string) (string, error) {
 	const candidates = 10
 	core := x.client.Typed.CoreV1()
-	pods, err := core.Pods(ds.Namespace).List(ctx, metav1.ListOptions{LabelSelector: appsv1.ControllerRevisionHashLabelKey + "=" + stable, Limit: candidates})
+	pods, err := core.Pods(ds.Namespace).List(ctx, metav1.ListOptions{LabelSelector: appsv1.ControllerRevisionHashLabelKey + "=" + cluster.TemplateHash(stable), Limit: candidates})
 	if err != nil {
 		return "", err
 	}

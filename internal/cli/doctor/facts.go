@@ -44,7 +44,9 @@ type Facts struct {
 
 	// Missing are the rights that the controller needs and lacks, and MissingToRecord those for the deletion record.
 	Missing, MissingToRecord Seen[[]rights.Right]
-	UserRights               Seen[[]CommandRights]
+	// MissingToKeep are those that it lacks to keep ConfigMaps.
+	MissingToKeep Seen[[]rights.Right]
+	UserRights    Seen[[]CommandRights]
 
 	PodWebhook, DaemonSetWebhook Seen[*Webhook]
 	// Reached is whether the API server called the pod webhook in a dry run.

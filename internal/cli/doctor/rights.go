@@ -25,12 +25,14 @@ func (d *diagnosis) controllerRights() {
 		d.addFinding(Unchecked, "", "no controller leads and none is deployed, so there are no rights to check")
 	case profile.User == "":
 		d.addFinding(Unchecked, "read its log: it checks its rights as it starts", "the controller does not tell which user it is")
-	case cmp.Or(d.Missing.Err, d.MissingToRecord.Err) != nil:
-		d.unchecked("the rights of "+profile.User, cmp.Or(d.Missing.Err, d.MissingToRecord.Err))
+	case cmp.Or(d.Missing.Err, d.MissingToRecord.Err, d.MissingToKeep.Err) != nil:
+		d.unchecked("the rights of "+profile.User, cmp.Or(d.Missing.Err, d.MissingToRecord.Err, d.MissingToKeep.Err))
 	case len(d.Missing.Value) > 0:
 		d.addFinding(Problem, grantRights, "%s may not %s", profile.User, rights.Join(slices.Concat(d.Missing.Value, d.MissingToRecord.Value)))
 	case len(d.MissingToRecord.Value) > 0:
 		d.addFinding(Problem, grantRights, "deletions are not recorded, as %s may not %s", profile.User, rights.Join(d.MissingToRecord.Value))
+	case len(d.MissingToKeep.Value) > 0:
+		d.addFinding(Warning, grantRights, "ConfigMaps are not rolled back, as %s may not %s", profile.User, rights.Join(d.MissingToKeep.Value))
 	default:
 		d.ok("%s has all that %s mode needs", profile.User, profile.Mode)
 	}

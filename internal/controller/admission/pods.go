@@ -84,7 +84,7 @@ func (p podWebhook) review(ctx context.Context, request *admission.Request) (adm
 	if refusal := p.lateRefusal(ctx, decision.guarded); refusal != "" {
 		return refused(refusal), nil
 	}
-	p.log.Info("Giving a new pod the stable revision", "daemonSet", ds.Namespace+"/"+ds.Name, "node", decision.node, "revision", stable.Hash)
+	p.log.Info("Giving a new pod the revision that its node is to run", "daemonSet", ds.Namespace+"/"+ds.Name, "node", decision.node, "revision", stable.Hash)
 	return response, err
 }
 
@@ -131,7 +131,7 @@ func (p podWebhook) decide(ctx context.Context, request *admission.Request, pod 
 }
 
 func (p podWebhook) decideRevision(ctx context.Context, request *admission.Request, pod *corev1.Pod, creation policy.Creation, guarded bool) (podDecision, error) {
-	held := policy.HeldAtStable(creation.Policy, creation.Kept, creation.Pod)
+	held := policy.HeldAtStable(creation.Policy, creation.Kept, creation.Pod) || (guarded && creation.MayBePinned())
 	if !held && !guarded {
 		return podDecision{skipReason: policy.NotHeldAtStable}, nil
 	}

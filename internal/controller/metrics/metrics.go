@@ -63,6 +63,7 @@ var (
 	phase       = ofDaemonSet("rollcall_rollout_phase", "1 for the phase that the policy is in, and 0 for the others.", "phase")
 	rolloutInfo = ofDaemonSet("rollcall_rollout_info", "Always 1. Gives the policy's reason, wave and revisions.", "reason", "wave", "stable_revision", "target_revision")
 	slots       = ofDaemonSet("rollcall_rollout_slots", "Nodes whose pod the policy is replacing now.")
+	changed     = ofDaemonSet("rollcall_changed_configmaps", "ConfigMaps that no longer hold what the stable revision has worked with.")
 	held        = ofDaemonSet("rollcall_held_removals", "Pods whose removal is past the policy's removal.limit, and waits for approval.")
 )
 
@@ -153,5 +154,6 @@ func (s series) rollout(status *v1alpha1.DaemonSetPolicyStatus) {
 	}
 	s.gauge(rolloutInfo, 1, string(policy.ReasonOf(status)), status.Wave, status.StableRevision, status.TargetRevision)
 	s.gauge(slots, len(status.Slots))
+	s.gauge(changed, len(status.ChangedConfigMaps))
 	s.gauge(held, int(status.Removals.Held))
 }

@@ -123,6 +123,11 @@ func webhooks(setup Setup) []Right {
 	return rights
 }
 
+// ConfigMaps returns the rights without which a controller runs, but follows every policy as if it had config: Ignore.
+func ConfigMaps() []Right {
+	return []Right{{Resource: "configmaps", Verbs: []string{"get", "list", "watch", "create", "delete"}}}
+}
+
 // DeletionRecord returns the rights without which a controller runs, but keeps no deletion record.
 func DeletionRecord() []Right {
 	resource := v1alpha1.DeletionLogResource

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -124,7 +123,7 @@ func OccupiesNode(pod *corev1.Pod) bool {
 }
 
 // Hash returns the hash of the revision that the pod was made from.
-func (p *Pod) Hash() string { return p.Labels[appsv1.ControllerRevisionHashLabelKey] }
+func (p *Pod) Hash() string { return JoinHash(p.TemplateHash(), p.PinnedSet()) }
 
 // Finished reports whether the pod has failed or succeeded, and so will never run again.
 func (p *Pod) Finished() bool { return finished(p.Phase) }

@@ -31,6 +31,8 @@ type Fleet struct {
 	pods    map[types.UID]*cluster.Pod
 	// hashes counts all pods by revision, even those that no entry shows.
 	hashes map[string]int
+	// templates and configSets count them by the two parts of that, and by the copies that they were restored to.
+	templates, configSets map[string]int
 	// live counts those of them that are Live.
 	live map[string]int
 	// serving counts by revision the nodes whose available pod is not updated.
@@ -46,11 +48,13 @@ type Fleet struct {
 // New returns an empty fleet. Configure it before the first Refresh.
 func New() *Fleet {
 	return &Fleet{
-		entries: map[string]*Entry{},
-		pods:    map[types.UID]*cluster.Pod{},
-		hashes:  map[string]int{},
-		live:    map[string]int{},
-		serving: map[string]int{},
+		entries:    map[string]*Entry{},
+		pods:       map[types.UID]*cluster.Pod{},
+		hashes:     map[string]int{},
+		templates:  map[string]int{},
+		configSets: map[string]int{},
+		live:       map[string]int{},
+		serving:    map[string]int{},
 		alarms: btree.NewG(16, func(a, b *Entry) bool {
 			return cmp.Or(a.alarm.Compare(b.alarm), cmp.Compare(a.Name, b.Name)) < 0
 		}),
@@ -204,6 +208,12 @@ func (f *Fleet) Pods() iter.Seq[*cluster.Pod] {
 // Carries reports whether any pod has the given revision hash.
 func (f *Fleet) Carries(hash string) bool { return f.hashes[hash] > 0 }
 
+// CarriesTemplate reports whether any pod was made from the template with the given hash, whatever ConfigMaps it uses.
+func (f *Fleet) CarriesTemplate(hash string) bool { return f.templates[hash] > 0 }
+
+// ConfigSets returns the IDs of the sets from which pods have copies of ConfigMaps.
+func (f *Fleet) ConfigSets() []string { return mostCommon(f.configSets) }
+
 // OutdatedHashes returns the revisions of available pods that are not updated, the most common first.
 func (f *Fleet) OutdatedHashes() []string { return mostCommon(f.serving) }
 
@@ -218,6 +228,9 @@ func mostCommon(counts map[string]int) []string {
 }
 
 func (f *Fleet) countPod(pod *cluster.Pod, delta int) {
+	if tally(f.templates, pod.TemplateHash(), delta); pod.ConfigSet() != "" {
+		tally(f.configSets, pod.ConfigSet(), delta)
+	}
 	if tally(f.hashes, pod.Hash(), delta); pod.Live() {
 		tally(f.live, pod.Hash(), delta)
 	}

@@ -16,7 +16,7 @@ type Creation struct {
 	Policy    *v1alpha1.DaemonSetPolicy
 	DaemonSet *cluster.DaemonSet
 	Kept      revision.Kept
-	// History is needed only if the pod is HeldAtStable.
+	// History is needed only if the pod is HeldAtStable or MayBePinned.
 	History *revision.History
 	// Node is nil if it is gone. Others are the DaemonSet's pods on it.
 	Node   *cluster.Node
@@ -39,7 +39,7 @@ func (c *Creation) BetweenPolicies() bool {
 type Admission struct {
 	// Mark is set if the pod is to have the guard's annotation.
 	Mark bool
-	// Stable is the revision that the pod is to be of; nil if it stays as it is.
+	// Stable is the revision that the pod is to be of; nil if it stays as it is. Under config: Rollout it may be the target.
 	Stable *revision.Revision
 	// Name is the name that the pod is to have; empty if any will do.
 	Name string
@@ -52,6 +52,10 @@ const NodeHasPod = "its node has a pod already"
 
 // Admit makes the stock controller's pod the one that the planner would create, as far as the stored status tells.
 func Admit(c Creation) Admission {
+	arrived := c.Pod
+	if c.History != nil {
+		c.Pod = c.History.AsPinned(arrived)
+	}
 	ds, pod := c.DaemonSet, c.Pod
 	rules, memory := Resolve(ds, c.Policy, Guarded), MemoryOf(c.Policy, ds.UID, c.Kept)
 	var stable *revision.Revision
@@ -82,6 +86,9 @@ func Admit(c Creation) Admission {
 		case !admitsNewNode(&memory, rules, &c):
 			verdict = onStable
 		}
+	}
+	if admission.Stable == nil && pod != arrived {
+		admission.Stable = c.History.Current
 	}
 	var notReached string
 	if rules.Paced() && rules.Rollout.Staged && Installing(&memory, hash) {

@@ -47,6 +47,7 @@ func Resolve(ds *cluster.DaemonSet, policy *v1alpha1.DaemonSetPolicy, mode Mode)
 	if !mode.CreatesPods() {
 		e.yieldToStock(ds.Strategy)
 		e.yieldInstall(policy.Spec.Rollout)
+		e.yieldConfig()
 	}
 	if e.Paced() && mode.Stored() {
 		e.addRemovalDefaults(ds, ptr.Deref(policy.Spec.Removal, v1alpha1.Removal{}))

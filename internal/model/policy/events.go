@@ -2,6 +2,7 @@ package policy
 
 import (
 	"fmt"
+	"slices"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/text"
@@ -25,6 +26,7 @@ const (
 	RolledBack       EventReason = "RolledBack"
 	RolloutCompleted EventReason = "RolloutCompleted"
 	RemovalsHeld     EventReason = "RemovalsHeld"
+	ConfigMapChanged EventReason = "ConfigMapChanged"
 )
 
 // Event is something that happened in a rollout.
@@ -52,6 +54,11 @@ func Events(ds text.DaemonSet, before, after *v1alpha1.DaemonSetPolicyStatus) []
 	c.phase()
 	if held := after.Removals.Held; held > 0 && before.Removals.Held == 0 {
 		c.add(RemovalsHeld, true, "removals past the policy's removal.limit are held (%d so far); if they are meant, run %s", held, ds.Hint("promote", "--removals"))
+	}
+	for _, name := range after.ChangedConfigMaps {
+		if !slices.Contains(before.ChangedConfigMaps, name) {
+			c.add(ConfigMapChanged, false, "ConfigMap %s no longer holds what stable revision %s has worked with", name, after.StableRevision)
+		}
 	}
 	return c.events
 }

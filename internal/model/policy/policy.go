@@ -77,6 +77,7 @@ type Rollout struct {
 	WaitForDrain   bool
 	// Staged is set when nodes get their first pod in batches.
 	Staged bool
+	Config v1alpha1.ConfigHandling
 }
 
 // Decode converts a policy from the server's JSON. With an error it returns a stand-in that holds the DaemonSet still,
@@ -145,6 +146,7 @@ func (r *Rules) compileRollout(spec *v1alpha1.Rollout, name string) *Rollout {
 		MaxDown:        ptr.Deref(spec.MaxDown, DefaultMaxDown),
 		MinInterval:    r.duration("spec.rollout.minInterval", spec.MinInterval),
 		Waves:          r.compileWaves(spec.Waves),
+		Config:         cmp.Or(spec.Config, v1alpha1.ConfigRestore),
 		OnFailure:      cmp.Or(spec.OnFailure, v1alpha1.OnFailureHalt),
 		Probation:      r.duration("spec.rollout.probation", cmp.Or(spec.Probation, defaultProbation)),
 		MaxFailedNodes: ptr.Deref(gates.MaxFailedNodes, intstr.FromString(defaultMaxFailedNodes)),

@@ -31,7 +31,7 @@ func Expire(name types.NamespacedName, stored []*Stored, policy types.UID, remem
 	case kept.MissingSince == nil:
 		if !remembered.Empty() {
 			kept = remembered
-			kept.BesideStock = h.Kept.BesideStock
+			kept.BesideStock, kept.Config = h.Kept.BesideStock, h.Kept.Config
 		}
 		kept.MissingSince = new(metav1.NewTime(now))
 		return Expiry{Changes: []Change{h.nextRecord(kept)}}

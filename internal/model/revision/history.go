@@ -56,6 +56,8 @@ type History struct {
 	Kept Kept
 
 	ds *cluster.DaemonSet
+	// template is Current without its copies of ConfigMaps.
+	template *Revision
 	// records hold Kept, lowest number first.
 	records []*Stored
 	// past are the DaemonSet's other revisions, lowest number first.
@@ -109,6 +111,7 @@ func NewHistory(ds *cluster.DaemonSet, stored []*Stored, policy types.UID) *Hist
 	if change != nil && len(h.Required) == 0 {
 		h.Required = append(h.Required, *change)
 	}
+	h.configureCurrent()
 	return h
 }
 
@@ -179,7 +182,7 @@ func (h *History) Find(hash string) *Revision {
 		if h.found == nil {
 			h.found = map[string]*Revision{}
 		}
-		h.found[hash] = h.decode(hash)
+		h.found[hash] = h.findConfigured(hash)
 	}
 	return h.found[hash]
 }
@@ -203,8 +206,12 @@ func (h *History) decode(hash string) *Revision {
 
 // Has reports whether the revision with the given hash is still stored.
 func (h *History) Has(hash string) bool {
+	hash, set := cluster.SplitHash(hash)
+	if _, ok := h.Kept.Config.Sets[set]; set != "" && !ok {
+		return false
+	}
 	is := func(s *Stored) bool { return s.Hash() == hash && s.canonical != "" }
-	return h.Current.Is(hash) || slices.ContainsFunc(h.copies, is) || slices.ContainsFunc(h.past, is)
+	return h.template.Is(hash) || slices.ContainsFunc(h.copies, is) || slices.ContainsFunc(h.past, is)
 }
 
 // MostRun returns the older revision to return to: the first of the given hashes that is still stored, or nil. The hashes
@@ -212,16 +219,24 @@ func (h *History) Has(hash string) bool {
 func (h *History) MostRun(hashes []string) *Stored {
 	all := slices.Concat(h.past, h.copies)
 	for _, hash := range hashes {
-		if i := slices.IndexFunc(all, func(s *Stored) bool { return s.Hash() == hash && s.canonical != "" }); i >= 0 {
+		if i := slices.IndexFunc(all, func(s *Stored) bool { return s.Hash() == cluster.TemplateHash(hash) && s.canonical != "" }); i >= 0 {
 			return all[i]
 		}
 	}
 	return nil
 }
 
+// FirstOther returns the first of the given hashes that is of a stored revision other than the current one; empty if none is.
+func (h *History) FirstOther(hashes []string) string {
+	if i := slices.IndexFunc(hashes, func(hash string) bool { return h.Has(hash) && !h.Current.Is(hash) }); i >= 0 {
+		return hashes[i]
+	}
+	return ""
+}
+
 // Earlier returns the DaemonSet's revisions that have another template than its present one, the latest first.
 func (h *History) Earlier() []*Stored {
-	earlier := slices.DeleteFunc(slices.Clone(h.past), func(s *Stored) bool { return h.Current.Is(s.Hash()) })
+	earlier := slices.DeleteFunc(slices.Clone(h.past), func(s *Stored) bool { return h.template.Is(s.Hash()) })
 	slices.Reverse(earlier)
 	return earlier
 }
@@ -230,7 +245,7 @@ func (h *History) Earlier() []*Stored {
 // DaemonSet's own history no longer has that revision.
 func (h *History) Undo(hash string) string {
 	for _, s := range h.Earlier() {
-		if s.Hash() == hash {
+		if s.Hash() == cluster.TemplateHash(hash) {
 			return h.ds.Commands().Undo(s.Number)
 		}
 	}

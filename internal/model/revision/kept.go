@@ -15,6 +15,7 @@ import (
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/configmap"
 )
 
 // What was learnt about a DaemonSet's revisions must outlive both it and its policy, so it is kept in ControllerRevisions that
@@ -45,6 +46,8 @@ type Kept struct {
 	BesideStock bool `json:"besideStock,omitempty"`
 	// Guarded is set while the guard keeps the stock controller from deleting the DaemonSet's pods.
 	Guarded bool `json:"guarded,omitempty"`
+	// Config says which copies of ConfigMaps the revisions' pods get.
+	Config configmap.Record `json:"config,omitzero"`
 	// MissingSince is when the DaemonSet was found deleted; nil while it exists.
 	MissingSince *metav1.Time `json:"missingSince,omitempty"`
 }
@@ -56,12 +59,12 @@ type recordData struct {
 
 // Empty reports whether the record names no revision.
 func (k Kept) Empty() bool {
-	return k.Stable == "" && k.RemovalsHeldUnder == "" && len(k.Former)+len(k.Failed) == 0
+	return k.Stable == "" && k.RemovalsHeldUnder == "" && len(k.Former)+len(k.Failed) == 0 && k.Config.IsZero()
 }
 
 func (k Kept) equal(other Kept) bool {
 	return k.Stable == other.Stable && k.RemovalsHeldUnder == other.RemovalsHeldUnder && slices.Equal(k.Former, other.Former) &&
-		k.BesideStock == other.BesideStock && k.Guarded == other.Guarded &&
+		k.BesideStock == other.BesideStock && k.Guarded == other.Guarded && k.Config.Equal(other.Config) &&
 		k.MissingSince.Equal(other.MissingSince) && equality.Semantic.DeepEqual(k.Failed, other.Failed)
 }
 
@@ -108,6 +111,9 @@ func (h *History) Keep(kept Kept) (changes []Change) {
 		wanted = append(wanted, kept.Failed[i].Revision)
 	} else if h.Current.Is(kept.RemovalsHeldUnder) {
 		wanted = append(wanted, kept.RemovalsHeldUnder)
+	}
+	for i, hash := range wanted {
+		wanted[i] = cluster.TemplateHash(hash)
 	}
 	isWanted := func(s *Stored) bool { return s.KeptFor != "" && slices.Contains(wanted, s.Hash()) }
 	for i, hash := range wanted {

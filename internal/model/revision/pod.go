@@ -67,6 +67,9 @@ func (r *Revision) pod(ds *cluster.DaemonSet, node, name string, annotations map
 	}
 
 	spec := cloneField(r.Template.Raw, "spec")
+	if len(r.Config.Copies) > 0 {
+		spec = r.Config.Copies.Redirect(spec)
+	}
 	spec["tolerations"] = tolerations(&template.Spec, spec)
 	affinity := cloneField(spec, "affinity")
 	nodeAffinity := cloneField(affinity, "nodeAffinity")
@@ -81,7 +84,10 @@ func (r *Revision) pod(ds *cluster.DaemonSet, node, name string, annotations map
 func (r *Revision) PodLabels() map[string]string {
 	labels := map[string]string{}
 	maps.Copy(labels, r.Template.Typed.Labels)
-	labels[appsv1.ControllerRevisionHashLabelKey] = r.Hash
+	labels[appsv1.ControllerRevisionHashLabelKey] = r.TemplateHash()
+	if r.Config.Label != "" {
+		labels[cluster.ConfigLabel] = r.Config.Label
+	}
 	if r.Generation != "" {
 		labels[cluster.GenerationLabel] = r.Generation
 	}

@@ -30,6 +30,7 @@ type Revision struct {
 	Template *cluster.Template
 	// Generation is the DaemonSet's template generation if this is its current revision, and otherwise empty.
 	Generation string
+	Config     Config
 
 	// countedSince is when the DaemonSet was created, and so began to count its generations.
 	countedSince time.Time
@@ -46,10 +47,15 @@ func (r *Revision) Is(hash string) bool {
 // upgrade can add defaults to a template that nobody changed. That of a pod which was adopted from an earlier DaemonSet
 // says nothing.
 func (r *Revision) Runs(pod *cluster.Pod) bool {
-	if r.Is(pod.Hash()) {
+	switch {
+	case r.Is(pod.Hash()):
+		return true
+	case r == nil || (!r.Config.anySet && pod.PinnedSet() != r.PinnedSet()):
+		return false
+	case r.Is(pod.TemplateHash()):
 		return true
 	}
-	return r != nil && r.Generation != "" && pod.Labels[cluster.GenerationLabel] == r.Generation && (pod.Created.IsZero() || !pod.Created.Before(r.countedSince))
+	return r.Generation != "" && pod.Labels[cluster.GenerationLabel] == r.Generation && (pod.Created.IsZero() || !pod.Created.Before(r.countedSince))
 }
 
 // Equal reports whether the two make and recognise the same pods. Either may be nil.
@@ -57,7 +63,7 @@ func (r *Revision) Equal(o *Revision) bool {
 	if r == nil || o == nil {
 		return r == o
 	}
-	return r.Hash == o.Hash && r.Generation == o.Generation && slices.Equal(r.aliases, o.aliases)
+	return r.Hash == o.Hash && r.Generation == o.Generation && slices.Equal(r.aliases, o.aliases) && r.Config.equal(o.Config)
 }
 
 // Tolerating returns the revision with tolerations added for some taints. Its pods still count as the revision's.

@@ -24,7 +24,7 @@ const (
 // stockWouldDelete reports whether the stock controller wants a pod gone.
 func stockWouldDelete(n *view.Node, pod *cluster.Pod) bool {
 	ds := n.DaemonSet
-	return n.Verdict.Outcome == placement.Remove || (!ds.Strategy.OnDelete && !ds.History.Current.Runs(pod))
+	return n.Verdict.Outcome == placement.Remove || (!ds.Strategy.OnDelete && !ds.History.Template().Runs(pod))
 }
 
 // leaveToStock returns a node's work without the actions that the stock controller would repeat or undo, and reports whether
@@ -40,7 +40,7 @@ func (g *Guard) leaveToStock(n *view.Node, holdsSlot bool, due work.List, earlie
 			return (ds.Unscreened && !n.Goal.KeepsPod && action.Pod.Live()) || (n.WouldComeBack(action.Pod) && (!holdsSlot || n.WantedPod() == nil))
 		case action.Cause != work.CauseCoverage:
 			return ds.Unscreened
-		case (holdsSlot || n.Goal.PodName != "") && (!ds.Unscreened || ds.CanBypass(n.Goal.Revision)):
+		case (holdsSlot || n.Goal.PodName != "") && (!ds.Unscreened || ds.StockErrs(n.Goal.Revision)):
 			// Either both pods would have one name, or the stock controller's would be the wrong one.
 			return false
 		}

@@ -18,7 +18,7 @@ func (m *Manager) PruneHistory(ds *view.DaemonSet) ([]revision.Change, work.List
 	changes, due := m.mergeDuplicates(ds)
 	stable := ds.Rollout.KnownStable()
 	return append(changes, ds.History.Prune(func(hash string) bool {
-		return ds.Fleet.Carries(hash) || (stable != nil && stable.Hash == hash)
+		return ds.Fleet.CarriesTemplate(hash) || (stable != nil && stable.TemplateHash() == hash)
 	})...), due
 }
 
@@ -34,16 +34,16 @@ func (m *Manager) mergeDuplicates(ds *view.DaemonSet) (changes []revision.Change
 	if end := m.duplicatesSince.Add(duplicateGrace); end.After(ds.Now) {
 		return nil, work.List{Wake: end}
 	}
-	current := ds.History.Current
+	current := ds.History.Template()
 	var actions []work.Action
 	for _, duplicate := range ds.History.Duplicates {
 		hash := duplicate.Hash()
-		if hash == current.Hash || !ds.Fleet.Carries(hash) {
+		if hash == current.Hash || !ds.Fleet.CarriesTemplate(hash) {
 			changes = append(changes, revision.Change{Op: revision.Delete, Stored: duplicate})
 			continue
 		}
 		for pod := range ds.Fleet.Pods() {
-			if pod.Hash() == hash {
+			if pod.TemplateHash() == hash {
 				actions = append(actions, work.Action{
 					Op: work.Relabel, Node: pod.Node, Pod: pod, Revision: current,
 					Cause: work.CauseDuplicate, Detail: "revision " + hash + " repeats " + current.Hash,

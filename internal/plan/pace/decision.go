@@ -8,6 +8,8 @@ import (
 	"errors"
 	"slices"
 
+	"k8s.io/utils/ptr"
+
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/fleet"
@@ -67,6 +69,7 @@ type decision struct {
 	// lostNodes went down with the target and were then taken away, and emptying is set if the target is to do without pods.
 	lostNodes []v1alpha1.LostNode
 	emptying  bool
+	maxSlots  *int
 
 	// next and slots become the result's memory.
 	next   *v1alpha1.Memory
@@ -94,7 +97,7 @@ func Decide(ds *view.DaemonSet, tracked rollout.View, slots *slot.Draft, checks 
 	d := &decision{
 		ds: ds, rollout: &ds.Rollout, rules: ds.Rules.Rollout, stored: tracked.Stored, nodes: tracked.Nodes, gates: tracked.Gates,
 		checks: checks, removals: removals, slots: slots, lostNodes: tracked.LostNodes, emptying: tracked.Emptying,
-		available: tracked.Available,
+		available: tracked.Available, maxSlots: tracked.MaxSlots,
 	}
 	own := tracked.Stored.Memory
 	own.DaemonSetUID, own.Slots, own.NodeRecords, own.Removals = ds.UID, nil, nil, v1alpha1.Removals{}
@@ -270,6 +273,7 @@ func (d *decision) settle() status.Report {
 	if stop := cmp.Or(d.invalid(), d.paused(), closed); !stop.IsZero() {
 		return stop
 	}
-	_, stop := d.grant(offer{revision: stable, nodes: d.nodes.All(rollout.Outdated), room: d.room(d.budget()), heedsMaxDown: true})
+	room := min(d.room(d.budget()), ptr.Deref(d.maxSlots, MaxSlots)-d.slots.Len())
+	_, stop := d.grant(offer{revision: stable, nodes: d.nodes.All(rollout.Outdated), room: room, heedsMaxDown: true})
 	return cmp.Or(stop, underWay)
 }

@@ -30,7 +30,7 @@ func (d *decision) rollBack(underWay status.Report) status.Report {
 		// The earlier revision starts, but no longer keeps running.
 		if next = rollout.GivenUpUnready; d.slots.Len()+d.nodes.Size(next) == 0 && d.nodes.Size(rollout.GivenUpReady) > 0 {
 			return status.Reportf(v1alpha1.PhaseHalted, v1alpha1.ReasonStableFailing, "stable revision %s keeps crashing on %s, so working pods stay; "+
-				"ConfigMaps and Secrets are not rolled back, so check those, or change the template", d.rollout.Stable.Hash, d.nodes.Describe(rollout.ReturnedCrashing))
+				"%s, so check those, or change the template", d.rollout.Stable.Hash, d.nodes.Describe(rollout.ReturnedCrashing), d.notRolledBack())
 		}
 	}
 	_, refused := d.grant(offer{revision: d.rollout.Stable, nodes: d.nodes.All(next), room: d.room(d.budget())})
@@ -42,6 +42,13 @@ func (d *decision) rollBack(underWay status.Report) status.Report {
 		return awaitingDrain(d.nodes.Describe(rollout.Undrained))
 	}
 	return status.Report{}
+}
+
+func (d *decision) notRolledBack() string {
+	if d.ds.History.Kept.Config.IsZero() {
+		return "ConfigMaps and Secrets are not rolled back"
+	}
+	return "Secrets, and ConfigMaps that are read through the API, are not rolled back"
 }
 
 // The functions below are the only writers of status.stableTrial, which says how stable last fared on a node:
@@ -69,8 +76,8 @@ func (d *decision) releaseStuckSlots() (halt status.Report) {
 	for _, holder := range d.slots.In(slot.Stuck) {
 		if !catchingUp && d.next.StableTrial != v1alpha1.TrialPassed && d.nodes.Size(rollout.GivenUpUnready) == 0 {
 			return status.Reportf(v1alpha1.PhaseHalted, v1alpha1.ReasonStableFailing, "stable revision %s does not start either: on %s, %s; "+
-				"ConfigMaps and Secrets are not rolled back, so check those and the node, or change the template",
-				d.rollout.Stable.Hash, holder.Name, holder.Failure.Detail)
+				"%s, so check those and the node, or change the template",
+				d.rollout.Stable.Hash, holder.Name, holder.Failure.Detail, d.notRolledBack())
 		}
 		d.releaseEarly(holder.Name)
 		d.recordStableTrial(holder)

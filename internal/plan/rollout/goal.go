@@ -89,7 +89,14 @@ func (t *Tracker) getsTarget(e *fleet.Entry, onStable placement.Outcome) bool {
 	if held, ok := t.slots.Held(e); ok {
 		return rollout.Target.Is(held.Revision)
 	}
-	return t.ranTarget(e) || (t.onlyTargetAdmits(e, onStable) && t.admitsAdded(e))
+	return t.ranTarget(e) || (t.onlyTargetAdmits(e, onStable) && t.admitsAdded(e)) || t.stranded(e)
+}
+
+// stranded reports whether a node gets the target because stable could not start there, and still has not.
+func (t *Tracker) stranded(e *fleet.Entry) bool {
+	return t.stored.StrandedNodes.Has(e.Name) && !slices.ContainsFunc(e.Live(), func(pod *cluster.Pod) bool {
+		return pod.Phase != corev1.PodPending || !t.ds.Rollout.Stable.Runs(pod)
+	})
 }
 
 // withdrawn reports whether a node has made room for another to try the target on.

@@ -46,8 +46,8 @@ type Tracker struct {
 type Memory struct {
 	v1alpha1.Memory
 
-	ExcusedNodes, DisplacedNodes, ReachedNodes, WithdrawnNodes, SpentPods sets.Set[string]
-	Staged                                                                policy.Staged
+	ExcusedNodes, DisplacedNodes, ReachedNodes, WithdrawnNodes, StrandedNodes, SpentPods sets.Set[string]
+	Staged                                                                               policy.Staged
 	// Chosen maps the members of counted waves to their wave.
 	Chosen map[string]string
 }
@@ -65,6 +65,8 @@ type View struct {
 	LostNodes []v1alpha1.LostNode
 	// Emptying is set when a person has approved a target that matches no node.
 	Emptying bool
+	// MaxSlots caps the slots with which a settled DaemonSet's nodes catch up; nil if only the budget does. The planner sets it.
+	MaxSlots *int
 }
 
 // View returns where the rollout stands, and a draft of the slots for one decision to change.
@@ -89,6 +91,7 @@ func (t *Tracker) Load(stored v1alpha1.Memory) sets.Set[string] {
 	load(&t.stored.DisplacedNodes, before.Displaced, stored.Displaced)
 	load(&t.stored.ReachedNodes, was.Reached, is.Reached)
 	load(&t.stored.WithdrawnNodes, was.Withdrawn, is.Withdrawn)
+	load(&t.stored.StrandedNodes, was.Stranded, is.Stranded)
 	changed.Insert(t.stored.loadStaging(before.Staging)...)
 	if !policy.SameNames(was.SpentPods, is.SpentPods) {
 		t.stored.SpentPods = policy.Names(is.SpentPods)

@@ -16,13 +16,13 @@ func (t *Tracker) findStable() (*revision.Revision, view.Baseline) {
 	}
 	history, fleet := t.ds.History, t.ds.Fleet
 	updated := fleet.Counts().UpdatedAvailable
-	older := history.MostRun(fleet.OutdatedHashes())
-	if hashes := fleet.LiveHashes(); older == nil && updated == 0 && len(hashes) > 0 && !history.Current.Is(hashes[0]) {
+	older := history.FirstOther(fleet.OutdatedHashes())
+	if hashes := fleet.LiveHashes(); older == "" && updated == 0 && len(hashes) > 0 && !history.Current.Is(hashes[0]) {
 		// No pod is available, which is no reason to give a new template to every node untried.
-		older = history.MostRun(hashes[:1])
+		older = history.FirstOther(hashes[:1])
 	}
-	if older != nil && fleet.Serving(older.Hash()) >= updated {
-		if stable := history.Find(older.Hash()); stable != nil {
+	if older != "" && fleet.Serving(older) >= updated {
+		if stable := history.Find(older); stable != nil {
 			return stable, view.StableBaseline
 		}
 	}

@@ -77,7 +77,7 @@ func (replace) Next(n Node) (result Result) {
 	live := n.Live()
 	action := n.Replace(live[0])
 	cameBack := cameBackUnpinned(n) && !n.DaemonSet.Strategy.Surge
-	if cameBack && n.Goal.Source == view.FromRollcall && n.DaemonSet.Rollout.Target.Runs(live[0]) && !live[0].Ready && n.Writes.CreateRefusals == 0 {
+	if cameBack && n.Goal.Source == view.FromRollcall && n.DaemonSet.History.Template().Runs(live[0]) && !live[0].Ready && n.Writes.CreateRefusals == 0 {
 		// The stock controller was quicker, and may be again. It creates nothing while the node has a pod, so its own goes second.
 		action = n.Create(action.Cause, action.Detail)
 	} else if cameBack || n.Goal.Source != view.FromRollcall {
@@ -148,7 +148,7 @@ func (verify) Undo(Node) Result { return Result{Progress: Done} }
 // cameBackUnpinned reports whether the webhook has missed a node that is to get stable: it has a pod of another revision
 // that is younger than its slot, or that has finished and so waits for the stock controller.
 func cameBackUnpinned(n Node) bool {
-	return n.DaemonSet.CanBypass(n.Goal.Revision) && n.WantedPod() == nil && slices.ContainsFunc(n.Pods, func(pod *cluster.Pod) bool {
+	return n.DaemonSet.StockErrs(n.Goal.Revision) && n.WantedPod() == nil && slices.ContainsFunc(n.Pods, func(pod *cluster.Pod) bool {
 		return !pod.Terminating && !n.Goal.Revision.Runs(pod) && (pod.Finished() || !pod.Created.Before(n.Slot.Since.Truncate(time.Second)))
 	})
 }

@@ -45,11 +45,20 @@ type Setting struct {
 	Guarded *metav1.Condition
 	// Limits say what the policy asks for in vain.
 	Limits []string
+	// ConfigLimit says why ConfigMaps are not kept; empty if they are.
+	ConfigLimit string
 }
 
 // OfPolicy returns the status that a policy is to have.
 func OfPolicy(ds *view.DaemonSet, stored *v1alpha1.DaemonSetPolicy, report Report, memory v1alpha1.Memory, setting Setting) *v1alpha1.DaemonSetPolicyStatus {
-	status := describe(stored, report, strings.Join(setting.Limits, "; "), ds.Now)
+	limits := setting.Limits
+	if setting.ConfigLimit != "" {
+		limits = append(slices.Clip(limits), setting.ConfigLimit)
+	}
+	status := describe(stored, report, strings.Join(limits, "; "), ds.Now)
+	if len(setting.Limits) < len(limits) {
+		meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionLimited).Reason = string(v1alpha1.ReasonConfigNotKept)
+	}
 	setCondition(status, v1alpha1.ConditionGuarded, setting.Guarded, ds.Now)
 	status.ObservedDaemonSetGeneration = ds.Generation
 	if report.Reason == v1alpha1.ReasonAwaitingStock {

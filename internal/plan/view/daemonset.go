@@ -40,6 +40,8 @@ type DaemonSet struct {
 type Fleet interface {
 	Counts() fleet.Counts
 	Carries(hash string) bool
+	CarriesTemplate(hash string) bool
+	ConfigSets() []string
 	LiveHashes() []string
 	OutdatedHashes() []string
 	Serving(hash string) int

@@ -72,7 +72,13 @@ func (n *Node) TriesTarget() bool {
 
 // Wants reports whether a pod is one that the node is meant to run.
 func (n *Node) Wants(pod *cluster.Pod) bool {
-	return n.Goal.Revision.Runs(pod) && !n.DaemonSet.Rollout.SpentPods.Has(pod.Name)
+	return n.Goal.Revision.Runs(pod) && !n.DaemonSet.Rollout.SpentPods.Has(pod.Name) && !n.leavesCopies(pod)
+}
+
+// leavesCopies reports whether a pod is to go back to the ConfigMaps themselves, now that its template is the DaemonSet's again.
+func (n *Node) leavesCopies(pod *cluster.Pod) bool {
+	rollout := &n.DaemonSet.Rollout
+	return rollout.State == Settled && pod.Restored() && !rollout.Target.Config.Incomplete
 }
 
 // WantedPod returns the first live pod that the node is meant to run, or nil.
@@ -151,6 +157,9 @@ func (n *Node) DeleteOutdated(old *cluster.Pod) work.Action {
 	action := n.Delete(old, cause, "revision "+goal.Hash+" replaces "+old.Hash())
 	if old.Hash() == goal.Hash {
 		action.Detail = "revision " + goal.Hash + " gets a new try"
+	}
+	if old.Hash() == goal.Hash && n.leavesCopies(old) {
+		action.Cause, action.Detail = work.CauseRollout, "revision "+goal.Hash+" goes back from copies to its ConfigMaps"
 	}
 	action.Revision = goal
 	return action

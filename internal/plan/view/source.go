@@ -49,6 +49,11 @@ func (ds *DaemonSet) CanBypass(goal *revision.Revision) bool {
 	return goal != ds.Rollout.Target && !ds.Rollout.Installing() && (ds.Guarded() || ds.Rules.Mode == policy.Companion)
 }
 
+// StockErrs reports whether a pod that the stock controller makes by itself is the wrong one for a node that is to run a revision.
+func (ds *DaemonSet) StockErrs(goal *revision.Revision) bool {
+	return ds.CanBypass(goal) || (goal.PinnedSet() != "" && ds.Guarded())
+}
+
 // ShowsReached reports whether a node has a pod of the target that cannot have bypassed the webhook.
 func (ds *DaemonSet) ShowsReached(e *fleet.Entry) bool {
 	return !ds.ScreenedSince.IsZero() && slices.ContainsFunc(e.Pods, func(pod *cluster.Pod) bool {

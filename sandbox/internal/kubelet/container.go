@@ -58,6 +58,8 @@ type container struct {
 	rebooted bool // its last run was before a reboot
 	failures int  // of pulls or runs, for the back-off
 	restarts int32
+	// configError is why its environment cannot be made.
+	configError string
 	// The latest two runs to have ended.
 	lastExit, exitBefore *corev1.ContainerStateTerminated
 }
@@ -261,6 +263,8 @@ func (c *container) status(hasInit bool) corev1.ContainerStatus {
 		case c.rebooted: // The runtime still has the dead container.
 			s.State.Terminated, s.LastTerminationState.Terminated = c.lastExit, c.exitBefore
 			s.Ready = c.role == initRole && c.lastExit.ExitCode == 0
+		case c.configError != "":
+			waiting("CreateContainerConfigError", c.configError)
 		case hasInit:
 			waiting("PodInitializing", "")
 		default:

@@ -192,6 +192,11 @@ func (k *kubelets) syncPod(ctx context.Context, name cache.ObjectName) error {
 	if rec.superseded == pod.ResourceVersion {
 		return nil // The watch has yet to bring our own write.
 	}
+	if pod.Annotations[simulate.ReadsConfig] == "true" && !rec.config.complete {
+		if rec.config, err = k.readConfig(ctx, pod); err != nil {
+			return err
+		}
+	}
 	now := time.Now().Add(rec.skew)
 	next := rec.step(pod, node, now)
 	if !next.wake.IsZero() {

@@ -1,6 +1,7 @@
 package kubelet
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -31,6 +32,9 @@ type runtime struct {
 	disruption disruption
 	neverRan   bool     // it was stopped before every main container had run
 	problems   []string // already reported
+
+	config       podConfig
+	configWarned warning
 }
 
 // step is what to do for a pod now.
@@ -74,6 +78,7 @@ func (r *runtime) step(pod *corev1.Pod, node *corev1.Node, now time.Time) step {
 		}
 		r.problems = s.problems
 		r.admit(pod, now)
+		s.override = cmp.Or(s.override, r.config.behavior)
 		if wantsShutdown(node) {
 			r.disruption = shutdown
 		}
@@ -87,6 +92,7 @@ func (r *runtime) step(pod *corev1.Pod, node *corev1.Node, now time.Time) step {
 			r.disruption = eviction
 			r.end(corev1.PodFailed, exitKilled, now)
 			next.warnings = append(next.warnings, warning(eviction))
+		case r.awaitConfig(now, &next):
 		default:
 			r.run(pod, s, now, &next)
 		}

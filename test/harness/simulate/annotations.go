@@ -12,6 +12,9 @@ const (
 	FailAfter = "sandbox.rollcall.dev/fail-after"
 	// BehaviorKey holds a Behavior. A pod's overrides its node's, which overrides the image's tag.
 	BehaviorKey = "sandbox.rollcall.dev/behavior"
+	// ReadsConfig, if "true", has the pod wait for the ConfigMaps and Secrets that it names, and read them once, as it starts. A
+	// value that contains BehaviorKey=BEHAVIOR overrides the image's tag.
+	ReadsConfig = "sandbox.rollcall.dev/reads-config"
 )
 
 // Annotations on nodes.

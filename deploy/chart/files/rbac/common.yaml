@@ -18,3 +18,5 @@
 - {apiGroups: [apps], resources: [deployments, statefulsets], verbs: [get]}
 # To tell whether a pod fits in the place of the old one, and how many can be replaced by costlier ones at once.
 - {apiGroups: [""], resources: [resourcequotas], verbs: [list]}
+# For a policy's config. It watches only metadata, reads those that paced DaemonSets name, and deletes only its own copies.
+- {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch, create, delete]}

@@ -1,0 +1,25 @@
+package v1alpha1_test
+
+import (
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"rollcall.dev/rollcall/internal/model/configmap"
+	"rollcall.dev/rollcall/internal/model/revision"
+)
+
+func TestAStoredRecordOfConfigMapsIsRead(t *testing.T) {
+	record := revision.NewStored(&readStored[appsv1.ControllerRevision](t, "controllerrevision-kept-config.yaml")[0])
+	want := configmap.Record{
+		Sets:   map[string]configmap.Set{"1a2b3c4d": {"settings": "settings-rollcall-0123456789abcdef"}},
+		Worked: map[string]configmap.Worked{"6b5d8f9c7": {Set: "1a2b3c4d", Changed: []string{"settings"}, Gone: []string{"settings"}}},
+		Pinned: map[string]string{"7c6b5d8f9": "1a2b3c4d"},
+		Paced:  true,
+	}
+	if diff := cmp.Diff(want, revision.KeptOf(types.NamespacedName{Name: "agent"}, []*revision.Stored{record}).Config); diff != "" {
+		t.Error(diff)
+	}
+}

@@ -1,0 +1,12 @@
+# Every later release must read this without loss. Do not edit it: for a new field, add another file.
+apiVersion: rollcall.dev/v1alpha1
+kind: DaemonSetPolicy
+metadata: {name: agent}
+spec:
+  rollout: {config: Rollout}
+status:
+  changedConfigMaps: [settings]
+  stableRevision: 6b5d8f9c7+1a2b3c4d
+  targetRevision: 6b5d8f9c7+5e6f7a8b
+  progress:
+    stranded: {names: [node-9]}

@@ -1,0 +1,73 @@
+package configmap
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+)
+
+// Set maps the names of ConfigMaps to those of their copies.
+type Set map[string]string
+
+// ID names a set by its members; empty if it has none.
+func (s Set) ID() string {
+	if len(s) == 0 {
+		return ""
+	}
+	// A map is printed in the order of its keys.
+	return fmt.Sprintf("%.4x", sha256.Sum256(fmt.Append(nil, s)))
+}
+
+// Only returns the part of the set that is about the named ConfigMaps.
+func (s Set) Only(names []string) Set {
+	part := maps.Clone(s)
+	maps.DeleteFunc(part, func(name, _ string) bool { return !slices.Contains(names, name) })
+	return part
+}
+
+// Record says which copies a DaemonSet's pods get. It is a stored format, and part of the record that is kept of the revisions.
+// The policy's status would not do: whoever may steer a rollout can write that, and must not choose what a pod mounts.
+type Record struct {
+	// Sets are those that a pod or a kept revision needs, by ID.
+	Sets map[string]Set `json:"sets,omitempty"`
+	// Worked has, by the hash of a template, what its pods have worked with.
+	Worked map[string]Worked `json:"worked,omitempty"`
+	// Pinned has, by the hash of a template, the ID of the set that all its new pods get under config: Rollout.
+	Pinned map[string]string `json:"pinned,omitempty"`
+	// Paced is set while pods of one template count as different revisions if they are pinned to different sets. With no policy
+	// they do not, as for the stock controller.
+	Paced bool `json:"paced,omitempty"`
+}
+
+// Worked is what the pods of one template have worked with.
+type Worked struct {
+	// Set is the ID of the copies.
+	Set string `json:"set,omitempty"`
+	// Changed names the ConfigMaps that no longer hold what their copy does.
+	Changed []string `json:"changed,omitempty"`
+	// Gone names those that the pods need and that do not exist, whether or not there is a copy.
+	Gone []string `json:"gone,omitempty"`
+}
+
+// IsZero reports whether the record says nothing.
+func (r Record) IsZero() bool { return len(r.Sets)+len(r.Worked)+len(r.Pinned) == 0 }
+
+// Equal reports whether two records say the same.
+func (r Record) Equal(other Record) bool {
+	return (r.IsZero() && other.IsZero()) || equality.Semantic.DeepEqual(r, other)
+}
+
+// Names reports whether a copy is in any of the record's sets.
+func (r Record) Names(copyName string) bool {
+	for _, set := range r.Sets {
+		for _, name := range set {
+			if name == copyName {
+				return true
+			}
+		}
+	}
+	return false
+}

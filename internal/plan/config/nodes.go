@@ -1,0 +1,256 @@
+package config
+
+import (
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/configmap"
+	"rollcall.dev/rollcall/internal/model/placement"
+	"rollcall.dev/rollcall/internal/model/policy"
+	"rollcall.dev/rollcall/internal/model/revision"
+	"rollcall.dev/rollcall/internal/plan/index"
+	"rollcall.dev/rollcall/internal/plan/view"
+	"rollcall.dev/rollcall/internal/plan/work"
+)
+
+// These are how long a pod may take to start before it counts as unable to. A kubelet says in the pod's status that a variable or
+// an image cannot be had, but of a volume it says nothing there.
+const (
+	environmentPatience = 10 * time.Second
+	volumePatience      = time.Minute
+	imagePatience       = 2 * time.Minute
+)
+
+type set uint64
+
+const (
+	// trying nodes have a pod of the template that was made or restarted after its ConfigMaps changed, and uses them. On worked ones it has
+	// run for the first wave's soak, and on failing ones it is in trouble.
+	trying set = 1 << iota
+	worked
+	failing
+	// unwell nodes have a pod of the template that uses the changed ConfigMaps and does not work, whenever it was made, or are
+	// about to get one.
+	unwell
+	// crashing nodes are unwell, and their pod is in trouble.
+	crashing
+	// restored nodes have a pod that was given copies because the ConfigMaps had changed.
+	restored
+	// stranded nodes have a stable pod that cannot start, while the target is being rolled out.
+	stranded
+)
+
+// Update notes since when the template's ConfigMaps differ from what it has worked with, and reports whether every node must be
+// assessed again for that.
+func (k *Keeper) Update(ds *view.DaemonSet) bool {
+	var latest time.Time
+	if current := ds.History.Current; current.PinnedSet() == "" && ds.Rules.Paced() {
+		for _, name := range revision.Lookup(ds.History.Kept.Config.Worked, current).Changed {
+			if at := k.seen[name].at; at.After(latest) {
+				latest = at
+			}
+		}
+	}
+	changed := !latest.Equal(k.changedAt)
+	k.changedAt = latest
+	return changed
+}
+
+// hasWorked reports whether new pods of the template have worked with what a ConfigMap now holds.
+func (k *Keeper) hasWorked(name string) bool {
+	return !k.seen[name].at.After(k.changedAt) && k.nodes.Size(worked) > k.nodes.Size(failing)
+}
+
+// maxSlots has one node try changed ConfigMaps before the other pods on copies are given up for them.
+func (k *Keeper) maxSlots(ds *view.DaemonSet) *int {
+	switch {
+	case k.changedAt.IsZero() || k.nodes.Size(restored) == 0 || ds.Rollout.Target.Config.Incomplete:
+		return nil
+	case k.nodes.Size(trying)+k.nodes.Size(unwell) > 0:
+		return new(0)
+	default:
+		return new(1)
+	}
+}
+
+// Assess files a node, and returns the deletion of a pod that has no chance to run as it is. HasWork is set if the node has other
+// actions due.
+func (k *Keeper) Assess(n *view.Node, holdsSlot, hasWork bool) (due work.List) {
+	var in set
+	if live := n.Live(); n.Node != nil && n.DaemonSet.Rollout.State != view.Unpaced && len(live) > 0 {
+		for _, pod := range live {
+			in |= k.judge(n, pod, &due)
+		}
+		switch pod := live[0]; {
+		case len(live) > 1 || hasWork || !n.CanCreate() || n.Node.Down():
+		case lacksCopies(n, pod):
+			if !holdsSlot || n.Wants(pod) {
+				due.Add(replaceWithCopies(n, pod))
+			}
+		case holdsSlot || pod.Phase != corev1.PodPending || !n.DaemonSet.Rollout.Stable.Runs(pod):
+		case n.TriesTarget():
+			action := n.DeleteOutdated(pod)
+			action.Detail += ", which cannot start here"
+			due.Actions = append(due.Actions, action)
+		case isStranded(n, pod, &due):
+			in |= stranded
+		}
+	} else if n.Node != nil && !k.changedAt.IsZero() && n.CanCreate() && !n.Node.Down() {
+		in = unwell
+	}
+	if in == 0 {
+		k.Remove(n.Name)
+	} else {
+		k.nodes.Put(index.Key{Name: n.Name}, in, n)
+	}
+	return due
+}
+
+// Remove forgets a node.
+func (k *Keeper) Remove(node string) { k.nodes.Delete(node) }
+
+// judge returns what a pod shows of the ConfigMaps that it uses.
+func (k *Keeper) judge(n *view.Node, pod *cluster.Pod, due *work.List) (in set) {
+	ds := n.DaemonSet
+	switch {
+	case pod.Restored():
+		return restored
+	case k.changedAt.IsZero() || !ds.History.Current.Runs(pod) || n.Node.Down():
+		return 0
+	case !n.Works(pod) && n.Troubled(pod):
+		in = unwell | crashing
+	case !n.Works(pod):
+		in = unwell
+	}
+	// A pod's time of creation is rounded down, so one that passes this was certainly made after the change.
+	switch {
+	case pod.Created.Before(k.changedAt) && !restartedSince(pod, k.changedAt):
+		return in
+	case n.Troubled(pod) || pod.CrashLooping(ds.Now):
+		return in | trying | failing
+	case in != 0 || !n.Healthy(pod):
+		return in | trying
+	}
+	if hasPassed(pod.SteadySince().Add(ds.MinReady+ds.Rules.Rollout.Waves[0].FirstSoak), n, due) {
+		return trying | worked
+	}
+	return trying
+}
+
+// restartedSince reports whether a pod has read its ConfigMaps again since some time, as one does that crashed until they were mended.
+func restartedSince(pod *cluster.Pod, at time.Time) bool {
+	return pod.Restarted != nil && !pod.Restarted.At.Before(at)
+}
+
+// hasPassed reports whether a time has come, and otherwise has the node assessed again then.
+func hasPassed(at time.Time, n *view.Node, due *work.List) bool {
+	if at.After(n.DaemonSet.Now) {
+		due.WakeAt(at)
+		return false
+	}
+	return true
+}
+
+// lacksCopies reports whether a pod uses ConfigMaps of which a new pod on its node would get copies.
+func lacksCopies(n *view.Node, pod *cluster.Pod) bool {
+	ds, goal := n.DaemonSet, n.Goal.Revision
+	if goal == nil || goal.Config.Label == "" || goal.Config.Label == pod.Labels[cluster.ConfigLabel] || n.Goal.Source != view.FromRollcall || ds.Unscreened {
+		return false
+	}
+	// The second is a pod that the stock controller made while the webhook was not there to pin it.
+	return goal.Runs(pod) || (ds.History.Current.PinnedSet() != "" && ds.History.Template().Is(pod.Hash()))
+}
+
+// replaceWithCopies deletes a pod that crashes or cannot start, as it may for the changed ConfigMaps. It needs no slot, since the
+// node has no daemon to lose. A pod that is merely not Ready may still be doing its job, and stays.
+func replaceWithCopies(n *view.Node, pod *cluster.Pod) (due work.List) {
+	switch trouble := pod.Trouble; {
+	case pod.Ready || !pod.Bound:
+		return due
+	case trouble == nil:
+		if pod.Phase != corev1.PodPending || !hasPassed(pod.Created.Add(volumePatience), n, &due) {
+			return due
+		}
+	case trouble.Kind != cluster.CrashLoop && trouble.Kind != cluster.ContainerConfig:
+		return due
+	}
+	if _, next := n.Writes.RepeatedDeletion(); hasPassed(next, n, &due) {
+		action := n.Delete(pod, work.CauseRollback, "it does not run with its ConfigMaps as they are now, and the next gets copies")
+		action.Revision, action.BacksOff = n.Goal.Revision, true
+		due.Actions = append(due.Actions, action)
+	}
+	return due
+}
+
+// isStranded reports whether a stable pod that has never started lacks something that may have gone with its template. One that
+// starts and then crashes does not count: daemons often do so on a new node, until its network is up.
+func isStranded(n *view.Node, pod *cluster.Pod, due *work.List) bool {
+	ds := n.DaemonSet
+	if ds.Rollout.State != view.Advancing || ds.Rules.Rollout.Config == v1alpha1.ConfigIgnore || n.Verdict.Outcome != placement.Run || !pod.Bound || n.Node.Leaving {
+		return false
+	}
+	if n.Goal.Source != view.FromRollcall {
+		// Where only the stock controller creates pods, none is deleted without a slot.
+		return false
+	}
+	switch stable := ds.Rollout.Stable; {
+	case pod.Trouble == nil:
+		needs, stillNamed := configmap.RequiredSecrets(&stable.Template.Typed.Spec), configmap.RequiredSecrets(&ds.Template.Typed.Spec)
+		mayRun := n.Node.Ready || stable.Template.Typed.Spec.HostNetwork
+		return mayRun && (stable.Config.Incomplete || !stillNamed.IsSuperset(needs)) && hasPassed(pod.Created.Add(volumePatience), n, due)
+	case pod.Trouble.Kind == cluster.ContainerConfig:
+		return hasPassed(pod.Created.Add(environmentPatience), n, due)
+	case pod.Trouble.Kind == cluster.ImagePull:
+		return !slices.Equal(imagesOf(stable), imagesOf(ds.Rollout.Target)) && hasPassed(pod.Created.Add(imagePatience), n, due)
+	default:
+		return false
+	}
+}
+
+func imagesOf(r *revision.Revision) (images []string) {
+	spec := &r.Template.Typed.Spec
+	for _, container := range slices.Concat(spec.InitContainers, spec.Containers) {
+		images = append(images, container.Image)
+	}
+	return images
+}
+
+// Amend adds to the next memory what follows from the ConfigMaps.
+func (k *Keeper) Amend(ds *view.DaemonSet, next *v1alpha1.Memory) {
+	k.rescue(ds, next)
+	forgetUnpinned(ds, next)
+}
+
+// forgetUnpinned forgets the revision that was left when config: Rollout was turned on, once its probation is over or its ConfigMaps
+// have changed. A return to it would count as a rollback, and bring whatever they hold by then to every node with no waves.
+func forgetUnpinned(ds *view.DaemonSet, next *v1alpha1.Memory) {
+	template, set := cluster.SplitHash(next.StableRevision)
+	if set == "" || policy.Previous(next) != template {
+		return
+	}
+	if next.ProbationStart == nil || len(ds.History.Kept.Config.Worked[template].Changed) > 0 {
+		next.FormerRevisions, next.ProbationStart = next.FormerRevisions[1:], nil
+	}
+}
+
+// rescue gives the target to the nodes on which stable cannot start. Their trouble came before the target,
+// so they are excused.
+func (k *Keeper) rescue(ds *view.DaemonSet, next *v1alpha1.Memory) {
+	progress := next.Progress
+	if k.nodes.Size(stranded) == 0 || progress == nil || policy.HasFailed(next, ds.Rollout.Target) {
+		return
+	}
+	withdrawn := policy.Names(progress.Withdrawn)
+	names := slices.DeleteFunc(slices.Collect(k.nodes.All(stranded).Names()), func(name string) bool {
+		return withdrawn.Has(name) || slices.ContainsFunc(next.Slots, func(s v1alpha1.Slot) bool { return s.Node == name })
+	})
+	policy.EditNames(&progress.Stranded, names, nil)
+	policy.EditNames(&next.Excused, names, nil)
+	if ds.CanBypass(ds.Rollout.Stable) {
+		policy.EditNames(&progress.Reached, names, nil)
+	}
+}

@@ -1,0 +1,102 @@
+package plan_test
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/configmap"
+	"rollcall.dev/rollcall/internal/model/revision"
+)
+
+// The rig's ConfigMaps hold one word. A pod reads it as it starts, and crashes if that is "bad". It stays Pending if its ConfigMap
+// does not exist, or if it names the Secret "pruned" after the command `prune-secret`.
+
+// editConfig carries out `configmap NAME WORD|none`, `configmaps allowed|unreadable|refused`, `delete-copies` and `prune-secret`,
+// and reports whether the command was one of them.
+func (r *rig) editConfig(verb string, args []string) bool {
+	m := &r.ConfigMaps
+	if m.Objects == nil {
+		m.Objects = map[string]*corev1.ConfigMap{}
+	}
+	switch verb {
+	case "configmap":
+		if m.Objects[args[0]] = (&corev1.ConfigMap{Data: map[string]string{"word": args[1]}}); args[1] == "none" {
+			delete(m.Objects, args[0])
+		}
+	case "configmaps":
+		m.Unreadable = map[string]string{"unreadable": "no right, as the test says"}[args[0]]
+		m.Refused = map[string]string{"refused": "no quota, as the test says"}[args[0]]
+	case "delete-copies":
+		maps.DeleteFunc(m.Objects, func(_ string, object *corev1.ConfigMap) bool { return configmap.CopiedFor(object) != "" })
+	case "prune-secret":
+		r.secretPruned = true
+	default:
+		return false
+	}
+	r.ConfigMapsChanged()
+	return true
+}
+
+// mount has the template mount one ConfigMap or Secret.
+func (r *rig) mount(kind, name string) {
+	source := corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: name}}
+	if kind != "secret" {
+		source = corev1.VolumeSource{ConfigMap: &corev1.ConfigMapVolumeSource{
+			LocalObjectReference: corev1.LocalObjectReference{Name: name}, Optional: new(kind == "optional-config"),
+		}}
+	}
+	r.template.Spec.Volumes = []corev1.Volume{{Name: "settings", VolumeSource: source}}
+}
+
+// readConfig has a new pod read what it mounts.
+func (r *rig) readConfig(pod *cluster.Pod, rev *revision.Revision) {
+	spec, c := &rev.Template.Typed.Spec, r.running[pod.UID]
+	if r.secretPruned && configmap.RequiredSecrets(spec).Has("pruned") {
+		c.behavior = "stuck"
+	}
+	for name, required := range configmap.UsesOf(spec) {
+		word, suffix := "", ""
+		if copied := rev.Config.Copies[name]; copied != "" {
+			name, suffix = copied, "(copy)"
+		}
+		switch object := r.ConfigMaps.Objects[name]; {
+		case object != nil:
+			word = object.Data["word"]
+		case required:
+			word, c.behavior = "missing", "stuck"
+		}
+		if word == "bad" {
+			c.behavior = "crash"
+		}
+		if r.wordRead == nil {
+			r.wordRead = map[types.UID]string{}
+		}
+		r.wordRead[pod.UID] = word + suffix
+	}
+}
+
+// describeConfig says what each node's pod has read, and which copies there are.
+func (r *rig) describeConfig() []string {
+	if len(r.wordRead) == 0 {
+		return nil
+	}
+	var read, copies []string
+	for _, node := range r.nodeNames() {
+		for _, pod := range r.podsOn(node) {
+			read = append(read, node+"="+r.wordRead[pod.UID])
+		}
+	}
+	for _, object := range r.ConfigMaps.Objects {
+		if configmap.CopiedFor(object) != "" {
+			copies = append(copies, object.Data["word"])
+		}
+	}
+	slices.Sort(copies)
+	return []string{fmt.Sprintf("config: %s; copies: %q", strings.Join(read, " "), copies)}
+}
