@@ -41,7 +41,7 @@ func (c checker) check(node *yaml.Node, t reflect.Type, key string) *manifest.Er
 	for t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
-	if wrapper, ok := reflect.New(t).Interface().(interface{ format() reflect.Type }); ok {
+	if wrapper, ok := reflect.TypeAssert[interface{ format() reflect.Type }](reflect.New(t)); ok {
 		t = wrapper.format()
 	}
 	switch {
