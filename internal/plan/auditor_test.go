@@ -164,7 +164,7 @@ func (a *auditor) checkAction(action work.Action) {
 		outrun := a.Guard && updates && len(live) == 1 && !live[0].Ready
 		if a.Guard && surge && a.webhookFailed {
 			// One pod is the stock controller's, which nothing keeps it from adding.
-			if i := slices.IndexFunc(live, a.Planner.History().Current.Runs); i >= 0 && len(live) > 1 {
+			if i := slices.IndexFunc(live, a.Planner.History().Template().Runs); i >= 0 && len(live) > 1 {
 				live = slices.Delete(live, i, i+1)
 			}
 		}
@@ -408,7 +408,9 @@ func (a *auditor) checkStatus() {
 			want.CurrentNumberScheduled++
 			count(&want.NumberReady, pods[0].Ready)
 			count(&want.NumberAvailable, a.available(pods[0]))
-			count(&want.UpdatedNumberScheduled, pods[0].Hash() == current)
+			// The stock controller knows only templates, and so does one with no policy to follow.
+			byTemplate := a.options.Mode.BesideStock() || !a.Planner.History().Kept.Config.Paced
+			count(&want.UpdatedNumberScheduled, pods[0].Hash() == current || (byTemplate && pods[0].TemplateHash() == cluster.TemplateHash(current)))
 		}
 	}
 	want.NumberUnavailable = want.DesiredNumberScheduled - want.NumberAvailable

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"rollcall.dev/rollcall/internal/model/configmap"
 	"rollcall.dev/rollcall/internal/plan"
@@ -19,6 +20,8 @@ type ConfigMaps struct {
 	// Unreadable and Refused are those of config.Inputs.
 	Unreadable, Refused string
 
+	// used has the copies that each pod was given.
+	used map[types.UID]configmap.Set
 	// told is what the planner was last given, and by whom.
 	told   config.Inputs
 	toldTo *plan.Planner
@@ -26,6 +29,26 @@ type ConfigMaps struct {
 
 // ConfigMapsChanged has the planner run again.
 func (c *Cluster) ConfigMapsChanged() { c.due = true }
+
+// give notes which copies a new pod uses.
+func (m *ConfigMaps) give(pod types.UID, copies configmap.Set) {
+	if len(copies) == 0 {
+		return
+	}
+	if m.used == nil {
+		m.used = map[types.UID]configmap.Set{}
+	}
+	m.used[pod] = copies
+}
+
+func (c *Cluster) usesCopy(name string) bool {
+	for pod, copies := range c.ConfigMaps.used {
+		if c.Pods[pod] != nil && slices.Contains(slices.Collect(maps.Values(copies)), name) {
+			return true
+		}
+	}
+	return false
+}
 
 // syncConfigMaps does what a decision needs done about ConfigMaps, as the controller would.
 func (c *Cluster) syncConfigMaps(result config.Result) {
@@ -39,7 +62,9 @@ func (c *Cluster) syncConfigMaps(result config.Result) {
 		}
 	}
 	for _, name := range needs.Spare {
-		delete(m.Objects, name)
+		if !c.usesCopy(name) {
+			delete(m.Objects, name)
+		}
 	}
 	inputs := config.Inputs{Generation: c.DaemonSet.Generation, Sources: map[string]configmap.Source{}, Unreadable: m.Unreadable, Refused: m.Refused}
 	for _, name := range slices.Concat(needs.Read, slices.Collect(maps.Keys(m.told.Sources))) {

@@ -142,6 +142,7 @@ func (c *Cluster) applyAction(action work.Action) {
 		} else if c.stock != nil && c.Policy != nil && c.webhookUp() && c.StockUser != cluster.StockUser {
 			pod.UnknownCreator = c.StockUser
 		}
+		c.ConfigMaps.give(pod.UID, action.Revision.Config.Copies)
 		c.SetPod(pod)
 		if c.Started != nil {
 			c.Started(pod, action.Revision)

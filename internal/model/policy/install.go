@@ -30,7 +30,7 @@ func InstallFailed(memory *v1alpha1.Memory, hash string) bool {
 
 // InstallUndecided reports whether a template may be a first install, and the controller has yet to store whether it is.
 func InstallUndecided(memory *v1alpha1.Memory, hash string) bool {
-	return memory.StableRevision == "" && memory.TargetRevision != hash && !Installing(memory, hash)
+	return memory.StableRevision == "" && cluster.TemplateHash(memory.TargetRevision) != hash && !Installing(memory, hash)
 }
 
 // Staged is status.staging, unpacked.

@@ -94,12 +94,12 @@ func (n *Node) WantedPod() *cluster.Pod {
 // WouldComeBack reports whether deleting a pod of the target, which the node is not to run, would only have the stock controller create it again.
 func (n *Node) WouldComeBack(pod *cluster.Pod) bool {
 	ds := n.DaemonSet
-	if !ds.Unscreened || !ds.CanBypass(n.Goal.Revision) || !pod.Live() || !ds.Rollout.Target.Runs(pod) || n.Verdict.Outcome != placement.Run {
+	if !ds.Unscreened || !ds.StockErrs(n.Goal.Revision) || !pod.Live() || !ds.History.Template().Runs(pod) || n.Verdict.Outcome != placement.Run {
 		return false
 	}
 	// Without surge, any pod keeps it from creating one, also one that stays terminating because its node is down.
 	takesItsPlace := func(other *cluster.Pod) bool {
-		return other != pod && (!ds.Strategy.Surge || ds.Rollout.Target.Runs(other))
+		return other != pod && (!ds.Strategy.Surge || ds.History.Template().Runs(other))
 	}
 	return !slices.ContainsFunc(n.Live(), takesItsPlace) && (ds.Strategy.Surge || !n.Node.Down())
 }
@@ -108,11 +108,11 @@ func (n *Node) WouldComeBack(pod *cluster.Pod) bool {
 // elsewhere if it were deleted.
 func (n *Node) IsStockSurge(pod *cluster.Pod) bool {
 	ds := n.DaemonSet
-	if !ds.Unscreened || !ds.Strategy.Surge || !ds.CanBypass(n.Goal.Revision) || !ds.Rollout.Target.Runs(pod) {
+	if !ds.Unscreened || !ds.Strategy.Surge || !ds.CanBypass(n.Goal.Revision) || !ds.History.Template().Runs(pod) {
 		return false
 	}
 	wanted := n.WantedPod()
-	return wanted != nil && !pod.Created.Before(wanted.Created)
+	return wanted != nil && !ds.History.Template().Runs(wanted) && !pod.Created.Before(wanted.Created)
 }
 
 // HasOnePod reports whether the node has one live pod, leaving out those that are IsStockSurge.
