@@ -48,7 +48,7 @@ func TestWithoutTheRights(t *testing.T) {
 	lead(t, "--mode=replace", "--kubeconfig="+sandbox.KubeconfigWith(t, rules...))
 	r := &rig{Scope: sandbox.Scope(t, 2), t: t}
 	r.setConfigMap(settings, good)
-	r.CreateDaemonSet(agent, v1, mounts(settings))
+	r.CreateDaemonSet(agent, v1, mountSettings)
 	r.goesOnAsUnderIgnore("grant the controller the rights to get, list, watch, create, delete configmaps")
 }
 

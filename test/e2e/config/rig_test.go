@@ -41,13 +41,11 @@ type rig struct {
 	guarded bool
 }
 
-func mounts(name string) func(*appsv1.DaemonSet) {
-	return func(ds *appsv1.DaemonSet) {
-		ds.Spec.Template.Annotations[simulate.ReadsConfig] = "true"
-		ds.Spec.Template.Spec.Volumes = []corev1.Volume{{Name: settings, VolumeSource: corev1.VolumeSource{
-			ConfigMap: &corev1.ConfigMapVolumeSource{LocalObjectReference: corev1.LocalObjectReference{Name: name}},
-		}}}
-	}
+func mountSettings(ds *appsv1.DaemonSet) {
+	ds.Spec.Template.Annotations[simulate.ReadsConfig] = "true"
+	ds.Spec.Template.Spec.Volumes = []corev1.Volume{{Name: settings, VolumeSource: corev1.VolumeSource{
+		ConfigMap: &corev1.ConfigMapVolumeSource{LocalObjectReference: corev1.LocalObjectReference{Name: settings}},
+	}}}
 }
 
 // setConfigMap writes a ConfigMap as a GitOps tool would, with its marks.

@@ -46,7 +46,7 @@ func kustomizePrunesIt(r *rig) {
 	dir := r.t.TempDir()
 	release := func(image, setting string) {
 		ds := r.DaemonSet(agent, image)
-		mounts(settings)(ds)
+		mountSettings(ds)
 		manifest, err := yaml.Marshal(ds)
 		harness.Must(r.t, err)
 		harness.Must(r.t, os.WriteFile(filepath.Join(dir, "agent.yaml"), manifest, 0o600))
@@ -62,7 +62,9 @@ func kustomizePrunesIt(r *rig) {
 		// A crash here is quicker than on a real node, and could be rolled back before kubectl has pruned.
 		harness.Output(r.t, sandbox.RollcallCommand(r.t, "pause", "ds/"+agent, "--namespace="+r.Namespace))
 		release(v2, bad)
-		r.awaitStatus("aware of the pruning", func(status *v1alpha1.DaemonSetPolicyStatus) bool { return slices.Contains(status.ChangedConfigMaps, old) })
+		r.awaitStatus("aware of the pruning", func(status *v1alpha1.DaemonSetPolicyStatus) bool {
+			return slices.Contains(status.ChangedConfigMaps, old)
+		})
 		harness.Output(r.t, sandbox.RollcallCommand(r.t, "resume", "ds/"+agent, "--namespace="+r.Namespace))
 	})
 	harness.Equal(r.t, "what is left of the old ConfigMap", r.Kubectl("get", "configmap", old, "--ignore-not-found", "-o", "name"), "")
@@ -90,7 +92,7 @@ containers:
   image: agent:v1
   env: [{name: A, valueFrom: {configMapKeyRef: {name: env, key: setting}}}]
   envFrom: [{configMapRef: {name: env-from}}]`), &spec))
-	r.CreateDaemonSet(agent, v1, mounts(settings), func(ds *appsv1.DaemonSet) {
+	r.CreateDaemonSet(agent, v1, mountSettings, func(ds *appsv1.DaemonSet) {
 		spec.NodeSelector = ds.Spec.Template.Spec.NodeSelector
 		ds.Spec.Template.Spec = spec
 	})
@@ -119,7 +121,7 @@ containers:
 
 func aBadConfigMapAloneCostsOneNode(r *rig) {
 	r.setConfigMap(settings, good)
-	r.CreateDaemonSet(agent, v1, mounts(settings))
+	r.CreateDaemonSet(agent, v1, mountSettings)
 	r.pace(v1alpha1.ConfigRollout)
 	r.awaitMounts(good)
 	r.awaitStatus("pinned", func(status *v1alpha1.DaemonSetPolicyStatus) bool { return strings.Contains(status.StableRevision, "+") })
@@ -132,7 +134,7 @@ func aBadConfigMapAloneCostsOneNode(r *rig) {
 
 func copiesGoWithTheLastPod(r *rig) {
 	r.setConfigMap(settings, good)
-	r.CreateDaemonSet(agent, v1, mounts(settings))
+	r.CreateDaemonSet(agent, v1, mountSettings)
 	r.pace(v1alpha1.ConfigRollout)
 	r.awaitMounts(good)
 	// A copy that nothing needs shows when the controller has had its turn to delete some.
@@ -158,7 +160,7 @@ func aQuotaStopsNothing(r *rig) {
 			&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "trial"}}, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 		return harness.Contains(fmt.Sprint(err), "exceeded quota")
 	})
-	r.CreateDaemonSet(agent, v1, mounts(settings))
+	r.CreateDaemonSet(agent, v1, mountSettings)
 	r.goesOnAsUnderIgnore("ResourceQuota allows no more ConfigMaps")
 }
 
