@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -132,7 +133,7 @@ func (t *Tracker) noteTrial(n *Node, holdsSlot bool) time.Time {
 	default:
 		// Until the target has worked somewhere, a first install waits for this node.
 		n.sets, passedOver = n.sets|TrialFails, rollout.Proven || !rollout.Installing()
-		wake = n.noteUnready(pod)
+		wake = cmp.Or(n.noteUnready(pod), wake)
 	}
 	if passedOver && n.In(UnavailableAfterUpdate) {
 		n.sets = n.sets&^(UnavailableAfterUpdate|DownAfterUpdate) | Deferred
@@ -144,7 +145,14 @@ func (t *Tracker) noteTrial(n *Node, holdsSlot bool) time.Time {
 func (n *Node) targetFails(holdsSlot bool) (fails bool, wake time.Time) {
 	switch first, wanted := n.Pod(), n.WantedPod(); {
 	case first == nil:
-		return n.In(Broken) && !holdsSlot, wake
+		// One refusal may only mean that the stock controller was first.
+		return n.In(Broken) && !holdsSlot && n.Writes.CreateRefusals > 1, wake
+	case n.In(Broken) && n.Healthy(wanted):
+		// It has crashed lately. A soak without that is proof enough, however short.
+		if end := wanted.SteadySince().Add(n.DaemonSet.Rollout.ProofTime); end.After(n.DaemonSet.Now) {
+			return true, end
+		}
+		return false, wake
 	case wanted == nil || wanted == first:
 		return n.In(Broken) && n.Wants(first) && !first.Terminating, wake
 	case wanted.Ready:
