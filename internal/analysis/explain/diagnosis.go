@@ -130,17 +130,13 @@ func byKindOfNode(differ []contrast, bad, good int) *Diagnosis {
 	return d
 }
 
-const (
-	// enoughNodes is how many nodes must agree before the few that differ are blamed.
-	enoughNodes = 3
-	// recentRelease is for how long failing pods are blamed on their revision, with no older pod to compare them with.
-	recentRelease = time.Hour
-)
+// recentRelease is for how long failing pods are blamed on their revision, with no older pod to compare them with.
+const recentRelease = time.Hour
 
 // byRevision compares the template's pods with each other and with the older ones.
 func (b *builder) byRevision(e evidence) *Diagnosis {
 	bad, good, oldBad, oldGood := len(e.current.bad), len(e.current.good), len(e.old.bad), len(e.old.good)
-	outweighs := func(many, few int) bool { return many >= enoughNodes && many > 2*few }
+	outweighs := func(many, few int) bool { return many >= 2*few }
 	p := b.report.Policy
 	failedByPolicy := p != nil && p.Failure != nil && p.Failure.Reason != v1alpha1.ReasonAborted
 	justReleased := failedByPolicy || (len(b.survey.History.Earlier()) > 0 && !b.olderThan(recentRelease, e.current.oldestBad))

@@ -112,7 +112,7 @@ func holdHostPort(sc *harness.Scope, node string) {
 
 func TestExplainTellsApartTheCausesOfAMissingDaemon(t *testing.T) {
 	t.Parallel()
-	sc := sandbox.Scope(t, 6)
+	sc := sandbox.Scope(t, 8)
 	down, taken, unready, unpulled := sc.Nodes[0], sc.Nodes[1], sc.Nodes[2], sc.Nodes[3]
 	small := sc.AddNode(func(n *corev1.Node) {
 		n.Status.Allocatable = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("500m"), corev1.ResourceMemory: resource.MustParse("1Gi")}
