@@ -23,7 +23,7 @@ TAGS := kustomize_disable_go_plugin_support
 # The end-to-end tests run built binaries, which the test cache does not see.
 GO_TEST := go test -count=1 -timeout=30m
 
-.PHONY: help build demo test simulate bench soak conformance test-skew test-chart lint vet generate check-generated test-crashes test-prometheus fuzz FORCE
+.PHONY: help build demo test simulate simulate-harm bench soak conformance test-skew test-chart lint vet generate check-generated test-crashes test-prometheus fuzz FORCE
 .PHONY: test-browser picture chaos dist test-dist test-real test-owners
 
 help: ## List the targets
@@ -54,6 +54,9 @@ test: build ## Run the unit and end-to-end tests
 
 simulate: ## Put the planner through 10,000 random histories of each kind
 	$(GO_TEST) -timeout=0 ./internal/plan -run RandomHistories -histories 10000
+
+simulate-harm: ## Count the false alarms and misses of gates.workloads on modelled clusters
+	$(GO_TEST) -timeout=0 -v ./internal/plan -run NoisyClusters -releases 1000
 
 bench: build ## Compare rollcall's cost with stock's, on Linux (NODES=500,5000; BENCH=Alone|Crowded|Guarded; PROFILES=DIR)
 	cd test/bench && go test -run '^$$' -bench '$(or $(BENCH),.)' -benchtime=1x -timeout=0 \

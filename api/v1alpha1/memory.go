@@ -58,6 +58,8 @@ type Memory struct {
 	// ToleratedFailures counts the target's results out of bounds, for each Prometheus gate that has a failureLimit.
 	// +listType=atomic
 	ToleratedFailures []ToleratedFailures `json:"toleratedFailures,omitempty"`
+	// Harm is what the gate workloads suspects, and how long the wave has waited for that.
+	Harm *Harm `json:"harm,omitempty"`
 	// FailedRevisions are the latest revisions that failed. They are not tried again until `rollcall retry`.
 	// +listType=atomic
 	FailedRevisions []Failure `json:"failedRevisions,omitempty"`
@@ -254,6 +256,9 @@ type Failure struct {
 	// Nodes are the first few nodes on which it was seen.
 	// +listType=atomic
 	Nodes []string `json:"nodes,omitempty"`
+	// Workloads are the first few that suffered, when the reason is WorkloadsHarmed.
+	// +listType=atomic
+	Workloads []HarmedWorkload `json:"workloads,omitempty"`
 	// Time is when it failed.
 	Time metav1.MicroTime `json:"time"`
 	// FirstInstall is set if it failed as the DaemonSet's first install.

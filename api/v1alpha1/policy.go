@@ -229,12 +229,20 @@ type Gates struct {
 	// +kubebuilder:default="10m"
 	// +kubebuilder:validation:XValidation:rule="self.matches('[1-9]')",message="must be longer than 0"
 	ProgressDeadline Duration `json:"progressDeadline,omitempty"`
-	// MaxFailedNodes is how many nodes may fail maxRestarts or progressDeadline without failing the rollout: a count, or a
+	// MaxFailedNodes is how many nodes may fail maxRestarts, progressDeadline or nodeConditions without failing the rollout: a count, or a
 	// percentage of the nodes updated so far, rounded down. They count towards maxDown. It defaults to 2%.
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:Pattern=`^(100|[1-9]?[0-9])%$`
 	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 0 && self <= 1000000 : true",message="must be a count from 0 to 1000000, or a percentage from 0% to 100%"
 	MaxFailedNodes *intstr.IntOrString `json:"maxFailedNodes,omitempty"`
+	// Workloads fails a release when other pods stop being Ready, or new ones do not start, on the nodes that it has reached
+	// and not elsewhere. It needs no metrics. It also has canaries chosen among nodes that run workloads. It defaults to Enabled.
+	Workloads WorkloadsGate `json:"workloads,omitempty"`
+	// NodeConditions are conditions, such as node-problem-detector's KernelDeadlock, that fail a node if they turn true after
+	// its update.
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=32
+	NodeConditions []NodeConditionType `json:"nodeConditions,omitempty"`
 	// Prometheus lists queries whose values must stay within bounds. They go to the server that the controller's
 	// --endpoints or --prometheus-url names.
 	// +listType=map

@@ -67,6 +67,12 @@ const (
 	ReasonMetricOutOfRange Reason = "MetricOutOfRange"
 	// ReasonWebhookGateFailed means that a webhook gate answered with status 412.
 	ReasonWebhookGateFailed Reason = "WebhookGateFailed"
+	// ReasonHarmSuspected means that other pods suffer on updated nodes, and the wave waits to see whether the target is why.
+	ReasonHarmSuspected Reason = "HarmSuspected"
+	// ReasonWorkloadsHarmed means that the target failed the gate workloads.
+	ReasonWorkloadsHarmed Reason = "WorkloadsHarmed"
+	// ReasonNodeConditionTrue means that one of nodeConditions turned true on a node after it got the target.
+	ReasonNodeConditionTrue Reason = "NodeConditionTrue"
 	// ReasonAborted means that someone ran `rollcall abort`.
 	ReasonAborted Reason = "Aborted"
 	// ReasonStableFailing means that a rollback has halted because the stable revision no longer starts.

@@ -66,7 +66,7 @@ func (a *app) runRestart(ctx context.Context, f *restartFlags, args []string) er
 	case f.timeout < 0 || f.maxRestarts < 0:
 		return errors.New("--timeout and --max-restarts cannot be negative")
 	}
-	client, s, d, err := a.readDaemonSet(ctx, sel, true)
+	client, s, d, err := a.readDaemonSet(ctx, sel, true, false)
 	if err != nil {
 		return err
 	}

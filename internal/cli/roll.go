@@ -50,6 +50,9 @@ The waves come in this order: --canary, each --wave, --each-value-of, and then
 all other nodes. With none of these flags, one node goes first as a canary. The
 first wave must stay healthy for 2 minutes, unless --soak is given.
 
+A revision also fails if other pods stop being Ready, or cannot start, on the
+nodes that have it and not elsewhere.
+
 Exit codes:
   0  The template is rolled out, or no pod was outdated. Any nodes that were
      passed over are listed.
@@ -89,7 +92,7 @@ func (a *app) runRoll(ctx context.Context, f *rollFlags, args []string) error {
 	if err != nil {
 		return refusalIfStopped(ctx, err, "nothing was changed")
 	}
-	client, s, d, err := a.readDaemonSet(ctx, sel, !f.dryRun)
+	client, s, d, err := a.readDaemonSet(ctx, sel, !f.dryRun, policy.JudgesWorkloads(o.Rollout))
 	if err != nil {
 		return refusalIfStopped(ctx, err, "nothing was changed")
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	labelselection "k8s.io/apimachinery/pkg/selection"
@@ -58,7 +59,8 @@ type paceFlags struct {
 	maxFailedNodes                      countOrPercent
 	minInterval, soak, progressDeadline time.Duration
 	spreadBy, eachValueOf, confirm      string
-	waves                               []string
+	waves, nodeConditions               []string
+	ignoreWorkloads                     bool
 	maxRestarts                         int32
 }
 
@@ -81,6 +83,8 @@ func (f *paceFlags) addTo(cmd *cobra.Command) {
 	f.set.Int32Var(&f.maxRestarts, "max-restarts", defaultPace.MaxRestarts, "Fail when a new pod restarts more often than this")
 	f.set.DurationVar(&f.progressDeadline, "progress-deadline", defaultPace.Deadline, "Fail when a node has no available pod for this long")
 	f.set.Var(&f.maxFailedNodes, "max-failed-nodes", "How many of the updated nodes may fail without failing the roll; a percentage is rounded down (default "+defaultPace.MaxFailedNodes.String()+")")
+	f.set.BoolVar(&f.ignoreWorkloads, "ignore-workloads", false, "Do not fail when other pods suffer on the updated nodes")
+	f.set.StringSliceVar(&f.nodeConditions, "node-conditions", nil, "Fail when one of these conditions, such as KernelDeadlock, turns true on a node after its update")
 	completeFlag(cmd, "confirm", cobra.FixedCompletions([]string{"node", "wave"}, cobra.ShellCompDirectiveNoFileComp))
 }
 
@@ -96,6 +100,11 @@ func (f *paceFlags) validate() error {
 	for _, name := range []string{"spread-by", "each-value-of"} {
 		if key := f.set.Lookup(name).Value.String(); f.set.Changed(name) && len(validation.IsQualifiedName(key)) > 0 {
 			return fmt.Errorf("--%s %q is not a label's key; give one such as topology.kubernetes.io/zone", name, key)
+		}
+	}
+	for _, kind := range f.nodeConditions {
+		if kind == string(corev1.NodeReady) || len(validation.IsQualifiedName(kind)) > 0 {
+			return fmt.Errorf("--node-conditions has %q; give conditions that are true when something is wrong, such as KernelDeadlock", kind)
 		}
 	}
 	_, known := confirmations[f.confirm]
@@ -142,6 +151,14 @@ func (f *paceFlags) applyTo(rollout *v1alpha1.Rollout) (err error) {
 	} {
 		if f.set.Changed(name) {
 			apply()
+		}
+	}
+	if f.ignoreWorkloads {
+		rollout.Gates.Workloads = v1alpha1.WorkloadsDisabled
+	}
+	for _, kind := range f.nodeConditions {
+		if kind := v1alpha1.NodeConditionType(kind); !slices.Contains(rollout.Gates.NodeConditions, kind) {
+			rollout.Gates.NodeConditions = append(rollout.Gates.NodeConditions, kind)
 		}
 	}
 	if f.maxUnavailable.value != nil {

@@ -20,8 +20,8 @@ func withoutClientLog(ctx context.Context) context.Context {
 	return logr.NewContext(ctx, logr.Discard())
 }
 
-// readDaemonSet connects, and reads one DaemonSet with all that its planner needs.
-func (a *app) readDaemonSet(ctx context.Context, sel selection, deletes bool) (*kube.Client, *snapshot.Snapshot, *snapshot.Inputs, error) {
+// readDaemonSet connects, and reads one DaemonSet with all that its planner needs. AllPods adds those of other namespaces.
+func (a *app) readDaemonSet(ctx context.Context, sel selection, deletes, allPods bool) (*kube.Client, *snapshot.Snapshot, *snapshot.Inputs, error) {
 	config, err := a.connection.config()
 	if err != nil {
 		return nil, nil, nil, err
@@ -34,7 +34,7 @@ func (a *app) readDaemonSet(ctx context.Context, sel selection, deletes bool) (*
 	if err := roll.CheckRights(ctx, client, sel.namespace, deletes); err != nil {
 		return nil, nil, nil, err
 	}
-	s, err := live.Read(ctx, config, snapshot.Scope{Namespace: sel.namespace, NamespacePodsOnly: true})
+	s, err := live.Read(ctx, config, snapshot.Scope{Namespace: sel.namespace, NamespacePodsOnly: !allPods})
 	if err != nil {
 		return nil, nil, nil, err
 	}

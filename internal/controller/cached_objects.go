@@ -14,6 +14,7 @@ import (
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/model/revision"
+	"rollcall.dev/rollcall/internal/model/workload"
 )
 
 // cachedPod is what the cache keeps of a pod.
@@ -22,6 +23,8 @@ type cachedPod struct {
 	pod *cluster.Pod
 	// forLedger is for the deletion record; nil unless a DaemonSet controls the pod.
 	forLedger *ledger.Pod
+	// asNeighbour is for the gate workloads of every other DaemonSet.
+	asNeighbour workload.Pod
 	// workloadNode is the pod's node, if a drain would evict the pod.
 	workloadNode   string
 	createdByStock bool
@@ -47,7 +50,7 @@ type cachedNamespace struct {
 
 // reducePod may be given a lean pod, which lacks most of its spec.
 func (c *clusterCache) reducePod(pod *corev1.Pod) *cachedPod {
-	cached := cachedPod{workloadNode: cluster.WorkloadNode(pod)}
+	cached := cachedPod{workloadNode: intern(cluster.WorkloadNode(pod)), asNeighbour: workload.NewPod(pod)}
 	if cluster.IsClaimable(pod) {
 		cached.pod, cached.createdByStock = c.labels.internPod(cluster.NewPod(pod)), cluster.IsDaemon(pod) && cluster.CreatedByStock(pod)
 		cached.forLedger = ledger.NewPod(pod, cached.pod)

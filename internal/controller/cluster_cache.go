@@ -20,7 +20,9 @@ import (
 	"rollcall.dev/rollcall/internal/controller/metrics"
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/revision"
+	"rollcall.dev/rollcall/internal/model/workload"
 	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/plan/harm"
 )
 
 // clusterCache is the cluster as the watches show it. It passes each change to the planners that it affects, and queues
@@ -63,6 +65,7 @@ func newClusterCache(options plan.Options, enqueue func(cache.ObjectName), clock
 		stock: stockDetector{log: log}, ownerDeleted: metrics.NewCounters("", ""), labels: newLabelInterner(),
 		options: options, enqueue: enqueue, clock: clock, log: log,
 	}
+	c.options.Neighbours = harm.Neighbours{Pods: workload.NewIndex(), Canaries: c.canaries}
 	c.observer = ledger.NewObserver(c.stateAround)
 	c.nodes = newStore(&c.Mutex, nameKey, reduceNode, c.nodeChanged)
 	c.pods = newStore(&c.Mutex, uidKey, c.reducePod, c.podChanged)
@@ -121,6 +124,7 @@ func (c *clusterCache) updateAll(change func(*daemonSetState)) {
 func (c *clusterCache) podChanged(before, after *cachedPod) {
 	was, is := ptr.Deref(before, cachedPod{}), ptr.Deref(after, cachedPod{})
 	c.observer.PodChanged(was.forLedger, is.forLedger, after == nil, c.pods.changedAt, c.clock.Now())
+	c.neighbourChanged(was.asNeighbour, after)
 	if was.workloadNode != is.workloadNode {
 		c.countWorkload(was.workloadNode, -1)
 		c.countWorkload(is.workloadNode, 1)

@@ -28,11 +28,13 @@ const (
 	pollInterval = time.Second
 )
 
-// daemonSetState is what the controller keeps for one DaemonSet between syncs. The cache's lock guards planner and inheritAfter.
+// daemonSetState is what the controller keeps for one DaemonSet between syncs. The cache's lock guards planner, canaries and inheritAfter.
 // Only syncs use podEvents and the fields after it, and the queue runs one sync of a DaemonSet at a time.
 type daemonSetState struct {
 	name    cache.ObjectName
 	planner *plan.Planner
+	// canaries are the nodes on which its latest decision tries a release, which other DaemonSets avoid.
+	canaries []string
 	// inheritAfter is when the inherited policy may next be written.
 	inheritAfter time.Time
 	counters     metrics.Counters
@@ -165,6 +167,7 @@ func (s *daemonSetSync) plan(ctx context.Context) planResult {
 		return editsUnconfirmed
 	}
 	s.decision, s.executor = s.state.planner.Plan(now), s.newExecutor(ctx)
+	s.state.canaries = s.decision.Canaries
 	s.batch = s.executor.Begin(s.decision.Actions)
 	return planned
 }

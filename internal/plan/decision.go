@@ -14,6 +14,7 @@ import (
 	"rollcall.dev/rollcall/internal/plan/check"
 	"rollcall.dev/rollcall/internal/plan/config"
 	"rollcall.dev/rollcall/internal/plan/guard"
+	"rollcall.dev/rollcall/internal/plan/harm"
 	"rollcall.dev/rollcall/internal/plan/pace"
 	"rollcall.dev/rollcall/internal/plan/status"
 	"rollcall.dev/rollcall/internal/plan/view"
@@ -45,6 +46,8 @@ type Decision struct {
 	InFlux bool
 	// AwaitsRecovery is set while the policy's status says that the rollout waits for updated nodes to be available again.
 	AwaitsRecovery bool
+	// Canaries are the nodes on which a release is being tried, stored or not. Other DaemonSets should choose others.
+	Canaries []string
 	// HeldBack says what stays held of a DaemonSet that no policy paces any more.
 	HeldBack policy.Held
 	// Wake is when to plan again if nothing happens before; zero for never.
@@ -128,7 +131,7 @@ func (p *Planner) decide(d *Decision, guarded guard.Result, due *work.List) (pro
 	}
 	tracked, slots := p.tracker.View()
 	tracked.MaxSlots = d.Config.MaxSlots
-	paced := pace.Decide(&p.view, tracked, slots, &p.checks, &p.remover)
+	paced := pace.Decide(&p.view, tracked, slots, &p.checks, &p.remover, p.harms)
 	p.keeper.Amend(&p.view, &paced.Memory)
 	removals := p.remover.Plan(&p.view, paced.Removals)
 	paced.Memory.Removals, paced.Memory.Guarded = removals.Removals, guarded.Guarded
@@ -138,6 +141,7 @@ func (p *Planner) decide(d *Decision, guarded guard.Result, due *work.List) (pro
 	}
 	p.setPolicyStatus(d, status.Merge(paced.Report, removals.Report), paced.Memory, guarded)
 	p.setKept(d, paced.Memory)
+	d.Canaries = harm.Canaries(&p.view, &paced.Memory)
 	due.WakeAt(removals.Wake)
 	due.Add(paced.Work)
 	if paced.AwaitsPods {

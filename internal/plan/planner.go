@@ -23,6 +23,7 @@ import (
 	"rollcall.dev/rollcall/internal/plan/config"
 	"rollcall.dev/rollcall/internal/plan/expectations"
 	"rollcall.dev/rollcall/internal/plan/guard"
+	"rollcall.dev/rollcall/internal/plan/harm"
 	"rollcall.dev/rollcall/internal/plan/manage"
 	"rollcall.dev/rollcall/internal/plan/queue"
 	"rollcall.dev/rollcall/internal/plan/removal"
@@ -50,6 +51,8 @@ type Options struct {
 	// ScreenedSince is for a simulation, whose pod webhook cannot fail. A pod of the target that is younger shows by itself that
 	// its node was reached, so that the list of those nodes does not grow with the fleet. It is zero in a real cluster.
 	ScreenedSince time.Time
+	// Neighbours are the cluster's other pods and rollouts, for the gate workloads.
+	Neighbours harm.Neighbours
 }
 
 // Planner plans for one DaemonSet, of one UID. It is not safe for concurrent use.
@@ -73,6 +76,7 @@ type Planner struct {
 
 	writes  *expectations.Store
 	tracker *rollout.Tracker
+	harms   *harm.Tracker
 	checks  check.Cache
 	remover removal.Remover
 	manager *manage.Manager
@@ -88,7 +92,7 @@ func New(ds *cluster.DaemonSet, options Options) *Planner {
 	p.guard = guard.New(options.StockUsers)
 	p.keeper.Active = options.KeepsConfig
 	p.stale.spec, p.stale.history, p.stale.memory = true, true, true
-	p.tracker = rollout.New(&p.view)
+	p.tracker, p.harms = rollout.New(&p.view), harm.New(options.Neighbours)
 	return p
 }
 
@@ -135,6 +139,9 @@ func (p *Planner) SetNode(node *cluster.Node) { p.fleet.SetNode(node) }
 
 // RemoveNode notes that a node is gone.
 func (p *Planner) RemoveNode(name string) { p.fleet.RemoveNode(name) }
+
+// WatchesPodsOn reports whether a decision is due when another workload's pod on a node begins or ceases to suffer.
+func (p *Planner) WatchesPodsOn(node string) bool { return p.harms.Concerns(node) }
 
 // SetPod adds or updates a pod, and reports whether it concerns the DaemonSet, or did.
 func (p *Planner) SetPod(pod *cluster.Pod) bool {

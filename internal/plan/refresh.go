@@ -118,6 +118,7 @@ func (p *Planner) assess(e *fleet.Entry) {
 	due.Add(p.keeper.Assess(n, p.tracker.HoldsSlot(e), len(due.Actions) > 0))
 	wave, update := p.tracker.Assess(n, len(due.Actions) > 0)
 	due.Add(update)
+	p.harms.Assess(n)
 	p.queue.Put(n, wave, due.Actions)
 	p.fleet.SetAlarm(e, due.Wake)
 }
@@ -136,5 +137,6 @@ func (p *Planner) forget(node string) {
 	p.guard.Remove(node)
 	p.keeper.Remove(node)
 	p.tracker.Remove(node)
+	p.harms.Remove(node)
 	p.queue.Remove(node)
 }

@@ -38,6 +38,7 @@ type rig struct {
 	kubelets
 	podWatch
 	endpoints
+	neighbours    *neighbours
 	template      corev1.PodTemplateSpec
 	quotaHeadroom int
 	options       plan.Options
@@ -142,6 +143,7 @@ var steering = map[string]policy.Command{
 //	guard install|remove|lift     stock-user NAME   stop (until the next restart)     recreate-orphaning SETTING=VALUE...
 //	errors-from IMAGE...          show-requests
 //	new (the policy sees the first install; without this, the DaemonSet covers its first nodes at once)
+//	app ... (see neighbours.do)   condition NODE TYPE true|false
 func (r *rig) do(line string) error {
 	verb, rest, _ := strings.Cut(line, " ")
 	args := strings.Fields(rest)
@@ -163,6 +165,10 @@ func (r *rig) do(line string) error {
 		}
 	case "pod":
 		r.editPod(args[0], args[1])
+	case "app":
+		r.others().do(args)
+	case "condition":
+		r.setCondition(args[0], corev1.NodeConditionType(args[1]), args[2] == "true")
 	case "apply":
 		r.SetDaemonSet(r.edited(args))
 		r.noteTemplate()
@@ -203,7 +209,7 @@ func (r *rig) do(line string) error {
 	case "quota":
 		r.quotaHeadroom, _ = strconv.Atoi(rest)
 	case "mode":
-		r.options = plan.Options{Mode: modes[rest], KeepsConfig: rest != "terminal"}
+		r.options = plan.Options{Mode: modes[rest], KeepsConfig: rest != "terminal", Neighbours: r.options.Neighbours}
 		if r.Guard = rest == "guarded"; r.Guard {
 			r.options.StockUsers = []string{cluster.StockUser}
 		}
@@ -218,6 +224,9 @@ func (r *rig) do(line string) error {
 	case "stop":
 		r.Stopped = true
 	case "restart":
+		if r.neighbours != nil {
+			r.neighbours.forget()
+		}
 		r.Restart()
 		r.caughtUpAt = time.Time{}
 	case "new":

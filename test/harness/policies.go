@@ -48,7 +48,7 @@ func PolicyObject(t testing.TB, name, spec string) *unstructured.Unstructured {
 }
 
 // Brisk turns off the defaults of spec.rollout that a policy's spec, in YAML, does not set: the canary and its soak,
-// probation, maxFailedNodes, and the limit and grace of removals. It is for tests of something else, which would only wait
+// probation, maxFailedNodes, the gate workloads, and the limit and grace of removals. It is for tests of something else, which would only wait
 // for those. The result is one line, so it fits anywhere in a manifest.
 func Brisk(t testing.TB, spec string) string {
 	t.Helper()
@@ -66,6 +66,7 @@ func Brisk(t testing.TB, spec string) string {
 		rollout.Probation = cmp.Or(rollout.Probation, "0s")
 		rollout.Gates = cmp.Or(rollout.Gates, &v1alpha1.Gates{})
 		rollout.Gates.MaxFailedNodes = cmp.Or(rollout.Gates.MaxFailedNodes, new(intstr.FromInt32(0)))
+		rollout.Gates.Workloads = cmp.Or(rollout.Gates.Workloads, v1alpha1.WorkloadsDisabled)
 		fields.Removal = cmp.Or(fields.Removal, &v1alpha1.Removal{})
 		fields.Removal.Limit = cmp.Or(fields.Removal.Limit, new(intstr.FromString("100%")))
 		fields.Removal.Grace = cmp.Or(fields.Removal.Grace, "0s")

@@ -231,7 +231,7 @@ spec:
                             - type: integer
                             - type: string
                             description: |-
-                              MaxFailedNodes is how many nodes may fail maxRestarts or progressDeadline without failing the rollout: a count, or a
+                              MaxFailedNodes is how many nodes may fail maxRestarts, progressDeadline or nodeConditions without failing the rollout: a count, or a
                               percentage of the nodes updated so far, rounded down. They count towards maxDown. It defaults to 2%.
                             pattern: ^(100|[1-9]?[0-9])%$
                             x-kubernetes-int-or-string: true
@@ -248,6 +248,23 @@ spec:
                             format: int32
                             minimum: 0
                             type: integer
+                          nodeConditions:
+                            description: |-
+                              NodeConditions are conditions, such as node-problem-detector's KernelDeadlock, that fail a node if they turn true after
+                              its update.
+                            items:
+                              description: NodeConditionType is the type of a node's
+                                condition that is true when something is wrong.
+                              maxLength: 316
+                              pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$
+                              type: string
+                              x-kubernetes-validations:
+                              - message: Ready is true on a healthy node; progressDeadline
+                                  already fails one that is not
+                                rule: self != 'Ready'
+                            maxItems: 32
+                            type: array
+                            x-kubernetes-list-type: set
                           progressDeadline:
                             default: 10m
                             description: |-
@@ -369,6 +386,14 @@ spec:
                             x-kubernetes-list-map-keys:
                             - name
                             x-kubernetes-list-type: map
+                          workloads:
+                            description: |-
+                              Workloads fails a release when other pods stop being Ready, or new ones do not start, on the nodes that it has reached
+                              and not elsewhere. It needs no metrics. It also has canaries chosen among nodes that run workloads. It defaults to Enabled.
+                            enum:
+                            - Enabled
+                            - Disabled
+                            type: string
                         type: object
                       maxDown:
                         anyOf:

@@ -176,7 +176,7 @@ spec:
                         - type: integer
                         - type: string
                         description: |-
-                          MaxFailedNodes is how many nodes may fail maxRestarts or progressDeadline without failing the rollout: a count, or a
+                          MaxFailedNodes is how many nodes may fail maxRestarts, progressDeadline or nodeConditions without failing the rollout: a count, or a
                           percentage of the nodes updated so far, rounded down. They count towards maxDown. It defaults to 2%.
                         pattern: ^(100|[1-9]?[0-9])%$
                         x-kubernetes-int-or-string: true
@@ -193,6 +193,23 @@ spec:
                         format: int32
                         minimum: 0
                         type: integer
+                      nodeConditions:
+                        description: |-
+                          NodeConditions are conditions, such as node-problem-detector's KernelDeadlock, that fail a node if they turn true after
+                          its update.
+                        items:
+                          description: NodeConditionType is the type of a node's condition
+                            that is true when something is wrong.
+                          maxLength: 316
+                          pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$
+                          type: string
+                          x-kubernetes-validations:
+                          - message: Ready is true on a healthy node; progressDeadline
+                              already fails one that is not
+                            rule: self != 'Ready'
+                        maxItems: 32
+                        type: array
+                        x-kubernetes-list-type: set
                       progressDeadline:
                         default: 10m
                         description: |-
@@ -311,6 +328,14 @@ spec:
                         x-kubernetes-list-map-keys:
                         - name
                         x-kubernetes-list-type: map
+                      workloads:
+                        description: |-
+                          Workloads fails a release when other pods stop being Ready, or new ones do not start, on the nodes that it has reached
+                          and not elsewhere. It needs no metrics. It also has canaries chosen among nodes that run workloads. It defaults to Enabled.
+                        enum:
+                        - Enabled
+                        - Disabled
+                        type: string
                     type: object
                   maxDown:
                     anyOf:
@@ -775,6 +800,55 @@ spec:
                       description: Time is when it failed.
                       format: date-time
                       type: string
+                    workloads:
+                      description: Workloads are the first few that suffered, when
+                        the reason is WorkloadsHarmed.
+                      items:
+                        description: |-
+                          HarmedWorkload counts the pods of one workload. It does not name the workload, which may be in another namespace:
+                          `rollcall explain` does, for those who may list its pods.
+                        properties:
+                          elsewhere:
+                            description: Elsewhere counts the workload's pods on nodes
+                              that do not have the target.
+                            format: int32
+                            type: integer
+                          id:
+                            description: ID is a hash of the UID of the pods' controller
+                              or, if they have none, of one of the pods.
+                            type: string
+                          nodeCount:
+                            description: NodeCount is how many nodes those pods are
+                              on.
+                            format: int32
+                            type: integer
+                          nodes:
+                            description: Nodes are the first few of them.
+                            items:
+                              type: string
+                            type: array
+                            x-kubernetes-list-type: atomic
+                          notStarted:
+                            description: NotStarted counts the new pods on updated
+                              nodes that do not start.
+                            format: int32
+                            type: integer
+                          sufferingElsewhere:
+                            description: SufferingElsewhere counts those among them
+                              that have begun to suffer in the same time.
+                            format: int32
+                            type: integer
+                          unready:
+                            description: Unready counts the pods on updated nodes
+                              that stopped being Ready after the update.
+                            format: int32
+                            type: integer
+                        required:
+                        - id
+                        - nodeCount
+                        type: object
+                      type: array
+                      x-kubernetes-list-type: atomic
                   required:
                   - reason
                   - revision
@@ -795,6 +869,92 @@ spec:
                   Guarded is set while, in companion mode, the guard keeps the stock controller from deleting the pods, so that rollcall
                   replaces and removes them.
                 type: boolean
+              harm:
+                description: Harm is what the gate workloads suspects, and how long
+                  the wave has waited for that.
+                properties:
+                  dismissedUntil:
+                    description: DismissedUntil is set once a wait has ended with
+                      no recurrence. Harm that began before it keeps no wave waiting.
+                    format: date-time
+                    type: string
+                  retried:
+                    description: Retried is when the attempt began, if nodes had the
+                      target already. Harm from before then must recur to fail it.
+                    format: date-time
+                    type: string
+                  secondNode:
+                    description: SecondNode is the one node that gets the target meanwhile,
+                      to show whether the harm recurs.
+                    type: string
+                  suspects:
+                    description: Suspects are the first few workloads whose pods may
+                      be suffering from the target.
+                    items:
+                      description: |-
+                        HarmedWorkload counts the pods of one workload. It does not name the workload, which may be in another namespace:
+                        `rollcall explain` does, for those who may list its pods.
+                      properties:
+                        elsewhere:
+                          description: Elsewhere counts the workload's pods on nodes
+                            that do not have the target.
+                          format: int32
+                          type: integer
+                        id:
+                          description: ID is a hash of the UID of the pods' controller
+                            or, if they have none, of one of the pods.
+                          type: string
+                        nodeCount:
+                          description: NodeCount is how many nodes those pods are
+                            on.
+                          format: int32
+                          type: integer
+                        nodes:
+                          description: Nodes are the first few of them.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        notStarted:
+                          description: NotStarted counts the new pods on updated nodes
+                            that do not start.
+                          format: int32
+                          type: integer
+                        sufferingElsewhere:
+                          description: SufferingElsewhere counts those among them
+                            that have begun to suffer in the same time.
+                          format: int32
+                          type: integer
+                        unready:
+                          description: Unready counts the pods on updated nodes that
+                            stopped being Ready after the update.
+                          format: int32
+                          type: integer
+                      required:
+                      - id
+                      - nodeCount
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  waitedSeconds:
+                    description: WaitedSeconds is how long the wave had waited before
+                      that. It waits for 3 minutes in all.
+                    format: int32
+                    type: integer
+                  waitingSince:
+                    description: WaitingSince is set while the wave waits because
+                      harm is suspected.
+                    format: date-time
+                    type: string
+                  waived:
+                    description: Waived is set by `rollcall promote --full`, and lasts
+                      through probation.
+                    type: boolean
+                  wave:
+                    description: Wave is the wave that waitingSince, waitedSeconds
+                      and secondNode are about.
+                    type: string
+                type: object
               lastSlotTime:
                 description: LastSlotTime is when a slot was last given, for minInterval.
                 format: date-time

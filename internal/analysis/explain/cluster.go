@@ -16,6 +16,7 @@ import (
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/model/redact"
+	"rollcall.dev/rollcall/internal/model/workload"
 	"rollcall.dev/rollcall/internal/plan"
 	"rollcall.dev/rollcall/internal/plan/work"
 )
@@ -40,6 +41,8 @@ type Cluster struct {
 	evictions     map[daemonOnNode][]ledger.Entry
 	orphans       map[string][]*corev1.Pod
 	policiesInUse bool
+	// workloads names those whose pods can be seen, by their ID in a policy's status. Most reports need none.
+	workloads func() map[string]workload.Workload
 }
 
 // NewCluster indexes a snapshot, to be judged at the time now.
@@ -58,6 +61,7 @@ func NewCluster(s *snapshot.Snapshot, now time.Time) *Cluster {
 		evictions: indexEvictions(ledger.Evictions(s)),
 		orphans:   map[string][]*corev1.Pod{},
 	}
+	c.workloads = sync.OnceValue(func() map[string]workload.Workload { return indexWorkloads(s.Pods) })
 	c.policiesInUse = len(s.Policies)+len(s.ClusterPolicies) > 0
 	for _, node := range s.Nodes {
 		c.nodes[node.Name] = node
@@ -154,6 +158,7 @@ func (c *Cluster) Report(object *unstructured.Unstructured) (*Report, error) {
 	b.describeWayBack()
 	b.describeTemplate()
 	b.warn()
+	b.describeHarm(inputs.Policy)
 	b.diagnose()
 	b.summarize()
 	b.estimate(inputs.Policy)

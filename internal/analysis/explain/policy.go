@@ -48,8 +48,10 @@ type Policy struct {
 	GateStates []Gate   `json:"-"`
 	RollsBack  bool     `json:"rollsBack,omitempty"`
 	// Failure is why the target revision was given up.
-	Failure      *v1alpha1.Failure `json:"failure,omitempty"`
-	HeldRemovals int               `json:"heldRemovals,omitempty"`
+	Failure *v1alpha1.Failure `json:"failure,omitempty"`
+	// Harm is the evidence of the gate workloads: for that failure, or for what it suspects.
+	Harm         []Harm `json:"harm,omitempty"`
+	HeldRemovals int    `json:"heldRemovals,omitempty"`
 
 	// Mode is that of the policy's controller, and Limits is what that mode cannot do of the policy.
 	Mode   v1alpha1.Mode `json:"mode,omitempty"`

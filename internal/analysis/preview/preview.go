@@ -180,6 +180,7 @@ func (c *Cluster) fill(r *Result, change Change, live *unstructured.Unstructured
 	p.fits.lasting = p.lastingTroubles(live)
 	err = p.preview(policyGiven)
 	c.warnInstallLate(p)
+	p.describeGates(c.snapshot)
 	return p.after.DaemonSet, err
 }
 

@@ -60,6 +60,8 @@ type Result struct {
 	// ForNextTemplate is set when no pod is replaced now, so that the rest is about the next change of the template.
 	ForNextTemplate bool   `json:"rehearsal,omitempty"`
 	Waves           []Wave `json:"waves"`
+	// Gates are those that will judge the waves.
+	Gates []Gate `json:"gates"`
 	// Stops are where the rollout waits for something that the preview takes as given at once.
 	Stops []Finding `json:"stops"`
 	// Estimate is nil when no pod is started.
@@ -79,7 +81,7 @@ func newResult(name types.NamespacedName) *Result {
 		Namespace: name.Namespace, Name: name.Name,
 		Create: []string{}, Replace: []string{}, Remove: []string{}, Held: []string{}, Outdated: []string{}, Blocked: []string{}, Stuck: []string{},
 		Removals: []Finding{}, Holds: []Finding{}, Blocks: []Finding{}, Warnings: []Finding{}, Stops: []Finding{},
-		Changes: []explain.Difference{}, Waves: []Wave{}, Sizing: []Sizing{},
+		Changes: []explain.Difference{}, Waves: []Wave{}, Gates: []Gate{}, Sizing: []Sizing{},
 	}
 }
 

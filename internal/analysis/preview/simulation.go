@@ -11,6 +11,7 @@ import (
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/plan/harm"
 	"rollcall.dev/rollcall/internal/plan/work"
 )
 
@@ -63,7 +64,7 @@ type nodeChange struct {
 
 func (p *previewer) simulate(in *snapshot.Inputs) (*simulation, error) {
 	s := &simulation{start: p.now, rules: p.applied.Rules, inputs: in, sim: sim.New(in.DaemonSet, p.now), byNode: map[string]*nodeChange{}, waves: []Wave{}, busyUntil: p.now}
-	s.sim.SetOptions(plan.Options{Mode: in.Mode(), ScreenedSince: p.now, AssumeAnswers: true})
+	s.sim.SetOptions(plan.Options{Mode: in.Mode(), ScreenedSince: p.now, AssumeAnswers: true, Neighbours: harm.Neighbours{Pods: in.Neighbours()}})
 	s.kubelet = &kubelet{
 		sim: s.sim, startups: p.startups, fits: p.fits, ready: s.turnedReady,
 		pods: map[string][]types.UID{}, pending: map[types.UID]*newPod{},

@@ -257,6 +257,9 @@ func (c *Cluster) notifyPod(pod *cluster.Pod, apply func(*plan.Planner, *cluster
 	}
 }
 
+// NeighbourChanged notes that another workload's pod on a node has begun or ceased to suffer.
+func (c *Cluster) NeighbourChanged(node string) { c.due = c.due || c.Planner.WatchesPodsOn(node) }
+
 // After schedules a function on the simulated clock.
 func (c *Cluster) After(delay time.Duration, run func()) {
 	c.serial++

@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -10,6 +11,7 @@ import (
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/model/revision"
+	"rollcall.dev/rollcall/internal/model/workload"
 	"rollcall.dev/rollcall/internal/plan"
 )
 
@@ -21,6 +23,8 @@ type Reduced struct {
 	pods      map[string][]*cluster.Pod
 	revisions map[string][]*revision.Stored
 	policies  []*unstructured.Unstructured
+
+	neighbours func() *workload.Index
 }
 
 // Inputs are one DaemonSet and the other objects that its planner reads.
@@ -36,11 +40,22 @@ type Inputs struct {
 	// Pods and Revisions are those that the DaemonSet owns or could adopt, and the revisions that are kept for it.
 	Pods      []*cluster.Pod
 	Revisions []*revision.Stored
+	// Neighbours returns the Ready pods of the whole snapshot. In a simulation no other pod would ever start or recover.
+	Neighbours func() *workload.Index
 }
 
 // Reduce does once the conversions that all of a snapshot's DaemonSets share.
 func (s *Snapshot) Reduce() *Reduced {
 	r := &Reduced{pods: map[string][]*cluster.Pod{}, revisions: map[string][]*revision.Stored{}, policies: s.Policies}
+	r.neighbours = sync.OnceValue(func() *workload.Index {
+		index := workload.NewIndex()
+		for _, object := range s.Pods {
+			if pod := workload.NewPod(object); pod.State == workload.Ready {
+				index.Add(pod)
+			}
+		}
+		return index
+	})
 	workloads := cluster.Workloads{}
 	for _, pod := range s.Pods {
 		workloads.Add(cluster.WorkloadNode(pod), 1)
@@ -63,7 +78,7 @@ func (r *Reduced) Inputs(object *unstructured.Unstructured) (*Inputs, error) {
 	if err != nil {
 		return nil, err
 	}
-	in := &Inputs{DaemonSet: ds, Nodes: r.Nodes}
+	in := &Inputs{DaemonSet: ds, Nodes: r.Nodes, Neighbours: r.neighbours}
 	if stored := PolicyOf(r.policies, keyOf(object)); stored != nil {
 		if in.Policy, err = policy.Decode(stored); err != nil {
 			return nil, err

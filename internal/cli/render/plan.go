@@ -218,10 +218,29 @@ func (p planPage) replacements(r *preview.Result) {
 	if r.Probation > 0 {
 		p.Hang(plain.Text("  "), faint.Textf("It is then Stable, and on probation for %s.", planSpan(r.Probation)))
 	}
+	p.gates(r.Gates)
 	if len(r.Stops) > 0 {
 		p.Gap()
 		p.Line(bold.Text("Stops on the way, taken to pass at once"))
 		p.listed(len(r.Stops), "stop", func(i int) { p.Hang(plain.Text("  - "), plain.Text(r.Stops[i].Message)) })
+	}
+}
+
+func (p planPage) gates(gates []preview.Gate) {
+	var rules []string
+	for _, gate := range gates {
+		rules = append(rules, gate.Rule)
+	}
+	if len(rules) > 0 {
+		p.Hang(faint.Text("  Gates: "), plain.Text(strings.Join(rules, ", ")))
+	}
+	for _, gate := range gates {
+		if gate.Blind != "" {
+			p.Hang(terminal.Warn.Textf("    %s: ", gate.Name), plain.Text(gate.Blind))
+		}
+		if p.wide && len(gate.Nodes) > 0 {
+			p.Hang(faint.Text("      nodes: "), p.names(gate.Nodes, 0))
+		}
 	}
 }
 

@@ -254,6 +254,13 @@ func policy(p *terminal.Page, r *explain.Report, withGates bool) {
 		}
 		field(p, "Failure", terminal.Bad.Text(string(failure.Reason)), plain.Text(detail))
 	}
+	for _, harm := range policy.Harm {
+		label := "Harmed"
+		if policy.Failure == nil {
+			label = "Suspected"
+		}
+		field(p, label, plain.Text(harm.Message))
+	}
 	if policy.HeldRemovals > 0 {
 		field(p, "Removals", terminal.Bad.Textf("%d held", policy.HeldRemovals), plain.Text(" by removal.limit"))
 	}

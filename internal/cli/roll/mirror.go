@@ -19,6 +19,7 @@ import (
 	"rollcall.dev/rollcall/internal/kube/live"
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/revision"
+	"rollcall.dev/rollcall/internal/model/workload"
 	"rollcall.dev/rollcall/internal/plan"
 )
 
@@ -124,17 +125,31 @@ func addResource[T comparable](m *mirror, source *live.Source[T], changed func(b
 	return cache
 }
 
-// followWorkloads adds the pods of every namespace, which tell when a node is drained. Call it before open.
-func (m *mirror) followWorkloads() {
-	pods := m.client.Typed.CoreV1().Pods(metav1.NamespaceAll)
+// otherPod is what a mirror keeps of any pod.
+type otherPod struct {
+	// drainedFrom is the pod's node, if a drain would evict the pod.
+	drainedFrom string
+	asNeighbour workload.Pod
+}
+
+// followWorkloads adds the pods of one namespace or of all, which tell when a node is drained and whether a release does harm. Call
+// it before open.
+func (m *mirror) followWorkloads(namespace string, index *workload.Index) {
+	name := "pods of all namespaces"
+	if namespace != metav1.NamespaceAll {
+		name = "other pods"
+	}
+	reduce := func(pod *corev1.Pod) *otherPod { return &otherPod{cluster.WorkloadNode(pod), workload.NewPod(pod)} }
 	count := func(name string, delta int) {
 		if m.workloads.Add(name, delta) && m.nodes[name] != nil {
 			m.nodeChanged(nil, m.nodes[name])
 		}
 	}
-	addResource(m, live.NewSource("pods of all namespaces", pods, metav1.ListOptions{}, cluster.WorkloadNode), func(before, after string) {
-		count(after, 1)
-		count(before, -1)
+	addResource(m, live.NewSource(name, m.client.Typed.CoreV1().Pods(namespace), metav1.ListOptions{}, reduce), func(before, after *otherPod) {
+		before, after = cmp.Or(before, &otherPod{}), cmp.Or(after, &otherPod{})
+		count(after.drainedFrom, 1)
+		count(before.drainedFrom, -1)
+		index.Replace(before.asNeighbour, &after.asNeighbour, m.clock.Now())
 	})
 }
 

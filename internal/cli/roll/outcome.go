@@ -11,6 +11,7 @@ import (
 	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/model/revision"
 	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/plan/harm"
 )
 
 // Stop is the error of a roll or restart that ends early for an expected reason, such as a refusal or a timeout.
@@ -34,6 +35,8 @@ type Failed struct {
 	// FormerServes is set if pods of Former were available when the roll began.
 	FormerServes bool
 	Counts       v1alpha1.NodeCounts
+	// Suffering has a line for each of Workloads, with its name.
+	Suffering []string
 }
 
 func (f *Failed) Error() string { return "revision " + f.Revision + " failed: " + f.Message }
@@ -42,7 +45,11 @@ func (f *Failed) Error() string { return "revision " + f.Revision + " failed: " 
 func (r *Roll) stopError() error {
 	status := &r.policy.Status
 	if failure := policy.FailureOf(&status.Memory, status.TargetRevision); failure != nil {
-		return &Failed{Failure: *failure, Former: r.start.Former, FormerServes: r.start.FormerServes, Counts: status.Nodes}
+		failed := &Failed{Failure: *failure, Former: r.start.Former, FormerServes: r.start.FormerServes, Counts: status.Nodes}
+		for _, counts := range failure.Workloads {
+			failed.Suffering = append(failed.Suffering, r.nameOf(counts.ID)+": "+harm.Describe(counts))
+		}
+		return failed
 	}
 	switch reason := policy.ReasonOf(status); {
 	case reason == v1alpha1.ReasonInvalidPolicy:
@@ -61,6 +68,16 @@ func (r *Roll) stopError() error {
 		return stopf("%s", status.Reason)
 	}
 	return nil
+}
+
+// nameOf names the workload that a pod which suffers, and has an ID, is of.
+func (r *Roll) nameOf(id string) string {
+	for pod := range r.others.Suffering() {
+		if pod.ID.String() == id {
+			return pod.Revision().String()
+		}
+	}
+	return "a workload that has since recovered"
 }
 
 // canTryAnother reports whether a person can be asked to let an unproven revision have one more node.

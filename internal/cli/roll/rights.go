@@ -10,6 +10,7 @@ import (
 
 	"rollcall.dev/rollcall/internal/kube"
 	"rollcall.dev/rollcall/internal/kube/rights"
+	"rollcall.dev/rollcall/internal/model/policy"
 )
 
 // missingRights describes each of the needed rights that the user does not have.
@@ -55,6 +56,18 @@ func mayDryRun(ctx context.Context, client *kube.Client, namespace string, scree
 	missing, err := missingRights(ctx, client, rights.Right{Verbs: []string{"create"}, Resource: "pods", Namespace: namespace})
 	if len(missing) > 0 {
 		screen.Log(Warning, "no right to "+missing[0]+", so the dry run is skipped: a pod may be deleted whose replacement is then refused")
+	}
+	return len(missing) == 0, err
+}
+
+// maySeeAllPods reports whether the gate workloads can watch the pods of every namespace, and warns if it applies and cannot.
+func maySeeAllPods(ctx context.Context, o Options) (bool, error) {
+	if !policy.JudgesWorkloads(o.Rollout) {
+		return false, nil
+	}
+	missing, err := missingRights(ctx, o.Client, rights.Right{Verbs: watchVerbs, Resource: "pods"})
+	if len(missing) > 0 {
+		o.Screen.Log(Warning, "no right to "+missing[0]+", so harm to other pods is seen only in namespace "+o.DaemonSet.Namespace)
 	}
 	return len(missing) == 0, err
 }

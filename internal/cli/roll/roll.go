@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/clock"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
@@ -16,9 +17,11 @@ import (
 	"rollcall.dev/rollcall/internal/kube/rights"
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/policy"
+	"rollcall.dev/rollcall/internal/model/workload"
 	"rollcall.dev/rollcall/internal/plan"
 	"rollcall.dev/rollcall/internal/plan/check"
 	"rollcall.dev/rollcall/internal/plan/executor"
+	"rollcall.dev/rollcall/internal/plan/harm"
 )
 
 const (
@@ -53,8 +56,11 @@ type Roll struct {
 	release func()
 	// dryRuns is set if the user may create pods, which a dry run needs.
 	dryRuns bool
+	// seesAllPods is set if the gate workloads applies, and the user may watch the pods of every namespace.
+	seesAllPods bool
 
 	mirror   *mirror
+	others   *workload.Index
 	start    Start
 	policy   *v1alpha1.DaemonSetPolicy
 	reporter reporter
@@ -80,6 +86,9 @@ func Acquire(ctx context.Context, o Options) (*Roll, error) {
 			return nil, fmt.Errorf("WaitForDrain must see every workload: %w", err)
 		}
 	}
+	if r.seesAllPods, err = maySeeAllPods(ctx, o); err != nil {
+		return nil, err
+	}
 	l := &lease{client: o.Client.Typed.CoordinationV1().Leases(ds.Namespace), ds: ds, holder: newHolder(), clock: o.Clock}
 	held, err := l.acquire(ctx, o.Client, o.Screen)
 	if held {
@@ -99,10 +108,14 @@ func (r *Roll) Run(ctx context.Context) (*Result, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer r.checking.Wait()
 	defer cancel()
-	r.mirror = newMirror(r.Client, r.Clock, r.DaemonSet, plan.Options{Mode: policy.Terminal, Endpoints: r.Endpoints.Known()}, "")
+	r.others = workload.NewIndex()
+	r.mirror = newMirror(r.Client, r.Clock, r.DaemonSet, plan.Options{Neighbours: harm.Neighbours{Pods: r.others}, Mode: policy.Terminal, Endpoints: r.Endpoints.Known()}, "")
 	r.mirror.probe, r.reporter = r.guard, reporter{mirror: r.mirror, screen: r.Screen, pending: map[string]*pendingReplacement{}}
-	if r.Rollout.NodePreparation == v1alpha1.PreparationWaitForDrain {
-		r.mirror.followWorkloads()
+	switch {
+	case r.Rollout.NodePreparation == v1alpha1.PreparationWaitForDrain || r.seesAllPods:
+		r.mirror.followWorkloads(metav1.NamespaceAll, r.others)
+	case policy.JudgesWorkloads(r.Rollout):
+		r.mirror.followWorkloads(r.DaemonSet.Namespace, r.others)
 	}
 	defer r.mirror.close()
 	survey, err := r.mirror.begin(ctx, r.DaemonSet, r.Screen)

@@ -32,7 +32,10 @@ func NewCounters(namespace, daemonSet string) Counters {
 			c.gateResults.WithLabelValues(string(kind), string(state))
 		}
 	}
-	for _, reason := range []v1alpha1.Reason{v1alpha1.ReasonTooManyRestarts, v1alpha1.ReasonDeadlineExceeded, v1alpha1.ReasonNodeWentDown, v1alpha1.ReasonMetricOutOfRange, v1alpha1.ReasonWebhookGateFailed} {
+	for _, reason := range []v1alpha1.Reason{
+		v1alpha1.ReasonTooManyRestarts, v1alpha1.ReasonDeadlineExceeded, v1alpha1.ReasonNodeWentDown, v1alpha1.ReasonMetricOutOfRange,
+		v1alpha1.ReasonWebhookGateFailed, v1alpha1.ReasonWorkloadsHarmed, v1alpha1.ReasonNodeConditionTrue,
+	} {
 		c.failures.WithLabelValues(string(reason))
 	}
 	return c

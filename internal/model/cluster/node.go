@@ -26,7 +26,11 @@ type Node struct {
 	Taints []corev1.Taint
 	// Pressure lists the pressure conditions that are true.
 	Pressure []corev1.NodeConditionType
-	Ready    bool
+	// Conditions are all that are true, but for Ready.
+	Conditions []Condition
+	Ready      bool
+	// ReadySince is when the Ready condition last changed, by the node's clock.
+	ReadySince time.Time
 	// LacksNetwork is set while the node waits for a network plugin, which a DaemonSet often supplies.
 	LacksNetwork bool
 	// ShuttingDown is set while the kubelet says that it ends the pods for an orderly shutdown.
@@ -36,6 +40,18 @@ type Node struct {
 	Drained bool
 	// Leaving is set when the node is being deleted or is marked for scale-down.
 	Leaving bool
+}
+
+// Condition is a node's condition that is true.
+type Condition struct {
+	Type corev1.NodeConditionType
+	// Since is by the clock of whatever set it.
+	Since time.Time
+}
+
+// Has reports whether a condition other than Ready is true.
+func (n *Node) Has(kind corev1.NodeConditionType) bool {
+	return slices.ContainsFunc(n.Conditions, func(c Condition) bool { return c.Type == kind })
 }
 
 // NewNode reduces a node. WithWorkloads sets Drained.
@@ -57,8 +73,12 @@ func NewNode(node *corev1.Node) *Node {
 	unreachable := false
 	for _, condition := range node.Status.Conditions {
 		isTrue := condition.Status == corev1.ConditionTrue
+		if isTrue && condition.Type != corev1.NodeReady {
+			n.Conditions = append(n.Conditions, Condition{Type: condition.Type, Since: condition.LastTransitionTime.Time})
+		}
 		switch condition.Type {
 		case corev1.NodeReady:
+			n.ReadySince = condition.LastTransitionTime.Time
 			n.Ready, unreachable = isTrue, condition.Status == corev1.ConditionUnknown
 			n.ShuttingDown = !isTrue && strings.Contains(condition.Message, "node is shutting down")
 			n.LacksNetwork = n.LacksNetwork || lacksNetworkPlugin(condition)
@@ -90,5 +110,6 @@ func (n *Node) Equal(o *Node) bool {
 	return n.Name == o.Name && n.UID == o.UID && n.Ready == o.Ready && n.LacksNetwork == o.LacksNetwork &&
 		n.Cordoned == o.Cordoned && n.Drained == o.Drained && n.Leaving == o.Leaving &&
 		n.Created.Equal(o.Created) && n.BootID == o.BootID && n.ShuttingDown == o.ShuttingDown &&
+		n.ReadySince.Equal(o.ReadySince) && slices.EqualFunc(n.Conditions, o.Conditions, func(a, b Condition) bool { return a.Type == b.Type }) &&
 		maps.Equal(n.Labels, o.Labels) && slices.Equal(n.Taints, o.Taints) && slices.Equal(n.Pressure, o.Pressure)
 }

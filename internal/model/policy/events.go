@@ -20,6 +20,7 @@ const (
 	RolloutWaiting   EventReason = "RolloutWaiting"
 	RolloutPaused    EventReason = "RolloutPaused"
 	RolloutResumed   EventReason = "RolloutResumed"
+	HarmSuspected    EventReason = "HarmSuspected"
 	GateFailed       EventReason = "GateFailed"
 	RolloutHalted    EventReason = "RolloutHalted"
 	RollingBack      EventReason = "RollingBack"
@@ -138,6 +139,8 @@ func (c *change) phase() {
 		c.add(RolloutHalted, true, "%s", after.Reason)
 	case after.Phase == v1alpha1.PhasePaused:
 		c.add(RolloutPaused, false, "%s", after.Reason)
+	case is == v1alpha1.ReasonHarmSuspected:
+		c.add(HarmSuspected, false, "%s", after.Reason)
 	case is == v1alpha1.ReasonAwaitingApproval:
 		c.add(AwaitingApproval, false, "%s", after.Reason)
 	case after.Phase == v1alpha1.PhaseWaiting && is != v1alpha1.ReasonRemovalsHeld:

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -72,6 +73,8 @@ type Rollout struct {
 	Deadline       time.Duration
 	Prometheus     []PrometheusGate
 	Webhooks       []v1alpha1.WebhookGate
+	Workloads      bool
+	NodeConditions []corev1.NodeConditionType
 	WaitFor        []v1alpha1.Dependency
 	Windows        Windows
 	WaitForDrain   bool
@@ -154,11 +157,27 @@ func (r *Rules) compileRollout(spec *v1alpha1.Rollout, name string) *Rollout {
 		Deadline:       r.duration("spec.rollout.gates.progressDeadline", cmp.Or(gates.ProgressDeadline, defaultDeadline)),
 		Prometheus:     r.compilePrometheus(gates.Prometheus),
 		Webhooks:       gates.Webhooks,
+		Workloads:      JudgesWorkloads(spec),
+		NodeConditions: r.compileConditions(gates.NodeConditions),
 		WaitFor:        spec.WaitFor,
 		Windows:        r.compileWindows(spec.Windows),
 		Staged:         spec.FirstInstall != v1alpha1.FirstInstallAllAtOnce,
 		WaitForDrain:   spec.NodePreparation == v1alpha1.PreparationWaitForDrain,
 	}
+}
+
+// JudgesWorkloads reports whether the gate workloads is on.
+func JudgesWorkloads(spec *v1alpha1.Rollout) bool {
+	return spec.Gates == nil || spec.Gates.Workloads != v1alpha1.WorkloadsDisabled
+}
+
+func (r *Rules) compileConditions(specs []v1alpha1.NodeConditionType) (types []corev1.NodeConditionType) {
+	for i, spec := range specs {
+		if types = append(types, corev1.NodeConditionType(spec)); types[i] == corev1.NodeReady {
+			r.Reject(fmt.Sprintf("spec.rollout.gates.nodeConditions[%d]", i), errors.New("a healthy node is Ready; name conditions that are true when something is wrong"))
+		}
+	}
+	return types
 }
 
 // Reject records that a field cannot be used, unless an earlier one could not either.

@@ -86,8 +86,8 @@ func Promote(policy *v1alpha1.DaemonSetPolicy, rules *Effective, _ time.Time) (s
 	return done + pausedNote(policy), nil
 }
 
-// PromoteFull waives the remaining soaks, approvals and empty waves, and gates that cannot be evaluated. The order of
-// the waves, the budget, windows, waitFor and failing gates still apply, and the target must still become available.
+// PromoteFull waives the remaining soaks, approvals and empty waves, gates that cannot be evaluated, and the gate workloads.
+// The order of the waves, the budget, windows, waitFor and other failing gates still apply, and the target must still become available.
 func PromoteFull(policy *v1alpha1.DaemonSetPolicy, rules *Effective, _ time.Time) (string, error) {
 	if err := inProgress(policy, rules); err != nil {
 		return "", err

@@ -9,6 +9,7 @@ import (
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/plan/check"
+	"rollcall.dev/rollcall/internal/plan/harm"
 	"rollcall.dev/rollcall/internal/plan/view"
 	"rollcall.dev/rollcall/internal/plan/work"
 )
@@ -48,6 +49,12 @@ type Set struct {
 // For returns a policy's gates. A new gate is added here.
 func For(rules *policy.Rollout) Set {
 	gates := Set{Node: NodeGates{restarts{rules.MaxRestarts}, deadline{rules.Deadline}}}
+	if len(rules.NodeConditions) > 0 {
+		gates.Node = append(gates.Node, nodeConditions{rules.NodeConditions})
+	}
+	if rules.Workloads {
+		gates.Wave = append(gates.Wave, workloads{})
+	}
 	if len(rules.WaitFor) > 0 {
 		gates.Start = append(gates.Start, waitFor{rules.WaitFor})
 	}
@@ -138,6 +145,8 @@ type Rollout struct {
 	Memory *v1alpha1.Memory
 	// NotBefore is when the wave's soak ended, if it has. A check from before then says nothing about the whole soak.
 	NotBefore time.Time
+	// Harm is what the other pods show.
+	Harm harm.Evidence
 }
 
 // consult returns the latest result of a check as a gate's.

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/fleet"
 )
 
@@ -33,6 +34,9 @@ type Record struct {
 	// reboots counts those that have followed closely on each other.
 	reboots    int32
 	lastReboot time.Time
+	// oldConditions are the node's conditions that have been true since before its update, once conditionsSeen.
+	oldConditions  []cluster.Condition
+	conditionsSeen bool
 	// lost is set if the record stands in for one that there was no room to store, or for a time in which no gate was watching.
 	lost bool
 }

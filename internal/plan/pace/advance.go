@@ -84,6 +84,7 @@ func (d *decision) advance() status.Report {
 func (d *decision) judge(gates gate.RolloutGates, notBefore time.Time) gate.Result {
 	result := gates.Judge(gate.Rollout{
 		DaemonSet: d.ds, Checks: d.checks, NotBefore: notBefore, Updated: d.available.Updated, Others: d.available.Others, Memory: d.next,
+		Harm: d.harm.Evidence,
 	})
 	policy.Tolerate(d.next, result.Tolerated, d.ds.Now)
 	// Of two needs for one check the first is sent, and the later judgement knows better how far the wave is.
@@ -95,11 +96,15 @@ func (d *decision) judge(gates gate.RolloutGates, notBefore time.Time) gate.Resu
 // hold gives the target to no further node, and returns why. Nodes that an earlier revision broke still go back to stable.
 func (d *decision) hold(why status.Report) status.Report {
 	d.releaseUnusedSlots()
+	d.repairGivenUp()
+	return why
+}
+
+func (d *decision) repairGivenUp() {
 	for _, holder := range d.slots.In(slot.Stale) {
 		d.revertToStable(holder.Node)
 	}
 	d.grant(offer{revision: d.rollout.Stable, nodes: d.ableToRunStable(d.nodes.All(rollout.GivenUpUnready | rollout.BypassedWebhook)), room: d.room(d.budget())})
-	return why
 }
 
 // updateWave grants slots, unless something holds them back. It returns the report that takes the place of the wave's own.
@@ -113,6 +118,9 @@ func (d *decision) updateWave(w *wave.Wave, report status.Report) status.Report 
 		d.result.Work.WakeAt(opens)
 		if stop := cmp.Or(closed, d.awaitingNodeApproval(w, next), d.awaitingGate(w)); !stop.IsZero() {
 			return d.hold(stop)
+		}
+		if waits := d.awaitHarm(w); !waits.IsZero() {
+			return waits
 		}
 	}
 	if d.waveGates.State == check.Pending && !w.Promoted {

@@ -16,6 +16,7 @@ import (
 	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/plan/check"
 	"rollcall.dev/rollcall/internal/plan/gate"
+	"rollcall.dev/rollcall/internal/plan/harm"
 	"rollcall.dev/rollcall/internal/plan/index"
 	"rollcall.dev/rollcall/internal/plan/removal"
 	"rollcall.dev/rollcall/internal/plan/rollout"
@@ -66,6 +67,7 @@ type decision struct {
 	checks    Checks
 	removals  Removals
 	available rollout.Availability
+	harm      *harm.Watch
 	// lostNodes went down with the target and were then taken away, and emptying is set if the target is to do without pods.
 	lostNodes []v1alpha1.LostNode
 	emptying  bool
@@ -93,7 +95,7 @@ type decision struct {
 }
 
 // Decide takes the rollout one step further.
-func Decide(ds *view.DaemonSet, tracked rollout.View, slots *slot.Draft, checks Checks, removals Removals) Result {
+func Decide(ds *view.DaemonSet, tracked rollout.View, slots *slot.Draft, checks Checks, removals Removals, harms *harm.Tracker) Result {
 	d := &decision{
 		ds: ds, rollout: &ds.Rollout, rules: ds.Rules.Rollout, stored: tracked.Stored, nodes: tracked.Nodes, gates: tracked.Gates,
 		checks: checks, removals: removals, slots: slots, lostNodes: tracked.LostNodes, emptying: tracked.Emptying,
@@ -101,7 +103,7 @@ func Decide(ds *view.DaemonSet, tracked rollout.View, slots *slot.Draft, checks 
 	}
 	own := tracked.Stored.Memory
 	own.DaemonSetUID, own.Slots, own.NodeRecords, own.Removals = ds.UID, nil, nil, v1alpha1.Removals{}
-	d.next = own.DeepCopy()
+	d.next, d.harm = own.DeepCopy(), harms.Watch(ds, &own)
 
 	report := d.decide()
 	report = cmp.Or(d.approveActions(), report)
@@ -109,6 +111,8 @@ func Decide(ds *view.DaemonSet, tracked rollout.View, slots *slot.Draft, checks 
 	if d.next.Progress == nil && d.next.ProbationStart == nil {
 		d.next.ToleratedFailures = nil
 	}
+	d.result.Report.Message += d.harm.Note()
+	d.result.Work.Add(d.harm.End(d.next))
 	d.result.Memory = *d.next
 	d.result.Memory.Slots = d.slots.Slots()
 	return d.result

@@ -107,6 +107,9 @@ func (d *decision) describeFailing() *v1alpha1.Failure {
 }
 
 func (d *decision) describeGate(failed gate.Result) *v1alpha1.Failure {
+	if failed.Reason == v1alpha1.ReasonWorkloadsHarmed {
+		return &v1alpha1.Failure{Reason: failed.Reason, Message: failed.Detail, Nodes: d.harm.Nodes, Workloads: d.harm.Workloads}
+	}
 	return &v1alpha1.Failure{Reason: failed.Reason, Gate: failed.Gate, Message: failed.Detail, Nodes: d.nodes.All(rollout.Updated).FirstNames(maxFailureNodes)}
 }
 

@@ -19,7 +19,11 @@ func (d *decision) batches() staging.Batches {
 }
 
 func (d *decision) admitBatch(w *wave.Wave, gates gate.Result) staging.Step {
-	step := d.batches().Admit(w, !d.indexStale && (gates.State == check.Pass || d.next.Progress.Promoted))
+	var title string
+	if current := d.waves().Current(); current != nil {
+		title = current.Title
+	}
+	step := d.batches().AdmitWatched(w, !d.indexStale && (gates.State == check.Pass || d.next.Progress.Promoted), d.harm, title)
 	d.result.Work.WakeAt(step.Wake)
 	return step
 }

@@ -9,6 +9,7 @@ import (
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/plan/check"
+	"rollcall.dev/rollcall/internal/plan/harm"
 	"rollcall.dev/rollcall/internal/plan/rollout"
 	"rollcall.dev/rollcall/internal/plan/status"
 )
@@ -39,6 +40,9 @@ func (d *decision) judgeProbation() status.Report {
 	if d.tooManyFail(failing+d.nodes.Size(rollout.UnavailableAfterUpdate|rollout.Rebooted), tolerated) && d.rules.Probation > 0 {
 		// Nodes that have become unavailable or have rebooted get a deadline to show whether they recover.
 		end = end.Add(d.rules.Deadline)
+	}
+	if d.harm.Verdict != harm.None && d.rules.Probation > 0 {
+		end = end.Add(harm.MaxWait)
 	}
 	if !end.After(d.ds.Now) {
 		d.next.ProbationStart = nil

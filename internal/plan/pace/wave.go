@@ -21,7 +21,7 @@ func (d *decision) waves() wave.Sequence {
 func (d *decision) waveFleet() wave.Fleet {
 	return wave.Fleet{
 		Chosen: d.stored.Chosen, TooManyDown: d.tooManyDown(), HoldsSlot: d.slots.Has, Excused: d.stored.ExcusedNodes.Has,
-		ControllerNode: d.ds.ControllerNode,
+		ControllerNode: d.ds.ControllerNode, Ranking: d.harm.Ranking,
 	}
 }
 
@@ -92,6 +92,8 @@ func (d *decision) judgeWave(w *wave.Wave) (status.Report, waveOutcome) {
 	case d.needsApproval(w):
 		return status.Waiting(v1alpha1.ReasonAwaitingApproval, "wave %s is done on %s%s", w.Title, d.nodes.DescribeIn(w.ID, rollout.Updated),
 			d.advice("run "+d.hint("promote")+" to go on")), waveHeld
+	case d.harmHoldsPass(w):
+		return d.harm.Report(), waveHeld
 	}
 	d.next.Progress.AdmitsNewNodes, d.next.Progress.Proven = true, true
 	return d.leave(w)

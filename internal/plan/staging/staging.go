@@ -11,6 +11,7 @@ import (
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/model/policy"
+	"rollcall.dev/rollcall/internal/plan/harm"
 	"rollcall.dev/rollcall/internal/plan/index"
 	"rollcall.dev/rollcall/internal/plan/rollout"
 	"rollcall.dev/rollcall/internal/plan/status"
@@ -123,6 +124,26 @@ func (b Batches) Admit(w *wave.Wave, open bool) (step Step) {
 	if step.Admitted = len(batch); len(batch) > 0 {
 		policy.EditNames(&b.account().Admitted, batch, nil)
 		b.account().BatchDone = nil
+	}
+	return step
+}
+
+// AdmitWatched is Admit, but while harm is suspected it adds only the one node on which that may recur. Title is that of the wave in
+// progress.
+func (b Batches) AdmitWatched(w *wave.Wave, open bool, watch *harm.Watch, title string) Step {
+	from := b.inTurn(w)
+	waiting := from[len(from)-1]
+	if !watch.Suspects() || b.Nodes.Size(rollout.TrialWorks) == 0 || waiting.First() == nil {
+		return b.Admit(w, open)
+	}
+	second, held := watch.Hold(title, waiting.Names())
+	if !held {
+		return b.Admit(w, open)
+	}
+	step := Step{Stop: watch.Report()}
+	if n, _ := b.Nodes.Get(second); n != nil && n.In(rollout.AwaitingFirstWave) && !b.Stored.Admitted.Has(second) && open && regularSize(w, 1) > 0 {
+		policy.EditNames(&b.account().Admitted, []string{second}, nil)
+		step.Admitted, b.account().BatchDone = 1, nil
 	}
 	return step
 }

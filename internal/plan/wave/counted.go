@@ -17,6 +17,8 @@ type Fleet struct {
 	HoldsSlot, Excused func(node string) bool
 	// ControllerNode is taken last among its equals: a bad release there could cut off the controller that must take it back.
 	ControllerNode string
+	// Ranking orders nodes that are otherwise equal by how much they would show of a release, the lowest first.
+	Ranking func() func(*cluster.Node) int
 }
 
 // ChooseMembers chooses the members of a counted wave, replaces those that can no longer take part, and reports whether
@@ -81,7 +83,7 @@ func (s Sequence) betterCanaryWaits(w *Wave, member *rollout.Node, fleet Fleet) 
 func (w *Wave) Size() int { return cluster.Scale(*w.Spec.Count, int(w.Progress.Pool)) }
 
 // pickCandidates picks up to count candidates: by rank, then from the value of the label spreadBy that has the fewest
-// members, then by name.
+// members, then by what they would show, then by name.
 func (s Sequence) pickCandidates(count int, members []*rollout.Node, spreadBy string, fleet Fleet) (picked []*rollout.Node) {
 	group := func(n *rollout.Node) string { return n.Entry.Node.Labels[spreadBy] }
 	taken := map[string]int{}
@@ -89,10 +91,10 @@ func (s Sequence) pickCandidates(count int, members []*rollout.Node, spreadBy st
 		taken[group(n)]++
 	}
 	type pick struct {
-		node       *rollout.Node
-		rank, turn int
+		node              *rollout.Node
+		rank, sight, turn int
 	}
-	troubles := s.countTroubles(fleet)
+	troubles, sightOf := s.countTroubles(fleet), fleet.Ranking()
 	var picks []pick
 	for _, n := range s.Nodes.All(rollout.Candidate) {
 		rank := 4 * s.canaryRank(n, fleet)
@@ -103,9 +105,11 @@ func (s Sequence) pickCandidates(count int, members []*rollout.Node, spreadBy st
 		if n.Name == fleet.ControllerNode {
 			rank++
 		}
-		picks = append(picks, pick{node: n, rank: rank})
+		picks = append(picks, pick{node: n, rank: rank, sight: sightOf(n.Entry.Node)})
 	}
-	slices.SortFunc(picks, func(a, b pick) int { return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(a.node.Name, b.node.Name)) })
+	slices.SortFunc(picks, func(a, b pick) int {
+		return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(a.sight, b.sight), cmp.Compare(a.node.Name, b.node.Name))
+	})
 	for i := range picks {
 		picks[i].turn = taken[group(picks[i].node)]
 		taken[group(picks[i].node)]++

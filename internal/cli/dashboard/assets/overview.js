@@ -31,6 +31,8 @@ export function findingsView({ reason = "", policy = {}, resume, diagnosis, verd
   return [
     failure && notice("bad", failure.reason, `at ${moment(failure.time)}${reason.includes(failure.message ?? "") ? "" : `: ${failure.message}`}`,
       failure.nodes && h("p.names", failure.nodes.map(nodeLink))),
+    (policy.harm ?? []).map((harm) => notice(failure ? "bad" : "warn", failure ? "Harmed:" : "Harm suspected:", harm.message,
+      harm.nodes && h("p.names", harm.nodes.map(nodeLink)))),
     diagnosis && notice("bad", `Diagnosis${failure ? " of the present faults" : ""}, ${verdict}:`, diagnosis.message, command(diagnosis.command)),
     policy.heldRemovals > 0 && notice("bad", "Removals:", `${number(policy.heldRemovals)} held by removal.limit`),
     policy.paused && policy.phase !== "Paused" && notice("warn", "Paused:", "no pod is replaced until the rollout is resumed", command(resume)),

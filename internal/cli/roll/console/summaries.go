@@ -71,7 +71,15 @@ func Failure(page *terminal.Page, failed *roll.Failed, ds text.DaemonSet, connec
 	} else {
 		command(ds.Rollcall("roll"))
 	}
-	if failed.Reason != v1alpha1.ReasonMetricOutOfRange && failed.Reason != v1alpha1.ReasonWebhookGateFailed && len(failed.Nodes) > 0 {
+	if failed.Reason == v1alpha1.ReasonWorkloadsHarmed {
+		page.Gap()
+		page.Line(terminal.Plain.Text("The workloads that suffered:"))
+		for _, line := range failed.Suffering {
+			page.Hang(terminal.Plain.Text("  "), terminal.Plain.Text(line))
+		}
+		page.Gap()
+		page.Wrap(terminal.Plain.Text("If the release is not why, roll again with --ignore-workloads."))
+	} else if failed.Reason != v1alpha1.ReasonMetricOutOfRange && failed.Reason != v1alpha1.ReasonWebhookGateFailed && len(failed.Nodes) > 0 {
 		page.Gap()
 		page.Line(terminal.Plain.Text("To look closer:"))
 		command(ds.Rollcall("explain", "--node", failed.Nodes[0]))
