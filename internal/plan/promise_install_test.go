@@ -16,7 +16,7 @@ func TestRandomFirstInstallsKeepThePromise(t *testing.T) {
 	t.Parallel()
 	for seed := *firstSeed; seed < *firstSeed+*histories; seed++ {
 		i := newInstaller(uint64(seed))
-		stories := []func(){i.badInstall, i.badInstall, i.goodInstall, i.harmfulInstall}
+		stories := []func(){i.badInstall, i.badInstall, i.goodInstall, i.harmfulInstall, i.installThatCutsOthersOff}
 		if stories[i.IntN(len(stories))](); i.broken != nil {
 			t.Fatalf("seed %d: %v (%s)\n%s", seed, i.broken, i.status().Reason, strings.Join(i.commands, "; "))
 		}
@@ -109,6 +109,15 @@ func (i *installer) harmfulInstall() {
 	i.run("apply image=" + i.good)
 	i.heal(0)
 	i.expectInstalled()
+}
+
+// installThatCutsOthersOff is Ready while the pods beside it are not. It costs at most three nodes.
+func (i *installer) installThatCutsOthersOff() {
+	i.addNodes(4)
+	i.trial, i.most = i.pick("cuts", "cuts-1m"), 3
+	i.run("app shop/web add all", "apply image="+i.trial, "wait "+i.pick("30s", "130s"), "restart", "wait 1h")
+	i.expect(len(i.status().FailedRevisions) == 1, "%s has not failed", i.trial)
+	i.expect((len(i.nodesOn(i.trial)) == 0) == strings.Contains(i.spec, "Rollback"), "%s is on %d nodes", i.trial, len(i.nodesOn(i.trial)))
 }
 
 func (i *installer) expectInstalled() {

@@ -83,6 +83,9 @@ func (t *Tracker) Assess(n *view.Node) {
 	case pod == nil && (len(live) > 0 || !(known || n.TriesTarget())):
 		return
 	case known:
+	case n.Goal.Staged && n.Node.NeedsDaemons():
+		// Pods there wait for the daemon, and did so before it came.
+		return
 	case pod != nil:
 		u = update{began: pod.Created}
 	default:
