@@ -88,11 +88,15 @@ func (s *survey) weigh() Evidence {
 	}
 	w := &weighing{survey: s, seen: map[*cluster.Node]int{}, samples: map[*workload.Group]sample{}}
 	running := w.measure()
+	var doubtful []*workload.Group
 	for group, troubles := range s.troubles {
 		for _, t := range troubles {
 			if t.followsUpdate() {
 				w.samples[group] = w.sampleOf(group)
-				w.note(w.judge(w.samples[group], true), group)
+				verdict := w.judge(w.samples[group], true)
+				if w.note(verdict, group); verdict == Suspected {
+					doubtful = append(doubtful, group)
+				}
 				break
 			}
 		}
@@ -100,6 +104,8 @@ func (s *survey) weigh() Evidence {
 	w.judgeNodes()
 	w.judgeStarts()
 	w.judgeEverywhere(running)
+	// The workload that is first past its grace decides, but those that follow it are part of the evidence.
+	w.note(w.verdict, doubtful...)
 	e := w.evidence()
 	e.open, e.wake, e.cost = true, s.due.Wake, s.cost
 	return e

@@ -14,15 +14,16 @@ import (
 // defaultPolicy is the chart's.
 const defaultPolicy = `rollout: {onFailure: Rollback}`
 
-// deployThree starts three workloads in two namespaces, and returns how to make them suffer on a node.
-func (r *rig) deployThree() (harm func(node string)) {
+// deployThree starts three workloads in two namespaces, and returns how to make them suffer on some nodes. The stories use
+// two, since one node fails a release only while no other in the cluster is as badly off, and they share a cluster.
+func (r *rig) deployThree() (harm func(nodes ...string)) {
 	r.deploy(r.tenant, "checkout", len(r.Nodes))
 	r.deploy(r.tenant, "basket", len(r.Nodes))
 	r.deploy(r.Scope, "dns", len(r.Nodes))
-	return func(node string) {
-		r.breakPods(r.tenant, "checkout", simulate.Unready, node)
-		r.breakPods(r.tenant, "basket", simulate.Crash, node)
-		r.breakPods(r.Scope, "dns", simulate.Unready, node)
+	return func(nodes ...string) {
+		r.breakPods(r.tenant, "checkout", simulate.Unready, nodes...)
+		r.breakPods(r.tenant, "basket", simulate.Crash, nodes...)
+		r.breakPods(r.Scope, "dns", simulate.Unready, nodes...)
 	}
 }
 
@@ -39,18 +40,18 @@ func (r *rig) wantNoTenantIn(what, text string) {
 	}
 }
 
-func unreadyPodsCostOneNode(r *rig) {
+func unreadyPodsCostTheFirstWave(r *rig) {
 	// A loaded machine must not use up the soak before the pods are broken.
-	r.install(agent, `rollout: {onFailure: Rollback, waves: [{name: canary, count: 1, soak: 10m}]}`)
+	r.install(agent, `rollout: {onFailure: Rollback, waves: [{name: canary, count: 2, soak: 10m}]}`)
 	harm := r.deployThree()
 	r.SetImage(agent, v2)
-	canary := r.updated(agent, 1)[0]
-	harm(canary)
-	r.wantRolledBack(v1alpha1.ReasonWorkloadsHarmed, canary)
+	canaries := r.updated(agent, 2)
+	harm(canaries...)
+	r.wantRolledBack(v1alpha1.ReasonWorkloadsHarmed, canaries...)
 
 	// The evidence outlasts the harm.
-	r.breakPods(r.tenant, "checkout", simulate.Healthy, canary)
-	counts := ": 1 pod stopped being Ready after the update of " + canary + ", against 0 of 3 elsewhere"
+	r.breakPods(r.tenant, "checkout", simulate.Healthy, canaries...)
+	counts := ": 2 pods stopped being Ready after the update of " + strings.Join(canaries, ", ") + ", against 0 of 2 elsewhere"
 	r.wantText(r.explain(), "Deployment "+r.tenant.Namespace+"/checkout"+counts, "Deployment "+r.Namespace+"/dns"+counts)
 	r.wantNoTenantIn("the policy or an event", r.Kubectl("get", "daemonsetpolicies,events", "--output=yaml"))
 
@@ -112,20 +113,19 @@ func rolloutsTakeDifferentCanaries(r *rig) {
 	harness.Equal(r.t, "the canaries", slices.Sorted(slices.Values(canaries)), slices.Sorted(slices.Values(busy)))
 }
 
-func rollStopsAtOneNode(r *rig) {
+func rollStopsAtTheFirstWave(r *rig) {
 	r.install(agent, "", harness.OnDelete)
 	harm := r.deployThree()
 	r.SetImage(agent, v2)
 	var output strings.Builder
-	roll := r.Sandbox.RollcallCommand(r.t, "roll", "ds/"+agent, "--namespace="+r.Namespace, "--yes", "--soak=10m", "--timeout="+patience.String())
+	roll := r.Sandbox.RollcallCommand(r.t, "roll", "ds/"+agent, "--namespace="+r.Namespace, "--yes", "--canary=2", "--soak=10m", "--timeout="+patience.String())
 	roll.Stdout, roll.Stderr = &output, &output
 	harness.Must(r.t, roll.Start())
-	canary := r.updated(agent, 1)[0]
-	harm(canary)
+	harm(r.updated(agent, 2)...)
 	if err := roll.Wait(); roll.ProcessState.ExitCode() != 1 {
 		r.t.Fatalf("roll ended with %v, want exit code 1:\n%s", err, &output)
 	}
-	r.wantText(output.String(), "other pods unharmed", "Stopped with 1 of 4 nodes updated", "Deployment "+r.tenant.Namespace+"/checkout: 1 pod stopped being Ready", "--ignore-workloads")
+	r.wantText(output.String(), "other pods unharmed", "Stopped with 2 of 4 nodes updated", "Deployment "+r.tenant.Namespace+"/checkout: 2 pods stopped being Ready", "--ignore-workloads")
 }
 
 func lateHarmCostsTwoNodes(r *rig) {

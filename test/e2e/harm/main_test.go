@@ -17,7 +17,7 @@ var sandbox *harness.Sandbox
 func TestMain(m *testing.M) { harness.Main(m, &sandbox, harness.Options{}, 12) }
 
 var stories = map[string]func(*rig){
-	"pods of two namespaces turn unready": unreadyPodsCostOneNode,
+	"pods of two namespaces turn unready": unreadyPodsCostTheFirstWave,
 	"new pods do not start":               stuckPodsCostTheFirstWave,
 	"a node's condition turns true":       conditionCostsOneNode,
 	"two DaemonSets change at once":       rolloutsTakeDifferentCanaries,
@@ -41,7 +41,7 @@ func TestCompanionMode(t *testing.T) {
 	s.Webhooks(t).Register().Standby()
 	s.Controller(t, append(append(s.Webhooks(t).Flags(), "--mode=companion"), controllerFlags...)...)
 	tell(t, s, true)
-	t.Run("roll", func(t *testing.T) { rollStopsAtOneNode(newRig(t, s, true, 4)) })
+	t.Run("roll", func(t *testing.T) { rollStopsAtTheFirstWave(newRig(t, s, true, 4)) })
 }
 
 func tell(t *testing.T, s *harness.Sandbox, guarded bool) {
