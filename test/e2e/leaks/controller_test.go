@@ -58,6 +58,7 @@ func (r *rig) refuseRelease(c controller) {
 	r.await(objection)
 	r.clean("the policy and the deletion record", r.Kubectl("get", "daemonsetpolicies,deletionlogs", "-o=json"), objection)
 	r.clean("the events", r.awaitEvents("DaemonSetPolicy"))
+	harness.Eventually(r.t, "the canary's deletion to be recorded", func() error { return harness.Contains(r.run("deletions ds/agent -o json"), agent) })
 	for _, command := range []string{"status ds/agent", "explain ds/agent -o json", "deletions ds/agent -o json", "doctor"} {
 		r.clean(command, r.run(command), agent)
 	}
