@@ -35,10 +35,10 @@ func TestRandomHistoriesWithConfigMaps(t *testing.T) {
 	}
 }
 
-// withConfigMaps adds to a history, and has it start with a running fleet, as there is nothing to go back to before.
+// withConfigMaps adds to a history.
 func (d dice) withConfigMaps(history []string) (commands []string) {
 	begun := false
-	for _, command := range slices.DeleteFunc(history, func(command string) bool { return command == "new" }) {
+	for _, command := range history {
 		handling := d.pick("Restore", "Restore", "Rollout", "Rollout", "Ignore")
 		commands = append(commands, strings.Replace(command, "policy {rollout: {", "policy {rollout: {config: "+handling+", ", 1))
 		if begun = begun || strings.HasPrefix(command, "wait"); begun && d.IntN(4) == 0 {

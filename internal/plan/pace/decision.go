@@ -149,6 +149,10 @@ func (d *decision) decide() status.Report {
 		return d.halt()
 	case view.RollingBack:
 		failure := d.stored.FailureOf(d.rollout.Target)
+		if d.rollout.Installing() {
+			// There is no revision for a slot to go back to.
+			d.releaseAllSlots()
+		}
 		return cmp.Or(d.rollBack(d.rollingBack(failure)), d.rolledBack(failure))
 	default:
 		return d.settle()

@@ -49,8 +49,9 @@ func (b Batches) Record() {
 	}
 	var admitted, exempt []string
 	for name, n := range b.Nodes.All(rollout.Unlisted) {
-		// While no controller was watching, a new node may have needed the pod and become Ready with it.
-		if node := n.Entry.Node; node.NeedsDaemons() || (ds.Rollout.Installing() && node.Created.After(ds.Created)) {
+		// While no controller was watching, a new node may have needed the pod and become Ready with it. One with a slot was given it.
+		hasSlot := slices.ContainsFunc(next.Slots, func(s v1alpha1.Slot) bool { return s.Node == name })
+		if node := n.Entry.Node; node.NeedsDaemons() || (ds.Rollout.Installing() && node.Created.After(ds.Created) && !hasSlot) {
 			exempt = append(exempt, name)
 		} else {
 			admitted = append(admitted, name)
