@@ -166,7 +166,7 @@ func TestWhatARolloutAdvisesRunsAsWritten(t *testing.T) {
 	r := newRig(t, sandbox, replace, 3)
 	follow := func(verb string) {
 		t.Helper()
-		page := r.rollcall("status", "--kubeconfig", sandbox.Kubeconfig).Stdout
+		page := sandbox.Rollcall(t, "status", agent, "-n", r.Namespace, "--kubeconfig", sandbox.Kubeconfig).Stdout
 		commands := text.InlineCommands(page)
 		i := slices.IndexFunc(commands, func(command string) bool { return strings.HasPrefix(command, "rollcall "+verb) })
 		if i < 0 {
@@ -201,8 +201,8 @@ func TestWaitingEndsWithARolloutThatPassedOverAFullNode(t *testing.T) {
 	})
 	r.ApplyPolicy(agent, harness.Brisk(t, `rollout: {}`))
 	r.CreateDaemonSet(agent, "agent:v1", previewtest.CPU("1"))
-	wantExit(t, r.rollcall("status", "--wait", "--timeout=1m"), 0, "not enough cpu on "+full)
+	wantExit(t, r.rollcall("status", "--wait", "--timeout=1m"), 0, "is rolled out", full)
 	r.SetImage(agent, "agent:v2")
-	wantExit(t, r.rollcall("status", "--wait", "--timeout=1m"), 0, "not enough cpu on "+full)
+	wantExit(t, r.rollcall("status", "--wait", "--timeout=1m"), 0, "is rolled out", full)
 	r.awaitPods("v2", r.Nodes[:3]...)
 }

@@ -164,7 +164,7 @@ func newPolicyTakesNoNodeBack(r *rig) {
 // wantTemplateHeld checks that the template has touched no pod, and that a node which it drops is still covered.
 func (r *rig) wantTemplateHeld(dropped string, words ...string) {
 	r.t.Helper()
-	r.wantNotReady(r.awaitPhase(v1alpha1.PhaseWaiting, v1alpha1.ReasonRemovalsHeld, append(words, "promote --removals")...))
+	r.wantNotReady(r.awaitPhase(v1alpha1.PhaseWaiting, v1alpha1.ReasonRemovalsHeld, append(words, "rollcall promote -n "+r.Namespace+" ds/agent --removals")...))
 	r.staysAt()
 	r.deletePod(dropped)
 	r.awaitPods("v1", r.Nodes...)

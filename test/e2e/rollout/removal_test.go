@@ -107,7 +107,7 @@ func narrowedSelectorWaitsForApproval(r *rig) {
 	wantExit(r.t, r.rollcall("promote", "--removals"), 1, "no removals are held")
 	r.release("v2", func(template *corev1.PodTemplateSpec) { template.Spec.NodeSelector["canary"] = "yes" })
 	r.awaitPods("v2", canary)
-	r.awaitPhase(v1alpha1.PhaseWaiting, v1alpha1.ReasonRemovalsHeld, "removal.limit", "canary", "promote --removals")
+	r.awaitPhase(v1alpha1.PhaseWaiting, v1alpha1.ReasonRemovalsHeld, "removal.limit", "canary", "rollcall promote -n "+r.Namespace+" ds/agent --removals")
 	r.staysAt(canary)
 	wantExit(r.t, r.rollcall("promote", "--removals"), 0, "removals approved: 9")
 	r.awaitNoPod(others...)
