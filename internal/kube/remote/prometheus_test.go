@@ -97,7 +97,11 @@ func TestPrometheusAnswers(t *testing.T) {
 }
 
 func TestPrometheusThatIsDownNeitherPassesNorFails(t *testing.T) {
-	p, server := mock(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) })
+	p, server := mock(t, func(w http.ResponseWriter, _ *http.Request) {
+		// A connection that was kept open would fail in another way.
+		w.Header().Set("Connection", "close")
+		w.WriteHeader(http.StatusServiceUnavailable)
+	})
 	expect(t, p.Evaluate(t.Context(), gateFor("up"), nil), check.Unknown, "503")
 	server.Close()
 	answer := p.Evaluate(t.Context(), gateFor("up"), nil)
