@@ -187,9 +187,9 @@ func TestWhatARolloutAdvisesRunsAsWritten(t *testing.T) {
 	r.release("crash")
 	r.awaitPhase(v1alpha1.PhaseHalted, v1alpha1.ReasonTooManyRestarts)
 	follow("abort")
-	r.awaitPhase(v1alpha1.PhaseRolledBack, v1alpha1.ReasonTooManyRestarts)
+	r.await(v1alpha1.ReasonTooManyRestarts, "rolled back to")
 	follow("retry")
-	r.awaitPhase(v1alpha1.PhaseHalted, v1alpha1.ReasonTooManyRestarts)
+	r.await(v1alpha1.ReasonTooManyRestarts, "rollcall abort")
 }
 
 func TestWaitingEndsWithARolloutThatPassedOverAFullNode(t *testing.T) {
