@@ -135,7 +135,7 @@ func TestStatusWaitNamesAPodOfAnotherNamespaceThatIsInTheWay(t *testing.T) {
 func TestStatusBlamesTheNodeWhenTheReleaseWorksElsewhere(t *testing.T) {
 	t.Parallel()
 	sc := sandbox.Scope(t, 3)
-	sc.SetNodeBehavior(sc.Nodes[1], simulate.Missing)
+	sc.SetNodeBehavior(sc.Nodes[1], simulate.Crash)
 	sc.CreateDaemonSet("agent", "agent:v1")
 	harness.Eventually(t, "the diagnosis", func() error {
 		return outputIs(sandbox.Rollcall(t, "status", "ds/agent", "-n", sc.Namespace), 1, "Degraded", "bad node", "Failing "+sc.Nodes[1])
