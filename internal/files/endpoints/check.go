@@ -11,7 +11,6 @@ import (
 	"unicode"
 
 	"github.com/agnivade/levenshtein"
-	"github.com/prometheus/common/config"
 	"go.yaml.in/yaml/v3"
 
 	"rollcall.dev/rollcall/internal/files/manifest"
@@ -51,7 +50,7 @@ func (c checker) check(node *yaml.Node, t reflect.Type, key string) *manifest.Er
 		return nil
 	case t.Kind() == reflect.Slice:
 		return c.list(node, t.Elem(), key)
-	case t.Kind() == reflect.Map || (t.Kind() == reflect.Struct && t != reflect.TypeFor[config.URL]()):
+	case t.Kind() == reflect.Map || (t.Kind() == reflect.Struct && t != reflect.TypeFor[address]()):
 		return c.mapping(node, t, key)
 	default:
 		return c.scalar(node, t, key)
@@ -90,7 +89,7 @@ func (c checker) mapping(node *yaml.Node, t reflect.Type, key string) *manifest.
 			fault = c.list(value, t, key)
 		case name.ShortTag() == "!!merge":
 			fault = c.check(value, t, key)
-		case fields[name.Value] != nil && strings.HasSuffix(name.Value, "_ref"):
+		case strings.HasSuffix(name.Value, "_ref") && fields[strings.TrimSuffix(name.Value, "_ref")+"_file"] != nil:
 			fault = refuse(name.Line, name.Value+" needs a secret manager, and rollcall has none", "use "+strings.TrimSuffix(name.Value, "_ref")+"_file")
 		case fields[name.Value] != nil:
 			fault = c.check(value, fields[name.Value], name.Value)
@@ -134,7 +133,7 @@ func (c checker) scalar(node *yaml.Node, t reflect.Type, key string) *manifest.E
 	case slices.Contains(sentAsHeader, key) && strings.ContainsFunc(node.Value, unicode.IsControl):
 		return refuse(node.Line, key+" has a line break or a control character, which no header can carry", "write it on one line")
 	case (key == "files" || strings.HasSuffix(key, "_file")) && node.Value != "":
-		if _, err := read(config.JoinDir(c.dir, node.Value)); err != nil {
+		if _, err := read(folder(c.dir).path(node.Value)); err != nil {
 			return refuse(node.Line, key+": "+err.Error(), "a relative path starts from this file's folder")
 		}
 	}

@@ -13,7 +13,6 @@ import (
 	"path/filepath"
 	"regexp"
 
-	"github.com/prometheus/common/config"
 	"go.yaml.in/yaml/v3"
 
 	"rollcall.dev/rollcall/internal/files/manifest"
@@ -43,8 +42,8 @@ type (
 		Gates      []gate  `yaml:"gates"`
 	}
 	server struct {
-		URL        located[string]                  `yaml:"url"`
-		HTTPConfig located[config.HTTPClientConfig] `yaml:"httpConfig"`
+		URL        located[string]     `yaml:"url"`
+		HTTPConfig located[httpConfig] `yaml:"httpConfig"`
 	}
 	gate struct {
 		Name   located[string] `yaml:"name"`
@@ -124,15 +123,8 @@ func (s *server) open(entry *yaml.Node, dir string, mayRedirect bool) (*Endpoint
 	if !ok {
 		return nil, refuse(s.URL.line, "url is not an http or https address", "write it like https://example.com/path, and put a password in httpConfig")
 	}
-	settings := config.DefaultHTTPClientConfig
-	if s.HTTPConfig.line > 0 {
-		settings = s.HTTPConfig.value
-	}
-	settings.SetDirectory(dir)
-	settings.FollowRedirects = settings.FollowRedirects && mayRedirect
-	endpoint, err := connect(address, settings)
+	endpoint, err := folder(dir).connect(address, s.HTTPConfig.value, mayRedirect)
 	if err != nil {
-		// The library names the setting or its file, and quotes no content.
 		return nil, refuse(s.HTTPConfig.line, "httpConfig cannot be used: "+err.Error(), "")
 	}
 	return endpoint, nil
@@ -144,19 +136,12 @@ func At(address string) (*Endpoint, error) {
 	if !ok {
 		return nil, errors.New("it must be an address such as http://prometheus.monitoring:9090")
 	}
-	settings := config.DefaultHTTPClientConfig
-	settings.ProxyFromEnvironment = true
-	return connect(parsed, settings)
+	return folder("").connect(parsed, httpConfig{Route: route{ProxyFromEnvironment: true}}, true)
 }
 
 func parseAddress(address string) (*url.URL, bool) {
 	parsed, err := url.Parse(address)
 	return parsed, err == nil && parsed.Hostname() != "" && (parsed.Scheme == "http" || parsed.Scheme == "https")
-}
-
-func connect(address *url.URL, settings config.HTTPClientConfig) (*Endpoint, error) {
-	client, err := config.NewClientFromConfig(settings, "rollcall", config.WithUserAgent("rollcall"))
-	return &Endpoint{URL: address, Client: client}, err
 }
 
 func refuse(line int, cause, fix string) *manifest.Error {

@@ -109,7 +109,7 @@ func (l *located[T]) UnmarshalYAML(node *yaml.Node) error {
 		line, _ := splitMessage(err)
 		return refuse(line, "the value is of the wrong type", "")
 	} else if err != nil {
-		// These are the library's rules about which settings go together.
+		// These are the rules about which settings go together.
 		return refuse(node.Line, "in httpConfig, "+err.Error(), "")
 	}
 	return nil
