@@ -67,9 +67,12 @@ func (k *Keeper) hasWorked(name string) bool {
 
 // maxSlots has one node try changed ConfigMaps before the other pods on copies are given up for them.
 func (k *Keeper) maxSlots(ds *view.DaemonSet) *int {
-	switch {
+	switch works, fails := k.nodes.Size(worked), k.nodes.Size(failing); {
 	case k.changedAt.IsZero() || k.nodes.Size(restored) == 0 || ds.Rollout.Target.Config.Incomplete:
 		return nil
+	case works > 0 && works == fails && k.nodes.Size(trying) == works+fails && k.nodes.Size(unwell) == k.nodes.Size(crashing):
+		// A node may fail with any content, so one more decides a tie.
+		return new(1)
 	case k.nodes.Size(trying)+k.nodes.Size(unwell) > 0:
 		return new(0)
 	default:

@@ -73,6 +73,8 @@ func (w *Watch) Ranking() func(node *cluster.Node) int {
 		// Each drawback outweighs all that follow. Eight workloads are enough: the busiest node would have the most to lose.
 		for _, drawback := range []bool{
 			len(w.suspects) > 0 && suspects == 0,
+			// With no earlier pod to go by, only its neighbours show that a node would fail any.
+			ds.Fleet.Entry(node.Name).Pod() == nil && slices.ContainsFunc(neighbours.Pods.On(node.Name), failsOnlyHere),
 			taken.Has(node.Name),
 			node.Name == ds.ControllerNode,
 			suspects < min(len(w.suspects), 2),
@@ -111,6 +113,9 @@ func Canaries(ds *view.DaemonSet, memory *v1alpha1.Memory) (nodes []string) {
 	return nodes
 }
 
+// failsOnlyHere reports whether a workload that is Ready elsewhere is not on one node.
+func failsOnlyHere(share workload.Share) bool { return share.ReadyPods == 0 && share.Ready > 0 }
+
 func isShortLived(node *cluster.Node) bool {
 	for key, value := range shortLived {
 		if node.Labels[key] == value {
@@ -120,8 +125,8 @@ func isShortLived(node *cluster.Node) bool {
 	return false
 }
 
-// best returns the first of the nodes that would show the most; empty if there is none.
-func (w *Watch) best(nodes iter.Seq[string]) (best string) {
+// Best returns the first of the nodes that would show the most; empty if there is none.
+func (w *Watch) Best(nodes iter.Seq[string]) (best string) {
 	rankOf, lowest := w.Ranking(), 0
 	for name := range nodes {
 		if rank := rankOf(w.ds.Fleet.Entry(name).Node); best == "" || rank < lowest {

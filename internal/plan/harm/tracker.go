@@ -9,6 +9,7 @@ import (
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/placement"
 	"rollcall.dev/rollcall/internal/model/workload"
 	"rollcall.dev/rollcall/internal/plan/view"
 )
@@ -80,7 +81,7 @@ func (t *Tracker) Assess(n *view.Node) {
 		}
 	}
 	switch known = known && u.hash == ds.Rollout.Target.Hash; {
-	case pod == nil && (len(live) > 0 || !(known || n.TriesTarget())):
+	case pod == nil && (len(live) > 0 || !(known || (n.TriesTarget() && n.Goal.Verdict.Outcome == placement.Run))):
 		return
 	case known:
 	case n.Goal.Staged && n.Node.NeedsDaemons():

@@ -70,7 +70,7 @@ func (w *Watch) Hold(wave string, inLine iter.Seq[string]) (secondNode string, h
 		m.WaitingSince = stamp(now)
 	}
 	if m.SecondNode == "" && w.lasts && inLine != nil {
-		if m.SecondNode = w.best(inLine); m.SecondNode != "" {
+		if m.SecondNode = w.Best(inLine); m.SecondNode != "" {
 			// More than a grace can have passed only if no controller was running, and then the second node needs its time.
 			m.WaitedSeconds, m.WaitingSince = m.WaitedSeconds+wholeSeconds(min(now.Sub(m.WaitingSince.Time), startingGrace)), stamp(now)
 		}

@@ -15,7 +15,7 @@ import (
 // This file says when package staging may give more nodes their first pod.
 
 func (d *decision) batches() staging.Batches {
-	return staging.Batches{DaemonSet: d.ds, Nodes: d.nodes, Stored: d.stored.Staged, Next: d.next}
+	return staging.Batches{DaemonSet: d.ds, Nodes: d.nodes, Stored: d.stored.Staged, Next: d.next, Watch: d.harm}
 }
 
 func (d *decision) admitBatch(w *wave.Wave, gates gate.Result) staging.Step {
@@ -23,7 +23,7 @@ func (d *decision) admitBatch(w *wave.Wave, gates gate.Result) staging.Step {
 	if current := d.waves().Current(); current != nil {
 		title = current.Title
 	}
-	step := d.batches().AdmitWatched(w, !d.indexStale && (gates.State == check.Pass || d.next.Progress.Promoted), d.harm, title)
+	step := d.batches().AdmitWatched(w, !d.indexStale && (gates.State == check.Pass || d.next.Progress.Promoted), title)
 	d.result.Work.WakeAt(step.Wake)
 	return step
 }

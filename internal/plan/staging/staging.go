@@ -35,6 +35,8 @@ type Batches struct {
 	// Stored is the account that the nodes were assessed by, and Next the next memory.
 	Stored policy.Staged
 	Next   *v1alpha1.Memory
+	// Watch chooses the node for a batch of one.
+	Watch *harm.Watch
 }
 
 // Record opens the account of a first install, closes one that is over, and lists the nodes that got their pod without a batch.
@@ -131,8 +133,8 @@ func (b Batches) Admit(w *wave.Wave, open bool) (step Step) {
 
 // AdmitWatched is Admit, but while harm is suspected it adds only the one node on which that may recur. Title is that of the wave in
 // progress.
-func (b Batches) AdmitWatched(w *wave.Wave, open bool, watch *harm.Watch, title string) Step {
-	from := b.inTurn(w)
+func (b Batches) AdmitWatched(w *wave.Wave, open bool, title string) Step {
+	from, watch := b.inTurn(w), b.Watch
 	waiting := from[len(from)-1]
 	if !watch.Suspects() || b.Nodes.Size(rollout.TrialWorks) == 0 || waiting.First() == nil {
 		return b.Admit(w, open)
@@ -217,6 +219,15 @@ func (b Batches) pick(count int, from ...index.Nodes[*rollout.Node]) []string {
 	}
 	picked, lastResort := sets.New[string](), []string(nil)
 	for _, nodes := range from {
+		if count == 1 && b.Nodes.Size(rollout.TrialWorks) == 0 {
+			// All the others will wait for this node.
+			free := nodes.Where(func(n *rollout.Node) bool {
+				return !b.Stored.Admitted.Has(n.Name) && n.Name != b.DaemonSet.ControllerNode
+			})
+			if best := b.Watch.Best(free.Names()); best != "" {
+				return []string{best}
+			}
+		}
 		for name := range nodes {
 			switch {
 			case b.Stored.Admitted.Has(name):
