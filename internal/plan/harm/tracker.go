@@ -80,8 +80,9 @@ func (t *Tracker) Assess(n *view.Node) {
 			pod = p
 		}
 	}
+	awaitsPod := n.TriesTarget() && n.Goal.Verdict.Outcome == placement.Run
 	switch known = known && u.hash == ds.Rollout.Target.Hash; {
-	case pod == nil && (len(live) > 0 || !(known || (n.TriesTarget() && n.Goal.Verdict.Outcome == placement.Run))):
+	case pod == nil && (len(live) > 0 || (!known && !awaitsPod)):
 		return
 	case known:
 	case n.Goal.Staged && n.Node.NeedsDaemons():

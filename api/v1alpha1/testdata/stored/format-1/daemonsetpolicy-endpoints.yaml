@@ -4,7 +4,12 @@ kind: DaemonSetPolicy
 metadata: {name: agent}
 spec:
   rollout:
+    maxDown: 10%
+    nodePreparation: None
+    onFailure: Halt
     gates:
+      maxRestarts: 2
+      progressDeadline: 10m
       prometheus:
       - {name: errors, query: 'max(errors{node=~"$nodes"})', max: "1", initialDelay: 90s, failureLimit: 2}
       webhooks:

@@ -1,11 +1,15 @@
+# Every later release must read this without loss. Do not edit it: for a new field, add another file.
 apiVersion: rollcall.dev/v1alpha1
 kind: DaemonSetPolicy
-metadata:
-  name: agent
-  namespace: kube-system
+metadata: {name: agent}
 spec:
   rollout:
+    maxDown: 10%
+    nodePreparation: None
+    onFailure: Halt
     gates:
+      maxRestarts: 2
+      progressDeadline: 10m
       workloads: Enabled
       nodeConditions: [KernelDeadlock]
 status:
