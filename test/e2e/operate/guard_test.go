@@ -30,7 +30,7 @@ func TestDoctorAndMetricsNameWhatIsUnguarded(t *testing.T) {
 	metrics.await(guarded(agent, "NoPolicy", 0), guarded("manual", "OnDelete", 0), guarded("opted", "OptedOut", 0), guarded("empty", "NoPods", 0))
 
 	rules := fmt.Sprintf(`namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %s}}
-policy: {rollout: {onFailure: Rollback, gates: {maxRestarts: 0}, waves: [{name: canary, count: 1, soak: 10m}]}}
+policy: {rollout: {firstInstall: AllAtOnce, onFailure: Rollback, gates: {maxRestarts: 0}, waves: [{name: canary, count: 1, soak: 10m}]}}
 `, r.Namespace)
 	sandbox.ApplyClusterPolicy(t, "all", rules+`selector: {matchLabels: {"not a key": x}}`)
 	metrics.await(guarded(agent, "InvalidSelector", 0))
