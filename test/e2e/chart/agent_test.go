@@ -27,7 +27,9 @@ const (
 // deploy covers the nodes with v1. The default policy, which would stage that, covers the DaemonSet only afterwards.
 func (c *cluster) deploy(name string, edits ...func(*appsv1.DaemonSet)) {
 	c.t.Helper()
-	optOut := func(ds *appsv1.DaemonSet) { metav1.SetMetaDataAnnotation(&ds.ObjectMeta, policy.OptOutAnnotation, "none") }
+	optOut := func(ds *appsv1.DaemonSet) {
+		metav1.SetMetaDataAnnotation(&ds.ObjectMeta, policy.OptOutAnnotation, "none")
+	}
 	c.CreateDaemonSet(name, v1, append(edits, optOut)...)
 	c.WaitRolledOut(name, len(c.Nodes))
 	c.UpdateDaemonSet(name, func(ds *appsv1.DaemonSet) { delete(ds.Annotations, policy.OptOutAnnotation) })

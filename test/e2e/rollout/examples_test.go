@@ -82,7 +82,8 @@ func rollCNI(r *rig) {
 	r.await(v1alpha1.ReasonSoaking, "wave canary")
 	r.skipSoaks()
 	r.await(v1alpha1.ReasonAwaitingApproval, "wave early")
-	r.wantReached("v2", r.Nodes[:4]...)
+	// The canary is wherever the scheduler has put the operator.
+	harness.Equal(r.t, "the nodes reached", len(r.reached("v2")), 4)
 	r.steer("promote")
 }
 
