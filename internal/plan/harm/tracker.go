@@ -1,6 +1,7 @@
 // Package harm judges a release by how the other pods fare on the nodes that it has reached. A Tracker knows when each node was
 // updated; survey.go sorts the pods that suffer into those that may do so from the release and those that cannot;
-// sample.go has the comparisons, and evidence.go their verdict; watch.go has a wave wait while that is in doubt; and choice.go picks
+// sample.go has the comparisons, weigh.go and weigh_nodes.go their verdict, and evidence.go what is reported of it;
+// watch.go has a wave wait while that is in doubt; and choice.go picks
 // nodes on which there is something to see. docs/harm.md gives the rules.
 package harm
 
