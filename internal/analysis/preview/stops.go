@@ -106,7 +106,7 @@ func (s *simulation) steer(plan.Decision) {
 	}
 	switch reason := policy.ReasonOf(status); {
 	case status.Paused && status.Progress != nil:
-		s.stop(v1alpha1.ReasonPaused, "the rollout is paused, and waits for %s", rollcall(s.sim.DaemonSet, "resume"))
+		s.stop(v1alpha1.ReasonPaused, "the rollout is paused, and waits for %s", s.sim.DaemonSet.Commands().Hint("resume"))
 		s.command(policy.Resume)
 	case reason == v1alpha1.ReasonAwaitingDrain:
 		s.stop(reason, "each node waits until it is cordoned and drained, so the drains set the order and the time")
@@ -116,7 +116,7 @@ func (s *simulation) steer(plan.Decision) {
 		s.emptyWaves = append(s.emptyWaves, Finding{Code: EmptyWave, Message: "the rollout will wait: " + status.Reason})
 		s.command(policy.Promote)
 	case reason == v1alpha1.ReasonAwaitingApproval:
-		after, waits := "wave", "waits for "+rollcall(s.sim.DaemonSet, "promote")
+		after, waits := "wave", "waits for "+s.sim.DaemonSet.Commands().Hint("promote")
 		if wave.Approval == v1alpha1.ApprovalEachNode {
 			after = "each node of wave"
 		}

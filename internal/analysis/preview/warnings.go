@@ -13,7 +13,6 @@ import (
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/analysis/capacity"
-	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/placement"
 	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/plan"
@@ -39,13 +38,8 @@ func (p *previewer) warnOfChange(run *simulation) {
 	p.warnUnchecked()
 }
 
-// rollcall writes a command about a DaemonSet, for use within a message.
-func rollcall(ds *cluster.DaemonSet, verb string, flags ...string) string {
-	return text.Inline(ds.Commands().Rollcall(verb, flags...))
-}
-
 func (p *previewer) command(verb string, flags ...string) string {
-	return rollcall(p.after.DaemonSet, verb, flags...)
+	return p.after.DaemonSet.Commands().Hint(verb, flags...)
 }
 
 // warnNodes adds a warning about some nodes, if there are any. Their count replaces the first {nodes} in the message.
