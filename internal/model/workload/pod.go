@@ -74,7 +74,10 @@ type Pod struct {
 	since, onset uint32
 	// bound is when the pod was given its node.
 	bound uint32
-	State State
+	// earlierOnset is when a long trouble began from which the pod had recovered for only respite seconds at onset; zero if none did.
+	earlierOnset uint32
+	respite      uint8
+	State        State
 	// relapses counts, up to relapsing, how often in a row the pod has stopped being Ready soon after it had recovered.
 	relapses uint8
 }
@@ -173,8 +176,14 @@ func (p Pod) Node() string {
 // Revision returns what the pod is of.
 func (p Pod) Revision() Revision { return p.revision.Value() }
 
-// Onset returns when the pod's trouble began.
-func (p Pod) Onset() time.Time { return time.Unix(int64(p.onset), 0) }
+// Onset returns when the pod's trouble began, given when its node was updated, if it was. A short recovery does not end a long
+// trouble, unless the update came in it: that is how a release follows a rollback.
+func (p Pod) Onset(updated time.Time) time.Time {
+	if at := seconds(updated); p.earlierOnset != 0 && (at > p.onset || at+uint32(p.respite) < p.onset) {
+		return time.Unix(int64(p.earlierOnset), 0)
+	}
+	return time.Unix(int64(p.onset), 0)
+}
 
 const (
 	// relapsing is how many relapses make one run of trouble. What follows a bad moment at the daemon's restart may have another cause.
@@ -183,6 +192,8 @@ const (
 	relapseWithin = 2 * time.Minute
 	// betweenRelapses is how long a pod that keeps relapsing must be Ready before it no longer suffers.
 	betweenRelapses = 30 * time.Second
+	// longTrouble is more than a pod suffers from the daemon's restart.
+	longTrouble = time.Minute
 	// reportDelay is how long a kubelet may take to report a change. A time outside that comes from a clock that is wrong.
 	reportDelay = time.Minute
 )
@@ -199,6 +210,7 @@ func (p Pod) suffers() bool { return p.State != Ready || p.relapses == relapsing
 
 // follow adds what only the pod's earlier state can tell.
 func (p *Pod) follow(before Pod, now time.Time) {
+	p.earlierOnset, p.respite = before.earlierOnset, before.respite
 	if (p.State == Ready) == (before.State == Ready) {
 		if p.since, p.onset, p.relapses = before.since, before.onset, before.relapses; before.State == Unready {
 			p.State = Unready
@@ -208,15 +220,19 @@ func (p *Pod) follow(before Pod, now time.Time) {
 	if reported := time.Unix(int64(p.since), 0); p.State > Unready || reported.After(now) || now.Sub(reported) > reportDelay {
 		p.since = seconds(now)
 	}
-	switch {
+	switch wasReady := between(before.since, p.since); {
 	case p.State == Ready && before.State == Unready:
 		p.onset, p.relapses = before.onset, before.relapses
 	case p.State == Ready:
-	case before.onset != 0 && time.Duration(int64(p.since)-int64(before.since))*time.Second < relapseWithin:
+	case before.onset != 0 && wasReady < relapseWithin:
 		if p.State, p.onset, p.relapses = Unready, p.since, min(before.relapses+1, relapsing); p.relapses == relapsing {
 			p.onset = before.onset
+		} else if wasReady < betweenRelapses && between(before.onset, before.since) >= longTrouble {
+			p.earlierOnset, p.respite = before.onset, uint8(max(wasReady, 0)/time.Second)
 		}
 	default:
-		p.State, p.onset, p.relapses = Unready, p.since, 0
+		p.State, p.onset, p.relapses, p.earlierOnset, p.respite = Unready, p.since, 0, 0, 0
 	}
 }
+
+func between(from, to uint32) time.Duration { return time.Duration(int64(to)-int64(from)) * time.Second }

@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"testing"
 	"time"
+	"unsafe"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -60,7 +61,7 @@ func describe(p workload.Pod) string {
 	case p.State == workload.Ready:
 		return "ready"
 	default:
-		return fmt.Sprint([]string{1: "unready", "starting", "uncreated"}[p.State], " from ", p.Onset().Sub(created).Seconds())
+		return fmt.Sprint([]string{1: "unready", "starting", "uncreated"}[p.State], " from ", p.Onset(time.Time{}).Sub(created).Seconds())
 	}
 }
 
@@ -137,7 +138,7 @@ func TestTheIndexFollowsAPodOverTime(t *testing.T) {
 		current = next
 		got := -1.0
 		for p := range index.Suffering() {
-			got = p.Onset().Sub(created).Seconds()
+			got = p.Onset(time.Time{}).Sub(created).Seconds()
 		}
 		if got != step.suffersSinceSec {
 			t.Errorf("%s: it suffers since %v, want %v", step.what, got, step.suffersSinceSec)
@@ -152,6 +153,35 @@ func TestTheIndexFollowsAPodOverTime(t *testing.T) {
 	}
 	if index.Replace(second, &workload.Pod{}, created); len(maps.Collect(index.Nodes()))+len(maps.Collect(index.Suffering())) > 0 {
 		t.Error("something is left of pods that are gone")
+	}
+}
+
+func TestAShortRecoveryDoesNotEndALongTrouble(t *testing.T) {
+	for _, c := range []struct {
+		what string
+		// The pod stops being Ready at 100 s.
+		recovers, relapses, updated int
+		want                        float64
+	}{
+		{"the update came in the trouble", 300, 305, 200, 100},
+		{"the update came before it", 300, 305, 50, 100},
+		{"the update came after the relapse", 300, 305, 400, 100},
+		{"the update came in the recovery", 300, 320, 310, 320},
+		{"the recovery was long", 300, 340, 200, 340},
+		{"the trouble was short", 130, 135, 100, 135},
+	} {
+		index, current := workload.NewIndex(), workload.Pod{}
+		for i, second := range []int{5, 100, c.recovers, c.relapses} {
+			next := workload.NewPod(pod([]corev1.ConditionStatus{"True", "False"}[i%2], second))
+			index.Replace(current, &next, at(second).Time)
+			current = next
+		}
+		if got := current.Onset(at(c.updated).Time).Sub(created).Seconds(); got != c.want {
+			t.Errorf("%s: it suffers since %v, want %v", c.what, got, c.want)
+		}
+	}
+	if size := unsafe.Sizeof(workload.Pod{}); size > 40 {
+		t.Errorf("a pod takes %d bytes, and docs/harm.md says 40", size)
 	}
 }
 

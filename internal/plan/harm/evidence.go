@@ -42,6 +42,7 @@ type Evidence struct {
 	lasts    bool
 	// open is set while some pod's trouble has followed its node's update, whatever that shows.
 	open bool
+	past pastTroubles
 	wake time.Time
 	cost int
 }

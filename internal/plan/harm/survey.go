@@ -115,7 +115,7 @@ func (s *survey) collect() bool {
 			continue
 		}
 		all = append(all, found{pod, count})
-		if u, ok := s.updates[pod.Node()]; ok && !pod.Onset().Before(u.began) && (first.IsZero() || u.began.Before(first)) {
+		if u, ok := s.updates[pod.Node()]; ok && !s.onset(pod).Before(u.began) && (first.IsZero() || u.began.Before(first)) {
 			first = u.began
 		}
 	}
@@ -130,15 +130,21 @@ func (s *survey) collect() bool {
 	}
 	for _, f := range all {
 		node, group := s.node(f.pod.Node()), s.pods.GroupOf(f.pod)
-		if node == nil || f.pod.Onset().Before(first.Add(-lookBack)) {
+		if node == nil || s.onset(f.pod).Before(first.Add(-lookBack)) {
 			continue
 		}
-		if s.troubles[group] == nil {
-			s.troubles[group] = map[string]trouble{}
-		}
-		s.troubles[group][node.Name] = s.troubles[group][node.Name].with(s.troubleOf(f.pod, f.count, node))
+		s.add(groupOnNode{group, node.Name}, s.troubleOf(f.pod, f.count, node))
 	}
 	return true
+}
+
+func (s *survey) onset(pod workload.Pod) time.Time { return pod.Onset(s.updates[pod.Node()].began) }
+
+func (s *survey) add(at groupOnNode, t trouble) {
+	if s.troubles[at.group] == nil {
+		s.troubles[at.group] = map[string]trouble{}
+	}
+	s.troubles[at.group][at.node] = s.troubles[at.group][at.node].with(t)
 }
 
 // tells reports whether a pod suffers in a way that its own workload does not account for.
@@ -158,7 +164,7 @@ func (s *survey) tells(pod workload.Pod) bool {
 	}
 	// No decision is due for a new pod on a node without the target.
 	_, updated := s.updates[pod.Node()]
-	at := pod.Onset().Add(usualStart)
+	at := s.onset(pod).Add(usualStart)
 	return (updated && s.reached(at)) || !at.After(s.ds.Now)
 }
 
@@ -172,7 +178,7 @@ func (s *survey) reached(at time.Time) bool {
 }
 
 func (s *survey) troubleOf(pod workload.Pod, count int, node *cluster.Node) trouble {
-	t, grace := trouble{mark: unrelated, onset: pod.Onset(), newest: pod.Onset(), id: pod.ID}, Grace
+	t, grace := trouble{mark: unrelated, onset: s.onset(pod), newest: s.onset(pod), id: pod.ID}, Grace
 	switch pod.State {
 	case workload.Starting:
 		t.notStarted, grace = count, startingGrace

@@ -1,5 +1,6 @@
 // Package harm judges a release by how the other pods fare on the nodes that it has reached. A Tracker knows when each node was
-// updated; survey.go sorts the pods that suffer into those that may do so from the release and those that cannot;
+// updated; survey.go sorts the pods that suffer into those that may do so from the release and those that cannot, and
+// recovered.go keeps the second kind in the count;
 // sample.go has the comparisons, weigh.go and weigh_nodes.go their verdict, and evidence.go what is reported of it;
 // watch.go has a wave wait while that is in doubt; and choice.go picks
 // nodes on which there is something to see. docs/harm.md gives the rules.
@@ -128,7 +129,7 @@ func (t *Tracker) weigh(ds *view.DaemonSet, memory *v1alpha1.Harm) Evidence {
 		return e
 	}
 	s := newSurvey(ds, t.neighbours.Pods, t.updates, limits)
-	t.last = weighed{Evidence: s.weigh(), at: ds.Now, hash: ds.Rollout.Target.Hash, cutoffs: limits}
+	t.last = weighed{Evidence: s.weigh(t.last.past), at: ds.Now, hash: ds.Rollout.Target.Hash, cutoffs: limits}
 	return t.last.Evidence
 }
 

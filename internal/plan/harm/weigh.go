@@ -36,10 +36,11 @@ type weighing struct {
 }
 
 // weigh compares each workload with itself, and then the nodes with each other, whatever they run.
-func (s *survey) weigh() Evidence {
+func (s *survey) weigh(past pastTroubles) Evidence {
 	if !s.collect() {
 		return Evidence{wake: s.due.Wake, cost: s.cost}
 	}
+	past = s.recall(past)
 	w := &weighing{survey: s, seen: map[*cluster.Node]int{}, samples: map[*workload.Group]sample{}}
 	running := w.measure()
 	var doubtful []*workload.Group
@@ -61,7 +62,7 @@ func (s *survey) weigh() Evidence {
 	// The workload that is first past its grace decides, but those that follow it are part of the evidence.
 	w.note(w.verdict, doubtful...)
 	e := w.evidence()
-	e.open, e.wake, e.cost = true, s.due.Wake, s.cost
+	e.open, e.past, e.wake, e.cost = true, past, s.due.Wake, s.cost
 	return e
 }
 
