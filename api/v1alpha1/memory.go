@@ -167,6 +167,8 @@ type Progress struct {
 	// Stranded lists the nodes that get the target ahead of their wave, because the stable revision could not start there.
 	// +optional
 	Stranded NameSet `json:"stranded,omitzero"`
+	// TargetForNewSince is set while newNodes: Target is in force. A node that has joined since then gets the target as its first pod.
+	TargetForNewSince *metav1.Time `json:"targetForNewSince,omitempty"`
 	// SpentPods are pods of the target that had failed before this attempt. They are replaced, not judged.
 	// +optional
 	SpentPods NameSet `json:"spentPods,omitzero"`

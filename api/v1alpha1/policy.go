@@ -44,7 +44,7 @@ type DaemonSetPolicyList struct {
 	Items []DaemonSetPolicy `json:"items"`
 }
 
-// DaemonSetPolicySpec has three parts, each of which works without the others.
+// DaemonSetPolicySpec has four parts, each of which works without the others.
 //
 // +kubebuilder:validation:XValidation:rule="!has(self.rollout) || !has(self.eligibility) || self.rollout.nodePreparation != 'WaitForDrain' || self.eligibility.cordoned == 'Ignore'",fieldPath=".eligibility.cordoned",message="must be Ignore with rollout.nodePreparation: WaitForDrain, which updates only cordoned nodes"
 type DaemonSetPolicySpec struct {
@@ -55,6 +55,10 @@ type DaemonSetPolicySpec struct {
 	Eligibility *Eligibility `json:"eligibility,omitempty"`
 	// Removal slows the removal of pods whose node is no longer eligible.
 	Removal *Removal `json:"removal,omitempty"`
+	// StartupTaint is the key of a taint with which nodes join. It is removed once from a node, when every DaemonSet that names it
+	// and should run there is available, and is never put back. The pod must tolerate it, and the controller's
+	// --node-action-namespaces must list this namespace.
+	StartupTaint StartupTaint `json:"startupTaint,omitempty"`
 }
 
 // Duration is a span of time such as 30s, 10m or 1h30m.
@@ -105,6 +109,12 @@ type Rollout struct {
 	// FirstInstall is how a new DaemonSet reaches its nodes, and a new template those that it adds. Staged, the default,
 	// takes them through the waves and gates in batches that double. AllAtOnce does not.
 	FirstInstall FirstInstall `json:"firstInstall,omitempty"`
+	// NewNodes is what a node gets that joins once the first wave has passed. Stable, the default, has it updated in its turn.
+	// Target spares it that second start, unless the rollout is paused or waits for an approval, or the target is in doubt.
+	NewNodes NewNodes `json:"newNodes,omitempty"`
+	// ExclusionGroup keeps this DaemonSet from updating a node while another of the same group does, in any namespace that the
+	// controller's --node-action-namespaces lists. A rollback does not wait. By default there is none.
+	ExclusionGroup ExclusionGroup `json:"exclusionGroup,omitempty"`
 	// OnFailure is what follows a failed gate. Halt stops the rollout where it is. Rollback returns the updated nodes
 	// to the stable revision, without editing the DaemonSet.
 	// +kubebuilder:default=Halt

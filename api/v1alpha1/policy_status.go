@@ -37,7 +37,7 @@ const (
 	ModeCompanion Mode = "Companion"
 )
 
-// ConditionLimited is present, and true, when the controller's mode cannot do all that the policy asks.
+// ConditionLimited is present, and true, when the controller cannot, or may not, do all that the policy asks.
 const ConditionLimited = "Limited"
 
 // ConditionGuarded says whether the API server refuses the stock controller's deletions of the DaemonSet's pods. It is
@@ -74,11 +74,14 @@ type DaemonSetPolicyStatus struct {
 	Mode Mode `json:"mode,omitempty"`
 	// Webhook is set when, in companion mode, the pod webhook gives nodes the stable revision.
 	Webhook bool `json:"webhook,omitempty"`
+	// NodeActions is set when the controller may drain, lock and untaint nodes for the DaemonSets of this namespace. It is for
+	// readers: the controller goes by its --node-action-namespaces alone.
+	NodeActions bool `json:"nodeActions,omitempty"`
 	// Nodes counts the nodes by state.
 	// +optional
 	Nodes NodeCounts `json:"nodes,omitzero"`
-	// Conditions are Ready, Reconciling and Stalled, as kstatus reads them. Limited is added when the controller's mode
-	// cannot do all that the policy asks. In companion mode, Guarded says whether the guard protects the DaemonSet.
+	// Conditions are Ready, Reconciling and Stalled, as kstatus reads them. Limited is added when the controller
+	// cannot, or may not, do all that the policy asks. In companion mode, Guarded says whether the guard protects the DaemonSet.
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`

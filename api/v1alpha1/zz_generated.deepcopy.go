@@ -786,6 +786,10 @@ func (in *Progress) DeepCopyInto(out *Progress) {
 	}
 	in.Reached.DeepCopyInto(&out.Reached)
 	in.Stranded.DeepCopyInto(&out.Stranded)
+	if in.TargetForNewSince != nil {
+		in, out := &in.TargetForNewSince, &out.TargetForNewSince
+		*out = (*in).DeepCopy()
+	}
 	in.SpentPods.DeepCopyInto(&out.SpentPods)
 }
 

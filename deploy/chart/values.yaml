@@ -21,6 +21,13 @@ guard:
   stockUsers:
   - system:serviceaccount:kube-system:daemon-set-controller
 
+# A policy's nodePreparation: Drain, exclusionGroup and startupTaint act beyond its namespace, and work only in those listed here.
+nodeActions:
+  # Let the controller patch nodes and evict pods.
+  enabled: false
+  # As [kube-system, gpu-operator], or ["*"] for all. Whoever may write a DaemonSet or a policy in one of them can have any node drained.
+  namespaces: []
+
 image:
   # Required. No image is published: push the one that `make dist` builds to a registry of your own.
   repository: ""

@@ -78,6 +78,7 @@ Exit codes:
 	flags.StringVar(&f.Webhooks.Namespace, "webhook-namespace", metav1.NamespaceSystem, "Namespace of the Secret that holds the webhooks' certificate")
 	flags.StringSliceVar(&f.StockUsers, "stock-users", []string{cluster.StockUser}, "Users of the stock controller, as companion mode's guard names them")
 	flags.StringVar(&f.Node, "node-name", "", "Node that this process runs on, which is then not taken as a canary if another will do")
+	flags.StringSliceVar((*[]string)(&f.NodeActions), "node-action-namespaces", nil, "Namespaces whose DaemonSets may have nodes drained, locked and untainted, or * for all (default none)")
 	f.endpoints.addTo(flags)
 	flags.DurationVar(&f.Retention.Age, "deletions-max-age", ledger.DefaultLimits.Age, "How long the record of a deletion is kept")
 	flags.IntVar(&f.Retention.Count, "deletions-max-count", ledger.DefaultLimits.Count, "How many records of deletions each namespace keeps")
@@ -109,6 +110,9 @@ func (f *controllerFlags) validate() (err error) {
 	case lease.LeaseDuration < 2*lease.RetryPeriod+2*time.Second:
 		// Leases count in whole seconds, and a leader stops writing before its own may have lapsed.
 		return errors.New("--leader-elect-lease-duration must be at least 2s more than twice --leader-elect-retry-period")
+	}
+	if err := f.NodeActions.Validate(); err != nil {
+		return fmt.Errorf("--node-action-namespaces: %w", err)
 	}
 	f.Endpoints, err = f.endpoints.load()
 	return err

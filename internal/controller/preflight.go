@@ -35,7 +35,7 @@ func preflight(ctx context.Context, client *kube.Client, options Options) (leade
 		return leader.Profile{}, err
 	}
 	user := rights.WhoAmI(ctx, client.Typed)
-	profile := leader.Profile{Mode: options.Mode, Version: buildinfo.Read().Version, User: user.Username, Groups: user.Groups}
+	profile := leader.Profile{Mode: options.Mode, Version: buildinfo.Read().Version, User: user.Username, Groups: user.Groups, NodeActions: options.NodeActions}
 	if options.Webhooks.Enabled() {
 		profile.WebhookNamespace = options.Webhooks.Namespace
 	}
@@ -75,7 +75,7 @@ func checkLease(ctx context.Context, client *kube.Client, namespace string) erro
 }
 
 func checkRights(ctx context.Context, client *kube.Client, profile leader.Profile, election LeaderElection) (err error) {
-	setup := rights.Setup{Mode: profile.Mode, WebhookNamespace: profile.WebhookNamespace}
+	setup := rights.Setup{Mode: profile.Mode, WebhookNamespace: profile.WebhookNamespace, NodeActions: len(profile.NodeActions) > 0}
 	if setup.Policies, err = client.Serves(ctx, v1alpha1.PolicyResource); err != nil {
 		return err
 	}

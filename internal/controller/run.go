@@ -38,6 +38,8 @@ type Options struct {
 	StockUsers []string
 	// Node is the node that the process runs on, if that is known.
 	Node string
+	// NodeActions are the namespaces for which nodes may be drained, locked and untainted.
+	NodeActions policy.NodeActions
 }
 
 // LeaderElection configures the lease.
@@ -112,7 +114,7 @@ const deletionShare = 1.0 / 3
 
 // planning returns what a controller with these options and this rate limit can do about pods.
 func (o *Options) planning(qps float32) plan.Options {
-	options := plan.Options{Mode: policy.Replace, KeepsConfig: true, Endpoints: o.Endpoints.Known(), Node: o.Node}
+	options := plan.Options{Mode: policy.Replace, KeepsConfig: true, Endpoints: o.Endpoints.Known(), Node: o.Node, NodeActions: o.NodeActions}
 	if o.Mode == leader.Replace {
 		return options
 	}

@@ -36,6 +36,8 @@ type Options struct {
 	Mode policy.Mode
 	// Endpoints are those that gates can ask. A policy that needs another cannot be followed. It is nil if they are not known.
 	Endpoints *policy.Endpoints
+	// NodeActions are the namespaces for which nodes may be drained, locked and untainted.
+	NodeActions policy.NodeActions
 	// AssumeAnswers is for a simulation, in which Prometheus and webhook gates take their time but ask nothing, and pass.
 	AssumeAnswers bool
 	// KeepsConfig is set by a caller that does what Decision.Config needs. Otherwise pods get the copies of ConfigMaps that are stored.

@@ -56,6 +56,7 @@ func (p *Planner) refresh() {
 	}
 	if mode := p.mode(); stale.spec || mode != p.resolved.Mode {
 		p.resolved, stale.spec = policy.Resolve(ds.DaemonSet, p.policy, mode), true
+		p.resolved.AllowNodeActions(p.options.NodeActions, ds.Namespace, p.policy)
 		if p.options.Endpoints != nil && p.resolved.Paced() {
 			if missing := p.options.Endpoints.Missing(p.resolved.Rollout); missing != nil {
 				p.resolved.Reject(missing.Field, missing.Err)

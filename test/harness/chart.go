@@ -19,7 +19,7 @@ import (
 )
 
 // Release is a way to install the chart in which the controller has rights of its own. Its value names the
-// ServiceAccount in kube-system that has them, so that one sandbox can hold all three.
+// ServiceAccount in kube-system that has them, so that one sandbox can hold them all.
 type Release string
 
 // The chart's releases.
@@ -29,14 +29,29 @@ const (
 	BareCompanion Release = "rollcall-companion-without-webhooks"
 )
 
+const nodeActionsSuffix = "-with-node-actions"
+
+// WithNodeActions returns the same release with nodeActions.enabled.
+func (r Release) WithNodeActions() Release { return r + nodeActionsSuffix }
+
+func (r Release) withoutNodeActions() Release {
+	return Release(strings.TrimSuffix(string(r), nodeActionsSuffix))
+}
+
+// NodeActionRules returns the rules that nodeActions.enabled adds to the chart's ClusterRole.
+func NodeActionRules() []rbacv1.PolicyRule { return chartRules("node-actions") }
+
 // ClusterRules returns the rules of the chart's ClusterRole.
 func (r Release) ClusterRules() []rbacv1.PolicyRule {
+	if plain := r.withoutNodeActions(); plain != r {
+		return append(plain.ClusterRules(), NodeActionRules()...)
+	}
 	return chartRules(map[Release]string{Replace: "common replace", Companion: "common guard webhooks", BareCompanion: "common guard"}[r])
 }
 
 // NamespaceRules returns the rules of the chart's Role.
 func (r Release) NamespaceRules() []rbacv1.PolicyRule {
-	return chartRules(map[Release]string{Replace: "lease", Companion: "lease certificate", BareCompanion: "lease"}[r])
+	return chartRules(map[Release]string{Replace: "lease", Companion: "lease certificate", BareCompanion: "lease"}[r.withoutNodeActions()])
 }
 
 // chartRules panics on a file that is missing or damaged, since they are compiled in.
@@ -58,15 +73,18 @@ func releaseFor(args []string) (Release, string) {
 	flags.ParseErrorsAllowlist.UnknownFlags = true
 	mode, port := flags.String("mode", "companion", ""), flags.String("webhook-port", "0", "")
 	namespace := flags.String("leader-elect-resource-namespace", metav1.NamespaceSystem, "")
+	nodeActions := flags.String("node-action-namespaces", "", "")
 	_ = flags.Parse(args) // The controller reports what is wrong with them.
-	switch {
-	case *mode == "replace":
-		return Replace, *namespace
-	case *port == "0":
-		return BareCompanion, *namespace
-	default:
-		return Companion, *namespace
+	release := Companion
+	if *mode == "replace" {
+		release = Replace
+	} else if *port == "0" {
+		release = BareCompanion
 	}
+	if *nodeActions != "" {
+		release = release.WithNodeActions()
+	}
+	return release, *namespace
 }
 
 // chartAccounts remembers the kubeconfigs that were made, so that a controller can be started again while the API
@@ -99,11 +117,11 @@ func (s *Sandbox) chartKubeconfig(ctx context.Context, release Release, namespac
 		return path, nil
 	}
 	err := errors.Join(s.grant(ctx, account, metav1.NamespaceAll, release.ClusterRules()), s.grant(ctx, account, namespace, release.NamespaceRules()))
-	if err == nil && release == Companion && namespace != metav1.NamespaceSystem {
+	if err == nil && release.withoutNodeActions() == Companion && namespace != metav1.NamespaceSystem {
 		// Replicas with Leases of their own still share the certificate.
 		err = s.grant(ctx, account, metav1.NamespaceSystem, release.NamespaceRules())
 	}
-	if err == nil && release == Companion {
+	if err == nil && release.withoutNodeActions() == Companion {
 		err = s.ensureWebhookSecret(ctx)
 	}
 	if err != nil {

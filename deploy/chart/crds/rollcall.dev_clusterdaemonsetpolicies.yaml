@@ -213,6 +213,15 @@ spec:
                         - Rollout
                         - Ignore
                         type: string
+                      exclusionGroup:
+                        description: |-
+                          ExclusionGroup keeps this DaemonSet from updating a node while another of the same group does, in any namespace that the
+                          controller's --node-action-namespaces lists. A rollback does not wait. By default there is none.
+                        maxLength: 63
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must consist of letters, digits, '-', '_' and '.'
+                          rule: self.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$')
                       firstInstall:
                         description: |-
                           FirstInstall is how a new DaemonSet reaches its nodes, and a new template those that it adds. Staged, the default,
@@ -433,6 +442,14 @@ spec:
                         x-kubernetes-validations:
                         - message: must be a duration such as 30s, 10m or 1h30m
                           rule: self.matches('^(0|([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h))+)$')
+                      newNodes:
+                        description: |-
+                          NewNodes is what a node gets that joins once the first wave has passed. Stable, the default, has it updated in its turn.
+                          Target spares it that second start, unless the rollout is paused or waits for an approval, or the target is in doubt.
+                        enum:
+                        - Stable
+                        - Target
+                        type: string
                       nodePreparation:
                         default: None
                         description: |-
@@ -692,6 +709,20 @@ spec:
                         type: array
                         x-kubernetes-list-type: atomic
                     type: object
+                  startupTaint:
+                    description: |-
+                      StartupTaint is the key of a taint with which nodes join. It is removed once from a node, when every DaemonSet that names it
+                      and should run there is available, and is never put back. The pod must tolerate it, and the controller's
+                      --node-action-namespaces must list this namespace.
+                    maxLength: 317
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a taint's key such as example.com/cni-not-ready,
+                        with no value or effect
+                      rule: self.matches('^(([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$')
+                    - message: belongs to Kubernetes or to an autoscaler; have nodes
+                        join with a taint of your own, such as example.com/cni-not-ready
+                      rule: '!self.matches(''^((((node|node-role|node[.]cloudprovider)[.])?kubernetes[.]io|node[.]cluster[.]x-k8s[.]io|karpenter[.]sh)/.*|CriticalAddonsOnly|(ToBeDeletedBy|DeletionCandidateOf)ClusterAutoscaler)$'')'
                 type: object
                 x-kubernetes-validations:
                 - fieldPath: .eligibility.cordoned

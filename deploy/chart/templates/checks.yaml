@@ -47,6 +47,10 @@
 {{- fail "endpoints.notifications is not supported, as this release sends no notifications: remove it, and alert on rollcall's events or metrics" }}
 {{- end }}
 
+{{- if and (.nodeActions).enabled (not .nodeActions.namespaces) }}
+{{- fail "nodeActions.enabled needs nodeActions.namespaces: list those whose DaemonSets may have nodes drained, locked and untainted, as in --set 'nodeActions.namespaces={kube-system}'" }}
+{{- end }}
+
 {{- if and $webhooks $hostNetwork (eq $webhookPort 10250) }}
 {{- fail "webhooks.port 10250 is the kubelet's on the host's network: leave it unset for 10292, or choose another" }}
 {{- end }}
@@ -74,7 +78,7 @@
 {{- end }}
 
 {{- range .controller.extraArgs }}
-{{- if regexMatch "^--(mode|leader-elect|leader-elect-resource-namespace|webhook-port|webhook-namespace|stock-users|metrics-bind-address|health-probe-bind-address)(=|$)" . }}
+{{- if regexMatch "^--(mode|leader-elect|leader-elect-resource-namespace|webhook-port|webhook-namespace|stock-users|node-action-namespaces|metrics-bind-address|health-probe-bind-address)(=|$)" . }}
 {{- fail (printf "controller.extraArgs has %s, on which the chart's other objects depend: use the chart's values for it" .) }}
 {{- end }}
 {{- end }}

@@ -50,6 +50,9 @@ spec:
         {{- if include "rollcall.guard" . }}
         - {{ include "rollcall.stockUsers" . | print "--stock-users=" | quote }}
         {{- end }}
+        {{- if (.Values.nodeActions).enabled }}
+        - {{ uniq .Values.nodeActions.namespaces | join "," | print "--node-action-namespaces=" | quote }}
+        {{- end }}
         - --node-name=$(NODE_NAME)
         {{- if $endpointsSecret }}
         - --endpoints=/etc/rollcall/endpoints/endpoints.yaml

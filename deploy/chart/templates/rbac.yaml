@@ -29,6 +29,9 @@ rules:
 {{- if $webhooks }}
 {{ .Files.Get "files/rbac/webhooks.yaml" | trim }}
 {{- end }}
+{{- if (.Values.nodeActions).enabled }}
+{{ .Files.Get "files/rbac/node-actions.yaml" | trim }}
+{{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -64,7 +64,7 @@ type nodeChange struct {
 
 func (p *previewer) simulate(in *snapshot.Inputs) (*simulation, error) {
 	s := &simulation{start: p.now, rules: p.applied.Rules, inputs: in, sim: sim.New(in.DaemonSet, p.now), byNode: map[string]*nodeChange{}, waves: []Wave{}, busyUntil: p.now}
-	s.sim.SetOptions(plan.Options{Mode: in.Mode(), ScreenedSince: p.now, AssumeAnswers: true, Neighbours: harm.Neighbours{Pods: in.Neighbours()}})
+	s.sim.SetOptions(plan.Options{Mode: in.Mode(), NodeActions: in.AllowedNodeActions(), ScreenedSince: p.now, AssumeAnswers: true, Neighbours: harm.Neighbours{Pods: in.Neighbours()}})
 	s.kubelet = &kubelet{
 		sim: s.sim, startups: p.startups, fits: p.fits, ready: s.turnedReady,
 		pods: map[string][]types.UID{}, pending: map[types.UID]*newPod{},

@@ -36,6 +36,8 @@ type Inputs struct {
 	superseded *v1alpha1.DaemonSetPolicy
 	// AssumedMode is the mode in which the policy would be followed, if its status names none.
 	AssumedMode policy.Mode
+	// NodeActions says whether the controller may act on nodes for the DaemonSet.
+	NodeActions Permission
 	Nodes       []*cluster.Node
 	// Pods and Revisions are those that the DaemonSet owns or could adopt, and the revisions that are kept for it.
 	Pods      []*cluster.Pod
@@ -78,7 +80,7 @@ func (r *Reduced) Inputs(object *unstructured.Unstructured) (*Inputs, error) {
 	if err != nil {
 		return nil, err
 	}
-	in := &Inputs{DaemonSet: ds, Nodes: r.Nodes, Neighbours: r.neighbours}
+	in := &Inputs{DaemonSet: ds, Nodes: r.Nodes, Neighbours: r.neighbours, NodeActions: nodeActionsOf(r.policies, keyOf(object))}
 	if stored := PolicyOf(r.policies, keyOf(object)); stored != nil {
 		if in.Policy, err = policy.Decode(stored); err != nil {
 			return nil, err
@@ -138,7 +140,7 @@ func (in *Inputs) InEffect() *Inputs {
 
 // Planner returns the planner that a controller would have after starting on this state.
 func (in *Inputs) Planner(now time.Time) *plan.Planner {
-	p := plan.New(in.DaemonSet, plan.Options{Mode: in.Mode()})
+	p := plan.New(in.DaemonSet, plan.Options{Mode: in.Mode(), NodeActions: in.AllowedNodeActions()})
 	p.SetPolicy(in.Policy)
 	for _, node := range in.Nodes {
 		p.SetNode(node)

@@ -144,7 +144,7 @@ func (x *collector) reviewController(ctx context.Context) {
 	}
 	setup := rights.Setup{
 		Mode: profile.Mode, LeaseNamespace: leaseNamespace, WebhookNamespace: profile.WebhookNamespace,
-		Policies: x.PolicyCRD.Served.Value, ClusterPolicies: x.ClusterPolicyCRD.Served.Value,
+		Policies: x.PolicyCRD.Served.Value, ClusterPolicies: x.ClusterPolicyCRD.Served.Value, NodeActions: len(profile.NodeActions) > 0,
 	}
 	if setup.WebhookNamespace != "" {
 		// Only the metadata is fetched: doctor must not read the private key.

@@ -82,13 +82,14 @@ func deploymentOf(object *appsv1.Deployment) (Deployment, bool) {
 	mode, elects := flags.String("mode", string(leader.Companion), ""), flags.Bool("leader-elect", true, "")
 	leaseNamespace := flags.String("leader-elect-resource-namespace", metav1.NamespaceSystem, "")
 	port, webhookNamespace := flags.String("webhook-port", "0", ""), flags.String("webhook-namespace", metav1.NamespaceSystem, "")
+	nodeActions := flags.StringSlice("node-action-namespaces", nil, "")
 	kubeconfig, server := flags.String("kubeconfig", "", ""), flags.String("server", "", "")
 	_ = flags.Parse(commandLine(&pod.Containers[i])) // The controller's log says what is wrong with them.
 
 	d := Deployment{
 		NamespacedName: types.NamespacedName{Namespace: object.Namespace, Name: object.Name},
 		Replicas:       int(ptr.Deref(object.Spec.Replicas, 1)), Ready: int(object.Status.ReadyReplicas),
-		Profile: leader.Profile{Mode: leader.Mode(*mode)}, ThroughService: *kubeconfig == "" && *server == "" && !slices.ContainsFunc(pod.Containers[i].Env, bypassesService),
+		Profile: leader.Profile{Mode: leader.Mode(*mode), NodeActions: *nodeActions}, ThroughService: *kubeconfig == "" && *server == "" && !slices.ContainsFunc(pod.Containers[i].Env, bypassesService),
 	}
 	if *elects {
 		d.LeaseNamespace = *leaseNamespace

@@ -77,6 +77,9 @@ func (d *diagnosis) policy(p Policy) {
 		d.addFinding(Problem, "fix any problem above, then read the controller's log", "nothing follows %s: %v", p.name(), p.Lag)
 	case reason == v1alpha1.ReasonNoDaemonSet:
 		d.addFinding(Problem, "name the policy after its DaemonSet, or delete it", "%s: %s", p.name(), status.Reason)
+	case limited != nil && limited.Reason == string(v1alpha1.ReasonNodeActionsDenied):
+		d.addFinding(Problem, "take that out of the policy, or "+policy.NodeActionsFix(p.Namespace), "%s may not act on nodes, but has %s",
+			p.name(), strings.Join(policy.NodeActionFields(&p.Spec), " and "))
 	case reason == v1alpha1.ReasonInvalidPolicy:
 		d.addFinding(Problem, "correct the policy, or what it names", "%s: %s", p.name(), status.Reason)
 	case p.Lag != nil, reason == v1alpha1.ReasonWebhookUnavailable, meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionStalled):

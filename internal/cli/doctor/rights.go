@@ -8,6 +8,7 @@ import (
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/kube/rights"
+	"rollcall.dev/rollcall/internal/model/policy"
 )
 
 const (
@@ -33,9 +34,18 @@ func (d *diagnosis) controllerRights() {
 		d.addFinding(Problem, grantRights, "deletions are not recorded, as %s may not %s", profile.User, rights.Join(d.MissingToRecord.Value))
 	case len(d.MissingToKeep.Value) > 0:
 		d.addFinding(Warning, grantRights, "ConfigMaps are not rolled back, as %s may not %s", profile.User, rights.Join(d.MissingToKeep.Value))
+	case len(profile.NodeActions) > 0:
+		d.ok("%s has all that %s mode needs, and may drain, lock and untaint nodes for %s", profile.User, profile.Mode, describeNodeActions(profile.NodeActions))
 	default:
 		d.ok("%s has all that %s mode needs", profile.User, profile.Mode)
 	}
+}
+
+func describeNodeActions(namespaces []string) string {
+	if slices.Contains(namespaces, policy.AnyNamespace) {
+		return "whoever may write a policy in any namespace"
+	}
+	return "the DaemonSets of " + firstFew(namespaces)
 }
 
 // commandRights returns the rights that the commands need in a namespace. All are in Missing until they are reviewed.

@@ -109,7 +109,7 @@ func (r *Roll) Run(ctx context.Context) (*Result, error) {
 	defer r.checking.Wait()
 	defer cancel()
 	r.others = workload.NewIndex()
-	r.mirror = newMirror(r.Client, r.Clock, r.DaemonSet, plan.Options{Neighbours: harm.Neighbours{Pods: r.others}, Mode: policy.Terminal, Endpoints: r.Endpoints.Known()}, "")
+	r.mirror = newMirror(r.Client, r.Clock, r.DaemonSet, plan.Options{Neighbours: harm.Neighbours{Pods: r.others}, Mode: policy.Terminal, NodeActions: policy.NodeActions{r.DaemonSet.Namespace}, Endpoints: r.Endpoints.Known()}, "")
 	r.mirror.probe, r.reporter = r.guard, reporter{mirror: r.mirror, screen: r.Screen, pending: map[string]*pendingReplacement{}}
 	switch {
 	case r.Rollout.NodePreparation == v1alpha1.PreparationWaitForDrain || r.seesAllPods:

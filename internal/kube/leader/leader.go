@@ -32,7 +32,7 @@ const (
 	Companion Mode = "companion"
 )
 
-// Profile describes a running controller, for `rollcall doctor`. No decision depends on it.
+// Profile describes a running controller, for `rollcall doctor` and `plan`. No decision of a controller depends on it.
 type Profile struct {
 	Mode    Mode   `json:"mode"`
 	Version string `json:"version,omitempty"`
@@ -41,6 +41,8 @@ type Profile struct {
 	Groups []string `json:"groups,omitempty"`
 	// WebhookNamespace is the namespace of the webhooks' Secret; empty without webhooks.
 	WebhookNamespace string `json:"webhookNamespace,omitempty"`
+	// NodeActions is its --node-action-namespaces.
+	NodeActions []string `json:"nodeActions,omitempty"`
 	// StandingBy is set while the controller makes no writes because the stock controller is running.
 	StandingBy bool `json:"standingBy,omitempty"`
 }

@@ -57,6 +57,8 @@ type Setup struct {
 	// SecretExists is set when the webhooks' Secret exists. The right to create Secrets, which RBAC cannot limit to one
 	// name, is then not needed.
 	SecretExists bool
+	// NodeActions is set when the controller is to drain, lock and untaint nodes for some namespace.
+	NodeActions bool
 }
 
 // Controller returns the rights without which a controller does not start. In replace mode they are a subset of the
@@ -80,6 +82,9 @@ func Controller(setup Setup) []Right {
 		rights = append(rights,
 			Right{Group: resource.Group, Resource: resource.Resource, Verbs: []string{"list", "watch"}},
 			Right{Group: resource.Group, Resource: v1alpha1.PolicyResource.Resource, Verbs: []string{"create", "update", "delete"}})
+	}
+	if setup.NodeActions {
+		rights = append(rights, NodeActions()...)
 	}
 	if setup.WebhookNamespace != "" {
 		rights = append(rights, webhooks(setup)...)
@@ -121,6 +126,14 @@ func webhooks(setup Setup) []Right {
 		rights = append(rights, Right{Resource: "secrets", Namespace: setup.WebhookNamespace, Verbs: []string{"create"}})
 	}
 	return rights
+}
+
+// NodeActions returns the rights to cordon, untaint and evict, which a controller needs only with --node-action-namespaces.
+func NodeActions() []Right {
+	return []Right{
+		{Resource: "nodes", Verbs: []string{"get", "patch"}},
+		{Resource: "pods", Subresource: "eviction", Verbs: []string{"create"}},
+	}
 }
 
 // ConfigMaps returns the rights without which a controller runs, but follows every policy as if it had config: Ignore.

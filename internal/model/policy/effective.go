@@ -34,6 +34,10 @@ type Effective struct {
 	HeldBack Held
 	// Limits say, each in a phrase, what the policy asks for that the mode cannot do.
 	Limits []string
+	// MayActOnNodes is set by AllowNodeActions if nodes may be drained, locked and untainted for the DaemonSet. Every such action
+	// depends on it, whatever a stored slot says. Denied says what the policy asks for in vain while it is unset, and the fix.
+	MayActOnNodes bool
+	Denied        string
 }
 
 // Resolve returns the rules that apply to a DaemonSet. The policy may be nil.

@@ -46,6 +46,8 @@ type Rules struct {
 	RemovalGrace time.Duration
 	// RemovalLimit is nil when there is none.
 	RemovalLimit *Limit
+	// StartupTaint is the key of the taint that waits for the DaemonSet; empty if none does.
+	StartupTaint string
 	// Problem names the first field that cannot be used. The other rules still hold, but no replacement may start.
 	Problem error
 }
@@ -80,7 +82,11 @@ type Rollout struct {
 	WaitForDrain   bool
 	// Staged is set when nodes get their first pod in batches.
 	Staged bool
-	Config v1alpha1.ConfigHandling
+	// TargetForNew is newNodes: Target.
+	TargetForNew bool
+	// ExclusionGroup is empty if there is none.
+	ExclusionGroup v1alpha1.ExclusionGroup
+	Config         v1alpha1.ConfigHandling
 }
 
 // Decode converts a policy from the server's JSON. With an error it returns a stand-in that holds the DaemonSet still,
@@ -122,6 +128,7 @@ func compile(spec *v1alpha1.DaemonSetPolicySpec, daemonSet string) *Rules {
 		Pressure:        cmp.Or(eligibility.Pressure, v1alpha1.TreatmentIgnore),
 		NoScheduleTaint: cmp.Or(eligibility.NoScheduleTaint, v1alpha1.TreatmentHold),
 	}}
+	r.StartupTaint = string(spec.StartupTaint)
 	if spec.Removal != nil {
 		r.RemovalGrace = r.duration("spec.removal.grace", spec.Removal.Grace)
 		if spec.Removal.Limit != nil {
@@ -162,6 +169,8 @@ func (r *Rules) compileRollout(spec *v1alpha1.Rollout, name string) *Rollout {
 		WaitFor:        spec.WaitFor,
 		Windows:        r.compileWindows(spec.Windows),
 		Staged:         spec.FirstInstall != v1alpha1.FirstInstallAllAtOnce,
+		TargetForNew:   spec.NewNodes == v1alpha1.NewNodesTarget,
+		ExclusionGroup: spec.ExclusionGroup,
 		WaitForDrain:   spec.NodePreparation == v1alpha1.PreparationWaitForDrain,
 	}
 }

@@ -51,13 +51,16 @@ type Setting struct {
 
 // OfPolicy returns the status that a policy is to have.
 func OfPolicy(ds *view.DaemonSet, stored *v1alpha1.DaemonSetPolicy, report Report, memory v1alpha1.Memory, setting Setting) *v1alpha1.DaemonSetPolicyStatus {
-	limits := setting.Limits
+	limits, reason := setting.Limits, v1alpha1.ReasonCompanionMode
 	if setting.ConfigLimit != "" {
-		limits = append(slices.Clip(limits), setting.ConfigLimit)
+		limits, reason = append(slices.Clip(limits), setting.ConfigLimit), v1alpha1.ReasonConfigNotKept
+	}
+	if ds.Rules.Denied != "" {
+		limits, reason = append(slices.Clip(limits), ds.Rules.Denied), v1alpha1.ReasonNodeActionsDenied
 	}
 	status := describe(stored, report, strings.Join(limits, "; "), ds.Now)
-	if len(setting.Limits) < len(limits) {
-		meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionLimited).Reason = string(v1alpha1.ReasonConfigNotKept)
+	if len(limits) > 0 {
+		meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionLimited).Reason = string(reason)
 	}
 	setCondition(status, v1alpha1.ConditionGuarded, setting.Guarded, ds.Now)
 	status.ObservedDaemonSetGeneration = ds.Generation
@@ -66,6 +69,7 @@ func OfPolicy(ds *view.DaemonSet, stored *v1alpha1.DaemonSetPolicy, report Repor
 		status.ObservedDaemonSetGeneration = stored.Status.ObservedDaemonSetGeneration
 	}
 	status.Mode, status.Webhook = setting.Mode.InStatus()
+	status.NodeActions = ds.Rules.MayActOnNodes
 	status.Nodes, status.Memory = nodeCounts(ds.Fleet.Counts()), memory
 	if ds.Rules.Paced() && ds.Rollout.State != view.RollingBack {
 		if id, ok := ds.Rules.Rollout.Waves.At(memory.Progress); ok {

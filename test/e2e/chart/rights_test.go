@@ -52,16 +52,32 @@ func TestRulesHaveNoWildcardAndOneSecret(t *testing.T) {
 }
 
 func TestStaticPodHasTheRightsOfReplaceMode(t *testing.T) {
-	manifest, err := os.ReadFile(harness.InCheckout(t, "deploy/static/rbac.yaml"))
-	harness.Must(t, err)
-	rules := map[string][]rbacv1.PolicyRule{}
-	for document := range strings.SplitSeq(string(manifest), "\n---\n") {
-		var role rbacv1.Role
-		harness.Must(t, yaml.Unmarshal([]byte(document), &role))
-		rules[role.Kind] = append(rules[role.Kind], role.Rules...)
+	read := func(file string) map[string][]rbacv1.PolicyRule {
+		manifest, err := os.ReadFile(harness.InCheckout(t, file))
+		harness.Must(t, err)
+		rules := map[string][]rbacv1.PolicyRule{}
+		for document := range strings.SplitSeq(string(manifest), "\n---\n") {
+			var role rbacv1.Role
+			harness.Must(t, yaml.Unmarshal([]byte(document), &role))
+			rules[role.Kind] = append(rules[role.Kind], role.Rules...)
+		}
+		return rules
 	}
+	rules := read("deploy/static/rbac.yaml")
 	harness.Equal(t, "the ClusterRole of deploy/static/rbac.yaml", rules["ClusterRole"], harness.Replace.ClusterRules())
 	harness.Equal(t, "the Role of deploy/static/rbac.yaml", rules["Role"], harness.Replace.NamespaceRules())
+	harness.Equal(t, "the ClusterRole of deploy/static/node-actions.yaml", read("deploy/static/node-actions.yaml")["ClusterRole"], harness.NodeActionRules())
+}
+
+func TestNoRightToEvictCordonOrUntaintByDefault(t *testing.T) {
+	for _, release := range []harness.Release{harness.Replace, harness.Companion, harness.BareCompanion} {
+		for _, rule := range release.ClusterRules() {
+			writes := slices.ContainsFunc(rule.Verbs, func(verb string) bool { return verb != "get" && verb != "list" && verb != "watch" })
+			if writes && slices.ContainsFunc(rule.Resources, func(r string) bool { return strings.HasPrefix(r, "nodes") || r == "pods/eviction" }) {
+				t.Errorf("%s may act on nodes: %v", release, rule)
+			}
+		}
+	}
 }
 
 // allowed returns those of the actions, each a verb and a resource, that the user may take in the namespace.
