@@ -87,6 +87,10 @@ type DaemonSetPolicyStatus struct {
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 
 	Memory `json:",inline"`
+
+	// History is the newest part of what `rollcall history` shows. No decision depends on it.
+	// +optional
+	History History `json:"history,omitzero"`
 }
 
 // NodeCounts counts a DaemonSet's nodes.

@@ -77,6 +77,12 @@ const (
 	ReasonAborted Reason = "Aborted"
 	// ReasonStableFailing means that a rollback has halted because the stable revision no longer starts.
 	ReasonStableFailing Reason = "StableFailing"
+	// ReasonTemplateChanged means that a new template took the place of the one being rolled out. Only the history has it.
+	ReasonTemplateChanged Reason = "TemplateChanged"
+	// ReasonTemplateReverted means that the template went back to a stable revision. Only the history has it.
+	ReasonTemplateReverted Reason = "TemplateReverted"
+	// ReasonNoLongerPaced means that the policy, or its spec.rollout, went during the rollout. Only the history has it.
+	ReasonNoLongerPaced Reason = "NoLongerPaced"
 
 	// ReasonAwaitingStock means that, in companion mode, the stock controller has yet to see the latest change to the
 	// DaemonSet.

@@ -986,6 +986,212 @@ spec:
                       and secondNode are about.
                     type: string
                 type: object
+              history:
+                description: History is the newest part of what `rollcall history`
+                  shows. No decision depends on it.
+                properties:
+                  actions:
+                    description: Actions are those that are yet to be moved, oldest
+                      first.
+                    items:
+                      description: Action records who steered a rollout, and why.
+                      properties:
+                        action:
+                          description: Action is promote, pause, resume, abort, retry,
+                            rollback or edit.
+                          maxLength: 32
+                          type: string
+                        detail:
+                          description: Detail says what the action did.
+                          maxLength: 256
+                          type: string
+                        id:
+                          description: ID tells the action from all others.
+                          maxLength: 64
+                          type: string
+                        reason:
+                          description: Reason is what the user gave as --reason.
+                          maxLength: 512
+                          type: string
+                        revision:
+                          description: Revision is the hash of the DaemonSet's template
+                            then.
+                          maxLength: 128
+                          type: string
+                        rollout:
+                          description: Rollout is the number of the rollout that was
+                            the latest then; absent if none was recorded.
+                          format: int64
+                          type: integer
+                        time:
+                          description: Time is when it was taken, by the clock of
+                            whoever recorded it.
+                          format: date-time
+                          type: string
+                        user:
+                          description: User is who took it, as the API server knows
+                            them; absent if that is not known.
+                          maxLength: 512
+                          type: string
+                        verified:
+                          description: Verified is set if the API server would have
+                            refused another user's name. The controller checks that
+                            before it moves the action.
+                          type: boolean
+                      type: object
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  droppedActions:
+                    description: DroppedActions counts the actions that were dropped
+                      for lack of room before they could be moved.
+                    format: int32
+                    type: integer
+                  rollouts:
+                    description: Rollouts are the latest rollout, and earlier ones
+                      that are yet to be moved, oldest first.
+                    items:
+                      description: RolloutRecord is one attempt to roll out a revision.
+                        A retry is another.
+                      properties:
+                        completed:
+                          description: Completed is when the revision became stable.
+                            It stays after a rollback.
+                          format: date-time
+                          type: string
+                        droppedImages:
+                          description: DroppedImages counts those that were left out
+                            for lack of room.
+                          format: int32
+                          type: integer
+                        droppedWaves:
+                          description: DroppedWaves counts those after the first that
+                            were left out for lack of room.
+                          format: int32
+                          type: integer
+                        ended:
+                          description: Ended is when it got its outcome.
+                          format: date-time
+                          type: string
+                        firstInstall:
+                          description: FirstInstall is set if the DaemonSet had no
+                            stable revision.
+                          type: boolean
+                        from:
+                          description: From is the hash of the revision that was stable
+                            when it began.
+                          type: string
+                        gate:
+                          description: Gate is the name of the Prometheus or webhook
+                            gate that failed it.
+                          type: string
+                        images:
+                          description: Images are those of the revision's containers,
+                            and then of its init containers.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        message:
+                          description: Message says what was seen.
+                          type: string
+                        nodes:
+                          description: Nodes are the first few nodes on which it failed.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        number:
+                          description: Number counts the rollouts of DaemonSets of
+                            this name, from 1.
+                          format: int64
+                          type: integer
+                        outcome:
+                          description: Outcome is InProgress, Completed, Halted, RolledBack
+                            or Superseded.
+                          type: string
+                        partial:
+                          description: Partial is set if the rollout began before
+                            the history did. Started is then when it was first recorded.
+                          type: boolean
+                        reason:
+                          description: Reason is the gate that failed it, or what
+                            else ended it early.
+                          type: string
+                        returned:
+                          description: Returned is when its nodes were back on that
+                            revision.
+                          format: date-time
+                          type: string
+                        revision:
+                          description: Revision is the hash of the revision that was
+                            rolled out.
+                          type: string
+                        rolledBackTo:
+                          description: RolledBackTo is the hash of the revision that
+                            it was given up for.
+                          type: string
+                        started:
+                          description: Started is when it began.
+                          format: date-time
+                          type: string
+                        waves:
+                          description: Waves are the waves that it entered, in order.
+                          items:
+                            description: WaveRecord is one wave of a recorded rollout.
+                            properties:
+                              ended:
+                                description: Ended is when the rollout left it, or
+                                  ended.
+                                format: date-time
+                                type: string
+                              name:
+                                description: Name is the wave's name. With eachValueOf,
+                                  a slash and the label's value follow.
+                                type: string
+                              passed:
+                                description: Passed is set if the rollout went on
+                                  from it.
+                                type: boolean
+                              started:
+                                description: Started is when the rollout entered it.
+                                format: date-time
+                                type: string
+                              updated:
+                                description: Updated is how many nodes in all ran
+                                  the revision when it ended.
+                                format: int32
+                                type: integer
+                            type: object
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  steering:
+                    description: |-
+                      Steering is how the rollout stood when the history was last written. It shows what was changed since by other means than
+                      rollcall's commands.
+                    properties:
+                      aborted:
+                        description: Aborted is set while it counts as aborted.
+                        type: boolean
+                      approved:
+                        description: Approved is set while the wave in progress has
+                          an approval.
+                        type: boolean
+                      failed:
+                        description: Failed is set while the target counts as failed.
+                        type: boolean
+                      paused:
+                        description: Paused is set during a pause.
+                        type: boolean
+                      promoted:
+                        description: Promoted is set once the remaining soaks and
+                          approvals are waived.
+                        type: boolean
+                    type: object
+                type: object
               lastSlotTime:
                 description: LastSlotTime is when a slot was last given, for minInterval.
                 format: date-time
