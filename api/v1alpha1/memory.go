@@ -230,9 +230,33 @@ type Slot struct {
 	// Step is the step of the node's update that may act now. Absent, it is Replace. A step that only watches, as Verify
 	// does, is not stored.
 	Step SlotStep `json:"step,omitempty"`
+	// WaitingFor is what a step before Replace waits for, or what keeps a step from being undone.
+	// +optional
+	WaitingFor StepWait `json:"waitingFor,omitzero"`
 	// Releasing is set when the slot has ended, for as long as undoing its steps takes.
 	Releasing bool `json:"releasing,omitempty"`
 }
+
+// StepWait is what a step of a node's update waits for.
+type StepWait struct {
+	// Reason says it in a word, for programs.
+	Reason StepReason `json:"reason,omitempty"`
+	// Message says it for people, in words that follow "waiting for".
+	Message string `json:"message,omitempty"`
+}
+
+// StepReason is the kind of a StepWait. Later releases may add more.
+type StepReason string
+
+// The values of StepReason that every slot can have.
+const (
+	// WaitOldPod is the old pod's deletion, or its end.
+	WaitOldPod StepReason = "OldPod"
+	// WaitNewPod is the new pod's creation, or its becoming available.
+	WaitNewPod StepReason = "NewPod"
+	// WaitNodeWrite is a change to the node that the API server has refused.
+	WaitNodeWrite StepReason = "NodeWrite"
+)
 
 // SlotStep names a step in the update of one node. Later releases may add more.
 type SlotStep string

@@ -62,6 +62,10 @@ func (s *daemonSetSync) send(ctx context.Context, action work.Action) error {
 
 // report logs an action's result, and records its events.
 func (s *daemonSetSync) report(action work.Action, err error) {
+	if action.Op == work.PatchNode {
+		s.reportPatch(action, err)
+		return
+	}
 	pod := action.PodName
 	if action.Pod != nil {
 		pod = action.Pod.Name
@@ -80,6 +84,17 @@ func (s *daemonSetSync) report(action work.Action, err error) {
 	case !namespaceTerminating(err) && !errors.Is(err, errDaemonSetGone) && !errors.Is(err, context.Canceled):
 		log.Error(err, "Could not write pod")
 		s.ctrl.events.podWritten(s.daemonSet.ds, action, err)
+	}
+}
+
+func (s *daemonSetSync) reportPatch(action work.Action, err error) {
+	switch log := s.logger().WithValues("node", action.Node, "detail", action.Detail); {
+	case err == nil:
+		log.Info("Wrote node")
+	case errors.Is(err, kube.ErrNodeChanged):
+		log.V(1).Info("Node had changed")
+	case !errors.Is(err, context.Canceled):
+		log.Error(err, "Could not write node")
 	}
 }
 

@@ -1,5 +1,5 @@
-// Package kube is rollcall's API client. It makes the writes that the planner decides on: to pods, ControllerRevisions
-// and statuses.
+// Package kube is rollcall's API client. It makes the writes that the planner decides on: to pods, nodes,
+// ControllerRevisions and statuses.
 package kube
 
 import (
@@ -63,7 +63,7 @@ func OutcomeOf(err error) work.Outcome {
 	switch {
 	case err == nil:
 		return work.Landed
-	case errors.Is(err, ErrGone) || apierrors.IsAlreadyExists(err):
+	case errors.Is(err, ErrGone) || errors.Is(err, ErrNodeChanged) || apierrors.IsAlreadyExists(err):
 		return work.Overtaken
 	case errors.As(err, &status) && status.Status().Code >= http.StatusBadRequest && status.Status().Code < http.StatusInternalServerError:
 		return work.Refused

@@ -57,6 +57,8 @@ func (c *Client) do(ctx context.Context, ds *cluster.DaemonSet, action work.Acti
 			return ErrGone
 		}
 		return err
+	case work.PatchNode:
+		return c.PatchNode(ctx, action.Node, action.Patch)
 	case work.Adopt:
 		return c.patchPod(ctx, action.Pod, adoptPatch(ds, action.Pod.UID))
 	case work.Release:

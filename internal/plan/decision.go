@@ -132,6 +132,7 @@ func (p *Planner) decide(d *Decision, guarded guard.Result, due *work.List) (pro
 	tracked, slots := p.tracker.View()
 	tracked.MaxSlots = d.Config.MaxSlots
 	paced := pace.Decide(&p.view, tracked, slots, &p.checks, &p.remover, p.harms)
+	paced.Report.Message += slots.Note()
 	p.keeper.Amend(&p.view, &paced.Memory)
 	removals := p.remover.Plan(&p.view, paced.Removals)
 	paced.Memory.Removals, paced.Memory.Guarded = removals.Removals, guarded.Guarded
@@ -202,7 +203,7 @@ func (p *Planner) setPolicyStatus(d *Decision, report status.Report, memory v1al
 // Began notes that an action is about to be sent. Call it before the planner is given any further event.
 func (p *Planner) Began(action work.Action, now time.Time) {
 	switch action.Op {
-	case work.Create, work.Delete:
+	case work.Create, work.Delete, work.PatchNode:
 		p.writes.Began(action, now)
 		p.fleet.Touch(action.Node)
 	case work.Mark, work.Unmark:
@@ -220,7 +221,7 @@ func (p *Planner) Finished(action work.Action, outcome work.Outcome, message str
 	if action.Op == work.Mark || action.Op == work.Unmark {
 		p.guard.Finished(outcome, message, now)
 	}
-	if action.Op == work.Create || action.Op == work.Delete {
+	if action.Op == work.Create || action.Op == work.Delete || action.Op == work.PatchNode {
 		p.writes.Finished(action, outcome, message, p.fleet.Touch(action.Node), p.view.Strategy.Surge, now)
 	}
 }

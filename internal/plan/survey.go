@@ -8,6 +8,7 @@ import (
 	"rollcall.dev/rollcall/internal/model/placement"
 	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/model/revision"
+	"rollcall.dev/rollcall/internal/plan/slot"
 	"rollcall.dev/rollcall/internal/plan/view"
 	"rollcall.dev/rollcall/internal/plan/work"
 )
@@ -29,6 +30,8 @@ type Survey struct {
 	Previous string
 	// OutdatedHashes are the revisions of available pods that are not updated, the most common first.
 	OutdatedHashes []string
+	// Steps say where the nodes with a slot stand.
+	Steps []slot.Position
 }
 
 // NodeStatus is the planner's account of one node.
@@ -49,6 +52,9 @@ type NodeStatus struct {
 
 // Counts returns the fleet's counts.
 func (p *Planner) Counts() fleet.Counts { return p.fleet.Counts() }
+
+// Steps returns where the nodes with a slot stand, by node.
+func (p *Planner) Steps() []slot.Position { return p.tracker.Positions() }
 
 // History returns the DaemonSet's revisions; nil before the first Refresh.
 func (p *Planner) History() *revision.History { return p.view.History }
@@ -78,6 +84,7 @@ func (p *Planner) Survey() Survey {
 	survey := Survey{
 		Rules: ds.Rules, Counts: p.fleet.Counts(), History: ds.History, Installing: ds.Rollout.Installing(),
 		Stable: ds.Rollout.KnownStable(), Previous: policy.Previous(&p.memory), OutdatedHashes: p.fleet.OutdatedHashes(),
+		Steps: p.Steps(),
 	}
 	for e := range p.fleet.Entries() {
 		if e.Node != nil {

@@ -1687,6 +1687,18 @@ spec:
                         Step is the step of the node's update that may act now. Absent, it is Replace. A step that only watches, as Verify
                         does, is not stored.
                       type: string
+                    waitingFor:
+                      description: WaitingFor is what a step before Replace waits
+                        for, or what keeps a step from being undone.
+                      properties:
+                        message:
+                          description: Message says it for people, in words that follow
+                            "waiting for".
+                          type: string
+                        reason:
+                          description: Reason says it in a word, for programs.
+                          type: string
+                      type: object
                   required:
                   - node
                   - revision

@@ -156,6 +156,7 @@ func (c *Cluster) Report(object *unstructured.Unstructured) (*Report, error) {
 	b.describeRules(inputs)
 	b.describeWaves()
 	b.describeWayBack()
+	b.describeSteps()
 	b.describeTemplate()
 	b.warn()
 	b.describeHarm(inputs.Policy)

@@ -10,6 +10,7 @@ import (
 	"rollcall.dev/rollcall/internal/model/fleet"
 	"rollcall.dev/rollcall/internal/model/placement"
 	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/plan/slot"
 	"rollcall.dev/rollcall/internal/plan/work"
 	"rollcall.dev/rollcall/internal/text"
 )
@@ -124,6 +125,8 @@ func (b *builder) waitReason(s *plan.NodeStatus) Reason {
 		if s.Wave != "" {
 			reason.Message += " (" + s.Wave + ")"
 		}
+	case work.WaitUpdating:
+		reason.groupKey = b.stepKey(s.Name)
 	case work.WaitForDrain:
 		reason.Fix, reason.Command = "drain the node when it can be spared", kubectl("drain", s.Name, "--ignore-daemonsets")
 	case work.WaitRemovalHeld:
@@ -132,4 +135,13 @@ func (b *builder) waitReason(s *plan.NodeStatus) Reason {
 	default:
 	}
 	return reason
+}
+
+// stepKey keeps together the nodes that are at the same step and wait for the same kind of thing.
+func (b *builder) stepKey(node string) string {
+	i, ok := slices.BinarySearchFunc(b.survey.Steps, node, func(p slot.Position, node string) int { return cmp.Compare(p.Node, node) })
+	if !ok {
+		return ""
+	}
+	return string(b.survey.Steps[i].Step) + "/" + string(b.survey.Steps[i].WaitingFor.Reason)
 }

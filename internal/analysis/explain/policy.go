@@ -11,6 +11,7 @@ import (
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
 	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/plan/gate"
+	"rollcall.dev/rollcall/internal/plan/slot"
 	"rollcall.dev/rollcall/internal/plan/status"
 )
 
@@ -52,6 +53,8 @@ type Policy struct {
 	// Harm is the evidence of the gate workloads: for that failure, or for what it suspects.
 	Harm         []Harm `json:"harm,omitempty"`
 	HeldRemovals int    `json:"heldRemovals,omitempty"`
+	// Steps say where the nodes with a slot stand.
+	Steps []slot.Position `json:"steps,omitempty"`
 
 	// Mode is that of the policy's controller, and Limits is what that mode cannot do of the policy.
 	Mode   v1alpha1.Mode `json:"mode,omitempty"`
@@ -124,6 +127,12 @@ func describePolicy(in *snapshot.Inputs) *Policy {
 		})
 	}
 	return p
+}
+
+func (b *builder) describeSteps() {
+	if p := b.report.Policy; p != nil && !b.podsUnseen {
+		p.Steps = b.survey.Steps
+	}
 }
 
 // describeWayBack gives the command that takes back a release which has finished.

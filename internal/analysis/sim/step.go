@@ -99,6 +99,9 @@ func (e effects) NewPodName() string {
 }
 
 func (e effects) Write(_ context.Context, action work.Action) (work.Outcome, error) {
+	if action.Op == work.PatchNode {
+		return e.cluster.patchNode(action), nil
+	}
 	e.cluster.applyAction(action)
 	return work.Landed, nil
 }
@@ -159,7 +162,20 @@ func (c *Cluster) applyAction(action work.Action) {
 		c.ChangePod(action.Pod.UID, func(pod *cluster.Pod) { pod.Mark = cluster.Unmarked })
 	case work.Relabel:
 		c.ChangePod(action.Pod.UID, func(pod *cluster.Pod) { pod.Labels = withHash(pod.Labels, action.Revision.Hash) })
+	default:
 	}
+}
+
+func (c *Cluster) patchNode(action work.Action) work.Outcome {
+	node := c.Nodes[action.Node]
+	if !action.Patch.Fits(node) {
+		return work.Overtaken
+	}
+	if c.Acted != nil {
+		c.Acted(action)
+	}
+	c.SetNode(action.Patch.Apply(node))
+	return work.Landed
 }
 
 func (c *Cluster) writeRevision(change revision.Change) {

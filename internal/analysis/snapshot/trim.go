@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"maps"
+	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -56,7 +57,7 @@ func trimMeta(meta metav1.ObjectMeta, keep ...string) metav1.ObjectMeta {
 func trimNode(node *corev1.Node) {
 	info := node.Status.NodeInfo
 	*node = corev1.Node{
-		ObjectMeta: trimMeta(node.ObjectMeta),
+		ObjectMeta: trimMeta(node.ObjectMeta, slices.Collect(maps.Keys(cluster.MarksOf(node.Annotations)))...),
 		Spec:       node.Spec,
 		Status: corev1.NodeStatus{
 			Conditions: node.Status.Conditions, Allocatable: node.Status.Allocatable,

@@ -26,9 +26,17 @@ type overview struct {
 	Waves        []explain.Wave        `json:"waves,omitempty"`
 	Gates        []explain.Gate        `json:"gates,omitempty"`
 	Verdict      string                `json:"verdict,omitempty"`
+	Steps        []step                `json:"steps,omitempty"`
+	MoreSteps    int                   `json:"moreSteps,omitempty"`
 	Diagnosis    *explain.Diagnosis    `json:"diagnosis,omitempty"`
 	Warnings     []explain.Reason      `json:"warnings,omitempty"`
 	Faults       []faultGroup          `json:"faults,omitempty"`
+}
+
+// step says where a node with a slot stands.
+type step struct {
+	Node string `json:"node"`
+	Text string `json:"text"`
 }
 
 type stateCount struct {
@@ -57,6 +65,11 @@ func newOverview(d *detail) *overview {
 		o.Policy, o.Gates, o.Reason = r.Policy, r.Policy.GateStates, r.Policy.WithoutLimits(r.Reason)
 		o.Resume = r.Policy.Resume
 	}
+	first, more := render.FirstSteps(r)
+	for _, position := range first {
+		o.Steps = append(o.Steps, step{position.Node, position.String()})
+	}
+	o.MoreSteps = more
 	if r.Diagnosis != nil {
 		o.Verdict = render.Verdict(r.Diagnosis)
 	}

@@ -148,6 +148,7 @@ func Detail(p *terminal.Page, r *explain.Report) {
 	field(p, "Strategy", plain.Text(r.Strategy))
 	field(p, "Nodes", stateCounts(r.States)...)
 	policy(p, r, true)
+	steps(p, r)
 	findings(p, r)
 	faults(p, r)
 }
@@ -156,6 +157,7 @@ func Detail(p *terminal.Page, r *explain.Report) {
 func Live(p *terminal.Page, r *explain.Report) {
 	progress(p, r)
 	policy(p, r, false)
+	steps(p, r)
 	p.Gap()
 	nodeMap(p, r)
 	p.Gap()

@@ -5,6 +5,7 @@ package metrics
 
 import (
 	"slices"
+	"strconv"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -13,6 +14,7 @@ import (
 	"rollcall.dev/rollcall/internal/buildinfo"
 	"rollcall.dev/rollcall/internal/model/fleet"
 	"rollcall.dev/rollcall/internal/model/policy"
+	"rollcall.dev/rollcall/internal/plan/slot"
 )
 
 // State is the controller's state at one scrape.
@@ -37,6 +39,7 @@ type DaemonSet struct {
 	Standing guarding.Standing
 	HeldBack policy.Held
 	Counters Counters
+	Steps    []slot.Position
 }
 
 // Prometheus sets the label `namespace` to that of the controller's pod, so the DaemonSet's namespace needs another.
@@ -63,6 +66,7 @@ var (
 	phase       = ofDaemonSet("rollcall_rollout_phase", "1 for the phase that the policy is in, and 0 for the others.", "phase")
 	rolloutInfo = ofDaemonSet("rollcall_rollout_info", "Always 1. Gives the policy's reason, wave and revisions.", "reason", "wave", "stable_revision", "target_revision")
 	slots       = ofDaemonSet("rollcall_rollout_slots", "Nodes whose pod the policy is replacing now.")
+	nodeStep    = ofDaemonSet("rollcall_rollout_node_step", "Always 1. Gives the step of a node that holds a slot, and what that waits for.", "node", "step", "undoing", "waiting_for")
 	changed     = ofDaemonSet("rollcall_changed_configmaps", "ConfigMaps that no longer hold what the stable revision has worked with.")
 	held        = ofDaemonSet("rollcall_held_removals", "Pods whose removal is past the policy's removal.limit, and waits for approval.")
 )
@@ -98,6 +102,9 @@ func (c Collector) Collect(out chan<- prometheus.Metric) {
 		if ds.Policy != nil {
 			s.source(ds.Policy)
 			s.rollout(&ds.Policy.Status)
+			for _, p := range ds.Steps {
+				s.gauge(nodeStep, 1, p.Node, string(p.Step), strconv.FormatBool(p.Undoing), string(p.WaitingFor.Reason))
+			}
 			ds.Counters.gateResults.Collect(out)
 			ds.Counters.failures.Collect(out)
 		}

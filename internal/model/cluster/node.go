@@ -24,6 +24,8 @@ type Node struct {
 	BootID string
 	Labels map[string]string
 	Taints []corev1.Taint
+	// Marks are the node's annotations that begin with MarkPrefix. Most nodes have none.
+	Marks map[string]string
 	// Pressure lists the pressure conditions that are true.
 	Pressure []corev1.NodeConditionType
 	// Conditions are all that are true, but for Ready.
@@ -62,6 +64,7 @@ func NewNode(node *corev1.Node) *Node {
 		Created:  node.CreationTimestamp.Time,
 		BootID:   node.Status.NodeInfo.BootID,
 		Labels:   node.Labels,
+		Marks:    MarksOf(node.Annotations),
 		Cordoned: node.Spec.Unschedulable,
 		Leaving:  node.DeletionTimestamp != nil,
 	}
@@ -111,5 +114,5 @@ func (n *Node) Equal(o *Node) bool {
 		n.Cordoned == o.Cordoned && n.Drained == o.Drained && n.Leaving == o.Leaving &&
 		n.Created.Equal(o.Created) && n.BootID == o.BootID && n.ShuttingDown == o.ShuttingDown &&
 		n.ReadySince.Equal(o.ReadySince) && slices.EqualFunc(n.Conditions, o.Conditions, func(a, b Condition) bool { return a.Type == b.Type }) &&
-		maps.Equal(n.Labels, o.Labels) && slices.Equal(n.Taints, o.Taints) && slices.Equal(n.Pressure, o.Pressure)
+		maps.Equal(n.Labels, o.Labels) && maps.Equal(n.Marks, o.Marks) && slices.Equal(n.Taints, o.Taints) && slices.Equal(n.Pressure, o.Pressure)
 }

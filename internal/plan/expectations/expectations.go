@@ -33,7 +33,7 @@ func New() *Store {
 	return &Store{nodes: map[string]*Writes{}, removed: map[string]pendingCreate{}}
 }
 
-// Began notes that a creation or a deletion is about to be sent.
+// Began notes that a creation, a deletion or a patch of a node is about to be sent.
 func (s *Store) Began(action work.Action, now time.Time) {
 	if s.nodes[action.Node] == nil {
 		s.nodes[action.Node] = &Writes{}
@@ -41,7 +41,7 @@ func (s *Store) Began(action work.Action, now time.Time) {
 	s.nodes[action.Node].begin(action, now)
 }
 
-// Finished notes what became of a creation or a deletion.
+// Finished notes what became of a write.
 func (s *Store) Finished(action work.Action, outcome work.Outcome, message string, e *fleet.Entry, surge bool, now time.Time) {
 	w := s.nodes[action.Node]
 	if w == nil {
@@ -50,9 +50,13 @@ func (s *Store) Finished(action work.Action, outcome work.Outcome, message strin
 		}
 		return
 	}
-	if action.Op == work.Create {
+	switch action.Op {
+	case work.PatchNode:
+		w.Patches.finish(action.Patch, outcome, message, now)
+		return
+	case work.Create:
 		w.finishCreation(action, outcome, message, now)
-	} else {
+	default:
 		w.finishDeletion(action, outcome, message, now)
 	}
 	if outcome != work.Uncertain {
@@ -103,7 +107,7 @@ func (s *Store) Update(e *fleet.Entry, now time.Time) (*Writes, time.Time) {
 		return expired(d.expiry) || !slices.ContainsFunc(e.Pods, func(pod *cluster.Pod) bool { return pod.UID == d.pod && !pod.Terminating })
 	})
 
-	var next work.List
+	next := work.List{Wake: w.Patches.update(e.Node, now)}
 	if w.Creating {
 		next.WakeAt(w.createExpiry)
 	}

@@ -18,7 +18,7 @@ const (
 	watchTimeout = 30 * time.Second
 )
 
-// Writes is the state of the planner's own writes to one node's pods. Only this package changes it.
+// Writes is the state of the planner's own writes to one node and its pods. Only this package changes it.
 type Writes struct {
 	// PodName is the name of a pod that may have been created, and that the watch has not shown.
 	PodName string
@@ -35,6 +35,8 @@ type Writes struct {
 	refusedDeletes           Backoff
 	// repeatedDeletes counts the deletions that have Action.BacksOff.
 	repeatedDeletes Backoff
+
+	Patches Patches
 }
 
 type pendingDelete struct {
@@ -64,6 +66,10 @@ func (w *Writes) RepeatedDeletion() (last, next time.Time) {
 }
 
 func (w *Writes) begin(action work.Action, now time.Time) {
+	if action.Op == work.PatchNode {
+		w.Patches.pending = append(w.Patches.pending, pendingPatch{patch: action.Patch})
+		return
+	}
 	if action.Op == work.Create {
 		w.PodName, w.Creating, w.createExpiry = action.PodName, true, time.Time{}
 		return

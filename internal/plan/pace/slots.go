@@ -105,7 +105,7 @@ func (d *decision) grant(o offer) (given int, stop status.Report) {
 }
 
 func (d *decision) give(n *view.Node, r *revision.Revision) {
-	d.slots.Grant(n.Node, r, d.ds.Now)
+	d.slots.Grant(n, r, d.ds.Now)
 	d.granted++
 	progress := d.next.Progress
 	if r != d.rollout.Stable && progress != nil && d.stored.WithdrawnNodes.Has(n.Name) {

@@ -20,7 +20,8 @@ const (
 	// A node with a creation is in one of these two. Nodes whose pod was refused come last, so that they keep no other waiting.
 	toCreate
 	toCreateAgain
-	// busy nodes have a write that the watch has not shown, and are in no other set.
+	toPatch
+	// busy nodes have a write that the watch has not shown, and are in no other set but toPatch.
 	busy
 )
 
@@ -48,6 +49,8 @@ func (q *Queue) Put(n *view.Node, wave policy.WaveID, actions []work.Action) {
 		switch {
 		case action.Op == work.Delete:
 			sets |= toDelete
+		case action.Op == work.PatchNode:
+			sets |= toPatch
 		case n.Writes.CreateRefusals > 0:
 			sets |= toCreateAgain
 		default:
@@ -83,7 +86,7 @@ func (q *Queue) Next(now time.Time, slots []string, interval time.Duration) Batc
 	others := q.failures
 	others.Count = min(others.Count, max(q.nodes.Size(toCreateAgain), 1))
 	b := Batch{
-		now: now, creations: min(q.created+1, work.MaxBatch), deletions: work.MaxBatch,
+		now: now, creations: min(q.created+1, work.MaxBatch), deletions: work.MaxBatch, patches: work.MaxBatch,
 		firstTry: others.End(expectations.RefusedWrites), retry: q.failures.End(expectations.RefusedWrites),
 	}
 	if interval > 0 {
@@ -99,6 +102,7 @@ func (q *Queue) Next(now time.Time, slots []string, interval time.Duration) Batc
 			}
 		}
 	}
+	fill(toPatch, work.PatchNode)
 	fill(toDelete, work.Delete)
 	fill(toCreate, work.Create)
 	fill(toCreateAgain, work.Create)
@@ -130,12 +134,12 @@ func (q *Queue) Created(outcome work.Outcome, now time.Time) {
 // ResetBackoff lets the next creation go at once, as after a change to the DaemonSet.
 func (q *Queue) ResetBackoff() { q.created, q.failures = 0, expectations.Backoff{} }
 
-// Batch is one decision's creations and deletions, and the room that is left for more.
+// Batch is one decision's writes, and the room that is left for more.
 type Batch struct {
 	Work work.List
 
-	now                  time.Time
-	creations, deletions int
+	now                           time.Time
+	creations, deletions, patches int
 	// firstTry is when a pod may next be created, and retry when one may on a node where the last was refused.
 	firstTry, retry time.Time
 	// nextDeletion is when there is room for another; zero if the next batch has.
@@ -150,6 +154,8 @@ func (b *Batch) Offer(action work.Action, refused bool) bool {
 		if room, at = &b.creations, b.firstTry; refused {
 			at = b.retry
 		}
+	} else if action.Op == work.PatchNode {
+		room = &b.patches
 	}
 	if *room == 0 {
 		if action.Op == work.Delete {

@@ -19,15 +19,21 @@ func (t *Tracker) Wave(name string) string {
 	return ""
 }
 
+// Positions returns where the nodes with a slot stand.
+func (t *Tracker) Positions() []slot.Position { return t.slots.Positions() }
+
 // Wait returns why a paced rollout has not updated a node; nil if it waits for nothing. Phase is the stored one.
 func (t *Tracker) Wait(name string, phase v1alpha1.Phase) *work.Wait {
 	n, _ := t.nodes.Get(name)
-	state, holder := t.ds.Rollout.State, t.slots.Holder(name)
+	state := t.ds.Rollout.State
 	wait := func(code work.WaitCode, message string) *work.Wait { return &work.Wait{Code: code, Message: message} }
 	held := wait(work.WaitRolloutHeld, "the rollout is "+string(phase))
+	position, underWay := t.slots.Position(name)
 	switch s, holdsSlot := t.slots.Held(n.Entry); {
-	case holdsSlot && holder.State != slot.Void && holder.State != slot.Completed && state != view.Halted:
-		return wait(work.WaitUpdating, "it holds a slot, to get revision "+s.Revision)
+	case underWay && position.Undoing:
+		return wait(work.WaitUpdating, "its slot has ended: "+position.String())
+	case underWay && holdsSlot && state != view.Halted:
+		return wait(work.WaitUpdating, "it holds a slot, to get revision "+s.Revision+": "+position.String())
 	case n.Verdict.Outcome == placement.Remove:
 		return wait(work.WaitKeptByStable, "stable revision "+t.ds.Rollout.Stable.Hash+" admits the node, and keeps it until a rollout has passed every wave")
 	case n.In(Dropped) && t.stored.Removals.ForTemplate:

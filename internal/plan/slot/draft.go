@@ -9,8 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
-	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/revision"
+	"rollcall.dev/rollcall/internal/plan/view"
 )
 
 // Draft is the slots that one decision will store. Nothing is done under a change to them until it has been stored.
@@ -25,7 +25,7 @@ func (t *Table) Draft() *Draft {
 	for _, s := range t.stored {
 		h := t.holders[s.Node]
 		if h != nil {
-			s.Step = cmp.Or(h.step, s.Step)
+			s.Step, s.WaitingFor = cmp.Or(h.step, s.Step), h.wait
 		}
 		if !s.Releasing || (h != nil && h.needsUndo) {
 			d.slots = append(d.slots, s)
@@ -85,9 +85,13 @@ func (d *Draft) In(state State) (holders []*Holder) {
 	return holders
 }
 
-// Grant gives a node a slot for a revision, at the first step. A slot that the node holds is turned to that revision.
-func (d *Draft) Grant(node *cluster.Node, r *revision.Revision, now time.Time) {
-	s := v1alpha1.Slot{Node: node.Name, NodeUID: node.UID, Revision: r.Hash, Since: metav1.NewMicroTime(now), Step: d.table.steps[0].Name()}
+// Grant gives a node a slot for a revision, at the first step that applies. A slot that the node holds is turned to that revision.
+func (d *Draft) Grant(n *view.Node, r *revision.Revision, now time.Time) {
+	first := slices.IndexFunc(d.table.steps, func(step Step) bool {
+		optional, ok := step.(Optional)
+		return !ok || optional.Applies(n, r)
+	})
+	s := v1alpha1.Slot{Node: n.Name, NodeUID: n.Entry.Node.UID, Revision: r.Hash, Since: metav1.NewMicroTime(now), Step: d.table.steps[first].Name()}
 	if i, held := find(d.slots, s.Node); held {
 		d.slots[i] = s
 	} else {
@@ -103,6 +107,9 @@ func (d *Draft) Release(node string) {
 	case !ok:
 	case h != nil && h.needsUndo:
 		d.slots[i].Releasing = true
+		if h.State != Releasing {
+			d.slots[i].WaitingFor = v1alpha1.StepWait{}
+		}
 	default:
 		d.slots = slices.Delete(d.slots, i, i+1)
 	}

@@ -1,15 +1,18 @@
 package slot
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/revision"
 	"rollcall.dev/rollcall/internal/plan/check"
 	"rollcall.dev/rollcall/internal/plan/gate"
 	"rollcall.dev/rollcall/internal/plan/view"
 	"rollcall.dev/rollcall/internal/plan/work"
+	"rollcall.dev/rollcall/internal/text"
 )
 
 // Steps are the steps of a node's update, in order. A new step is added here.
@@ -25,6 +28,13 @@ type Step interface {
 	// Undo takes back what the step may have done, however the slot has ended. It is Pending until nothing is left, and is
 	// called whether or not the step began. While a write of the step may be under way, something may be left.
 	Undo(n Node) Result
+}
+
+// Optional is a step that most policies do not ask for. A new slot starts at the first step that applies, so the others cost
+// no write to the status.
+type Optional interface {
+	// Applies reports whether a node that is to get a revision needs the step.
+	Applies(n *view.Node, r *revision.Revision) bool
 }
 
 // Node is what a step sees.
@@ -45,6 +55,26 @@ type Node struct {
 type Result struct {
 	Progress Progress
 	Work     work.List
+	// Wait is what a Pending step waits for. That of a step before Replace is stored with the slot, as is that of an Undo. So
+	// every change to it is a write, and whoever may read the policy sees it.
+	Wait v1alpha1.StepWait
+}
+
+// Waiting returns a Pending result. The message must follow the words "waiting for".
+func Waiting(reason v1alpha1.StepReason, format string, args ...any) Result {
+	return Result{Wait: v1alpha1.StepWait{Reason: reason, Message: text.Truncate(fmt.Sprintf(format, args...), maxWaitMessage)}}
+}
+
+// maxWaitMessage keeps a status with hundreds of slots small.
+const maxWaitMessage = 400
+
+// Patching returns the Pending result of a step that needs one write to the node. It tells of a refusal, and of nothing shorter.
+func Patching(n Node, patch cluster.NodePatch, detail string) (result Result) {
+	if refusal := n.Writes.Patches.Error; refusal != "" {
+		result = Waiting(v1alpha1.WaitNodeWrite, "the API server to let rollcall %s the node: %s", detail, refusal)
+	}
+	result.Work.Actions = []work.Action{n.Patch(patch, detail)}
+	return result
 }
 
 // Progress is how far a step has come.

@@ -55,8 +55,11 @@ type Holder struct {
 
 	// step is the one that the slot is to name next; empty if the stored one is right.
 	step v1alpha1.SlotStep
-	// needsUndo is set while releasing the slot would leave something to undo.
+	// wait is what the slot is to say that it waits for.
+	wait v1alpha1.StepWait
+	// needsUndo is set while releasing the slot would leave something to undo, and undoes is then the first step to be undone.
 	needsUndo bool
+	undoes    v1alpha1.SlotStep
 }
 
 // Table is the stored slots of one DaemonSet, and the assessments of their nodes.
@@ -131,10 +134,10 @@ func (t *Table) Assess(n Node, gates gate.NodeGates, earlier gate.Record) *Holde
 		// Whatever the steps did has gone with the node.
 		return h
 	}
-	undo := t.undo(n)
-	h.needsUndo = undo.Progress == Pending
+	step, undo := t.undo(n)
+	h.undoes, h.needsUndo = step, undo.Progress == Pending
 	if n.Slot.Releasing {
-		h.State, h.Work = Releasing, undo.Work
+		h.State, h.Work, h.wait = Releasing, undo.Work, undo.Wait
 	} else if _, held := t.Held(n.Entry); held && n.DaemonSet.Rollout.State != view.Unpaced {
 		t.advance(h, n, gates, earlier)
 	}
@@ -144,14 +147,14 @@ func (t *Table) Assess(n Node, gates gate.NodeGates, earlier gate.Record) *Holde
 	return h
 }
 
-// undo returns the result of the last step that has something to undo; Done if none has.
-func (t *Table) undo(n Node) Result {
+// undo returns the last step that has something to undo, and its result; Done if none has.
+func (t *Table) undo(n Node) (v1alpha1.SlotStep, Result) {
 	for _, step := range slices.Backward(t.steps) {
 		if result := step.Undo(n); result.Progress == Pending {
-			return result
+			return step.Name(), result
 		}
 	}
-	return Result{Progress: Done}
+	return "", Result{Progress: Done}
 }
 
 // advance assesses a node that holds its slot.
@@ -218,7 +221,10 @@ func (t *Table) run(h *Holder, n Node) Progress {
 	}
 	for _, step := range t.steps[first:] {
 		result := step.Next(n)
-		if step.Name() != stored && len(result.Work.Actions) > 0 {
+		if result.Progress == Pending {
+			h.wait = result.Wait
+		}
+		if step.Name() != stored && (len(result.Work.Actions) > 0 || mustStore(stored, step, result)) {
 			h.step = step.Name()
 			return Pending
 		}
@@ -227,6 +233,11 @@ func (t *Table) run(h *Holder, n Node) Progress {
 		}
 	}
 	return Done
+}
+
+// mustStore reports whether a step that has no action is to be stored all the same, so that readers see where the node is.
+func mustStore(stored v1alpha1.SlotStep, step Step, result Result) bool {
+	return stored != v1alpha1.StepReplace && step.Name() != v1alpha1.StepVerify && result.Progress == Pending
 }
 
 func stateAfter(progress Progress, n Node) State {

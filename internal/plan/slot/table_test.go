@@ -59,7 +59,7 @@ type rig struct {
 func newRig(steps ...slot.Step) *rig {
 	r := &rig{steps: steps, node: cluster.Node{Name: "n1", UID: "n1", Ready: true, Labels: map[string]string{}}, runs: v1}
 	draft := slot.NewTable(steps).Draft()
-	draft.Grant(&r.node, v2, noon)
+	draft.Grant(r.view(), v2, noon)
 	r.stored = draft.Slots()
 	return r
 }
@@ -165,5 +165,44 @@ func TestTodaysStepsNeedOneWriteToGrantAndOneToRelease(t *testing.T) {
 	}
 	if r.decide(false); len(r.stored) > 0 {
 		t.Errorf("after the second the slots are %+v", r.stored)
+	}
+}
+
+// blocked is an optional step that waits for as long as the node has the label of its name.
+type blocked struct {
+	mark
+
+	applies bool
+}
+
+func (b blocked) Applies(*view.Node, *revision.Revision) bool { return b.applies }
+
+func (b blocked) Next(n slot.Node) slot.Result {
+	if by, ok := n.Entry.Node.Labels[string(b.mark)]; ok {
+		return slot.Waiting("Blocked", "%s to let go", by)
+	}
+	return slot.Result{Progress: slot.Done}
+}
+
+func (blocked) Undo(slot.Node) slot.Result { return slot.Result{Progress: slot.Done} }
+
+func TestASlotStartsAtTheFirstStepThatApplies(t *testing.T) {
+	r := newRig(slices.Concat([]slot.Step{blocked{"First", false}}, slot.Steps)...)
+	if got := r.stored[0].Step; got != v1alpha1.StepReplace {
+		t.Errorf("it starts at %s", got)
+	}
+}
+
+func TestWhatAStepWaitsForIsStoredUntilItGoesOn(t *testing.T) {
+	r := newRig(slices.Concat([]slot.Step{blocked{"First", true}, blocked{"Second", true}}, slot.Steps)...)
+	r.node.Labels["Second"] = "dns"
+	r.decide(false)
+	if got, want := r.stored[0], (v1alpha1.StepWait{Reason: "Blocked", Message: "dns to let go"}); got.Step != "Second" || got.WaitingFor != want {
+		t.Errorf("the slot is %+v", got)
+	}
+	delete(r.node.Labels, "Second")
+	r.decide(false)
+	if got := r.stored[0]; got.Step != v1alpha1.StepReplace || got.WaitingFor != (v1alpha1.StepWait{}) {
+		t.Errorf("the slot is then %+v", got)
 	}
 }

@@ -58,6 +58,9 @@ func (n *Node) Busy() bool {
 
 // Allows reports whether the node's own writes let an action go ahead now.
 func (n *Node) Allows(action work.Action) bool {
+	if action.Op == work.PatchNode {
+		return n.Writes.Patches.Allowed(n.DaemonSet.Now)
+	}
 	return !n.Busy() && (action.Op != work.Delete || n.Writes.MayDelete(n.DaemonSet.Now))
 }
 
@@ -146,6 +149,12 @@ func (n *Node) Create(cause work.Cause, detail string) work.Action {
 // Delete returns the deletion of one of the node's pods.
 func (n *Node) Delete(pod *cluster.Pod, cause work.Cause, detail string) work.Action {
 	return work.Action{Op: work.Delete, Node: n.Name, Pod: pod, Cause: cause, Detail: detail}
+}
+
+// Patch returns a write to the node itself, which must exist. Detail says what it does, as in "cordon".
+func (n *Node) Patch(patch cluster.NodePatch, detail string) work.Action {
+	patch.UID = n.Node.UID
+	return work.Action{Op: work.PatchNode, Node: n.Name, Patch: &patch, Cause: work.CauseRollout, Detail: detail}
 }
 
 // DeleteOutdated returns the deletion of a pod in favour of the node's goal.

@@ -38,7 +38,7 @@ func (l *List) WakeAt(at time.Time) {
 	}
 }
 
-// Op is a kind of write to a pod.
+// Op is a kind of write to a pod or a node.
 type Op string
 
 // The values of Op.
@@ -53,6 +53,8 @@ const (
 	// Mark and Unmark give a pod the guard's annotation, and take it away.
 	Mark   Op = "Mark"
 	Unmark Op = "Unmark"
+	// PatchNode writes Patch to the node. It is Overtaken if the node is no longer as that expects.
+	PatchNode Op = "PatchNode"
 )
 
 // Cause is why an action is taken.
@@ -87,12 +89,14 @@ func RemovalCause(code placement.Code) Cause {
 	}
 }
 
-// Action is one write to one pod.
+// Action is one write to one pod or node.
 type Action struct {
 	Op   Op
 	Node string
-	// Pod is the pod to be written; nil for Create.
+	// Pod is the pod to be written; nil for Create and PatchNode.
 	Pod *cluster.Pod
+	// Patch is that of PatchNode.
+	Patch *cluster.NodePatch
 	// PodName is the name to create the pod under. It is set after an earlier attempt, which may have landed, and must
 	// then be kept; otherwise the caller fills it in before Began.
 	PodName string
