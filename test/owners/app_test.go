@@ -51,7 +51,7 @@ const (
 	noWait time.Duration = 0
 )
 
-// install has a tool install a manifest under a cluster policy, and waits until it is guarded.
+// install has a tool install a manifest under a cluster policy, and checks that it waits for every node.
 func (c *cluster) install(t *testing.T, path string, open func(*app) tool) *app {
 	t.Helper()
 	text, err := os.ReadFile(path)
@@ -70,8 +70,16 @@ func (c *cluster) install(t *testing.T, path string, open func(*app) tool) *app 
 	}
 	a.soak(endless)
 	a.tool = open(a)
-	harness.Must(t, a.tool.deliver(a.first.manifest, harness.Timeout))
+	waited := make(chan error, 1)
+	go func() { waited <- a.tool.deliver(a.first.manifest, 2*harness.Timeout) }()
+	a.await(v1alpha1.PhaseProgressing, v1alpha1.ReasonSoaking)
+	harness.Equal(t, "the pods of a first install in its soak", len(a.Pods("")), 1)
+	a.wantHealth(a.first, false)
+	a.soak(short)
+	harness.Must(t, <-waited)
 	a.wantFinished(a.first)
+	a.soak(endless)
+	a.await(v1alpha1.PhaseStable)
 	a.observer = a.Observe("")
 	return a
 }
@@ -84,11 +92,11 @@ func (a *app) release(suffix string) release {
 	return release{strings.ReplaceAll(a.first.manifest, "image: "+a.first.image+"\n", "image: "+image+"\n"), image}
 }
 
-// soak gives the namespace the chart's default policy, but for the length of the canary's soak, which the first install does not wait for.
+// soak gives the namespace the chart's default policy, but for the length of the canary's soak.
 func (a *app) soak(length string) {
 	a.t.Helper()
 	a.Sandbox.ApplyClusterPolicy(a.t, a.Namespace, fmt.Sprintf(`{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %s}},
-  policy: {rollout: {onFailure: Rollback, firstInstall: AllAtOnce, waves: [{name: canary, count: 1, soak: %s}]}}}`, a.Namespace, length))
+  policy: {rollout: {onFailure: Rollback, waves: [{name: canary, count: 1, soak: %s}]}}}`, a.Namespace, length))
 }
 
 // read returns a manifest's objects. A DaemonSet or policy with no namespace gets the app's.

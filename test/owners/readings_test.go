@@ -40,12 +40,18 @@ func (a *app) readingOf(ds *unstructured.Unstructured) reading {
 // wantReadings checks that kstatus, Argo CD and kubectl all say whether the release is finished, and that its tool sees no drift.
 func (a *app) wantReadings(r release, done bool) {
 	a.t.Helper()
+	a.wantHealth(r, done)
+	harness.Equal(a.t, "the drift under "+r.image, a.tool.drift(r.manifest), nil)
+}
+
+// wantHealth leaves the tool alone, which may be at work.
+func (a *app) wantHealth(r release, done bool) {
+	a.t.Helper()
 	ds, err := a.daemonSets().Get(a.t.Context(), a.daemonSet.Name, metav1.GetOptions{})
 	harness.Must(a.t, err)
 	harness.Equal(a.t, "the readings of "+r.image, a.readingOf(ds), map[bool]reading{true: finished, false: unfinished}[done])
 	said := a.Kubectl("rollout", "status", "ds/"+a.daemonSet.Name, "--watch=false")
 	harness.Equal(a.t, "whether this is a success: "+said, strings.Contains(said, "successfully rolled out"), done)
-	harness.Equal(a.t, "the drift under "+r.image, a.tool.drift(r.manifest), nil)
 }
 
 // neverFinishes starts to watch the DaemonSet. Call the result once its template has gone from a release to another. That
