@@ -9,6 +9,8 @@ HELM_VERSION ?= 4.2.0
 HELM = $(CACHE)/helm-$(HELM_VERSION)/bin/helm
 HELM3 = $(CACHE)/helm-3.19.0/bin/helm
 DIST ?= dist
+LAST_RELEASE := $(shell sed -n 's/.*The last release is the commit `\([0-9a-f]*\)`.*/\1/p' docs/compatibility.md)
+RELEASED := $(CACHE)/release-$(LAST_RELEASE)
 REAL_KUBERNETES := $(CACHE)/kubernetes-1.34.3
 
 # Kubernetes learns its own version from the linker. Debug information would only slow the link.
@@ -58,7 +60,7 @@ simulate: ## Put the planner through 10,000 random histories of each kind
 simulate-harm: ## Count the false alarms and misses of gates.workloads on modelled clusters
 	$(GO_TEST) -timeout=0 -v ./internal/plan -run NoisyClusters -releases 1000
 
-bench: build ## Compare rollcall's cost with stock's, on Linux (NODES=500,5000; BENCH=Alone|Crowded|Guarded; PROFILES=DIR)
+bench: build ## Compare rollcall's cost with stock's, on Linux (NODES=500,5000; BENCH=Alone|Crowded|Guarded|NewCluster; PROFILES=DIR)
 	cd test/bench && go test -run '^$$' -bench '$(or $(BENCH),.)' -benchtime=1x -timeout=0 \
 		-args -nodes=$(NODES) -profiles=$(abspath $(PROFILES))
 
@@ -84,7 +86,14 @@ $(CACHE)/helm-%/bin/helm:
 	@command -v micromamba >/dev/null || { echo "micromamba is needed to fetch Helm $* from conda-forge: install it and put it on PATH, or give HELM=FILE" >&2; exit 1; }
 	micromamba create --yes --quiet --prefix "$(CACHE)/helm-$*" --override-channels --channel conda-forge kubernetes-helm=$*
 
-test-chart: build $(HELM) ## Install the chart with real Helm, and run the runbooks (needs micromamba, or HELM=FILE)
+$(RELEASED)/bin/rollcall:
+	@git cat-file -e $(LAST_RELEASE) || { echo "this clone lacks the last release, $(LAST_RELEASE): run git fetch --unshallow" >&2; exit 1; }
+	mkdir -p "$(RELEASED)" && git archive $(LAST_RELEASE) | tar -x -C "$(RELEASED)"
+	go -C "$(RELEASED)" build -buildvcs=false -o bin/rollcall ./cmd/rollcall
+
+test-chart: export ROLLCALL_RELEASE = $(RELEASED)
+test-chart: build $(HELM) $(RELEASED)/bin/rollcall ## Install the chart with real Helm, run the runbooks, and upgrade from the last release (needs micromamba, or HELM=FILE)
+	$(GO_TEST) -run LastRelease ./test/manual
 	ROLLCALL_HELM_BINARY="$(abspath $(HELM))" $(GO_TEST) -parallel 4 ./test/e2e/chart
 	ROLLCALL_HELM_BINARY="$(abspath $(HELM))" $(GO_TEST) -run Mode/helm ./test/e2e/config
 

@@ -16,6 +16,8 @@ const (
 	EnvRollcall = "ROLLCALL_BINARY"
 	// EnvKubernetes is a folder of Kubernetes binaries that every sandbox runs in place of the embedded ones.
 	EnvKubernetes = "ROLLCALL_KUBERNETES_BINARIES"
+	// EnvRelease is a folder with the files of the last release, and its bin/rollcall.
+	EnvRelease = "ROLLCALL_RELEASE"
 )
 
 // SandboxBinary returns the absolute path of rollcall-sandbox.
@@ -59,4 +61,14 @@ func InCheckout(t testing.TB, path string) string {
 	root, err := Root()
 	Must(t, err)
 	return filepath.Join(root, path)
+}
+
+// LastRelease returns the folder of the release that docs/compatibility.md names. It skips a test that is given none.
+func LastRelease(t testing.TB) string {
+	t.Helper()
+	dir := os.Getenv(EnvRelease)
+	if dir == "" {
+		t.Skip("make test-chart runs this, with the last release")
+	}
+	return dir
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
+	"os"
 	"path"
 	"regexp"
 	"strings"
@@ -15,6 +16,7 @@ import (
 
 	"rollcall.dev/rollcall/internal/cli"
 	"rollcall.dev/rollcall/internal/text"
+	"rollcall.dev/rollcall/test/harness"
 )
 
 var (
@@ -94,6 +96,12 @@ func parse(args []string) error {
 
 func TestCommandLinesParse(t *testing.T) {
 	checkCommands(t, checkout).wantNone(t)
+}
+
+func TestTheLastReleasesManualStillHolds(t *testing.T) {
+	released := os.DirFS(harness.LastRelease(t))
+	checkCommands(t, released).wantNone(t)
+	checkManifests(t, released).wantNone(t)
 }
 
 func TestWrongCommandLinesAreFound(t *testing.T) {

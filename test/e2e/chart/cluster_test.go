@@ -99,16 +99,22 @@ func programs(t *testing.T) string {
 	return dir
 }
 
-// localChart returns a copy of the chart whose Service has the process's port, and whose time limits outlast a starved
-// machine. With a Lease that long, no controller leads unless the last one released it.
+// localChart returns a copy of the chart that is fit for the sandbox.
 func (c *cluster) localChart() string {
 	c.t.Helper()
 	dir := filepath.Join(c.t.TempDir(), "rollcall")
 	harness.Must(c.t, os.CopyFS(dir, os.DirFS(shippedChart(c.t))))
-	rewrite(c.t, filepath.Join(dir, "values.yaml"), "servicePort: 443", "servicePort: "+c.webhookPort, "  port: 0", "  port: "+c.webhookPort,
+	c.fitToSandbox(dir, "  port: 0")
+	return dir
+}
+
+// fitToSandbox gives a chart's Service the process's port, and the chart time limits that outlast a starved machine. With a Lease
+// that long, no controller leads unless the last one released it.
+func (c *cluster) fitToSandbox(dir, portValue string) {
+	c.t.Helper()
+	rewrite(c.t, filepath.Join(dir, "values.yaml"), "servicePort: 443", "servicePort: "+c.webhookPort, portValue, "  port: "+c.webhookPort,
 		"leaseDuration: 15s", "leaseDuration: 1h", "renewDeadline: 10s", "renewDeadline: 2m")
 	rewrite(c.t, filepath.Join(dir, "files/webhooks.yaml"), "timeoutSeconds: 3\n", "timeoutSeconds: 30\n", "timeoutSeconds: 10\n", "timeoutSeconds: 30\n")
-	return dir
 }
 
 func (c *cluster) set(variable, value string) { c.env = append(c.env, variable+"="+value) }
@@ -150,7 +156,11 @@ func (c *cluster) runContainer(container corev1.Container, identity ...string) *
 	c.t.Helper()
 	health := harness.FreeAddress(c.t)
 	local := []string{"--health-probe-bind-address=" + health, "--metrics-bind-address=0", "--webhook-host=127.0.0.1"}
-	p := c.Sandbox.Spawn(c.t, "rollcall", c.Sandbox.RollcallCommand(c.t, slices.Concat(container.Args, local, identity)...))
+	cmd := c.Sandbox.RollcallCommand(c.t, slices.Concat(container.Args, local, identity)...)
+	if strings.HasSuffix(container.Image, ":"+releasedTag) {
+		cmd.Path = releasedBinary(c.t)
+	}
+	p := c.Sandbox.Spawn(c.t, "rollcall", cmd)
 	r := &replica{Process: p, mode: modeOf(container)}
 	c.t.Cleanup(func() {
 		log := p.Log()
