@@ -39,12 +39,6 @@ type ownWrite struct {
 	version string
 }
 
-// reduced is a listed object after Transformer.
-type reduced[T any] struct {
-	key   string
-	value *T
-}
-
 var _ cache.TransformingStore = (*store[metav1.Object, struct{}])(nil)
 
 func newStore[O metav1.Object, T any](lock *sync.Mutex, key func(O) string, reduce func(O) *T, changed func(before, after *T)) *store[O, T] {
@@ -99,11 +93,11 @@ func (s *store[O, T]) confirmOwnWrite(key string, object O) bool {
 	return true
 }
 
-// Transformer lets the reflector reduce the objects of a streamed list as they arrive.
+// Transformer reduces the objects of a list as they arrive.
 func (s *store[O, T]) Transformer() cache.TransformFunc {
 	return func(untyped any) (any, error) {
 		if object, ok := untyped.(O); ok {
-			return reduced[T]{s.key(object), s.reduce(object)}, nil
+			return reducedObject[T]{s.key(object), s.reduce(object)}, nil
 		}
 		return untyped, nil
 	}
@@ -114,7 +108,7 @@ func (s *store[O, T]) Replace(list []any, version string) error {
 	transform := s.Transformer()
 	for _, untyped := range list {
 		untyped, _ = transform(untyped)
-		item, ok := untyped.(reduced[T])
+		item, ok := untyped.(reducedObject[T])
 		if !ok {
 			return fmt.Errorf("a list held an unexpected %T", untyped)
 		}

@@ -97,12 +97,10 @@ func (c *Controller) optional(resource string, once func(context.Context) error)
 }
 
 // reflector returns a function that lists a resource into a store and applies its changes until the watch breaks.
-func reflector[L runtime.Object](from source[L], example runtime.Object, store cache.ReflectorStore) func(context.Context) error {
+func reflector[L runtime.Object](from source[L], example runtime.Object, store cache.TransformingStore) func(context.Context) error {
 	lister := &cache.ListWatch{
-		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			// Ask for a consistent list: the API server's watch cache may lack our own writes.
-			options.ResourceVersion = ""
-			return from.List(ctx, options)
+		ListWithContextFunc: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+			return listReduced(ctx, from, store.Transformer())
 		},
 		WatchFuncWithContext: from.Watch,
 	}
