@@ -123,6 +123,10 @@ type Rollout struct {
 	// worked with, and gives it to new stable pods while the template is another. Rollout has every pod use copies, so that a
 	// change to a ConfigMap goes through the waves. Ignore leaves ConfigMaps to Kubernetes. It defaults to Restore.
 	Config ConfigHandling `json:"config,omitempty"`
+	// PrePull says which nodes pull a release's images while their pod still runs, so that an image which cannot be pulled
+	// costs no pod. FirstWave, the default, has the nodes of the first wave do so. All has every node, which shortens the time
+	// that each is without the daemon. Never has none.
+	PrePull PrePull `json:"prePull,omitempty"`
 	// Gates are the checks that decide whether the new revision is healthy.
 	// +kubebuilder:default={}
 	Gates *Gates `json:"gates,omitempty"`

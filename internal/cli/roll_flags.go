@@ -60,12 +60,15 @@ type paceFlags struct {
 	minInterval, soak, progressDeadline time.Duration
 	spreadBy, eachValueOf, confirm      string
 	waves, nodeConditions               []string
+	prePull                             string
 	ignoreWorkloads                     bool
 	maxRestarts                         int32
 }
 
 // defaultPace is that of a policy with an empty spec.rollout.
 var defaultPace = policy.Compile(&v1alpha1.DaemonSetPolicy{Spec: v1alpha1.DaemonSetPolicySpec{Rollout: &v1alpha1.Rollout{}}}).Rollout
+
+var prePulls = []string{string(v1alpha1.PrePullFirstWave), string(v1alpha1.PrePullAll), string(v1alpha1.PrePullNever)}
 
 var confirmations = map[string]v1alpha1.Approval{"": v1alpha1.ApprovalAuto, "wave": v1alpha1.ApprovalManual, "node": v1alpha1.ApprovalEachNode}
 
@@ -85,6 +88,8 @@ func (f *paceFlags) addTo(cmd *cobra.Command) {
 	f.set.Var(&f.maxFailedNodes, "max-failed-nodes", "How many of the updated nodes may fail without failing the roll; a percentage is rounded down (default "+defaultPace.MaxFailedNodes.String()+")")
 	f.set.BoolVar(&f.ignoreWorkloads, "ignore-workloads", false, "Do not fail when other pods suffer on the updated nodes")
 	f.set.StringSliceVar(&f.nodeConditions, "node-conditions", nil, "Fail when one of these conditions, such as KernelDeadlock, turns true on a node after its update")
+	f.set.StringVar(&f.prePull, "pre-pull", "", "Which nodes pull the new images before their pod is deleted: FirstWave, All or Never (default "+string(defaultPace.PrePull)+")")
+	completeFlag(cmd, "pre-pull", cobra.FixedCompletions(prePulls, cobra.ShellCompDirectiveNoFileComp))
 	completeFlag(cmd, "confirm", cobra.FixedCompletions([]string{"node", "wave"}, cobra.ShellCompDirectiveNoFileComp))
 }
 
@@ -113,6 +118,8 @@ func (f *paceFlags) validate() error {
 		return fmt.Errorf("--%s cannot be combined with --policy, which gives the waves; put it in the file's spec.rollout.waves", waveFlags[i])
 	case !known:
 		return fmt.Errorf("--confirm must be node or wave, not %q", f.confirm)
+	case f.set.Changed("pre-pull") && !slices.Contains(prePulls, f.prePull):
+		return fmt.Errorf("--pre-pull must be FirstWave, All or Never, not %q", f.prePull)
 	case f.progressDeadline == 0:
 		return errors.New("--progress-deadline must be longer than 0")
 	case f.spreadBy != "" && (f.canary.value == nil || f.canarySize() == nil):
@@ -146,6 +153,7 @@ func (f *paceFlags) applyTo(rollout *v1alpha1.Rollout) (err error) {
 		"max-down":          func() { rollout.MaxDown = f.maxDown.value },
 		"min-interval":      func() { rollout.MinInterval = v1alpha1.Duration(f.minInterval.String()) },
 		"max-failed-nodes":  func() { rollout.Gates.MaxFailedNodes = f.maxFailedNodes.value },
+		"pre-pull":          func() { rollout.PrePull = v1alpha1.PrePull(f.prePull) },
 		"max-restarts":      func() { rollout.Gates.MaxRestarts = &f.maxRestarts },
 		"progress-deadline": func() { rollout.Gates.ProgressDeadline = v1alpha1.Duration(f.progressDeadline.String()) },
 	} {

@@ -21,6 +21,8 @@ import (
 type cachedPod struct {
 	// pod is for the planners; nil if the pod's controller is not a DaemonSet.
 	pod *cluster.Pod
+	// helper is nil for any but a helper pod.
+	helper *cluster.Helper
 	// forLedger is for the deletion record; nil unless a DaemonSet controls the pod.
 	forLedger *ledger.Pod
 	// asNeighbour is for the gate workloads of every other DaemonSet.
@@ -50,7 +52,7 @@ type cachedNamespace struct {
 
 // reducePod may be given a lean pod, which lacks most of its spec.
 func (c *clusterCache) reducePod(pod *corev1.Pod) *cachedPod {
-	cached := cachedPod{workloadNode: intern(cluster.WorkloadNode(pod)), asNeighbour: workload.NewPod(pod)}
+	cached := cachedPod{workloadNode: intern(cluster.WorkloadNode(pod)), asNeighbour: workload.NewPod(pod), helper: cluster.NewHelper(pod)}
 	if cluster.IsClaimable(pod) {
 		cached.pod, cached.createdByStock = c.labels.internPod(cluster.NewPod(pod)), cluster.IsDaemon(pod) && cluster.CreatedByStock(pod)
 		cached.forLedger = ledger.NewPod(pod, cached.pod)

@@ -125,6 +125,7 @@ func (c *clusterCache) podChanged(before, after *cachedPod) {
 	was, is := ptr.Deref(before, cachedPod{}), ptr.Deref(after, cachedPod{})
 	c.observer.PodChanged(was.forLedger, is.forLedger, after == nil, c.pods.changedAt, c.clock.Now())
 	c.neighbourChanged(was.asNeighbour, after)
+	c.helperChanged(was.helper, is.helper)
 	if was.workloadNode != is.workloadNode {
 		c.countWorkload(was.workloadNode, -1)
 		c.countWorkload(is.workloadNode, 1)
@@ -219,6 +220,9 @@ func (c *clusterCache) addDaemonSet(ds *cluster.DaemonSet) *daemonSetState {
 	for _, cached := range c.pods.items {
 		if cached.pod != nil && cached.pod.Namespace == ds.Namespace {
 			d.planner.SetPod(cached.pod)
+		}
+		if h := cached.helper; h != nil && h.Namespace == ds.Namespace && h.DaemonSet == ds.Name {
+			d.planner.SetHelper(h)
 		}
 	}
 	for _, stored := range c.revisions.items {

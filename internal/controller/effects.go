@@ -72,7 +72,7 @@ func (s *daemonSetSync) report(action work.Action, err error) {
 	}
 	log := s.logger().WithValues("action", action.Op, "pod", pod, "node", action.Node, "cause", action.Cause, "detail", action.Detail)
 	switch {
-	case err == nil && action.Cause == work.CauseGuard:
+	case err == nil && (action.Cause == work.CauseGuard || action.Cause == work.CauseHelper):
 		log.V(1).Info("Wrote pod")
 	case err == nil:
 		log.Info("Wrote pod")

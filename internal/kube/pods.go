@@ -49,7 +49,9 @@ func (c *Client) do(ctx context.Context, ds *cluster.DaemonSet, action work.Acti
 	switch action.Op {
 	case work.Create:
 		return c.createPod(ctx, ds, action)
-	case work.Delete:
+	case work.CreateHelper:
+		return c.createHelper(ctx, ds, action.Helper)
+	case work.Delete, work.DeleteHelper:
 		err := c.Typed.CoreV1().Pods(ds.Namespace).Delete(ctx, action.Pod.Name,
 			metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(action.Pod.UID))})
 		// Other conflicts, such as an admission webhook's, leave the pod in place.

@@ -154,6 +154,7 @@ func (a *auditor) checkAction(action work.Action) {
 		a.checkStock(action)
 		return
 	}
+	a.checkPulledFirst(action)
 	updates := action.Cause == work.CauseRollout || action.Cause == work.CauseRollback
 	switch action.Op {
 	case work.Create:
@@ -317,7 +318,7 @@ func (a *auditor) checkCompanion(decision plan.Decision) {
 	}
 	for _, action := range decision.Actions {
 		holdsSlot := slices.ContainsFunc(a.stored.Slots, func(s v1alpha1.Slot) bool { return s.Node == action.Node })
-		if action.Op != work.Delete || !holdsSlot {
+		if action.Cause != work.CauseHelper && (action.Op != work.Delete || !holdsSlot) {
 			a.failf("a companion did %s on %s, where it may only delete for a slot", action.Op, action.Node)
 		}
 		if action.Cause == work.CauseRollback && action.Revision.Generation == "" && (a.options.Mode != policy.Companion || (a.WebhookDown && a.Now.Sub(a.webhookLost) > 15*time.Second)) {

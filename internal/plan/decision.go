@@ -86,6 +86,7 @@ func (p *Planner) Plan(now time.Time) (d Decision) {
 		if p.policy != nil || p.managesPods() {
 			due.Add(p.act(&d, proceed))
 		}
+		due.Add(p.tendHelpers())
 	}
 
 	// 5. Send the checks that are needed and due.
@@ -131,7 +132,13 @@ func (p *Planner) decide(d *Decision, guarded guard.Result, due *work.List) (pro
 	}
 	tracked, slots := p.tracker.View()
 	tracked.MaxSlots = d.Config.MaxSlots
-	paced := pace.Decide(&p.view, tracked, slots, &p.checks, &p.remover, p.harms)
+	pulls := p.pulls.Round(&p.view, &tracked.Stored.Memory)
+	paced := pace.Decide(&p.view, tracked, slots, &p.checks, &p.remover, p.harms, pulls)
+	paced.Report = pulls.Report(paced.Report, slots.Len())
+	for _, node := range pulls.Started {
+		p.fleet.Touch(node)
+	}
+	due.Add(pulls.Work())
 	paced.Report.Message += slots.Note()
 	p.keeper.Amend(&p.view, &paced.Memory)
 	removals := p.remover.Plan(&p.view, paced.Removals)
@@ -206,6 +213,9 @@ func (p *Planner) Began(action work.Action, now time.Time) {
 	case work.Create, work.Delete, work.PatchNode:
 		p.writes.Began(action, now)
 		p.fleet.Touch(action.Node)
+	case work.CreateHelper, work.DeleteHelper:
+		p.helpers.Began(action)
+		p.fleet.Touch(action.Node)
 	case work.Mark, work.Unmark:
 		p.guard.Began(action, now)
 	default:
@@ -215,6 +225,10 @@ func (p *Planner) Began(action work.Action, now time.Time) {
 
 // Finished notes what became of an action. Unless it landed, message is the API server's or the client's.
 func (p *Planner) Finished(action work.Action, outcome work.Outcome, message string, now time.Time) {
+	if action.Cause == work.CauseHelper {
+		p.helpers.Finished(action, outcome, message, now)
+		p.fleet.Touch(action.Node)
+	}
 	if action.Op == work.Create {
 		p.queue.Created(outcome, now)
 	}

@@ -80,6 +80,10 @@ func TestHarmOn120NodesIsRolledBack(t *testing.T) {
 		{"two namespaces, a minute late", "cuts-1m", threeApps, nil, 1},
 		{"new pods", "blocks", oneApp, oneApp, 2},
 		{"new pods, a minute late", "blocks-1m", oneApp, oneApp, 2},
+		{"new pods, of which none is scheduled", "blocks", oneApp, nil, 2},
+		{"new pods, of which none is scheduled, a minute late", "blocks-1m", oneApp, nil, 2},
+		{"new pods, of which none is scheduled, with a controller that keeps restarting", "blocks", oneApp, []string{"restart"}, 2},
+		{"new pods, on nodes that run nothing", "blocks", nil, nil, 2},
 		{"new pods of a workload that is rolling", "blocks", append(oneApp, "app shop/web release"), oneApp, 2},
 		{"after the last node", "cuts-9m", withBystander, nil, 120},
 		{"after the last node, with a controller that keeps restarting", "cuts-9m", withBystander, []string{"restart"}, 120},
@@ -101,6 +105,9 @@ func TestHarmOn120NodesIsRolledBack(t *testing.T) {
 				}
 				for pod := range r.neighbours.index.Suffering() {
 					t.Errorf("a pod on %s still suffers", pod.Node())
+				}
+				if left := r.describeHelpers(); left != nil {
+					t.Error(left)
 				}
 				if said := fmt.Sprintf("%+v", status); strings.Contains(said, "shop") || strings.Contains(said, "web ") {
 					t.Errorf("the status names another namespace's workload: %s", said)

@@ -72,10 +72,11 @@ func play(a *auditor, commands []string) error {
 		}
 		return nil
 	}
-	calm := []string{"writes land", "webhook up", "lag 0s", "node all behave= up", "answer admission pass", "answer metrics pass", "answer dependencies pass"}
+	calm := []string{"writes land", "webhook up", "registry up", "lag 0s", "node all behave= up", "answer admission pass", "answer metrics pass", "answer dependencies pass"}
 	if err := do(slices.Concat(commands, calm, []string{"wait 40m"})...); err != nil {
 		return err
 	}
+	a.checkNoHelpers()
 	if a.checkStatus(); a.Policy != nil {
 		a.checkAtRest()
 	}
@@ -106,6 +107,7 @@ func play(a *auditor, commands []string) error {
 	}
 	a.checkStatus()
 	a.checkCovered()
+	a.checkNoHelpers()
 	return a.violation
 }
 
@@ -206,7 +208,7 @@ func (d dice) history() []string {
 func (d dice) event() string {
 	switch n := d.IntN(100); {
 	case n < 18:
-		return "apply image=" + d.pick("v1", "v2", "v3", "v4", "crash", "unready", "late", "fatal", "huge", "evict", "flap", "stuck")
+		return "apply image=" + d.pick("v1", "v2", "v3", "v4", "crash", "unready", "late", "fatal", "huge", "evict", "flap", "stuck", "missing", "slow")
 	case n < 22:
 		return "apply " + d.pick("pool=main", "pool=staging", "pool=typo", "pool=", "pool=", "tolerate=all", "tolerate=")
 	case n < 25:
@@ -221,11 +223,13 @@ func (d dice) event() string {
 	case n < 67:
 		return "pod " + d.node() + " " + d.pick("delete", "delete", "orphan", "duplicate", "crash", "unready", "healthy", "evict", "succeed", "pressure", "blip")
 	case n < 72:
-		return "writes " + d.pick("land", "land", "land", "refuse-creates", "refuse-deletes", "lose-answers", "lose-requests")
+		return "writes " + d.pick("land", "land", "land", "refuse-creates", "refuse-deletes", "lose-answers", "lose-requests", "refuse-helpers")
 	case n < 75:
 		return "lag " + d.pick("0s", "0s", "1s", "5s")
 	case n < 79 && (d.companion || d.guarded):
 		return "webhook " + d.pick("down", "up")
+	case n == 81 && d.paced:
+		return d.pick("registry down", "registry up", "delete-helpers")
 	case n < 82 || !d.paced:
 		return "restart"
 	case n < 93:
@@ -248,7 +252,7 @@ func (d dice) policy() string {
 	rarely := func(field string) string { return d.pick(field, "", "", "", "", "") }
 	return "policy {rollout: {waves: [" + strings.Join(waves, ", ") + "], onFailure: " + d.pick("Halt", "Rollback", "Rollback") +
 		", gates: {progressDeadline: 1m" + rarely(", prometheus: [{name: drops, query: 'drops[20s]', max: '1'}]") + "}" +
-		d.pick("", ", maxUnavailable: 1", ", maxUnavailable: 2") + d.pick("", ", maxDown: 50%") + rarely(", minInterval: 10s") +
+		d.pick("", ", maxUnavailable: 1", ", maxUnavailable: 2") + d.pick("", ", maxDown: 50%") + rarely(", minInterval: 10s") + d.pick("", "", ", prePull: All", ", prePull: Never") +
 		rarely(", nodePreparation: WaitForDrain") + rarely(", waitFor: [{kind: Deployment, name: boss}]") +
 		rarely(", windows: [{cron: '*/4 * * * *', duration: 2m}]") + "}" +
 		d.pick("", "", ", removal: {limit: 1, grace: 5s}", ", removal: {limit: 30%}") + rarely(", eligibility: {notReady: Hold, noScheduleTaint: Remove}") + "}"

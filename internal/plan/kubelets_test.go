@@ -24,7 +24,7 @@ const (
 // kubelets run a simulated cluster's pods. A pod behaves as it is told, else as its node is told, else as its image
 // is named: crash, unready, late (crashes after a while), flap (is Ready for a moment before each crash), blip (restarts
 // once, too briefly to be unready), stuck (never starts), fatal (takes its node down after a while), lethal (does so at once), panic (reboots it after a
-// while), wobble (is unready now and then), huge (does not fit), evict, pressure
+// while), wobble (is unready now and then), huge (does not fit), missing or invalid (cannot be pulled), evict, pressure
 // (is evicted for the node's sake) or succeed. Anything else is healthy.
 type kubelets struct {
 	c            *sim.Cluster
@@ -188,6 +188,10 @@ func (k kubelets) run(pod *cluster.Pod) (again time.Duration) {
 	}
 	if behavior == "huge" && !pod.Bound {
 		pod.Trouble = &cluster.Trouble{Kind: cluster.Unschedulable}
+		return 0
+	}
+	if behavior == "missing" || behavior == "invalid" {
+		pod.Bound, pod.Ready, pod.Trouble = true, false, &cluster.Trouble{Kind: cluster.ImagePull, Container: "agent"}
 		return 0
 	}
 	age := k.c.Now.Sub(c.since)

@@ -3,6 +3,7 @@ package plan_test
 import (
 	"flag"
 	"fmt"
+	"maps"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -63,6 +64,14 @@ func newNoisy(t testing.TB, seed uint64, size int) *noisy {
 	c.every(time.Minute, c.scaleUp)
 	c.every(10*time.Minute, c.failEverywhere)
 	c.every(10*time.Minute, func() { c.loseNode(pickOne(c.random, c.nodes...), c.between(60, 420)) })
+	// These draw from a source of their own, so that the rest of a seed's cluster is the same with them.
+	addresses := rand.New(rand.NewPCG(seed, 18))
+	for _, node := range c.nodes {
+		c.hindrance[node] = map[int]string{0: "no-address", 1: "full"}[addresses.IntN(20)]
+	}
+	if addresses.IntN(10) == 0 {
+		c.After(time.Duration(180+addresses.IntN(180))*time.Second, func() { c.exhaustAddresses(addresses) })
+	}
 	c.run("wait 3m")
 	if c.random.IntN(4) == 0 {
 		c.After(c.between(0, 600), c.zoneOutage)
@@ -195,9 +204,20 @@ func (c *noisy) zoneOutage() {
 	}
 }
 
+// exhaustAddresses leaves no address for a helper pod, for 2 to 7 minutes, in one zone or in all.
+func (c *noisy) exhaustAddresses(random *rand.Rand) {
+	zone, before := pickOne(random, "z0", "z1", "z2", "", ""), maps.Clone(c.hindrance)
+	for _, node := range c.nodes {
+		if zone == "" || c.Nodes[node].Labels[corev1.LabelTopologyZone] == zone {
+			c.hindrance[node] = "no-address"
+		}
+	}
+	c.After(time.Duration(120+random.IntN(300))*time.Second, func() { c.hindrance = before })
+}
+
 // roll releases an image, and runs until it has failed or its probation is over.
 func (c *noisy) roll(image string) {
-	c.run("apply max-unavailable="+pickOne(c.random, "1", "10%")+" image="+image, "wait 30s")
+	c.run("apply host-network max-unavailable="+pickOne(c.random, "1", "10%")+" image="+image, "wait 30s")
 	for end := c.Now.Add(time.Hour); c.Now.Before(end); c.run("wait 10s") {
 		if status := &c.Policy.Status; len(status.FailedRevisions) > 0 || (status.Progress == nil && status.ProbationStart == nil) {
 			return

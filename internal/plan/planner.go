@@ -24,7 +24,9 @@ import (
 	"rollcall.dev/rollcall/internal/plan/expectations"
 	"rollcall.dev/rollcall/internal/plan/guard"
 	"rollcall.dev/rollcall/internal/plan/harm"
+	"rollcall.dev/rollcall/internal/plan/helper"
 	"rollcall.dev/rollcall/internal/plan/manage"
+	"rollcall.dev/rollcall/internal/plan/prepull"
 	"rollcall.dev/rollcall/internal/plan/queue"
 	"rollcall.dev/rollcall/internal/plan/removal"
 	"rollcall.dev/rollcall/internal/plan/rollout"
@@ -79,6 +81,8 @@ type Planner struct {
 	writes  *expectations.Store
 	tracker *rollout.Tracker
 	harms   *harm.Tracker
+	helpers *helper.Pods
+	pulls   *prepull.Tracker
 	checks  check.Cache
 	remover removal.Remover
 	manager *manage.Manager
@@ -94,7 +98,8 @@ func New(ds *cluster.DaemonSet, options Options) *Planner {
 	p.guard = guard.New(options.StockUsers)
 	p.keeper.Active = options.KeepsConfig
 	p.stale.spec, p.stale.history, p.stale.memory = true, true, true
-	p.tracker, p.harms = rollout.New(&p.view), harm.New(options.Neighbours)
+	p.helpers = helper.New()
+	p.tracker, p.harms, p.pulls = rollout.New(&p.view), harm.New(options.Neighbours, p.helpers), prepull.New(p.helpers)
 	return p
 }
 

@@ -77,6 +77,7 @@ func (p *Planner) refresh() {
 	if ds.Rollout = next; change == rollout.Reset {
 		p.checks.Reset()
 	}
+	p.pulls.Update(ds)
 	if p.keeper.Update(ds) {
 		change = max(change, rollout.NodesAffected)
 	}
@@ -117,6 +118,9 @@ func (p *Planner) assess(e *fleet.Entry) {
 	}
 	due = p.guard.Assess(n, p.tracker.HoldsSlot(e), due)
 	due.Add(p.keeper.Assess(n, p.tracker.HoldsSlot(e), len(due.Actions) > 0))
+	unpullable, pull := p.pulls.Assess(n, p.tracker.HoldsSlot(e))
+	n.Unpullable = unpullable
+	due.Add(pull)
 	wave, update := p.tracker.Assess(n, len(due.Actions) > 0)
 	due.Add(update)
 	p.harms.Assess(n)
@@ -139,5 +143,6 @@ func (p *Planner) forget(node string) {
 	p.keeper.Remove(node)
 	p.tracker.Remove(node)
 	p.harms.Remove(node)
+	p.pulls.Remove(node)
 	p.queue.Remove(node)
 }

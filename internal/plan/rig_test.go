@@ -37,6 +37,7 @@ type rig struct {
 
 	kubelets
 	podWatch
+	registry
 	endpoints
 	neighbours    *neighbours
 	template      corev1.PodTemplateSpec
@@ -45,7 +46,7 @@ type rig struct {
 	results       map[check.Kind]check.State
 	// cycle is set while a failing waitFor is due to a cycle.
 	cycle bool
-	// writes is how the server treats writes: "", "refuse-creates", "refuse-deletes", "refuse-marks", "lose-answers" or "lose-requests".
+	// writes is how the server treats writes: "", "refuse-creates", "refuse-deletes", "refuse-marks", "refuse-helpers", "lose-answers" or "lose-requests".
 	writes string
 	// templates are those of every revision that there has been, by hash.
 	templates map[string]*cluster.Template
@@ -74,7 +75,7 @@ func newRig() *rig {
 		r.readConfig(pod, rev)
 	}
 	r.noteTemplate()
-	r.Stopping = r.stop
+	r.Stopping, r.Helping, r.hindrance = r.stop, r.help, map[string]string{}
 	r.Effects, r.Delay = faultyServer{r.Effects, r}, r.delay
 	r.Check = r.check
 	return r
@@ -112,6 +113,7 @@ func (r *rig) newTemplate() *cluster.Template {
 func (r *rig) admit(action work.Action) (lands bool, told work.Outcome) {
 	switch {
 	case r.writes == "refuse-creates" && action.Op == work.Create, r.writes == "refuse-deletes" && action.Op == work.Delete,
+		r.writes == "refuse-helpers" && action.Op == work.CreateHelper,
 		r.writes == "refuse-marks" && action.Op == work.Mark, r.nodeBehavior[action.Node] == "refuse" && action.Op == work.Create:
 		return false, work.Refused
 	case r.writes == "lose-answers":
@@ -147,7 +149,7 @@ var steering = map[string]policy.Command{
 func (r *rig) do(line string) error {
 	verb, rest, _ := strings.Cut(line, " ")
 	args := strings.Fields(rest)
-	if r.editConfig(verb, args) {
+	if r.editConfig(verb, args) || r.editHelpers(verb, args) {
 		return nil
 	}
 	switch verb {

@@ -98,7 +98,7 @@ func (p *Planner) Survey() Survey {
 
 // waitOf asks each part in turn why a node waits.
 func (p *Planner) waitOf(n *view.Node) *work.Wait {
-	wait := cmp.Or(p.remover.Wait(n), p.guard.Wait(n))
+	wait := cmp.Or(p.remover.Wait(n), p.guard.Wait(n), p.pulls.Wait(n))
 	if wait == nil && p.managesPods() {
 		wait = p.manager.BackoffWait(n.Name)
 	}

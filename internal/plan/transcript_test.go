@@ -98,7 +98,7 @@ func (s *scribe) take() string {
 		}
 		nodes = append(nodes, text)
 	}
-	lines := slices.Concat(s.lines, []string{strings.TrimSpace("nodes: " + strings.Join(nodes, " "))}, s.describeConfig())
+	lines := slices.Concat(s.lines, []string{strings.TrimSpace("nodes: " + strings.Join(nodes, " "))}, s.describeConfig(), s.describeHelpers())
 	if s.Policy != nil {
 		lines = append(lines, fmt.Sprintf("policy: %s: %s", s.Policy.Status.Phase, s.Policy.Status.Reason))
 		if guarded := meta.FindStatusCondition(s.Policy.Status.Conditions, v1alpha1.ConditionGuarded); guarded != nil && guarded.Status != metav1.ConditionTrue {

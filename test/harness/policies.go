@@ -48,7 +48,7 @@ func PolicyObject(t testing.TB, name, spec string) *unstructured.Unstructured {
 }
 
 // Brisk turns off the defaults of spec.rollout that a policy's spec, in YAML, does not set: the canary and its soak,
-// probation, maxFailedNodes, the gate workloads, and the limit and grace of removals. It is for tests of something else, which would only wait
+// pre-pull, probation, maxFailedNodes, the gate workloads, and the limit and grace of removals. It is for tests of something else, which would only wait
 // for those. The result is one line, so it fits anywhere in a manifest.
 func Brisk(t testing.TB, spec string) string {
 	t.Helper()
@@ -63,6 +63,7 @@ func Brisk(t testing.TB, spec string) string {
 			rollout.Waves[i].Soak = cmp.Or(rollout.Waves[i].Soak, "0s")
 		}
 		rollout.FirstInstall = cmp.Or(rollout.FirstInstall, v1alpha1.FirstInstallAllAtOnce)
+		rollout.PrePull = cmp.Or(rollout.PrePull, v1alpha1.PrePullNever)
 		rollout.Probation = cmp.Or(rollout.Probation, "0s")
 		rollout.Gates = cmp.Or(rollout.Gates, &v1alpha1.Gates{})
 		rollout.Gates.MaxFailedNodes = cmp.Or(rollout.Gates.MaxFailedNodes, new(intstr.FromInt32(0)))

@@ -408,6 +408,16 @@ spec:
                     - Halt
                     - Rollback
                     type: string
+                  prePull:
+                    description: |-
+                      PrePull says which nodes pull a release's images while their pod still runs, so that an image which cannot be pulled
+                      costs no pod. FirstWave, the default, has the nodes of the first wave do so. All has every node, which shortens the time
+                      that each is without the daemon. Never has none.
+                    enum:
+                    - FirstWave
+                    - All
+                    - Never
+                    type: string
                   probation:
                     description: |-
                       Probation is how long the gates go on after the last wave, while the phase is already Stable. A gate that fails in

@@ -46,6 +46,7 @@ const (
 	NarrowedAtAdmission Code = "NarrowedAtAdmission"
 	MissingObject       Code = "MissingObject"
 	MissingPullSecret   Code = "MissingPullSecret"
+	ImageNotPullable    Code = "ImageNotPullable"
 	KeepsBeingEvicted   Code = "KeepsBeingEvicted"
 	NotChecked          Code = "NotChecked"
 
@@ -90,6 +91,7 @@ var weights = map[Code]weight{
 	ApplyRefused:     failsAlways,
 	PodRefused:       failsChange,
 	MissingObject:    failsChange,
+	ImageNotPullable: failsChange,
 
 	// Where these keep a pod from running, the outcome is Stalls or StaysPending.
 	SchedulingGated:     warns,

@@ -21,8 +21,10 @@ import (
 // fitCache tells, as admission, the scheduler and the kubelet would, what becomes of a DaemonSet's new pod on its node. It keeps
 // the answers, because every simulation of a preview needs the same ones.
 type fitCache struct {
-	cluster   *Cluster
-	namespace string
+	// unpullable is nil unless an image of the new template is known to be so.
+	unpullable *cluster.PullError
+	cluster    *Cluster
+	namespace  string
 	// own are the DaemonSet's pods in the snapshot, and served the nodes on which one is Ready.
 	own    map[types.UID]bool
 	served map[string]bool

@@ -54,6 +54,10 @@ func (k *kubelet) addExisting(pod *cluster.Pod) {
 
 func (k *kubelet) start(pod *cluster.Pod, r *revision.Revision) {
 	k.pods[pod.Node] = append(k.pods[pod.Node], pod.UID)
+	if trouble := k.pullTrouble(r); trouble != nil {
+		k.sim.ChangePod(pod.UID, func(pod *cluster.Pod) { pod.Bound, pod.Trouble = true, trouble })
+		return
+	}
 	k.schedule(pod, k.fits.podOf(r.Template))
 }
 

@@ -54,6 +54,7 @@ func (s *simulation) report(result *Result, applied *plan.Survey) {
 		s.reportUnchanged(result, &s.end.Nodes[i])
 	}
 	result.Removals, result.Holds, result.Blocks = merge(result.Removals), merge(result.Holds), merge(result.Blocks)
+	result.PrePull = s.prePull
 	result.Stalls, result.Waves, result.Probation = s.stalls(), s.waves, s.probation
 	result.Rollback = applied.Stable != nil && applied.History.Current.Is(applied.Stable.Hash) &&
 		slices.ContainsFunc(s.changes, func(c *nodeChange) bool { return c.deletion != nil && c.deletion.Cause == work.CauseRollback })

@@ -177,7 +177,7 @@ func (c *Cluster) fill(r *Result, change Change, live *unstructured.Unstructured
 	p.applied = p.after.Planner(c.now).Survey()
 	p.allowForLateGuard()
 	p.startups, p.fits = newStartups(p.after), newFitCache(c, p.before, p.after, change.DryRun)
-	p.fits.lasting = p.lastingTroubles(live)
+	p.fits.lasting, p.fits.unpullable = p.lastingTroubles(live), p.unpullable()
 	err = p.preview(policyGiven)
 	c.warnInstallLate(p)
 	p.describeGates(c.snapshot)
@@ -225,6 +225,7 @@ func (p *previewer) preview(policyGiven bool) error {
 		if counts := p.applied.Counts; counts.Updated < counts.Desired {
 			r.Awaited = run.awaited
 		}
+		p.warnUnpullable()
 		p.warnOfChange(run)
 		if err := p.estimate(run); err != nil {
 			return err

@@ -60,6 +60,8 @@ type Result struct {
 	// ForNextTemplate is set when no pod is replaced now, so that the rest is about the next change of the template.
 	ForNextTemplate bool   `json:"rehearsal,omitempty"`
 	Waves           []Wave `json:"waves"`
+	// PrePull is nil if no node pulls the images first.
+	PrePull *PrePull `json:"prePull,omitempty"`
 	// Gates are those that will judge the waves.
 	Gates []Gate `json:"gates"`
 	// Stops are where the rollout waits for something that the preview takes as given at once.

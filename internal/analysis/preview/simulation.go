@@ -29,6 +29,8 @@ type simulation struct {
 	changes []*nodeChange
 	byNode  map[string]*nodeChange
 	waves   []Wave
+	// prePull is nil if no node has pulled first.
+	prePull *PrePull
 	// stages has the same waves.
 	stages []*stage
 	stops  []Finding
@@ -69,7 +71,7 @@ func (p *previewer) simulate(in *snapshot.Inputs) (*simulation, error) {
 		sim: s.sim, startups: p.startups, fits: p.fits, ready: s.turnedReady,
 		pods: map[string][]types.UID{}, pending: map[types.UID]*newPod{},
 	}
-	s.sim.Hooks = sim.Hooks{Started: s.kubelet.start, Stopping: s.kubelet.stop, Acted: s.record, Check: s.check, Stepped: s.steer}
+	s.sim.Hooks = sim.Hooks{Started: s.kubelet.start, Stopping: s.kubelet.stop, Acted: s.record, Check: s.check, Stepped: s.steer, Helping: s.help}
 	s.sim.SetPolicy(s.withoutOutsideWaits(in.Policy))
 	for _, node := range in.Nodes {
 		s.sim.SetNode(node)

@@ -25,6 +25,8 @@ import (
 type Hooks struct {
 	// Started stands in for the scheduler and the kubelet. It is called with each new pod, and may use SetPod and After.
 	Started func(pod *cluster.Pod, r *revision.Revision)
+	// Helping is called with each new helper pod before it is stored, and may edit it. By default it has its images at once.
+	Helping func(pod *cluster.Helper, h *revision.Helper)
 	// Stopping is called with each bound pod that is deleted, and should call RemovePod. By default the pod goes at once.
 	Stopping func(pod *cluster.Pod)
 	// Delay is given the delivery of each pod event to the planner, to run when it likes. By default that is at once.
@@ -41,11 +43,13 @@ type Hooks struct {
 type Cluster struct {
 	Hooks
 
-	Now        time.Time
-	DaemonSet  *cluster.DaemonSet
-	Policy     *v1alpha1.DaemonSetPolicy
-	Nodes      map[string]*cluster.Node
-	Pods       map[types.UID]*cluster.Pod
+	Now       time.Time
+	DaemonSet *cluster.DaemonSet
+	Policy    *v1alpha1.DaemonSetPolicy
+	Nodes     map[string]*cluster.Node
+	Pods      map[types.UID]*cluster.Pod
+	// Helpers are by name.
+	Helpers    map[string]*cluster.Helper
 	Revisions  map[types.UID]*revision.Stored
 	ConfigMaps ConfigMaps
 	Planner    *plan.Planner
@@ -74,7 +78,7 @@ type Cluster struct {
 	// due is set when an input has changed since the last plan. The wakes are when the two planners are to run again.
 	due                    bool
 	plannerWake, stockWake time.Time
-	serial                 int
+	serial, helpersMade    int
 }
 
 type event struct {
@@ -88,6 +92,7 @@ func New(ds *cluster.DaemonSet, now time.Time) *Cluster {
 	c := &Cluster{
 		Now: now.Truncate(work.Resolution), DaemonSet: ds,
 		Nodes: map[string]*cluster.Node{}, Pods: map[types.UID]*cluster.Pod{}, Revisions: map[types.UID]*revision.Stored{},
+		Helpers:  map[string]*cluster.Helper{},
 		podNames: map[string]bool{}, podsOn: map[string]map[types.UID]*cluster.Pod{}, StockUser: cluster.StockUser,
 		timeline: btree.NewG(16, func(a, b event) bool { return cmp.Or(a.at.Compare(b.at), cmp.Compare(a.serial, b.serial)) < 0 }),
 	}
@@ -109,6 +114,9 @@ func (c *Cluster) SetOptions(options plan.Options) {
 func (c *Cluster) NewPlanner() *plan.Planner {
 	p := c.load(c.options, false)
 	p.SetPolicy(c.Policy)
+	for _, pod := range c.Helpers {
+		p.SetHelper(pod)
+	}
 	return p
 }
 
@@ -164,6 +172,7 @@ func (c *Cluster) Recreate(ds *cluster.DaemonSet) {
 		}
 	}
 	maps.DeleteFunc(c.Revisions, func(_ types.UID, stored *revision.Stored) bool { return stored.Owner == c.DaemonSet.UID })
+	clear(c.Helpers)
 	c.DaemonSet, c.readHistory = ds, nil
 	c.SetOptions(c.options)
 }
@@ -249,11 +258,14 @@ func (c *Cluster) notifyPod(pod *cluster.Pod, apply func(*plan.Planner, *cluster
 		c.due = apply(c.stock, pod) || c.due
 	}
 	planner := c.Planner
-	deliver := func() { c.due = apply(planner, pod) || c.due }
+	c.deliver(func() { c.due = apply(planner, pod) || c.due })
+}
+
+func (c *Cluster) deliver(event func()) {
 	if c.Delay != nil {
-		c.Delay(deliver)
+		c.Delay(event)
 	} else {
-		deliver()
+		event()
 	}
 }
 

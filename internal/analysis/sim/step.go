@@ -99,6 +99,9 @@ func (e effects) NewPodName() string {
 }
 
 func (e effects) Write(_ context.Context, action work.Action) (work.Outcome, error) {
+	if action.Cause == work.CauseHelper {
+		return e.cluster.writeHelper(action), nil
+	}
 	if action.Op == work.PatchNode {
 		return e.cluster.patchNode(action), nil
 	}

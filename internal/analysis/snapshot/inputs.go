@@ -22,6 +22,7 @@ type Reduced struct {
 	// These are by namespace.
 	pods      map[string][]*cluster.Pod
 	revisions map[string][]*revision.Stored
+	helpers   map[string][]*cluster.Helper
 	policies  []*unstructured.Unstructured
 
 	neighbours func() *workload.Index
@@ -42,13 +43,14 @@ type Inputs struct {
 	// Pods and Revisions are those that the DaemonSet owns or could adopt, and the revisions that are kept for it.
 	Pods      []*cluster.Pod
 	Revisions []*revision.Stored
+	Helpers   []*cluster.Helper
 	// Neighbours returns the Ready pods of the whole snapshot. In a simulation no other pod would ever start or recover.
 	Neighbours func() *workload.Index
 }
 
 // Reduce does once the conversions that all of a snapshot's DaemonSets share.
 func (s *Snapshot) Reduce() *Reduced {
-	r := &Reduced{pods: map[string][]*cluster.Pod{}, revisions: map[string][]*revision.Stored{}, policies: s.Policies}
+	r := &Reduced{pods: map[string][]*cluster.Pod{}, revisions: map[string][]*revision.Stored{}, policies: s.Policies, helpers: map[string][]*cluster.Helper{}}
 	r.neighbours = sync.OnceValue(func() *workload.Index {
 		index := workload.NewIndex()
 		for _, object := range s.Pods {
@@ -61,6 +63,9 @@ func (s *Snapshot) Reduce() *Reduced {
 	workloads := cluster.Workloads{}
 	for _, pod := range s.Pods {
 		workloads.Add(cluster.WorkloadNode(pod), 1)
+		if helper := cluster.NewHelper(pod); helper != nil {
+			r.helpers[pod.Namespace] = append(r.helpers[pod.Namespace], helper)
+		}
 		if cluster.IsClaimable(pod) {
 			r.pods[pod.Namespace] = append(r.pods[pod.Namespace], cluster.NewPod(pod))
 		}
@@ -92,6 +97,11 @@ func (r *Reduced) Inputs(object *unstructured.Unstructured) (*Inputs, error) {
 	for _, pod := range r.pods[ds.Namespace] {
 		if ds.Claim(&pod.Meta) != cluster.Foreign {
 			in.Pods = append(in.Pods, pod)
+		}
+	}
+	for _, helper := range r.helpers[ds.Namespace] {
+		if helper.DaemonSet == ds.Name {
+			in.Helpers = append(in.Helpers, helper)
 		}
 	}
 	// With no policy the planner stands for the stock controller too, which under RollingUpdate only the guard holds back.
@@ -150,6 +160,9 @@ func (in *Inputs) Planner(now time.Time) *plan.Planner {
 	}
 	for _, stored := range in.Revisions {
 		p.SetRevision(stored)
+	}
+	for _, helper := range in.Helpers {
+		p.SetHelper(helper)
 	}
 	p.Refresh(now)
 	return p

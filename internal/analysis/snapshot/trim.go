@@ -82,7 +82,8 @@ func trimPod(pod *corev1.Pod) {
 		allocated, actual = status.AllocatedResources, status.Resources
 	}
 	*pod = corev1.Pod{
-		ObjectMeta: trimMeta(pod.ObjectMeta, corev1.MirrorPodAnnotationKey, cluster.DeletionCauseAnnotation, cluster.GuardAnnotation, cluster.CreatorAnnotation),
+		ObjectMeta: trimMeta(pod.ObjectMeta, corev1.MirrorPodAnnotationKey, cluster.DeletionCauseAnnotation, cluster.GuardAnnotation, cluster.CreatorAnnotation,
+			cluster.HelperForAnnotation),
 		Spec: corev1.PodSpec{
 			NodeName:          spec.NodeName,
 			NodeSelector:      spec.NodeSelector,

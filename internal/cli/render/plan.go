@@ -218,6 +218,9 @@ func (p planPage) replacements(r *preview.Result) {
 	if r.Probation > 0 {
 		p.Hang(plain.Text("  "), faint.Textf("It is then Stable, and on probation for %s.", planSpan(r.Probation)))
 	}
+	if pull := r.PrePull; pull != nil {
+		p.Hang(faint.Text("  Pre-pull: "), plain.Textf("%s on %s, before the pod is touched there", text.Count(len(pull.Images), "image"), text.Count(len(pull.Nodes), "node")))
+	}
 	p.gates(r.Gates)
 	if len(r.Stops) > 0 {
 		p.Gap()

@@ -41,7 +41,9 @@ func (r *Roll) replace(ctx context.Context, proposed []work.Action) error {
 	samePod := func(a work.Action) func(work.Action) bool {
 		return func(b work.Action) bool { return a.Pod.UID == b.Pod.UID }
 	}
-	due := slices.DeleteFunc(decision.Actions, func(a work.Action) bool { return !slices.ContainsFunc(proposed, samePod(a)) })
+	due := slices.DeleteFunc(decision.Actions, func(a work.Action) bool {
+		return a.Cause == work.CauseHelper || !slices.ContainsFunc(proposed, samePod(a))
+	})
 	var refusal error
 	for _, attempt := range r.executor().Begin(due).Send(ctx) {
 		action, outcome, err := attempt.Action, attempt.Outcome, attempt.Err

@@ -104,7 +104,7 @@ func (r *reporter) progress(object *v1alpha1.DaemonSetPolicy, awaitsRecovery boo
 		p.Phase, p.Activity = v1alpha1.PhaseWaiting, "waiting for the replacements that were under way"
 	case reason == v1alpha1.ReasonAwaitingApproval, reason == v1alpha1.ReasonEmptyWave, reason == v1alpha1.ReasonUnproven, reason == v1alpha1.ReasonPodsFailing:
 		// These become a question, or end the roll.
-	case status.Phase == v1alpha1.PhaseWaiting || reason == v1alpha1.ReasonSoaking || reason == v1alpha1.ReasonAwaitingStock:
+	case status.Phase == v1alpha1.PhaseWaiting || reason == v1alpha1.ReasonSoaking || reason == v1alpha1.ReasonPrePulling || reason == v1alpha1.ReasonAwaitingStock:
 		wait = p.Activity
 	case len(status.Slots) == 0 && status.Nodes.Failing > 0 && awaitsRecovery:
 		wait = p.Activity

@@ -55,7 +55,7 @@ func CheckRights(ctx context.Context, client *kube.Client, namespace string, del
 func mayDryRun(ctx context.Context, client *kube.Client, namespace string, screen Screen) (bool, error) {
 	missing, err := missingRights(ctx, client, rights.Right{Verbs: []string{"create"}, Resource: "pods", Namespace: namespace})
 	if len(missing) > 0 {
-		screen.Log(Warning, "no right to "+missing[0]+", so the dry run is skipped: a pod may be deleted whose replacement is then refused")
+		screen.Log(Warning, "no right to "+missing[0]+", so the dry run is skipped: a pod may be deleted whose replacement is then refused, or cannot be pulled")
 	}
 	return len(missing) == 0, err
 }

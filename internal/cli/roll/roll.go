@@ -56,6 +56,8 @@ type Roll struct {
 	release func()
 	// dryRuns is set if the user may create pods, which a dry run needs.
 	dryRuns bool
+	// madeHelpers is set once the roll has written a helper pod.
+	madeHelpers bool
 	// seesAllPods is set if the gate workloads applies, and the user may watch the pods of every namespace.
 	seesAllPods bool
 
@@ -117,6 +119,8 @@ func (r *Roll) Run(ctx context.Context) (*Result, error) {
 	case policy.JudgesWorkloads(r.Rollout):
 		r.mirror.followWorkloads(r.DaemonSet.Namespace, r.others)
 	}
+	r.mirror.followHelpers()
+	defer r.removeHelpers(ctx)
 	defer r.mirror.close()
 	survey, err := r.mirror.begin(ctx, r.DaemonSet, r.Screen)
 	if err != nil {
@@ -134,6 +138,9 @@ func (r *Roll) Run(ctx context.Context) (*Result, error) {
 		decision, err := r.decide(ctx)
 		switch {
 		case err != nil:
+		case r.writeHelpers(ctx, decision.Actions):
+			r.madeHelpers = true
+			r.mirror.drain()
 		case r.finished():
 			return r.result(), nil
 		case len(decision.Actions) > 0:

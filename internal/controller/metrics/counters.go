@@ -34,7 +34,7 @@ func NewCounters(namespace, daemonSet string) Counters {
 	}
 	for _, reason := range []v1alpha1.Reason{
 		v1alpha1.ReasonTooManyRestarts, v1alpha1.ReasonDeadlineExceeded, v1alpha1.ReasonNodeWentDown, v1alpha1.ReasonMetricOutOfRange,
-		v1alpha1.ReasonWebhookGateFailed, v1alpha1.ReasonWorkloadsHarmed, v1alpha1.ReasonNodeConditionTrue,
+		v1alpha1.ReasonWebhookGateFailed, v1alpha1.ReasonWorkloadsHarmed, v1alpha1.ReasonNodeConditionTrue, v1alpha1.ReasonImagePullFailed,
 	} {
 		c.failures.WithLabelValues(string(reason))
 	}

@@ -113,14 +113,19 @@ func Troubles(pod *corev1.Pod) []Trouble {
 	return troubles
 }
 
+// pullReasons are those for which a container waits that cannot get its image.
+var pullReasons = []string{
+	"ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "ImageInspectError", "RegistryUnavailable", "SignatureValidationFailed",
+}
+
 func containerTrouble(pod *corev1.Pod, status *corev1.ContainerStatus) (Trouble, bool) {
 	switch state := status.State; {
 	case status.Ready:
 	case state.Waiting != nil:
-		switch state.Waiting.Reason {
-		case "ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "ImageInspectError",
-			"RegistryUnavailable", "SignatureValidationFailed":
+		if slices.Contains(pullReasons, state.Waiting.Reason) {
 			return Trouble{Kind: ImagePull, Detail: cmp.Or(status.Image, state.Waiting.Message)}, true
+		}
+		switch state.Waiting.Reason {
 		case "CreateContainerError", "RunContainerError":
 			return runtimeTrouble(cmp.Or(state.Waiting.Message, state.Waiting.Reason)), true
 		case "CreateContainerConfigError", "PreCreateHookError", "PreStartHookError":

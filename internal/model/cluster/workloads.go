@@ -6,9 +6,9 @@ import corev1 "k8s.io/api/core/v1"
 type Workloads map[string]int
 
 // WorkloadNode returns the node on which a pod counts as a workload. It is empty for a pod that is unbound or finished,
-// and for DaemonSet and static pods, which a drain leaves alone.
+// for DaemonSet and static pods, which a drain leaves alone, and for helper pods.
 func WorkloadNode(pod *corev1.Pod) string {
-	if _, static := pod.Annotations[corev1.MirrorPodAnnotationKey]; static || IsDaemon(pod) || !OccupiesNode(pod) {
+	if _, static := pod.Annotations[corev1.MirrorPodAnnotationKey]; static || IsDaemon(pod) || IsHelper(pod) || !OccupiesNode(pod) {
 		return ""
 	}
 	return pod.Spec.NodeName

@@ -81,7 +81,8 @@ type Rollout struct {
 	Windows        Windows
 	WaitForDrain   bool
 	// Staged is set when nodes get their first pod in batches.
-	Staged bool
+	Staged  bool
+	PrePull v1alpha1.PrePull
 	// TargetForNew is newNodes: Target.
 	TargetForNew bool
 	// ExclusionGroup is empty if there is none.
@@ -157,6 +158,7 @@ func (r *Rules) compileRollout(spec *v1alpha1.Rollout, name string) *Rollout {
 		MinInterval:    r.duration("spec.rollout.minInterval", spec.MinInterval),
 		Waves:          r.compileWaves(spec.Waves),
 		Config:         cmp.Or(spec.Config, v1alpha1.ConfigRestore),
+		PrePull:        cmp.Or(spec.PrePull, v1alpha1.PrePullFirstWave),
 		OnFailure:      cmp.Or(spec.OnFailure, v1alpha1.OnFailureHalt),
 		Probation:      r.duration("spec.rollout.probation", cmp.Or(spec.Probation, defaultProbation)),
 		MaxFailedNodes: ptr.Deref(gates.MaxFailedNodes, intstr.FromString(defaultMaxFailedNodes)),

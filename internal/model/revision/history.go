@@ -46,6 +46,8 @@ type Change struct {
 type History struct {
 	// Current is the revision of the DaemonSet's template. Until it is stored, it has the hash that it will get.
 	Current *Revision
+	// Stored is its ControllerRevision; nil while that is among Required.
+	Stored *Stored
 	// Required are the writes that must succeed before any pod is created or deleted. Writes that depend on them
 	// appear in the next History.
 	Required []Change
@@ -102,7 +104,7 @@ func NewHistory(ds *cluster.DaemonSet, stored []*Stored, policy types.UID) *Hist
 		h.Current.Hash = newHash(ds.Template, ds.Status.CollisionCount)
 		change = &Change{Op: Create, Object: h.newObject(data, next)}
 	} else {
-		h.Current.Hash = current.Hash()
+		h.Current.Hash, h.Stored = current.Hash(), current
 		if current.Number < next || current.Labels[appsv1.ControllerRevisionHashLabelKey] == "" {
 			change = &Change{Op: Promote, Stored: current, Number: max(current.Number, next)}
 		}

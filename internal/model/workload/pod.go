@@ -91,7 +91,8 @@ const flappingRestarts = 3
 // out, or is meant to end.
 func NewPod(pod *corev1.Pod) Pod {
 	revision, id := Of(pod)
-	if !cluster.OccupiesNode(pod) || pod.DeletionTimestamp != nil || revision.Kind == "Job" || slices.ContainsFunc(pod.Status.ContainerStatuses, hasEnded) {
+	if !cluster.OccupiesNode(pod) || pod.DeletionTimestamp != nil || revision.Kind == "Job" || cluster.IsHelper(pod) ||
+		slices.ContainsFunc(pod.Status.ContainerStatuses, hasEnded) {
 		return Pod{}
 	}
 	var ready corev1.PodCondition
@@ -235,4 +236,6 @@ func (p *Pod) follow(before Pod, now time.Time) {
 	}
 }
 
-func between(from, to uint32) time.Duration { return time.Duration(int64(to)-int64(from)) * time.Second }
+func between(from, to uint32) time.Duration {
+	return time.Duration(int64(to)-int64(from)) * time.Second
+}

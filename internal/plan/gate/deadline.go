@@ -19,7 +19,7 @@ func (deadline) Name() string { return "progressDeadline" }
 func (g deadline) Describe() string { return "available within " + text.Duration(g.limit) }
 
 func (deadline) Caused(f *v1alpha1.Failure) bool {
-	return f.Reason == v1alpha1.ReasonDeadlineExceeded || f.Reason == v1alpha1.ReasonNodeWentDown
+	return f.Reason == v1alpha1.ReasonDeadlineExceeded || f.Reason == v1alpha1.ReasonNodeWentDown || f.Reason == v1alpha1.ReasonImagePullFailed
 }
 
 func (g deadline) JudgeNode(n Node, record *Record) Result {

@@ -2,7 +2,7 @@
 // updated; survey.go sorts the pods that suffer into those that may do so from the release and those that cannot, and
 // recovered.go keeps the second kind in the count;
 // sample.go has the comparisons, weigh.go and weigh_nodes.go their verdict, and evidence.go what is reported of it;
-// watch.go has a wave wait while that is in doubt; and choice.go picks
+// trial.go adds pods of its own; watch.go has a wave wait while that is in doubt; and choice.go picks
 // nodes on which there is something to see. docs/harm.md gives the rules.
 package harm
 
@@ -13,6 +13,7 @@ import (
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/placement"
 	"rollcall.dev/rollcall/internal/model/workload"
+	"rollcall.dev/rollcall/internal/plan/helper"
 	"rollcall.dev/rollcall/internal/plan/view"
 )
 
@@ -29,6 +30,8 @@ type Tracker struct {
 	neighbours Neighbours
 	updates    map[string]update
 	last       weighed
+	helpers    *helper.Pods
+	trials     trials
 }
 
 // update is when a node got the target.
@@ -56,8 +59,8 @@ const (
 )
 
 // New returns a tracker that knows of no node.
-func New(neighbours Neighbours) *Tracker {
-	return &Tracker{neighbours: neighbours, updates: map[string]update{}}
+func New(neighbours Neighbours, helpers *helper.Pods) *Tracker {
+	return &Tracker{neighbours: neighbours, helpers: helpers, updates: map[string]update{}}
 }
 
 // judges reports whether the gate applies to the DaemonSet just now.

@@ -9,6 +9,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/plan/status"
 	"rollcall.dev/rollcall/internal/plan/view"
 	"rollcall.dev/rollcall/internal/plan/work"
@@ -27,11 +28,15 @@ type Watch struct {
 	next    v1alpha1.Harm
 	// held is set once this decision has kept a wave waiting.
 	held bool
+	// stuck are the trial pods that get no sandbox, and byTrial is set if they are evidence.
+	stuck   []*cluster.Helper
+	byTrial bool
 }
 
 // Watch weighs the evidence, given the stored memory.
 func (t *Tracker) Watch(ds *view.DaemonSet, stored *v1alpha1.Memory) *Watch {
 	w := &Watch{tracker: t, ds: ds}
+	t.trials.wanted = nil
 	switch {
 	case !t.judges(ds):
 	case ds.Rollout.State == view.Starting:
@@ -42,6 +47,7 @@ func (t *Tracker) Watch(ds *view.DaemonSet, stored *v1alpha1.Memory) *Watch {
 		w.next = ptr.Deref(stored.Harm, v1alpha1.Harm{})
 		if w.next.Waived = w.next.Waived || (stored.Progress != nil && stored.Progress.Promoted); !w.next.Waived {
 			w.Evidence = t.weigh(ds, &w.next)
+			w.try(stored.Progress)
 		}
 	}
 	return w
@@ -70,7 +76,7 @@ func (w *Watch) Hold(wave string, inLine iter.Seq[string]) (secondNode string, h
 		m.WaitingSince = stamp(now)
 	}
 	if m.SecondNode == "" && w.lasts && inLine != nil {
-		if m.SecondNode = w.Best(inLine); m.SecondNode != "" {
+		if m.SecondNode = w.secondNode(inLine); m.SecondNode != "" {
 			// More than a grace can have passed only if no controller was running, and then the second node needs its time.
 			m.WaitedSeconds, m.WaitingSince = m.WaitedSeconds+wholeSeconds(min(now.Sub(m.WaitingSince.Time), startingGrace)), stamp(now)
 		}

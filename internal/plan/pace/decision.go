@@ -18,6 +18,7 @@ import (
 	"rollcall.dev/rollcall/internal/plan/gate"
 	"rollcall.dev/rollcall/internal/plan/harm"
 	"rollcall.dev/rollcall/internal/plan/index"
+	"rollcall.dev/rollcall/internal/plan/prepull"
 	"rollcall.dev/rollcall/internal/plan/removal"
 	"rollcall.dev/rollcall/internal/plan/rollout"
 	"rollcall.dev/rollcall/internal/plan/slot"
@@ -68,6 +69,7 @@ type decision struct {
 	removals  Removals
 	available rollout.Availability
 	harm      *harm.Watch
+	pulls     *prepull.Round
 	// lostNodes went down with the target and were then taken away, and emptying is set if the target is to do without pods.
 	lostNodes []v1alpha1.LostNode
 	emptying  bool
@@ -95,11 +97,11 @@ type decision struct {
 }
 
 // Decide takes the rollout one step further.
-func Decide(ds *view.DaemonSet, tracked rollout.View, slots *slot.Draft, checks Checks, removals Removals, harms *harm.Tracker) Result {
+func Decide(ds *view.DaemonSet, tracked rollout.View, slots *slot.Draft, checks Checks, removals Removals, harms *harm.Tracker, pulls *prepull.Round) Result {
 	d := &decision{
 		ds: ds, rollout: &ds.Rollout, rules: ds.Rules.Rollout, stored: tracked.Stored, nodes: tracked.Nodes, gates: tracked.Gates,
 		checks: checks, removals: removals, slots: slots, lostNodes: tracked.LostNodes, emptying: tracked.Emptying,
-		available: tracked.Available, maxSlots: tracked.MaxSlots,
+		available: tracked.Available, maxSlots: tracked.MaxSlots, pulls: pulls,
 	}
 	own := tracked.Stored.Memory
 	own.DaemonSetUID, own.Slots, own.NodeRecords, own.Removals = ds.UID, nil, nil, v1alpha1.Removals{}

@@ -84,6 +84,11 @@ func (d *decision) grant(o offer) (given int, stop status.Report) {
 				&d.rules.MaxDown, d.nodes.Describe(rollout.Down))
 			break
 		}
+		if held, others := d.pulls.Holds(n.Node, o.revision); others {
+			break
+		} else if held {
+			continue
+		}
 		if next := d.nextSlotTime(n, o.revision); next.After(d.ds.Now) {
 			d.result.Work.WakeAt(next)
 			break

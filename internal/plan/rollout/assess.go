@@ -301,6 +301,8 @@ func (n *Node) queueForTarget(pod *cluster.Pod) {
 // queue puts a node in line for a slot.
 func (n *Node) queue(pod *cluster.Pod, isGivenUp bool) {
 	switch {
+	case n.Unpullable:
+		n.sets |= Deferred
 	case isGivenUp && !n.Works(pod):
 		n.sets |= GivenUpUnready
 	case n.DaemonSet.Rules.Rollout.WaitForDrain && !n.Entry.Node.Drained:

@@ -22,6 +22,8 @@ type Node struct {
 	DaemonSet *DaemonSet
 	Writes    *expectations.Writes
 	Goal      Goal
+	// Unpullable is set if the node has failed to pull the target's images, and so is passed over.
+	Unpullable bool
 }
 
 // Goal is what a node is to run.

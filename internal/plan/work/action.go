@@ -53,6 +53,9 @@ const (
 	// Mark and Unmark give a pod the guard's annotation, and take it away.
 	Mark   Op = "Mark"
 	Unmark Op = "Unmark"
+	// CreateHelper and DeleteHelper are writes to a helper pod, which is not the DaemonSet's.
+	CreateHelper Op = "CreateHelper"
+	DeleteHelper Op = "DeleteHelper"
 	// PatchNode writes Patch to the node. It is Overtaken if the node is no longer as that expects.
 	PatchNode Op = "PatchNode"
 )
@@ -65,6 +68,7 @@ const (
 	// CauseCoverage creates a pod on a node that lacks one.
 	CauseCoverage     Cause = "Coverage"
 	CauseOwnership    Cause = "Ownership"
+	CauseHelper       Cause = "Helper"
 	CauseGuard        Cause = "Guard"
 	CauseRollout      Cause = "Rollout"
 	CauseRollback     Cause = "Rollback"
@@ -102,7 +106,9 @@ type Action struct {
 	PodName string
 	// Revision is the revision to create, or the one that the node is to get in Pod's place.
 	Revision *revision.Revision
-	Cause    Cause
+	// Helper is the pod of CreateHelper.
+	Helper *revision.Helper
+	Cause  Cause
 	// Detail gives the facts behind Cause in a phrase.
 	Detail string
 	// Reasons are those that make the node ineligible, when that is why its pod goes.

@@ -22,6 +22,8 @@ const (
 	WaitKeptByStable WaitCode = "KeptByStable"
 	// WaitBypassedWebhook is a node that got the target before the rollout reached it.
 	WaitBypassedWebhook WaitCode = "SlippedThrough"
+	// WaitPrePull is a node that keeps its pod until it has pulled the target's images.
+	WaitPrePull WaitCode = "PrePulling"
 	// WaitUpdating is a node that holds a slot.
 	WaitUpdating WaitCode = "Updating"
 )

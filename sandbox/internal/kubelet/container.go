@@ -1,6 +1,7 @@
 package kubelet
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"time"
 
@@ -20,9 +21,10 @@ const (
 )
 
 const (
-	exitError  = 1
-	exitKilled = 137
-	exitLost   = 255 // what containerd reports for a process that it finds gone
+	exitError   = 1
+	exitNoStart = 128
+	exitKilled  = 137
+	exitLost    = 255 // what containerd reports for a process that it finds gone
 )
 
 type stage int
@@ -50,6 +52,8 @@ const (
 type container struct {
 	name, image string
 	role        role
+	// absent is set if its command is not in the image.
+	absent bool
 
 	stage    stage
 	since    time.Time // when it entered the stage
@@ -142,7 +146,7 @@ func (c *container) advance(s settings, policy corev1.RestartPolicy, now time.Ti
 func (c *container) leaveStage(s settings, policy corev1.RestartPolicy, now time.Time) []warning {
 	switch c.stage {
 	case creating, pullBackOff, crashBackOff:
-		return c.start(s, now)
+		return c.start(s, policy, now)
 	case pullFailed:
 		c.enter(pullBackOff, now)
 	case running:
@@ -154,7 +158,7 @@ func (c *container) leaveStage(s settings, policy corev1.RestartPolicy, now time
 		}
 	case exited:
 		if c.failures == 1 { // The first restart has no back-off.
-			return c.start(s, now)
+			return c.start(s, policy, now)
 		}
 		c.enter(crashBackOff, now)
 		return []warning{{"BackOff", "Back-off restarting failed container " + c.name}}
@@ -163,11 +167,15 @@ func (c *container) leaveStage(s settings, policy corev1.RestartPolicy, now time
 	return nil
 }
 
-func (c *container) start(s settings, now time.Time) []warning {
+func (c *container) start(s settings, policy corev1.RestartPolicy, now time.Time) []warning {
 	if s.behavior(c.image) == simulate.Missing {
 		c.failures++
 		c.enter(pullFailed, now)
 		return []warning{{"Failed", fmt.Sprintf("Failed to pull image %q: %s", c.image, c.pullError())}}
+	}
+	if c.absent && policy == corev1.RestartPolicyNever {
+		c.exit(exitNoStart, finished, now)
+		return []warning{{"Failed", "Error: failed to create containerd task: no such file or directory"}}
 	}
 	if c.lastExit != nil {
 		c.restarts++
@@ -185,6 +193,8 @@ func (c *container) exit(code int32, next stage, now time.Time) {
 	switch code {
 	case 0:
 		reason = "Completed"
+	case exitNoStart:
+		reason = "StartError"
 	case exitLost:
 		reason = "Unknown"
 	}
@@ -254,6 +264,9 @@ func (c *container) pullError() string {
 func (c *container) status(hasInit bool) corev1.ContainerStatus {
 	s := corev1.ContainerStatus{Name: c.name, Image: c.image, Ready: c.ready, RestartCount: c.restarts, Started: new(c.stage == running)}
 	s.LastTerminationState.Terminated = c.lastExit
+	if c.stage == running || (c.lastExit != nil && c.lastExit.Reason != "ContainerStatusUnknown") {
+		s.ImageID = fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(c.image)))
+	}
 	waiting := func(reason, message string) {
 		s.State.Waiting = &corev1.ContainerStateWaiting{Reason: reason, Message: message}
 	}

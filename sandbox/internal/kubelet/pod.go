@@ -2,6 +2,7 @@ package kubelet
 
 import (
 	"cmp"
+	"path"
 	"slices"
 	"time"
 
@@ -30,6 +31,7 @@ type runtime struct {
 	containers []*container // init containers first
 	ended      corev1.PodPhase
 	disruption disruption
+	expired    bool     // it was ended by activeDeadlineSeconds
 	neverRan   bool     // it was stopped before every main container had run
 	problems   []string // already reported
 
@@ -92,14 +94,28 @@ func (r *runtime) step(pod *corev1.Pod, node *corev1.Node, now time.Time) step {
 			r.disruption = eviction
 			r.end(corev1.PodFailed, exitKilled, now)
 			next.warnings = append(next.warnings, warning(eviction))
+		case !r.deadline(pod).IsZero() && !now.Before(r.deadline(pod)):
+			r.expired = true
+			r.end(corev1.PodFailed, exitKilled, now)
 		case r.awaitConfig(now, &next):
 		default:
 			r.run(pod, s, now, &next)
+			if end := r.deadline(pod); !end.IsZero() && (next.wake.IsZero() || end.Before(next.wake)) {
+				next.wake = end
+			}
 		}
 	}
 	next.status = r.status(pod, node, now)
 	next.remove = deleted && r.ended != ""
 	return next
+}
+
+// deadline returns when activeDeadlineSeconds ends the pod; zero for never.
+func (r *runtime) deadline(pod *corev1.Pod) time.Time {
+	if pod.Spec.ActiveDeadlineSeconds == nil {
+		return time.Time{}
+	}
+	return r.admitted.Add(time.Duration(*pod.Spec.ActiveDeadlineSeconds) * time.Second)
 }
 
 func gracePeriod(pod *corev1.Pod) time.Duration {
@@ -140,7 +156,7 @@ func (r *runtime) admit(pod *corev1.Pod, now time.Time) {
 			r.containers[i].setImage(spec.Image, now)
 			continue
 		}
-		c := &container{name: spec.Name, image: spec.Image}
+		c := &container{name: spec.Name, image: spec.Image, absent: len(spec.Command) > 0 && path.Base(spec.Command[0]) == simulate.AbsentProgram}
 		if i < len(pod.Spec.InitContainers) {
 			c.role = initRole
 			if spec.RestartPolicy != nil && *spec.RestartPolicy == corev1.ContainerRestartPolicyAlways {

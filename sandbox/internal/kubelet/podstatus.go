@@ -67,6 +67,9 @@ func (r *runtime) status(pod *corev1.Pod, node *corev1.Node, now time.Time) *cor
 	setCondition(s, initCondition, now)
 	setCondition(s, containersReady.condition(corev1.ContainersReady), now)
 	setCondition(s, ready.condition(corev1.PodReady), now)
+	if r.expired {
+		s.Reason, s.Message = "DeadlineExceeded", "Pod was active on the node longer than the specified deadline"
+	}
 	if r.ended != "" && r.disruption != (disruption{}) {
 		if r.ended == corev1.PodFailed { // A pod whose containers exit with 0 loses its reason, and keeps only the condition.
 			s.Reason, s.Message = r.disruption.reason, r.disruption.message

@@ -31,6 +31,9 @@ const (
 	ClockSkew = "sandbox.rollcall.dev/clock-skew"
 )
 
+// AbsentProgram is the name of a command that no image has. Under restartPolicy: Never, its container ends with StartError.
+const AbsentProgram = "absent"
+
 // External labels a node that has a kubelet of its own. The sandbox leaves it and its pods alone.
 const External = "sandbox.rollcall.dev/external"
 
