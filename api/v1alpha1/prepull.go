@@ -18,3 +18,14 @@ const (
 	// ReasonImagePullFailed means that a node could not pull an image of the target within progressDeadline. It has kept its pod.
 	ReasonImagePullFailed Reason = "ImagePullFailed"
 )
+
+// StepPrePull pulls the target's images. It comes before the node has a slot, and so is never stored.
+const StepPrePull SlotStep = "PrePull"
+
+// What that step waits for.
+const (
+	// WaitImages is a pull that has met no error.
+	WaitImages StepReason = "Images"
+	// WaitPullError is a pull that has failed, and that the kubelet tries again.
+	WaitPullError StepReason = "PullError"
+)

@@ -46,8 +46,7 @@ func (c *Controller) metricsState() metrics.State {
 		namespace := ptr.Deref(c.cache.namespaces.items[ds.Namespace], cachedNamespace{})
 		state.DaemonSets = append(state.DaemonSets, metrics.DaemonSet{
 			Namespace: d.name.Namespace, Name: d.name.Name, OnDelete: ds.Strategy.OnDelete,
-			Counts: counts, Policy: current, HeldBack: d.planner.HeldBack(), Counters: d.counters,
-			Pulls: d.planner.Pulls(), Steps: d.planner.Steps(),
+			Counts: counts, Policy: current, HeldBack: d.planner.HeldBack(), Counters: d.counters, Steps: d.planner.Steps(),
 			Standing: guarding.Of(guarding.Inputs{
 				DaemonSet: ds, HasPods: counts.Current+counts.Misscheduled > 0, Policy: current,
 				Selected: current == nil && policy.Select(clusterPolicies, ds, namespace.labels) != nil, InvalidSelector: invalidSelector,

@@ -1,9 +1,11 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 
 	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/plan/slot"
 	"rollcall.dev/rollcall/internal/plan/work"
 )
 
@@ -19,8 +21,12 @@ func (p *Planner) RemoveHelper(pod *cluster.Helper) {
 	p.fleet.Touch(pod.Node)
 }
 
-// Pulls maps the nodes that are pulling the target's images to whether they have met an error. It changes nothing.
-func (p *Planner) Pulls() map[string]bool { return p.pulls.UnderWay() }
+// withPulls adds the nodes that are pulling to those that have a slot, in order.
+func (p *Planner) withPulls(slots []slot.Position) []slot.Position {
+	all := slices.Concat(slots, p.pulls.Positions())
+	slices.SortStableFunc(all, func(a, b slot.Position) int { return cmp.Compare(a.Node, b.Node) })
+	return slices.CompactFunc(all, func(a, b slot.Position) bool { return a.Node == b.Node })
+}
 
 // tendHelpers returns the writes that leave just the helper pods that the decision needs.
 func (p *Planner) tendHelpers() work.List {

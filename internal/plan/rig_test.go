@@ -441,7 +441,7 @@ func (r *rig) setPolicy(spec string, plain bool) error {
 	return nil
 }
 
-// turnOffDefaults sets what CHANGELOG.md gives for a rollout with no canary, soak, probation, staging or removal limit, unless the
+// turnOffDefaults sets what CHANGELOG.md gives for a rollout with no pre-pull, canary, soak, probation, staging or removal limit, unless the
 // spec has a value of its own. Tests of other rules are shorter so.
 func turnOffDefaults(spec *v1alpha1.DaemonSetPolicySpec) {
 	rollout := spec.Rollout
@@ -455,6 +455,7 @@ func turnOffDefaults(spec *v1alpha1.DaemonSetPolicySpec) {
 		rollout.Waves[i].Soak = cmp.Or(rollout.Waves[i].Soak, "0s")
 	}
 	rollout.FirstInstall = cmp.Or(rollout.FirstInstall, v1alpha1.FirstInstallAllAtOnce)
+	rollout.PrePull = cmp.Or(rollout.PrePull, v1alpha1.PrePullNever)
 	rollout.Probation, spec.Removal = cmp.Or(rollout.Probation, "0s"), cmp.Or(spec.Removal, &v1alpha1.Removal{})
 	spec.Removal.Grace, spec.Removal.Limit = cmp.Or(spec.Removal.Grace, "0s"), cmp.Or(spec.Removal.Limit, new(intstr.FromString("100%")))
 }

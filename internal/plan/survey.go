@@ -54,7 +54,7 @@ type NodeStatus struct {
 func (p *Planner) Counts() fleet.Counts { return p.fleet.Counts() }
 
 // Steps returns where the nodes with a slot stand, by node.
-func (p *Planner) Steps() []slot.Position { return p.tracker.Positions() }
+func (p *Planner) Steps() []slot.Position { return p.withPulls(p.tracker.Positions()) }
 
 // History returns the DaemonSet's revisions; nil before the first Refresh.
 func (p *Planner) History() *revision.History { return p.view.History }

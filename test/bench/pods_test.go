@@ -7,7 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/fields"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
 
 	"rollcall.dev/rollcall/internal/model/cluster"
@@ -40,8 +40,10 @@ func watchPods(f *fleet, namespace string) *tally {
 		firstOn: map[string]time.Time{}, vacated: map[string]time.Time{}, doubled: map[string]bool{}, changed: make(chan struct{}, 1),
 	}
 	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
-		ListerWatcher: cache.NewListWatchFromClient(f.client.CoreV1().RESTClient(), "pods", namespace, fields.Everything()),
-		ObjectType:    &corev1.Pod{},
+		ListerWatcher: cache.NewFilteredListWatchFromClient(f.client.CoreV1().RESTClient(), "pods", namespace, func(options *metav1.ListOptions) {
+			options.LabelSelector = "!" + harness.HelperLabel
+		}),
+		ObjectType: &corev1.Pod{},
 		Handler: cache.ResourceEventHandlerFuncs{
 			AddFunc:    func(pod any) { t.change(nil, pod) },
 			UpdateFunc: t.change,

@@ -16,13 +16,14 @@ import (
 type rule string
 
 const (
-	keepsBudget    rule = "budget"
-	onePodANode    rule = "second pod"
-	nodeComesRight rule = "two pods or none"
-	guardHolds     rule = "guard"
-	rightPodGoes   rule = "wrong deletion"
-	slotComeFirst  rule = "slot first"
-	recordIsRight  rule = "record"
+	keepsBudget      rule = "budget"
+	onePodANode      rule = "second pod"
+	nodeComesRight   rule = "two pods or none"
+	guardHolds       rule = "guard"
+	rightPodGoes     rule = "wrong deletion"
+	slotComeFirst    rule = "slot first"
+	helperStaysApart rule = "helper pod"
+	recordIsRight    rule = "record"
 )
 
 type violation struct {
@@ -123,6 +124,8 @@ func (a *auditor) see(c change) {
 		a.noteGuesses()
 		clear(a.unsettled)
 		a.outlook = c.outlook
+	case c.helper != nil && c.helper.owner == a.daemonSet.uid:
+		a.object(helperStaysApart, c, "the DaemonSet has adopted it")
 	case c.node != nil:
 		a.seeNode(c)
 	case c.daemonSet != nil && (c.gone || c.daemonSet.uid != a.daemonSet.uid):

@@ -46,7 +46,10 @@ type observer struct {
 
 func observe(t *testing.T, sc *harness.Scope, restarting *atomic.Bool) *observer {
 	o, client := &observer{restarting: restarting, world: newWorld()}, sc.Sandbox.Client
-	follow(t, o, client.CoreV1().Pods(sc.Namespace), "", &corev1.Pod{}, func(p *corev1.Pod) change {
+	follow(t, o, client.CoreV1().Pods(sc.Namespace), harness.HelperLabel, &corev1.Pod{}, func(p *corev1.Pod) change {
+		return change{helper: &pod{uid: p.UID, name: p.Name, node: p.Spec.NodeName, image: p.Spec.Containers[0].Image, owner: metav1.GetControllerOf(p).UID}}
+	})
+	follow(t, o, client.CoreV1().Pods(sc.Namespace), "!"+harness.HelperLabel, &corev1.Pod{}, func(p *corev1.Pod) change {
 		return change{pod: &pod{
 			uid: p.UID, name: p.Name, node: harness.NodeOf(p), image: p.Spec.Containers[0].Image, hash: p.Labels[appsv1.ControllerRevisionHashLabelKey],
 			owner: metav1.GetControllerOf(p).UID, created: p.CreationTimestamp.Time, ready: harness.PodReady(p), terminating: p.DeletionTimestamp != nil,

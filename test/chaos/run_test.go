@@ -145,7 +145,8 @@ func (r *run) install() {
 
 // policySpec leaves probation on, so every release but the first is made during that of the one before.
 func (r *run) policySpec() string {
-	spec := fmt.Sprintf(`rollout: {firstInstall: AllAtOnce, maxUnavailable: %d, onFailure: Rollback, gates: {maxRestarts: 0}, waves: [{name: canary, count: 1, soak: 0s}]}`, r.budget)
+	spec := fmt.Sprintf(`rollout: {firstInstall: AllAtOnce, prePull: %s, maxUnavailable: %d, onFailure: Rollback, gates: {maxRestarts: 0}, waves: [{name: canary, count: 1, soak: 0s}]}`,
+		[]string{"FirstWave", "All"}[r.seed%2], r.budget)
 	if r.churns() && r.manages() {
 		// Churn makes more nodes ineligible than the default limit allows, and nobody is there to approve.
 		spec += ", removal: {limit: 100%, grace: 1s}"

@@ -56,7 +56,9 @@ type change struct {
 	listed bool
 	gone   bool
 
-	pod       *pod
+	pod *pod
+	// helper is a pre-pull or a trial pod.
+	helper    *pod
 	node      *node
 	daemonSet *daemonSet
 	policy    *v1alpha1.DaemonSetPolicyStatus
@@ -80,6 +82,8 @@ func (c change) String() string {
 		p := c.pod
 		text += fmt.Sprintf("pod %s on %s: %s (%s) ready=%t terminating=%t marked=%t byStock=%t",
 			p.name, p.node, p.image, p.hash, p.ready, p.terminating, p.marked, p.byStock)
+	case c.helper != nil:
+		text += fmt.Sprintf("helper pod %s on %s: %s", c.helper.name, c.helper.node, c.helper.image)
 	case c.node != nil:
 		text += fmt.Sprintf("node %s: eligible=%t up=%t", c.node.name, c.node.eligible, c.node.up)
 	case c.daemonSet != nil:
@@ -106,12 +110,15 @@ func (c change) String() string {
 type world struct {
 	// pods are by UID, since a creation that is repeated after its pod has gone uses the name again.
 	pods      map[types.UID]*pod
+	helpers   map[types.UID]*pod
 	nodes     map[string]*node
 	daemonSet daemonSet
 	rollout   v1alpha1.DaemonSetPolicyStatus
 }
 
-func newWorld() world { return world{pods: map[types.UID]*pod{}, nodes: map[string]*node{}} }
+func newWorld() world {
+	return world{pods: map[types.UID]*pod{}, helpers: map[types.UID]*pod{}, nodes: map[string]*node{}}
+}
 
 func (w *world) apply(c change) {
 	switch {
@@ -119,6 +126,10 @@ func (w *world) apply(c change) {
 		delete(w.pods, c.pod.uid)
 	case c.pod != nil:
 		w.pods[c.pod.uid] = c.pod
+	case c.helper != nil && c.gone:
+		delete(w.helpers, c.helper.uid)
+	case c.helper != nil:
+		w.helpers[c.helper.uid] = c.helper
 	case c.node != nil && c.gone:
 		delete(w.nodes, c.node.name)
 	case c.node != nil:
@@ -171,6 +182,9 @@ func (w *world) reached(g goal, p profile) error {
 			return fmt.Errorf("the pod of %s has marked=%t", name, pods[0].marked)
 		}
 		desired, hash = desired+1, pods[0].hash
+	}
+	for _, left := range w.helpers {
+		return fmt.Errorf("helper pod %s is left on %s", left.name, left.node)
 	}
 	if len(w.pods) != int(desired) {
 		return fmt.Errorf("there are %d pods for %d nodes", len(w.pods), desired)

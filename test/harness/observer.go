@@ -30,10 +30,15 @@ type Observer struct {
 	broken  error
 }
 
-// Observe starts recording the pods with the label app=app, or all of the namespace if app is empty, until the test ends.
+// Observe starts recording the pods with the label app=app, or all but helper pods if app is empty, until the test ends.
 func (sc *Scope) Observe(app string) *Observer {
 	sc.t.Helper()
-	o := &Observer{t: sc.t, pods: sc.Sandbox.Client.CoreV1().Pods(sc.Namespace), selector: ofApp(app).LabelSelector, current: map[types.UID]*corev1.Pod{}}
+	return sc.observe(ofApp(app).LabelSelector)
+}
+
+func (sc *Scope) observe(selector string) *Observer {
+	sc.t.Helper()
+	o := &Observer{t: sc.t, pods: sc.Sandbox.Client.CoreV1().Pods(sc.Namespace), selector: selector, current: map[types.UID]*corev1.Pod{}}
 	list := o.list()
 	for i := range list.Items {
 		o.current[list.Items[i].UID] = &list.Items[i]

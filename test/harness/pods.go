@@ -13,7 +13,7 @@ import (
 	"rollcall.dev/rollcall/test/harness/simulate"
 )
 
-// Pods lists the namespace's pods with the label app=app, or all of them if app is empty. Terminating pods count.
+// Pods lists the namespace's pods with the label app=app, or all but helper pods if app is empty. Terminating pods count.
 func (sc *Scope) Pods(app string) []corev1.Pod {
 	sc.t.Helper()
 	pods, err := sc.Sandbox.Client.CoreV1().Pods(sc.Namespace).List(sc.t.Context(), ofApp(app))
@@ -23,7 +23,7 @@ func (sc *Scope) Pods(app string) []corev1.Pod {
 
 func ofApp(app string) metav1.ListOptions {
 	if app == "" {
-		return metav1.ListOptions{}
+		return metav1.ListOptions{LabelSelector: "!" + HelperLabel}
 	}
 	return metav1.ListOptions{LabelSelector: "app=" + app}
 }

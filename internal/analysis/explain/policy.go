@@ -53,7 +53,7 @@ type Policy struct {
 	// Harm is the evidence of the gate workloads: for that failure, or for what it suspects.
 	Harm         []Harm `json:"harm,omitempty"`
 	HeldRemovals int    `json:"heldRemovals,omitempty"`
-	// Steps say where the nodes with a slot stand.
+	// Steps say where the nodes stand that pull the images, or have a slot.
 	Steps []slot.Position `json:"steps,omitempty"`
 
 	// Mode is that of the policy's controller, and Limits is what that mode cannot do of the policy.

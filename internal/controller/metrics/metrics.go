@@ -39,9 +39,7 @@ type DaemonSet struct {
 	Standing guarding.Standing
 	HeldBack policy.Held
 	Counters Counters
-	// Pulls maps the nodes that pre-pull to whether they have met an error.
-	Pulls map[string]bool
-	Steps []slot.Position
+	Steps    []slot.Position
 }
 
 // Prometheus sets the label `namespace` to that of the controller's pod, so the DaemonSet's namespace needs another.
@@ -69,7 +67,6 @@ var (
 	rolloutInfo = ofDaemonSet("rollcall_rollout_info", "Always 1. Gives the policy's reason, wave and revisions.", "reason", "wave", "stable_revision", "target_revision")
 	slots       = ofDaemonSet("rollcall_rollout_slots", "Nodes whose pod the policy is replacing now.")
 	nodeStep    = ofDaemonSet("rollcall_rollout_node_step", "Always 1. Gives the step of a node that holds a slot, and what that waits for.", "node", "step", "undoing", "waiting_for")
-	prePull     = ofDaemonSet("rollcall_rollout_pre_pull", "Always 1. Gives a node that is pulling the new images, and whether that has met an error.", "node", "failing")
 	changed     = ofDaemonSet("rollcall_changed_configmaps", "ConfigMaps that no longer hold what the stable revision has worked with.")
 	held        = ofDaemonSet("rollcall_held_removals", "Pods whose removal is past the policy's removal.limit, and waits for approval.")
 )
@@ -107,9 +104,6 @@ func (c Collector) Collect(out chan<- prometheus.Metric) {
 			s.rollout(&ds.Policy.Status)
 			for _, p := range ds.Steps {
 				s.gauge(nodeStep, 1, p.Node, string(p.Step), strconv.FormatBool(p.Undoing), string(p.WaitingFor.Reason))
-			}
-			for node, failing := range ds.Pulls {
-				s.gauge(prePull, 1, node, strconv.FormatBool(failing))
 			}
 			ds.Counters.gateResults.Collect(out)
 			ds.Counters.failures.Collect(out)

@@ -16,6 +16,7 @@ import (
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/revision"
 	"rollcall.dev/rollcall/internal/plan/helper"
+	"rollcall.dev/rollcall/internal/plan/slot"
 	"rollcall.dev/rollcall/internal/plan/view"
 	"rollcall.dev/rollcall/internal/plan/work"
 	"rollcall.dev/rollcall/internal/text"
@@ -189,15 +190,18 @@ func (t *Tracker) Wanted(ds *view.DaemonSet) (wants []helper.Want) {
 	return wants
 }
 
-// UnderWay maps the nodes that are pulling to whether they have met an error.
-func (t *Tracker) UnderWay() map[string]bool {
-	nodes := map[string]bool{}
+// Positions says where the nodes stand that are pulling, in no order.
+func (t *Tracker) Positions() (positions []slot.Position) {
 	for node, p := range t.pulls {
+		wait := v1alpha1.StepWait{Reason: v1alpha1.WaitImages, Message: "the images of revision " + t.target.Hash}
+		if p.err != nil {
+			wait = v1alpha1.StepWait{Reason: v1alpha1.WaitPullError, Message: p.err.Image + ", which it cannot pull"}
+		}
 		if p.progress != done {
-			nodes[node] = p.err != nil
+			positions = append(positions, slot.Position{Node: node, Step: v1alpha1.StepPrePull, WaitingFor: wait})
 		}
 	}
-	return nodes
+	return positions
 }
 
 // Wait returns what a node's pull waits for; nil if it has none under way.

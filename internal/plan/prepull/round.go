@@ -2,6 +2,7 @@ package prepull
 
 import (
 	"slices"
+	"time"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/model/revision"
@@ -16,6 +17,9 @@ import (
 
 // Twice the budget may pull at once, within these bounds.
 const minAhead, maxAhead = 10, 500
+
+// patience is how long a node that is pulling keeps its place in line, once the target is proven.
+const patience = 30 * time.Second
 
 // maxFailureNodes is how many nodes a failure names.
 const maxFailureNodes = 10
@@ -32,6 +36,7 @@ type Round struct {
 	awaited, blocked bool
 	// Started names the nodes whose pull begins. They must be assessed again.
 	Started []string
+	due     work.List
 }
 
 // Round begins a decision, given the stored memory.
@@ -83,10 +88,11 @@ func (r *Round) needsPull(n *view.Node) bool {
 func (r *Round) start(n *view.Node) {
 	r.tracker.pulls[n.Name] = &pull{node: n.Node.UID, began: r.ds.Now}
 	r.Started = append(r.Started, n.Name)
+	r.due.WakeAt(r.ds.Now.Add(r.ds.Rules.Rollout.Deadline))
 }
 
-// Holds reports whether a node must wait for its slot for a revision and, if so, whether those behind it must too. They must until
-// the target is proven, as their order matters.
+// Holds reports whether a node must wait for its slot for a revision and, if so, whether those behind it must too. They always must
+// until the target is proven, as their order matters.
 func (r *Round) Holds(n *view.Node, goal *revision.Revision) (held, others bool) {
 	switch p := r.tracker.pulls[n.Name]; {
 	case goal != r.ds.Rollout.Target:
@@ -98,7 +104,11 @@ func (r *Round) Holds(n *view.Node, goal *revision.Revision) (held, others bool)
 		}
 		r.blocked = true
 	case p != nil && p.progress != done:
-		r.blocked = !r.ds.Rollout.Proven
+		passedAt := p.began.Add(patience)
+		keepsPlace := p.err == nil && passedAt.After(r.ds.Now)
+		if r.blocked = keepsPlace || !r.ds.Rollout.Proven; keepsPlace {
+			r.due.WakeAt(passedAt)
+		}
 	default:
 		return false, false
 	}
@@ -155,10 +165,5 @@ func (r *Round) Failure() (int, *v1alpha1.Failure) {
 	return len(nodes), &v1alpha1.Failure{Reason: v1alpha1.ReasonImagePullFailed, Message: message, Nodes: nodes[:min(len(nodes), maxFailureNodes)]}
 }
 
-// Work returns when to decide again, for the nodes whose pull has just begun.
-func (r *Round) Work() (due work.List) {
-	if len(r.Started) > 0 {
-		due.WakeAt(r.ds.Now.Add(r.ds.Rules.Rollout.Deadline))
-	}
-	return due
-}
+// Work returns when to decide again.
+func (r *Round) Work() work.List { return r.due }

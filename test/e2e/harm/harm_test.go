@@ -89,6 +89,37 @@ func stuckPodsCostTheFirstWave(r *rig) {
 	r.wantRolledBack(v1alpha1.ReasonWorkloadsHarmed, canaries...)
 }
 
+func trialPodsCostTheFirstWave(r *rig) {
+	r.install(agent, `rollout: {onFailure: Rollback, waves: [{name: canary, count: 3, approval: Manual}]}`)
+	r.releaseThatBlocksPods(3)
+}
+
+func trialPodsCostTwoNodes(r *rig) {
+	r.install(agent, defaultPolicy, harness.MaxUnavailable("10%"))
+	r.releaseThatBlocksPods(2)
+}
+
+// releaseThatBlocksPods has no new pod start on a node once that runs v2. No workload is there to show it.
+func (r *rig) releaseThatBlocksPods(cost int) {
+	r.SetImage(agent, v2)
+	var reached []string
+	for len(reached) < cost {
+		reached = r.updated(agent, len(reached)+1)
+		for _, node := range reached {
+			r.SetNodeBehavior(node, simulate.Stuck)
+		}
+	}
+	harness.EventuallyWithin(r.t, patience, "the release to fail", func() error {
+		return harness.Contains(r.GetPolicy(agent).Status.Reason, "failed", "a trial pod got no sandbox")
+	})
+	for _, node := range reached {
+		r.SetNodeBehavior(node, simulate.Healthy)
+	}
+	harness.Equal(r.t, "how many nodes were reached", len(reached), cost)
+	r.wantRolledBack(v1alpha1.ReasonWorkloadsHarmed, reached...)
+	r.WaitNoHelpers()
+}
+
 func conditionCostsOneNode(r *rig) {
 	r.setCondition(r.Nodes[0], "KernelDeadlock")
 	r.install(agent, `rollout: {onFailure: Rollback, gates: {nodeConditions: [KernelDeadlock]}, waves: [{name: canary, count: 1, soak: 10m}]}`)

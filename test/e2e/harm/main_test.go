@@ -19,6 +19,7 @@ func TestMain(m *testing.M) { harness.Main(m, &sandbox, harness.Options{}, 12) }
 var stories = map[string]func(*rig){
 	"pods of two namespaces turn unready": unreadyPodsCostTheFirstWave,
 	"new pods do not start":               stuckPodsCostTheFirstWave,
+	"no new pod is scheduled":             trialPodsCostTheFirstWave,
 	"a node's condition turns true":       conditionCostsOneNode,
 	"two DaemonSets change at once":       rolloutsTakeDifferentCanaries,
 }
@@ -49,6 +50,7 @@ func tell(t *testing.T, s *harness.Sandbox, guarded bool) {
 		t.Run(name, func(t *testing.T) { story(newRig(t, s, guarded, 4)) })
 	}
 	if *full {
+		t.Run("no new pod is scheduled, on 120 nodes", func(t *testing.T) { trialPodsCostTwoNodes(newRig(t, s, guarded, 120)) })
 		t.Run("one application, a minute late", func(t *testing.T) { lateHarmCostsTwoNodes(newRig(t, s, guarded, 120)) })
 	}
 }

@@ -134,7 +134,7 @@ func brisk(args []string) []string {
 	if slices.Contains(args, "--policy") {
 		return args
 	}
-	return append([]string{"--canary=0", "--soak=0"}, args...)
+	return append([]string{"--canary=0", "--soak=0", "--pre-pull=Never"}, args...)
 }
 
 func (r *rig) roll(args ...string) *run { return r.start("roll", append(brisk(args), "--yes")...) }

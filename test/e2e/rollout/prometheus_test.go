@@ -133,7 +133,7 @@ func TestRealPrometheusJudgesTheNewPod(t *testing.T) {
 	var counted sync.Mutex
 	counts := map[string]int{}
 	address, _ := startPrometheus(t, http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		pods, err := sandbox.Client.CoreV1().Pods(r.Namespace).List(request.Context(), metav1.ListOptions{})
+		pods, err := sandbox.Client.CoreV1().Pods(r.Namespace).List(request.Context(), metav1.ListOptions{LabelSelector: "app=" + agent})
 		if err != nil {
 			http.Error(w, err.Error(), http.StatusBadGateway)
 			return

@@ -46,6 +46,8 @@ var scenarios = []scenario{
 	{run: failureHaltsUntilUndo, nodes: 3, alsoUnguarded: true},
 	{run: lateCrashDuringTheSoakRollsBack, nodes: 3, alsoUnguarded: true},
 	{run: missingImageFailsAtTheDeadline, nodes: 3},
+	{run: mistypedImageCostsNoPod, nodes: 3, alsoUnguarded: true},
+	{run: prePullPodIsAdmittedAndNeverLeftBehind, nodes: 3},
 	{run: abortReturnsToStable, nodes: 3},
 	{run: retryStartsAgain, nodes: 3},
 	{run: rollsBackWithNoHistory, nodes: 3},
