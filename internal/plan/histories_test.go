@@ -40,7 +40,9 @@ func playHistories(t *testing.T, d dice) {
 	for seed := *firstSeed; seed < *firstSeed+*histories; seed++ {
 		d.Rand = rand.New(rand.NewPCG(uint64(seed), 0))
 		commands := d.history()
-		if play(newAuditor(), commands) == nil {
+		if err := play(newAuditor(), commands); err != nil {
+			t.Logf("seed %d, before it is shrunk: %v", seed, err)
+		} else {
 			continue
 		}
 		commands = shrink(commands)

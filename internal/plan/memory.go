@@ -44,6 +44,9 @@ func (p *Planner) recall() v1alpha1.Memory {
 // keep returns the writes that let a memory outlive the policy and the DaemonSet.
 func (p *Planner) keep(memory v1alpha1.Memory, config configmap.Record) []revision.Change {
 	if !p.options.Mode.Stored() {
+		if p.policy == nil && p.departed != nil {
+			p.departed, p.stale.memory = nil, true
+		}
 		return nil
 	}
 	kept := policy.ToKeep(&memory)

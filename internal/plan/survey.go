@@ -30,7 +30,7 @@ type Survey struct {
 	Previous string
 	// OutdatedHashes are the revisions of available pods that are not updated, the most common first.
 	OutdatedHashes []string
-	// Steps say where the nodes with a slot stand.
+	// Steps say where the nodes stand that pull the images, or have a slot.
 	Steps []slot.Position
 }
 
@@ -53,7 +53,7 @@ type NodeStatus struct {
 // Counts returns the fleet's counts.
 func (p *Planner) Counts() fleet.Counts { return p.fleet.Counts() }
 
-// Steps returns where the nodes with a slot stand, by node.
+// Steps returns where those nodes stand, by node.
 func (p *Planner) Steps() []slot.Position { return p.withPulls(p.tracker.Positions()) }
 
 // History returns the DaemonSet's revisions; nil before the first Refresh.
