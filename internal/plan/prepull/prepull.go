@@ -34,7 +34,7 @@ type Tracker struct {
 	pulls  map[string]*pull
 	// pullsMore caches Revision.PullsMoreThan, by hash.
 	pullsMore map[string]bool
-	// pulled is set once any node has the images, and erred once any has met an error. Skipped says where and why a pull was last skipped.
+	// pulled is set once any node has the images, and erred once any has met an error. Skipped says why a pull was skipped, on the first such node by name.
 	pulled, erred bool
 	skipped       string
 	// crowded are the nodes that hold a slot, and whose new pod a quota has refused.
@@ -154,7 +154,10 @@ func (t *Tracker) Assess(n *view.Node, holdsSlot bool) (unpullable bool, due wor
 func earlier(a, b time.Time) time.Time { return slices.MinFunc([]time.Time{a, b}, time.Time.Compare) }
 
 func (t *Tracker) skip(node, why string) {
-	t.pulls[node].progress, t.skipped = done, node+": "+why
+	t.pulls[node].progress = done
+	if note := node + ": " + why; t.skipped == "" || note < t.skipped {
+		t.skipped = note
+	}
 }
 
 // Remove forgets a node.
