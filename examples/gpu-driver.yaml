@@ -1,5 +1,6 @@
-# A GPU driver. Reloading it kills every job on the node, so only drained nodes are updated. rollcall neither drains
-# nor uncordons: `kubectl drain NODE --ignore-daemonsets`, wait for the new pod, then `kubectl uncordon NODE`.
+# A GPU driver. Reloading it kills every job on the node, so only drained nodes are updated. Here you drain them:
+# `kubectl drain NODE --ignore-daemonsets`, wait for the new pod, then `kubectl uncordon NODE`. To have rollcall do that, set
+# `nodePreparation: Drain` and `drain: {resource: nvidia.com/gpu}`, and add the namespace to the chart's nodeActions.
 apiVersion: rollcall.dev/v1alpha1
 kind: DaemonSetPolicy
 metadata:

@@ -52,6 +52,9 @@ type Memory struct {
 	// If they go back, their pod tolerates that taint.
 	// +optional
 	Displaced NameSet `json:"displaced,omitzero"`
+	// Undrained lists the nodes that are passed over because their drain did not finish; at most 500.
+	// +listType=atomic
+	Undrained []UndrainedNode `json:"undrained,omitempty"`
 	// NodeRecords are what the gates have counted on updated nodes that have had trouble; at most 100.
 	// +listType=atomic
 	NodeRecords []NodeRecord `json:"nodeRecords,omitempty"`
@@ -230,6 +233,9 @@ type Slot struct {
 	// Step is the step of the node's update that may act now. Absent, it is Replace. A step that only watches, as Verify
 	// does, is not stored.
 	Step SlotStep `json:"step,omitempty"`
+	// DrainStart is when the slot came to the step Drain, if it began with another.
+	// +optional
+	DrainStart metav1.MicroTime `json:"drainStart,omitzero"`
 	// WaitingFor is what a step before Replace waits for, or what keeps a step from being undone.
 	// +optional
 	WaitingFor StepWait `json:"waitingFor,omitzero"`

@@ -80,6 +80,8 @@ type LabelKey string
 // Argo CD shows as drift, and server-side apply as a conflict.
 
 // Rollout describes a paced rollout: one in which rollcall decides which node gets the new template, and when.
+//
+// +kubebuilder:validation:XValidation:rule="!has(self.drain) || self.nodePreparation == 'Drain'",fieldPath=".drain",message="has no effect without nodePreparation: Drain; set that, or take drain out"
 type Rollout struct {
 	// MaxUnavailable is how many nodes may be updating at once: a count, or a percentage of the nodes, rounded up. It
 	// defaults to the DaemonSet's own maxUnavailable or maxSurge, or else 1. A DaemonSet with maxSurge still surges,
@@ -139,9 +141,12 @@ type Rollout struct {
 	// +kubebuilder:validation:MaxItems=16
 	Windows []Window `json:"windows,omitempty"`
 	// NodePreparation is what a node must undergo before its pod is replaced. WaitForDrain updates only nodes that are
-	// cordoned and run nothing but daemons and static pods. rollcall itself neither drains nor uncordons.
+	// cordoned and run nothing but daemons and static pods, and leaves them cordoned. Drain cordons each node, evicts its pods,
+	// and uncordons it afterwards; the controller's --node-action-namespaces must list this namespace.
 	// +kubebuilder:default=None
 	NodePreparation NodePreparation `json:"nodePreparation,omitempty"`
+	// Drain adjusts nodePreparation: Drain.
+	Drain *Drain `json:"drain,omitempty"`
 }
 
 // Wave is a group of nodes that is updated, soaked and judged together.
@@ -221,13 +226,14 @@ const (
 )
 
 // NodePreparation is what a node must undergo before its pod is replaced.
-// +kubebuilder:validation:Enum=None;WaitForDrain
+// +kubebuilder:validation:Enum=None;WaitForDrain;Drain
 type NodePreparation string
 
 // The values of NodePreparation.
 const (
 	PreparationNone         NodePreparation = "None"
 	PreparationWaitForDrain NodePreparation = "WaitForDrain"
+	PreparationDrain        NodePreparation = "Drain"
 )
 
 // Gates are the checks that decide whether a new revision is healthy. One that fails ends the rollout as onFailure

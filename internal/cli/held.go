@@ -14,7 +14,10 @@ import (
 )
 
 func (a *app) heldCommand() *cobra.Command {
-	var f format
+	var (
+		f       format
+		cleanup bool
+	)
 	cmd := &cobra.Command{
 		Use:   "held",
 		Short: "List what an uninstall would release to the stock controller",
@@ -22,24 +25,25 @@ func (a *app) heldCommand() *cobra.Command {
 rollouts under way, and nodes that a policy leaves out. The stock controller
 would carry all that out once rollcall is uninstalled, or hands back to it.
 
-It only reads, and needs no running controller. The chart runs it before an
-uninstall, which stops unless nothing is held.
+It needs no running controller, and without --cleanup it only reads. The chart
+runs it with that flag before an uninstall, which stops unless nothing is held.
 
 Exit codes:
   0  Nothing is held.
   1  Something is held.
-  2  The cluster could not be read.`,
+  2  The cluster could not be read, or --cleanup has failed.`,
 		Example: `  rollcall held
   rollcall held -o json`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              func(cmd *cobra.Command, _ []string) error { return a.runHeld(cmd.Context(), f) },
+		RunE:              func(cmd *cobra.Command, _ []string) error { return a.runHeld(cmd.Context(), f, cleanup) },
 	}
 	f.addFlag(cmd)
+	cmd.Flags().BoolVar(&cleanup, "cleanup", false, "If nothing is held, also remove the controller's cordons, locks and pre-pull pods")
 	return cmd
 }
 
-func (a *app) runHeld(ctx context.Context, f format) error {
+func (a *app) runHeld(ctx context.Context, f format, cleanup bool) error {
 	s, err := a.read(ctx, &input{}, snapshot.Scope{})
 	if err != nil {
 		return err
@@ -55,6 +59,9 @@ func (a *app) runHeld(ctx context.Context, f format) error {
 	}
 	if err == nil && len(items) > 0 {
 		return refusal{}
+	}
+	if err == nil && cleanup {
+		return a.cleanUpController(ctx)
 	}
 	return err
 }

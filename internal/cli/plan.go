@@ -114,7 +114,7 @@ func (a *app) runPlan(ctx context.Context, o *planFlags) error {
 		return err
 	}
 	scope := scopeOf(manifests)
-	scope.Prerequisites = true
+	scope.Prerequisites, scope.Budgets = true, true
 	s, err := a.read(ctx, &o.input, scope)
 	if err != nil {
 		return err

@@ -18,6 +18,7 @@ import (
 	"rollcall.dev/rollcall/internal/cli/roll/console"
 	"rollcall.dev/rollcall/internal/cli/terminal"
 	"rollcall.dev/rollcall/internal/files/manifest"
+	"rollcall.dev/rollcall/internal/kube/drain"
 	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/text"
 )
@@ -25,6 +26,7 @@ import (
 type rollFlags struct {
 	paceFlags
 
+	drain       drainFlags
 	policyFile  string
 	endpoints   endpointFlags
 	excused     []string
@@ -53,6 +55,10 @@ first wave must stay healthy for 2 minutes, unless --soak is given.
 A revision also fails if other pods stop being Ready, or cannot start, on the
 nodes that have it and not elsewhere.
 
+With --drain, each node is cordoned and drained first, with your own rights, and
+uncordoned afterwards. However the roll ends, it lifts its cordons; if it is
+killed, the next roll or "rollcall cleanup" does.
+
 Exit codes:
   0  The template is rolled out, or no pod was outdated. Any nodes that were
      passed over are listed.
@@ -70,6 +76,7 @@ Exit codes:
 		},
 	}
 	f.addTo(cmd)
+	f.drain.addTo(cmd.Flags())
 	flags := cmd.Flags()
 	flags.StringVar(&f.policyFile, "policy", "", "Take the pace from the DaemonSetPolicy in this file, or - for stdin; it is not applied")
 	f.endpoints.addTo(flags)
@@ -92,7 +99,7 @@ func (a *app) runRoll(ctx context.Context, f *rollFlags, args []string) error {
 	if err != nil {
 		return refusalIfStopped(ctx, err, "nothing was changed")
 	}
-	client, s, d, err := a.readDaemonSet(ctx, sel, !f.dryRun, policy.JudgesWorkloads(o.Rollout))
+	client, s, d, err := a.readDaemonSet(ctx, sel, !f.dryRun, policy.JudgesWorkloads(o.Rollout) || o.Rollout.NodePreparation == v1alpha1.PreparationDrain)
 	if err != nil {
 		return refusalIfStopped(ctx, err, "nothing was changed")
 	}
@@ -101,8 +108,12 @@ func (a *app) runRoll(ctx context.Context, f *rollFlags, args []string) error {
 		return err
 	}
 	start := roll.NewStart(d.DaemonSet, survey, o.Rollout, f.excused, s.Time)
+	o.Client, o.DaemonSet, o.Marked = client, d.DaemonSet, roll.HasMarks(d.DaemonSet, d.Nodes)
 	switch {
 	case start.Finished && !f.format.structured():
+		if err := a.uncordonAfterRoll(ctx, o, sel, f.dryRun); err != nil {
+			return err
+		}
 		_, err := fmt.Fprintf(a.Out, "%s: no pod is outdated; %d of %s run revision %s\n", sel.key(),
 			survey.Counts.Updated, text.Count(survey.Counts.Desired, "node"), survey.History.Current.Hash)
 		return err
@@ -115,7 +126,7 @@ func (a *app) runRoll(ctx context.Context, f *rollFlags, args []string) error {
 
 	screen := console.NewScreen(a.In, a.ErrOut, sel.key(), o.Clock)
 	defer screen.Close()
-	o.Client, o.DaemonSet, o.Screen = client, d.DaemonSet, screen
+	o.Screen = screen
 	a.cleansUp.Store(true)
 	r, err := roll.Acquire(ctx, o)
 	if err != nil {
@@ -148,7 +159,7 @@ func (a *app) rollOptions(f *rollFlags, sel selection) (o roll.Options, err erro
 			return o, err
 		}
 	}
-	if err := f.applyTo(o.Rollout); err != nil {
+	if err := cmp.Or(f.applyTo(o.Rollout), f.drain.applyTo(o.Rollout)); err != nil {
 		return o, err
 	}
 	if f.endpoints.prometheusURL != "" && len(o.Rollout.Gates.Prometheus) == 0 {
@@ -181,7 +192,7 @@ func (a *app) checkTerminal(f *rollFlags, rollout *v1alpha1.Rollout) error {
 
 func (a *app) printRollPlan(ctx context.Context, f format, start roll.Start, s *snapshot.Snapshot, sel selection) error {
 	previews := preview.New(s)
-	previews.Values = a.values
+	previews.Values, previews.ToEvict = a.values, drain.Select
 	planned, err := unlessInterrupted(ctx, func() (*preview.Result, error) { return previews.Roll(sel.key(), start.Policy, start.Former) })
 	if err != nil {
 		return refusalIfStopped(ctx, err, "nothing was changed")

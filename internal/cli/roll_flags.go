@@ -232,7 +232,7 @@ func nodeSelector(written string) (*v1alpha1.NodeSelector, error) {
 	for _, r := range requirements {
 		operator, ok := operators[r.Operator()]
 		if !ok {
-			return nil, errors.New("a wave cannot compare with < or >")
+			return nil, errors.New("it cannot compare with < or >")
 		}
 		selector.MatchExpressions = append(selector.MatchExpressions, metav1.LabelSelectorRequirement{Key: r.Key(), Operator: operator, Values: r.ValuesUnsorted()})
 	}

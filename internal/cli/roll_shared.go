@@ -34,7 +34,7 @@ func (a *app) readDaemonSet(ctx context.Context, sel selection, deletes, allPods
 	if err := roll.CheckRights(ctx, client, sel.namespace, deletes); err != nil {
 		return nil, nil, nil, err
 	}
-	s, err := live.Read(ctx, config, snapshot.Scope{Namespace: sel.namespace, NamespacePodsOnly: !allPods})
+	s, err := live.Read(ctx, config, snapshot.Scope{Namespace: sel.namespace, NamespacePodsOnly: !allPods, Budgets: allPods})
 	if err != nil {
 		return nil, nil, nil, err
 	}

@@ -125,7 +125,7 @@ Exit codes:
 	a.completeConnection(root)
 	root.AddCommand(a.statusCommand(), a.explainCommand(), a.dashboardCommand())
 	root.AddCommand(a.deletionsCommand(), a.whyCommand())
-	root.AddCommand(a.controllerCommand(), a.doctorCommand(), a.heldCommand())
+	root.AddCommand(a.controllerCommand(), a.doctorCommand(), a.heldCommand(), a.cleanupCommand())
 	root.AddCommand(a.planCommand())
 	root.AddCommand(a.rollCommand(), a.restartCommand())
 	root.AddCommand(a.steerCommands()...)

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/clock"
 	"k8s.io/utils/ptr"
@@ -49,6 +50,9 @@ type clusterCache struct {
 	workloads   cluster.Workloads
 	stock       stockDetector
 	observer    *ledger.Observer
+	// marked names the nodes that have a mark of rollcall's, and markSeen signals a change to one.
+	marked   sets.Set[string]
+	markSeen chan struct{}
 	// ownerDeleted counts the deletions of pods whose DaemonSet is gone.
 	ownerDeleted metrics.Counters
 
@@ -66,6 +70,7 @@ func newClusterCache(options plan.Options, enqueue func(cache.ObjectName), clock
 		options: options, enqueue: enqueue, clock: clock, log: log,
 	}
 	c.options.Neighbours = harm.Neighbours{Pods: workload.NewIndex(), Canaries: c.canaries}
+	c.marked, c.markSeen = sets.New[string](), make(chan struct{}, 1)
 	c.observer = ledger.NewObserver(c.stateAround)
 	c.nodes = newStore(&c.Mutex, nameKey, reduceNode, c.nodeChanged)
 	c.pods = newStore(&c.Mutex, uidKey, c.reducePod, c.podChanged)
@@ -93,6 +98,7 @@ func (c *clusterCache) latestVersion() string {
 }
 
 func (c *clusterCache) nodeChanged(before, after *cluster.Node) {
+	c.noteMarks(before, after)
 	switch {
 	case after == nil:
 		c.observer.NodeChanged(before.Name, before, c.nodes.changedAt, c.clock.Now())

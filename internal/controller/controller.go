@@ -82,6 +82,7 @@ func (c *Controller) Start(ctx context.Context) error {
 	c.recorder.Begin(ctx)
 	c.log.Info("Managing DaemonSets")
 	c.running.Go(func() { c.recorder.Run(ctx) })
+	c.running.Go(func() { c.removeLeftovers(ctx) })
 	startWorkers(ctx, c.queue, &c.running, c.process)
 	<-ctx.Done()
 	return nil

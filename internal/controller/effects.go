@@ -18,7 +18,10 @@ import (
 // parallelWrites is how many writes one DaemonSet may have in flight, or waiting for the rate limit that all share.
 const parallelWrites = 16
 
-var errDaemonSetGone = errors.New("the DaemonSet is being deleted")
+var (
+	errDaemonSetGone    = errors.New("the DaemonSet is being deleted")
+	errMayNotActOnNodes = apierrors.NewForbidden(corev1.Resource("nodes"), "", errors.New("--node-action-namespaces does not list the namespace"))
+)
 
 // newExecutor returns the executor of a sync's decision. The sync itself is its executor.Effects, on the API server.
 func (s *daemonSetSync) newExecutor(ctx context.Context) *executor.Executor {
@@ -31,7 +34,9 @@ func (s *daemonSetSync) NewPodName() string { return kube.NewPodName(s.daemonSet
 
 func (s *daemonSetSync) Check(ctx context.Context, request check.Request) check.Result {
 	result := s.ctrl.evaluator.Check(ctx, s.daemonSet.ds, request)
-	s.state.counters.Checked(request.Kind, result.State)
+	if request.Kind != check.Drain {
+		s.state.counters.Checked(request.Kind, result.State)
+	}
 	return result
 }
 
@@ -46,6 +51,9 @@ func (s *daemonSetSync) Write(ctx context.Context, action work.Action) (work.Out
 }
 
 func (s *daemonSetSync) send(ctx context.Context, action work.Action) error {
+	if action.Op.ActsOnNode() && !s.ctrl.cache.options.NodeActions.Allows(s.name.Namespace) {
+		return errMayNotActOnNodes
+	}
 	if action.Op == work.Adopt {
 		if ok, err := s.mayAdopt(); !ok {
 			return cmp.Or(err, errDaemonSetGone)
@@ -62,8 +70,8 @@ func (s *daemonSetSync) send(ctx context.Context, action work.Action) error {
 
 // report logs an action's result, and records its events.
 func (s *daemonSetSync) report(action work.Action, err error) {
-	if action.Op == work.PatchNode {
-		s.reportPatch(action, err)
+	if action.Op.ActsOnNode() {
+		s.reportNodeAction(action, err)
 		return
 	}
 	pod := action.PodName
@@ -84,17 +92,6 @@ func (s *daemonSetSync) report(action work.Action, err error) {
 	case !namespaceTerminating(err) && !errors.Is(err, errDaemonSetGone) && !errors.Is(err, context.Canceled):
 		log.Error(err, "Could not write pod")
 		s.ctrl.events.podWritten(s.daemonSet.ds, action, err)
-	}
-}
-
-func (s *daemonSetSync) reportPatch(action work.Action, err error) {
-	switch log := s.logger().WithValues("node", action.Node, "detail", action.Detail); {
-	case err == nil:
-		log.Info("Wrote node")
-	case errors.Is(err, kube.ErrNodeChanged):
-		log.V(1).Info("Node had changed")
-	case !errors.Is(err, context.Canceled):
-		log.Error(err, "Could not write node")
 	}
 }
 

@@ -35,8 +35,8 @@ func NewPodName(ds *cluster.DaemonSet) string {
 // Call MayAdopt before an Adopt.
 func (c *Client) Do(ctx context.Context, ds *cluster.DaemonSet, action work.Action) error {
 	err := c.do(ctx, ds, action)
-	if err == nil {
-		return nil
+	if err == nil || action.Op.ActsOnNode() {
+		return err
 	}
 	template := ds.Template
 	if action.Op == work.Create {
@@ -61,6 +61,8 @@ func (c *Client) do(ctx context.Context, ds *cluster.DaemonSet, action work.Acti
 		return err
 	case work.PatchNode:
 		return c.PatchNode(ctx, action.Node, action.Patch)
+	case work.Evict:
+		return c.Evict(ctx, &action.Pod.Meta)
 	case work.Adopt:
 		return c.patchPod(ctx, action.Pod, adoptPatch(ds, action.Pod.UID))
 	case work.Release:

@@ -145,6 +145,7 @@ func (a *auditor) checkAction(action work.Action) {
 	if action.Cause == "" || action.Detail == "" {
 		a.failf("%+v has no reason", action)
 	}
+	a.checkDrain(action)
 	if len(pods) > maxPodsOnNode {
 		// Refusing further pods ends the history soon.
 		a.failf("%s has %d pods", action.Node, len(pods))
@@ -318,7 +319,7 @@ func (a *auditor) checkCompanion(decision plan.Decision) {
 	}
 	for _, action := range decision.Actions {
 		holdsSlot := slices.ContainsFunc(a.stored.Slots, func(s v1alpha1.Slot) bool { return s.Node == action.Node })
-		if action.Cause != work.CauseHelper && (action.Op != work.Delete || !holdsSlot) {
+		if action.Cause != work.CauseHelper && ((action.Op != work.Delete && !action.Op.ActsOnNode()) || !holdsSlot) {
 			a.failf("a companion did %s on %s, where it may only delete for a slot", action.Op, action.Node)
 		}
 		if action.Cause == work.CauseRollback && action.Revision.Generation == "" && (a.options.Mode != policy.Companion || (a.WebhookDown && a.Now.Sub(a.webhookLost) > 15*time.Second)) {

@@ -16,6 +16,7 @@ import (
 	"rollcall.dev/rollcall/internal/plan/guard"
 	"rollcall.dev/rollcall/internal/plan/harm"
 	"rollcall.dev/rollcall/internal/plan/pace"
+	"rollcall.dev/rollcall/internal/plan/rollout"
 	"rollcall.dev/rollcall/internal/plan/status"
 	"rollcall.dev/rollcall/internal/plan/view"
 	"rollcall.dev/rollcall/internal/plan/work"
@@ -139,7 +140,8 @@ func (p *Planner) decide(d *Decision, guarded guard.Result, due *work.List) (pro
 		p.fleet.Touch(node)
 	}
 	due.Add(pulls.Work())
-	paced.Report.Message += slots.Note()
+	due.Add(p.tracker.Drains(&paced.Memory))
+	paced.Report.Message += slots.Note() + rollout.UndrainedNote(&paced.Memory)
 	p.keeper.Amend(&p.view, &paced.Memory)
 	removals := p.remover.Plan(&p.view, paced.Removals)
 	paced.Memory.Removals, paced.Memory.Guarded = removals.Removals, guarded.Guarded
@@ -210,7 +212,7 @@ func (p *Planner) setPolicyStatus(d *Decision, report status.Report, memory v1al
 // Began notes that an action is about to be sent. Call it before the planner is given any further event.
 func (p *Planner) Began(action work.Action, now time.Time) {
 	switch action.Op {
-	case work.Create, work.Delete, work.PatchNode:
+	case work.Create, work.Delete, work.PatchNode, work.Evict:
 		p.writes.Began(action, now)
 		p.fleet.Touch(action.Node)
 	case work.CreateHelper, work.DeleteHelper:
@@ -235,13 +237,17 @@ func (p *Planner) Finished(action work.Action, outcome work.Outcome, message str
 	if action.Op == work.Mark || action.Op == work.Unmark {
 		p.guard.Finished(outcome, message, now)
 	}
-	if action.Op == work.Create || action.Op == work.Delete || action.Op == work.PatchNode {
+	if action.Op == work.Create || action.Op == work.Delete || action.Op.ActsOnNode() {
 		p.writes.Finished(action, outcome, message, p.fleet.Touch(action.Node), p.view.Strategy.Surge, now)
 	}
 }
 
 // Checked takes the result of a check.
 func (p *Planner) Checked(request check.Request, result check.Result, now time.Time) {
+	if request.Kind == check.Drain && p.checks.Current(request) && p.fleet.Entry(request.Node) != nil {
+		p.writes.Listed(request, result)
+		p.fleet.Touch(request.Node)
+	}
 	p.checks.Receive(request, result, now)
 	p.guard.Checked(request, result, now.Truncate(work.Resolution))
 }

@@ -19,10 +19,8 @@ type faultyServer struct {
 func (s faultyServer) Write(ctx context.Context, action work.Action) (work.Outcome, error) {
 	lands, outcome := s.rig.admit(action)
 	if lands {
-		if got, err := s.Effects.Write(ctx, action); err != nil {
-			return work.Uncertain, err
-		} else if got == work.Overtaken && outcome == work.Landed && action.Cause == work.CauseHelper {
-			return got, nil
+		if answer, err := s.Effects.Write(ctx, action); answer != work.Landed && outcome == work.Landed {
+			return answer, err
 		}
 	}
 	if outcome != work.Landed {

@@ -199,7 +199,7 @@ func (p *neighbour) object() *corev1.Pod {
 
 // do carries out one command, where NODES is `all` or a list with commas:
 //
-//	app NAMESPACE/NAME add NODES [KIND|spared]...     one more pod on each node
+//	app NAMESPACE/NAME add NODES [KIND|spared|slow]... one more pod on each node
 //	app NAMESPACE/NAME fail|recover|remove NODES      app NAMESPACE/NAME release (its new pods are of another revision)
 //	app canaries NODES                                those of other DaemonSets
 func (n *neighbours) do(args []string) {
@@ -222,7 +222,12 @@ func (n *neighbours) do(args []string) {
 		nodes = n.r.nodeNames()
 	}
 	for _, option := range args[3:] {
-		if a.spared = a.spared || option == "spared"; option != "spared" {
+		switch option {
+		case "spared":
+			a.spared = true
+		case "slow":
+			a.warmUp = 8 * time.Minute
+		default:
 			a.kind = option
 		}
 	}

@@ -39,6 +39,7 @@ type rig struct {
 	podWatch
 	registry
 	endpoints
+	tenants
 	neighbours    *neighbours
 	template      corev1.PodTemplateSpec
 	quotaHeadroom int
@@ -78,11 +79,15 @@ func newRig() *rig {
 	r.Stopping, r.Helping, r.hindrance = r.stop, r.help, map[string]string{}
 	r.Effects, r.Delay = faultyServer{r.Effects, r}, r.delay
 	r.Check = r.check
+	r.Evict = r.evictTenant
 	return r
 }
 
 // check gives the results that the command `answer` has set. Of several Prometheus gates, only the last gets that.
 func (r *rig) check(request check.Request) check.Result {
+	if request.Kind == check.Drain {
+		return r.listTenants(request)
+	}
 	if result, known := r.askEndpoint(request); known {
 		return result
 	}
@@ -145,11 +150,11 @@ var steering = map[string]policy.Command{
 //	guard install|remove|lift     stock-user NAME   stop (until the next restart)     recreate-orphaning SETTING=VALUE...
 //	errors-from IMAGE...          show-requests
 //	new (the policy sees the first install; without this, the DaemonSet covers its first nodes at once)
-//	app ... (see neighbours.do)   condition NODE TYPE true|false
+//	app ... (see neighbours.do)   condition NODE TYPE true|false   tenant ... (see editTenants)
 func (r *rig) do(line string) error {
 	verb, rest, _ := strings.Cut(line, " ")
 	args := strings.Fields(rest)
-	if r.editConfig(verb, args) || r.editHelpers(verb, args) {
+	if r.editConfig(verb, args) || r.editHelpers(verb, args) || r.editTenants(verb, args) {
 		return nil
 	}
 	switch verb {
@@ -330,6 +335,7 @@ func (r *rig) editNode(name string, edits []string) {
 			defer r.shutDown(name)
 		case "cordon", "drain", "uncordon":
 			node.Cordoned, node.Drained = key != "uncordon", key == "drain"
+			r.cordonedByHand[string(node.UID)], node.CordonTaken = node.Cordoned, node.Cordoned && len(node.Marks) > 0
 		case "network":
 			node.Ready, node.LacksNetwork = value == "up", value != "up"
 		case "scale-down":

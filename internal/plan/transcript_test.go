@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/plan"
 	"rollcall.dev/rollcall/internal/plan/work"
@@ -61,7 +62,11 @@ func newScribe() *scribe {
 		if s.StockActs && len(s.options.StockUsers) > 0 {
 			cause += ", by stock"
 		}
-		if action.Op == work.Create {
+		if action.Op == work.PatchNode {
+			s.note(action.Node + ": " + action.Detail)
+		} else if action.Op == work.Evict {
+			s.note(action.Node + ": evict " + action.Pod.Name)
+		} else if action.Op == work.Create {
 			s.note(fmt.Sprintf("%s: create %s (%s)", action.Node, imageOf(action.Revision.Template), cause))
 		} else {
 			s.note(fmt.Sprintf("%s: %s %s (%s)", action.Node, strings.ToLower(string(action.Op)), action.Pod.Hash(), cause))
@@ -95,6 +100,11 @@ func (s *scribe) take() string {
 		text := node.Name + "=" + strings.Join(hashes, "+")
 		if node.State != "Available" {
 			text += "(" + string(node.State) + ")"
+		}
+		if mark := node.Node.Marks[cluster.CordonMark]; mark != "" {
+			text += "[cordoned for " + mark + "]"
+		} else if node.Node.Cordoned && len(s.options.NodeActions) > 0 {
+			text += "[cordoned]"
 		}
 		nodes = append(nodes, text)
 	}

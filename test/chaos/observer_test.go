@@ -3,8 +3,10 @@ package chaos
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -59,7 +61,10 @@ func observe(t *testing.T, sc *harness.Scope, restarting *atomic.Bool) *observer
 		}}
 	})
 	follow(t, o, client.CoreV1().Nodes(), harness.ScopeLabel+"="+sc.Namespace, &corev1.Node{}, func(n *corev1.Node) change {
-		return change{node: &node{name: n.Name, uid: n.UID, eligible: n.Labels[offLabel] == "", up: simulate.IsUp(n)}}
+		return change{node: &node{
+			name: n.Name, uid: n.UID, eligible: n.Labels[offLabel] == "", up: simulate.IsUp(n),
+			cordoned: n.Spec.Unschedulable, byHand: n.Labels[byHandLabel] != "", marked: strings.Contains(fmt.Sprint(n.Annotations), "node.rollcall.dev/"),
+		}}
 	})
 	follow(t, o, client.AppsV1().DaemonSets(sc.Namespace), "", &appsv1.DaemonSet{}, func(ds *appsv1.DaemonSet) change {
 		return change{daemonSet: &daemonSet{

@@ -51,6 +51,9 @@ func (r *run) revive() {
 		// These leaders live through the restarts of the control plane, and on a starved machine.
 		args = append(args, "--leader-elect-lease-duration=5m", "--leader-elect-renew-deadline=4m", "--leader-elect-retry-period=3s")
 	}
+	if r.drains {
+		args = append(args, "--node-action-namespaces="+r.scope.Namespace)
+	}
 	if r.companion {
 		webhooks := r.sandbox.Webhooks(r.t)
 		p.webhooks, args = webhooks.Address, append(args, webhooks.Flags()...)

@@ -26,6 +26,8 @@ const (
 	app = "agent"
 	// offLabel makes a node ineligible.
 	offLabel = "sandbox.rollcall.dev/off"
+	// byHandLabel is on a node that the test has cordoned.
+	byHandLabel = "sandbox.rollcall.dev/cordoned-by-hand"
 	// unguardedLabel takes a namespace out of the guard's binding.
 	unguardedLabel = "sandbox.rollcall.dev/unguarded"
 	tick           = 100 * time.Millisecond
@@ -122,6 +124,9 @@ func (r *run) install() {
 	for _, name := range r.scope.Nodes {
 		r.goal.nodes[name] = true
 	}
+	if r.drains {
+		r.patchNode(r.scope.Nodes[1], []byte(`{"metadata": {"labels": {"`+byHandLabel+`": "true"}}, "spec": {"unschedulable": true}}`))
+	}
 	if r.companion && r.policy && !r.guarded {
 		r.sandbox.Kubectl(r.t, "label", "namespace", r.scope.Namespace, unguardedLabel+"=true")
 	}
@@ -147,6 +152,9 @@ func (r *run) install() {
 func (r *run) policySpec() string {
 	spec := fmt.Sprintf(`rollout: {firstInstall: AllAtOnce, prePull: %s, maxUnavailable: %d, onFailure: Rollback, gates: {maxRestarts: 0}, waves: [{name: canary, count: 1, soak: 0s}]}`,
 		[]string{"FirstWave", "All"}[r.seed%2], r.budget)
+	if r.drains {
+		spec = strings.Replace(spec, "{", "{nodePreparation: Drain, ", 1)
+	}
 	if r.churns() && r.manages() {
 		// Churn makes more nodes ineligible than the default limit allows, and nobody is there to approve.
 		spec += ", removal: {limit: 100%, grace: 1s}"

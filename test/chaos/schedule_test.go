@@ -84,6 +84,8 @@ type terms struct {
 
 	budget int
 	surge  bool
+	// drains is set if the policy has each node drained.
+	drains bool
 }
 
 // schedule is all that a seed decides. The timing of processes is left to chance.
@@ -126,6 +128,7 @@ func newSchedule(seed uint64) schedule {
 	turn, place := (seed-1)/uint64(len(profiles)), (seed-1)%uint64(len(profiles))
 	s := schedule{seed: seed, terms: terms{profile: profiles[place], budget: 1 + random.IntN(2)}}
 	s.surge = !s.companion && random.IntN(3) == 0
+	s.drains = s.policy && turn%2 == 1
 	if s.guarded {
 		// One of each turn's two guarded seeds surges.
 		s.surge = s.inherited == (turn%2 == 1)
@@ -201,7 +204,7 @@ func (s schedule) churns() bool {
 
 func (s schedule) String() string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "seed %d: %s, %d nodes, budget %d, surge %t\n", s.seed, s.profile, fleetSize, s.budget, s.surge)
+	fmt.Fprintf(&b, "seed %d: %s, %d nodes, budget %d, surge %t, drains %t\n", s.seed, s.profile, fleetSize, s.budget, s.surge, s.drains)
 	for i, a := range s.acts {
 		fmt.Fprintf(&b, "  act %d: bad release %t, minReadySeconds %d\n", i+1, a.bad, a.minReady)
 		for _, f := range a.faults {

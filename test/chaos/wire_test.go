@@ -110,10 +110,10 @@ func (w *wire) confine(r *http.Request) {
 
 func aboutLease(r *http.Request) bool { return strings.Contains(r.URL.Path, "/leases") }
 
-// stores reports whether a request is to change something in a namespace.
+// stores reports whether a request is to change a node, or something in a namespace.
 func stores(r *http.Request, body []byte) bool {
 	dryRun := r.URL.Query().Has("dryRun") || (r.Method == http.MethodDelete && len(deleteOptions(body).DryRun) > 0)
-	return r.Method != http.MethodGet && !dryRun && strings.Contains(r.URL.Path, "/namespaces/")
+	return r.Method != http.MethodGet && !dryRun && (strings.Contains(r.URL.Path, "/namespaces/") || strings.Contains(r.URL.Path, "/nodes/"))
 }
 
 func (w *wire) handler(from *replica) proxy.Handler {

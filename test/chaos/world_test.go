@@ -36,6 +36,8 @@ type node struct {
 	name         string
 	uid          types.UID
 	eligible, up bool
+	// byHand is set if the test has cordoned the node, and marked if it has an annotation of rollcall's.
+	cordoned, byHand, marked bool
 }
 
 type daemonSet struct {
@@ -85,7 +87,7 @@ func (c change) String() string {
 	case c.helper != nil:
 		text += fmt.Sprintf("helper pod %s on %s: %s", c.helper.name, c.helper.node, c.helper.image)
 	case c.node != nil:
-		text += fmt.Sprintf("node %s: eligible=%t up=%t", c.node.name, c.node.eligible, c.node.up)
+		text += fmt.Sprintf("node %s: eligible=%t up=%t cordoned=%t marked=%t", c.node.name, c.node.eligible, c.node.up, c.node.cordoned, c.node.marked)
 	case c.daemonSet != nil:
 		ds := c.daemonSet
 		text += fmt.Sprintf("DaemonSet %.8s: %s generation=%d observed=%d", ds.uid, ds.image, ds.generation, ds.status.ObservedGeneration)
@@ -170,6 +172,9 @@ func (w *world) reached(g goal, p profile) error {
 	for _, name := range slices.Sorted(maps.Keys(g.nodes)) {
 		if n := w.nodes[name]; n == nil || !n.up || n.eligible != g.nodes[name] {
 			return fmt.Errorf("node %s is not as the test left it", name)
+		}
+		if n := w.nodes[name]; n.marked || n.cordoned != n.byHand {
+			return fmt.Errorf("node %s is left with cordoned=%t and marked=%t", name, n.cordoned, n.marked)
 		}
 		if !g.nodes[name] {
 			continue

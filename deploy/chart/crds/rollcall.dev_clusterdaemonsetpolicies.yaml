@@ -213,6 +213,96 @@ spec:
                         - Rollout
                         - Ignore
                         type: string
+                      drain:
+                        description: 'Drain adjusts nodePreparation: Drain.'
+                        properties:
+                          force:
+                            description: Force also evicts pods that have no controller,
+                              which nothing will create again. Otherwise the drain
+                              waits for them to end.
+                            type: boolean
+                          podSelector:
+                            description: PodSelector limits the drain to pods with
+                              these labels.
+                            properties:
+                              matchExpressions:
+                                description: MatchExpressions are requirements that
+                                  an object's labels must all meet.
+                                items:
+                                  description: |-
+                                    A label selector requirement is a selector that contains values, a key, and an operator that
+                                    relates the key and values.
+                                  properties:
+                                    key:
+                                      description: key is the label key that the selector
+                                        applies to.
+                                      type: string
+                                    operator:
+                                      description: |-
+                                        operator represents a key's relationship to a set of values.
+                                        Valid operators are In, NotIn, Exists and DoesNotExist.
+                                      type: string
+                                    values:
+                                      description: |-
+                                        values is an array of string values. If the operator is In or NotIn,
+                                        the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                        the values array must be empty. This array is replaced during a strategic
+                                        merge patch.
+                                      items:
+                                        type: string
+                                      type: array
+                                      x-kubernetes-list-type: atomic
+                                  required:
+                                  - key
+                                  - operator
+                                  type: object
+                                  x-kubernetes-validations:
+                                  - fieldPath: .operator
+                                    message: must be In, NotIn, Exists or DoesNotExist
+                                    rule: self.operator in ['In', 'NotIn', 'Exists',
+                                      'DoesNotExist']
+                                  - fieldPath: .values
+                                    message: must not be empty with In or NotIn
+                                    rule: '!(self.operator in [''In'', ''NotIn''])
+                                      || (has(self.values) && size(self.values) >
+                                      0)'
+                                  - fieldPath: .values
+                                    message: must be empty with Exists or DoesNotExist
+                                    rule: '!(self.operator in [''Exists'', ''DoesNotExist''])
+                                      || !has(self.values) || size(self.values) ==
+                                      0'
+                                maxItems: 32
+                                type: array
+                                x-kubernetes-list-type: atomic
+                              matchLabels:
+                                additionalProperties:
+                                  type: string
+                                description: MatchLabels are labels that an object
+                                  must all have.
+                                type: object
+                            type: object
+                            x-kubernetes-map-type: atomic
+                          resource:
+                            description: Resource limits the drain to pods that request
+                              it, such as nvidia.com/gpu. With podSelector, a pod
+                              must meet both.
+                            maxLength: 317
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a resource's full name, such as nvidia.com/gpu
+                              rule: self.matches('^(cpu|memory|ephemeral-storage|hugepages-[0-9A-Za-z]+|[a-z0-9]([-a-z0-9.]*[a-z0-9])?/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$')
+                          timeout:
+                            description: Timeout is how long a drain may take. The
+                              node is then uncordoned and passed over, which fails
+                              no release. It defaults to 30m.
+                            maxLength: 32
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be longer than 0
+                              rule: self.matches('[1-9]')
+                            - message: must be a duration such as 30s, 10m or 1h30m
+                              rule: self.matches('^(0|([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h))+)$')
+                        type: object
                       exclusionGroup:
                         description: |-
                           ExclusionGroup keeps this DaemonSet from updating a node while another of the same group does, in any namespace that the
@@ -454,10 +544,12 @@ spec:
                         default: None
                         description: |-
                           NodePreparation is what a node must undergo before its pod is replaced. WaitForDrain updates only nodes that are
-                          cordoned and run nothing but daemons and static pods. rollcall itself neither drains nor uncordons.
+                          cordoned and run nothing but daemons and static pods, and leaves them cordoned. Drain cordons each node, evicts its pods,
+                          and uncordons it afterwards; the controller's --node-action-namespaces must list this namespace.
                         enum:
                         - None
                         - WaitForDrain
+                        - Drain
                         type: string
                       onFailure:
                         default: Halt
@@ -719,6 +811,11 @@ spec:
                         type: array
                         x-kubernetes-list-type: atomic
                     type: object
+                    x-kubernetes-validations:
+                    - fieldPath: .drain
+                      message: 'has no effect without nodePreparation: Drain; set
+                        that, or take drain out'
+                      rule: '!has(self.drain) || self.nodePreparation == ''Drain'''
                   startupTaint:
                     description: |-
                       StartupTaint is the key of a taint with which nodes join. It is removed once from a node, when every DaemonSet that names it

@@ -1,5 +1,6 @@
 # An uninstall hands to the stock controller all that rollcall holds back. This lists that, and stops the uninstall unless it is
-# nothing. Being nothing, it also leaves that controller with no work to sleep on. `helm uninstall --no-hooks` skips it.
+# nothing. Being nothing, it also leaves that controller with no work to sleep on. It then removes any cordon, lock or pre-pull
+# pod that the controller has left. `helm uninstall --no-hooks` skips it.
 apiVersion: batch/v1
 kind: Job
 metadata:
@@ -35,7 +36,7 @@ spec:
       containers:
       - name: held
         {{- include "rollcall.container" . | trim | nindent 8 }}
-        args: [held]
+        args: [held, --cleanup]
         {{- with include "rollcall.apiServer" . }}
         env:
         {{- . | nindent 8 }}

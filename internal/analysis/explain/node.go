@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/fleet"
 	"rollcall.dev/rollcall/internal/model/placement"
 	"rollcall.dev/rollcall/internal/plan"
@@ -51,7 +52,9 @@ func (b *builder) conditionReasons(s *plan.NodeStatus) (reasons []Reason) {
 	case node.LacksNetwork:
 		reasons = append(reasons, Reason{Code: NetworkUnavailable, Severity: Note, Message: "the node has no pod network yet; only hostNetwork pods can start on it"})
 	}
-	if node.Cordoned && !inVerdict(placement.Cordoned, corev1.TaintNodeUnschedulable) {
+	if node.CordonedByRollcall() {
+		reasons = append(reasons, b.ownCordon(node))
+	} else if node.Cordoned && !inVerdict(placement.Cordoned, corev1.TaintNodeUnschedulable) {
 		reasons = append(reasons, Reason{Code: Code(placement.Cordoned), Severity: Note, Message: "the node is cordoned, which does not keep daemon pods off"})
 	}
 	for _, condition := range node.Pressure {
@@ -66,6 +69,15 @@ func (b *builder) conditionReasons(s *plan.NodeStatus) (reasons []Reason) {
 		reasons = append(reasons, Reason{Code: NodeLeaving, Severity: Note, Message: "the node is being deleted or scaled down"})
 	}
 	return reasons
+}
+
+func (b *builder) ownCordon(node *cluster.Node) Reason {
+	reason := Reason{Code: Code(placement.Cordoned), Severity: Note, groupKey: node.Marks[cluster.CordonMark]}
+	reason.Message = "rollcall has cordoned the node for " + text.Truncate(reason.groupKey, 200)
+	if slices.ContainsFunc(node.Holders(cluster.CordonMark), func(h cluster.Holder) bool { return h.Roll }) {
+		reason.Fix, reason.Command = "if that roll was killed, run it again or clean up", "rollcall cleanup"
+	}
+	return reason
 }
 
 func (b *builder) notReady(s *plan.NodeStatus) Reason {

@@ -36,6 +36,7 @@ const (
 	PodsFailing       Code = "PodsFailing"
 	DumpIncomplete    Code = "DumpIncomplete"
 	NamespaceAssumed  Code = "NamespaceAssumed"
+	DrainBlocked      Code = "DrainBlocked"
 
 	// These are about the pod that the template becomes.
 	PodRefused          Code = "PodRefused"
@@ -105,6 +106,7 @@ var weights = map[Code]weight{
 	NotChecked:        warns,
 
 	NoMatchingNode:    warns,
+	DrainBlocked:      warns,
 	SelectorNarrowed:  warns,
 	NotReplaceable:    warns,
 	HostPortWithSurge: warns,

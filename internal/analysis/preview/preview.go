@@ -23,6 +23,7 @@ import (
 	"rollcall.dev/rollcall/internal/analysis/explain"
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
 	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/eviction"
 	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/model/redact"
 	"rollcall.dev/rollcall/internal/model/revision"
@@ -45,6 +46,8 @@ type Cluster struct {
 	Values redact.Mode
 	// Mode is that in which a new policy would be followed. New takes it from the snapshot's policies.
 	Mode policy.Mode
+	// ToEvict picks those of a node's pods that a drain must move. Without it, results name none.
+	ToEvict func([]*corev1.Pod, eviction.Query) []eviction.Pod
 
 	// coverage has the cluster policies as they are after the change, and given names those that are part of it.
 	coverage *snapshot.Coverage
@@ -227,6 +230,7 @@ func (p *previewer) preview(policyGiven bool) error {
 		}
 		p.warnUnpullable()
 		p.warnOfChange(run)
+		p.describeSteps(run)
 		if err := p.estimate(run); err != nil {
 			return err
 		}
@@ -247,6 +251,7 @@ func (p *previewer) previewNextTemplate() error {
 	r.ForNextTemplate, r.Waves, r.Stops, r.Probation = true, run.waves, append([]Finding{}, run.stops...), run.probation
 	p.warnWherePolicyStops(run)
 	p.warnOwnersTimeOut(run)
+	p.describeSteps(run)
 	return p.estimate(run)
 }
 

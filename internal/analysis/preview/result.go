@@ -62,6 +62,10 @@ type Result struct {
 	Waves           []Wave `json:"waves"`
 	// PrePull is nil if no node pulls the images first.
 	PrePull *PrePull `json:"prePull,omitempty"`
+	// Steps are those of each node's update in a paced rollout, in order.
+	Steps []Step `json:"steps"`
+	// Evictions are the pods that drains would move, as they are placed now.
+	Evictions []Eviction `json:"evictions"`
 	// Gates are those that will judge the waves.
 	Gates []Gate `json:"gates"`
 	// Stops are where the rollout waits for something that the preview takes as given at once.
@@ -83,7 +87,7 @@ func newResult(name types.NamespacedName) *Result {
 		Namespace: name.Namespace, Name: name.Name,
 		Create: []string{}, Replace: []string{}, Remove: []string{}, Held: []string{}, Outdated: []string{}, Blocked: []string{}, Stuck: []string{},
 		Removals: []Finding{}, Holds: []Finding{}, Blocks: []Finding{}, Warnings: []Finding{}, Stops: []Finding{},
-		Changes: []explain.Difference{}, Waves: []Wave{}, Gates: []Gate{}, Sizing: []Sizing{},
+		Changes: []explain.Difference{}, Waves: []Wave{}, Gates: []Gate{}, Steps: []Step{}, Evictions: []Eviction{}, Sizing: []Sizing{},
 	}
 }
 

@@ -34,6 +34,8 @@ type simulation struct {
 	// stages has the same waves.
 	stages []*stage
 	stops  []Finding
+	// drained are the nodes that rollcall has drained, in order.
+	drained []string
 	// refusals counts the dry runs that have failed.
 	refusals int
 	// probation is zero unless one began in the simulation.

@@ -65,6 +65,9 @@ func (s *simulation) noteGatesThatAsk() {
 
 // check passes what a preview takes for granted: that pods which are not known to be refused can be created, and that other workloads roll out.
 func (s *simulation) check(request check.Request) check.Result {
+	if request.Kind == check.Drain {
+		return s.drainAtOnce(request)
+	}
 	if !slices.Contains([]check.Kind{check.DryRun, check.Webhook, check.WaitFor}, request.Kind) {
 		return check.Result{State: check.Unknown, Detail: "a preview cannot tell"}
 	}

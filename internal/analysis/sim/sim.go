@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/btree"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/model/cluster"
@@ -35,6 +36,8 @@ type Hooks struct {
 	Acted func(work.Action)
 	// Check runs the planner's checks. By default every result is Unknown.
 	Check func(check.Request) check.Result
+	// Evict answers an eviction, as Effects.Write does. By default each lands.
+	Evict func(work.Action) (work.Outcome, error)
 	// Stepped is called after each decision has been carried out.
 	Stepped func(plan.Decision)
 }
@@ -72,6 +75,7 @@ type Cluster struct {
 	// readHistory is nil whenever the template or a revision has changed.
 	readHistory *revision.History
 	podNames    map[string]bool
+	marked      sets.Set[string]
 	// podsOn has the pods by node.
 	podsOn   map[string]map[types.UID]*cluster.Pod
 	timeline *btree.BTreeG[event]
@@ -186,6 +190,7 @@ func (c *Cluster) SetPolicy(policy *v1alpha1.DaemonSetPolicy) {
 // SetNode adds or replaces a node.
 func (c *Cluster) SetNode(node *cluster.Node) {
 	c.Nodes[node.Name] = node
+	c.noteMarks(node)
 	c.notify(func(p *plan.Planner) { p.SetNode(node) })
 }
 

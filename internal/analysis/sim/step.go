@@ -38,6 +38,9 @@ func (c *Cluster) step() {
 	} else if changed || c.due || reached(c.plannerWake, c.Now) {
 		decision := c.planAndExecute(c.Planner, c.Effects)
 		c.syncConfigMaps(decision.Config)
+		if len(c.marked) > 0 {
+			c.removeLeftovers()
+		}
 		if c.plannerWake = c.nextRun(decision); c.Stepped != nil {
 			c.Stepped(decision)
 		}
@@ -104,6 +107,12 @@ func (e effects) Write(_ context.Context, action work.Action) (work.Outcome, err
 	}
 	if action.Op == work.PatchNode {
 		return e.cluster.patchNode(action), nil
+	}
+	if action.Op == work.Evict {
+		if e.cluster.Evict == nil {
+			return work.Landed, nil
+		}
+		return e.cluster.Evict(action)
 	}
 	e.cluster.applyAction(action)
 	return work.Landed, nil

@@ -10,6 +10,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
@@ -27,6 +28,9 @@ const PrerequisitesDumpCommand = "kubectl get namespaces,priorityclasses,runtime
 
 // PoliciesDumpCommand writes what a dump of a cluster with policies needs besides.
 const PoliciesDumpCommand = "kubectl get daemonsetpolicies,clusterdaemonsetpolicies,namespaces -A -o json"
+
+// BudgetsDumpCommand writes what the plan of a drain needs besides.
+const BudgetsDumpCommand = "kubectl get poddisruptionbudgets -A -o json"
 
 // NodeEventNamespace is where Kubernetes records events about nodes.
 const NodeEventNamespace = metav1.NamespaceDefault
@@ -55,6 +59,8 @@ type Snapshot struct {
 	Departed []*corev1.Event
 	// Prerequisites of a live cluster are read only with Scope.Prerequisites. Unseen says nothing of them.
 	Prerequisites Prerequisites
+	// Budgets are those of every namespace. Those of a live cluster are read only with Scope.Budgets, and Unseen says nothing of them.
+	Budgets []*policyv1.PodDisruptionBudget
 	// Evictions are always kept: the events about those deleted pods that were evicted or preempted.
 	Evictions []*corev1.Event
 	Unseen    Unseen
@@ -69,6 +75,8 @@ type Scope struct {
 	NamespacePodsOnly bool
 	// Prerequisites adds those.
 	Prerequisites bool
+	// Budgets adds the disruption budgets.
+	Budgets bool
 	// Deletions adds the deletion record.
 	Deletions bool
 	// AboutDeletions adds the deletion record, its checkpoint and the events about deleted pods. It also makes every
@@ -125,6 +133,7 @@ func New(objects iter.Seq[metav1.Object], scope Scope) *Snapshot {
 	sortByName(s.Departed)
 	s.Prerequisites.sort()
 	sortByName(s.Evictions)
+	sortByName(s.Budgets)
 	return s
 }
 
@@ -142,6 +151,8 @@ func (s *Snapshot) add(object metav1.Object, scope Scope) {
 		if inScope || !scope.NamespacePodsOnly {
 			s.Pods = append(s.Pods, object)
 		}
+	case *policyv1.PodDisruptionBudget:
+		s.Budgets = append(s.Budgets, object)
 	case *appsv1.ControllerRevision:
 		if inScope {
 			s.Revisions = append(s.Revisions, object)

@@ -8,6 +8,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -33,6 +34,8 @@ func Trim(object metav1.Object) bool {
 		trimPod(object)
 	case *appsv1.ControllerRevision:
 		return trimRevision(object)
+	case *policyv1.PodDisruptionBudget:
+		object.ObjectMeta, object.Status.Conditions, object.Status.DisruptedPods = trimMeta(object.ObjectMeta), nil, nil
 	case *corev1.Event:
 		return trimEvent(object)
 	case *unstructured.Unstructured:

@@ -67,6 +67,7 @@ func (p planPage) one(r *preview.Result) {
 	}
 	p.section(terminal.Good.Text("Create a pod on "+text.Count(len(r.Create), "node")), r.Create)
 	p.replacements(r)
+	p.steps(r)
 	p.section(terminal.Bad.Text("The new pod never becomes available on "+text.Count(len(r.Stuck), "node")), r.Stuck)
 	p.section(terminal.Warn.Textf("Outdated on %s: under OnDelete, each pod stays until it is deleted", text.Count(len(r.Outdated), "node")), r.Outdated)
 	p.reasons(terminal.Warn.Text("Not reached: "+text.Count(len(r.Blocked), "node")), r.Blocks)

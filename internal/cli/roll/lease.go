@@ -2,6 +2,7 @@ package roll
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/user"
@@ -121,9 +122,11 @@ func (l *lease) waitUntilFree(ctx context.Context, screen Screen) (*coordination
 	}
 }
 
+var errAnotherRoll = errors.New("another roll is pacing")
+
 func (l *lease) heldError(holder string) error {
-	return fmt.Errorf("another roll is pacing ds/%s, run by %s; let it finish or stop it there, and follow it with %s",
-		l.ds.Name, holder, text.DaemonSet{Namespace: l.ds.Namespace, Name: l.ds.Name}.Hint("status", "--watch"))
+	return fmt.Errorf("%w ds/%s, run by %s; let it finish or stop it there, and follow it with %s",
+		errAnotherRoll, l.ds.Name, holder, text.DaemonSet{Namespace: l.ds.Namespace, Name: l.ds.Name}.Hint("status", "--watch"))
 }
 
 // write takes or renews the Lease, unless it has changed since object was read.

@@ -115,6 +115,7 @@ func (r *Roll) result() *Result {
 	result := &Result{Revision: status.TargetRevision, Counts: status.Nodes, Replaced: r.reporter.deleted, Skipped: map[string][]string{}}
 	for _, node := range r.mirror.survey().Nodes {
 		var why string
+		undrained := slices.IndexFunc(status.Undrained, func(u v1alpha1.UndrainedNode) bool { return u.Node == node.Name })
 		switch pod := node.Pod(); {
 		case node.Verdict.Outcome == placement.Remove || node.State == fleet.Ineligible:
 			continue
@@ -122,6 +123,8 @@ func (r *Roll) result() *Result {
 			why = "the node is down"
 		case node.Updated && node.Available(pod):
 			continue
+		case undrained >= 0:
+			why = describeUndrained(status.Undrained[undrained])
 		case node.Node.Leaving:
 			why = "the node is being removed"
 		case node.Verdict.Outcome != placement.Run:

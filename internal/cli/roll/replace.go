@@ -42,7 +42,7 @@ func (r *Roll) replace(ctx context.Context, proposed []work.Action) error {
 		return func(b work.Action) bool { return a.Pod.UID == b.Pod.UID }
 	}
 	due := slices.DeleteFunc(decision.Actions, func(a work.Action) bool {
-		return a.Cause == work.CauseHelper || !slices.ContainsFunc(proposed, samePod(a))
+		return a.Cause == work.CauseHelper || a.Op.ActsOnNode() || !slices.ContainsFunc(proposed, samePod(a))
 	})
 	var refusal error
 	for _, attempt := range r.executor().Begin(due).Send(ctx) {

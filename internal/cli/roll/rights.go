@@ -3,6 +3,7 @@ package roll
 import (
 	"context"
 	"fmt"
+	"path"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -24,7 +25,7 @@ func missingRights(ctx context.Context, client *kube.Client, needed ...rights.Ri
 		if r.Namespace != "" {
 			where = "in namespace " + r.Namespace
 		}
-		missing = append(missing, strings.Join(r.Verbs, ", ")+" "+r.Resource+" "+where)
+		missing = append(missing, strings.Join(r.Verbs, ", ")+" "+path.Join(r.Resource, r.Subresource)+" "+where)
 	}
 	return missing, err
 }

@@ -43,6 +43,8 @@ type Options struct {
 	Endpoints remote.Endpoints
 	Screen    Screen
 	Clock     clock.Clock
+	// Marked is set if a roll of the DaemonSet may have its mark on a node.
+	Marked bool
 	// Attended is set when a person can be asked whether to skip an empty wave, or to try an unproven revision on another node.
 	Attended bool
 }
@@ -88,6 +90,11 @@ func Acquire(ctx context.Context, o Options) (*Roll, error) {
 			return nil, fmt.Errorf("WaitForDrain must see every workload: %w", err)
 		}
 	}
+	if o.drains() {
+		if err := requireDrainRights(ctx, o.Client); err != nil {
+			return nil, err
+		}
+	}
 	if r.seesAllPods, err = maySeeAllPods(ctx, o); err != nil {
 		return nil, err
 	}
@@ -110,6 +117,8 @@ func (r *Roll) Run(ctx context.Context) (*Result, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer r.checking.Wait()
 	defer cancel()
+	r.Uncordon(ctx)
+	defer r.Uncordon(ctx)
 	r.others = workload.NewIndex()
 	r.mirror = newMirror(r.Client, r.Clock, r.DaemonSet, plan.Options{Neighbours: harm.Neighbours{Pods: r.others}, Mode: policy.Terminal, NodeActions: policy.NodeActions{r.DaemonSet.Namespace}, Endpoints: r.Endpoints.Known()}, "")
 	r.mirror.probe, r.reporter = r.guard, reporter{mirror: r.mirror, screen: r.Screen, pending: map[string]*pendingReplacement{}}
@@ -141,6 +150,7 @@ func (r *Roll) Run(ctx context.Context) (*Result, error) {
 		case r.writeHelpers(ctx, decision.Actions):
 			r.madeHelpers = true
 			r.mirror.drain()
+		case r.actOnNodes(ctx, decision.Actions):
 		case r.finished():
 			return r.result(), nil
 		case len(decision.Actions) > 0:
@@ -184,6 +194,7 @@ func (r *Roll) decide(ctx context.Context) (plan.Decision, error) {
 		case decision.PolicyStatus != nil:
 			next := *r.policy
 			next.Status = *decision.PolicyStatus
+			r.reporter.drainsChanged(status, &next.Status)
 			r.setPolicy(&next)
 			r.reporter.statusChanged(r.policy, r.start.Rules, now)
 		case status.Paused && len(status.Slots) == 0:

@@ -6,6 +6,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	eventsv1 "k8s.io/api/events/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -28,6 +29,7 @@ var dumpKinds = []struct {
 	{v1alpha1.PolicyKind, decodePolicy},
 	{v1alpha1.ClusterPolicyKind, decodePolicy},
 	{corev1.SchemeGroupVersion.WithKind("Namespace"), typed[corev1.Namespace]},
+	{policyv1.SchemeGroupVersion.WithKind("PodDisruptionBudget"), typed[policyv1.PodDisruptionBudget]},
 	{v1alpha1.DeletionLogKind, decodeDeletionLog},
 	{coordinationv1.SchemeGroupVersion.WithKind("Lease"), typed[coordinationv1.Lease]}, // for the dump's time alone
 }

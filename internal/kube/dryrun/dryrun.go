@@ -17,6 +17,7 @@ import (
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
 	"rollcall.dev/rollcall/internal/files/manifest"
 	"rollcall.dev/rollcall/internal/kube"
+	"rollcall.dev/rollcall/internal/kube/drain"
 	"rollcall.dev/rollcall/internal/model/redact"
 )
 
@@ -64,7 +65,7 @@ func (d *Runner) Preview(ctx context.Context, s *snapshot.Snapshot, m *manifest.
 	}
 	admission := admit.New(s, m.Beside)
 	previews := preview.NewWith(s, admission)
-	previews.Values, previews.Mode = d.Values, d.controllerMode(ctx, s)
+	previews.Values, previews.Mode, previews.ToEvict = d.Values, d.controllerMode(ctx, s), drain.Select
 	clusterPolicies, err := d.setCoverage(ctx, s, m, previews)
 	if err != nil {
 		return nil, err

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"rollcall.dev/rollcall/internal/kube"
+	"rollcall.dev/rollcall/internal/kube/drain"
 	"rollcall.dev/rollcall/internal/kube/remote"
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/redact"
@@ -46,6 +47,12 @@ func (e *Evaluator) Check(ctx context.Context, ds *cluster.DaemonSet, request ch
 		return e.webhookReached(ctx, ds)
 	case check.WaitFor:
 		return e.waitFor(ctx, ds, request)
+	case check.Drain:
+		listing, err := drain.List(ctx, e.Client, request.Node, request.Drain)
+		if err != nil {
+			return check.Result{State: check.Unknown, Detail: err.Error()}
+		}
+		return check.Result{State: check.Pass, Listing: listing}
 	case check.Prometheus:
 		return e.Endpoints.Query(ctx, request)
 	case check.WebhookGate:

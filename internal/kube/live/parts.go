@@ -84,6 +84,10 @@ func partReaders(client *kube.Client, scope snapshot.Scope) []*partReader {
 	if scope.Prerequisites {
 		readers = append(readers, prerequisiteReaders(client, namespace)...)
 	}
+	if scope.Budgets {
+		budgets := newPartReader("", "poddisruptionbudgets", "", "", client.Typed.PolicyV1().PodDisruptionBudgets(""))
+		budgets.optional, readers = true, append(readers, budgets)
+	}
 	logs := client.Dynamic.Resource(v1alpha1.DeletionLogResource)
 	if scope.Deletions || scope.AboutDeletions {
 		readers = append(readers, custom(newPartReader(snapshot.DeletionLogs, "deletionlogs", namespace, "", logs.Namespace(namespace))))

@@ -38,7 +38,10 @@ type Node struct {
 	// ShuttingDown is set while the kubelet says that it ends the pods for an orderly shutdown.
 	ShuttingDown bool
 	Cordoned     bool
-	// Drained is set when the node is cordoned and runs no workload (see Workloads).
+	// These two are known only of a cordon that has CordonMark. CordonTaken is set when someone else has set it anew, or
+	// applied it too, and Rebooting while another tool reboots the node.
+	CordonTaken, Rebooting bool
+	// Drained is set when the node is cordoned, by another than rollcall, and runs no workload (see Workloads).
 	Drained bool
 	// Leaving is set when the node is being deleted or is marked for scale-down.
 	Leaving bool
@@ -73,6 +76,7 @@ func NewNode(node *corev1.Node) *Node {
 		n.Taints = append(n.Taints, taint)
 		n.Leaving = n.Leaving || slices.Contains(scaleDownTaints, taint.Key)
 	}
+	n.noteCordon(node)
 	unreachable := false
 	for _, condition := range node.Status.Conditions {
 		isTrue := condition.Status == corev1.ConditionTrue
@@ -111,7 +115,7 @@ func (n *Node) Down() bool { return !n.Ready && !n.LacksNetwork }
 // Equal reports whether every field is equal. A kubelet's heartbeat changes none of them.
 func (n *Node) Equal(o *Node) bool {
 	return n.Name == o.Name && n.UID == o.UID && n.Ready == o.Ready && n.LacksNetwork == o.LacksNetwork &&
-		n.Cordoned == o.Cordoned && n.Drained == o.Drained && n.Leaving == o.Leaving &&
+		n.Cordoned == o.Cordoned && n.CordonTaken == o.CordonTaken && n.Rebooting == o.Rebooting && n.Drained == o.Drained && n.Leaving == o.Leaving &&
 		n.Created.Equal(o.Created) && n.BootID == o.BootID && n.ShuttingDown == o.ShuttingDown &&
 		n.ReadySince.Equal(o.ReadySince) && slices.EqualFunc(n.Conditions, o.Conditions, func(a, b Condition) bool { return a.Type == b.Type }) &&
 		maps.Equal(n.Labels, o.Labels) && maps.Equal(n.Marks, o.Marks) && slices.Equal(n.Taints, o.Taints) && slices.Equal(n.Pressure, o.Pressure)

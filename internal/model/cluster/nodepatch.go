@@ -41,7 +41,7 @@ type MarkChange struct{ From, To string }
 
 // Fits reports whether a node, which may be nil, is as the patch expects.
 func (p *NodePatch) Fits(n *Node) bool {
-	if n == nil || n.UID != p.UID || (p.Cordon != nil && *p.Cordon == n.Cordoned) {
+	if n == nil || n.UID != p.UID || (p.Cordon != nil && *p.Cordon == n.Cordoned) || (p.Uncordons() && n.CordonTaken) {
 		return false
 	}
 	for key, change := range p.Marks {
@@ -67,6 +67,9 @@ func (p *NodePatch) Apply(n *Node) *Node {
 	next.Marks, next.Taints = MarksOf(marks), slices.DeleteFunc(slices.Clone(n.Taints), p.Removes)
 	if p.Cordon != nil {
 		next.Cordoned, next.Drained = *p.Cordon, false
+	}
+	if p.Cordon != nil || next.Marks[CordonMark] == "" {
+		next.CordonTaken, next.Rebooting = false, false
 	}
 	return &next
 }

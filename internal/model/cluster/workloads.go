@@ -29,7 +29,8 @@ func (w Workloads) Add(node string, delta int) bool {
 
 // WithWorkloads returns the node with Drained set from the counts.
 func (n *Node) WithWorkloads(counts Workloads) *Node {
-	drained := n.Cordoned && counts[n.Name] == 0
+	// Rollcall may lift its own cordon at any time.
+	drained := n.Cordoned && !n.CordonedByRollcall() && counts[n.Name] == 0
 	if drained == n.Drained {
 		return n
 	}

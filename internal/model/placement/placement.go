@@ -203,7 +203,7 @@ func (r *Rules) addPolicyReasons(node *cluster.Node, v *Verdict) {
 		}
 		v.add(reason)
 	}
-	if node.Cordoned {
+	if node.Cordoned && !node.CordonedByRollcall() {
 		treat(r.eligibility.Cordoned, Reason{Code: Cordoned})
 	}
 	// The daemon may be the network plugin that the node is waiting for.

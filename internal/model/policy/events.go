@@ -28,6 +28,7 @@ const (
 	RolloutCompleted EventReason = "RolloutCompleted"
 	RemovalsHeld     EventReason = "RemovalsHeld"
 	ConfigMapChanged EventReason = "ConfigMapChanged"
+	NodeNotDrained   EventReason = "NodeNotDrained"
 )
 
 // Event is something that happened in a rollout.
@@ -55,6 +56,11 @@ func Events(ds text.DaemonSet, before, after *v1alpha1.DaemonSetPolicyStatus) []
 	c.phase()
 	if held := after.Removals.Held; held > 0 && before.Removals.Held == 0 {
 		c.add(RemovalsHeld, true, "removals past the policy's removal.limit are held (%d so far); if they are meant, run %s", held, ds.Hint("promote", "--removals"))
+	}
+	for _, node := range after.Undrained {
+		if !slices.ContainsFunc(before.Undrained, func(known v1alpha1.UndrainedNode) bool { return known.Node == node.Node }) {
+			c.add(NodeNotDrained, true, "%s is passed over undrained, and is waiting for %s", node.Node, node.WaitingFor.Message)
+		}
 	}
 	for _, name := range after.ChangedConfigMaps {
 		if !slices.Contains(before.ChangedConfigMaps, name) {

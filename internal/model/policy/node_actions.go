@@ -55,7 +55,7 @@ func NodeActionFields(spec *v1alpha1.DaemonSetPolicySpec) (fields []string) {
 }
 
 func drains(spec *v1alpha1.DaemonSetPolicySpec) bool {
-	return spec.Rollout != nil && spec.Rollout.NodePreparation == "Drain"
+	return spec.Rollout != nil && spec.Rollout.NodePreparation == v1alpha1.PreparationDrain
 }
 
 // AllowNodeActions applies the operator's list to the rules that Resolve has made of a policy, which may be nil. Where the namespace
@@ -74,7 +74,7 @@ func (e *Effective) AllowNodeActions(allowed NodeActions, namespace string, poli
 		return
 	}
 	if e.Rollout.ExclusionGroup = ""; drains(&policy.Spec) {
-		e.Rollout.WaitForDrain = true
+		e.Rollout.WaitForDrain, e.Rollout.Drain = true, nil
 		e.Reject("spec.rollout.nodePreparation", errMayNotDrain)
 	}
 }

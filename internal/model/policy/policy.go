@@ -16,6 +16,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/model/eviction"
 )
 
 // The defaults that the CRD declares, for policies that have not been through an API server.
@@ -80,6 +81,8 @@ type Rollout struct {
 	WaitFor        []v1alpha1.Dependency
 	Windows        Windows
 	WaitForDrain   bool
+	// Drain is nil unless rollcall drains the nodes itself.
+	Drain *eviction.Rules
 	// Staged is set when nodes get their first pod in batches.
 	Staged  bool
 	PrePull v1alpha1.PrePull
@@ -152,6 +155,7 @@ func (r *Rules) compileRollout(spec *v1alpha1.Rollout, name string) *Rollout {
 			r.Reject(fmt.Sprintf("spec.rollout.waitFor[%d]", i), errors.New("a DaemonSet cannot wait for itself"))
 		}
 	}
+	drain := r.compileDrain(spec)
 	return &Rollout{
 		MaxUnavailable: spec.MaxUnavailable,
 		MaxDown:        ptr.Deref(spec.MaxDown, DefaultMaxDown),
@@ -173,7 +177,8 @@ func (r *Rules) compileRollout(spec *v1alpha1.Rollout, name string) *Rollout {
 		Staged:         spec.FirstInstall != v1alpha1.FirstInstallAllAtOnce,
 		TargetForNew:   spec.NewNodes == v1alpha1.NewNodesTarget,
 		ExclusionGroup: spec.ExclusionGroup,
-		WaitForDrain:   spec.NodePreparation == v1alpha1.PreparationWaitForDrain,
+		WaitForDrain:   spec.NodePreparation == v1alpha1.PreparationWaitForDrain || (spec.NodePreparation == v1alpha1.PreparationDrain && drain == nil),
+		Drain:          drain,
 	}
 }
 

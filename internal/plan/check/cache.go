@@ -1,6 +1,9 @@
 package check
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 const (
 	// interval is the time from a result until the check is run again, if it is still needed.
@@ -65,7 +68,7 @@ func (c *Cache) LimitedByQuota(request Request) bool {
 func (c *Cache) Send(needs []Need, now time.Time) (requests []Request, next time.Time) {
 	for _, need := range needs {
 		e := c.entries[need.Request.key()]
-		switch due := e.received.Add(e.interval(need.Request.Kind)); {
+		switch due := e.received.Add(cmp.Or(need.Every, e.interval(need.Request.Kind))); {
 		case e.running:
 		case due.After(now) && !e.sent.Before(need.NotBefore):
 			if next.IsZero() || due.Before(next) {
@@ -91,7 +94,7 @@ func (n Need) request(now time.Time, epoch int) Request {
 
 // Receive stores the result of a request that Send returned.
 func (c *Cache) Receive(request Request, result Result, now time.Time) {
-	if request.epoch == c.epoch {
+	if result.Listing = nil; request.epoch == c.epoch {
 		c.put(&request, entry{result: result, sent: request.sent, received: now})
 	}
 }
@@ -102,6 +105,9 @@ func (c *Cache) put(request *Request, e entry) {
 	}
 	c.entries[request.key()] = e
 }
+
+// Current reports whether a request was sent since the last Reset.
+func (c *Cache) Current(request Request) bool { return request.epoch == c.epoch }
 
 // Reset drops every result, and those that are still to arrive.
 func (c *Cache) Reset() { *c = Cache{epoch: c.epoch + 1} }

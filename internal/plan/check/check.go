@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/model/eviction"
 	"rollcall.dev/rollcall/internal/model/revision"
 )
 
@@ -28,9 +29,11 @@ const (
 	Guard Kind = "Guard"
 	// WebhookReached asks whether the API server calls the pod webhook for the DaemonSet's namespace.
 	WebhookReached Kind = "WebhookReached"
+	// Drain asks which pods a drain has yet to move from Node. It passes with a Listing, whatever is in that.
+	Drain Kind = "Drain"
 )
 
-// Kinds lists every Kind.
+// Kinds lists every Kind that gives a verdict.
 var Kinds = []Kind{DryRun, Webhook, Prometheus, WebhookGate, WaitFor, Guard, WebhookReached}
 
 // Request is one check to run. Its result is kept by Kind, Gate, Revision and Scope.
@@ -53,11 +56,15 @@ type Request struct {
 	Endpoint, Wave    string
 	Stage             Stage
 	Workloads         []v1alpha1.Dependency
+	Drain             eviction.Query
 
 	sent time.Time
 	// epoch is the cache's when the request was sent.
 	epoch int
 }
+
+// Sent returns when the planner sent the request.
+func (r *Request) Sent() time.Time { return r.sent }
 
 // Stage is how far a rollout has come. Its values are sent to webhook gates, and public.
 type Stage string
@@ -95,6 +102,8 @@ type Result struct {
 	Cycle bool
 	// StockUserDiffers is set when a Guard fails because the stock controller is not the user that the guard names.
 	StockUserDiffers bool
+	// Listing is that of a Drain. The cache does not keep it.
+	Listing *eviction.Listing
 }
 
 // Need says that a decision rests on a check, which must therefore be run, and run again while it is needed.
@@ -104,6 +113,8 @@ type Need struct {
 	NotBefore time.Time
 	// CountedAt discounts any result that was requested no later, so that none is counted twice.
 	CountedAt time.Time
+	// Every takes the place of the usual time between two runs, if it is set.
+	Every time.Duration
 	// Complete, if set, adds what is costly to gather. It is called only when the request is sent.
 	Complete func(*Request)
 }

@@ -33,12 +33,16 @@ func New() *Store {
 	return &Store{nodes: map[string]*Writes{}, removed: map[string]pendingCreate{}}
 }
 
-// Began notes that a creation, a deletion or a patch of a node is about to be sent.
+// Began notes that a write is about to be sent.
 func (s *Store) Began(action work.Action, now time.Time) {
-	if s.nodes[action.Node] == nil {
-		s.nodes[action.Node] = &Writes{}
+	s.of(action.Node).begin(action, now)
+}
+
+func (s *Store) of(node string) *Writes {
+	if s.nodes[node] == nil {
+		s.nodes[node] = &Writes{}
 	}
-	s.nodes[action.Node].begin(action, now)
+	return s.nodes[node]
 }
 
 // Finished notes what became of a write.
@@ -53,6 +57,9 @@ func (s *Store) Finished(action work.Action, outcome work.Outcome, message strin
 	switch action.Op {
 	case work.PatchNode:
 		w.Patches.finish(action.Patch, outcome, message, now)
+		return
+	case work.Evict:
+		w.Evictions.finish(action.Pod.UID, outcome, message, now)
 		return
 	case work.Create:
 		w.finishCreation(action, outcome, message, now)

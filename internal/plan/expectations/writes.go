@@ -36,7 +36,8 @@ type Writes struct {
 	// repeatedDeletes counts the deletions that have Action.BacksOff.
 	repeatedDeletes Backoff
 
-	Patches Patches
+	Patches   Patches
+	Evictions Evictions
 }
 
 type pendingDelete struct {
@@ -68,6 +69,13 @@ func (w *Writes) RepeatedDeletion() (last, next time.Time) {
 func (w *Writes) begin(action work.Action, now time.Time) {
 	if action.Op == work.PatchNode {
 		w.Patches.pending = append(w.Patches.pending, pendingPatch{patch: action.Patch})
+		if action.Patch.Cordon != nil {
+			w.Evictions = Evictions{cordonedAt: now}
+		}
+		return
+	}
+	if action.Op == work.Evict {
+		w.Evictions.begin(action.Pod.UID)
 		return
 	}
 	if action.Op == work.Create {

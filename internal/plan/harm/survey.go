@@ -187,6 +187,10 @@ func (s *survey) troubleOf(pod workload.Pod, count int, node *cluster.Node) trou
 	default:
 		t.unready = count
 	}
+	if rules := s.ds.Rules.Rollout; rules.Drain != nil && t.notStarted > 0 {
+		// Evicted pods start again on the emptied nodes, which are the updated ones, and few start anywhere else to compare with.
+		grace = max(grace, rules.Deadline)
+	}
 	u, updated := s.updates[node.Name]
 	if !updated || t.onset.Before(u.began) {
 		return t

@@ -20,6 +20,7 @@ const (
 	// A node with a creation is in one of these two. Nodes whose pod was refused come last, so that they keep no other waiting.
 	toCreate
 	toCreateAgain
+	// toPatch nodes are to be patched, or to have pods evicted.
 	toPatch
 	// busy nodes have a write that the watch has not shown, and are in no other set but toPatch.
 	busy
@@ -49,7 +50,7 @@ func (q *Queue) Put(n *view.Node, wave policy.WaveID, actions []work.Action) {
 		switch {
 		case action.Op == work.Delete:
 			sets |= toDelete
-		case action.Op == work.PatchNode:
+		case action.Op.ActsOnNode():
 			sets |= toPatch
 		case n.Writes.CreateRefusals > 0:
 			sets |= toCreateAgain
@@ -103,6 +104,7 @@ func (q *Queue) Next(now time.Time, slots []string, interval time.Duration) Batc
 		}
 	}
 	fill(toPatch, work.PatchNode)
+	fill(toPatch, work.Evict)
 	fill(toDelete, work.Delete)
 	fill(toCreate, work.Create)
 	fill(toCreateAgain, work.Create)
@@ -154,7 +156,7 @@ func (b *Batch) Offer(action work.Action, refused bool) bool {
 		if room, at = &b.creations, b.firstTry; refused {
 			at = b.retry
 		}
-	} else if action.Op == work.PatchNode {
+	} else if action.Op.ActsOnNode() {
 		room = &b.patches
 	}
 	if *room == 0 {

@@ -29,7 +29,7 @@ func (t *Tracker) Assess(v *view.Node, hasWork bool) (wave policy.WaveID, due wo
 		return wave, due
 	}
 
-	n := &Node{Node: v, uid: v.Node.UID, ranTarget: t.ranTarget(v.Entry)}
+	n := &Node{Node: v, uid: v.Node.UID, ranTarget: t.ranTarget(v.Entry), obstacle: t.obstacle(v)}
 	if v.Node.Leaving {
 		due.Actions = append(due.Actions, n.fileLeaving(hasWork)...)
 	} else {
@@ -305,6 +305,8 @@ func (n *Node) queue(pod *cluster.Pod, isGivenUp bool) {
 		n.sets |= Deferred
 	case isGivenUp && !n.Works(pod):
 		n.sets |= GivenUpUnready
+	case n.obstacle.Reason != "":
+		n.sets |= Deferred
 	case n.DaemonSet.Rules.Rollout.WaitForDrain && !n.Entry.Node.Drained:
 		n.sets |= Undrained
 	case isGivenUp:

@@ -50,6 +50,8 @@ type Memory struct {
 	Staged                                                                               policy.Staged
 	// Chosen maps the members of counted waves to their wave.
 	Chosen map[string]string
+	// undrained is Undrained by node.
+	undrained map[string]v1alpha1.UndrainedNode
 }
 
 // New returns a tracker that reads the given view.
@@ -93,6 +95,7 @@ func (t *Tracker) Load(stored v1alpha1.Memory) sets.Set[string] {
 	load(&t.stored.WithdrawnNodes, was.Withdrawn, is.Withdrawn)
 	load(&t.stored.StrandedNodes, was.Stranded, is.Stranded)
 	changed.Insert(t.stored.loadStaging(before.Staging)...)
+	changed.Insert(t.stored.loadUndrained()...)
 	if !policy.SameNames(was.SpentPods, is.SpentPods) {
 		t.stored.SpentPods = policy.Names(is.SpentPods)
 	}

@@ -3,6 +3,7 @@ package rollout
 import (
 	"k8s.io/apimachinery/pkg/types"
 
+	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/plan/gate"
 	"rollcall.dev/rollcall/internal/plan/view"
@@ -110,6 +111,8 @@ type Node struct {
 	// Failure is the gate that the node fails, if it is in Failing.
 	Failure *gate.Result
 	sets    Set
+	// obstacle is what keeps the node from being drained, after a drain that did not finish.
+	obstacle v1alpha1.StepWait
 
 	// Record is the gates'.
 	Record gate.Record

@@ -44,6 +44,8 @@ func (t *Tracker) Wait(name string, phase v1alpha1.Phase) *work.Wait {
 		return t.batchWait(phase, held)
 	case state == view.Starting && t.ds.Rollout.Installing() && n.Verdict.Outcome == placement.Run && !n.CanCreate():
 		return t.batchWait(phase, held)
+	case n.In(Deferred) && n.obstacle.Reason != "":
+		return wait(work.WaitDeferred, "the rollout passes over this node, whose drain did not finish; it is waiting for "+n.obstacle.Message)
 	case n.In(Undrained):
 		return wait(work.WaitForDrain, "the policy updates a node only once it is cordoned and empty of other workloads")
 	case state == view.Halted || (state == view.RollingBack && !n.In(InLine)):

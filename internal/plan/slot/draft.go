@@ -26,6 +26,9 @@ func (t *Table) Draft() *Draft {
 		h := t.holders[s.Node]
 		if h != nil {
 			s.Step, s.WaitingFor = cmp.Or(h.step, s.Step), h.wait
+			if h.step == v1alpha1.StepDrain {
+				s.DrainStart = metav1.NewMicroTime(h.DaemonSet.Now)
+			}
 		}
 		if !s.Releasing || (h != nil && h.needsUndo) {
 			d.slots = append(d.slots, s)

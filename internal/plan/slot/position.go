@@ -54,7 +54,7 @@ func (t *Table) Position(node string) (Position, bool) {
 	case s.Releasing:
 		p.Step = h.undoes
 		return p, h.needsUndo
-	case p.Step != v1alpha1.StepReplace:
+	case p.Step != v1alpha1.StepReplace && oldPodRemains(h.Node):
 		return p, true
 	case h.State == Void || h.State == Completed:
 		return Position{}, false

@@ -16,7 +16,7 @@ import (
 )
 
 // Steps are the steps of a node's update, in order. A new step is added here.
-var Steps = []Step{replace{}, verify{}}
+var Steps = []Step{drain{}, replace{}, verify{}}
 
 // Step is one step in the update of a node. It keeps no state: both methods judge by the node as it is, and are called
 // again whenever anything about the node changes, also in another process after a crash.
@@ -58,6 +58,9 @@ type Result struct {
 	// Wait is what a Pending step waits for. That of a step before Replace is stored with the slot, as is that of an Undo. So
 	// every change to it is a write, and whoever may read the policy sees it.
 	Wait v1alpha1.StepWait
+
+	// undrained is set when a drain gives up.
+	undrained *v1alpha1.UndrainedNode
 }
 
 // Waiting returns a Pending result. The message must follow the words "waiting for".

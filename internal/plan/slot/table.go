@@ -52,6 +52,8 @@ type Holder struct {
 	Unpinned bool
 	// Work is what the steps need done.
 	Work work.List
+	// Undrained is set when the slot is Void because its drain gave up.
+	Undrained *v1alpha1.UndrainedNode
 
 	// step is the one that the slot is to name next; empty if the stored one is right.
 	step v1alpha1.SlotStep
@@ -144,7 +146,29 @@ func (t *Table) Assess(n Node, gates gate.NodeGates, earlier gate.Record) *Holde
 	for i := range h.Work.Actions {
 		h.Work.Actions[i].NeedsSlot = true
 	}
+	if h.needsUndo && h.staysIndefinitely() {
+		h.Work.Add(undo.Work)
+		h.wait = undo.Wait
+	}
 	return h
+}
+
+// staysIndefinitely reports whether a slot may last for any time, and so must keep nothing on its node: in a halt, and while a new
+// daemon that has no deadline does not start.
+func (h *Holder) staysIndefinitely() bool {
+	ds := h.DaemonSet
+	if h.State != Working || !h.Goal.Staged || oldPodRemains(h.Node) {
+		return h.State == Stuck || (h.State == Stale && ds.Rollout.State == view.Halted)
+	}
+	pod := h.WantedPod()
+	if pod == nil {
+		return h.Writes.CreateRefusals > 0
+	}
+	end := pod.Created.Add(ds.Rules.Rollout.Deadline)
+	if end.After(ds.Now) {
+		h.Work.WakeAt(end)
+	}
+	return !end.After(ds.Now)
 }
 
 // undo returns the last step that has something to undo, and its result; Done if none has.
@@ -160,7 +184,7 @@ func (t *Table) undo(n Node) (v1alpha1.SlotStep, Result) {
 // advance assesses a node that holds its slot.
 func (t *Table) advance(h *Holder, n Node, gates gate.NodeGates, earlier gate.Record) {
 	since := n.Slot.Since.Time
-	n.Begun = n.Busy() || !oldPodRemains(n.Node) || earlier.UnavailableUnder(since)
+	n.Begun = n.Busy() || !oldPodRemains(n.Node) || (earlier.UnavailableUnder(since) && n.Slot.Step != v1alpha1.StepDrain)
 	h.Unpinned = cameBackUnpinned(n)
 	if state, ended := ended(n); ended {
 		h.State = state
@@ -203,7 +227,7 @@ func ended(n Node) (State, bool) {
 			return Void, true
 		}
 		return Stale, true
-	case n.HeldWithoutPod() || (!n.Begun && !n.CanCreate()):
+	case n.HeldWithoutPod() || (!n.Begun && !n.CanCreate()) || unprepared(n):
 		return Void, true
 	default:
 		// An excused node that has recovered with its old pod must queue again, without its excuse.
@@ -221,7 +245,7 @@ func (t *Table) run(h *Holder, n Node) Progress {
 	}
 	for _, step := range t.steps[first:] {
 		result := step.Next(n)
-		if result.Progress == Pending {
+		if h.Undrained = result.undrained; result.Progress == Pending {
 			h.wait = result.Wait
 		}
 		if step.Name() != stored && (len(result.Work.Actions) > 0 || mustStore(stored, step, result)) {

@@ -69,7 +69,7 @@ func (r *rig) view() *view.Node {
 	f.Configure(fleet.Spec{Rules: placement.NewRules(&corev1.PodSpec{}, v1alpha1.Eligibility{}), Current: v2})
 	f.SetNode(&r.node)
 	f.SetPod(&cluster.Pod{Meta: cluster.Meta{Name: "agent", UID: "agent", Owner: "ds", Labels: r.runs.PodLabels()}, Node: "n1", Ready: true})
-	ds := &view.DaemonSet{DaemonSet: &cluster.DaemonSet{}, Now: noon, Rollout: view.Rollout{State: view.Advancing, Revisions: policy.Revisions{Stable: v1, Target: v2}}}
+	ds := &view.DaemonSet{DaemonSet: &cluster.DaemonSet{}, Rules: &policy.Effective{}, Now: noon, Rollout: view.Rollout{State: view.Advancing, Revisions: policy.Revisions{Stable: v1, Target: v2}}}
 	return &view.Node{Entry: f.Refresh(noon)[0], DaemonSet: ds, Writes: &expectations.Writes{}, Goal: view.Goal{Revision: v2, Source: view.FromRollcall, KeepsPod: true}}
 }
 

@@ -130,6 +130,7 @@ func same[T any](a, b *T) bool { return reflect.DeepEqual(a, b) || equality.Sema
 // SameSlot reports whether two slots are equal in every field, whatever the time zones.
 func SameSlot(a, b v1alpha1.Slot) bool {
 	a.Since.Time, b.Since.Time = a.Since.UTC(), b.Since.UTC()
+	a.DrainStart.Time, b.DrainStart.Time = a.DrainStart.UTC(), b.DrainStart.UTC()
 	return a == b
 }
 

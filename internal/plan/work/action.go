@@ -58,7 +58,12 @@ const (
 	DeleteHelper Op = "DeleteHelper"
 	// PatchNode writes Patch to the node. It is Overtaken if the node is no longer as that expects.
 	PatchNode Op = "PatchNode"
+	// Evict asks the Eviction API to take Pod, which is another workload's, off the node. Only its namespace, name and UID are set.
+	Evict Op = "Evict"
 )
+
+// ActsOnNode reports whether a write reaches beyond the DaemonSet's namespace.
+func (op Op) ActsOnNode() bool { return op == PatchNode || op == Evict }
 
 // Cause is why an action is taken.
 type Cause string

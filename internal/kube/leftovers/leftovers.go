@@ -1,0 +1,100 @@
+// Package leftovers finds and removes what rollcall puts on nodes for a while: its cordons, its locks and its pre-pull pods. It
+// needs no running controller.
+package leftovers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"rollcall.dev/rollcall/internal/kube"
+	"rollcall.dev/rollcall/internal/model/cluster"
+)
+
+// Kind is a kind of Item. Its values appear in JSON output.
+type Kind string
+
+// The values of Kind.
+const (
+	Cordon Kind = "Cordon"
+	Lock   Kind = "Lock"
+)
+
+// Item is one thing on a node, and what has become of it.
+type Item struct {
+	Kind Kind   `json:"kind"`
+	Node string `json:"node"`
+	// Namespace and Name are those of the DaemonSet that it is there for, and Roll is set if `rollcall roll` put it there.
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	Roll      bool   `json:"roll,omitempty"`
+	// Kept says why it stays; empty if it goes.
+	Kept string `json:"kept,omitempty"`
+}
+
+// Judge says why something of a holder's is to stay on a node; empty if it is to go. The node is nil for a pod.
+type Judge func(h cluster.Holder, node *cluster.Node) (kept string, err error)
+
+// Options say what Remove is to do.
+type Options struct {
+	Judge Judge
+	// DespiteReboots also lifts a cordon behind which another tool reboots the node, as nothing would come back for it.
+	DespiteReboots bool
+	DryRun         bool
+}
+
+// Remove removes what the judge does not keep, and returns all that it found. It goes on after an error, and returns them all.
+func Remove(ctx context.Context, client *kube.Client, o Options) (items []Item, err error) {
+	nodes, err := client.MarkedNodes(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var errs []error
+	for _, node := range nodes {
+		found, err := o.removeMarks(ctx, client, node)
+		items, errs = append(items, found...), append(errs, err)
+	}
+	return items, errors.Join(errs...)
+}
+
+func (o *Options) removeMarks(ctx context.Context, client *kube.Client, node *cluster.Node) (items []Item, err error) {
+	goes := map[cluster.Holder]bool{}
+	for _, mark := range slices.Sorted(maps.Keys(node.Marks)) {
+		for _, h := range node.Holders(mark) {
+			item := Item{Kind: Lock, Node: node.Name, Namespace: h.Namespace, Name: h.DaemonSet, Roll: h.Roll}
+			if item.Kept, err = o.Judge(h, node); err != nil {
+				return nil, err
+			}
+			if goes[h] = item.Kept == ""; mark == cluster.CordonMark {
+				item.Kind = Cordon
+			}
+			if item.Kind == Cordon && goes[h] && node.Rebooting && !o.DespiteReboots {
+				item.Kept = "kured is rebooting the node"
+			}
+			items = append(items, item)
+		}
+	}
+	if o.DryRun {
+		return items, nil
+	}
+	_, err = client.EditNode(ctx, node.Name, func(latest *cluster.Node) *cluster.NodePatch {
+		latest.Rebooting = latest.Rebooting && !o.DespiteReboots
+		return latest.Release(func(_ string, h cluster.Holder) bool { return goes[h] })
+	})
+	if err != nil {
+		return nil, fmt.Errorf("clean up node %s: %w", node.Name, err)
+	}
+	return items, nil
+}
+
+// String says what the item is, in a phrase.
+func (i Item) String() string {
+	of := "DaemonSet "
+	if i.Roll {
+		of = "a roll of "
+	}
+	return "the " + strings.ToLower(string(i.Kind)) + " for " + of + i.Namespace + "/" + i.Name
+}
