@@ -26,3 +26,18 @@ type StartupTaint string
 // ReasonNodeActionsDenied means that the policy asks to drain, lock or untaint nodes, and the controller's
 // --node-action-namespaces does not list its namespace. Only the condition Limited has it.
 const ReasonNodeActionsDenied Reason = "NodeActionsDenied"
+
+// ReasonTaintNotTolerated means that the pod does not tolerate spec.startupTaint, which therefore does not wait for it. Only the
+// condition Limited has it.
+const ReasonTaintNotTolerated Reason = "TaintNotTolerated"
+
+// ReasonAwaitingLock means that the nodes that are next in line are being updated by other DaemonSets of the exclusionGroup.
+const ReasonAwaitingLock Reason = "AwaitingLock"
+
+// LockedNode is a node that a rollout would update now, if another DaemonSet of its exclusionGroup were not ahead of it.
+type LockedNode struct {
+	// Node is the node's name.
+	Node string `json:"node"`
+	// HeldBy is that DaemonSet, as NAMESPACE/NAME.
+	HeldBy string `json:"heldBy"`
+}

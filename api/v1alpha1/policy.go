@@ -112,7 +112,7 @@ type Rollout struct {
 	// takes them through the waves and gates in batches that double. AllAtOnce does not.
 	FirstInstall FirstInstall `json:"firstInstall,omitempty"`
 	// NewNodes is what a node gets that joins once the first wave has passed. Stable, the default, has it updated in its turn.
-	// Target spares it that second start, unless the rollout is paused or waits for an approval, or the target is in doubt.
+	// Target spares it that second start, unless the rollout is paused, an approval stands before the node's wave, or the target is in doubt.
 	NewNodes NewNodes `json:"newNodes,omitempty"`
 	// ExclusionGroup keeps this DaemonSet from updating a node while another of the same group does, in any namespace that the
 	// controller's --node-action-namespaces lists. A rollback does not wait. By default there is none.

@@ -77,6 +77,9 @@ type DaemonSetPolicyStatus struct {
 	// NodeActions is set when the controller may drain, lock and untaint nodes for the DaemonSets of this namespace. It is for
 	// readers: the controller goes by its --node-action-namespaces alone.
 	NodeActions bool `json:"nodeActions,omitempty"`
+	// LockedNodes are the first 50 nodes that wait for another DaemonSet of the exclusionGroup.
+	// +listType=atomic
+	LockedNodes []LockedNode `json:"lockedNodes,omitempty"`
 	// Nodes counts the nodes by state.
 	// +optional
 	Nodes NodeCounts `json:"nodes,omitzero"`

@@ -121,6 +121,8 @@ func (a *app) runPlan(ctx context.Context, o *planFlags) error {
 	}
 	if o.dumped() {
 		a.checkDumpedNamespaces(manifests, s)
+	} else {
+		a.readNodeActions(ctx, s, manifests, scope.Namespace)
 	}
 	runner, err := a.dryRunner(&o.input)
 	if err != nil {

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
 	"k8s.io/utils/ptr"
 
@@ -23,6 +24,7 @@ import (
 	"rollcall.dev/rollcall/internal/model/revision"
 	"rollcall.dev/rollcall/internal/model/workload"
 	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/plan/exclusion"
 	"rollcall.dev/rollcall/internal/plan/harm"
 )
 
@@ -50,6 +52,7 @@ type clusterCache struct {
 	workloads   cluster.Workloads
 	stock       stockDetector
 	observer    *ledger.Observer
+	taints      startupTaints
 	// marked names the nodes that have a mark of rollcall's, and markSeen signals a change to one.
 	marked   sets.Set[string]
 	markSeen chan struct{}
@@ -71,6 +74,11 @@ func newClusterCache(options plan.Options, enqueue func(cache.ObjectName), clock
 	}
 	c.options.Neighbours = harm.Neighbours{Pods: workload.NewIndex(), Canaries: c.canaries}
 	c.marked, c.markSeen = sets.New[string](), make(chan struct{}, 1)
+	if len(options.NodeActions) > 0 {
+		c.options.Locks = exclusion.NewTable(func(name types.NamespacedName) { enqueue(cache.NamespacedNameAsObjectName(name)) })
+		c.options.Assessed, c.taints.waiting = c.taints.queueIfTainted, map[string][]types.NamespacedName{}
+		c.taints.queue = workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[string](minRetryDelay, maxRetryDelay))
+	}
 	c.observer = ledger.NewObserver(c.stateAround)
 	c.nodes = newStore(&c.Mutex, nameKey, reduceNode, c.nodeChanged)
 	c.pods = newStore(&c.Mutex, uidKey, c.reducePod, c.podChanged)
@@ -246,6 +254,8 @@ func (c *clusterCache) addDaemonSet(ds *cluster.DaemonSet) *daemonSetState {
 
 func (c *clusterCache) removeDaemonSet(ds *cluster.DaemonSet) {
 	delete(c.byUID, ds.UID)
+	c.options.Locks.Leave(ds.UID)
+	c.queueTaintedNodes()
 	if delete(c.byNamespace[ds.Namespace], ds.Name); len(c.byNamespace[ds.Namespace]) == 0 {
 		delete(c.byNamespace, ds.Namespace)
 	}

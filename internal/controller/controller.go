@@ -84,6 +84,7 @@ func (c *Controller) Start(ctx context.Context) error {
 	c.running.Go(func() { c.recorder.Run(ctx) })
 	c.running.Go(func() { c.removeLeftovers(ctx) })
 	startWorkers(ctx, c.queue, &c.running, c.process)
+	c.startTaintWorkers(ctx)
 	<-ctx.Done()
 	return nil
 }

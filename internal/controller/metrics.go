@@ -41,12 +41,14 @@ func (c *Controller) metricsState() metrics.State {
 	state.DaemonSets = make([]metrics.DaemonSet, 0, len(c.cache.byUID))
 	clusterPolicies := slices.Collect(maps.Values(c.cache.clusterPolicies.items))
 	invalidSelector := slices.ContainsFunc(clusterPolicies, func(p *v1alpha1.ClusterDaemonSetPolicy) bool { return guarding.CheckSelectors(p) != nil })
+	tainted := c.cache.taintedNodes()
 	for _, d := range c.cache.byUID {
 		ds, counts, current := d.planner.DaemonSet(), d.planner.Counts(), c.cache.policyOf(d.name)
 		namespace := ptr.Deref(c.cache.namespaces.items[ds.Namespace], cachedNamespace{})
 		state.DaemonSets = append(state.DaemonSets, metrics.DaemonSet{
 			Namespace: d.name.Namespace, Name: d.name.Name, OnDelete: ds.Strategy.OnDelete,
 			Counts: counts, Policy: current, HeldBack: d.planner.HeldBack(), Counters: d.counters, Steps: d.planner.Steps(),
+			TaintedNodes: tainted[d.name.AsNamespacedName()],
 			Standing: guarding.Of(guarding.Inputs{
 				DaemonSet: ds, HasPods: counts.Current+counts.Misscheduled > 0, Policy: current,
 				Selected: current == nil && policy.Select(clusterPolicies, ds, namespace.labels) != nil, InvalidSelector: invalidSelector,

@@ -56,6 +56,9 @@ func (c *clusterCache) setPolicy(d *daemonSetState) {
 }
 
 func (c *clusterCache) policyChanged(before, after *cachedPolicy) {
+	if startupTaintOf(before) != startupTaintOf(after) {
+		c.noteNamedTaints()
+	}
 	// An edit of the annotations can change which DaemonSet a policy is for.
 	var last cache.ObjectName
 	for _, cached := range []*cachedPolicy{before, after} {
@@ -76,6 +79,7 @@ func (c *clusterCache) policyChanged(before, after *cachedPolicy) {
 }
 
 func (c *clusterCache) clusterPolicyChanged(_, _ *v1alpha1.ClusterDaemonSetPolicy) {
+	c.noteNamedTaints()
 	c.updateAll(func(*daemonSetState) {})
 }
 

@@ -256,9 +256,18 @@ func (a *auditor) checkRevision(action work.Action) {
 	if policy.FailureOf(&status.Memory, hash) != nil {
 		a.failf("tried failed revision %s again on %s", hash, node)
 	}
-	if !a.granted[node][hash] && (!onlyTarget || status.Progress == nil || !policy.StagedOf(status.Staging).Covers(a.Nodes[node], true) && !status.Progress.AdmitsNewNodes) {
+	if !a.granted[node][hash] && !a.joinsWithTarget(node) && (!onlyTarget || status.Progress == nil || !policy.StagedOf(status.Staging).Covers(a.Nodes[node], true) && !status.Progress.AdmitsNewNodes) {
 		a.failf("%s got %s, though the rollout has not reached it", node, hash)
 	}
+}
+
+// joinsWithTarget reports whether newNodes: Target lets a node have the target with no slot.
+func (a *auditor) joinsWithTarget(name string) bool {
+	status, progress, node := &a.stored, a.stored.Progress, a.Nodes[name]
+	if !a.rules.Rollout.TargetForNew || progress == nil || !progress.Proven || !progress.AdmitsNewNodes || status.Paused {
+		return false
+	}
+	return progress.TargetForNewSince != nil && !node.Created.Before(progress.TargetForNewSince.Time) && !a.hasWorkingPod(name)
 }
 
 func (a *auditor) grant(node, hash string) {

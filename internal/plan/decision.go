@@ -13,6 +13,7 @@ import (
 	"rollcall.dev/rollcall/internal/model/revision"
 	"rollcall.dev/rollcall/internal/plan/check"
 	"rollcall.dev/rollcall/internal/plan/config"
+	"rollcall.dev/rollcall/internal/plan/exclusion"
 	"rollcall.dev/rollcall/internal/plan/guard"
 	"rollcall.dev/rollcall/internal/plan/harm"
 	"rollcall.dev/rollcall/internal/plan/pace"
@@ -60,6 +61,10 @@ func (p *Planner) Plan(now time.Time) (d Decision) {
 	// 1. Assess the nodes that have changed.
 	p.Refresh(now)
 	ds := &p.view
+	locks := p.options.Locks.Begin(ds, p.tracker.Nodes())
+	if locks != nil {
+		defer func() { locks.End(p.memory.Slots, cmp.Or(d.PolicyStatus, &p.policy.Status)) }()
+	}
 	if ds.Terminating || ds.SelectsAll {
 		d.Config.Undecided = true
 		return d
@@ -83,7 +88,7 @@ func (p *Planner) Plan(now time.Time) (d Decision) {
 		p.standBy(&d, wait, guarded)
 	default:
 		// 4. Take the rollout and the removals one step further, and take a batch of the actions that are due.
-		proceed := p.decide(&d, guarded, &due)
+		proceed := p.decide(&d, guarded, locks, &due)
 		if p.policy != nil || p.managesPods() {
 			due.Add(p.act(&d, proceed))
 		}
@@ -115,7 +120,7 @@ func (p *Planner) standBy(d *Decision, why status.Report, guarded guard.Result) 
 	if p.policy != nil {
 		memory := p.policy.Status.Memory
 		memory.Guarded = guarded.Guarded
-		p.setPolicyStatus(d, why, memory, guarded)
+		p.setPolicyStatus(d, why, memory, guarded, nil)
 	} else if !guarded.StandBy.IsZero() && len(p.view.History.Required) == 0 {
 		memory := p.memory
 		memory.Guarded = false
@@ -124,7 +129,7 @@ func (p *Planner) standBy(d *Decision, why status.Report, guarded guard.Result) 
 }
 
 // decide works out the next memory. It returns the nodes on which an action that needs the slot may be taken.
-func (p *Planner) decide(d *Decision, guarded guard.Result, due *work.List) (proceed []string) {
+func (p *Planner) decide(d *Decision, guarded guard.Result, locks *exclusion.Turn, due *work.List) (proceed []string) {
 	if p.policy == nil {
 		memory := p.memoryWithoutPolicy()
 		memory.Guarded = guarded.Guarded
@@ -134,7 +139,7 @@ func (p *Planner) decide(d *Decision, guarded guard.Result, due *work.List) (pro
 	tracked, slots := p.tracker.View()
 	tracked.MaxSlots = d.Config.MaxSlots
 	pulls := p.pulls.Round(&p.view, &tracked.Stored.Memory)
-	paced := pace.Decide(&p.view, tracked, slots, &p.checks, &p.remover, p.harms, pulls)
+	paced := pace.Decide(&p.view, tracked, slots, &p.checks, &p.remover, p.harms, pulls, locks)
 	paced.Report = pulls.Report(paced.Report, slots.Len())
 	for _, node := range pulls.Started {
 		p.fleet.Touch(node)
@@ -143,13 +148,14 @@ func (p *Planner) decide(d *Decision, guarded guard.Result, due *work.List) (pro
 	due.Add(p.tracker.Drains(&paced.Memory))
 	paced.Report.Message += slots.Note() + rollout.UndrainedNote(&paced.Memory)
 	p.keeper.Amend(&p.view, &paced.Memory)
+	p.tracker.AdmitJoiners(&paced.Memory, paced.Report.Reason)
 	removals := p.remover.Plan(&p.view, paced.Removals)
 	paced.Memory.Removals, paced.Memory.Guarded = removals.Removals, guarded.Guarded
 	guarded.Limits = append(guarded.Limits, paced.Limits...)
 	if paced.Report.Reason == v1alpha1.ReasonInvalidPolicy && p.view.Rules.Unguarded && guarded.Condition != nil {
 		paced.Report.Message += ": " + guarded.Condition.Message
 	}
-	p.setPolicyStatus(d, status.Merge(paced.Report, removals.Report), paced.Memory, guarded)
+	p.setPolicyStatus(d, status.Merge(paced.Report, removals.Report), paced.Memory, guarded, locks)
 	p.setKept(d, paced.Memory)
 	d.Canaries = harm.Canaries(&p.view, &paced.Memory)
 	due.WakeAt(removals.Wake)
@@ -197,11 +203,11 @@ func (d *Decision) addKept(changes []revision.Change) {
 	}
 }
 
-func (p *Planner) setPolicyStatus(d *Decision, report status.Report, memory v1alpha1.Memory, guarded guard.Result) {
+func (p *Planner) setPolicyStatus(d *Decision, report status.Report, memory v1alpha1.Memory, guarded guard.Result, locks *exclusion.Turn) {
 	setting := status.Setting{Mode: p.options.Mode, Guarded: guarded.Condition, Limits: slices.Concat(p.view.Rules.Limits, guarded.Limits)}
 	setting.ConfigLimit, report = d.Config.Limit, d.Config.Annotate(report, &memory)
 	next := status.OfPolicy(&p.view, p.policy, report, memory, setting)
-	next.ChangedConfigMaps = d.Config.Changed
+	next.ChangedConfigMaps, next.LockedNodes = d.Config.Changed, locks.LockedNodes()
 	change := status.Compare(&p.policy.Status, next)
 	if change != status.Unchanged {
 		d.PolicyStatus = next

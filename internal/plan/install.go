@@ -47,7 +47,7 @@ func (p *Planner) isNew() bool {
 	canWait := false
 	for e := range p.fleet.Entries() {
 		switch {
-		case e.Node == nil || e.Node.NeedsDaemons():
+		case e.Node == nil || e.Node.AwaitsDaemons(rules.StartupTaint):
 		case len(e.Pods) > 0:
 			return false
 		case e.Verdict.Outcome == placement.Run && !e.Node.Leaving:

@@ -21,6 +21,7 @@ import (
 	"rollcall.dev/rollcall/internal/model/revision"
 	"rollcall.dev/rollcall/internal/plan/check"
 	"rollcall.dev/rollcall/internal/plan/config"
+	"rollcall.dev/rollcall/internal/plan/exclusion"
 	"rollcall.dev/rollcall/internal/plan/expectations"
 	"rollcall.dev/rollcall/internal/plan/guard"
 	"rollcall.dev/rollcall/internal/plan/harm"
@@ -40,6 +41,10 @@ type Options struct {
 	Endpoints *policy.Endpoints
 	// NodeActions are the namespaces for which nodes may be drained, locked and untainted.
 	NodeActions policy.NodeActions
+	// Locks is shared by the planners of a controller. Without it, exclusionGroup has no effect.
+	Locks *exclusion.Table
+	// Assessed is told of each node that has been assessed, and so may stand otherwise with the DaemonSet. It may be nil.
+	Assessed func(*cluster.Node)
 	// AssumeAnswers is for a simulation, in which Prometheus and webhook gates take their time but ask nothing, and pass.
 	AssumeAnswers bool
 	// KeepsConfig is set by a caller that does what Decision.Config needs. Otherwise pods get the copies of ConfigMaps that are stored.
@@ -125,6 +130,9 @@ func (p *Planner) SetPolicy(object *v1alpha1.DaemonSetPolicy) {
 	old := p.policy
 	p.noteDeparture(old, object)
 	p.policy, p.stale.memory = object, true
+	if object != nil && object.Spec.Rollout != nil && p.options.NodeActions.Allows(p.view.Namespace) {
+		p.options.Locks.Load(p.view.DaemonSet, object.Spec.Rollout.ExclusionGroup, object.Status.Slots)
+	}
 	if (old == nil) != (object == nil) || (old != nil && (old.UID != object.UID || old.Generation != object.Generation)) {
 		p.stale.spec, p.stale.history = true, true
 	}

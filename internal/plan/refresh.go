@@ -126,6 +126,9 @@ func (p *Planner) assess(e *fleet.Entry) {
 	p.harms.Assess(n)
 	p.queue.Put(n, wave, due.Actions)
 	p.fleet.SetAlarm(e, due.Wake)
+	if e.Node != nil && p.options.Assessed != nil {
+		p.options.Assessed(e.Node)
+	}
 }
 
 // managesPods reports whether it is the planner, and not the stock controller, that leaves each node with the right pods.

@@ -8,7 +8,9 @@ import (
 	"rollcall.dev/rollcall/internal/model/placement"
 	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/model/revision"
+	"rollcall.dev/rollcall/internal/plan/exclusion"
 	"rollcall.dev/rollcall/internal/plan/slot"
+	"rollcall.dev/rollcall/internal/plan/startup"
 	"rollcall.dev/rollcall/internal/plan/view"
 	"rollcall.dev/rollcall/internal/plan/work"
 )
@@ -113,6 +115,15 @@ func (p *Planner) waitOf(n *view.Node) *work.Wait {
 		}
 		return &work.Wait{Code: work.WaitRolloutHeld, Message: p.view.Rules.HeldBack.Advice()}
 	default:
-		return p.tracker.Wait(n.Name, p.policy.Status.Phase)
+		if wait = p.tracker.Wait(n.Name, p.policy.Status.Phase); wait != nil && wait.Code == work.WaitForSlot {
+			return cmp.Or(exclusion.Wait(&p.policy.Status, n.Name), wait)
+		}
+		return wait
 	}
+}
+
+// Daemon returns how the DaemonSet stands on a node, for the start-up taint with the given key.
+func (p *Planner) Daemon(node, key string) startup.Daemon {
+	e := p.fleet.Entry(node)
+	return startup.NewDaemon(&view.Node{Entry: e, DaemonSet: &p.view, Goal: p.tracker.Goal(e)}, key)
 }

@@ -535,7 +535,7 @@ spec:
                       newNodes:
                         description: |-
                           NewNodes is what a node gets that joins once the first wave has passed. Stable, the default, has it updated in its turn.
-                          Target spares it that second start, unless the rollout is paused or waits for an approval, or the target is in doubt.
+                          Target spares it that second start, unless the rollout is paused, an approval stands before the node's wave, or the target is in doubt.
                         enum:
                         - Stable
                         - Target

@@ -472,7 +472,7 @@ spec:
                   newNodes:
                     description: |-
                       NewNodes is what a node gets that joins once the first wave has passed. Stable, the default, has it updated in its turn.
-                      Target spares it that second start, unless the rollout is paused or waits for an approval, or the target is in doubt.
+                      Target spares it that second start, unless the rollout is paused, an approval stands before the node's wave, or the target is in doubt.
                     enum:
                     - Stable
                     - Target
@@ -1300,6 +1300,25 @@ spec:
                 description: LastSlotTime is when a slot was last given, for minInterval.
                 format: date-time
                 type: string
+              lockedNodes:
+                description: LockedNodes are the first 50 nodes that wait for another
+                  DaemonSet of the exclusionGroup.
+                items:
+                  description: LockedNode is a node that a rollout would update now,
+                    if another DaemonSet of its exclusionGroup were not ahead of it.
+                  properties:
+                    heldBy:
+                      description: HeldBy is that DaemonSet, as NAMESPACE/NAME.
+                      type: string
+                    node:
+                      description: Node is the node's name.
+                      type: string
+                  required:
+                  - heldBy
+                  - node
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               mode:
                 description: 'Mode is the mode of the controller that wrote this status:
                   Replace or Companion.'

@@ -43,6 +43,8 @@ type Cluster struct {
 	policiesInUse bool
 	// workloads names those whose pods can be seen, by their ID in a policy's status. Most reports need none.
 	workloads func() map[string]workload.Workload
+	// taintOwners are needed only if a node has a start-up taint.
+	taintOwners func() []taintOwner
 }
 
 // NewCluster indexes a snapshot, to be judged at the time now.
@@ -62,6 +64,7 @@ func NewCluster(s *snapshot.Snapshot, now time.Time) *Cluster {
 		orphans:   map[string][]*corev1.Pod{},
 	}
 	c.workloads = sync.OnceValue(func() map[string]workload.Workload { return indexWorkloads(s.Pods) })
+	c.taintOwners = sync.OnceValue(func() []taintOwner { return c.findTaintOwners(s) })
 	c.policiesInUse = len(s.Policies)+len(s.ClusterPolicies) > 0
 	for _, node := range s.Nodes {
 		c.nodes[node.Name] = node

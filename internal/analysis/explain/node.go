@@ -25,6 +25,7 @@ func (b *builder) explainNode(s *plan.NodeStatus) Node {
 	n.Statuses = b.statuses(s)
 	n.Reasons = append([]Reason{}, b.conditionReasons(s)...)
 	n.Reasons = append(n.Reasons, b.placementReasons(s)...)
+	n.Reasons = append(n.Reasons, b.startupReasons(s)...)
 	switch {
 	case n.Desired && n.Has(RunsNoDaemons):
 		// Whatever its pod shows follows from that.
@@ -139,6 +140,8 @@ func (b *builder) waitReason(s *plan.NodeStatus) Reason {
 		}
 	case work.WaitUpdating:
 		reason.groupKey = b.stepKey(s.Name)
+	case work.WaitForLock:
+		reason.groupKey = s.Wait.Message
 	case work.WaitForDrain:
 		reason.Fix, reason.Command = "drain the node when it can be spared", kubectl("drain", s.Name, "--ignore-daemonsets")
 	case work.WaitRemovalHeld:

@@ -38,6 +38,11 @@ const (
 	NamespaceAssumed  Code = "NamespaceAssumed"
 	DrainBlocked      Code = "DrainBlocked"
 
+	// These are about what a policy asks to have done to nodes.
+	NodeActionsDenied  Code = "NodeActionsDenied"
+	NodeActionsUnknown Code = "NodeActionsUnknown"
+	TaintNotTolerated  Code = "TaintNotTolerated"
+
 	// These are about the pod that the template becomes.
 	PodRefused          Code = "PodRefused"
 	MayLackQuota        Code = "MayLackQuota"
@@ -98,6 +103,10 @@ var weights = map[Code]weight{
 	SchedulingGated:     warns,
 	RunsNoDaemons:       warns,
 	NarrowedAtAdmission: warns,
+
+	NodeActionsDenied:  failsChange,
+	NodeActionsUnknown: warns,
+	TaintNotTolerated:  warns,
 
 	MayLackQuota:      warns,
 	UnknownScheduler:  warns,

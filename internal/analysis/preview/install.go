@@ -11,7 +11,7 @@ func (s *simulation) staged(action work.Action) bool {
 		return false
 	}
 	memory := &s.sim.Policy.Status.Memory
-	return policy.Installing(memory, action.Revision.Hash) && !s.sim.Nodes[action.Node].NeedsDaemons()
+	return policy.Installing(memory, action.Revision.Hash) && !s.sim.Nodes[action.Node].AwaitsDaemons(s.rules.StartupTaint)
 }
 
 // warnInstallLate warns of a new DaemonSet whose only policy comes in the same apply, and so perhaps after its pods.

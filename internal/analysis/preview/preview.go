@@ -213,6 +213,7 @@ func (p *previewer) preview(policyGiven bool) error {
 		return nil
 	}
 	p.warnUnguarded()
+	p.warnOfNodeActions()
 	if held := p.applied.Rules.HeldBack; held != policy.NothingHeld {
 		r.warn(Finding{Code: HeldBack, Message: "the DaemonSet is held back: " + held.Advice()})
 	}

@@ -277,6 +277,9 @@ func (c *Cluster) deliver(event func()) {
 // NeighbourChanged notes that another workload's pod on a node has begun or ceased to suffer.
 func (c *Cluster) NeighbourChanged(node string) { c.due = c.due || c.Planner.WatchesPodsOn(node) }
 
+// Replan has the planner decide again, though none of its own inputs has changed.
+func (c *Cluster) Replan() { c.due = true }
+
 // After schedules a function on the simulated clock.
 func (c *Cluster) After(delay time.Duration, run func()) {
 	c.serial++

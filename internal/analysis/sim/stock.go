@@ -47,7 +47,7 @@ func (c *Cluster) awaitsInstall(action work.Action) bool {
 		return false
 	}
 	memory, node := policy.MemoryOf(c.Policy, c.DaemonSet.UID, c.history().Kept), c.Nodes[action.Node]
-	return policy.InstallUndecided(&memory, action.Revision.Hash) && c.DaemonSet.Status.NumberReady == 0 && node != nil && !node.NeedsDaemons()
+	return policy.InstallUndecided(&memory, action.Revision.Hash) && c.DaemonSet.Status.NumberReady == 0 && node != nil && !node.AwaitsDaemons(string(c.Policy.Spec.StartupTaint))
 }
 
 // knowsStock reports whether the pod webhook is up, and can tell the stock controller's requests from others.

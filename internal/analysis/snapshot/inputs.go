@@ -24,6 +24,8 @@ type Reduced struct {
 	revisions map[string][]*revision.Stored
 	helpers   map[string][]*cluster.Helper
 	policies  []*unstructured.Unstructured
+	// nodeActions may be nil.
+	nodeActions *policy.NodeActions
 
 	neighbours func() *workload.Index
 }
@@ -50,7 +52,10 @@ type Inputs struct {
 
 // Reduce does once the conversions that all of a snapshot's DaemonSets share.
 func (s *Snapshot) Reduce() *Reduced {
-	r := &Reduced{pods: map[string][]*cluster.Pod{}, revisions: map[string][]*revision.Stored{}, policies: s.Policies, helpers: map[string][]*cluster.Helper{}}
+	r := &Reduced{
+		pods: map[string][]*cluster.Pod{}, revisions: map[string][]*revision.Stored{}, helpers: map[string][]*cluster.Helper{},
+		policies: s.Policies, nodeActions: s.NodeActions,
+	}
 	r.neighbours = sync.OnceValue(func() *workload.Index {
 		index := workload.NewIndex()
 		for _, object := range s.Pods {
@@ -85,7 +90,7 @@ func (r *Reduced) Inputs(object *unstructured.Unstructured) (*Inputs, error) {
 	if err != nil {
 		return nil, err
 	}
-	in := &Inputs{DaemonSet: ds, Nodes: r.Nodes, Neighbours: r.neighbours, NodeActions: nodeActionsOf(r.policies, keyOf(object))}
+	in := &Inputs{DaemonSet: ds, Nodes: r.Nodes, Neighbours: r.neighbours, NodeActions: r.nodeActionsOf(keyOf(object))}
 	if stored := PolicyOf(r.policies, keyOf(object)); stored != nil {
 		if in.Policy, err = policy.Decode(stored); err != nil {
 			return nil, err

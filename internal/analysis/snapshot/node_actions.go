@@ -17,10 +17,17 @@ const (
 	Refused
 )
 
-// nodeActionsOf goes by the status of a DaemonSet's policy or, failing that, of any other in its namespace.
-func nodeActionsOf(policies []*unstructured.Unstructured, daemonSet types.NamespacedName) Permission {
-	told := toldBy(PolicyOf(policies, daemonSet))
-	for _, other := range policies {
+// nodeActionsOf goes by the controller's Lease, by the status of a DaemonSet's policy or, failing those, of any other in its namespace.
+func (r *Reduced) nodeActionsOf(daemonSet types.NamespacedName) Permission {
+	switch {
+	case r.nodeActions == nil:
+	case r.nodeActions.Allows(daemonSet.Namespace):
+		return Granted
+	default:
+		return Refused
+	}
+	told := toldBy(PolicyOf(r.policies, daemonSet))
+	for _, other := range r.policies {
 		if told == Untold && other.GetNamespace() == daemonSet.Namespace {
 			told = toldBy(other)
 		}

@@ -18,6 +18,7 @@ import (
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/policy"
 )
 
 // DumpCommand writes a dump of a cluster without policies.
@@ -39,6 +40,9 @@ const NodeEventNamespace = metav1.NamespaceDefault
 // name, and typed objects keep only the fields that Trim leaves. Objects share
 // memory with each other and with other snapshots: DeepCopy one to change it.
 type Snapshot struct {
+	// NodeActions is the controller's list, if a command has read that from its Lease; otherwise nil.
+	NodeActions *policy.NodeActions
+
 	// Time is now for a live cluster. For a dump it is the latest time that
 	// the dump shows to have passed, or zero if it has no timestamp.
 	Time  time.Time

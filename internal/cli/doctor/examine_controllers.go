@@ -11,7 +11,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
@@ -27,21 +26,9 @@ func (f *Facts) awaitLeader(ctx context.Context, read func()) {
 	})
 }
 
-// readLeases looks in every namespace or, without that right, in the likely ones.
 func (x *collector) readLeases(ctx context.Context) ([]Lease, error) {
-	api := x.client.Typed.CoordinationV1()
-	list, err := api.Leases(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + leader.LeaseName})
-	if apierrors.IsForbidden(err) {
-		for _, namespace := range []string{x.Namespace, metav1.NamespaceSystem} {
-			if lease, err := api.Leases(namespace).Get(ctx, leader.LeaseName, metav1.GetOptions{}); err == nil {
-				return leasesOf(*lease), nil
-			}
-		}
-	}
-	if err != nil {
-		return nil, err
-	}
-	return leasesOf(list.Items...), nil
+	leases, err := leader.FindLeases(ctx, x.client.Typed, x.Namespace)
+	return leasesOf(leases...), err
 }
 
 // leasesOf skips a Lease without a profile, which is not rollcall's.

@@ -49,6 +49,8 @@ func LoadRollout(in manifest.Input, ds types.NamespacedName, warn func(string)) 
 		{len(manifests.DaemonSets) > 0, fmt.Sprintf("the DaemonSet in %s is not applied: roll rolls out the template that the cluster has", in)},
 		{spec.Rollout.OnFailure == v1alpha1.OnFailureRollback, "onFailure: Rollback needs rollcall's controller; roll stops at a failure and prints the way back"},
 		{spec.Rollout.Probation != "", "probation needs rollcall's controller; roll ends after the last wave, so give that a soak"},
+		{spec.Rollout.ExclusionGroup != "", "exclusionGroup needs rollcall's controller; roll takes no lock and waits for none"},
+		{spec.StartupTaint != "", "spec.startupTaint needs rollcall's controller, and is ignored"},
 		{spec.Eligibility != nil, "spec.eligibility needs rollcall's controller, and is ignored"},
 		{spec.Removal != nil, "spec.removal needs rollcall's controller, and is ignored"},
 	} {

@@ -27,11 +27,11 @@ func (p podWebhook) awaitsInstall(ctx context.Context, name types.NamespacedName
 	if !policy.InstallUndecided(&memory, c.Pod.Hash()) {
 		return "", nil
 	}
-	ds, err := p.stagedDaemonSet(ctx, name, c.Policy)
+	ds, spec, err := p.stagedDaemonSet(ctx, name, c.Policy)
 	if err != nil || ds == nil || ds.UID != c.Pod.Owner || ds.Status.NumberReady > 0 {
 		return "", err
 	}
-	if node, err := p.node(ctx, c.Pod.Node); err != nil || node == nil || node.NeedsDaemons() {
+	if node, err := p.node(ctx, c.Pod.Node); err != nil || node == nil || node.AwaitsDaemons(string(spec.StartupTaint)) {
 		return "", err
 	}
 	stored, err := p.revisions(ctx, ds.Namespace, ds.Selector.String())
@@ -47,30 +47,33 @@ func (p podWebhook) awaitsInstall(ctx context.Context, name types.NamespacedName
 	return policy.AwaitsBatch(ds), nil
 }
 
-// stagedDaemonSet returns a DaemonSet if its policy asks for staged installs or, if that is nil, the one that it will inherit does.
-func (p podWebhook) stagedDaemonSet(ctx context.Context, name types.NamespacedName, stored *v1alpha1.DaemonSetPolicy) (*cluster.DaemonSet, error) {
+// stagedDaemonSet returns a DaemonSet and its policy's spec, if that asks for staged installs. With no stored policy it goes by the
+// one that the DaemonSet will inherit.
+func (p podWebhook) stagedDaemonSet(ctx context.Context, name types.NamespacedName, stored *v1alpha1.DaemonSetPolicy) (*cluster.DaemonSet, *v1alpha1.DaemonSetPolicySpec, error) {
 	if stored != nil {
 		if !policy.Stages(&stored.Spec) {
-			return nil, nil
+			return nil, nil, nil
 		}
-		return p.daemonSet(ctx, name)
+		ds, err := p.daemonSet(ctx, name)
+		return ds, &stored.Spec, err
 	}
 	policies, err := p.clusterPolicies(ctx)
 	if err != nil || !slices.ContainsFunc(policies, func(c *v1alpha1.ClusterDaemonSetPolicy) bool { return policy.Stages(&c.Spec.Policy) }) {
-		return nil, err
+		return nil, nil, err
 	}
 	ds, err := p.daemonSet(ctx, name)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	var namespace map[string]string
 	if slices.ContainsFunc(policies, policy.SelectsByNamespace) {
 		if namespace, err = p.namespaceLabels(ctx, name.Namespace); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
-	if source := policy.Select(policies, ds, namespace); source == nil || !policy.Stages(&source.Spec.Policy) {
-		return nil, nil
+	source := policy.Select(policies, ds, namespace)
+	if source == nil || !policy.Stages(&source.Spec.Policy) {
+		return nil, nil, nil
 	}
-	return ds, nil
+	return ds, &source.Spec.Policy, nil
 }

@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/analysis/guarding"
@@ -40,6 +41,8 @@ type DaemonSet struct {
 	HeldBack policy.Held
 	Counters Counters
 	Steps    []slot.Position
+	// TaintedNodes counts those whose start-up taint waits for the DaemonSet.
+	TaintedNodes int
 }
 
 // Prometheus sets the label `namespace` to that of the controller's pod, so the DaemonSet's namespace needs another.
@@ -67,6 +70,8 @@ var (
 	rolloutInfo = ofDaemonSet("rollcall_rollout_info", "Always 1. Gives the policy's reason, wave and revisions.", "reason", "wave", "stable_revision", "target_revision")
 	slots       = ofDaemonSet("rollcall_rollout_slots", "Nodes whose pod the policy is replacing now.")
 	nodeStep    = ofDaemonSet("rollcall_rollout_node_step", "Always 1. Gives the step of a node that holds a slot, and what that waits for.", "node", "step", "undoing", "waiting_for")
+	locked      = ofDaemonSet("rollcall_rollout_locked_node", "Always 1. Gives a node that waits for another DaemonSet of the exclusion group, and which.", "node", "held_by")
+	tainted     = ofDaemonSet("rollcall_startup_taint_nodes", "Nodes that keep the policy's startupTaint until the DaemonSet is available on them.")
 	changed     = ofDaemonSet("rollcall_changed_configmaps", "ConfigMaps that no longer hold what the stable revision has worked with.")
 	held        = ofDaemonSet("rollcall_held_removals", "Pods whose removal is past the policy's removal.limit, and waits for approval.")
 )
@@ -104,6 +109,9 @@ func (c Collector) Collect(out chan<- prometheus.Metric) {
 			s.rollout(&ds.Policy.Status)
 			for _, p := range ds.Steps {
 				s.gauge(nodeStep, 1, p.Node, string(p.Step), strconv.FormatBool(p.Undoing), string(p.WaitingFor.Reason))
+			}
+			if ds.Policy.Spec.StartupTaint != "" {
+				s.gauge(tainted, ds.TaintedNodes)
 			}
 			ds.Counters.gateResults.Collect(out)
 			ds.Counters.failures.Collect(out)
@@ -161,6 +169,10 @@ func (s series) rollout(status *v1alpha1.DaemonSetPolicyStatus) {
 	}
 	s.gauge(rolloutInfo, 1, string(policy.ReasonOf(status)), status.Wave, status.StableRevision, status.TargetRevision)
 	s.gauge(slots, len(status.Slots))
+	// Whoever may write a status could list a node twice, which would fail the whole scrape.
+	for _, n := range sets.New(status.LockedNodes...).UnsortedList() {
+		s.gauge(locked, 1, n.Node, n.HeldBy)
+	}
 	s.gauge(changed, len(status.ChangedConfigMaps))
 	s.gauge(held, int(status.Removals.Held))
 }

@@ -18,11 +18,22 @@ func (n *Node) NeedsDaemons() bool {
 	// Karpenter's start-up taints have any name. It labels the node once they are gone.
 	initializing := n.Labels["karpenter.sh/nodepool"] != "" && n.Labels["karpenter.sh/initialized"] != "true"
 	return !n.Ready || n.LacksNetwork || slices.ContainsFunc(n.Taints, func(taint corev1.Taint) bool {
-		return taint.Effect != corev1.TaintEffectPreferNoSchedule && (initializing || namesStartup(taint.Key))
+		return taint.Effect != corev1.TaintEffectPreferNoSchedule && (initializing || NamesStartup(taint.Key))
 	})
 }
 
-func namesStartup(key string) bool {
+// AwaitsDaemons is NeedsDaemons for a DaemonSet whose policy names a start-up taint. The key may be empty.
+func (n *Node) AwaitsDaemons(startupTaint string) bool {
+	return n.NeedsDaemons() || n.HasTaint(startupTaint)
+}
+
+// HasTaint reports whether the node has a taint with some key, whatever its value and effect.
+func (n *Node) HasTaint(key string) bool {
+	return slices.ContainsFunc(n.Taints, func(taint corev1.Taint) bool { return taint.Key == key })
+}
+
+// NamesStartup reports whether a taint's key sounds like that of a start-up taint.
+func NamesStartup(key string) bool {
 	key = withoutSeparators.Replace(strings.ToLower(key))
 	return slices.ContainsFunc(startupWords, func(word string) bool { return strings.Contains(key, word) })
 }

@@ -59,7 +59,7 @@ func Admit(c Creation) Admission {
 	ds, pod := c.DaemonSet, c.Pod
 	rules, memory := Resolve(ds, c.Policy, Guarded), MemoryOf(c.Policy, ds.UID, c.Kept)
 	var stable *revision.Revision
-	if HeldAtStable(c.Policy, c.Kept, pod) {
+	if HeldAtStable(c.Policy, c.Kept, pod) && !joinsWithTarget(rules, &memory, ds, c.Node, pod) {
 		if rules.Hold(HeldOf(ds, rules, &memory, c.History)); rules.Paced() {
 			stable = c.History.Find(memory.StableRevision)
 		}
@@ -92,7 +92,7 @@ func Admit(c Creation) Admission {
 	}
 	var notReached string
 	if rules.Paced() && rules.Rollout.Staged && Installing(&memory, hash) {
-		admission.Name, notReached = admitToInstall(&c, &memory)
+		admission.Name, notReached = admitToInstall(&c, &memory, rules)
 	}
 	i := slices.IndexFunc(memory.Slots, func(s v1alpha1.Slot) bool { return s.NodeUID == c.Node.UID && s.Revision == hash && !s.Releasing })
 	if i >= 0 {
@@ -119,7 +119,7 @@ func admitsNewNode(memory *v1alpha1.Memory, rules *Effective, c *Creation) bool 
 		return false
 	}
 	if rules.Rollout.Staged {
-		return StagedOf(memory.Staging).Covers(c.Node, true)
+		return StagedOf(memory.Staging).Under(rules).Covers(c.Node, true)
 	}
 	return memory.Progress.AdmitsNewNodes
 }

@@ -38,6 +38,8 @@ type Effective struct {
 	// depends on it, whatever a stored slot says. Denied says what the policy asks for in vain while it is unset, and the fix.
 	MayActOnNodes bool
 	Denied        string
+	// Untolerated says that the template does not tolerate StartupTaint, and the fix; empty if it does.
+	Untolerated string
 }
 
 // Resolve returns the rules that apply to a DaemonSet. The policy may be nil.
@@ -47,6 +49,7 @@ func Resolve(ds *cluster.DaemonSet, policy *v1alpha1.DaemonSetPolicy, mode Mode)
 		return e
 	}
 	e.Rules = *compile(&policy.Spec, ds.Name)
+	e.Untolerated = untolerated(ds.Template, e.StartupTaint)
 	e.NeedsGuard = e.Paced() || e.ChangesEligibility() || e.RemovalGrace > 0 || e.RemovalLimit != nil
 	if !mode.CreatesPods() {
 		e.yieldToStock(ds.Strategy)

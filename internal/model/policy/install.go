@@ -34,7 +34,16 @@ func InstallUndecided(memory *v1alpha1.Memory, hash string) bool {
 }
 
 // Staged is status.staging, unpacked.
-type Staged struct{ Admitted, Exempt sets.Set[string] }
+type Staged struct {
+	Admitted, Exempt sets.Set[string]
+	startupTaint     string
+}
+
+// Under returns the account of a DaemonSet with some rules, whose spec.startupTaint exempts a node as any other does.
+func (s Staged) Under(rules *Effective) Staged {
+	s.startupTaint = rules.StartupTaint
+	return s
+}
 
 // StagedOf unpacks an account, which may be nil.
 func StagedOf(staging *v1alpha1.Staging) Staged {
@@ -47,7 +56,7 @@ func StagedOf(staging *v1alpha1.Staging) Staged {
 // Exempts reports whether a node gets its pod without waiting for a batch. One that was well when its batch came has no such
 // claim, since the pod may be what has made it unwell.
 func (s Staged) Exempts(node *cluster.Node) bool {
-	return s.Exempt.Has(node.Name) || (!s.Admitted.Has(node.Name) && node.NeedsDaemons())
+	return s.Exempt.Has(node.Name) || (!s.Admitted.Has(node.Name) && node.AwaitsDaemons(s.startupTaint))
 }
 
 // Covers reports whether a node that has no pod is to get one of the target. Advancing is unset if that has failed, or has yet
@@ -73,12 +82,12 @@ func AwaitsBatch(ds *cluster.DaemonSet) string {
 }
 
 // admitToInstall returns the name of a pod in a first install, or why it is unwanted.
-func admitToInstall(c *Creation, memory *v1alpha1.Memory) (name, unwanted string) {
+func admitToInstall(c *Creation, memory *v1alpha1.Memory, rules *Effective) (name, unwanted string) {
 	hash, spent := c.Pod.Hash(), sets.Set[string](nil)
 	if memory.Progress != nil {
 		spent = Names(memory.Progress.SpentPods)
 	}
-	if !StagedOf(memory.Staging).Covers(c.Node, advances(memory, hash)) {
+	if !StagedOf(memory.Staging).Under(rules).Covers(c.Node, advances(memory, hash)) {
 		unwanted = AwaitsBatch(c.DaemonSet)
 	}
 	return InstallPodName(c.DaemonSet, c.Node, hash, spent), unwanted

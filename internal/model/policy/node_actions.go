@@ -6,9 +6,11 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/model/cluster"
 )
 
 // NodeActions lists the namespaces for whose DaemonSets nodes may be drained, locked and untainted. Those act beyond one
@@ -70,11 +72,22 @@ func (e *Effective) AllowNodeActions(allowed NodeActions, namespace string, poli
 		return
 	}
 	e.Denied = "this namespace may not act on nodes, so " + strings.Join(fields, " and ") + " cannot be followed; take that out, or " + NodeActionsFix(namespace)
-	if e.StartupTaint = ""; !e.Paced() {
+	if !e.Paced() {
 		return
 	}
 	if e.Rollout.ExclusionGroup = ""; drains(&policy.Spec) {
 		e.Rollout.WaitForDrain, e.Rollout.Drain = true, nil
 		e.Reject("spec.rollout.nodePreparation", errMayNotDrain)
 	}
+}
+
+// untolerated says that a pod cannot start under the start-up taint that its policy names; empty if it can, or none is named. The
+// taint's value and effect are the nodes' own, so a toleration for any will do.
+func untolerated(template *cluster.Template, key string) string {
+	if key == "" || template == nil || slices.ContainsFunc(template.Typed.Spec.Tolerations, func(t corev1.Toleration) bool {
+		return t.Key == key || (t.Key == "" && t.Effect != corev1.TaintEffectNoExecute)
+	}) {
+		return ""
+	}
+	return "the pod does not tolerate spec.startupTaint, which therefore does not wait for it; give the template the toleration {key: " + key + ", operator: Exists}"
 }

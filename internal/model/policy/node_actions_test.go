@@ -15,10 +15,10 @@ func TestOnlyListedNamespacesActOnNodes(t *testing.T) {
 		list    policy.NodeActions
 		allowed bool
 	}{{nil, false}, {policy.NodeActions{"team-a", "tea"}, false}, {policy.NodeActions{"system", "team"}, true}, {policy.NodeActions{"*"}, true}} {
-		rules := policy.Resolve(&cluster.DaemonSet{}, object, policy.Replace)
+		rules := policy.Resolve(&cluster.DaemonSet{Template: &cluster.Template{}}, object, policy.Replace)
 		rules.AllowNodeActions(c.list, "team", object)
 		for what, holds := range map[string]bool{
-			"may act": rules.MayActOnNodes, "untaints": rules.StartupTaint != "", "locks": rules.Rollout.ExclusionGroup != "",
+			"may act": rules.MayActOnNodes, "locks": rules.Rollout.ExclusionGroup != "",
 			"is followed": rules.Problem == nil, "updates undrained nodes": !rules.Rollout.WaitForDrain,
 			"names no fix": !strings.Contains(rules.Denied, "namespace team added to the controller's --node-action-namespaces"),
 		} {

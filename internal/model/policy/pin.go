@@ -50,6 +50,8 @@ func Pin(policy *v1alpha1.DaemonSetPolicy, ds *cluster.DaemonSet, history *revis
 		return nil, "the DaemonSet's updateStrategy is not OnDelete"
 	case !rules.Paced() && HeldOf(ds, rules, &memory, history) == NothingHeld:
 		return nil, "no policy paces its DaemonSet, and nothing is held back"
+	case joinsWithTarget(rules, &memory, ds, node, pod):
+		return nil, "its node has just joined, and the policy has newNodes: Target"
 	case stable == nil:
 		return nil, NoStableRevision
 	case stable.Template == ds.Template && stable.Runs(pod):

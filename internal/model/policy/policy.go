@@ -47,7 +47,7 @@ type Rules struct {
 	RemovalGrace time.Duration
 	// RemovalLimit is nil when there is none.
 	RemovalLimit *Limit
-	// StartupTaint is the key of the taint that waits for the DaemonSet; empty if none does.
+	// StartupTaint is the key of the taint that waits for the DaemonSet; empty if none does. Its removal needs MayActOnNodes.
 	StartupTaint string
 	// Problem names the first field that cannot be used. The other rules still hold, but no replacement may start.
 	Problem error

@@ -90,7 +90,7 @@ func (t *Tracker) Assess(n *view.Node) {
 	case pod == nil && (len(live) > 0 || (!known && !awaitsPod)):
 		return
 	case known:
-	case n.Goal.Staged && n.Node.NeedsDaemons():
+	case (n.Goal.Staged || n.Goal.Joins) && n.NeedsDaemons():
 		// Pods there wait for the daemon, and did so before it came.
 		return
 	case pod != nil:

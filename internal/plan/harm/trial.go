@@ -160,7 +160,7 @@ func (w *Watch) tryOn(node string, progress *v1alpha1.Progress) {
 	if wave := progress.Wave; wave != nil && wave.First {
 		from = latest(from, timeOf(wave.SoakStart))
 	}
-	interval, goesOn := max((soak / trialsInSoak).Truncate(time.Second), trialInterval), !progress.AdmitsNewNodes && now.Before(from.Add(soak))
+	interval, goesOn := max((soak/trialsInSoak).Truncate(time.Second), trialInterval), !progress.AdmitsNewNodes && now.Before(from.Add(soak))
 	if node == w.next.SecondNode {
 		interval, goesOn = trialInterval, true
 	}

@@ -15,6 +15,7 @@ import (
 	"rollcall.dev/rollcall/internal/model/fleet"
 	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/plan/check"
+	"rollcall.dev/rollcall/internal/plan/exclusion"
 	"rollcall.dev/rollcall/internal/plan/gate"
 	"rollcall.dev/rollcall/internal/plan/harm"
 	"rollcall.dev/rollcall/internal/plan/index"
@@ -70,6 +71,7 @@ type decision struct {
 	available rollout.Availability
 	harm      *harm.Watch
 	pulls     *prepull.Round
+	locks     *exclusion.Turn
 	// lostNodes went down with the target and were then taken away, and emptying is set if the target is to do without pods.
 	lostNodes []v1alpha1.LostNode
 	emptying  bool
@@ -97,18 +99,19 @@ type decision struct {
 }
 
 // Decide takes the rollout one step further.
-func Decide(ds *view.DaemonSet, tracked rollout.View, slots *slot.Draft, checks Checks, removals Removals, harms *harm.Tracker, pulls *prepull.Round) Result {
+func Decide(ds *view.DaemonSet, tracked rollout.View, slots *slot.Draft, checks Checks, removals Removals, harms *harm.Tracker, pulls *prepull.Round, locks *exclusion.Turn) Result {
 	d := &decision{
 		ds: ds, rollout: &ds.Rollout, rules: ds.Rules.Rollout, stored: tracked.Stored, nodes: tracked.Nodes, gates: tracked.Gates,
 		checks: checks, removals: removals, slots: slots, lostNodes: tracked.LostNodes, emptying: tracked.Emptying,
-		available: tracked.Available, maxSlots: tracked.MaxSlots, pulls: pulls,
+		available: tracked.Available, maxSlots: tracked.MaxSlots, pulls: pulls, locks: locks,
 	}
 	own := tracked.Stored.Memory
 	own.DaemonSetUID, own.Slots, own.NodeRecords, own.Removals = ds.UID, nil, nil, v1alpha1.Removals{}
 	d.next, d.harm = own.DeepCopy(), harms.Watch(ds, &own)
 
 	report := d.decide()
-	report = cmp.Or(d.approveActions(), report)
+	locks.GiveWay(slots)
+	report = cmp.Or(d.approveActions(), locks.Annotate(report, slots.Len() == 0))
 	d.result.Report = d.addStockNotes(report)
 	if d.next.Progress == nil && d.next.ProbationStart == nil {
 		d.next.ToleratedFailures = nil

@@ -75,7 +75,7 @@ func (d *decision) grant(o offer) (given int, stop status.Report) {
 		return 0, stop
 	}
 	var granted []*rollout.Node
-	for name, n := range o.nodes {
+	for name, n := range d.locks.Open(o.nodes, o.revision, d.slots, o.room) {
 		if d.slots.Has(name) {
 			continue
 		}
@@ -95,6 +95,9 @@ func (d *decision) grant(o offer) (given int, stop status.Report) {
 		}
 		var ok bool
 		if ok, stop = d.checkNewPod(n.Node, o.revision); !ok {
+			if stop.IsZero() {
+				d.locks.KeepPlace(name)
+			}
 			break
 		}
 		d.give(n.Node, o.revision)

@@ -125,7 +125,7 @@ func (d *decision) probeWebhook() {
 	if d.rollout.State != view.Advancing || !started || !d.stored.Progress.Wave.Begun {
 		return
 	}
-	if n := d.nodes.After(at, rollout.OutdatedReady).First(); n != nil && n.CanCreate() {
+	if n := d.nodes.After(at, rollout.OutdatedReady).First(); n != nil && n.CanCreate() && !policy.JoinersOf(d.rules, &d.stored.Memory).Has(n.Entry.Node) {
 		request := d.webhookRequest(n.Node)
 		// The result only informs the status, so it is kept apart from those that actions rest on.
 		request.Scope = "probe"

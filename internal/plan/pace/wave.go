@@ -21,7 +21,7 @@ func (d *decision) waves() wave.Sequence {
 func (d *decision) waveFleet() wave.Fleet {
 	return wave.Fleet{
 		Chosen: d.stored.Chosen, TooManyDown: d.tooManyDown(), HoldsSlot: d.slots.Has, Excused: d.stored.ExcusedNodes.Has,
-		ControllerNode: d.ds.ControllerNode, Ranking: d.harm.Ranking,
+		ControllerNode: d.ds.ControllerNode, Ranking: d.harm.Ranking, Locked: d.locks.Locked,
 	}
 }
 

@@ -29,7 +29,7 @@ func (t *Tracker) Assess(v *view.Node, hasWork bool) (wave policy.WaveID, due wo
 		return wave, due
 	}
 
-	n := &Node{Node: v, uid: v.Node.UID, ranTarget: t.ranTarget(v.Entry), obstacle: t.obstacle(v)}
+	n := &Node{Node: v, uid: v.Node.UID, ranTarget: t.ranTarget(v.Entry), obstacle: t.obstacle(v), arrival: t.arrivalOf(v)}
 	if v.Node.Leaving {
 		due.Actions = append(due.Actions, n.fileLeaving(hasWork)...)
 	} else {
@@ -87,6 +87,8 @@ func (t *Tracker) file(n *Node, holder *slot.Holder, earlier gate.Record) (due w
 		}
 	case n.TriesTarget() && n.Goal.KeepsPod && n.Goal.Staged:
 		due = t.fileStaged(n, earlier, excused)
+	case n.arrival == arriving && ((n.TriesTarget() && n.Goal.KeepsPod) || n.onProbation()):
+		due = n.fileArriving(t.gates.Node, earlier)
 	case n.TriesTarget() && n.Goal.KeepsPod:
 		// A node that never had a pod is excused as one would be that had a slot.
 		excused = excused || (newlyAdmitted && (!n.Entry.Node.Ready || n.WantedPod().Unschedulable()))
@@ -112,6 +114,9 @@ func (t *Tracker) file(n *Node, holder *slot.Holder, earlier gate.Record) (due w
 		n.noteOnStable(excused)
 	case n.In(Member):
 		n.sets |= Deferred
+	}
+	if n.Goal.Joins && n.WantedPod() != nil && t.ds.CanBypass(t.ds.Rollout.Stable) && !t.reached(n.Entry) {
+		n.sets |= Joined
 	}
 	if t.ds.Rollout.ProbationInterrupted && !holdsSlot && !n.TriesTarget() {
 		n.Record = gate.Interrupted()

@@ -34,6 +34,7 @@ func (t *Tracker) Goal(e *fleet.Entry) view.Goal {
 		}
 	}
 	goal.Source, goal.Staged = t.ds.SourceOf(goal.Revision), goal.Staged || t.isStaged(e, &goal)
+	goal.Joins = goal.Revision == rollout.Target && !goal.Staged && t.joins(e)
 	if goal.Source == view.FromRollcall && goal.Revision == rollout.Stable && t.stored.DisplacedNodes.Has(e.Name) && !e.Node.Down() {
 		if goal.Tolerated = holdingTaints(goal.Verdict); len(goal.Tolerated) > 0 {
 			goal.Verdict = placement.Verdict{Outcome: placement.Run}
@@ -89,7 +90,7 @@ func (t *Tracker) getsTarget(e *fleet.Entry, onStable placement.Outcome) bool {
 	if held, ok := t.slots.Held(e); ok {
 		return rollout.Target.Is(held.Revision)
 	}
-	return t.ranTarget(e) || (t.onlyTargetAdmits(e, onStable) && t.admitsAdded(e)) || t.stranded(e)
+	return t.ranTarget(e) || (t.onlyTargetAdmits(e, onStable) && t.admitsAdded(e)) || t.stranded(e) || (t.joins(e) && !t.onlyTargetAdmits(e, onStable))
 }
 
 // stranded reports whether a node gets the target because stable could not start there, and still has not.

@@ -37,6 +37,9 @@ type Tracker struct {
 	countedWave int
 	// emptying is set when a person has approved a target that matches no node, so that its pods go without any wave.
 	emptying bool
+	// joiners get the target as their first pod, unless joinersPaused is set.
+	joiners       policy.Joiners
+	joinersPaused bool
 
 	// lostNodes went down with the target and were then taken away, since the state or the revisions last changed.
 	lostNodes []v1alpha1.LostNode
@@ -75,6 +78,9 @@ type View struct {
 func (t *Tracker) View() (View, *slot.Draft) {
 	return View{Stored: &t.stored, Nodes: &t.nodes, Gates: t.gates, Available: Availability{&t.updated, &t.others}, LostNodes: t.lostNodes, Emptying: t.emptying}, t.slots.Draft()
 }
+
+// Nodes returns the nodes as they were last assessed.
+func (t *Tracker) Nodes() index.Reader[Set, *Node] { return &t.nodes }
 
 // Load takes the stored memory, and returns the nodes that must be assessed again for it.
 func (t *Tracker) Load(stored v1alpha1.Memory) sets.Set[string] {
@@ -162,7 +168,8 @@ func (t *Tracker) Update(historyChanged, specChanged bool) (next view.Rollout, c
 		}
 		emptying = progress.RemovalsApproved && t.ds.Fleet.Counts().Desired == 0
 	}
-	if admitsNewNodes != t.admitsNewNodes || countedWave != t.countedWave || emptying != t.emptying || !sameForNodes(&next, old) {
+	t.stored.Staged = t.stored.Staged.Under(rules)
+	if t.updateJoiners(next.State) || admitsNewNodes != t.admitsNewNodes || countedWave != t.countedWave || emptying != t.emptying || !sameForNodes(&next, old) {
 		change = NodesAffected
 	}
 	t.admitsNewNodes, t.countedWave, t.emptying = admitsNewNodes, countedWave, emptying

@@ -90,6 +90,8 @@ const (
 
 	// BypassedWebhook nodes got the target from the stock controller before the rollout reached them.
 	BypassedWebhook
+	// Joined nodes have got it from the stock controller under newNodes: Target, and are yet to be entered in status.progress.reached.
+	Joined
 	// DroppedByTemplate nodes are admitted only by stable, so the stock controller has removed their pod.
 	DroppedByTemplate
 	// NoRollbackPlacement nodes run a failed target that the stock controller keeps there, as stable does not admit them.
@@ -124,6 +126,7 @@ type Node struct {
 	ranTarget bool
 	// downWithTarget is set when the node went down after it got the target.
 	downWithTarget bool
+	arrival        arrival
 }
 
 // In reports whether the node is in any of some sets.

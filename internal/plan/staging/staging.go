@@ -53,7 +53,7 @@ func (b Batches) Record() {
 	for name, n := range b.Nodes.All(rollout.Unlisted) {
 		// While no controller was watching, a new node may have needed the pod and become Ready with it. One with a slot was given it.
 		hasSlot := slices.ContainsFunc(next.Slots, func(s v1alpha1.Slot) bool { return s.Node == name })
-		if node := n.Entry.Node; node.NeedsDaemons() || (ds.Rollout.Installing() && node.Created.After(ds.Created) && !hasSlot) {
+		if node := n.Entry.Node; n.NeedsDaemons() || (ds.Rollout.Installing() && node.Created.After(ds.Created) && !hasSlot) {
 			exempt = append(exempt, name)
 		} else {
 			admitted = append(admitted, name)
@@ -80,7 +80,7 @@ func (b Batches) Restart() {
 	}
 	var served []string
 	for e := range b.DaemonSet.Fleet.Entries() {
-		if !b.Stored.Exempt.Has(e.Name) && e.HasHealthyPod() && !e.Node.NeedsDaemons() {
+		if !b.Stored.Exempt.Has(e.Name) && e.HasHealthyPod() && !e.Node.AwaitsDaemons(b.DaemonSet.Rules.StartupTaint) {
 			served = append(served, e.Name)
 		}
 	}

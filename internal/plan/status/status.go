@@ -55,6 +55,9 @@ func OfPolicy(ds *view.DaemonSet, stored *v1alpha1.DaemonSetPolicy, report Repor
 	if setting.ConfigLimit != "" {
 		limits, reason = append(slices.Clip(limits), setting.ConfigLimit), v1alpha1.ReasonConfigNotKept
 	}
+	if ds.Rules.Untolerated != "" && ds.Rules.MayActOnNodes {
+		limits, reason = append(slices.Clip(limits), ds.Rules.Untolerated), v1alpha1.ReasonTaintNotTolerated
+	}
 	if ds.Rules.Denied != "" {
 		limits, reason = append(slices.Clip(limits), ds.Rules.Denied), v1alpha1.ReasonNodeActionsDenied
 	}

@@ -39,6 +39,8 @@ type Goal struct {
 	KeepsPod bool
 	// Staged is set when the node gets its first pod, under firstInstall: Staged. That pod fails the release only by harming others.
 	Staged bool
+	// Joins is set when the node gets the target as its first pod, under newNodes: Target.
+	Joins bool
 	// Tolerated are taints that the node's new pod tolerates though Revision does not, so that it can go back to stable.
 	Tolerated []corev1.Taint
 	// PodName is the name that the node's new pod must have; empty if any will do.
@@ -65,6 +67,9 @@ func (n *Node) Allows(action work.Action) bool {
 	}
 	return !n.Busy() && (action.Op != work.Delete || n.Writes.MayDelete(n.DaemonSet.Now))
 }
+
+// NeedsDaemons reports whether the node may be waiting for this daemon or another.
+func (n *Node) NeedsDaemons() bool { return n.Node.AwaitsDaemons(n.DaemonSet.Rules.StartupTaint) }
 
 // CanCreate reports whether the node is eligible for a new pod of its goal.
 func (n *Node) CanCreate() bool { return n.Goal.Verdict.Outcome == placement.Run }

@@ -17,6 +17,8 @@ type Fleet struct {
 	HoldsSlot, Excused func(node string) bool
 	// ControllerNode is taken last among its equals: a bad release there could cut off the controller that must take it back.
 	ControllerNode string
+	// Locked nodes are taken last too: another DaemonSet of the exclusion group is updating them.
+	Locked func(node string) bool
 	// Ranking orders nodes that are otherwise equal by how much they would show of a release, the lowest first.
 	Ranking func() func(*cluster.Node) int
 }
@@ -102,7 +104,7 @@ func (s Sequence) pickCandidates(count int, members []*rollout.Node, spreadBy st
 			// Its trouble is likely its own, and not what the target is to mend.
 			rank += 2
 		}
-		if n.Name == fleet.ControllerNode {
+		if n.Name == fleet.ControllerNode || fleet.Locked(n.Name) {
 			rank++
 		}
 		picks = append(picks, pick{node: n, rank: rank, sight: sightOf(n.Entry.Node)})

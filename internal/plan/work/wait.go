@@ -12,6 +12,8 @@ const (
 	WaitForSlot      WaitCode = "WaitingForSlot"
 	WaitForWave      WaitCode = "WaitingForWave"
 	WaitForDrain     WaitCode = "WaitingForDrain"
+	// WaitForLock is a node that another DaemonSet of the exclusion group is updating.
+	WaitForLock WaitCode = "WaitingForLock"
 	// WaitRolloutHeld is a rollout that, as a whole, is paused, waiting, halted or rolled back.
 	WaitRolloutHeld WaitCode = "RolloutHeld"
 	// WaitDeferred is a node that the rollout passes over for now.

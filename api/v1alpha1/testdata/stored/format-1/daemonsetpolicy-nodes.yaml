@@ -15,6 +15,7 @@ spec:
       progressDeadline: 10m
 status:
   nodeActions: true
+  lockedNodes: [{node: node-3, heldBy: kube-system/kube-proxy}]
   stableRevision: 6b5d8f9c7
   targetRevision: 5d4c3b2f8
   progress:

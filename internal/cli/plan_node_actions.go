@@ -1,0 +1,36 @@
+package cli
+
+import (
+	"context"
+	"time"
+
+	"rollcall.dev/rollcall/internal/analysis/snapshot"
+	"rollcall.dev/rollcall/internal/files/manifest"
+	"rollcall.dev/rollcall/internal/kube"
+	"rollcall.dev/rollcall/internal/kube/leader"
+	"rollcall.dev/rollcall/internal/model/policy"
+)
+
+const leaseTimeout = 5 * time.Second
+
+// readNodeActions adds to a snapshot for which namespaces the controller may act on nodes, since a namespace's first policy has no
+// status to tell that. If the Lease cannot be read, the plan says what it has assumed.
+func (a *app) readNodeActions(ctx context.Context, s *snapshot.Snapshot, m *manifest.Manifests, namespace string) {
+	if len(m.Policies)+len(m.ClusterPolicies)+len(s.ClusterPolicies) == 0 {
+		return
+	}
+	config, err := a.connection.config()
+	if err != nil {
+		return
+	}
+	client, err := kube.NewClient(config)
+	if err != nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, leaseTimeout)
+	defer cancel()
+	leases, _ := leader.FindLeases(ctx, client.Typed, namespace)
+	if profile := leader.LatestProfile(leases); profile != nil {
+		s.NodeActions = new(policy.NodeActions(profile.NodeActions))
+	}
+}
