@@ -28,6 +28,12 @@ var Webhooks string
 //go:embed chart/files/guard.yaml
 var Guard string
 
+// History holds the ValidatingAdmissionPolicies that verify the names in a history, and their bindings, for a release in
+// kube-system, as YAML.
+//
+//go:embed chart/files/history.yaml
+var History string
+
 // Rules holds the controller's rights under chart/files/rbac. Each file is a YAML list of RBAC rules.
 //
 //go:embed chart/files/rbac

@@ -21,6 +21,10 @@ guard:
   stockUsers:
   - system:serviceaccount:kube-system:daemon-set-controller
 
+history:
+  # Two ValidatingAdmissionPolicies under which no user can record another's name. Without them, names are shown as unverified.
+  verifyUsers: true
+
 # A policy's nodePreparation: Drain, exclusionGroup and startupTaint act beyond its namespace, and work only in those listed here.
 nodeActions:
   # Let the controller patch nodes and evict pods.

@@ -56,11 +56,15 @@ Exit codes:
 	flags := cmd.Flags()
 	flags.StringSliceVar(&f.nodes, "node", nil, "Only these nodes")
 	f.causes = addChoices(cmd, "cause", "Only these causes", ledger.Causes())
-	flags.StringVar(&f.since, "since", "", "Only this far back, such as 90m or 2d, or from a time such as 2026-03-06T12:00:00Z")
+	addSinceFlag(cmd, &f.since)
 	flags.BoolVar(&f.unexpected, "unexpected", false, "Leave out the causes that follow from a deliberate change")
 	flags.BoolVar(&f.summary, "summary", false, "Only the summary by cause")
 	completeFlag(cmd, "node", a.completeNodes(&f.input))
 	return cmd
+}
+
+func addSinceFlag(cmd *cobra.Command, since *string) {
+	cmd.Flags().StringVar(since, "since", "", "Only this far back, such as 90m or 2d, or from a time such as 2026-03-06T12:00:00Z")
 }
 
 // parseSince reads --since. The result takes the present, as a dump has a time of its own.

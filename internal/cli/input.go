@@ -74,7 +74,7 @@ func (a *app) read(ctx context.Context, in *input, scope snapshot.Scope) (*snaps
 	if !slices.ContainsFunc(in.from, func(path string) bool { return reusablePath(path) == "" }) {
 		a.dumps = in.from
 	}
-	return dump.Read(manifest.Input{Paths: in.from, Stdin: a.In, Warn: a.warn}, snapshot.Scope{AboutDeletions: scope.AboutDeletions})
+	return dump.Read(manifest.Input{Paths: in.from, Stdin: a.In, Warn: a.warn}, snapshot.Scope{AboutDeletions: scope.AboutDeletions, AboutHistory: scope.AboutHistory})
 }
 
 // warnUnseen says on stderr what could not be read.

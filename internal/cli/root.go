@@ -124,7 +124,7 @@ Exit codes:
 	a.connection.addFlags(root.PersistentFlags())
 	a.completeConnection(root)
 	root.AddCommand(a.statusCommand(), a.explainCommand(), a.dashboardCommand())
-	root.AddCommand(a.deletionsCommand(), a.whyCommand())
+	root.AddCommand(a.historyCommand(), a.deletionsCommand(), a.whyCommand())
 	root.AddCommand(a.controllerCommand(), a.doctorCommand(), a.heldCommand(), a.cleanupCommand())
 	root.AddCommand(a.planCommand())
 	root.AddCommand(a.rollCommand(), a.restartCommand())

@@ -10,6 +10,7 @@ import (
 
 	"rollcall.dev/rollcall/internal/kube"
 	"rollcall.dev/rollcall/internal/kube/steer"
+	"rollcall.dev/rollcall/internal/model/history"
 	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/text"
 )
@@ -114,6 +115,7 @@ Exit codes:
 func (a *app) steerCommand(s *steer.Request, cmd *cobra.Command) *cobra.Command {
 	cmd.ValidArgsFunction = a.completeDaemonSets(&input{})
 	cmd.Flags().DurationVar(&s.Timeout, "timeout", 10*time.Second, "How long to wait for the controller to see the latest changes")
+	cmd.Flags().StringVar(&s.Reason, "reason", "", "Why, for \"rollcall history\" to show beside your name")
 	s.Verb = cmd.Name()
 	cmd.RunE = func(cmd *cobra.Command, args []string) error { return a.runSteer(cmd.Context(), s, args, s.Run) }
 	return cmd
@@ -140,6 +142,9 @@ func (a *app) runSteer(ctx context.Context, s *steer.Request, args []string, run
 	client, err := a.steeringClient()
 	if err != nil {
 		return err
+	}
+	if len(s.Reason) > history.MaxReasonBytes {
+		a.warn(fmt.Sprintf("--reason has %d bytes; the history keeps the first %d", len(s.Reason), history.MaxReasonBytes-len(text.Ellipsis)))
 	}
 	s.DaemonSet = sel.key()
 	done, err := run(ctx, client)

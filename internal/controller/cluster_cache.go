@@ -179,9 +179,9 @@ func (c *clusterCache) countWorkload(name string, delta int) {
 
 func (c *clusterCache) revisionChanged(before, after *revision.Stored) {
 	c.observer.RevisionChanged(before, after, c.clock.Now())
-	if stored := cmp.Or(after, before); stored.KeptFor != "" {
+	if stored := cmp.Or(after, before); stored.KeptFor != "" || stored.ArchiveFor != "" {
 		// The DaemonSet may be gone, and then what is kept of it expires.
-		c.enqueue(cache.NewObjectName(stored.Namespace, stored.KeptFor))
+		c.enqueue(cache.NewObjectName(stored.Namespace, cmp.Or(stored.KeptFor, stored.ArchiveFor)))
 	}
 	for _, d := range c.byNamespace[cmp.Or(after, before).Namespace] {
 		if after == nil {

@@ -114,7 +114,7 @@ const deletionShare = 1.0 / 3
 
 // planning returns what a controller with these options and this rate limit can do about pods.
 func (o *Options) planning(qps float32) plan.Options {
-	options := plan.Options{Mode: policy.Replace, KeepsConfig: true, Endpoints: o.Endpoints.Known(), Node: o.Node, NodeActions: o.NodeActions}
+	options := plan.Options{Mode: policy.Replace, KeepsConfig: true, KeepsHistory: true, Endpoints: o.Endpoints.Known(), Node: o.Node, NodeActions: o.NodeActions}
 	if o.Mode == leader.Replace {
 		return options
 	}

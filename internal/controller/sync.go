@@ -46,6 +46,7 @@ type daemonSetState struct {
 
 	// removedPolicy is the inherited policy that was last deleted.
 	removedPolicy types.UID
+	archive       archiveState
 	// lastKept names the latest kept ControllerRevision that was sent, and heldBack is what the latest decision held.
 	lastKept string
 	heldBack policy.Held
@@ -111,7 +112,11 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName) error {
 	s := &daemonSetSync{ctrl: c, name: name}
 	switch s.plan(timed) {
 	case noDaemonSet:
-		return errors.Join(s.syncRemains(timed), s.syncConfigMaps(timed))
+		wroteStatus, err := s.syncHistoryRemains(timed)
+		if wroteStatus {
+			return err
+		}
+		return errors.Join(err, s.syncRemains(timed), s.syncConfigMaps(timed))
 	case postponed:
 		c.queue.AddAfter(name, pollInterval)
 		return nil
@@ -180,7 +185,10 @@ func (s *daemonSetSync) writeDecision(ctx context.Context) error {
 		}
 		return nil
 	}
-	statuses := func() error { return errors.Join(s.keepRevisions(ctx), s.syncPolicyStatus(ctx), s.syncStatus(ctx)) }
+	statuses := func() error {
+		s.archiveHistory(ctx)
+		return errors.Join(s.keepRevisions(ctx), s.syncPolicyStatus(ctx), s.syncStatus(ctx))
+	}
 	if len(s.decision.Actions) == 0 {
 		return errors.Join(statuses(), s.cleanUpRevisions(ctx))
 	}

@@ -23,15 +23,23 @@ func (c *Client) WriteStatus(ctx context.Context, cached *unstructured.Unstructu
 
 // WritePolicyStatus is WriteStatus for a policy.
 func (c *Client) WritePolicyStatus(ctx context.Context, cached *unstructured.Unstructured, status *v1alpha1.DaemonSetPolicyStatus) (*unstructured.Unstructured, error) {
-	return writeStatus(ctx, c.Dynamic.Resource(v1alpha1.PolicyResource), cached, status)
+	policies := c.Dynamic.Resource(v1alpha1.PolicyResource)
+	stored, err := writeStatus(ctx, policies, cached, status)
+	// Nothing that a history holds may keep a rollout from being steered, or from going on. The last action is likely the writer's own.
+	for _, named := range []int{1, 0} {
+		if refusedForNames(err) {
+			stored, err = writeStatus(ctx, policies, cached, withLastNames(status, named))
+		}
+	}
+	return stored, err
 }
 
-func writeStatus[S any](ctx context.Context, resource dynamic.NamespaceableResourceInterface, cached *unstructured.Unstructured, status *S) (_ *unstructured.Unstructured, err error) {
+func writeStatus[S any](ctx context.Context, resource dynamic.NamespaceableResourceInterface, cached *unstructured.Unstructured, status *S, dryRun ...string) (_ *unstructured.Unstructured, err error) {
 	object := &unstructured.Unstructured{Object: maps.Clone(cached.Object)}
 	if object.Object["status"], err = runtime.DefaultUnstructuredConverter.ToUnstructured(status); err != nil {
 		return nil, fmt.Errorf("encode the status of %s %s: %w", cached.GetKind(), cached.GetName(), err)
 	}
-	stored, err := resource.Namespace(cached.GetNamespace()).UpdateStatus(ctx, object, metav1.UpdateOptions{FieldManager: FieldManager})
+	stored, err := resource.Namespace(cached.GetNamespace()).UpdateStatus(ctx, object, metav1.UpdateOptions{FieldManager: FieldManager, DryRun: dryRun})
 	if err != nil {
 		return nil, fmt.Errorf("write the status of %s %s: %w", cached.GetKind(), cached.GetName(), err)
 	}

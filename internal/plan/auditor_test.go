@@ -41,6 +41,7 @@ type auditor struct {
 	unkept bool
 	// These are set once writes, or the webhook, have been made to fail.
 	writesFailed, webhookFailed bool
+	pastAudit                   historyAudit
 }
 
 // maxPodsOnNode is more than faults and terminating pods can account for.
@@ -71,6 +72,7 @@ func (a *auditor) do(line string) error {
 		a.writesFailed = true
 	}
 	a.unkept = a.unkept || line == "policy none"
+	a.pastAudit.mayLack = a.pastAudit.mayLack || line == "policy none" || line == "forget-history"
 	a.webhookFailed = a.webhookFailed || a.WebhookDown
 	err := a.rig.do(line)
 	if a.rules, a.stored = (&policy.Rules{}), (v1alpha1.DaemonSetPolicyStatus{}); a.Policy != nil {
@@ -288,6 +290,7 @@ func (a *auditor) checkStep(decision plan.Decision) {
 		return
 	}
 	before, after := &a.stored, decision.PolicyStatus
+	a.checkHistory(before, after)
 	if after.Phase == "" || after.Reason == "" || strings.Contains(after.Reason, "its nodes") {
 		a.failf("the status has no phase, or its reason names no node: %s: %s", after.Phase, after.Reason)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/model/fleet"
+	"rollcall.dev/rollcall/internal/model/history"
 	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/model/revision"
 	"rollcall.dev/rollcall/internal/plan/check"
@@ -31,6 +32,8 @@ type Decision struct {
 	Actions []work.Action
 	// Kept are writes that let what PolicyStatus remembers outlive the policy. They come before it.
 	Kept []revision.Change
+	// Archive is what the archive of past rollouts lacks of the stored status; nil if nothing. Nothing waits for it.
+	Archive *history.Write
 	// Cleanup are writes to the history that nothing waits for.
 	Cleanup []revision.Change
 	// Config is the decision about ConfigMaps, with what the caller is to read, copy and delete.
@@ -120,7 +123,7 @@ func (p *Planner) standBy(d *Decision, why status.Report, guarded guard.Result) 
 	if p.policy != nil {
 		memory := p.policy.Status.Memory
 		memory.Guarded = guarded.Guarded
-		p.setPolicyStatus(d, why, memory, guarded, nil)
+		p.setPolicyStatus(d, why, memory, guarded, nil, false)
 	} else if !guarded.StandBy.IsZero() && len(p.view.History.Required) == 0 {
 		memory := p.memory
 		memory.Guarded = false
@@ -134,6 +137,7 @@ func (p *Planner) decide(d *Decision, guarded guard.Result, locks *exclusion.Tur
 		memory := p.memoryWithoutPolicy()
 		memory.Guarded = guarded.Guarded
 		p.setKept(d, memory)
+		p.recordWithoutPolicy(d, memory)
 		return nil
 	}
 	tracked, slots := p.tracker.View()
@@ -155,7 +159,7 @@ func (p *Planner) decide(d *Decision, guarded guard.Result, locks *exclusion.Tur
 	if paced.Report.Reason == v1alpha1.ReasonInvalidPolicy && p.view.Rules.Unguarded && guarded.Condition != nil {
 		paced.Report.Message += ": " + guarded.Condition.Message
 	}
-	p.setPolicyStatus(d, status.Merge(paced.Report, removals.Report), paced.Memory, guarded, locks)
+	p.setPolicyStatus(d, status.Merge(paced.Report, removals.Report), paced.Memory, guarded, locks, true)
 	p.setKept(d, paced.Memory)
 	d.Canaries = harm.Canaries(&p.view, &paced.Memory)
 	due.WakeAt(removals.Wake)
@@ -203,11 +207,12 @@ func (d *Decision) addKept(changes []revision.Change) {
 	}
 }
 
-func (p *Planner) setPolicyStatus(d *Decision, report status.Report, memory v1alpha1.Memory, guarded guard.Result, locks *exclusion.Turn) {
+func (p *Planner) setPolicyStatus(d *Decision, report status.Report, memory v1alpha1.Memory, guarded guard.Result, locks *exclusion.Turn, decided bool) {
 	setting := status.Setting{Mode: p.options.Mode, Guarded: guarded.Condition, Limits: slices.Concat(p.view.Rules.Limits, guarded.Limits)}
 	setting.ConfigLimit, report = d.Config.Limit, d.Config.Annotate(report, &memory)
 	next := status.OfPolicy(&p.view, p.policy, report, memory, setting)
 	next.ChangedConfigMaps, next.LockedNodes = d.Config.Changed, locks.LockedNodes()
+	p.recordHistory(d, next, decided)
 	change := status.Compare(&p.policy.Status, next)
 	if change != status.Unchanged {
 		d.PolicyStatus = next

@@ -49,6 +49,8 @@ type Options struct {
 	AssumeAnswers bool
 	// KeepsConfig is set by a caller that does what Decision.Config needs. Otherwise pods get the copies of ConfigMaps that are stored.
 	KeepsConfig bool
+	// KeepsHistory is set by a caller that stores Decision.Archive. Otherwise the policy's history is left as it is.
+	KeepsHistory bool
 	// StockUsers are the users that the guard names. With them, a companion tries the guard, and is in the mode
 	// policy.Guarded while that works. Without them, Mode holds as it is given.
 	StockUsers []string
@@ -76,6 +78,7 @@ type Planner struct {
 	memory   v1alpha1.Memory
 	// departed is nil unless a policy has just gone.
 	departed *departed
+	past     pastRollouts
 	// successor is set if the DaemonSet takes the place of one that was just deleted.
 	successor bool
 
@@ -129,6 +132,7 @@ func (p *Planner) SetDaemonSet(ds *cluster.DaemonSet) {
 func (p *Planner) SetPolicy(object *v1alpha1.DaemonSetPolicy) {
 	old := p.policy
 	p.noteDeparture(old, object)
+	p.past.policyChanged(old, object)
 	p.policy, p.stale.memory = object, true
 	if object != nil && object.Spec.Rollout != nil && p.options.NodeActions.Allows(p.view.Namespace) {
 		p.options.Locks.Load(p.view.DaemonSet, object.Spec.Rollout.ExclusionGroup, object.Status.Slots)
@@ -140,11 +144,19 @@ func (p *Planner) SetPolicy(object *v1alpha1.DaemonSetPolicy) {
 
 // SetRevision takes a ControllerRevision of the DaemonSet's namespace. Those of other owners do no harm.
 func (p *Planner) SetRevision(stored *revision.Stored) {
+	if stored.ArchiveFor != "" {
+		p.setArchive(stored, true)
+		return
+	}
 	p.revisions[stored.UID], p.stale.history = stored, true
 }
 
 // RemoveRevision notes that a ControllerRevision is gone.
 func (p *Planner) RemoveRevision(stored *revision.Stored) {
+	if stored.ArchiveFor != "" {
+		p.setArchive(stored, false)
+		return
+	}
 	delete(p.revisions, stored.UID)
 	p.stale.history = true
 }

@@ -11,6 +11,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -21,6 +22,7 @@ import (
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/analysis/sim"
 	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/history"
 	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/model/revision"
 	"rollcall.dev/rollcall/internal/plan"
@@ -57,6 +59,9 @@ type rig struct {
 	// wordRead has what each pod found in its ConfigMap.
 	wordRead     map[types.UID]string
 	secretPruned bool
+	past         archives
+	// editedStatus is set once the status has been changed without a record of who did it.
+	editedStatus bool
 	// onSay, if set, is told what commands answer.
 	onSay func(string)
 }
@@ -70,6 +75,8 @@ func newRig() *rig {
 		Selector: labels.SelectorFromSet(r.template.Labels), Template: r.newTemplate(),
 		Strategy: cluster.Strategy{Budget: intstr.FromInt32(1)}, HistoryLimit: 10,
 	}, epoch)
+	r.options.KeepsHistory = true
+	r.SetOptions(r.options)
 	r.kubelets = newKubelets(r.Cluster)
 	r.Started = func(pod *cluster.Pod, rev *revision.Revision) {
 		r.start(pod, imageOf(rev.Template))
@@ -148,7 +155,7 @@ var steering = map[string]policy.Command{
 //	answer CHECK RESULT           writes HOW      lag DURATION            restart      wait DURATION
 //	mode replace|guarded|companion|companion-without-webhook|terminal      webhook up|down      quota REPLACEMENTS
 //	guard install|remove|lift     stock-user NAME   stop (until the next restart)     recreate-orphaning SETTING=VALUE...
-//	errors-from IMAGE...          show-requests
+//	errors-from IMAGE...          show-requests     by-hand STEERING-COMMAND     forget-history (as if an earlier release had run)
 //	new (the policy sees the first install; without this, the DaemonSet covers its first nodes at once)
 //	app ... (see neighbours.do)   condition NODE TYPE true|false   tenant ... (see editTenants)
 func (r *rig) do(line string) error {
@@ -205,6 +212,18 @@ func (r *rig) do(line string) error {
 		kinds := map[string]check.Kind{"admission": check.DryRun, "metrics": check.Prometheus, "webhook": check.WebhookGate, "dependencies": check.WaitFor}
 		r.results[kinds[args[0]]] = map[string]check.State{"pass": check.Pass, "fail": check.Fail, "unknown": check.Unknown, "cycle": check.Fail}[args[1]]
 		r.cycle = args[1] == "cycle"
+	case "by-hand":
+		next := r.Policy.DeepCopy()
+		_, err := steering[rest](next, policy.Resolve(r.DaemonSet, r.Policy, r.mode()), r.Now)
+		r.editedStatus = true
+		r.SetPolicy(next)
+		return err
+	case "forget-history":
+		next := r.Policy.DeepCopy()
+		next.Status.History, r.editedStatus = v1alpha1.History{}, true
+		maps.DeleteFunc(r.Revisions, func(_ types.UID, stored *revision.Stored) bool { return stored.ArchiveFor != "" })
+		r.SetPolicy(next)
+		r.Restart()
 	case "errors-from":
 		r.errorsFrom(args)
 	case "show-requests":
@@ -216,7 +235,7 @@ func (r *rig) do(line string) error {
 	case "quota":
 		r.quotaHeadroom, _ = strconv.Atoi(rest)
 	case "mode":
-		r.options = plan.Options{Mode: modes[rest], KeepsConfig: rest != "terminal", Neighbours: r.options.Neighbours}
+		r.options = plan.Options{Mode: modes[rest], KeepsConfig: rest != "terminal", KeepsHistory: rest != "terminal", Neighbours: r.options.Neighbours}
 		if r.Guard = rest == "guarded"; r.Guard {
 			r.options.StockUsers = []string{cluster.StockUser}
 		}
@@ -479,7 +498,15 @@ func (r *rig) steer(verb string, command policy.Command) {
 		return
 	}
 	next := r.Policy.DeepCopy()
-	said, err := command(next, policy.Resolve(r.DaemonSet, r.Policy, r.mode()), r.Now)
+	rules := policy.Resolve(r.DaemonSet, r.Policy, r.mode())
+	said, err := command(next, rules, r.Now)
+	if err == nil && r.options.KeepsHistory && !equality.Semantic.DeepEqual(&next.Status, &r.Policy.Status) {
+		r.past.acts++
+		kind, _, _ := strings.Cut(verb, "-")
+		history.Act(&r.Policy.Status, &next.Status, rules, v1alpha1.Action{
+			ID: strconv.Itoa(r.past.acts), Time: metav1.NewTime(r.Now), Action: v1alpha1.ActionKind(kind), User: "alice", Verified: true, Detail: said,
+		})
+	}
 	if err != nil {
 		said = "refused: " + err.Error()
 	} else {

@@ -19,7 +19,7 @@ import (
 )
 
 // TestTranscripts plays the files in testdata; -rewrite updates them. Each block is a list of the rig's commands.
-// `run` prints what the planner did and how the nodes then stand, `setup` only the latter, and `why` what each node
+// `run` prints what the planner did and how the nodes then stand, `setup` only the latter, `history` the past rollouts, and `why` what each node
 // waits for. The invariants of the random histories are checked throughout.
 func TestTranscripts(t *testing.T) {
 	datadriven.Walk(t, "testdata", func(t *testing.T, path string) {
@@ -30,6 +30,9 @@ func TestTranscripts(t *testing.T) {
 			}
 			if d.Cmd == "why" {
 				return s.why()
+			}
+			if d.Cmd == "history" {
+				return s.describeHistory()
 			}
 			for line := range strings.Lines(d.Input) {
 				if err := s.do(strings.TrimSpace(line)); err != nil {

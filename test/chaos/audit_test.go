@@ -24,6 +24,7 @@ const (
 	slotComeFirst    rule = "slot first"
 	helperStaysApart rule = "helper pod"
 	recordIsRight    rule = "record"
+	historyIsRight   rule = "history"
 )
 
 type violation struct {

@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -18,6 +19,7 @@ import (
 	typedappsv1 "k8s.io/client-go/kubernetes/typed/apps/v1"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/analysis/rollouts"
 	"rollcall.dev/rollcall/test/harness"
 	"rollcall.dev/rollcall/test/harness/simulate"
 )
@@ -77,6 +79,7 @@ func play(t *testing.T, s schedule, stage *stage) {
 		r.perform(a)
 	}
 	r.checkRecord()
+	r.report(checkHistory(r.observer.history(), r.pastRollouts()))
 }
 
 // await keeps the seed's world going until check returns nil.
@@ -282,6 +285,19 @@ func (r *run) perform(a act) {
 		return errors.Join(fmt.Errorf("%s is not over", pending[0].kind), r.reached())
 	})
 	r.calm()
+}
+
+// pastRollouts reads the history. Another seed may be restarting the API server.
+func (r *run) pastRollouts() []rollouts.Rollout {
+	var past harness.PastRollouts
+	r.await("the history", func() error {
+		result := r.sandbox.Rollcall(r.t, "history", "--namespace="+r.scope.Namespace, "--output=json")
+		if result.ExitCode != 0 || strings.Contains(result.Stderr, "warning:") {
+			return errors.New(result.Stderr)
+		}
+		return json.Unmarshal([]byte(result.Stdout), &past)
+	})
+	return past.Items
 }
 
 func (r *run) pages() []v1alpha1.DeletionLog {

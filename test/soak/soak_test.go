@@ -110,6 +110,7 @@ func (c *churn) round(number int) {
 	c.WaitImages(passing, nil)
 	// What is kept of a deleted DaemonSet would expire only after the run.
 	c.Kubectl("delete", "controllerrevisions", "--selector="+revision.KeptLabel+"="+revision.KeptKey(passing))
+	c.Kubectl("delete", "controllerrevisions", "--selector="+revision.ArchiveLabel+"="+revision.KeptKey(passing))
 	c.WaitImages("lasting", harness.Everywhere(fmt.Sprint("agent:v", number), c.Nodes...))
 	c.WaitRolledOut("lasting", fleetSize)
 }

@@ -81,6 +81,9 @@ func (c *Cluster) store(decision *plan.Decision) {
 	for _, change := range slices.Concat(decision.Prerequisites, decision.Kept, decision.Cleanup) {
 		c.writeRevision(change)
 	}
+	if decision.Archive != nil {
+		c.writeRevision(decision.Archive.Change(true))
+	}
 	if decision.Status != nil {
 		ds := *c.DaemonSet
 		ds.Status = *decision.Status

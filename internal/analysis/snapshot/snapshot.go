@@ -86,6 +86,8 @@ type Scope struct {
 	// AboutDeletions adds the deletion record, its checkpoint and the events about deleted pods. It also makes every
 	// part optional: even nodes that cannot be read are only listed in Unseen.
 	AboutDeletions bool
+	// AboutHistory needs only DaemonSets, policies and revisions, and makes those optional too.
+	AboutHistory bool
 }
 
 // Includes reports whether a namespace is in the scope.

@@ -1,4 +1,4 @@
-// Package dashboard serves a web page of what status, explain and deletions report. It decides nothing, and only
+// Package dashboard serves a web page of what status, explain, history and deletions report. It decides nothing, and only
 // evaluates what an open page shows.
 package dashboard
 

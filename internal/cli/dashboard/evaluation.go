@@ -6,9 +6,11 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 
 	"rollcall.dev/rollcall/internal/analysis/explain"
 	"rollcall.dev/rollcall/internal/analysis/ledger"
+	"rollcall.dev/rollcall/internal/analysis/rollouts"
 	"rollcall.dev/rollcall/internal/text"
 )
 
@@ -28,8 +30,9 @@ type evaluation struct {
 // detail is all that the page of one DaemonSet is made from.
 type detail struct {
 	report *explain.Report
-	// record is computed on first use, because the list of DaemonSets does not need it.
-	record func() *ledger.Log
+	// record and history are computed on first use, because the list of DaemonSets does not need them.
+	record  func() *ledger.Log
+	history func() *rollouts.Report
 }
 
 // commands writes those about the DaemonSet.
@@ -82,5 +85,8 @@ func (m *evaluation) detail(ds *unstructured.Unstructured) (*detail, error) {
 		record.AddUnrecorded(&s, report.Namespace)
 		return record.Only(ledger.Filter{DaemonSet: func(_, name string) bool { return name == report.Name }})
 	})}
+	m.details[ds].history = sync.OnceValue(func() *rollouts.Report {
+		return rollouts.NewReader(m.Snapshot, report.Namespace).Read(types.NamespacedName{Namespace: report.Namespace, Name: report.Name})
+	})
 	return m.details[ds], nil
 }

@@ -13,12 +13,13 @@ const writeTimeout = 30 * time.Second
 // message brings a page up to date. The first has everything; a later one lacks what has not changed.
 type message struct {
 	// Now is the time at which the cluster was evaluated.
-	Now       time.Time `json:"now,omitzero"`
-	Header    *header   `json:"header,omitempty"`
-	List      *list     `json:"list,omitempty"`
-	DaemonSet *overview `json:"daemonSet,omitempty"`
-	Timeline  *timeline `json:"timeline,omitempty"`
-	Nodes     changes   `json:"nodes,omitzero"`
+	Now       time.Time     `json:"now,omitzero"`
+	Header    *header       `json:"header,omitempty"`
+	List      *list         `json:"list,omitempty"`
+	DaemonSet *overview     `json:"daemonSet,omitempty"`
+	Timeline  *timeline     `json:"timeline,omitempty"`
+	History   *pastRollouts `json:"history,omitempty"`
+	Nodes     changes       `json:"nodes,omitzero"`
 }
 
 // header is what every view shows.
@@ -105,6 +106,7 @@ func (f *stream) next(m *evaluation) message {
 		timeline := newTimeline(d.record(), ds.GetNamespace(), m.Unseen)
 		timeline.Command = m.source.readingCommand(d.commands().Rollcall("deletions"))
 		next.Timeline = ifChanged(&f.sent.Timeline, timeline)
+		next.History = ifChanged(&f.sent.History, m.newPastRollouts(d))
 		next.Nodes = f.grid.update(d, m.Snapshot.Nodes)
 	}
 	next.Header = ifChanged(&f.sent.Header, head)

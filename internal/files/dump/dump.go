@@ -40,7 +40,7 @@ func Read(in manifest.Input, scope snapshot.Scope) (*snapshot.Snapshot, error) {
 	if err := manifest.WalkParallel(in, kinds, read, dump.keep); err != nil {
 		return nil, err
 	}
-	if !dump.kinds.Has("Node") && !scope.AboutDeletions {
+	if !dump.kinds.Has("Node") && !scope.AboutDeletions && !scope.AboutHistory {
 		return nil, &manifest.Error{Place: manifest.Place{File: in.String()}, Cause: "the dump has no nodes", Fix: "take one with: " + snapshot.DumpCommand}
 	}
 	s := snapshot.New(maps.Values(dump.objects), scope)

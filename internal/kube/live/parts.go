@@ -3,6 +3,7 @@ package live
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -49,7 +50,7 @@ func newPartReader[L runtime.Object](part snapshot.Part, resource, namespace, fi
 func partReaders(client *kube.Client, scope snapshot.Scope) []*partReader {
 	namespace, core := scope.Namespace, client.Typed.CoreV1()
 	required := func(r *partReader) *partReader {
-		r.required = !scope.AboutDeletions
+		r.required = !scope.AboutDeletions && !scope.AboutHistory
 		return r
 	}
 	// A list of a resource that does not exist is Forbidden for most users, not NotFound. Everyone may read discovery.
@@ -80,6 +81,11 @@ func partReaders(client *kube.Client, scope snapshot.Scope) []*partReader {
 	)
 	if events := snapshot.NodeEventNamespace; !scope.Includes(events) {
 		readers = append(readers, newPartReader(snapshot.NodeEvents, "events", events, "involvedObject.kind=Node", core.Events(events)))
+	}
+	if scope.AboutHistory {
+		return slices.DeleteFunc(readers, func(r *partReader) bool {
+			return r.part != snapshot.DaemonSets && r.part != snapshot.Revisions && r.part != snapshot.Policies
+		})
 	}
 	if scope.Prerequisites {
 		readers = append(readers, prerequisiteReaders(client, namespace)...)

@@ -53,7 +53,7 @@ type Watcher struct {
 	following sync.WaitGroup
 }
 
-// Read reads a cluster once. Unless the scope is AboutDeletions, it needs the right to list nodes and DaemonSets.
+// Read reads a cluster once. Unless the scope is AboutDeletions or AboutHistory, it needs the right to list nodes and DaemonSets.
 // Whatever else is forbidden is listed in Unseen.
 func Read(ctx context.Context, config *rest.Config, scope snapshot.Scope) (*snapshot.Snapshot, error) {
 	w, err := listAll(ctx, config, scope)

@@ -20,6 +20,7 @@ import (
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/kube"
 	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/history"
 	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/text"
 )
@@ -41,8 +42,9 @@ func (r *Refusal) Error() string { return r.message }
 // Request is one steering command for one DaemonSet.
 type Request struct {
 	DaemonSet types.NamespacedName
-	// Verb names the command in errors.
+	// Verb names the command in errors and in the history, where Reason says why it was given.
 	Verb    string
+	Reason  string
 	Command policy.Command
 	Subject policy.Subject
 	// Timeout is how long to wait for the controller to bring the status up to date.
@@ -55,7 +57,10 @@ type Request struct {
 // Run applies the command to the policy's current status, and says what it did. It retries after a conflict, unless
 // the command's subject (a revision or a wave, for example) has changed meanwhile.
 func (r *Request) Run(ctx context.Context, client *kube.Client) (done string, err error) {
-	var firstSubject string
+	var (
+		firstSubject string
+		who          actor
+	)
 	err = retry.RetryOnConflict(conflictRetry, func() error {
 		current, err := r.readCurrent(ctx, client)
 		if err != nil {
@@ -77,6 +82,11 @@ func (r *Request) Run(ctx context.Context, client *kube.Client) (done string, er
 		if equality.Semantic.DeepEqual(before, &p.Status) {
 			return nil
 		}
+		action, err := r.action(ctx, client, current, &who, done)
+		if err != nil {
+			return err
+		}
+		history.Act(before, &p.Status, rules, action)
 		_, err = client.WritePolicyStatus(ctx, current.object, &p.Status)
 		return r.explainForbidden(err, "update daemonsetpolicies/status")
 	})

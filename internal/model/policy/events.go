@@ -80,8 +80,8 @@ func (c *change) add(reason EventReason, warning bool, format string, args ...an
 	c.events = append(c.events, Event{Reason: reason, Warning: warning, Message: fmt.Sprintf(format, args...)})
 }
 
-// waveOf returns the title of the wave in progress; empty if there is none.
-func waveOf(status *v1alpha1.DaemonSetPolicyStatus) string {
+// WaveOf returns the title of the wave in progress; empty if there is none.
+func WaveOf(status *v1alpha1.DaemonSetPolicyStatus) string {
 	if status.Progress == nil || status.Progress.Wave == nil {
 		return ""
 	}
@@ -97,7 +97,7 @@ func (c *change) progress() {
 		c.add(RolloutStarted, false, "rolling out revision %s; the stable one is %s", target, after.StableRevision)
 	}
 	completed := continues && after.Progress == nil && after.StableRevision == target
-	was, is := waveOf(before), waveOf(after)
+	was, is := WaveOf(before), WaveOf(after)
 	if continues && was != "" && (completed || (is != "" && is != was)) {
 		if wave := before.Progress.Wave; wave.Begun || wave.SoakStart != nil {
 			c.add(WavePassed, false, "wave %s has passed with revision %s", was, target)
@@ -129,7 +129,7 @@ func (c *change) failures() {
 func (c *change) phase() {
 	before, after := c.before, c.after
 	was, is := ReasonOf(before), ReasonOf(after)
-	if before.Phase == after.Phase && was == is && c.sameTarget && waveOf(before) == waveOf(after) {
+	if before.Phase == after.Phase && was == is && c.sameTarget && WaveOf(before) == WaveOf(after) {
 		return
 	}
 	switch {

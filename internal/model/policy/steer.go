@@ -148,7 +148,7 @@ func abort(policy *v1alpha1.DaemonSetPolicy, rules *Effective, now time.Time, me
 func Rollback(hash string) Command {
 	return func(policy *v1alpha1.DaemonSetPolicy, rules *Effective, now time.Time) (string, error) {
 		status := &policy.Status
-		memory, settled := &status.Memory, status.Progress == nil && FailureOf(&status.Memory, status.TargetRevision) == nil
+		memory, settled := &status.Memory, isSettled(status)
 		to := cmp.Or(hash, Previous(memory))
 		switch {
 		case !rules.Paced():
@@ -183,6 +183,24 @@ func Rollback(hash string) Command {
 		SetConditions(status, v1alpha1.ReasonRollingBack, now)
 		return fmt.Sprintf("returning to revision %s; the DaemonSet's template stays %s, so put that right at its source too", to, status.TargetRevision), nil
 	}
+}
+
+// RollbackTargets returns the revisions to which Rollback would return, the latest first.
+func RollbackTargets(policy *v1alpha1.DaemonSetPolicy, rules *Effective) []string {
+	status := &policy.Status
+	switch {
+	case !rules.Paced() || !rules.Mode.CanRollBack():
+		return nil
+	case status.StableRevision != "" && status.Phase != v1alpha1.PhaseRolledBack && !isSettled(status):
+		return append([]string{status.StableRevision}, status.FormerRevisions...)
+	default:
+		return status.FormerRevisions
+	}
+}
+
+// isSettled reports whether the target is neither being rolled out nor has failed.
+func isSettled(status *v1alpha1.DaemonSetPolicyStatus) bool {
+	return status.Progress == nil && FailureOf(&status.Memory, status.TargetRevision) == nil
 }
 
 // Retry forgets that the target failed, so that it starts again at the first wave.

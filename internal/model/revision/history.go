@@ -28,7 +28,7 @@ const (
 	// Adopt and Release change the owner of Stored.
 	Adopt   Op = "Adopt"
 	Release Op = "Release"
-	// Copy stores Object, which is a copy of a stable revision or the record that goes with the copies. See Keep.
+	// Copy stores Object, which is a copy of a stable revision, the record that goes with the copies, or an archive. See Keep.
 	Copy Op = "Copy"
 	// Delete removes Stored.
 	Delete Op = "Delete"

@@ -86,6 +86,7 @@ func remainsOf(name types.NamespacedName, stored []*Stored, policy types.UID) *H
 // policy owns is one that an earlier release made. Keep replaces it.
 func (h *History) takeKept(s *Stored, policy types.UID) bool {
 	switch {
+	case s.ArchiveFor != "":
 	case s.Owner != "" && s.Owner == policy:
 		h.copies = append(h.copies, s)
 	case s.KeptFor == "":

@@ -87,7 +87,9 @@ type Stored struct {
 	Created         time.Time
 	// KeptFor is the name of the DaemonSet for which rollcall keeps this object; empty if it is an ordinary revision.
 	KeptFor string
-	data    string
+	// ArchiveFor is the name of the DaemonSet whose past rollouts this object holds; empty if it holds none.
+	ArchiveFor string
+	data       string
 	// canonical is the template's canonical form; empty if the data is not a template.
 	canonical string
 }
@@ -103,6 +105,9 @@ func NewStored(object *appsv1.ControllerRevision) *Stored {
 	}
 	if name := object.Annotations[keptForAnnotation]; object.Labels[KeptLabel] == KeptKey(name) {
 		s.KeptFor = name
+	} else if object.Labels[ArchiveLabel] == KeptKey(name) {
+		s.ArchiveFor = name
+		return s
 	}
 	if raw, err := s.rawTemplate(); err == nil {
 		s.canonical = canonical(raw)

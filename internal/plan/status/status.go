@@ -90,7 +90,7 @@ func WithoutDaemonSet(stored *v1alpha1.DaemonSetPolicy, now time.Time) *v1alpha1
 	}
 	status := describe(stored, Waiting(v1alpha1.ReasonNoDaemonSet,
 		"namespace %s has no DaemonSet named %s; %s", stored.Namespace, policy.DaemonSetName(stored), advice), "", now)
-	status.Memory = stored.Status.Memory
+	status.Memory, status.History = stored.Status.Memory, stored.Status.History
 	setCondition(status, v1alpha1.ConditionGuarded, nil, now)
 	if Compare(&stored.Status, status) == Unchanged {
 		return nil

@@ -171,3 +171,11 @@ func TestDefaultPolicyValues(t *testing.T) {
 		harness.Equal(t, "the tolerations with "+values, pod.Tolerations, replacing.Tolerations)
 	}
 }
+
+func TestOnlyTheReleasesControllerWritesTheHistorysArchive(t *testing.T) {
+	needHelm(t)
+	wantText(t, "the manifest", harness.Unwrapped(render(t, "--namespace=ops", "--set="+replaceMode)), "name: rollcall-history-users", `!= "system:serviceaccount:ops:rollcall"`)
+	if strings.Contains(render(t, "--set=history.verifyUsers=false"), "rollcall-history") {
+		t.Error("history.verifyUsers=false leaves its admission policies in")
+	}
+}

@@ -21,7 +21,7 @@ import (
 const checkHeld = "See what is held"
 
 // keptName matches a ControllerRevision that is kept for a DaemonSet.
-var keptName = regexp.MustCompile(`^(controllerrevision.apps/\w+)-(copy|kept)-`)
+var keptName = regexp.MustCompile(`^(controllerrevision.apps/\w+)-(copy|history|kept)-`)
 
 // leftovers returns the names of all that is rollcall's in the cluster.
 func (c *cluster) leftovers() (names []string) {

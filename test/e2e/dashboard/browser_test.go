@@ -50,7 +50,7 @@ func TestBrowserFollowsARolloutAndARollback(t *testing.T) {
 	b.await(groupTitles, "canary,zones/zone-a,zones/zone-b,zones/zone-c")
 	harness.Must(t, harness.Contains(sandbox.Rollcall(t, "status", "-n", sc.Namespace, "agent").Stdout, "canary, 1 of 4"))
 
-	harness.Output(t, sandbox.RollcallCommand(t, "promote", "-n", sc.Namespace, "agent"))
+	harness.Output(t, sandbox.RollcallCommand(t, "promote", "-n", sc.Namespace, "agent", "--reason=<b>CHG-1042</b>"))
 	b.sees("#summary", "Stable", "Updated 6 of 6 nodes")
 	b.counts(".cell[data-state=Available][data-age=template]", 6)
 	b.sees("#rollout", "Previous", "On probation until", "rollcall rollback -n "+sc.Namespace+" ds/agent")
@@ -64,6 +64,8 @@ func TestBrowserFollowsARolloutAndARollback(t *testing.T) {
 	b.sees(".waves [data-stage=Stopped]", "canary")
 	b.sees(".gates", "restarts <= 2 Failed")
 	b.sees("#deletions", "8, 1 unexpected", "Rollback 1")
+	b.sees("#past [data-outcome=Completed]", "agent:v2", "wave canary passed", "promote by", "(unverified)", "<b>CHG-1042</b>", "wave zones/zone-c", "became stable", "pods deleted")
+	b.sees("#past [data-outcome=RolledBack]", "agent:v3-crash", "wave canary stopped", "TooManyRestarts", "rollback finished", "Rollback 1")
 	b.await("cellsAtFirst.filter(e => e.isConnected).length", "6")
 
 	sc.SetNodeBehavior(sc.Nodes[2], simulate.Crash)

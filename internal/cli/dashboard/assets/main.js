@@ -4,6 +4,7 @@ import { copy } from "./commands.js";
 import { byId, h, setAttribute, show } from "./dom.js";
 import { Feed } from "./feed.js";
 import { Grid } from "./grid.js";
+import { historyView } from "./history.js";
 import { listView } from "./list.js";
 import { faultsView, findingsView, formerRevision, legendView, revisionsView, rolloutView, summaryView } from "./overview.js";
 import { Panel } from "./panel.js";
@@ -54,6 +55,7 @@ function draw(parts) {
   document.title = shown ? `${ds.name}: ${ds.phase} · rollcall` : "rollcall";
   if (parts.list) show(byId("list"), listView(list.rows, header, route.q));
   if (parts.timeline) show(byId("deletions"), timelineView(timeline));
+  if (parts.history) show(byId("past"), historyView(parts.history));
   if (!ds) return;
   if (parts.daemonSet) {
     show(byId("summary"), summaryView(ds));

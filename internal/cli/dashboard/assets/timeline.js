@@ -12,13 +12,15 @@ export function timelineView(timeline) {
     total === 0 && h("p.soft", "None found."),
     total > 0 && [
       timeline.bars && chart(timeline),
-      h("p.tallies", tallies.map((tally) => h("span", cause(tally), " ", h("b", number(tally.count))))),
+      talliesView("p", tallies),
       h("div.scroll", { tabindex: 0, role: "group", "aria-label": "The latest deletions" }, deletionsView(latest, (d) => (d.node ? nodeLink(d.node) : d.pod))),
     ],
     total > latest.length && [h("p.soft", `These are the latest ${latest.length}.`), command(timeline.command)],
     notes.map((note) => h("p.soft.omission", prose(note))),
   ];
 }
+
+export const talliesView = (tag, tallies) => h(`${tag}.tallies`, tallies.map((tally) => h("span", cause(tally), " ", h("b", number(tally.count)))));
 
 function chart({ bars, from, to, total }) {
   const tallest = Math.max(...bars.map((bar) => bar.expected + bar.unexpected));
