@@ -61,13 +61,17 @@ func (a *app) completeConnection(root *cobra.Command) {
 	completeFlag(root, "namespace", func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 		return completions(a.liveNames(cmd.Context(), corev1.SchemeGroupVersion.WithResource("namespaces"), ""), "", typed)
 	})
-	completeFlag(root, "context", func(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+	completeFlag(root, "context", func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 		config, _ := a.connection.loader.RawConfig() // A broken one has no contexts to offer.
 		var names []types.NamespacedName
 		for name := range config.Contexts {
 			names = append(names, types.NamespacedName{Name: name})
 		}
-		return completions(names, "", typed)
+		earlier := ""
+		if cmd.Flags().Lookup("all-contexts") != nil {
+			earlier = typed[:strings.LastIndex(typed, ",")+1]
+		}
+		return completions(names, earlier, typed)
 	})
 }
 

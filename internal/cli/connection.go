@@ -20,6 +20,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"k8s.io/client-go/transport"
 
 	"rollcall.dev/rollcall/internal/text"
 )
@@ -34,6 +35,8 @@ type connection struct {
 	host string
 	// pluginPolicy is the kuberc's.
 	pluginPolicy func() (clientcmdapi.PluginPolicy, error)
+	// wrap, if set, sees each request once the user has logged in.
+	wrap transport.WrapperFunc
 }
 
 func newConnection() *connection {
@@ -59,32 +62,45 @@ func (c *connection) namespaceFlag() string { return c.flags.Context.Namespace }
 
 // config returns that of the cluster, once the user has logged in.
 func (c *connection) config() (*rest.Config, error) {
+	config, err := c.loadWithPolicy()
+	if err == nil && config.ExecProvider != nil {
+		err = logIn(config)
+	}
+	if err == nil && c.wrap != nil {
+		config.Wrap(c.wrap)
+	}
+	return config, err
+}
+
+// loadWithPolicy is load, and also finds out whether the credential plugin may run.
+func (c *connection) loadWithPolicy() (*rest.Config, error) {
 	config, err := c.load()
-	if err != nil || config.ExecProvider == nil {
-		return config, err
+	if err == nil && config.ExecProvider != nil {
+		config.ExecProvider.PluginPolicy, err = c.pluginPolicy()
 	}
-	if config.ExecProvider.PluginPolicy, err = c.pluginPolicy(); err != nil {
-		return nil, err
-	}
-	return config, logIn(config)
+	return config, err
 }
 
 // load reads the kubeconfig, and runs nothing.
 func (c *connection) load() (*rest.Config, error) {
 	config, err := c.loader.ClientConfig()
-	var path *fs.PathError
 	switch {
-	case errors.As(err, &path) && path.Path == c.rules.ExplicitPath:
-		return nil, fmt.Errorf("cannot read kubeconfig %s: %w", path.Path, path.Err)
 	// Without a kubeconfig, the loader falls back to localhost:8080, which API servers no longer serve.
 	case clientcmd.IsEmptyConfig(err) || (err == nil && config.Host == clientcmd.ClusterDefaults.Server && c.flags.ClusterInfo.Server == ""):
 		return nil, fmt.Errorf("no cluster is configured: found no kubeconfig with a current context in %s; give --kubeconfig or set KUBECONFIG",
 			strings.Join(c.rules.GetLoadingPrecedence(), ", "))
 	case err != nil:
-		return nil, fmt.Errorf("the kubeconfig cannot be used: %w", err)
+		return nil, c.describeLoadError(err)
 	}
 	c.host = withoutPassword(config.Host)
 	return config, nil
+}
+
+func (c *connection) describeLoadError(err error) error {
+	if path, ok := errors.AsType[*fs.PathError](err); ok && path.Path == c.rules.ExplicitPath {
+		return fmt.Errorf("cannot read kubeconfig %s: %w", path.Path, path.Err)
+	}
+	return fmt.Errorf("the kubeconfig cannot be used: %w", err)
 }
 
 // describeError rewords a failure to talk to the API server, and returns any other error as it is.

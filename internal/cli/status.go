@@ -18,6 +18,7 @@ type statusFlags struct {
 
 	format      format
 	watch, wait bool
+	allContexts bool
 	timeout     time.Duration
 }
 
@@ -31,14 +32,20 @@ is wrong; also where each DaemonSet's rules come from, and why it is unguarded
 if it is. Without a name, each DaemonSet gets a line; with one, it is shown in
 detail. Nothing needs to be installed in the cluster.
 
+With --context A,B or --all-contexts, the clusters are asked side by side, each
+in its context's namespace. One that has not answered in 15s, or in --timeout,
+gets a row that says so. --wait waits for all.
+
 Exit codes:
   0  All is well, even if a rollout is under way; with --wait, it is complete.
   1  A node has a fault, the rollout has failed, the policy is invalid, or
      removals are held; with --wait, the rollout failed or the time ran out.
-  2  The DaemonSet was not found, or the cluster or dump could not be read.`,
+  2  The DaemonSet was not found, or a cluster or dump could not be read.`,
 		Example: `  rollcall status -A
   rollcall status -n kube-system ds/cni-agent --watch
   rollcall status -n kube-system ds/cni-agent --wait --timeout 30m
+  rollcall status -n kube-system ds/cni-agent --context prod-eu,prod-us
+  rollcall status -A --all-contexts
   rollcall status --from dump.json`,
 		ValidArgsFunction: a.completeDaemonSets(&f.input),
 		RunE:              func(cmd *cobra.Command, args []string) error { return a.runStatus(cmd.Context(), &f, args) },
@@ -49,14 +56,20 @@ Exit codes:
 	flags := cmd.Flags()
 	flags.BoolVarP(&f.watch, "watch", "w", false, "Follow changes: a live view on a terminal, else a line for each change")
 	flags.BoolVar(&f.wait, "wait", false, "Wait until the template is rolled out and available, or its rollout has failed")
-	flags.DurationVar(&f.timeout, "timeout", 0, "How long to --wait or --watch, such as 10m; 0 is without end")
+	flags.DurationVar(&f.timeout, "timeout", 0, "How long to --wait or --watch, such as 10m, or to give each of several clusters; by default a wait has no end")
+	flags.BoolVar(&f.allContexts, "all-contexts", false, "Ask the cluster of every context in the kubeconfig")
 	return cmd
 }
 
 func (a *app) runStatus(ctx context.Context, f *statusFlags, args []string) error {
+	contexts, err := a.connection.severalContexts(f.allContexts)
 	switch {
+	case err != nil:
+		return err
 	case f.timeout < 0:
 		return errors.New("--timeout cannot be negative")
+	case contexts != nil:
+		return a.statusOfSeveral(ctx, f, contexts, args)
 	case f.timeout > 0 && !f.wait && !f.watch:
 		return errors.New("--timeout needs --wait or --watch")
 	case f.watch && f.dumped():
@@ -93,14 +106,18 @@ func (r reportSet) checkHealthy() error {
 }
 
 func (a *app) printStatus(f *statusFlags, r reportSet) error {
-	return a.printAnswer(f.format, newItemList(statusItems(r), r.unseen()), func(page *terminal.Page) { renderStatus(page, f, r, render.Detail) })
+	contextName := ""
+	if !f.dumped() {
+		contextName = a.connection.contextName()
+	}
+	return a.printAnswer(f.format, newItemList(statusItems(r.reports, contextName), r.unseen()), func(page *terminal.Page) { renderStatus(page, f, r, render.Detail) })
 }
 
-// statusItems keeps only the faulty nodes; explain has all.
-func statusItems(r reportSet) (items []*explain.Report) {
-	for _, report := range r.reports {
+// statusItems keeps only the faulty nodes; explain has all. contextName is for the reports that name none.
+func statusItems(reports []*explain.Report, contextName string) (items []*explain.Report) {
+	for _, report := range reports {
 		item := report.Only(func(n *explain.Node) bool { return n.Fault() != nil })
-		item.OldRevisions = report.OldRevisions
+		item.OldRevisions, item.Context = report.OldRevisions, cmp.Or(report.Context, contextName)
 		items = append(items, item)
 	}
 	return items

@@ -3,11 +3,8 @@ package cli
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"strings"
 	"time"
 
 	"rollcall.dev/rollcall/internal/analysis/explain"
@@ -30,34 +27,25 @@ type statusWatch struct {
 
 	flags *statusFlags
 	sel   selection
-	// display is nil unless a terminal is redrawn on each change.
-	display *terminal.Display
 	// last holds the latest reports; lost is why there are no newer ones.
 	last reportSet
 	lost error
-	// printed is the latest output for each key, which is not repeated.
-	printed map[string]string
 }
 
 var errTimedOut = errors.New("timed out")
 
 func (a *app) followStatus(ctx context.Context, flags *statusFlags, sel selection) error {
-	f := &statusWatch{app: a, flags: flags, sel: sel, printed: map[string]string{}}
-	if flags.watch && !flags.format.structured() && terminal.Detect(a.Out).Interactive {
-		f.display = terminal.NewDisplay(a.Out)
-		// The process may end before the evaluation that is under way does.
-		defer context.AfterFunc(ctx, func() { _ = f.display.Close() })()
+	f, printer := &statusWatch{app: a, flags: flags, sel: sel}, a.newStatusPrinter(flags)
+	// The process may end before the evaluation that is under way does.
+	defer context.AfterFunc(ctx, func() { _ = printer.closeDisplay() })()
+	end := f.follow(ctx, func() error { return printer.showChanges(f.frame()) })
+	if err := printer.closeDisplay(); err != nil {
+		return err
 	}
-	err := f.follow(ctx)
-	if f.display != nil {
-		if err := f.display.Close(); err != nil {
-			return err
-		}
-	}
-	return f.conclude(ctx, err)
+	return f.conclude(ctx, end, printer.display != nil)
 }
 
-func (f *statusWatch) conclude(ctx context.Context, end error) error {
+func (f *statusWatch) conclude(ctx context.Context, end error, displayed bool) error {
 	timedOut := errors.Is(end, errTimedOut)
 	switch {
 	case ctx.Err() != nil && (f.flags.wait || f.last.snapshot == nil):
@@ -69,7 +57,7 @@ func (f *statusWatch) conclude(ctx context.Context, end error) error {
 	}
 	// The display disappears with the alternate screen, so its last state is printed again,
 	// unless the reasons of a failed wait follow.
-	if f.display != nil && (!f.flags.wait || f.last.done()) {
+	if displayed && (!f.flags.wait || f.last.done()) {
 		if err := f.printPage(func(page *terminal.Page) { renderStatus(page, f.flags, f.last, render.Live) }); err != nil {
 			return err
 		}
@@ -84,8 +72,8 @@ func (f *statusWatch) conclude(ctx context.Context, end error) error {
 	}
 }
 
-// follow shows the status after each change. It returns nil when --wait has its answer.
-func (f *statusWatch) follow(ctx context.Context) error {
+// follow calls show after each change. It returns nil when --wait has its answer.
+func (f *statusWatch) follow(ctx context.Context, show func() error) error {
 	config, err := f.connection.config()
 	if err != nil {
 		return err
@@ -116,7 +104,7 @@ func (f *statusWatch) follow(ctx context.Context) error {
 				continue
 			}
 		}
-		if err := f.show(); err != nil {
+		if err := show(); err != nil {
 			return err
 		}
 		if f.flags.wait && f.lost == nil && (f.last.done() || f.last.any((*explain.Report).Failed)) {
@@ -164,73 +152,18 @@ func (f *statusWatch) evaluate(ctx context.Context, update live.Update) error {
 	return err
 }
 
-// changed stores the output for a key, and reports whether it differs from the previous one.
-func (f *statusWatch) changed(key, output string) bool {
-	previous := f.printed[key]
-	f.printed[key] = output
-	return previous != output
-}
-
-func (f *statusWatch) warnings() (warnings []string) {
-	if f.lost != nil {
-		warnings = append(warnings, "showing the last known state, and trying again: "+f.connection.describeError(f.lost).Error())
-	}
-	for _, gap := range f.last.unseen() {
-		warnings = append(warnings, gap.String())
-	}
-	return warnings
-}
-
-func (f *statusWatch) show() error {
-	warnings := f.warnings()
-	if f.display != nil {
-		page := terminal.Detect(f.Out).Page()
-		for _, warning := range warnings {
-			page.Hang(terminal.Warn.Text("warning: "), terminal.Plain.Text(warning))
-		}
+func (f *statusWatch) frame() statusFrame {
+	frame := statusFrame{reports: f.last.reports, unseen: f.last.unseen(), layOut: func(page *terminal.Page) {
 		if len(f.last.reports) == 0 {
 			page.Wrap(terminal.Plain.Text("No DaemonSets " + f.sel.where() + " yet."))
 		}
 		renderStatus(page, f.flags, f.last, render.Live)
-		return f.display.Show(page)
+	}}
+	if f.lost != nil {
+		frame.warnings = append(frame.warnings, staleWarning+f.connection.describeError(f.lost).Error())
 	}
-	if f.changed("warnings", strings.Join(warnings, "\n")) {
-		for _, warning := range warnings {
-			f.warn(warning)
-		}
+	for _, gap := range frame.unseen {
+		frame.warnings = append(frame.warnings, gap.String())
 	}
-	if f.flags.watch && f.flags.format.structured() {
-		return f.showDocument()
-	}
-	// For --watch the lines are the data; for --wait they are progress.
-	out := f.ErrOut
-	if f.flags.watch {
-		out = f.Out
-	}
-	for _, r := range f.last.reports {
-		if line := render.Progress(r); f.changed(r.Namespace+"/"+r.Name, line) {
-			if _, err := fmt.Fprintln(out, time.Now().Format(time.TimeOnly), line+render.Remaining(r)); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-// showDocument prints the whole status whenever more than the estimate has changed.
-func (f *statusWatch) showDocument() error {
-	items := statusItems(f.last)
-	for _, item := range items {
-		item.SecondsRemaining = 0
-	}
-	state, err := json.Marshal(items)
-	if err != nil || !f.changed("document", string(state)) {
-		return err
-	}
-	if f.flags.format == formatYAML {
-		if _, err := io.WriteString(f.Out, "---\n"); err != nil {
-			return err
-		}
-	}
-	return f.printStatus(f.flags, f.last)
+	return frame
 }

@@ -31,6 +31,8 @@ var States = []fleet.State{
 
 // Report is how one DaemonSet stands. All its text may come from the cluster.
 type Report struct {
+	// Context is the kubeconfig's name for the cluster. Only status sets it.
+	Context   string         `json:"context,omitempty"`
 	Namespace string         `json:"namespace"`
 	Name      string         `json:"name"`
 	Phase     v1alpha1.Phase `json:"phase"`

@@ -51,6 +51,8 @@ func (p Part) String() string { return partNames[p] }
 // Gap is a part that could not be read, so that an empty list of it does not mean that there is none.
 type Gap struct {
 	Part Part `json:"part"`
+	// Context is set when the cluster is one of several.
+	Context string `json:"context,omitempty"`
 	// Namespace is set when only that namespace is affected.
 	Namespace string `json:"namespace,omitempty"`
 	// DaemonSet is set when only that one, or its objects, are affected.

@@ -35,7 +35,7 @@ type Options struct {
 // Nodes explains a DaemonSet's nodes, grouped by their state and reasons.
 func Nodes(p *terminal.Page, r *explain.Report, options Options) {
 	p.Gap()
-	p.Wrap(bold.Text(r.Namespace+"/"+r.Name), plain.Text(": "), phase(r), plain.Text(", "+coverage(r)))
+	p.Wrap(bold.Text(r.Title()), plain.Text(": "), phase(r), plain.Text(", "+coverage(r)))
 	if r.Awaits != "" {
 		field(p, "Now", plain.Text(r.Awaits))
 	}

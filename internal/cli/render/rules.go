@@ -39,8 +39,8 @@ func unguardedList(p *terminal.Page, reports []*explain.Report, namespaces bool)
 		}
 		var names []string
 		for _, r := range alike {
-			if names = append(names, r.Name); namespaces {
-				names[len(names)-1] = r.Namespace + "/" + r.Name
+			if names = append(names, r.Name); namespaces || r.Context != "" {
+				names[len(names)-1] = r.Title()
 			}
 		}
 		p.Hang(terminal.Warn.Text("Unguarded").Pad(labelWidth), bold.Text(text.Names(names, 0)), plain.Text(": "+alike[0].Unguarded.Message))

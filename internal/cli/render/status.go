@@ -37,16 +37,23 @@ func List(p *terminal.Page, reports []*explain.Report, namespaces, wide bool) {
 			noteTitle = "NOTE"
 		}
 		row := []terminal.Span{
-			plain.Text(r.Namespace), plain.Text(r.Name), phase(r),
-			plain.Textf("%d/%d", r.Available, r.Desired), plain.Textf("%d/%d", r.Updated, r.Desired),
+			cell(r.Namespace), cell(r.Name), phase(r), ofDesired(r, r.Available), ofDesired(r, r.Updated),
 			cell(r.Revision), cell(wave), cell(r.Strategy), cell(strings.Join(r.Images, ",")),
 		}
-		if inUse {
+		if r.Context != "" {
+			row = slices.Insert(row, 0, plain.Text(r.Context))
+		}
+		if inUse && r.Unanswered() {
+			row = append(row, cell(""))
+		} else if inUse {
 			row = append(row, plain.Text(r.Rules.Brief()))
 		}
 		rows = append(rows, append(row, plain.Text(note)))
 	}
 	header := []string{"NAMESPACE", "NAME", "PHASE", "AVAILABLE", "UPDATED", "REVISION", "WAVE", "STRATEGY", "IMAGES"}
+	if len(reports) > 0 && reports[0].Context != "" {
+		header = slices.Insert(header, 0, "CONTEXT")
+	}
 	if !inUse {
 		listing(p, append(header, noteTitle), rows, namespaces, wide)
 		return
@@ -78,13 +85,23 @@ func cell(text string) terminal.Span {
 	return plain.Text(text)
 }
 
+func ofDesired(r *explain.Report, count int) terminal.Span {
+	if r.Unanswered() {
+		return cell("")
+	}
+	return plain.Textf("%d/%d", count, r.Desired)
+}
+
 func coverage(r *explain.Report) string {
 	return fmt.Sprintf("%d/%d available, %d/%d updated", r.Available, r.Desired, r.Updated, r.Desired)
 }
 
 // Progress is one line of a log. It leaves out the estimate, so that it changes only when the DaemonSet does.
 func Progress(r *explain.Report) string {
-	line := fmt.Sprintf("%s/%s %s: %s", r.Namespace, r.Name, r.Phase, coverage(r))
+	if r.Unanswered() {
+		return text.Safe(fmt.Sprintf("%s %s: %s", r.Title(), r.Phase, r.Reason))
+	}
+	line := fmt.Sprintf("%s %s: %s", r.Title(), r.Phase, coverage(r))
 	if r.Reason != "" {
 		line += "; " + r.Reason
 	}
@@ -129,7 +146,12 @@ func PhaseStyle(r *explain.Report) terminal.Style {
 	}
 }
 
-func phase(r *explain.Report) terminal.Span { return PhaseStyle(r).Text(string(r.Phase)) }
+func phase(r *explain.Report) terminal.Span {
+	if r.Phase == "" {
+		return cell("")
+	}
+	return PhaseStyle(r).Text(string(r.Phase))
+}
 
 func field(p *terminal.Page, label string, spans ...terminal.Span) {
 	p.Hang(faint.Text(label).Pad(labelWidth), spans...)
