@@ -73,14 +73,21 @@ controller:
   extraArgs: []
   extraEnv: []
 
-# The addresses and credentials of Prometheus and of webhook gates, as in docs/endpoints.md. They reach the controller in a Secret.
+# The addresses and credentials of Prometheus, of webhook gates and of notifications, as in docs/endpoints.md and docs/notifications.md.
+# They reach the controller in a Secret.
 endpoints:
-  # A Secret of your own with the key endpoints.yaml, in place of the two values below.
+  # A Secret of your own with the key endpoints.yaml, in place of the values below.
   existingSecret: ""
   # As {url: URL, httpConfig: {}}.
   prometheus: {}
   # As [{name: NAME, url: URL, httpConfig: {}}].
   gates: []
+  # As [{name: NAME, url: URL, format: Slack}], or format: CloudEvents. Optional: events, namespaces, retryFor, httpConfig.
+  notifications: []
+  # What a notification calls this cluster. Default: kubeContext, the name in eksctl's or AKS's node labels, or the start of kube-system's UID.
+  clusterName: ""
+  # The --context of the commands in a notification. Default: none.
+  kubeContext: ""
 
 # Companion mode only. They give the stable revision to the pods that the stock controller creates, as on a node that joins.
 webhooks:
@@ -140,7 +147,7 @@ resources:
 # Companion mode only: replace mode is always on the host's network. Default: as defaultPolicy.enabled.
 # Set it to true where the control plane cannot reach pods, and to false where the host's network is forbidden.
 hostNetwork: null
-# Default: the node's DNS (Default) in replace mode, and with defaultPolicy.enabled unless there are endpoints or a prometheusURL;
+# Default: the node's DNS (Default) in replace mode, and with defaultPolicy.enabled unless there is a prometheusURL or an endpoint other than Slack;
 # otherwise cluster DNS. ClusterFirstWithHostNet resolves Services' names, and is safe if apiServer.host is an IP address.
 dnsPolicy: ""
 # Default: system-cluster-critical in replace mode and in kube-system, otherwise none.

@@ -33,6 +33,7 @@ metadata: {name: rollcall-static, namespace: kube-system}
 rules:
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [rollcall], verbs: [get, update]}
+- {apiGroups: [""], resources: [configmaps], resourceNames: [rollcall-notifications], verbs: [update]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -14,7 +14,7 @@ import (
 type endpointFlags struct{ file, prometheusURL string }
 
 func (f *endpointFlags) addTo(flags *pflag.FlagSet) {
-	flags.StringVar(&f.file, "endpoints", "", "File with the addresses and credentials of Prometheus and of webhook gates")
+	flags.StringVar(&f.file, "endpoints", "", "File with the addresses and credentials of Prometheus, of webhook gates and, for the controller, of notifications")
 	flags.StringVar(&f.prometheusURL, "prometheus-url", "", "Address of the Prometheus that gates query, if it needs no credentials")
 }
 

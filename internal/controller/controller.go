@@ -20,6 +20,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
 
+	"rollcall.dev/rollcall/internal/controller/notifier"
 	"rollcall.dev/rollcall/internal/controller/recorder"
 	"rollcall.dev/rollcall/internal/kube"
 	"rollcall.dev/rollcall/internal/kube/evaluator"
@@ -32,6 +33,7 @@ type Controller struct {
 	evaluator *evaluator.Evaluator
 	events    *events
 	cache     *clusterCache
+	notifier  *notifier.Notifier
 	recorder  *recorder.Recorder
 	queue     workqueue.TypedRateLimitingInterface[cache.ObjectName]
 	mode      leader.Mode
@@ -44,9 +46,10 @@ type Controller struct {
 
 func newController(config *rest.Config, options Options, clock clock.WithTickerAndDelayedExecution, log logr.Logger) (*Controller, error) {
 	client, errClient := kube.NewClient(config)
-	// Events have a rate limit of their own, so that they never delay a pod.
+	// Events and notifications have rate limits of their own, so that they never delay a pod.
 	eventClient, errEvents := kube.NewClient(config)
-	err := cmp.Or(errClient, errEvents)
+	noticeClient, errNotices := kube.NewClient(config)
+	err := cmp.Or(errClient, errNotices, errEvents)
 	if err != nil {
 		return nil, err
 	}
@@ -61,6 +64,8 @@ func newController(config *rest.Config, options Options, clock clock.WithTickerA
 		log:       log,
 	}
 	c.cache = newClusterCache(options.planning(config.QPS), c.queue.Add, clock, log)
+	c.notifier = notifier.New(noticeClient.Typed, notifierCache{c.cache},
+		notifier.Options{Receivers: options.Endpoints.Notifications, Cluster: options.Endpoints.Cluster, Namespace: options.LeaderElection.Namespace}, clock, log)
 	c.recorder, err = recorder.New(config, recorderCache{c.cache}, c.cache.observer,
 		recorder.Options{Limits: options.Retention, Namespace: options.LeaderElection.Namespace}, clock, log)
 	return c, errors.Join(err, c.registerMetrics())
@@ -80,9 +85,11 @@ func (c *Controller) Start(ctx context.Context) error {
 		return nil
 	}
 	c.recorder.Begin(ctx)
+	c.notifier.Begin(ctx)
 	c.log.Info("Managing DaemonSets")
 	c.running.Go(func() { c.recorder.Run(ctx) })
 	c.running.Go(func() { c.removeLeftovers(ctx) })
+	c.running.Go(func() { c.notifier.Run(ctx) })
 	startWorkers(ctx, c.queue, &c.running, c.process)
 	c.startTaintWorkers(ctx)
 	<-ctx.Done()

@@ -2,20 +2,14 @@ package controller
 
 import (
 	"errors"
-	"maps"
-	"slices"
 
 	"github.com/prometheus/client_golang/prometheus/collectors"
-	"k8s.io/utils/ptr"
 
 	// Importing it has every named workqueue report to the registry.
 	_ "sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	runtimemetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
-	"rollcall.dev/rollcall/api/v1alpha1"
-	"rollcall.dev/rollcall/internal/analysis/guarding"
 	"rollcall.dev/rollcall/internal/controller/metrics"
-	"rollcall.dev/rollcall/internal/model/policy"
 )
 
 // registerMetrics adds the controller's metrics to those that the manager serves.
@@ -24,6 +18,7 @@ func (c *Controller) registerMetrics() error {
 	registry := runtimemetrics.Registry
 	return errors.Join(
 		registry.Register(metrics.Collector(c.metricsState)),
+		c.notifier.Register(registry),
 		registry.Register(collectors.NewGoCollector()),
 		registry.Register(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{})),
 	)
@@ -39,20 +34,13 @@ func (c *Controller) metricsState() metrics.State {
 	defer c.cache.Unlock()
 	state.StandingBy, state.OwnerDeleted = c.cache.stock.running(), c.cache.ownerDeleted
 	state.DaemonSets = make([]metrics.DaemonSet, 0, len(c.cache.byUID))
-	clusterPolicies := slices.Collect(maps.Values(c.cache.clusterPolicies.items))
-	invalidSelector := slices.ContainsFunc(clusterPolicies, func(p *v1alpha1.ClusterDaemonSetPolicy) bool { return guarding.CheckSelectors(p) != nil })
-	tainted := c.cache.taintedNodes()
+	tainted, standingOf := c.cache.taintedNodes(), c.cache.standings()
 	for _, d := range c.cache.byUID {
 		ds, counts, current := d.planner.DaemonSet(), d.planner.Counts(), c.cache.policyOf(d.name)
-		namespace := ptr.Deref(c.cache.namespaces.items[ds.Namespace], cachedNamespace{})
 		state.DaemonSets = append(state.DaemonSets, metrics.DaemonSet{
 			Namespace: d.name.Namespace, Name: d.name.Name, OnDelete: ds.Strategy.OnDelete,
 			Counts: counts, Policy: current, HeldBack: d.planner.HeldBack(), Counters: d.counters, Steps: d.planner.Steps(),
-			TaintedNodes: tainted[d.name.AsNamespacedName()],
-			Standing: guarding.Of(guarding.Inputs{
-				DaemonSet: ds, HasPods: counts.Current+counts.Misscheduled > 0, Policy: current,
-				Selected: current == nil && policy.Select(clusterPolicies, ds, namespace.labels) != nil, InvalidSelector: invalidSelector,
-			}),
+			TaintedNodes: tainted[d.name.AsNamespacedName()], Standing: standingOf(d),
 		})
 	}
 	return state

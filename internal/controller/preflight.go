@@ -36,6 +36,7 @@ func preflight(ctx context.Context, client *kube.Client, options Options) (leade
 	}
 	user := rights.WhoAmI(ctx, client.Typed)
 	profile := leader.Profile{Mode: options.Mode, Version: buildinfo.Read().Version, User: user.Username, Groups: user.Groups, NodeActions: options.NodeActions}
+	profile.Notifies = len(options.Endpoints.Notifications) > 0
 	if options.Webhooks.Enabled() {
 		profile.WebhookNamespace = options.Webhooks.Namespace
 	}

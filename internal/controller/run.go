@@ -28,7 +28,7 @@ type Options struct {
 	LeaderElection LeaderElection
 	// These are where to listen; "0" turns each off.
 	MetricsAddress, HealthAddress, ProfileAddress string
-	// Endpoints are what gates may ask.
+	// Endpoints are what gates may ask, and who is notified.
 	Endpoints remote.Endpoints
 	// Retention bounds each namespace's deletion record.
 	Retention ledger.Limits

@@ -73,6 +73,7 @@ func (s *daemonSetSync) writePolicyStatus(ctx context.Context, status *v1alpha1.
 	if status == nil {
 		return nil
 	}
+	s.ctrl.notifier.AwaitStored(ctx, s.policy.policy.Status.DaemonSetUID)
 	stored, err := s.ctrl.client.WritePolicyStatus(ctx, s.policy.object, status)
 	if err != nil {
 		return err

@@ -43,6 +43,8 @@ type daemonSetState struct {
 	// confirmed are the edits that are known to have overtaken no earlier edit of the other object.
 	confirmed       edits
 	awaitedRevision awaitedRevision
+	// observed is the policy that the notifier was last shown.
+	observed *cachedPolicy
 
 	// removedPolicy is the inherited policy that was last deleted.
 	removedPolicy types.UID
@@ -173,6 +175,7 @@ func (s *daemonSetSync) plan(ctx context.Context) planResult {
 	}
 	s.decision, s.executor = s.state.planner.Plan(now), s.newExecutor(ctx)
 	s.state.canaries = s.decision.Canaries
+	s.observeStatus()
 	s.batch = s.executor.Begin(s.decision.Actions)
 	return planned
 }

@@ -25,7 +25,9 @@
 {{/* The file of endpoints that the values give; empty if they give none. */}}
 {{- define "rollcall.endpointsFile" -}}
 {{- with .Values.endpoints }}
-{{- if or .prometheus .gates }}{{ toYaml (dict "prometheus" (.prometheus | default nil) "gates" .gates) }}{{ end }}
+{{- $file := dict "prometheus" (.prometheus | default nil) "gates" .gates }}
+{{- range $key, $value := pick . "notifications" "clusterName" "kubeContext" }}{{ if $value }}{{ $_ := set $file $key $value }}{{ end }}{{ end }}
+{{- if or .prometheus .gates .notifications (and .existingSecret (or .clusterName .kubeContext)) }}{{ toYaml $file }}{{ end }}
 {{- end }}
 {{- end }}
 
@@ -34,11 +36,19 @@
 {{- if include "rollcall.endpointsFile" . }}rollcall-endpoints{{ else }}{{ (.Values.endpoints).existingSecret | default "" }}{{ end }}
 {{- end }}
 
-{{/* Cluster DNS needs the pod network. Under the default policy, only what gates ask is worth depending on it. */}}
+{{/* Not empty if some endpoint may be a Service. Slack is none, and must be reached when a bad release has broken cluster DNS. */}}
+{{- define "rollcall.asksServices" -}}
+{{- with .Values.endpoints }}
+{{- if or .existingSecret .prometheus .gates }}true{{ end }}
+{{- range .notifications }}{{ if not (hasPrefix "https://hooks.slack.com/" .url) }}true{{ end }}{{ end }}
+{{- end }}
+{{- end }}
+
+{{/* Cluster DNS needs the pod network. Under the default policy, only endpoints are worth depending on it. */}}
 {{- define "rollcall.dnsPolicy" -}}
 {{- if .Values.dnsPolicy }}{{ .Values.dnsPolicy }}
 {{- else if not (include "rollcall.hostNetwork" .) }}ClusterFirst
-{{- else if or (eq .Values.mode "replace") (and .Values.defaultPolicy.enabled (not .Values.controller.prometheusURL) (not (include "rollcall.endpointsSecret" .))) }}Default
+{{- else if or (eq .Values.mode "replace") (and .Values.defaultPolicy.enabled (not .Values.controller.prometheusURL) (not (include "rollcall.asksServices" .))) }}Default
 {{- else }}ClusterFirstWithHostNet
 {{- end }}
 {{- end }}

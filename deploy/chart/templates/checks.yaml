@@ -32,23 +32,17 @@
 {{- $endpoints := .endpoints | default dict }}
 {{- $addresses := dict "controller.prometheusURL" .controller.prometheusURL "endpoints.prometheus.url" ($endpoints.prometheus).url }}
 {{- range $i, $gate := $endpoints.gates }}{{ $_ := set $addresses (printf "endpoints.gates[%d].url" $i) $gate.url }}{{ end }}
+{{- range $i, $receiver := $endpoints.notifications }}{{ $_ := set $addresses (printf "endpoints.notifications[%d].url" $i) $receiver.url }}{{ end }}
 {{- range $value, $address := $addresses }}
 {{- if and $nodeDNS (regexMatch `(?i)^https?://[^/?#]*\.svc(\.cluster\.local)?\.?(:[0-9]+)?([/?#]|$)` ($address | default "")) }}
-{{- fail (printf "%s names a Service, which the node's DNS of dnsPolicy %s cannot resolve, so every gated rollout would wait: set dnsPolicy=ClusterFirstWithHostNet (in replace mode, only with an IP address as apiServer.host), or use the Service's cluster IP" $value $dnsPolicy) }}
+{{- fail (printf "%s names a Service, which the node's DNS of dnsPolicy %s cannot resolve, so it would never be reached: set dnsPolicy=ClusterFirstWithHostNet (in replace mode, only with an IP address as apiServer.host), or use the Service's cluster IP" $value $dnsPolicy) }}
 {{- end }}
 {{- end }}
 {{- if and $endpoints.existingSecret (include "rollcall.endpointsFile" $) }}
-{{- fail "endpoints.existingSecret takes the place of endpoints.prometheus and endpoints.gates: put those in the Secret's endpoints.yaml, or leave the Secret out" }}
+{{- fail "endpoints.existingSecret takes the place of the other values of endpoints: put those in the Secret's endpoints.yaml, or leave the Secret out" }}
 {{- end }}
 {{- if and .controller.prometheusURL $endpoints.prometheus }}
 {{- fail "controller.prometheusURL and endpoints.prometheus both name a Prometheus: keep one of the two" }}
-{{- end }}
-{{- if $endpoints.notifications }}
-{{- fail "endpoints.notifications is not supported, as this release sends no notifications: remove it, and alert on rollcall's events or metrics" }}
-{{- end }}
-
-{{- if and (.nodeActions).enabled (not .nodeActions.namespaces) }}
-{{- fail "nodeActions.enabled needs nodeActions.namespaces: list those whose DaemonSets may have nodes drained, locked and untainted, as in --set 'nodeActions.namespaces={kube-system}'" }}
 {{- end }}
 
 {{- if and $webhooks $hostNetwork (eq $webhookPort 10250) }}

@@ -75,6 +75,7 @@ func Examine(ctx context.Context, config *rest.Config, namespace string) (*Facts
 		x.Now = ptr.Deref(serverTime.Load(), time.Now())
 	})
 	inParallel(func() { x.reviewController(ctx) }, func() { x.tryWebhooks(ctx) }, func() { x.Protection = seen(x.readProtection(ctx, config)) })
+	x.readNotifications(ctx)
 	return &x.Facts, ctx.Err()
 }
 

@@ -54,6 +54,8 @@ type Facts struct {
 	PodDryRuns []PodDryRun
 	// EditDryRun is nil if there is no edit that the DaemonSet webhook would refuse.
 	EditDryRun *EditDryRun
+
+	Notifications Notifications
 }
 
 // Lease is a leader election Lease of rollcall.

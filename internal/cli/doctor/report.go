@@ -38,6 +38,7 @@ const (
 	CheckWebhooks         Check = "Webhooks"
 	CheckGuard            Check = "Guard"
 	CheckPolicies         Check = "Policies"
+	CheckNotifications    Check = "Notifications"
 )
 
 // Result is the severity of a finding.
@@ -90,6 +91,7 @@ func Diagnose(facts *Facts) *Report {
 	d.run(CheckGuard, d.guard)
 	d.run(CheckPolicies, d.policies)
 	d.run(CheckPolicies, d.daemonSetRules)
+	d.run(CheckNotifications, d.notifications)
 	return &d.Report
 }
 

@@ -25,8 +25,7 @@ type checker struct {
 var (
 	// unsupported are keys that are no slip, with what to do about each.
 	unsupported = map[string]string{
-		"notifications": "this release sends no notifications, so remove the key, and alert on rollcall's events or metrics",
-		"sigv4":         "rollcall signs no requests, so give the address of a signing proxy",
+		"sigv4": "rollcall signs no requests, so give the address of a signing proxy",
 	}
 	// sentAsHeader are the keys whose values a line break would make unusable.
 	sentAsHeader = []string{"credentials", "bearer_token", "values", "secrets"}

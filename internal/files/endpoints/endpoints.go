@@ -1,5 +1,5 @@
-// Package endpoints reads the operator's file of the addresses that gates may ask, and of the credentials for them. Any of its
-// values may be a secret, so no error quotes one.
+// Package endpoints reads the operator's file of the addresses that gates may ask and that get notifications, and of the
+// credentials for them. Any of its values may be a secret, so no error quotes one.
 package endpoints
 
 import (
@@ -15,6 +15,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"rollcall.dev/rollcall/internal/analysis/notice"
 	"rollcall.dev/rollcall/internal/files/manifest"
 )
 
@@ -27,6 +28,9 @@ type File struct {
 	Prometheus *Endpoint
 	// Gates are by name.
 	Gates map[string]*Endpoint
+	// Notifications go to these receivers, which know the cluster as Cluster.
+	Notifications []Receiver
+	Cluster       notice.Cluster
 }
 
 // Endpoint is an address, and a client with the credentials for it.
@@ -40,6 +44,10 @@ type (
 	document struct {
 		Prometheus *server `yaml:"prometheus"`
 		Gates      []gate  `yaml:"gates"`
+
+		Notifications []notification  `yaml:"notifications"`
+		ClusterName   located[string] `yaml:"clusterName"`
+		KubeContext   located[string] `yaml:"kubeContext"`
 	}
 	server struct {
 		URL        located[string]     `yaml:"url"`
@@ -112,7 +120,8 @@ func parse(data []byte, dir string) (file File, fault *manifest.Error) {
 			}
 		}
 	}
-	return file, nil
+	fault = file.readNotifications(&doc, root, dir)
+	return file, fault
 }
 
 func (s *server) open(entry *yaml.Node, dir string, mayRedirect bool) (*Endpoint, *manifest.Error) {

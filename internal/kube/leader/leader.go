@@ -43,6 +43,8 @@ type Profile struct {
 	WebhookNamespace string `json:"webhookNamespace,omitempty"`
 	// NodeActions is its --node-action-namespaces.
 	NodeActions []string `json:"nodeActions,omitempty"`
+	// Notifies is set if it has receivers of notifications.
+	Notifies bool `json:"notifies,omitempty"`
 	// StandingBy is set while the controller makes no writes because the stock controller is running.
 	StandingBy bool `json:"standingBy,omitempty"`
 }

@@ -1,5 +1,5 @@
-// Package remote asks the endpoints that the operator has given: Prometheus, and the services of webhook gates. What it returns
-// goes into statuses, events and logs, whose readers are to learn no address and no credential.
+// Package remote asks the endpoints that the operator has given: Prometheus, the services of webhook gates, and the receivers of
+// notifications. What it returns goes into statuses, events and logs, whose readers are to learn no address and no credential.
 package remote
 
 import (
@@ -30,7 +30,7 @@ import (
 // maxQuote is how many bytes of a server's own words are passed on.
 const maxQuote = 300
 
-// Endpoints are what gates can ask. The zero value has none.
+// Endpoints are what gates can ask, and who is notified. The zero value has none.
 type Endpoints endpoints.File
 
 // Known returns what the planner may know of them.
@@ -41,6 +41,7 @@ func (e Endpoints) Known() *policy.Endpoints {
 // answer is a response, as far as it could be read.
 type answer struct {
 	status int
+	header http.Header
 	body   []byte
 	// secrets are the endpoint's address and what was sent to it as credentials, which its words may repeat.
 	secrets redact.Secrets
@@ -59,7 +60,7 @@ func exchange(endpoint *endpoints.Endpoint, request *http.Request, limit int) (a
 		return answer{}, describe(err)
 	}
 	defer response.Body.Close()
-	a := answer{status: response.StatusCode, secrets: secretsOf(endpoint, response.Request)}
+	a := answer{status: response.StatusCode, header: response.Header, secrets: secretsOf(endpoint, response.Request)}
 	if a.body, err = io.ReadAll(io.LimitReader(response.Body, int64(limit)+1)); err != nil {
 		return a, describe(err)
 	}

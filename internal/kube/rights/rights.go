@@ -11,6 +11,7 @@ import (
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/kube/leader"
+	"rollcall.dev/rollcall/internal/kube/outbox"
 	"rollcall.dev/rollcall/internal/kube/probe"
 )
 
@@ -139,6 +140,14 @@ func NodeActions() []Right {
 // ConfigMaps returns the rights without which a controller runs, but follows every policy as if it had config: Ignore.
 func ConfigMaps() []Right {
 	return []Right{{Resource: "configmaps", Verbs: []string{"get", "list", "watch", "create", "delete"}}}
+}
+
+// Notifications returns the rights without which a controller sends notifications, but a new leader may lose or repeat some.
+func Notifications(leaseNamespace string) []Right {
+	return []Right{
+		{Resource: "configmaps", Namespace: leaseNamespace, Verbs: []string{"create"}},
+		{Resource: "configmaps", Namespace: leaseNamespace, Name: outbox.Name, Verbs: []string{"get", "update"}},
+	}
 }
 
 // DeletionRecord returns the rights without which a controller runs, but keeps no deletion record.

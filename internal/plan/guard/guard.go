@@ -241,6 +241,9 @@ func removeAnnotation(ds *view.DaemonSet, key string) string {
 	return fmt.Sprintf("kubectl annotate pods -n %s -l %s %s-", ds.Namespace, text.ShellWord(ds.MarkValue()), key)
 }
 
+// Marking is the message of the condition Guarded while nothing is wrong, and the pods are yet to be marked.
+const Marking = "the pods are being annotated"
+
 func (g *Guard) condition(ds *view.DaemonSet, wasProved bool) *metav1.Condition {
 	not := func(reason v1alpha1.Reason, message string) *metav1.Condition {
 		return &metav1.Condition{Type: v1alpha1.ConditionGuarded, Status: metav1.ConditionFalse, Reason: string(reason), Message: status.Clip(message)}
@@ -262,7 +265,7 @@ func (g *Guard) condition(ds *view.DaemonSet, wasProved bool) *metav1.Condition 
 	case g.nodes.Size(unmarked) > 0 && g.marks.refusal != "":
 		return not(v1alpha1.ReasonPodsUnmarked, "the pod on "+g.nodes.Describe(unmarked)+" cannot be annotated: "+g.marks.refusal)
 	case !g.marks.complete:
-		return not(v1alpha1.ReasonPodsUnmarked, "the pods are being annotated")
+		return not(v1alpha1.ReasonPodsUnmarked, Marking)
 	default:
 		return &metav1.Condition{
 			Type: v1alpha1.ConditionGuarded, Status: metav1.ConditionTrue, Reason: string(v1alpha1.ReasonGuardProved),

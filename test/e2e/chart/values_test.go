@@ -82,7 +82,7 @@ func TestBadValuesAreRefusedByName(t *testing.T) {
 		"apiServer.port=70000":                       "apiServer.port",
 		"endpoints.existingSecret=mine,endpoints.prometheus.url=http://p.test":             "takes the place of",
 		"controller.prometheusURL=http://p.test,endpoints.prometheus.url=http://p.test":    "both name a Prometheus",
-		"endpoints.notifications[0].name=ops":                                              "sends no notifications",
+		"endpoints.notifications[0].name=ops":                                              "endpoints.notifications",
 		replaceMode + ",endpoints.gates[0].name=a,endpoints.gates[0].url=http://a.ops.svc": "endpoints.gates[0].url names a Service",
 		"controller.prometheusUrl=http://prometheus":                                       "prometheusUrl",
 		"controller.prometheusURL=prometheus:9090":                                         "controller.prometheusURL",
@@ -115,14 +115,31 @@ func TestBadValuesAreRefusedByName(t *testing.T) {
 	}
 }
 
+// receiver is the values of one receiver of notifications, up to its address.
+const receiver = "endpoints.notifications[0].name=ops,endpoints.notifications[0].format=Slack,endpoints.notifications[0].url="
+
+func TestNotificationsReachTheController(t *testing.T) {
+	needHelm(t)
+	manifest := render(t, "--set=endpoints.clusterName=prod,"+receiver+"https://chat.test/planted")
+	file, err := endpoints.Load(harness.TempFile(t, "endpoints.yaml", string(object[corev1.Secret](t, manifest, "Secret").Data["endpoints.yaml"])))
+	harness.Must(t, err)
+	harness.Equal(t, "the cluster and the address", file.Cluster.Name+" "+file.Notifications[0].URL.String(), "prod https://chat.test/planted")
+	if strings.Contains(manifest, "planted") {
+		t.Errorf("the address is in the open:\n%s", manifest)
+	}
+}
+
 func TestPrometheusCanBeResolved(t *testing.T) {
 	needHelm(t)
 	const service = ",controller.prometheusURL=http://p.ops.svc:9090"
+	const notifying = "defaultPolicy.enabled=true," + receiver
 	for values, want := range map[string]corev1.DNSPolicy{
 		"mode=companion" + service:                                               corev1.DNSClusterFirst,
 		"hostNetwork=true,webhooks.port=10292" + service:                         corev1.DNSClusterFirstWithHostNet,
 		replaceMode + ",dnsPolicy=ClusterFirstWithHostNet" + service:             corev1.DNSClusterFirstWithHostNet,
 		replaceMode + ",controller.prometheusURL=http://p.svc.example.com/a.svc": corev1.DNSDefault,
+		notifying + "https://hooks.slack.com/services/a":                         corev1.DNSDefault,
+		notifying + "http://relay.ops.svc":                                       corev1.DNSClusterFirstWithHostNet,
 	} {
 		harness.Equal(t, "the dnsPolicy with "+values, object[appsv1.Deployment](t, render(t, "--set="+values), "Deployment").Spec.Template.Spec.DNSPolicy, want)
 	}

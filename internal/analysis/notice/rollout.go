@@ -1,0 +1,268 @@
+package notice
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/policy"
+	"rollcall.dev/rollcall/internal/text"
+)
+
+// rollbackPatience is how long a rollback may take before it is told unfinished.
+const rollbackPatience = time.Minute
+
+// Told is what has been told of one DaemonSet. A phase comes and goes, as with a pause or a new leader, so each field names the
+// occasion of the latest notice of its kind, and only another occasion is news.
+type Told struct {
+	// Serial counts the notices, and so gives each its ID.
+	Serial int64 `json:"serial,omitempty"`
+	// Attempt is the revision being rolled out.
+	Attempt  string `json:"attempt,omitempty"`
+	Approval string `json:"approval,omitempty"`
+	Halt     string `json:"halt,omitempty"`
+	Rollback string `json:"rollback,omitempty"`
+	Removals string `json:"removals,omitempty"`
+	// Guarded is set once the DaemonSet has been guarded, and Unguarded once it has been told that it is not.
+	Guarded   bool `json:"guarded,omitempty"`
+	Unguarded bool `json:"unguarded,omitempty"`
+	// Action is the latest command, whose ID is ActionID, until a notice has named it.
+	ActionID string `json:"actionID,omitempty"`
+	Action   Action `json:"action,omitzero"`
+}
+
+// Rollout is a DaemonSet, and the stored status of its policy.
+type Rollout struct {
+	DaemonSet *cluster.DaemonSet
+	Status    *v1alpha1.DaemonSetPolicyStatus
+	// Find returns a revision's template, or nil.
+	Find func(hash string) *cluster.Template
+}
+
+// Observe queues the news in a stored status, and reports whether the outbox has changed. It must be given every status that the
+// controller writes; one that it is given again has no news.
+func (o *Outbox) Observe(r Rollout, now time.Time) (changed bool) {
+	before := o.Told[r.DaemonSet.UID]
+	reading, ok := o.read(r, now)
+	if !ok {
+		return false
+	}
+	if reading.reason != v1alpha1.ReasonRollingBack {
+		changed = o.release(reading)
+	}
+	for _, n := range reading.news {
+		o.post(n)
+	}
+	return changed || reading.told != before
+}
+
+// Overlook takes a status as told, for what happened before there were receivers.
+func (o *Outbox) Overlook(r Rollout) { o.read(r, time.Time{}) }
+
+// reading is one status, held against what has been told.
+type reading struct {
+	Rollout
+
+	told  Told
+	epoch string
+	now   time.Time
+	news  []Notice
+
+	commands text.DaemonSet
+	reason   v1alpha1.Reason
+	// failure is the target's, or nil.
+	failure *v1alpha1.Failure
+}
+
+func (o *Outbox) read(in Rollout, now time.Time) (*reading, bool) {
+	ds, status := in.DaemonSet, in.Status
+	if status.DaemonSetUID != ds.UID {
+		return nil, false
+	}
+	r := &reading{
+		Rollout: in, told: o.Told[ds.UID], epoch: o.Epoch, now: now, commands: ds.Commands(),
+		reason: policy.ReasonOf(status), failure: policy.FailureOf(&status.Memory, status.TargetRevision),
+	}
+	r.action()
+	r.attempt()
+	r.approval()
+	r.rollback()
+	r.halt()
+	r.removals()
+	o.setTold(ds.UID, r.told)
+	return r, true
+}
+
+func (t *Told) nextID(epoch string, ds types.UID) string {
+	t.Serial++
+	return digest(epoch, string(ds), strconv.FormatInt(t.Serial, 10))
+}
+
+func imagesOf(template *cluster.Template) (images []string) {
+	if template == nil {
+		return nil
+	}
+	for _, container := range template.Typed.Spec.Containers {
+		images = append(images, container.Image)
+	}
+	for _, container := range template.Typed.Spec.InitContainers {
+		images = append(images, container.Image)
+	}
+	return shorten(images)
+}
+
+// tell adds a notice about a revision, in the status's own words. It names the latest command if that is one of causes.
+func (r *reading) tell(kind Kind, revision, command string, causes ...v1alpha1.ActionKind) *Notice {
+	n := Notice{ID: r.told.nextID(r.epoch, r.DaemonSet.UID), Kind: kind, Time: r.now, Facts: Facts{
+		Namespace: r.DaemonSet.Namespace, Name: r.DaemonSet.Name, Revision: revision, StableRevision: r.Status.StableRevision,
+		Wave: r.Status.Wave, Reason: string(r.reason), Message: r.message(), Command: command,
+	}}
+	if r.Find != nil {
+		n.Images = imagesOf(r.Find(revision))
+	}
+	for _, cause := range causes {
+		if r.told.Action.Action == string(cause) {
+			n.Action, r.told.Action = new(r.told.Action), Action{}
+		}
+	}
+	r.news = append(r.news, n)
+	return &r.news[len(r.news)-1]
+}
+
+func (r *reading) message() string { return text.Truncate(r.Status.Reason, maxMessage) }
+
+func (r *reading) action() {
+	for _, a := range r.Status.History.Actions[max(len(r.Status.History.Actions)-1, 0):] {
+		if a.ID != r.told.ActionID {
+			r.told.ActionID, r.told.Action = a.ID, Action{Action: string(a.Action), User: a.User, Verified: a.Verified, Reason: a.Reason}
+		}
+	}
+}
+
+func (r *reading) attempt() {
+	status, attempt := r.Status, ""
+	if status.Progress != nil && r.failure == nil {
+		attempt = status.TargetRevision
+	}
+	ended := r.told.Attempt
+	if attempt == ended {
+		return
+	}
+	r.told.Attempt, r.told.Approval = attempt, ""
+	if ended != "" && ended == status.StableRevision {
+		n := r.tell(Completed, ended, r.commands.Rollcall("status"), v1alpha1.ActionPromote)
+		n.Reason, n.Wave, n.Message = "", "", fmt.Sprintf("revision %s has passed every wave, and is the stable one", ended)
+		r.told.Rollback = ended
+	}
+	if attempt == "" {
+		return
+	}
+	n := r.tell(Started, attempt, r.commands.Rollcall("status", "--watch"), v1alpha1.ActionRetry)
+	n.Reason, n.Message = "", fmt.Sprintf("rolling out revision %s; the stable one is %s", attempt, status.StableRevision)
+	if policy.Installing(&status.Memory, attempt) {
+		n.Message = fmt.Sprintf("installing revision %s in batches", attempt)
+	}
+	r.told.Halt, r.told.Rollback, r.told.Action = "", "", Action{}
+}
+
+func (r *reading) approval() {
+	status := r.Status
+	if r.reason != v1alpha1.ReasonAwaitingApproval || r.told.Attempt == "" || status.Progress.Wave == nil || status.Progress.Wave.Approved {
+		return
+	}
+	wave := status.Progress.Wave
+	occasion := cmp.Or(wave.Key, wave.Name) + "/" + wave.Value
+	if wave.SoakStart == nil && status.LastSlotTime != nil {
+		// The wave is not done, so it is a node that waits.
+		occasion += "/" + strconv.FormatInt(status.LastSlotTime.UnixMicro(), 10)
+	}
+	if r.told.Approval != occasion {
+		r.told.Approval = occasion
+		r.tell(AwaitingApproval, status.TargetRevision, r.commands.Rollcall("promote"), v1alpha1.ActionPromote)
+	}
+}
+
+// failed names the target, and its failure if it has one.
+func (r *reading) failed() string {
+	if r.failure == nil {
+		return r.Status.TargetRevision
+	}
+	return r.Status.TargetRevision + "/" + strconv.FormatInt(r.failure.Time.Unix(), 10)
+}
+
+func (r *reading) rollback() {
+	status := r.Status
+	if status.Phase == v1alpha1.PhaseStable && r.failure == nil {
+		// A node that comes back late with an abandoned revision is no rollback.
+		r.told.Rollback = status.TargetRevision
+	}
+	underWay := r.reason == v1alpha1.ReasonRollingBack
+	if (!underWay && status.Phase != v1alpha1.PhaseRolledBack) || r.told.Rollback == r.failed() {
+		return
+	}
+	// Without a failure, the template has been put back. That is no news if it only follows a rollback that has been told.
+	followsRollback := r.failure == nil && strings.Contains(r.told.Rollback, "/")
+	if r.told.Rollback = r.failed(); followsRollback {
+		return
+	}
+	revision, reason := status.TargetRevision, v1alpha1.ReasonTemplateReverted
+	if r.failure != nil {
+		reason = r.failure.Reason
+	} else if last := len(status.AbandonedRevisions) - 1; last >= 0 {
+		revision = status.AbandonedRevisions[last]
+	}
+	n := r.tell(RolledBack, revision, r.commands.Rollcall("status"), v1alpha1.ActionAbort, v1alpha1.ActionRollback)
+	if n.Reason = string(reason); underWay {
+		n.HeldUntil, n.Unfinished = r.now.Add(rollbackPatience), true
+	}
+}
+
+// outcome words the end of a rollback; it is empty if the status is not that.
+func (r *reading) outcome() string {
+	switch {
+	case r.Status.Phase == v1alpha1.PhaseRolledBack:
+		return r.message()
+	case r.Status.Phase == v1alpha1.PhaseStable && r.failure == nil:
+		return fmt.Sprintf("returned to revision %s, which the template is again", r.Status.StableRevision)
+	default:
+		return ""
+	}
+}
+
+func (r *reading) halt() {
+	occasion := r.failed() + "/" + string(r.reason)
+	if r.Status.Phase == v1alpha1.PhaseHalted && r.told.Halt != occasion {
+		r.told.Halt = occasion
+		r.tell(Halted, r.Status.TargetRevision, r.commands.Rollcall("explain"))
+	}
+}
+
+func (r *reading) removals() {
+	status := r.Status
+	said := r.reason == v1alpha1.ReasonRemovalsHeld || r.reason == v1alpha1.ReasonNoMatchingNode
+	if !said && status.Removals.Held == 0 {
+		if r.reason != v1alpha1.ReasonAwaitingStock && status.Phase != v1alpha1.PhasePaused {
+			r.told.Removals = ""
+		}
+		return
+	}
+	// A template that drops nodes is an occasion of its own. Nodes that have changed are one, however many more follow.
+	occasion := "nodes"
+	if status.Removals.ForTemplate || r.reason == v1alpha1.ReasonNoMatchingNode {
+		occasion = status.TargetRevision
+	}
+	if r.told.Removals == occasion || (!said && r.told.Removals != "") {
+		return
+	}
+	r.told.Removals = occasion
+	if n := r.tell(RemovalsHeld, status.TargetRevision, r.commands.Rollcall("explain")); !said {
+		n.Reason = string(v1alpha1.ReasonRemovalsHeld)
+		n.Message = fmt.Sprintf("%s would pass removal.limit; if that is meant, run %s", text.Count(int(status.Removals.Held), "removal"), r.commands.Hint("promote", "--removals"))
+	}
+}
