@@ -31,9 +31,9 @@ func (a *app) cleanupCommand() *cobra.Command {
 	var f cleanupFlags
 	cmd := &cobra.Command{
 		Use:   "cleanup",
-		Short: "Remove the cordons, locks and pre-pull pods that rollcall has left",
-		Long: `Remove what rollcall has left on any node: the cordons and pre-pull pods of a roll
-that was killed, and the cordons and locks that no policy's slot accounts for. A
+		Short: "Remove the cordons and helper pods that rollcall has left",
+		Long: `Remove what rollcall has left on any node: the cordons and helper pods of a roll
+that was killed, and the cordons that no policy's slot accounts for. A
 running controller removes the second kind by itself.
 
 With --all, remove everything of the controller's too. That is for an uninstall,

@@ -39,7 +39,7 @@ Exit codes:
 		RunE:              func(cmd *cobra.Command, _ []string) error { return a.runHeld(cmd.Context(), f, cleanup) },
 	}
 	f.addFlag(cmd)
-	cmd.Flags().BoolVar(&cleanup, "cleanup", false, "If nothing is held, also remove the controller's cordons, locks and pre-pull pods")
+	cmd.Flags().BoolVar(&cleanup, "cleanup", false, "If nothing is held, also remove the controller's cordons and helper pods")
 	return cmd
 }
 

@@ -53,7 +53,7 @@ type clusterCache struct {
 	stock       stockDetector
 	observer    *ledger.Observer
 	taints      startupTaints
-	// marked names the nodes that have a mark of rollcall's, and markSeen signals a change to one.
+	// marked names the nodes that have the mark of a cordon, and markSeen signals a change to one.
 	marked   sets.Set[string]
 	markSeen chan struct{}
 	// ownerDeleted counts the deletions of pods whose DaemonSet is gone.

@@ -11,12 +11,12 @@ import (
 	"rollcall.dev/rollcall/internal/model/policy"
 )
 
-// noteMarks keeps the set of the nodes that have a mark. Either state may be nil.
+// noteMarks keeps the set of the nodes that have the mark of a cordon. Either state may be nil.
 func (c *clusterCache) noteMarks(before, after *cluster.Node) {
 	if before != nil {
 		c.marked.Delete(before.Name)
 	}
-	if after == nil || len(after.Marks) == 0 {
+	if after == nil || after.Marks[cluster.CordonMark] == "" {
 		return
 	}
 	c.marked.Insert(after.Name)
@@ -34,7 +34,7 @@ func (c *clusterCache) leftovers() (patches map[string]*cluster.NodePatch, marke
 	patches = map[string]*cluster.NodePatch{}
 	for name := range c.marked {
 		node := c.nodes.items[name]
-		patch := node.Release(func(_ string, h cluster.Holder) bool { return !h.Roll && !c.accounts(h, node) })
+		patch := node.ReleaseCordon(func(h cluster.Holder) bool { return !h.Roll && !c.accounts(h, node) })
 		if patch != nil && !c.stock.running() {
 			patches[name] = patch
 		}

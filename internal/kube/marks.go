@@ -14,13 +14,13 @@ import (
 	"rollcall.dev/rollcall/internal/model/cluster"
 )
 
-// MarkedNodes returns the nodes that have a mark of rollcall's.
-func (c *Client) MarkedNodes(ctx context.Context) (marked []*cluster.Node, err error) {
+// NodesWithCordonMark returns the nodes that are marked as cordoned by rollcall.
+func (c *Client) NodesWithCordonMark(ctx context.Context) (marked []*cluster.Node, err error) {
 	nodes := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		return c.Typed.CoreV1().Nodes().List(ctx, options)
 	})
 	err = nodes.EachListItemWithAlloc(ctx, metav1.ListOptions{}, func(object runtime.Object) error {
-		if node, ok := object.(*corev1.Node); ok && len(cluster.MarksOf(node.Annotations)) > 0 {
+		if node, ok := object.(*corev1.Node); ok && node.Annotations[cluster.CordonMark] != "" {
 			marked = append(marked, cluster.NewNode(node))
 		}
 		return nil

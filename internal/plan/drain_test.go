@@ -88,7 +88,7 @@ func (r *rig) editCordon(node cluster.Node, how string) *cluster.Node {
 	case how == "other-drain":
 		patch = node.CordonFor(otherDrain)
 	case how == "other-done":
-		patch = node.Release(func(_ string, h cluster.Holder) bool { return h == otherDrain })
+		patch = node.ReleaseCordon(func(h cluster.Holder) bool { return h == otherDrain })
 	}
 	if patch != nil {
 		return patch.Apply(&node)
@@ -152,7 +152,7 @@ func (a *auditor) checkNothingLeft() {
 		if a.cordonedByHand[string(node.UID)] && !node.Cordoned {
 			a.failf("%s has lost someone else's cordon", name)
 		}
-		own := slices.ContainsFunc(node.Holders(cluster.CordonMark), func(h cluster.Holder) bool { return h != otherDrain })
+		own := slices.ContainsFunc(node.CordonHolders(), func(h cluster.Holder) bool { return h != otherDrain })
 		if own && !node.Rebooting && !a.updating(name) {
 			a.failf("%s is left with the marks %v", name, node.Marks)
 		}

@@ -63,7 +63,7 @@ func observe(t *testing.T, sc *harness.Scope, restarting *atomic.Bool) *observer
 	follow(t, o, client.CoreV1().Nodes(), harness.ScopeLabel+"="+sc.Namespace, &corev1.Node{}, func(n *corev1.Node) change {
 		return change{node: &node{
 			name: n.Name, uid: n.UID, eligible: n.Labels[offLabel] == "", up: simulate.IsUp(n),
-			cordoned: n.Spec.Unschedulable, byHand: n.Labels[byHandLabel] != "", marked: strings.Contains(fmt.Sprint(n.Annotations), "node.rollcall.dev/"),
+			cordoned: n.Spec.Unschedulable, byHand: n.Labels[byHandLabel] != "", marked: n.Annotations["node.rollcall.dev/cordoned-for"] != "",
 		}}
 	})
 	follow(t, o, client.AppsV1().DaemonSets(sc.Namespace), "", &appsv1.DaemonSet{}, func(ds *appsv1.DaemonSet) change {

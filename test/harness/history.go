@@ -56,6 +56,22 @@ func (h History) PeakUnavailable(nodes []string) int {
 	return h.Peak(func(m Moment) int { return len(m.Unavailable(nodes)) })
 }
 
+// PeakLacking returns how many of its daemons one of nodes lacked at once, at worst. The label app tells daemons apart.
+func (h History) PeakLacking(nodes []string, daemons int) int {
+	return h.Peak(func(m Moment) (lacking int) {
+		for _, node := range nodes {
+			up := map[string]bool{}
+			for _, pod := range m.Nodes[node] {
+				if pod.DeletionTimestamp == nil && PodReady(pod) {
+					up[pod.Labels["app"]] = true
+				}
+			}
+			lacking = max(lacking, daemons-len(up))
+		}
+		return lacking
+	})
+}
+
 // PeakSurge returns how many nodes were surging at once, at worst.
 func (h History) PeakSurge() int {
 	return h.Peak(func(m Moment) int { return len(m.Surging()) })

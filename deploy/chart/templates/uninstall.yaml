@@ -1,5 +1,5 @@
 # An uninstall hands to the stock controller all that rollcall holds back. This lists that, and stops the uninstall unless it is
-# nothing. Being nothing, it also leaves that controller with no work to sleep on. It then removes any cordon, lock or pre-pull
+# nothing. Being nothing, it also leaves that controller with no work to sleep on. It then removes any cordon or helper
 # pod that the controller has left. `helm uninstall --no-hooks` skips it.
 apiVersion: batch/v1
 kind: Job

@@ -75,7 +75,7 @@ func (b *builder) conditionReasons(s *plan.NodeStatus) (reasons []Reason) {
 func (b *builder) ownCordon(node *cluster.Node) Reason {
 	reason := Reason{Code: Code(placement.Cordoned), Severity: Note, groupKey: node.Marks[cluster.CordonMark]}
 	reason.Message = "rollcall has cordoned the node for " + text.Truncate(reason.groupKey, 200)
-	if slices.ContainsFunc(node.Holders(cluster.CordonMark), func(h cluster.Holder) bool { return h.Roll }) {
+	if slices.ContainsFunc(node.CordonHolders(), func(h cluster.Holder) bool { return h.Roll }) {
 		reason.Fix, reason.Command = "if that roll was killed, run it again or clean up", "rollcall cleanup"
 	}
 	return reason

@@ -10,12 +10,12 @@ import (
 	"rollcall.dev/rollcall/internal/model/policy"
 )
 
-// noteMarks keeps the set of the nodes that have a mark.
+// noteMarks keeps the set of the nodes that have the mark of a cordon.
 func (c *Cluster) noteMarks(node *cluster.Node) {
 	if c.marked == nil {
 		c.marked = sets.New[string]()
 	}
-	if c.marked.Delete(node.Name); len(node.Marks) > 0 {
+	if c.marked.Delete(node.Name); node.Marks[cluster.CordonMark] != "" {
 		c.marked.Insert(node.Name)
 	}
 }
@@ -32,7 +32,7 @@ func (c *Cluster) removeLeftovers() {
 		if c.options.NodeActions.Allows(ds.Namespace) && policy.Accounts(ds, c.Policy, node) {
 			continue
 		}
-		if patch := node.Release(func(_ string, h cluster.Holder) bool { return h.Namespace == ds.Namespace && h.DaemonSet == ds.Name }); patch != nil {
+		if patch := node.ReleaseCordon(func(h cluster.Holder) bool { return h.Namespace == ds.Namespace && h.DaemonSet == ds.Name }); patch != nil {
 			c.SetNode(patch.Apply(node))
 		}
 	}

@@ -32,7 +32,7 @@ func holderOfRoll(ds *cluster.DaemonSet) cluster.Holder {
 // HasMarks reports whether a roll of a DaemonSet has its mark on any of some nodes.
 func HasMarks(ds *cluster.DaemonSet, nodes []*cluster.Node) bool {
 	return slices.ContainsFunc(nodes, func(node *cluster.Node) bool {
-		return slices.Contains(node.Holders(cluster.CordonMark), holderOfRoll(ds))
+		return slices.Contains(node.CordonHolders(), holderOfRoll(ds))
 	})
 }
 
@@ -80,17 +80,17 @@ func (r *Roll) Uncordon(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*requestTimeout)
 	defer cancel()
 	advice := "; " + text.Inline("rollcall cleanup") + " lifts what a roll has left"
-	nodes, err := r.Client.MarkedNodes(ctx)
+	nodes, err := r.Client.NodesWithCordonMark(ctx)
 	if err != nil {
 		r.Screen.Log(Warning, "nodes may be left cordoned ("+err.Error()+")"+advice)
 	}
 	own := holderOfRoll(r.DaemonSet)
 	for _, node := range nodes {
-		if !slices.Contains(node.Holders(cluster.CordonMark), own) {
+		if !slices.Contains(node.CordonHolders(), own) {
 			continue
 		}
 		patch, err := r.Client.EditNode(ctx, node.Name, func(n *cluster.Node) *cluster.NodePatch {
-			return n.Release(func(_ string, h cluster.Holder) bool { return h == own })
+			return n.ReleaseCordon(func(h cluster.Holder) bool { return h == own })
 		})
 		switch {
 		case err != nil:

@@ -19,7 +19,7 @@ const (
 	kuredRebooting = "weave.works/kured-reboot-in-progress"
 )
 
-// Holder is on whose behalf a mark is on a node. A mark's value is a list of them, with commas between.
+// Holder is on whose behalf a node is cordoned. The value of CordonMark is a list of them, with commas between.
 type Holder struct {
 	Namespace, DaemonSet string
 	// Roll is set for `rollcall roll`, whose slots are stored nowhere.
@@ -28,7 +28,7 @@ type Holder struct {
 
 const rollPrefix = "roll:"
 
-// String returns the holder as a mark has it.
+// String returns the holder as the mark has it.
 func (h Holder) String() string {
 	if h.Roll {
 		return rollPrefix + h.Namespace + "/" + h.DaemonSet
@@ -36,9 +36,9 @@ func (h Holder) String() string {
 	return h.Namespace + "/" + h.DaemonSet
 }
 
-// Holders returns those of one of the node's marks.
-func (n *Node) Holders(mark string) (holders []Holder) {
-	for item := range strings.FieldsFuncSeq(n.Marks[mark], func(r rune) bool { return r == ',' }) {
+// CordonHolders returns those that the node's CordonMark names.
+func (n *Node) CordonHolders() (holders []Holder) {
+	for item := range strings.FieldsFuncSeq(n.Marks[CordonMark], func(r rune) bool { return r == ',' }) {
 		name, roll := strings.CutPrefix(item, rollPrefix)
 		namespace, daemonSet, _ := strings.Cut(name, "/")
 		holders = append(holders, Holder{namespace, daemonSet, roll})
@@ -78,7 +78,7 @@ func (n *Node) noteCordon(node *corev1.Node) {
 // CordonFor returns the patch after which the node stays cordoned for a holder. It is nil if the node is so already, or has
 // someone else's cordon, which rollcall must not come to lift.
 func (n *Node) CordonFor(h Holder) *NodePatch {
-	patch, holders := &NodePatch{UID: n.UID}, n.Holders(CordonMark)
+	patch, holders := &NodePatch{UID: n.UID}, n.CordonHolders()
 	switch {
 	case !n.Cordoned:
 		// Any mark is that of a cordon which someone has lifted.
@@ -90,23 +90,18 @@ func (n *Node) CordonFor(h Holder) *NodePatch {
 	return patch
 }
 
-// Release returns the patch that takes the holders for which leaves is true out of the node's marks; nil if there is nothing to do
+// ReleaseCordon returns the patch that takes the holders for which leaves is true out of CordonMark; nil if there is nothing to do
 // yet. With the last holder of rollcall's own cordon that goes too, though not while another tool reboots the node behind it.
-func (n *Node) Release(leaves func(mark string, h Holder) bool) *NodePatch {
-	patch := &NodePatch{UID: n.UID, Marks: map[string]MarkChange{}}
-	for mark, value := range n.Marks {
-		holders := n.Holders(mark)
-		left := slices.DeleteFunc(slices.Clone(holders), func(h Holder) bool { return leaves(mark, h) })
-		uncordons := mark == CordonMark && len(left) == 0 && n.CordonedByRollcall()
-		if len(left) == len(holders) || (uncordons && n.Rebooting) {
-			continue
-		}
-		if patch.Marks[mark] = (MarkChange{value, joinHolders(left)}); uncordons {
-			patch.Cordon = new(false)
-		}
-	}
-	if len(patch.Marks) == 0 {
+func (n *Node) ReleaseCordon(leaves func(Holder) bool) *NodePatch {
+	holders := n.CordonHolders()
+	left := slices.DeleteFunc(slices.Clone(holders), leaves)
+	uncordons := len(left) == 0 && n.CordonedByRollcall()
+	if len(left) == len(holders) || (uncordons && n.Rebooting) {
 		return nil
+	}
+	patch := &NodePatch{UID: n.UID, Marks: map[string]MarkChange{CordonMark: {n.Marks[CordonMark], joinHolders(left)}}}
+	if uncordons {
+		patch.Cordon = new(false)
 	}
 	return patch
 }

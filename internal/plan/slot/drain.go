@@ -71,7 +71,7 @@ func (d drain) Next(n Node) Result {
 		// The step is stored first, with its start.
 		return Result{}
 	}
-	if !node.Cordoned && slices.Contains(node.Holders(cluster.CordonMark), HolderOf(ds)) {
+	if !node.Cordoned && slices.Contains(node.CordonHolders(), HolderOf(ds)) {
 		// Whoever did that wants the node in service.
 		return passOver(n, rules.Timeout, Waiting(v1alpha1.WaitUncordoned, "a pause of %s to end, as someone uncordoned it in mid-drain", text.Duration(rules.Timeout)).Wait)
 	}
@@ -157,7 +157,7 @@ func (drain) Undo(n Node) Result {
 		return Result{Progress: Done}
 	}
 	own := HolderOf(n.DaemonSet)
-	patch := node.Release(func(mark string, h cluster.Holder) bool { return mark == cluster.CordonMark && h == own })
+	patch := node.ReleaseCordon(func(h cluster.Holder) bool { return h == own })
 	if patch == nil {
 		return Result{Progress: Done}
 	}

@@ -13,23 +13,24 @@ import (
 
 const mayActOnNodes = "--node-action-namespaces=*"
 
-func TestDrain(t *testing.T) {
+func TestNodeActions(t *testing.T) {
 	needCRD(t)
 	t.Run("replace", func(t *testing.T) {
 		t.Run("leftovers", func(t *testing.T) { nothingIsLeftBehind(newRig(t, sandbox, replace, 2)) })
 		t.Run("tenant", func(t *testing.T) { tenantTouchesNoNode(newRig(t, sandbox, replace, 1)) })
-		runDrains(t, replace, budgetHoldsAndIsNamed, drainIsNarrowed, haltUncordons)
+		runWithNodeActions(t, replace, budgetHoldsAndIsNamed, drainIsNarrowed, haltUncordons,
+			groupIsNeverDownTogether, joiningNodeGetsTheTarget, workloadsWaitForTheDaemons)
 	})
 	t.Run("companion", func(t *testing.T) {
 		sandbox.InstallGuard(t)
 		t.Cleanup(func() { sandbox.RemoveGuard(t) })
 		sandbox.Stock(t, harness.FastStock)
 		sandbox.Webhooks(t).Register().Standby()
-		runDrains(t, companion, budgetHoldsAndIsNamed)
+		runWithNodeActions(t, companion, budgetHoldsAndIsNamed, groupIsNeverDownTogether, joiningNodeGetsTheTarget, workloadsWaitForTheDaemons)
 	})
 }
 
-func runDrains(t *testing.T, m mode, runs ...func(*rig)) {
+func runWithNodeActions(t *testing.T, m mode, runs ...func(*rig)) {
 	for _, run := range runs {
 		t.Run(scenario{run: run}.name(), func(t *testing.T) {
 			t.Parallel()
