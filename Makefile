@@ -25,6 +25,9 @@ TAGS := kustomize_disable_go_plugin_support
 # The end-to-end tests run built binaries, which the test cache does not see.
 GO_TEST := go test -count=1 -timeout=30m
 
+# Each of the planner's simulations runs on one goroutine, so the race detector would only make it ten times slower.
+PLANNER := internal/plan
+
 .PHONY: help build demo test simulate simulate-harm bench soak conformance test-skew test-chart lint vet generate check-generated test-crashes test-prometheus fuzz FORCE
 .PHONY: test-browser picture chaos dist test-dist test-real test-owners
 
@@ -50,7 +53,8 @@ demo: build ## Show rollcall at work on a local cluster, and leave that up (EXIT
 	@demo/run $(if $(EXIT),--exit)
 
 test: build ## Run the unit and end-to-end tests
-	$(GO_TEST) -race ./...
+	$(GO_TEST) -race $$(go list ./... | grep -v '/$(PLANNER)$$')
+	$(GO_TEST) ./$(PLANNER)
 	cd packaging && $(GO_TEST) ./...
 	cd sandbox && $(GO_TEST) -vet=off $$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./... | grep -v /conformance)
 

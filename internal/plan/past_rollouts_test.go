@@ -27,7 +27,7 @@ type archives struct {
 func (r *rig) archive() *history.Store {
 	stored := slices.DeleteFunc(slices.Collect(maps.Values(r.Revisions)), func(s *revision.Stored) bool { return s.ArchiveFor == "" })
 	if r.past.store == nil || !slices.Equal(stored, r.past.read) {
-		r.past.read, r.past.store = stored, history.Open(types.NamespacedName{Namespace: "default", Name: "agent"}, stored)
+		r.past.read, r.past.store = stored, history.Open(types.NamespacedName{Namespace: r.DaemonSet.Namespace, Name: r.DaemonSet.Name}, stored)
 	}
 	return r.past.store
 }

@@ -106,7 +106,7 @@ var stories = map[string]struct {
 	"a good release":             {[]string{updating, waiting, "Progressing Updating a b progress: {wave: {name: rest}}", "Stable UpToDate b b"}, "Started b, AwaitingApproval b, Completed b"},
 	"a wait that is interrupted": {[]string{waiting, "Progressing Soaking" + soaked, waiting, "Paused Paused" + soaked, waiting}, "Started b, AwaitingApproval b"},
 	"approvals by node":          {[]string{fmt.Sprintf(nextNode, 1), updating, fmt.Sprintf(nextNode, 2)}, "Started b, AwaitingApproval b, AwaitingApproval b"},
-	"a halt and an edit":         {[]string{updating, halted, "Waiting AwaitingStock" + failed, halted}, "Started b, Halted b"},
+	"a halt and an edit":         {[]string{updating, halted, "Waiting AwaitingStockController" + failed, halted}, "Started b, Halted b"},
 	"a retry":                    {[]string{updating, halted, "Progressing Retrying a b", updating, halted}, "Started b, Halted b, Started b, Halted b"},
 	"an abort in a wait":         {[]string{waiting, "Waiting AwaitingApproval" + failed + ", progress: {wave: {name: canary}}", leaving, back}, "Started b, AwaitingApproval b, RolledBack b"},
 	"a node that returns late":   {[]string{updating, leaving, back, leaving, back, reverted, settled}, "Started b, RolledBack b"},
@@ -115,7 +115,7 @@ var stories = map[string]struct {
 	"a failure on probation":     {[]string{updating, "Stable UpToDate b b", leaving, back}, "Started b, Completed b, RolledBack b"},
 	"the template is put back":   {[]string{updating, reverted, settled}, "Started b, RolledBack b"},
 	"a superseded release":       {[]string{updating, "Progressing Updating a c progress: {}", "Progressing RollingBack c c abandonedRevisions: [b]"}, "Started b, Started c, Completed c"},
-	"a typo":                     {[]string{"Waiting NoMatchingNode a b", "Waiting AwaitingStock a b", "Waiting NoMatchingNode a b", settled}, "RemovalsHeld b"},
+	"a typo":                     {[]string{"Waiting NoMatchingNode a b", "Waiting AwaitingStockController a b", "Waiting NoMatchingNode a b", settled}, "RemovalsHeld b"},
 	"labels wiped twice": {[]string{
 		"Waiting RemovalsHeld a a removals: {held: 1}", "Waiting RemovalsHeld a a removals: {held: 9}", settled, "Waiting RemovalsHeld a a removals: {held: 1}",
 	}, "RemovalsHeld a, RemovalsHeld a"},

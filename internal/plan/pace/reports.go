@@ -150,8 +150,10 @@ func (d *decision) rolledBack(failure *v1alpha1.Failure) status.Report {
 
 func (d *decision) atRest() status.Report {
 	target, covered := d.rollout.Target.Hash, d.nodes.Size(rollout.Covered)
-	switch {
-	case (d.rollout.Baseline == view.NoBaseline || d.next.StableNeverAvailable) && d.ds.Fleet.Counts().Desired > 0:
+	switch installing := (d.rollout.Baseline == view.NoBaseline || d.next.StableNeverAvailable) && d.ds.Fleet.Counts().Desired > 0; {
+	case installing && covered == 0:
+		return status.Progressing(v1alpha1.ReasonInstalling, "no pod is available yet, and every eligible node is being scaled down")
+	case installing:
 		return status.Progressing(v1alpha1.ReasonInstalling, "no pod is available yet on %s", cmp.Or(d.nodes.Describe(rollout.Down), "its nodes"))
 	case isFailing(d.nodes.Size(rollout.Broken), covered, d.rules.MaxDown):
 		return status.Waiting(v1alpha1.ReasonPodsFailing, "revision %s is rolled out, but the pod is failing on %s; %s says why%s",
