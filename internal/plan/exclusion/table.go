@@ -30,7 +30,8 @@ type member struct {
 	group v1alpha1.ExclusionGroup
 	// held are the nodes of the slots that are stored or about to be. Spared ones have a slot too, but are not being updated.
 	held, spared sets.Set[string]
-	// awaited are the nodes that it would have taken in its last decision, each with the ticket under which it began to wait.
+	// awaited are the nodes that it would have taken in its last decision, each with the ticket under which it began to wait for a
+	// holder. That is 0 while it has only stood back for another that waits.
 	awaited map[string]int
 	// needs reports whether it has yet to update a node. It is nil until its first decision.
 	needs func(node string) bool

@@ -150,7 +150,10 @@ func (t *Turn) End(stored []v1alpha1.Slot, next *v1alpha1.DaemonSetPolicyStatus)
 		t.table.tickets++
 	}
 	for node := range t.awaited {
-		awaited[node] = cmp.Or(t.member.awaited[node], t.table.tickets)
+		// Tickets for a node that nobody holds could pass from member to member for ever, if none is able to take it.
+		if awaited[node] = t.member.awaited[node]; awaited[node] == 0 && t.Locked(node) {
+			awaited[node] = t.table.tickets
+		}
 	}
 	t.member.spared = spared.Difference(held)
 	t.table.update(t.member, held, awaited)

@@ -202,6 +202,11 @@ func (n *Node) fileWithdrawn(hasWork bool) []work.Action {
 	if n.sets &^= Leaving; i < 0 {
 		return nil
 	}
+	if n.Entry.Node.Leaving && n.Healthy(live[i]) && n.Goal.Source != view.FromRollcall {
+		// Nothing can take the target off this node, and it does no harm there.
+		n.sets &^= Tried
+		return nil
+	}
 	switch n.sets |= Tried; {
 	case hasWork || n.WouldComeBack(live[i]):
 		return nil
