@@ -29,7 +29,7 @@ GO_TEST := go test -count=1 -timeout=30m
 PLANNER := internal/plan
 
 .PHONY: help build demo test simulate simulate-harm bench soak conformance test-skew test-chart lint vet generate check-generated test-crashes test-prometheus fuzz FORCE
-.PHONY: test-browser picture chaos dist test-dist test-real test-owners
+.PHONY: cluster sample blast-radius test-browser picture chaos dist test-dist test-real test-owners
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -51,6 +51,15 @@ bin/kubectl-rollcall bin/kubectl_complete-rollcall: | bin/rollcall
 
 demo: build ## Show rollcall at work on a local cluster, and leave that up (EXIT=1: remove it at the end)
 	@demo/run $(if $(EXIT),--exit)
+
+cluster: build ## Run an empty practice cluster on which the chart can be installed, until Ctrl-C
+	@bin/rollcall-sandbox up --nodes 12 --stock --rollcall bin/rollcall
+
+sample: build ## Take examples/sample anew from a sandbox
+	@demo/sample
+
+blast-radius: build ## Measure what eight mistakes cost on 120 nodes, without rollcall and with it
+	$(GO_TEST) -v ./test/blast -args -measure
 
 test: build ## Run the unit and end-to-end tests
 	$(GO_TEST) -race $$(go list ./... | grep -v '/$(PLANNER)$$')

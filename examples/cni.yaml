@@ -1,5 +1,4 @@
-# A CNI. A node without it cannot start pods, and a bad release can cut a node off, so this policy goes slowly,
-# watches the network itself, and rolls back without waiting for a person.
+# A network plugin. A bad release can cut a node off, so this policy goes slowly, and rolls back without waiting for a person.
 apiVersion: rollcall.dev/v1alpha1
 kind: DaemonSetPolicy
 metadata:
@@ -7,12 +6,9 @@ metadata:
   namespace: kube-system
 spec:
   rollout:
-    # The agents need the new operator. Both pod templates must carry this label.
-    waitFor:
-    - kind: Deployment
-      name: cni-operator
-      sameLabel: app.kubernetes.io/version
-    # While more nodes than this are unavailable for reasons of their own, no working agent is replaced.
+    # Each node has the new image before it loses its pod.
+    prePull: All
+    # While more nodes than this are unavailable for reasons of their own, no working pod is replaced.
     maxDown: 5%
     waves:
     # One node first: a release that breaks at once costs no more than that.
@@ -34,14 +30,6 @@ spec:
     gates:
       maxRestarts: 1
       progressDeadline: 5m
-      # Needs the controller's --prometheus-url or --endpoints; without one, remove this gate. Put in a metric that your
-      # cluster has: with no data the rollout waits, which is how a wrong label shows, so do not default the result to 0.
-      # $nodes matches the nodes whose new pod has been available for the query's range, here 2m.
-      prometheus:
-      - name: drops
-        query: max(rate(node_network_transmit_drop_total{node=~"$nodes"}[2m]))
-        max: "5"
-        failureLimit: 1 # one burst is not the release's fault
   removal:
     # A slip in a selector or a label must not take the network away. Past the limit, every removal waits for
     # `rollcall promote --removals`.

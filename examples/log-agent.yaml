@@ -9,6 +9,8 @@ spec:
   rollout:
     maxUnavailable: 20%
     minInterval: 2s
+    # Once the canaries have passed, a node that joins gets the new revision at once, and is not updated a second time.
+    newNodes: Target
     waves:
     # Long enough for a leak or a bad parser to show as restarts. The other nodes follow as a last wave.
     - name: canary

@@ -33,7 +33,7 @@ func (a *app) cleanupCommand() *cobra.Command {
 		Use:   "cleanup",
 		Short: "Remove the cordons and helper pods that rollcall has left",
 		Long: `Remove what rollcall has left on any node: the cordons and helper pods of a roll
-that was killed, and the cordons that no policy's slot accounts for. A
+that was killed, and the cordons that no rollout accounts for. A
 running controller removes the second kind by itself.
 
 With --all, remove everything of the controller's too. That is for an uninstall,
@@ -51,7 +51,7 @@ Exit codes:
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE:              func(cmd *cobra.Command, _ []string) error { return a.runCleanup(cmd.Context(), f) },
 	}
-	cmd.Flags().BoolVar(&f.all, "all", false, "Also remove what a policy's slot accounts for, or is not known to be left over")
+	cmd.Flags().BoolVar(&f.all, "all", false, "Also remove what the controller may still be using")
 	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "Only list what would be removed")
 	f.format.addFlag(cmd)
 	return cmd

@@ -94,12 +94,21 @@ func faults(err error) []error {
 	return []error{err}
 }
 
+// addGroup adds commands that the help lists under one title.
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, cmd := range commands {
+		cmd.GroupID = title
+	}
+	root.AddCommand(commands...)
+}
+
 func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "rollcall",
 		Short: "Run, explain and safely roll out Kubernetes DaemonSets",
-		Long: `rollcall runs Kubernetes DaemonSets. It keeps one daemon pod on every node that
-should have one, rolls changes out safely, and says why each node is as it is.
+		Long: `rollcall keeps a bad DaemonSet release from taking the fleet down, and says why
+each node is as it is.
 
 It finds the cluster as kubectl does. A DaemonSet is named as NAME, ds/NAME or
 daemonset/NAME. Answers go to stdout, and progress and warnings to stderr.
@@ -109,6 +118,11 @@ Exit codes:
   0  The command did its job, or all is well.
   1  The answer is no: something has failed, timed out or passed a limit.
   2  There is no answer, as with a wrong flag or a cluster out of reach.`,
+		Example: `  rollcall status -A                     # how every DaemonSet stands
+  rollcall explain ds/agent              # why each node is as it is
+  rollcall plan -f agent.yaml            # what applying a file would do
+  rollcall rollback ds/agent             # take the last release back
+  rollcall history -A --since 7d         # what was released this week`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
@@ -123,12 +137,11 @@ Exit codes:
 	})
 	a.connection.addFlags(root.PersistentFlags())
 	a.completeConnection(root)
-	root.AddCommand(a.statusCommand(), a.explainCommand(), a.dashboardCommand())
-	root.AddCommand(a.historyCommand(), a.deletionsCommand(), a.whyCommand())
-	root.AddCommand(a.controllerCommand(), a.doctorCommand(), a.heldCommand(), a.cleanupCommand())
-	root.AddCommand(a.planCommand())
-	root.AddCommand(a.rollCommand(), a.restartCommand())
-	root.AddCommand(a.steerCommands()...)
+	addGroup(root, "Look at any cluster, with nothing installed:", a.statusCommand(), a.explainCommand(), a.planCommand(), a.dashboardCommand())
+	addGroup(root, "Steer a rollout:", a.steerCommands()...)
+	addGroup(root, "Find out what happened:", a.historyCommand(), a.deletionsCommand(), a.whyCommand())
+	addGroup(root, "Replace pods from this terminal:", a.rollCommand(), a.restartCommand())
+	addGroup(root, "Run rollcall itself:", a.controllerCommand(), a.doctorCommand(), a.heldCommand(), a.cleanupCommand())
 	a.addVersion(root)
 	return root
 }

@@ -141,6 +141,9 @@ func (s *daemonSetSync) recordRolloutEvents(stored *v1alpha1.DaemonSetPolicyStat
 		if event.Warning {
 			kind = corev1.EventTypeWarning
 		}
+		if revisions := s.decision.History; revisions != nil {
+			event.Message = revisions.WithImages(event.Message, stored.TargetRevision, stored.StableRevision)
+		}
 		s.ctrl.events.policies.Event(&corev1.ObjectReference{
 			APIVersion: v1alpha1.GroupVersion.String(), Kind: v1alpha1.PolicyKind.Kind,
 			Namespace: object.Namespace, Name: object.Name, UID: object.UID,

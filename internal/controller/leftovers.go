@@ -78,9 +78,9 @@ func (c *Controller) removeLeftover(ctx context.Context, node string, patch *clu
 	defer cancel()
 	switch err := c.client.PatchNode(timed, node, patch); {
 	case err == nil:
-		c.log.Info("Removed what no slot accounts for from a node", "node", node, "uncordoned", patch.Uncordons())
+		c.log.Info("Removed a cordon that no rollout accounts for", "node", node, "uncordoned", patch.Uncordons())
 	case !errors.Is(err, kube.ErrNodeChanged) && ctx.Err() == nil:
-		c.log.Error(err, "Could not remove what no slot accounts for from a node; `rollcall cleanup` does it with your own rights", "node", node)
+		c.log.Error(err, "Could not remove a cordon that no rollout accounts for; `rollcall cleanup` does it with your own rights", "node", node)
 		return false
 	}
 	return true

@@ -55,6 +55,8 @@ type Decision struct {
 	Canaries []string
 	// HeldBack says what stays held of a DaemonSet that no policy paces any more.
 	HeldBack policy.Held
+	// History is the revisions that the decision knew.
+	History *revision.History
 	// Wake is when to plan again if nothing happens before; zero for never.
 	Wake time.Time
 }
@@ -64,6 +66,7 @@ func (p *Planner) Plan(now time.Time) (d Decision) {
 	// 1. Assess the nodes that have changed.
 	p.Refresh(now)
 	ds := &p.view
+	d.History = ds.History
 	locks := p.options.Locks.Begin(ds, p.tracker.Nodes())
 	if locks != nil {
 		defer func() { locks.End(p.memory.Slots, cmp.Or(d.PolicyStatus, &p.policy.Status)) }()

@@ -139,8 +139,13 @@ func (s *scribe) why() string {
 
 var hashPattern = regexp.MustCompile(`\b[4-9bcdf]{7,10}\b`)
 
+// readable has each revision's image in place of its hash, and not beside it.
 func (s *scribe) readable(lines []string) string {
-	return hashPattern.ReplaceAllStringFunc(strings.Join(lines, "\n"), func(word string) string {
+	all := strings.Join(lines, "\n")
+	for hash := range s.templates {
+		all = regexp.MustCompile(`(`+hash+`(\+\w+)?) \(`+regexp.QuoteMeta(s.image(hash))+`\)`).ReplaceAllString(all, "$1")
+	}
+	return hashPattern.ReplaceAllStringFunc(all, func(word string) string {
 		if s.templates[word] == nil {
 			return word
 		}

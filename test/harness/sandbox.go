@@ -40,6 +40,8 @@ type Options struct {
 	AuditPolicy string
 	// AdmissionConfig is the path of a configuration of the API server's admission plugins.
 	AdmissionConfig string
+	// Rollcall is the path of a binary that the sandbox runs in place of the containers of rollcall's chart.
+	Rollcall string
 }
 
 // Sandbox is a running cluster. Its methods are safe for parallel tests.
@@ -118,7 +120,7 @@ func (s *Sandbox) up(opts Options) error {
 	defer r.Close()
 	s.Dir = filepath.Join(s.scratch, "cluster")
 	cmd := exec.Command(s.binary, "up", "--dir="+s.Dir, "--nodes="+strconv.Itoa(opts.Nodes),
-		"--stock="+strconv.FormatBool(opts.Stock), "--binaries="+opts.Binaries)
+		"--stock="+strconv.FormatBool(opts.Stock), "--binaries="+opts.Binaries, "--rollcall="+opts.Rollcall)
 	cmd.Args = append(cmd.Args, opts.StockFlags...)
 	if opts.AdmissionConfig != "" {
 		cmd.Args = append(cmd.Args, "--admission-config="+opts.AdmissionConfig)

@@ -161,6 +161,7 @@ func (c *Cluster) Report(object *unstructured.Unstructured) (*Report, error) {
 	b.describeWayBack()
 	b.describeSteps()
 	b.describeTemplate()
+	b.findImages()
 	b.warn()
 	b.describeHarm(inputs.Policy)
 	b.diagnose()

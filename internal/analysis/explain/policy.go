@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"maps"
 	"strings"
 	"time"
 
@@ -149,4 +150,32 @@ func (b *builder) describeWayBack() {
 // WithoutLimits takes the limits out of a reason, for a page that gives them a place of their own.
 func (p *Policy) WithoutLimits(reason string) string {
 	return strings.Replace(reason, status.LimitsSuffix(p.Limits), "", 1)
+}
+
+func (b *builder) findImages() {
+	r := b.report
+	r.ImageOf = map[string]string{}
+	add := func(hash string) {
+		if _, known := r.ImageOf[hash]; !known {
+			r.ImageOf[hash] = b.survey.History.ShortImage(hash)
+		}
+	}
+	add(r.Revision)
+	for i := range r.Nodes {
+		add(r.Nodes[i].Revision)
+	}
+	if p := r.Policy; p != nil {
+		add(p.StableRevision)
+		add(p.TargetRevision)
+		add(p.PreviousRevision)
+	}
+	maps.DeleteFunc(r.ImageOf, func(_, image string) bool { return image == "" })
+}
+
+// Titled returns a revision's hash, with its image if that is known.
+func (r *Report) Titled(hash string) string {
+	if image := r.ImageOf[hash]; image != "" {
+		return hash + " (" + image + ")"
+	}
+	return hash
 }

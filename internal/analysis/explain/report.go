@@ -57,6 +57,8 @@ type Report struct {
 	Revision string   `json:"revision,omitempty"`
 	Images   []string `json:"images"`
 	Strategy string   `json:"strategy"`
+	// ImageOf has the short image of each revision that the report names, by hash, as far as they are known.
+	ImageOf map[string]string `json:"-"`
 	// SecondsRemaining estimates the rest of a rollout that is moving; 0 if there is nothing to go by.
 	SecondsRemaining int `json:"secondsRemaining,omitempty"`
 

@@ -17,6 +17,7 @@ type overview struct {
 	summary
 
 	Revision     string                `json:"revision,omitempty"`
+	ImageOf      map[string]string     `json:"imageOf,omitempty"`
 	Strategy     string                `json:"strategy"`
 	RulesSource  string                `json:"rulesSource"`
 	States       []stateCount          `json:"states,omitempty"`
@@ -58,7 +59,7 @@ type faultGroup struct {
 func newOverview(d *detail) *overview {
 	r := d.report
 	o := &overview{
-		summary: newSummary(r), Revision: r.Revision, Strategy: r.Strategy, RulesSource: r.Rules.Message, OldRevisions: r.OldRevisions,
+		summary: newSummary(r), Revision: r.Revision, ImageOf: r.ImageOf, Strategy: r.Strategy, RulesSource: r.Rules.Message, OldRevisions: r.OldRevisions,
 		Diagnosis: r.Diagnosis, Warnings: r.Warnings, Waves: r.Waves, Faults: faultGroups(r),
 	}
 	if r.Policy != nil && r.Policy.Observed {

@@ -16,7 +16,7 @@ func searchPhrases(n *explain.Node) []string {
 		if reason.Code == explain.Code(work.WaitForSlot) {
 			// The message names the holders. A search for one would find every node that waits, and each slot that went
 			// to another node would have them all sent again.
-			message = "waiting for a slot, or for its turn to be updated"
+			message = "waiting for its turn to be updated"
 		}
 		phrases = append(phrases, string(reason.Code), message)
 	}

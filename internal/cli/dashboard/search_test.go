@@ -27,7 +27,7 @@ func TestNodesThatWaitAreNotSentAgainWhenASlotMoves(t *testing.T) {
 	fleet.Pods = pods[1:]
 	d, f := dumped(t, fleet), &stream{daemonSet: agent}
 	phrases := strings.Join(f.poll(d).Nodes.Phrases, " ")
-	if !strings.Contains(phrases, "waiting for a slot") || strings.Contains(phrases, "node-01") {
+	if !strings.Contains(phrases, "waiting for its turn") || strings.Contains(phrases, "node-01") {
 		t.Errorf("the phrases are: %s", phrases)
 	}
 	fleet.Pods = pods[:49]

@@ -247,10 +247,10 @@ func policy(p *terminal.Page, r *explain.Report, withGates bool) {
 		field(p, "Paused", plain.Text("no pod is replaced until "+text.Inline(policy.Resume)))
 	}
 	if policy.StableRevision != "" && policy.StableRevision != policy.TargetRevision {
-		field(p, "Revisions", plain.Textf("stable %s, target %s", policy.StableRevision, policy.TargetRevision))
+		field(p, "Revisions", plain.Textf("stable %s, target %s", r.Titled(policy.StableRevision), r.Titled(policy.TargetRevision)))
 	}
 	if policy.WayBack != "" && withGates {
-		field(p, "Previous", plain.Textf("revision %s; to return to it:", policy.PreviousRevision))
+		field(p, "Previous", plain.Textf("revision %s; to return to it:", r.Titled(policy.PreviousRevision)))
 		command(p, labelWidth, policy.WayBack)
 	}
 	if policy.WaveNumber > 0 {

@@ -69,7 +69,7 @@ var (
 	phase       = ofDaemonSet("rollcall_rollout_phase", "1 for the phase that the policy is in, and 0 for the others.", "phase")
 	rolloutInfo = ofDaemonSet("rollcall_rollout_info", "Always 1. Gives the policy's reason, wave and revisions.", "reason", "wave", "stable_revision", "target_revision")
 	slots       = ofDaemonSet("rollcall_rollout_slots", "Nodes whose pod the policy is replacing now.")
-	nodeStep    = ofDaemonSet("rollcall_rollout_node_step", "Always 1. Gives the step of a node that holds a slot, and what that waits for.", "node", "step", "undoing", "waiting_for")
+	nodeStep    = ofDaemonSet("rollcall_rollout_node_step", "Always 1. Gives the step of a node that is being updated, and what that waits for.", "node", "step", "undoing", "waiting_for")
 	locked      = ofDaemonSet("rollcall_rollout_locked_node", "Always 1. Gives a node that waits for another DaemonSet of the exclusion group, and which.", "node", "held_by")
 	tainted     = ofDaemonSet("rollcall_startup_taint_nodes", "Nodes that keep the policy's startupTaint until the DaemonSet is available on them.")
 	changed     = ofDaemonSet("rollcall_changed_configmaps", "ConfigMaps that no longer hold what the stable revision has worked with.")

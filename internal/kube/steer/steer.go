@@ -22,6 +22,7 @@ import (
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/history"
 	"rollcall.dev/rollcall/internal/model/policy"
+	"rollcall.dev/rollcall/internal/model/revision"
 	"rollcall.dev/rollcall/internal/text"
 )
 
@@ -56,7 +57,7 @@ type Request struct {
 
 // Run applies the command to the policy's current status, and says what it did. It retries after a conflict, unless
 // the command's subject (a revision or a wave, for example) has changed meanwhile.
-func (r *Request) Run(ctx context.Context, client *kube.Client) (done string, err error) {
+func (r *Request) Run(ctx context.Context, client *kube.Client) (said string, err error) {
 	var (
 		firstSubject string
 		who          actor
@@ -73,12 +74,14 @@ func (r *Request) Run(ctx context.Context, client *kube.Client) (done string, er
 			return r.refuse(fmt.Errorf("it has moved on from %s to %s; look at it again with %s", firstSubject, subject, text.DaemonSet(r.DaemonSet).Hint("status")))
 		}
 		before := p.Status.DeepCopy()
-		if done, err = r.Command(p, rules, time.Now()); err != nil {
+		done, err := r.Command(p, rules, time.Now())
+		if err != nil {
 			if source := policy.InheritedFrom(p); source != "" && !rules.Paced() {
 				err = fmt.Errorf("%w; its rules come from cluster policy %s", err, source)
 			}
 			return r.refuse(err)
 		}
+		said = revision.WithImage(done, p.Status.TargetRevision, revision.ShortImage(current.ds.Template))
 		if equality.Semantic.DeepEqual(before, &p.Status) {
 			return nil
 		}
@@ -90,7 +93,7 @@ func (r *Request) Run(ctx context.Context, client *kube.Client) (done string, er
 		_, err = client.WritePolicyStatus(ctx, current.object, &p.Status)
 		return r.explainForbidden(err, "update daemonsetpolicies/status")
 	})
-	return done, err
+	return said, err
 }
 
 func (r *Request) refuse(why error) error {

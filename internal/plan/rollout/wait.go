@@ -31,11 +31,12 @@ func (t *Tracker) Wait(name string, phase v1alpha1.Phase) *work.Wait {
 	position, underWay := t.slots.Position(name)
 	switch s, holdsSlot := t.slots.Held(n.Entry); {
 	case underWay && position.Undoing:
-		return wait(work.WaitUpdating, "its slot has ended: "+position.String())
+		return wait(work.WaitUpdating, "its update has ended: "+position.String())
 	case underWay && holdsSlot && state != view.Halted:
-		return wait(work.WaitUpdating, "it holds a slot, to get revision "+s.Revision+": "+position.String())
+		return wait(work.WaitUpdating, t.ds.History.WithImages("it is being updated to revision "+s.Revision, s.Revision)+": "+position.String())
 	case n.Verdict.Outcome == placement.Remove:
-		return wait(work.WaitKeptByStable, "stable revision "+t.ds.Rollout.Stable.Hash+" admits the node, and keeps it until a rollout has passed every wave")
+		return wait(work.WaitKeptByStable, t.ds.History.WithImages("stable revision "+t.ds.Rollout.Stable.Hash, t.ds.Rollout.Stable.Hash)+
+			" admits the node, and keeps it until a rollout has passed every wave")
 	case n.In(Dropped) && t.stored.Removals.ForTemplate:
 		return wait(work.WaitRemovalHeld, "the new revision would not run on the node, and is held as it drops too many")
 	case n.In(BypassedWebhook):

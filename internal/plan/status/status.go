@@ -61,6 +61,7 @@ func OfPolicy(ds *view.DaemonSet, stored *v1alpha1.DaemonSetPolicy, report Repor
 	if ds.Rules.Denied != "" {
 		limits, reason = append(slices.Clip(limits), ds.Rules.Denied), v1alpha1.ReasonNodeActionsDenied
 	}
+	report.Message = ds.History.WithImages(report.Message, memory.TargetRevision, memory.StableRevision)
 	status := describe(stored, report, strings.Join(limits, "; "), ds.Now)
 	if len(limits) > 0 {
 		meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionLimited).Reason = string(reason)

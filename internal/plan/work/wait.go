@@ -44,5 +44,5 @@ func ForSlot(holders string) *Wait {
 	if holders == "" {
 		return &Wait{WaitForSlot, "waiting for its turn to be updated"}
 	}
-	return &Wait{WaitForSlot, "waiting for a slot, held by " + holders}
+	return &Wait{WaitForSlot, "waiting for its turn, after " + holders}
 }

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"rollcall.dev/rollcall/sandbox/internal/chart"
 	"rollcall.dev/rollcall/sandbox/internal/controlplane"
 	"rollcall.dev/rollcall/sandbox/internal/kubelet"
 	"rollcall.dev/rollcall/test/harness/simulate"
@@ -22,6 +23,9 @@ const maxZones = 26 // They are named by letter.
 type upOptions struct {
 	controlplane.Options
 	heartbeats int
+	// rollcall is the path of the binary that stands in for the chart's containers, and webhooks leads to it. Both may be unset.
+	rollcall string
+	webhooks *chart.Proxy
 }
 
 func upCommand() *cobra.Command {
@@ -34,6 +38,13 @@ func upCommand() *cobra.Command {
 			dir, err := dirFlag(cmd)
 			if err := errors.Join(err, opts.complete()); err != nil {
 				return err
+			}
+			if opts.rollcall != "" {
+				if opts.webhooks, err = chart.StartProxy(); err != nil {
+					return fmt.Errorf("starting the proxy for the webhooks: %w", err)
+				}
+				defer opts.webhooks.Close()
+				opts.EgressConfig = opts.webhooks.EgressConfig()
 			}
 			began := time.Now()
 			cmd.PrintErrln("Starting the control plane; logs are in", dir.Logs())
@@ -55,6 +66,7 @@ func upCommand() *cobra.Command {
 	cmd.Flags().StringVar(&opts.Binaries, "binaries", "", "folder with kube-apiserver, kube-scheduler and kube-controller-manager to run in place of the embedded ones")
 	cmd.Flags().StringVar(&opts.AuditPolicy, "audit-policy", "", "file with an audit policy, by which the API server writes logs/audit.log")
 	cmd.Flags().StringVar(&opts.AdmissionConfig, "admission-config", "", "file that configures the API server's admission plugins")
+	cmd.Flags().StringVar(&opts.rollcall, "rollcall", "", "rollcall's binary, to run in place of the containers of its Helm chart")
 	cmd.Flags().IntVar(&opts.heartbeats, "heartbeats", 10, "most node lease renewals a second, over all nodes")
 	return cmd
 }
@@ -69,7 +81,7 @@ func (o *upOptions) complete() (err error) {
 		return fmt.Errorf("--heartbeats must be 1 or more, not %d", o.heartbeats)
 	}
 	// The components run in another folder.
-	for _, path := range []*string{&o.Binaries, &o.AuditPolicy, &o.AdmissionConfig} {
+	for _, path := range []*string{&o.Binaries, &o.AuditPolicy, &o.AdmissionConfig, &o.rollcall} {
 		if *path != "" && err == nil {
 			*path, err = filepath.Abs(*path)
 		}
@@ -126,6 +138,9 @@ func serve(ctx context.Context, cp *controlplane.ControlPlane, dir controlplane.
 	})
 	if err != nil {
 		return err
+	}
+	if opts.rollcall != "" {
+		go (&chart.Runner{Binary: opts.rollcall, Dir: dir, Client: cp.Client, Webhooks: opts.webhooks, Group: cp.Group()}).Run(ctx)
 	}
 	ready(version.GitVersion)
 	return cp.Wait(ctx)

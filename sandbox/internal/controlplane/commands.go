@@ -79,6 +79,9 @@ func (d Dir) apiServerArgs(port int, opts Options) []string {
 	if opts.AdmissionConfig != "" {
 		args = append(args, "--admission-control-config-file="+opts.AdmissionConfig)
 	}
+	if opts.EgressConfig != "" {
+		args = append(args, "--egress-selector-config-file="+opts.EgressConfig)
+	}
 	if opts.AuditPolicy != "" {
 		args = append(args, "--audit-policy-file="+opts.AuditPolicy, "--audit-log-path="+filepath.Join(d.Logs(), "audit.log"))
 	}

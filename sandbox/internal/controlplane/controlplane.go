@@ -41,6 +41,8 @@ type Options struct {
 	AuditPolicy string `json:"auditPolicy,omitempty"`
 	// AdmissionConfig is the absolute path of the configuration of its admission plugins; empty for their defaults.
 	AdmissionConfig string `json:"admissionConfig,omitempty"`
+	// EgressConfig is the absolute path of its egress selector's configuration; empty to have it dial Services itself.
+	EgressConfig string `json:"egressConfig,omitempty"`
 	// StockOptions applies if Stock is set.
 	StockOptions StockOptions `json:"-"`
 }
@@ -215,6 +217,9 @@ func (cp *ControlPlane) Wait(ctx context.Context) error {
 		}
 	}
 }
+
+// Group returns the group of the sandbox's processes, which end with it.
+func (cp *ControlPlane) Group() *process.Group { return cp.group }
 
 // Close kills the components, which hold nothing worth saving, and removes the sandbox's files.
 func (cp *ControlPlane) Close() error { return cp.group.Close() }

@@ -49,13 +49,21 @@ func commitDate(t *testing.T, checkout, commit string) string {
 	return date.UTC().Format(time.RFC3339)
 }
 
-// useAsAUser runs the rollcall in dir as the controller and as kubectl's plugin, and returns the version that it tells.
+// useAsAUser runs the rollcall in dir for the first part of the tutorial, as the controller and as kubectl's plugin, and returns the version that it tells.
 func useAsAUser(t *testing.T, dir string) (info buildinfo.Info) {
 	harness.Must(t, os.Symlink("rollcall", filepath.Join(dir, "kubectl-rollcall")))
-	s := harness.New(t, harness.Options{})
-	t.Chdir(t.TempDir())
+	s, elsewhere := harness.New(t, harness.Options{}), t.TempDir()
+	harness.Must(t, os.CopyFS(filepath.Join(elsewhere, "examples"), os.DirFS(harness.InCheckout(t, "examples"))))
+	tutorial := harness.Steps(t, "docs/tutorial.md")
+	t.Chdir(elsewhere)
 	t.Setenv("PATH", dir+string(filepath.ListSeparator)+os.Getenv("PATH"))
 	t.Setenv(harness.EnvRollcall, filepath.Join(dir, "rollcall"))
+
+	for _, step := range tutorial {
+		if step.Heading == tutorial[0].Heading {
+			step.Follow(t, elsewhere, os.Environ())
+		}
+	}
 
 	s.Controller(t, "--mode=replace")
 	sc := s.Scope(t, 2)

@@ -1,12 +1,10 @@
 package rollout_test
 
 import (
-	"fmt"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,32 +16,37 @@ import (
 	"rollcall.dev/rollcall/test/harness"
 )
 
-// applyExample applies a file of examples/ to the agent, with only its name and namespace changed.
+func readExample(t *testing.T, file string) *unstructured.Unstructured {
+	t.Helper()
+	text, err := os.ReadFile(harness.InCheckout(t, filepath.Join("examples", file)))
+	harness.Must(t, err)
+	var object unstructured.Unstructured
+	harness.Must(t, yaml.UnmarshalStrict(text, &object))
+	return &object
+}
+
+// applyExample applies a policy of examples/ to the agent, with only its name and namespace changed.
 func (r *rig) applyExample(file string) {
 	r.t.Helper()
-	text, err := os.ReadFile(harness.InCheckout(r.t, filepath.Join("examples", file)))
-	harness.Must(r.t, err)
-	var object unstructured.Unstructured
-	harness.Must(r.t, yaml.UnmarshalStrict(text, &object))
+	object := readExample(r.t, file)
 	object.SetName(agent)
 	object.SetNamespace(r.Namespace)
-	_, err = r.Policies().Create(r.t.Context(), &object, metav1.CreateOptions{FieldValidation: metav1.FieldValidationStrict})
+	_, err := r.Policies().Create(r.t.Context(), object, metav1.CreateOptions{FieldValidation: metav1.FieldValidationStrict})
 	harness.Must(r.t, err)
 	r.await(v1alpha1.ReasonUpToDate)
 }
 
 func TestExamples(t *testing.T) {
 	needCRD(t)
-	calm := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		fmt.Fprint(w, `{"status": "success", "data": {"resultType": "scalar", "result": [0, "0"]}}`)
-	}))
-	t.Cleanup(calm.Close)
-	replace.startController(t, sandbox, "--prometheus-url="+calm.URL)
+	replace.startController(t, sandbox, mayActOnNodes)
 
-	stories := map[string]func(*rig){"cni.yaml": rollCNI, "log-agent.yaml": rollLogAgent, "gpu-driver.yaml": rollGPUDriver}
+	stories := map[string]func(*rig){
+		"cni.yaml": rollCNI, "log-agent.yaml": rollAfterCanary, "gpu-driver.yaml": rollGPUDriver,
+		"gitops.yaml": rollAfterCanary, "urgent-fix.yaml": rollAfterCanary, "pull-request.yaml": checkPullRequest,
+	}
 	files, err := filepath.Glob(harness.InCheckout(t, "examples/*.yaml"))
-	if err != nil || len(files) != len(stories) {
-		t.Fatalf("the examples are %v (%v), and %d have a test", files, err, len(stories))
+	if err != nil || len(files) != len(stories)+1 {
+		t.Fatalf("the examples are %v (%v), and %d have a test", files, err, len(stories)+1)
 	}
 	for file, roll := range stories {
 		t.Run(file, func(t *testing.T) {
@@ -55,59 +58,88 @@ func TestExamples(t *testing.T) {
 			r.awaitStable("v2")
 		})
 	}
+	t.Run("managed-add-ons.yaml", func(t *testing.T) {
+		t.Parallel()
+		coverAddOns(newRig(t, sandbox, replace, 3))
+	})
 }
 
-// skipSoaks takes the soaks and the gates' delays out of the policy, and leaves the rest.
+// skipSoaks takes the soaks out of the policy, and leaves the rest.
 func (r *rig) skipSoaks() {
 	r.t.Helper()
 	spec := r.GetPolicy(agent).Spec
 	for i := range spec.Rollout.Waves {
 		spec.Rollout.Waves[i].Soak = "0s"
 	}
-	if gates := spec.Rollout.Gates; gates != nil {
-		for i := range gates.Prometheus {
-			gates.Prometheus[i].InitialDelay = "0s"
-		}
-	}
 	text, err := yaml.Marshal(spec)
 	harness.Must(r.t, err)
 	r.patchPolicy(string(text))
 }
 
-func rollCNI(r *rig) {
-	r.release("v2", func(template *corev1.PodTemplateSpec) { template.Labels[versionLabel] = "2" })
-	r.await(v1alpha1.ReasonAwaitingWorkload, "cni-operator does not exist")
-	_, err := r.Sandbox.Client.AppsV1().Deployments(r.Namespace).Create(r.t.Context(), r.deployment("cni-operator", "v2", "2"), metav1.CreateOptions{})
-	harness.Must(r.t, err)
-	r.await(v1alpha1.ReasonSoaking, "wave canary")
-	r.skipSoaks()
-	r.await(v1alpha1.ReasonAwaitingApproval, "wave early")
-	// The canary is wherever the scheduler has put the operator.
-	harness.Equal(r.t, "the nodes reached", len(r.reached("v2")), 4)
-	r.steer("promote")
-}
-
-func rollLogAgent(r *rig) {
+func rollAfterCanary(r *rig) {
 	r.release("v2")
 	r.await(v1alpha1.ReasonSoaking, "wave canary")
 	r.wantReached("v2", r.Nodes[0])
 	r.skipSoaks()
 }
 
-func rollGPUDriver(r *rig) {
-	n := r.Nodes
-	for i, node := range n {
-		r.LabelNode(node, corev1.LabelInstanceTypeStable, []string{"small", "large"}[i%2])
-	}
-	// The test may run at any hour.
-	r.patchPolicy(`rollout: {windows: null}`)
-	r.release("v2")
-	r.await(v1alpha1.ReasonAwaitingDrain)
-	r.Kubectl("drain", n[2], "--ignore-daemonsets")
-	r.await(v1alpha1.ReasonSoaking, "wave canary", n[2])
-	r.skipSoaks()
-	r.await(v1alpha1.ReasonAwaitingApproval, "wave canary", n[2])
+func rollCNI(r *rig) {
+	rollAfterCanary(r)
+	r.await(v1alpha1.ReasonAwaitingApproval, "wave early")
+	harness.Equal(r.t, "the nodes reached", len(r.reached("v2")), 4)
 	r.steer("promote")
-	r.await(v1alpha1.ReasonAwaitingDrain, n[1], n[3])
-	r.Kubectl(slices.Concat([]string{"drain", "--ignore-daemonsets"}, n)...)
+}
+
+func rollGPUDriver(r *rig) {
+	node := r.Nodes[0]
+	r.Kubectl("patch", "node", node, "--subresource=status", "--patch", `{"status": {"capacity": {"nvidia.com/gpu": "1"}, "allocatable": {"nvidia.com/gpu": "1"}}}`)
+	job, web := r.Workload("job", node, "resources: {limits: {nvidia.com/gpu: 1}}"), r.Workload("web", node, "")
+	r.release("v2")
+	r.await(v1alpha1.ReasonSoaking, "wave canary")
+	r.skipSoaks()
+	r.await(v1alpha1.ReasonAwaitingApproval, "wave canary")
+	r.steer("promote")
+	r.awaitStable("v2")
+	r.WaitCordons("")
+	r.wantPod("job", job, false)
+	r.wantPod("web", web, true)
+}
+
+// checkPullRequest has plan refuse a change that drops one node, and pass one that drops none.
+func checkPullRequest(r *rig) {
+	plan := func(code int, edit func(*corev1.PodSpec), words ...string) {
+		r.t.Helper()
+		ds := r.DaemonSet(agent, "agent:v2")
+		edit(&ds.Spec.Template.Spec)
+		text, err := yaml.Marshal(ds)
+		harness.Must(r.t, err)
+		result := r.Sandbox.Rollcall(r.t, "plan", "-f", harness.TempFile(r.t, "agent.yaml", string(text)), "-o", "markdown")
+		if result.ExitCode != code || harness.Contains(result.Stdout, words...) != nil {
+			r.t.Errorf("exit code %d, want %d and %q:\n%s%s", result.ExitCode, code, words, result.Stdout, result.Stderr)
+		}
+	}
+	for _, node := range r.Nodes[1:] {
+		r.LabelNode(node, "pool", "main")
+	}
+	plan(1, func(pod *corev1.PodSpec) { pod.NodeSelector["pool"] = "main" }, "RemovalsHeld")
+	plan(0, func(*corev1.PodSpec) {}, "agent:v2")
+	rollAfterCanary(r)
+}
+
+// coverAddOns has the cluster policy select the rig's namespace in place of kube-system.
+func coverAddOns(r *rig) {
+	spec, err := yaml.Marshal(readExample(r.t, "managed-add-ons.yaml").Object["spec"])
+	harness.Must(r.t, err)
+	r.install()
+	r.Sandbox.ApplyClusterPolicy(r.t, "add-ons", strings.ReplaceAll(string(spec), metav1.NamespaceSystem, r.Namespace))
+	inherited := "daemonsetpolicy/" + agent + ".inherited"
+	await := func(condition string) {
+		r.Kubectl("wait", inherited, "--for="+condition, "--timeout="+harness.Timeout.String())
+	}
+	await("create")
+	await("condition=Ready")
+	r.release("v2-crash")
+	await("jsonpath={.status.phase}=RolledBack")
+	r.awaitPods("v1", r.Nodes...)
+	harness.Equal(r.t, "the nodes reached", slices.Compact(r.observer.History().Deletions().Nodes()), r.Nodes[:1])
 }

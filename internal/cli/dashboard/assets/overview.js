@@ -5,6 +5,9 @@ import { h } from "./dom.js";
 import { advice, badge, count, differences, facts, meter, moment, nodeLink, notice, number, prose, swatch } from "./parts.js";
 import { addressWith, currentRoute } from "./route.js";
 
+// titled is a revision's hash, with its image if that is known.
+const titled = (ds, hash) => h("code", ds.imageOf?.[hash] ? `${hash} (${ds.imageOf[hash]})` : hash);
+
 export function summaryView(ds) {
   const others = (ds.states ?? []).reduce((sum, { nodes }) => sum + nodes, 0) - ds.desired;
   const share = (label, n, mark, note) => h("div.figure.card",
@@ -60,10 +63,10 @@ export function legendView(ds, grid) {
     h("div.key", { role: "group", "aria-label": "States" }, h("span.soft", "State"), (ds.states ?? []).map(({ state, nodes }) =>
       entry(`state:${state}`, swatch(state, ...grid.lookOf(state)), state, nodes))),
     !blind && h("div.key", { role: "group", "aria-label": "Revisions" }, h("span.soft", "Revision"),
-      entry("is:updated", swatch("", failed ? "failing" : "updated", "template"), [h("code", ds.revision), failed ? " failed template" : " template"], grid.updated),
+      entry("is:updated", swatch("", failed ? "failing" : "updated", "template"), [titled(ds, ds.revision), failed ? " failed template" : " template"], grid.updated),
       (ds.oldRevisions ?? []).map(({ revision, nodes }) =>
         entry(`revision:${revision}`, swatch("", "outdated", revision === formerRevision(ds) ? "former" : "older"),
-          [h("code", revision), revision === ds.policy?.stableRevision ? " stable" : " outdated"], nodes))),
+          [titled(ds, revision), revision === ds.policy?.stableRevision ? " stable" : " outdated"], nodes))),
   ];
 }
 
@@ -80,7 +83,7 @@ export const faultsView = (ds) => [
 export const revisionsView = (ds) => [
   h("div.heading", h("h2", "What the template changes")),
   ds.oldRevisions.map((old, i) => h("details", { "data-key": old.revision, open: i === 0 && "open" },
-    h("summary", "From revision ", h("code", old.revision), `, on ${count(old.nodes, "node")}`), differences(old))),
+    h("summary", "From revision ", titled(ds, old.revision), `, on ${count(old.nodes, "node")}`), differences(old))),
 ];
 
 export function rolloutView(ds, now) {
@@ -100,9 +103,9 @@ export function rolloutView(ds, now) {
     h("div.heading", h("h2", "Gates"), h("span.soft.end", `on failure: ${policy.rollsBack ? "roll back" : "halt"}`)),
     h("ul.gates", ds.gates.map((gate) => h("li", h("code", gate.rule), gate.failed && badge("bad", "Failed"), gate.unknown && badge("warn", "No answer")))),
     policy.stableRevision !== policy.targetRevision &&
-      facts(["Stable", policy.stableRevision && h("code", policy.stableRevision)], ["Target", h("code", policy.targetRevision)]),
+      facts(["Stable", policy.stableRevision && titled(ds, policy.stableRevision)], ["Target", titled(ds, policy.targetRevision)]),
     policy.wayBack && [
-      facts(["Previous", h("code", policy.previousRevision)], ["On probation until", policy.probationEnd && moment(policy.probationEnd)]),
+      facts(["Previous", titled(ds, policy.previousRevision)], ["On probation until", policy.probationEnd && moment(policy.probationEnd)]),
       command(policy.wayBack),
     ],
   ];
