@@ -12,6 +12,7 @@ import (
 
 	"github.com/agnivade/levenshtein"
 	"go.yaml.in/yaml/v3"
+	"golang.org/x/net/http/httpguts"
 
 	"rollcall.dev/rollcall/internal/files/manifest"
 )
@@ -29,6 +30,10 @@ var (
 	}
 	// sentAsHeader are the keys whose values a line break would make unusable.
 	sentAsHeader = []string{"credentials", "bearer_token", "values", "secrets"}
+	// readAsHeader are the keys that name a file with such a value.
+	readAsHeader = []string{"credentials_file", "bearer_token_file", "files"}
+	// headerMaps are the keys under which each key names a header.
+	headerMaps = []string{"http_headers", "proxy_connect_header"}
 	// plainKey matches what can be shown as a key. Other text in that place may be a value that lacks its space or its key.
 	plainKey = regexp.MustCompile(`^[A-Za-z_-]{1,40}$`)
 )
@@ -92,6 +97,10 @@ func (c checker) mapping(node *yaml.Node, t reflect.Type, key string) *manifest.
 			fault = refuse(name.Line, name.Value+" needs a secret manager, and rollcall has none", "use "+strings.TrimSuffix(name.Value, "_ref")+"_file")
 		case fields[name.Value] != nil:
 			fault = c.check(value, fields[name.Value], name.Value)
+		case slices.Contains(headerMaps, key) && !httpguts.ValidHeaderFieldName(name.Value):
+			fault = refuse(name.Line, "an entry of "+key+" has a name that no header can have", "use letters, digits and dashes")
+		case key == "http_headers" && strings.EqualFold(name.Value, "Host"):
+			fault = refuse(name.Line, "the header Host cannot be set", "put that name in url")
 		case rest != nil:
 			fault = c.check(value, rest, "an entry of "+key)
 		default:
@@ -132,8 +141,16 @@ func (c checker) scalar(node *yaml.Node, t reflect.Type, key string) *manifest.E
 	case slices.Contains(sentAsHeader, key) && strings.ContainsFunc(node.Value, unicode.IsControl):
 		return refuse(node.Line, key+" has a line break or a control character, which no header can carry", "write it on one line")
 	case (key == "files" || strings.HasSuffix(key, "_file")) && node.Value != "":
-		if _, err := read(folder(c.dir).path(node.Value)); err != nil {
+		content, err := folder(c.dir).value(key, "", node.Value)
+		if err != nil {
 			return refuse(node.Line, key+": "+err.Error(), "a relative path starts from this file's folder")
+		}
+		if slices.Contains(readAsHeader, key) && strings.ContainsFunc(content, unicode.IsControl) {
+			return refuse(node.Line, key+": the file has a line break or a control character, which no header can carry", "put only the value in it, on one line")
+		}
+	case key == "token_url":
+		if _, ok := parseAddress(node.Value); !ok {
+			return refuse(node.Line, key+" is not an http or https address", "write it like https://example.com/token")
 		}
 	}
 	return nil

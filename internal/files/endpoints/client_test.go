@@ -63,6 +63,13 @@ func TestCredentialsAreSentAsConfigured(t *testing.T) {
 	harness.Equal(t, "a rotated token", ask(), "Bearer second[]")
 }
 
+func TestAFileOfCredentialsFromWindows(t *testing.T) {
+	server := serve(t, echoCredentials)
+	for encoding, content := range map[string]string{"UTF-8": "\ufeffab\r\n", "UTF-16": "\xff\xfea\x00b\x00\r\x00\n\x00"} {
+		harness.Equal(t, encoding, asker(t, server.URL, "bearer_token_file: "+harness.TempFile(t, "token", content))(), "Bearer ab[]")
+	}
+}
+
 func TestCredentialsDoNotFollowARedirectToAnotherServer(t *testing.T) {
 	first := serve(t, http.RedirectHandler(serve(t, echoCredentials).URL, http.StatusFound).ServeHTTP)
 	harness.Equal(t, "what the second server got", asker(t, first.URL, "bearer_token: t, http_headers: {X-Tenant: {secrets: [a]}}")(), "[]")

@@ -14,6 +14,8 @@ import (
 	"regexp"
 
 	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"rollcall.dev/rollcall/internal/analysis/notice"
 	"rollcall.dev/rollcall/internal/files/manifest"
@@ -75,12 +77,12 @@ func Load(path string) (File, error) {
 	return file, nil
 }
 
-// read leaves the path out of its error.
+// read returns a text file in UTF-8. It leaves the path out of its error.
 func read(path string) (data []byte, err error) {
 	f, err := os.Open(path)
 	if err == nil {
 		defer f.Close()
-		data, err = io.ReadAll(io.LimitReader(f, maxSize+1))
+		data, err = io.ReadAll(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(transform.Nop)), maxSize+1))
 	}
 	if inPath, ok := errors.AsType[*fs.PathError](err); ok {
 		return nil, fmt.Errorf("the file cannot be read: %w", inPath.Err)

@@ -99,6 +99,10 @@ func TestABadFileIsRefusedWithItsLineAndNoValue(t *testing.T) {
 		server + "tls_config: {min_version: hush}":                          "4: min_version must be a version",
 		server + "tls_config: {ca: hush}":                                   "4: httpConfig cannot be used",
 		server + "http_headers: {X-Scope-OrgID: hush}":                      "4: an entry of http_headers must have keys and values; its keys are files, secrets, values",
+		server + "http_headers: {X hush: {values: [a]}}":                    "4: an entry of http_headers has a name that no header can have",
+		server + "http_headers: {host: {values: [hush]}}":                   "4: the header Host cannot be set",
+		server + "bearer_token_file: e.yaml":                                "4: bearer_token_file: the file has a line break",
+		server + "oauth2: {client_id: a, token_url: hush}":                  "4: token_url is not an http or https address",
 		server + "sigv4: {secret_key: hush}":                                "4: sigv4 is not supported",
 		server + "{bearer_token: hush, basic_auth: {}}":                     "4: in httpConfig, at most one of",
 	} {
