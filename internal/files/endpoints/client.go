@@ -83,20 +83,20 @@ func (f folder) transport(r route) (*http.Transport, error) {
 	return transport, err
 }
 
-// credentials adds an endpoint's headers to the requests for its host, and to none that a redirect sends elsewhere.
+// credentials adds an endpoint's headers to the requests for its host, and to none that a redirect sends elsewhere or out of TLS.
 type credentials struct {
 	folder
 
-	host   string
-	config httpConfig
-	tokens oauth2.TokenSource
-	next   http.RoundTripper
+	address *url.URL
+	config  httpConfig
+	tokens  oauth2.TokenSource
+	next    http.RoundTripper
 }
 
 func (c *credentials) RoundTrip(request *http.Request) (*http.Response, error) {
 	request = request.Clone(request.Context())
 	request.Header.Set("User-Agent", "rollcall")
-	if request.URL.Host != c.host {
+	if request.URL.Host != c.address.Host || (c.address.Scheme == "https" && request.URL.Scheme != "https") {
 		return c.next.RoundTrip(request)
 	}
 	if err := c.addHeaders(request); err != nil {
@@ -166,7 +166,7 @@ func (f folder) connect(address *url.URL, config httpConfig, mayRedirect bool) (
 		return nil, err
 	}
 	transport.ForceAttemptHTTP2 = ptr.Deref(config.EnableHTTP2, true)
-	sender := &credentials{folder: f, host: address.Host, config: config, next: transport}
+	sender := &credentials{folder: f, address: address, config: config, next: transport}
 	if config.OAuth2 != nil {
 		toIssuer, err := f.transport(config.OAuth2.Route)
 		if err != nil {

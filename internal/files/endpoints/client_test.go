@@ -12,6 +12,7 @@ import (
 
 	"k8s.io/client-go/util/cert"
 
+	"rollcall.dev/rollcall/internal/files/endpoints"
 	"rollcall.dev/rollcall/test/harness"
 )
 
@@ -31,16 +32,19 @@ func asker(t *testing.T, address, settings string) func() string {
 	t.Helper()
 	file, err := load(t, "prometheus: {url: '"+address+"', httpConfig: {"+settings+"}}")
 	harness.Must(t, err)
-	return func() string {
-		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, address, nil)
-		harness.Must(t, err)
-		response, err := file.Prometheus.Client.Do(request)
-		harness.Must(t, err)
-		defer response.Body.Close()
-		body, err := io.ReadAll(response.Body)
-		harness.Must(t, err)
-		return string(body)
-	}
+	return func() string { return get(t, file.Prometheus, address) }
+}
+
+func get(t *testing.T, endpoint *endpoints.Endpoint, address string) string {
+	t.Helper()
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, address, nil)
+	harness.Must(t, err)
+	response, err := endpoint.Client.Do(request)
+	harness.Must(t, err)
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	harness.Must(t, err)
+	return string(body)
 }
 
 func TestCredentialsAreSentAsConfigured(t *testing.T) {
@@ -73,6 +77,13 @@ func TestAFileOfCredentialsFromWindows(t *testing.T) {
 func TestCredentialsDoNotFollowARedirectToAnotherServer(t *testing.T) {
 	first := serve(t, http.RedirectHandler(serve(t, echoCredentials).URL, http.StatusFound).ServeHTTP)
 	harness.Equal(t, "what the second server got", asker(t, first.URL, "bearer_token: t, http_headers: {X-Tenant: {secrets: [a]}}")(), "[]")
+}
+
+func TestCredentialsDoNotLeaveTLS(t *testing.T) {
+	plain := serve(t, echoCredentials)
+	file, err := load(t, "prometheus: {url: 'https://"+plain.Listener.Addr().String()+"', httpConfig: {bearer_token: t}}")
+	harness.Must(t, err)
+	harness.Equal(t, "what a request without TLS has", get(t, file.Prometheus, plain.URL), "[]")
 }
 
 func TestAProxyIsUsed(t *testing.T) {

@@ -156,6 +156,17 @@ func TestAProxyThatTakesOnlyReads(t *testing.T) {
 	expect(t, p.Evaluate(t.Context(), gateFor(samples("2")), nil), check.Pass, "")
 }
 
+func TestTheQueryOutlastsARedirect(t *testing.T) {
+	p, _ := mock(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/moved" {
+			http.Redirect(w, r, "/moved?"+r.URL.RawQuery, http.StatusMovedPermanently)
+			return
+		}
+		echo(w, r)
+	})
+	expect(t, p.Evaluate(t.Context(), gateFor(samples("2")), nil), check.Pass, "")
+}
+
 func TestCredentialsAndHeadersAreSentAndNeverShown(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		user, password, _ := r.BasicAuth()

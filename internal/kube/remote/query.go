@@ -48,8 +48,8 @@ type queryResponse struct {
 
 func instantQuery(ctx context.Context, endpoint *endpoints.Endpoint, query string) (v vector, err error) {
 	a, err := send(ctx, endpoint, http.MethodPost, query)
-	if slices.Contains([]int{http.StatusForbidden, http.StatusMethodNotAllowed, http.StatusNotImplemented}, a.status) {
-		// Some proxies let only reads through.
+	if a.method == http.MethodGet || slices.Contains([]int{http.StatusForbidden, http.StatusMethodNotAllowed, http.StatusNotImplemented}, a.status) {
+		// Most redirects drop the body, and some proxies let only reads through.
 		a, err = send(ctx, endpoint, http.MethodGet, query)
 	}
 	if err != nil {

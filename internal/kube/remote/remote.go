@@ -41,6 +41,8 @@ func (e Endpoints) Known() *policy.Endpoints {
 // answer is a response, as far as it could be read.
 type answer struct {
 	status int
+	// method is that of the last request, which a redirect may have changed.
+	method string
 	header http.Header
 	body   []byte
 	// secrets are the endpoint's address and what was sent to it as credentials, which its words may repeat.
@@ -60,7 +62,7 @@ func exchange(endpoint *endpoints.Endpoint, request *http.Request, limit int) (a
 		return answer{}, describe(err)
 	}
 	defer response.Body.Close()
-	a := answer{status: response.StatusCode, header: response.Header, secrets: secretsOf(endpoint, response.Request)}
+	a := answer{status: response.StatusCode, method: response.Request.Method, header: response.Header, secrets: secretsOf(endpoint, response.Request)}
 	if a.body, err = io.ReadAll(io.LimitReader(response.Body, int64(limit)+1)); err != nil {
 		return a, describe(err)
 	}
