@@ -19,8 +19,12 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// tokenTimeout bounds a request for an OAuth2 token, which no one gate's request owns.
-const tokenTimeout = 10 * time.Second
+// TokenError is why an OAuth2 server gave no token, so that the endpoint itself was not asked.
+type TokenError struct{ Err error }
+
+func (e *TokenError) Error() string { return "no OAuth2 token: " + e.Err.Error() }
+
+func (e *TokenError) Unwrap() error { return e.Err }
 
 // folder is what the paths in the file are relative to.
 type folder string
@@ -89,7 +93,7 @@ type credentials struct {
 
 	address *url.URL
 	config  httpConfig
-	tokens  oauth2.TokenSource
+	tokens  *clientCredentials
 	next    http.RoundTripper
 }
 
@@ -103,9 +107,9 @@ func (c *credentials) RoundTrip(request *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	if c.tokens != nil {
-		token, err := c.tokens.Token()
+		token, err := c.tokens.get(request.Context())
 		if err != nil {
-			return nil, err
+			return nil, &TokenError{err}
 		}
 		token.SetAuthHeader(request)
 	}
@@ -137,15 +141,31 @@ func (c *credentials) addHeaders(request *http.Request) error {
 	return cmp.Or(errs...)
 }
 
-// clientCredentials asks an OAuth2 server for a new token.
+// clientCredentials gets tokens from an OAuth2 server.
 type clientCredentials struct {
 	folder
 
 	config *oauth2Config
 	client *http.Client
+	// last holds the latest token, or nil. It is empty while a request is getting the next.
+	last chan *oauth2.Token
 }
 
-func (c clientCredentials) Token() (*oauth2.Token, error) {
+// get returns a valid token. Unlike an oauth2.TokenSource, it waits for others who ask no longer than the context allows.
+func (c *clientCredentials) get(ctx context.Context) (token *oauth2.Token, err error) {
+	select {
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case token = <-c.last:
+	}
+	if !token.Valid() {
+		token, err = c.ask(ctx)
+	}
+	c.last <- token
+	return token, err
+}
+
+func (c *clientCredentials) ask(ctx context.Context) (*oauth2.Token, error) {
 	secret, err := c.value("client_secret", c.config.ClientSecret, c.config.ClientSecretFile)
 	if err != nil {
 		return nil, err
@@ -154,9 +174,7 @@ func (c clientCredentials) Token() (*oauth2.Token, error) {
 	for key, value := range c.config.EndpointParams {
 		grant.EndpointParams.Set(key, value)
 	}
-	ctx, cancel := context.WithTimeout(context.WithValue(context.Background(), oauth2.HTTPClient, c.client), tokenTimeout)
-	defer cancel()
-	return grant.Token(ctx)
+	return grant.Token(context.WithValue(ctx, oauth2.HTTPClient, c.client))
 }
 
 // connect makes the client for an address. Its error names a setting, and quotes no value.
@@ -172,7 +190,8 @@ func (f folder) connect(address *url.URL, config httpConfig, mayRedirect bool) (
 		if err != nil {
 			return nil, err
 		}
-		sender.tokens = oauth2.ReuseTokenSource(nil, clientCredentials{f, config.OAuth2, &http.Client{Transport: toIssuer}})
+		sender.tokens = &clientCredentials{f, config.OAuth2, &http.Client{Transport: toIssuer}, make(chan *oauth2.Token, 1)}
+		sender.tokens.last <- nil
 	}
 	client := &http.Client{Transport: sender}
 	if !mayRedirect || !ptr.Deref(config.FollowRedirects, true) {

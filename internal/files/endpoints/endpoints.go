@@ -24,6 +24,9 @@ import (
 // maxSize is that of a Secret.
 const maxSize = 1 << 20
 
+// ErrUnreadable means that the file, or one that it names, cannot be read.
+var ErrUnreadable = errors.New("the file cannot be read")
+
 // File is the endpoints that the operator has given. Its zero value has none.
 type File struct {
 	// Prometheus is nil when there is none.
@@ -85,7 +88,7 @@ func read(path string) (data []byte, err error) {
 		data, err = io.ReadAll(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(transform.Nop)), maxSize+1))
 	}
 	if inPath, ok := errors.AsType[*fs.PathError](err); ok {
-		return nil, fmt.Errorf("the file cannot be read: %w", inPath.Err)
+		return nil, fmt.Errorf("%w: %w", ErrUnreadable, inPath.Err)
 	}
 	if len(data) > maxSize {
 		return nil, errors.New("the file is larger than 1 MiB")

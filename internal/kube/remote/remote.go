@@ -9,7 +9,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"io"
-	"io/fs"
 	"maps"
 	"net"
 	"net/http"
@@ -80,15 +79,18 @@ func is[E error](err error) bool {
 func describe(err error) failure {
 	const unreachable = "cannot be reached: "
 	timeout, isNet := errors.AsType[net.Error](err)
+	noToken, ofIssuer := errors.AsType[*endpoints.TokenError](err)
 	switch {
+	case errors.Is(err, endpoints.ErrUnreadable):
+		return "was not asked, as a file that its httpConfig names cannot be read"
+	case ofIssuer:
+		return "was not asked, as the OAuth2 server " + describe(noToken.Err)
 	case is[*net.DNSError](err):
 		return unreachable + "its name cannot be resolved"
 	case errors.Is(err, context.DeadlineExceeded) || (isNet && timeout.Timeout()):
 		return "did not answer in time"
-	case is[*fs.PathError](err):
-		return "was not asked, as a file that its httpConfig names cannot be read"
 	case is[*oauth2.RetrieveError](err):
-		return "was not asked, as the OAuth2 server gave no token"
+		return "gave no token"
 	case is[x509.UnknownAuthorityError](err):
 		return unreachable + "its certificate is from an unknown authority; set tls_config.ca_file"
 	case is[x509.HostnameError](err):

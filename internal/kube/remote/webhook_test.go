@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -49,6 +50,44 @@ func post(ctx context.Context, t *testing.T, address string) check.Result {
 		}
 	}
 	return result
+}
+
+func TestTroubleWithCredentialsIsNotBlamedOnTheEndpoint(t *testing.T) {
+	issuer := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.FormValue("scope") == "hang" {
+			<-r.Context().Done()
+		}
+		w.WriteHeader(http.StatusUnauthorized)
+	}))
+	defer issuer.Close()
+	token := filepath.Join(t.TempDir(), "token")
+	if err := os.WriteFile(token, []byte("a"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	e := load(t, `gates:
+- {name: refused, url: %[1]s, httpConfig: {oauth2: {client_id: a, token_url: %[1]s}}}
+- {name: hung, url: %[1]s, httpConfig: {oauth2: {client_id: a, token_url: %[1]s, scopes: [hang]}}}
+- {name: lost, url: %[1]s, httpConfig: {bearer_token_file: %[2]s}}`, issuer.URL, token)
+	if err := os.Remove(token); err != nil {
+		t.Fatal(err)
+	}
+	ask := func(ctx context.Context, endpoint, want string) {
+		expect(t, e.Post(ctx, &cluster.DaemonSet{}, check.Request{Endpoint: endpoint, Revision: &revision.Revision{}}), check.Unknown, "was not asked, as "+want)
+	}
+	ask(t.Context(), "refused", "the OAuth2 server gave no token")
+	ask(t.Context(), "lost", "a file that its httpConfig names cannot be read")
+
+	// No request waits past its own time for another's token.
+	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+	defer cancel()
+	var all sync.WaitGroup
+	start := time.Now()
+	for range 3 {
+		all.Go(func() { ask(ctx, "hung", "the OAuth2 server did not answer in time") })
+	}
+	if all.Wait(); time.Since(start) >= webhookTimeout {
+		t.Errorf("the requests took %s", time.Since(start))
+	}
 }
 
 func TestWebhookAnswers(t *testing.T) {
