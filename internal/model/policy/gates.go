@@ -30,6 +30,9 @@ func (r *Rules) compilePrometheus(specs []v1alpha1.PrometheusGate) (gates []Prom
 	for i, spec := range specs {
 		field := fmt.Sprintf("spec.rollout.gates.prometheus[%d].initialDelay", i)
 		gate := PrometheusGate{PrometheusGate: spec, Delay: r.duration(field, spec.InitialDelay), Compares: promql.Uses(spec.Query, promql.OtherNodes)}
+		if err := promql.CheckVariables(spec.Query); err != nil {
+			r.Reject(fmt.Sprintf("spec.rollout.gates.prometheus[%d].query", i), err)
+		}
 		if spec.InitialDelay == "" {
 			var err error
 			if gate.Delay, err = promql.Parse(spec.Query).Reach(); err != nil {

@@ -35,6 +35,7 @@ func TestCompileNamesTheFieldAtFault(t *testing.T) {
 	for _, c := range []struct{ rollout, want string }{
 		{`minInterval: 1d`, `minInterval: "1d" is not a duration`},
 		{`gates: {progressDeadline: -1s}`, `gates.progressDeadline: "-1s" is not a duration`},
+		{`gates: {prometheus: [{name: a, query: 'x{node="$nodes"}', max: "1"}]}`, `gates.prometheus[0].query: $nodes is a regular expression`},
 		{`waves: [{soak: 9999999h}]`, `waves[0].soak: "9999999h" is not a duration`},
 		{`waves: [{name: wave-2}, {}]`, `waves[1].name: an earlier wave is named "wave-2"`},
 		{`waves: [{selector: {matchLabels: {"a b": c}}}]`, `waves[0].selector: `},

@@ -119,3 +119,23 @@ func TestOtherNodes(t *testing.T) {
 		t.Error("only a variable outside comments is in use")
 	}
 }
+
+func TestAMatcherThatCanSelectNoNodeIsRefused(t *testing.T) {
+	for query, want := range map[string]string{
+		`x{node=~"$nodes", instance=~"$nodes:9100", peer!~"$otherNodes_a"}`:      "",
+		`x{path=~"^a$|b$", price=~"\\$usd|[$]eur", user="$root"} # {a="$nodes"}`: "",
+		`label_replace(x, "a", "$name", "b", "(?P<name>.*)")`:                    "",
+		`max(rate(x{node="$nodes"}[2m])) or vector(0)`:                           "$nodes is a regular expression; match it with =~ in place of =",
+		`x{node!="$otherNodes"}`:                                                 "$otherNodes is a regular expression; match it with !~ in place of !=",
+		`x{node=~"$node"}`:                                                       "$node is no variable; use $nodes or $otherNodes",
+		`1 + (x{node=~"${nodes}:9100"})`:                                         "${nodes} is no variable; use $nodes or $otherNodes",
+	} {
+		got := ""
+		if err := promql.CheckVariables(query); err != nil {
+			got = err.Error()
+		}
+		if got != want {
+			t.Errorf("%s: got %q, want %q", query, got, want)
+		}
+	}
+}
