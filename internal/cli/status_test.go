@@ -60,6 +60,10 @@ func TestStatusJudgesPhaseAndBlame(t *testing.T) {
 		"the fourth node fails":    {func(s *scene) { tried(s, 4, 4) }, explain.Stalled, explain.BadNode, 1},
 		"old pods fail as well":    {func(s *scene) { tried(s, 1, 1, 2, 3, 4, 5) }, "Progressing", explain.Unclear, 1},
 		"a fix is about to arrive": {func(s *scene) { tried(s, 0, 1) }, "Progressing", explain.BadNode, 1},
+		"a pod fails after its ConfigMap has changed": {func(s *scene) {
+			s.crash(1)
+			s.policy("{rollout: {}}", "{phase: Stable, changedConfigMaps: [settings]}")
+		}, explain.Degraded, explain.Unclear, 1},
 		"the first node fails other daemons too": {func(s *scene) {
 			tried(s, 1, 1)
 			s.neighbour(1)

@@ -161,6 +161,9 @@ func (b *builder) byRevision(e evidence) *Diagnosis {
 		return verdict(Unclear, "the pod fails on all %d nodes, and no other revision runs; look at what they share: the template, its configuration or a service", bad)
 	case outweighs(bad, good) && (oldGood > 0 || justReleased):
 		return verdict(BadRelease, "the new revision fails on %d of the %d nodes that have tried it", bad, bad+good)
+	case p != nil && len(p.changedConfigMaps) > 0 && p.TargetRevision == p.StableRevision:
+		return verdict(Unclear, "the pod fails on %s and works on %d, which may still have the earlier content of ConfigMap %s; look at that change first",
+			nodes(bad), good, text.Names(p.changedConfigMaps, briefNames))
 	case outweighs(good, bad):
 		return verdict(BadNode, "the revision that fails on %s is available on %d", nodes(bad), good)
 	default:

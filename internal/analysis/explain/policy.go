@@ -65,6 +65,8 @@ type Policy struct {
 	lag      string
 	stalled  bool
 	progress *v1alpha1.Progress
+	// changedConfigMaps differ from what the stable revision has worked with.
+	changedConfigMaps []string
 }
 
 // Gate is one of Policy.Gates. The status tells only of a gate that failed or gives no answer, never of one that holds.
@@ -111,7 +113,7 @@ func describePolicy(in *snapshot.Inputs) *Policy {
 		return p
 	}
 	p.RollsBack = rules.RollsBack(&v1alpha1.Failure{})
-	p.PreviousRevision = policy.Previous(&status.Memory)
+	p.PreviousRevision, p.changedConfigMaps = policy.Previous(&status.Memory), status.ChangedConfigMaps
 	if start := status.ProbationStart; start != nil {
 		p.ProbationEnd = start.Add(rules.Rollout.Probation).UTC()
 	}
