@@ -90,7 +90,7 @@ func (n *Node) awaitsNode() bool {
 // goingWell are the reasons of a rollout that has no doubt about its target. Too many nodes are down whenever many join at once.
 var goingWell = []v1alpha1.Reason{
 	v1alpha1.ReasonUpdating, v1alpha1.ReasonSoaking, v1alpha1.ReasonAwaitingLock, v1alpha1.ReasonAwaitingApproval, v1alpha1.ReasonAwaitingDrain,
-	v1alpha1.ReasonOutsideWindow, v1alpha1.ReasonEmptyWave, v1alpha1.ReasonTooManyDown,
+	v1alpha1.ReasonOutsideWindow, v1alpha1.ReasonEmptyWave, v1alpha1.ReasonTooManyDown, v1alpha1.ReasonPrePulling,
 }
 
 // AdmitJoiners amends the memory of a decision that has left the rollout where the reason says. It records the nodes that have joined
