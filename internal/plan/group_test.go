@@ -174,6 +174,11 @@ func (g *group) must(t *testing.T, lines ...string) {
 // that many times 10 s longer to start, by the seed.
 func releaseTogether(t *testing.T, mode, rollout string, seed uint64, slowness ...int) time.Duration {
 	t.Helper()
+	return releaseImageTogether(t, mode, rollout, "v2", seed, slowness...)
+}
+
+func releaseImageTogether(t *testing.T, mode, rollout, image string, seed uint64, slowness ...int) time.Duration {
+	t.Helper()
 	g, nodes := newGroup(len(slowness), mode), "join"
 	for i := range 120 {
 		nodes += fmt.Sprintf(" n%03d", i)
@@ -182,11 +187,11 @@ func releaseTogether(t *testing.T, mode, rollout string, seed uint64, slowness .
 	for i, a := range g.members {
 		random, start := rand.New(rand.NewPCG(seed, uint64(slowness[i]))), a.Started
 		a.Started = func(pod *cluster.Pod, r *revision.Revision) {
-			a.kubelets.running[pod.UID] = &container{image: "v2", since: a.Now.Add(time.Hour)}
+			a.kubelets.running[pod.UID] = &container{image: image, since: a.Now.Add(time.Hour)}
 			a.After(time.Duration(10+random.IntN(1+10*slowness[i]))*time.Second, func() { start(pod, r) })
 		}
 	}
-	g.must(t, "apply image=v2")
+	g.must(t, "apply image="+image)
 	began := g.members[0].Now
 	var took time.Duration
 	g.everySecond = func() {
@@ -305,6 +310,26 @@ func TestALockedNodeUsesNoBudget(t *testing.T) {
 	g.must(t, "join n1 n2 n3 n4", "wait 10s", inNet, "wait 30s", "0 apply image=stuck", "wait 5s", "1 apply image=v2", "wait 1m")
 	if status := g.members[1].Policy.Status; status.Nodes.Updated != 3 || !slices.Equal(status.LockedNodes, []v1alpha1.LockedNode{{Node: "n1", HeldBy: "ns0/agent"}}) {
 		t.Errorf("%d nodes are updated, and %v locked", status.Nodes.Updated, status.LockedNodes)
+	}
+}
+
+func TestANodeThatCannotPullKeepsNoOtherWaiting(t *testing.T) {
+	g := newGroup(2, "replace")
+	g.must(t, "join n1 n2 n3 n4", "wait 10s", "policy {rollout: {exclusionGroup: net, prePull: All, gates: {maxFailedNodes: 1}}}", "wait 30s",
+		"hinder n2 offline", "0 apply image=v2", "wait 3m")
+	if status := g.members[0].Policy.Status; status.Nodes.Updated != 3 {
+		t.Errorf("%d nodes are updated: %s", status.Nodes.Updated, status.Reason)
+	}
+}
+
+func TestAGroupPullsAheadOfItsSlots(t *testing.T) {
+	t.Parallel()
+	for _, budget := range []string{"4", "10%", "25%"} {
+		rollout := "prePull: All, waves: [{count: 1, soak: 0s}], maxUnavailable: " + budget
+		alone, together := releaseImageTogether(t, "replace", rollout, "slow", 0, 0), releaseImageTogether(t, "replace", rollout, "slow", 0, 0, 0, 0)
+		if t.Logf("%s: %s alone, %s together", budget, alone, together); together > alone*3/2 {
+			t.Error("that is too long")
+		}
 	}
 }
 

@@ -53,6 +53,15 @@ func (t *Turn) mustWait(n *rollout.Node, r *revision.Revision) bool {
 	return !n.In(rollout.Broken)
 }
 
+// Head returns how many nodes at the head of the line a budget's slots are chosen from.
+func (t *Turn) Head(budget int) int {
+	// With a budget of one, the status may have named the node that is next.
+	if t == nil || budget <= 1 {
+		return budget
+	}
+	return budget * len(t.table.groups[t.member.group])
+}
+
 // Locked reports whether another member is updating a node.
 func (t *Turn) Locked(node string) bool { return t != nil && t.table.holder(t.member, node) != nil }
 
@@ -63,24 +72,26 @@ func (t *Turn) Open(line index.Nodes[*rollout.Node], r *revision.Revision, slots
 		return line
 	}
 	return func(yield func(string, *rollout.Node) bool) {
-		open, closed := t.choose(line, r, slots, room)
-		for _, n := range open {
-			if !yield(n.Name, n) {
+		// The caller may pass over the whole head of the line, as when its nodes cannot pull the images.
+		for offered := sets.New[string](); ; {
+			open, closed := t.choose(line.Where(func(n *rollout.Node) bool { return !offered.Has(n.Name) }), r, slots, room)
+			if len(open) == 0 {
+				maps.Copy(t.awaited, closed)
 				return
 			}
+			for _, n := range open {
+				if offered.Insert(n.Name); !yield(n.Name, n) {
+					return
+				}
+			}
 		}
-		maps.Copy(t.awaited, closed)
 	}
 }
 
 // choose sorts the head of a line into the nodes that are open and those that are not. Among equals, those come first that more
 // members have yet to update. In plain order all would be left with the same last nodes, and queue for them with budgets to spare.
 func (t *Turn) choose(line index.Nodes[*rollout.Node], r *revision.Revision, slots *slot.Draft, room int) (open []*rollout.Node, closed map[string]*member) {
-	// With a budget of one, the status may have named the node that is next.
-	head := 1
-	if budget := room + slots.Len(); budget > 1 {
-		head = budget * len(t.table.groups[t.member.group])
-	}
+	head := t.Head(room + slots.Len())
 	type class struct {
 		wave             policy.WaveID
 		givenUp, unready bool

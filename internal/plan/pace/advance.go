@@ -65,7 +65,7 @@ func (d *decision) advance() status.Report {
 	// 4. Soak the wave, and pass it if it is done.
 	d.waveGates = gates
 	d.keepToBudget(d.waveBudget(w))
-	d.pulls.RunAhead(d.nodes, w, d.waveBudget(w))
+	d.pulls.RunAhead(d.nodes, w, d.locks.Head(d.waveBudget(w)))
 	report, outcome := d.judgeWave(w)
 	switch outcome {
 	case waveLeft:
