@@ -12,6 +12,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
@@ -177,6 +178,28 @@ func TestWebhooksAreThoseThatTheHarnessRegisters(t *testing.T) {
 		got, want := object[registrationv1.MutatingWebhookConfiguration](t, manifest, kind), object[registrationv1.MutatingWebhookConfiguration](t, deploy.Webhooks, kind)
 		want.Labels, want.Webhooks[0].ClientConfig.Service.Port = got.Labels, new(int32(443))
 		harness.Equal(t, kind, got, want)
+	}
+}
+
+func TestOnlyNodeActionsGiveTheRightToEvictCordonAndUntaint(t *testing.T) {
+	needHelm(t)
+	const flag = "--node-action-namespaces="
+	installed := func(values string) ([]rbacv1.PolicyRule, []string) {
+		manifest := render(t, "--show-only=templates/rbac.yaml", "--show-only=templates/deployment.yaml", "--set="+values)
+		args := object[appsv1.Deployment](t, manifest, "Deployment").Spec.Template.Spec.Containers[0].Args
+		return object[rbacv1.ClusterRole](t, manifest, "ClusterRole").Rules, slices.DeleteFunc(args, func(arg string) bool { return !strings.HasPrefix(arg, flag) })
+	}
+	added := []rbacv1.PolicyRule{harness.Rule("get patch", "", "nodes"), harness.Rule("create", "", "pods/eviction")}
+	for values, release := range map[string]harness.Release{"mode=companion": harness.Companion, replaceMode: harness.Replace} {
+		const listed = ",nodeActions.namespaces={kube-system,gpu}"
+		for _, off := range []string{values, values + listed} {
+			rules, flags := installed(off)
+			harness.Equal(t, "the rules with "+off, rules, release.ClusterRules())
+			harness.Equal(t, "the namespaces with "+off, strings.Join(flags, " "), "")
+		}
+		rules, flags := installed(values + listed + ",nodeActions.enabled=true")
+		harness.Equal(t, "the rules of "+string(release.WithNodeActions()), rules, slices.Concat(release.ClusterRules(), added))
+		harness.Equal(t, "its namespaces", flags, []string{flag + "kube-system,gpu"})
 	}
 }
 
