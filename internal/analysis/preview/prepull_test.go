@@ -34,6 +34,9 @@ func TestPullsAreShownAndAMalformedImageIsForeseen(t *testing.T) {
 			if r.PrePull != nil {
 				got.Pulls = len(r.PrePull.Nodes)
 			}
+			if listed := slices.Contains(r.Steps, preview.StepPrePull); listed != (got.Pulls > 0) && got.Replaced > 0 {
+				t.Errorf("with %d pulls, the steps are %v", got.Pulls, r.Steps)
+			}
 			if diff := cmp.Diff(c.want, got); diff != "" {
 				t.Errorf("(-want +got):\n%s", diff)
 			}

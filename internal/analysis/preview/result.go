@@ -62,7 +62,7 @@ type Result struct {
 	Waves           []Wave `json:"waves"`
 	// PrePull is nil if no node pulls the images first.
 	PrePull *PrePull `json:"prePull,omitempty"`
-	// Steps are those of each node's update in a paced rollout, in order.
+	// Steps are those of each node's update in a paced rollout, in order. StepPrePull is only for the nodes of PrePull.
 	Steps []Step `json:"steps"`
 	// Evictions are the pods that drains would move, as they are placed now.
 	Evictions []Eviction `json:"evictions"`

@@ -25,6 +25,7 @@ type Step string
 
 // The values of Step.
 const (
+	StepPrePull  Step = "PrePull"
 	StepLock     Step = "Lock"
 	StepCordon   Step = "Cordon"
 	StepDrain    Step = "Drain"
@@ -58,19 +59,20 @@ func (p *previewer) describeSteps(run *simulation) {
 	if !rules.FollowsRollout() || !slices.ContainsFunc(run.changes, func(c *nodeChange) bool { return c.deletion != nil && c.queued }) {
 		return
 	}
-	p.result.Steps = stepsOf(rules.Rollout, len(run.drained) > 0, p.result.Rollback)
+	p.result.Steps = stepsOf(rules.Rollout, p.result.PrePull != nil, len(run.drained) > 0, p.result.Rollback)
 	if len(run.drained) > 0 && p.cluster.ToEvict != nil {
 		p.describeDrains(run.drained, rules.Rollout.Drain)
 	}
 }
 
-func stepsOf(rules *policy.Rollout, drains, rollback bool) (steps []Step) {
+func stepsOf(rules *policy.Rollout, pulls, drains, rollback bool) (steps []Step) {
 	locks := rules.ExclusionGroup != "" && !rollback
 	for _, s := range []struct {
 		step    Step
 		applies bool
 	}{
-		{StepLock, locks}, {StepCordon, drains}, {StepDrain, drains}, {StepReplace, true}, {StepVerify, true}, {StepUncordon, drains}, {StepUnlock, locks},
+		{StepPrePull, pulls}, {StepLock, locks}, {StepCordon, drains}, {StepDrain, drains},
+		{StepReplace, true}, {StepVerify, true}, {StepUncordon, drains}, {StepUnlock, locks},
 	} {
 		if s.applies {
 			steps = append(steps, s.step)

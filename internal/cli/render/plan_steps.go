@@ -1,6 +1,7 @@
 package render
 
 import (
+	"slices"
 	"strings"
 
 	"rollcall.dev/rollcall/internal/analysis/explain"
@@ -9,15 +10,18 @@ import (
 	"rollcall.dev/rollcall/internal/text"
 )
 
-// steps shows what is done on each node, unless that is only to replace its pod, and the pods that are evicted for it.
+// steps shows what is done on each node, unless that is only to pull and to replace its pod, and the pods that are evicted for it.
 func (p planPage) steps(r *preview.Result) {
-	const usual = 2
-	if len(r.Steps) <= usual {
+	if !slices.Contains(r.Steps, preview.StepLock) && !slices.Contains(r.Steps, preview.StepDrain) {
 		return
 	}
 	var names []string
 	for _, step := range r.Steps {
-		names = append(names, string(step))
+		name := string(step)
+		if step == preview.StepPrePull && len(r.PrePull.Nodes) < len(r.Replace) {
+			name += " (on " + text.Count(len(r.PrePull.Nodes), "node") + ")"
+		}
+		names = append(names, name)
 	}
 	p.Gap()
 	p.Hang(bold.Text("On each node: "), plain.Text(strings.Join(names, ", ")))
