@@ -14,6 +14,7 @@ import (
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/fleet"
 	"rollcall.dev/rollcall/internal/model/policy"
+	"rollcall.dev/rollcall/internal/plan/slot"
 	"rollcall.dev/rollcall/internal/plan/work"
 )
 
@@ -28,6 +29,9 @@ func (b *builder) estimate(stored *v1alpha1.DaemonSetPolicy) {
 	s := schedule{now: b.cluster.now, longestStop: time.Duration(grace+5) * time.Second}
 	nodes := b.nodesToUpdate()
 	if b.paced() {
+		if b.stepIsBlocked(&stored.Status) {
+			return
+		}
 		// A policy goes on past nodes that were unwell before it came to them.
 		excused := policy.Names(stored.Status.Excused)
 		if slices.ContainsFunc(nodes, func(i int) bool { n := &r.Nodes[i]; return n.Updated && n.Fault() != nil && !excused.Has(n.Name) }) {
@@ -44,6 +48,20 @@ func (b *builder) estimate(stored *v1alpha1.DaemonSetPolicy) {
 	}
 	if pace, known := s.measure(); known {
 		r.SecondsRemaining = max(1, int(math.Ceil(s.end(pace).Sub(s.now).Seconds())))
+	}
+}
+
+// stepIsBlocked reports whether a node's step waits for something of whose end the pace so far says nothing.
+func (b *builder) stepIsBlocked(stored *v1alpha1.DaemonSetPolicyStatus) bool {
+	switch policy.ReasonOf(stored) {
+	case v1alpha1.ReasonAwaitingLock:
+		return true
+	case v1alpha1.ReasonPrePulling:
+		return slices.ContainsFunc(b.survey.Steps, func(p slot.Position) bool { return p.WaitingFor.Reason == v1alpha1.WaitPullError })
+	default:
+		return slices.ContainsFunc(stored.Slots, func(s v1alpha1.Slot) bool {
+			return s.WaitingFor.Reason != "" && s.WaitingFor.Reason != v1alpha1.WaitPodsEnding
+		})
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/analysis/explain"
 	pt "rollcall.dev/rollcall/internal/analysis/preview/previewtest"
 	"rollcall.dev/rollcall/internal/analysis/sim"
@@ -32,6 +33,8 @@ type steadyRollout struct {
 	edit    pt.Edit
 	// down nodes are so from the start.
 	down int
+	// stepWait is what the reports are told that every slot waits for.
+	stepWait v1alpha1.StepReason
 }
 
 // estimates runs the rollout on the planner, and returns what a report says in each second until it is over.
@@ -88,7 +91,11 @@ func (c steadyRollout) estimates(t *testing.T) (seconds []int) {
 		}
 		f.DaemonSet.Object["status"] = untyped(t, &world.DaemonSet.Status)
 		if f.Policy != nil {
-			f.Policy.Object["status"] = untyped(t, &world.Policy.Status)
+			status := world.Policy.Status.DeepCopy()
+			for i := range status.Slots {
+				status.Slots[i].WaitingFor.Reason = c.stepWait
+			}
+			f.Policy.Object["status"] = untyped(t, status)
 		}
 		r, err := explain.NewCluster(s, now).Report(f.DaemonSet)
 		must(t, err)
@@ -121,6 +128,15 @@ func asStored(object *corev1.Pod, pod *cluster.Pod, now time.Time) *corev1.Pod {
 		stored.DeletionTimestamp = &metav1.Time{Time: now}
 	}
 	return &stored
+}
+
+func TestNoTimeLeftIsGivenWhileADrainIsBlocked(t *testing.T) {
+	for wait, want := range map[v1alpha1.StepReason]bool{v1alpha1.WaitPodsEnding: true, v1alpha1.WaitDisruptionBudget: false} {
+		c := steadyRollout{nodes: 5, stop: time.Second, start: 4 * time.Second, rollout: "{waves: [{count: 1, soak: 0s}]}", stepWait: wait}
+		if estimates := c.estimates(t); (slices.Max(estimates) > 0) != want {
+			t.Errorf("while slots wait for %s, the estimates are %v", wait, estimates)
+		}
+	}
 }
 
 func TestTheTimeLeftFallsInASteadyRollout(t *testing.T) {
