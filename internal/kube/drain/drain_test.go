@@ -16,6 +16,7 @@ import (
 func TestSelect(t *testing.T) {
 	const (
 		owned    = "ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: web, controller: true}]"
+		helper   = "labels: {rollcall.dev/helper: pre-pull}"
 		later    = `creationTimestamp: "2026-01-05T12:00:05Z"`
 		tolerant = "spec: {tolerations: [{operator: Exists}]}"
 	)
@@ -33,6 +34,8 @@ func TestSelect(t *testing.T) {
 		"finished":                    {rest: "status: {phase: Succeeded}"},
 		"a daemon":                    {meta: "ownerReferences: [{apiVersion: apps/v1, kind: DaemonSet, name: cni, controller: true}]"},
 		"static":                      {meta: "annotations: {kubernetes.io/config.mirror: x}"},
+		"a helper pod":                {meta: helper + ", ownerReferences: [{apiVersion: apps/v1, kind: ControllerRevision, name: cni-1, controller: true}]"},
+		"only labelled as one":        {meta: helper + ", " + owned, want: "evicted"},
 		"tolerates the cordon":        {meta: owned, rest: tolerant, want: "evicted"},
 		"has come through the cordon": {meta: owned + ", " + later, rest: tolerant},
 		"was bound as it was set":     {meta: owned + ", " + later, want: "evicted"},

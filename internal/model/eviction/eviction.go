@@ -44,7 +44,7 @@ var cordonTaint = corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev
 // that has come through the cordon would come again.
 func (q Query) Concerns(pod *corev1.Pod) bool {
 	switch {
-	case !cluster.OccupiesNode(pod) || pod.Labels[helperLabel] != "" || !q.Selector.Matches(labels.Set(pod.Labels)):
+	case !cluster.OccupiesNode(pod) || cluster.IsHelper(pod) || !q.Selector.Matches(labels.Set(pod.Labels)):
 		return false
 	case !q.Start.IsZero() && pod.CreationTimestamp.After(q.Start) && helpers.TolerationsTolerateTaint(logr.Discard(), pod.Spec.Tolerations, &cordonTaint, false):
 		return false
@@ -55,8 +55,6 @@ func (q Query) Concerns(pod *corev1.Pod) bool {
 	requested, limited := resourcehelpers.PodRequests(pod, resourcehelpers.PodResourcesOptions{})[q.Resource], resourcehelpers.PodLimits(pod, resourcehelpers.PodResourcesOptions{})[q.Resource]
 	return !requested.IsZero() || !limited.IsZero()
 }
-
-const helperLabel = "rollcall.dev/helper"
 
 // Pod is one that a drain has yet to move.
 type Pod struct {
