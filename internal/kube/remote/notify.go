@@ -24,7 +24,8 @@ const (
 
 // slackErrors are the only words of a receiver that are passed on, since any others may repeat its address in some form.
 var slackErrors = []string{
-	"action_prohibited", "channel_is_archived", "channel_not_found", "invalid_payload", "invalid_token", "no_service", "no_team", "rollup_error", "user_not_found",
+	"action_prohibited", "channel_is_archived", "channel_not_found", "invalid_payload", "invalid_token", "no_active_hooks", "no_service", "no_service_id",
+	"no_team", "no_text", "posting_to_general_channel_denied", "rollup_error", "team_disabled", "user_not_found",
 }
 
 // Notify makes one try at delivering a notice.

@@ -32,6 +32,7 @@ func TestAReceiversAnswers(t *testing.T) {
 		"Slack's fault": {500, nil, "rollup_error", notice.Result{Failure: "answered 500 Internal Server Error (rollup_error)"}},
 		"our fault":     {400, nil, "invalid_payload", notice.Result{Failure: "answered 400 Bad Request (invalid_payload)", Final: true}},
 		"retired":       {410, nil, "channel_is_archived", notice.Result{Failure: "answered 410 Gone (channel_is_archived)", Final: true, Pause: time.Hour}},
+		"turned off":    {404, nil, "no_active_hooks", notice.Result{Failure: "answered 404 Not Found (no_active_hooks)", Final: true}},
 		"an echo":       {404, nil, "no %2Fhush here", notice.Result{Failure: "answered 404 Not Found", Final: true}},
 		"a redirect":    {307, headers{"Location": "/hush2"}, "", notice.Result{Failure: "answered 307 Temporary Redirect, and redirects are not followed", Final: true}},
 		"a bad one":     {307, headers{"Location": "/hush%"}, "", notice.Result{Failure: "cannot be reached: the request failed"}},
