@@ -289,3 +289,12 @@ func TestACloudEvent(t *testing.T) {
 		t.Errorf("got %s as %s", body, mediaType)
 	}
 }
+
+func TestOnlyANewRequestIsATest(t *testing.T) {
+	o := &notice.Outbox{Tested: "1"}
+	for id, want := range map[string]bool{"": false, "1": false, "2": true} {
+		if o.TestDue(id) != want {
+			t.Errorf("the request %q: want %t", id, want)
+		}
+	}
+}

@@ -86,6 +86,9 @@ func (o *Outbox) Shrink() bool {
 	return waiting > 0
 }
 
+// TestDue reports whether a test that was asked for has yet to end. The ID is empty once someone has deleted the ConfigMap.
+func (o *Outbox) TestDue(id string) bool { return id != "" && id != o.Tested }
+
 func (o *Outbox) setTold(ds types.UID, told Told) {
 	if o.Told == nil {
 		o.Told = map[types.UID]Told{}

@@ -93,7 +93,7 @@ func (n *Notifier) keepStored(ctx context.Context, running *sync.WaitGroup) {
 			nextTry = n.clock.Now().Add(storeRetry)
 		}
 		n.mutex.Lock()
-		if asked := n.last.Test(); asked != test && asked != n.outbox.Tested {
+		if asked := n.last.Test(); asked != test && n.outbox.TestDue(asked) {
 			test = asked
 			running.Go(func() { n.test(ctx, asked) })
 		}
