@@ -71,7 +71,8 @@ func (r *rig) drain(receiver string) (sent []notice.Notice) {
 }
 
 func daemonSet(namespace, name string) *cluster.DaemonSet {
-	template := &cluster.Template{Typed: corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: []corev1.Container{{Image: "agent:v1"}}}}}
+	containers := []corev1.Container{{Image: "agent:v1"}}
+	template := &cluster.Template{Typed: corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: containers, InitContainers: containers}}}
 	return &cluster.DaemonSet{Namespace: namespace, Name: name, UID: types.UID(namespace + name), Template: template}
 }
 

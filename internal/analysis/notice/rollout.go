@@ -3,6 +3,7 @@ package notice
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -108,11 +109,10 @@ func imagesOf(template *cluster.Template) (images []string) {
 	if template == nil {
 		return nil
 	}
-	for _, container := range template.Typed.Spec.Containers {
-		images = append(images, container.Image)
-	}
-	for _, container := range template.Typed.Spec.InitContainers {
-		images = append(images, container.Image)
+	for _, container := range slices.Concat(template.Typed.Spec.Containers, template.Typed.Spec.InitContainers) {
+		if !slices.Contains(images, container.Image) {
+			images = append(images, container.Image)
+		}
 	}
 	return shorten(images)
 }
