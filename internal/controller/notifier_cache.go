@@ -79,10 +79,11 @@ func (s *daemonSetSync) observeStatus() {
 		return
 	}
 	s.state.observed = s.policy
-	s.ctrl.notifier.Observe(notice.Rollout{DaemonSet: s.daemonSet.ds, Status: &s.policy.policy.Status, Find: func(hash string) *cluster.Template {
+	find := func(hash string) *cluster.Template {
 		if found := s.state.planner.Find(hash); found != nil {
 			return found.Template
 		}
 		return nil
-	}})
+	}
+	s.ctrl.notifier.Observe(notice.Rollout{DaemonSet: s.daemonSet.ds, Status: &s.policy.policy.Status, Find: find, Verified: s.state.planner.Verified})
 }

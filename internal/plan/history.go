@@ -79,6 +79,15 @@ func (p *Planner) readPast() *pastRollouts {
 	return past
 }
 
+// Verified reports whether `rollcall history` shows the user of an action as verified.
+func (p *Planner) Verified(actionID string) bool {
+	var recent v1alpha1.History
+	if p.policy != nil {
+		recent = p.policy.Status.History
+	}
+	return p.readPast().store.Verified(recent, actionID)
+}
+
 // recordHistory gives the policy's next status its history. Decided is false while the planner stands by.
 func (p *Planner) recordHistory(d *Decision, next *v1alpha1.DaemonSetPolicyStatus, decided bool) {
 	stored := &p.policy.Status

@@ -69,6 +69,8 @@ type Notice struct {
 	Time time.Time `json:"time"`
 	// HeldUntil is set for a rollback that is under way, which is told at its end unless that takes long.
 	HeldUntil time.Time `json:"heldUntil,omitzero"`
+	// ActionID is what the history calls its Action.
+	ActionID string `json:"actionID,omitempty"`
 
 	Facts `json:"facts"`
 }

@@ -150,6 +150,37 @@ func TestEachOccasionIsToldOnceUnderOneIDWhereverTheLeaderDies(t *testing.T) {
 	}
 }
 
+func TestANoticeNamesItsCommandAsTheHistoryDoes(t *testing.T) {
+	const (
+		abort   = `{id: x, action: abort, user: bob, verified: true, reason: why}`
+		aborted = ", history: {actions: [" + abort + "]}"
+	)
+	for name, c := range map[string]struct {
+		statuses []string
+		// vouchedFrom is the first status at which the history calls the name verified.
+		vouchedFrom int
+		verified    bool
+	}{
+		"archived before the rollback begins": {[]string{"Waiting AwaitingStockController" + failed + aborted, leaving, back}, 0, true},
+		"checked during the rollback":         {[]string{leaving + aborted, back}, 1, true},
+		"only said to be verified":            {[]string{leaving + aborted, back}, 2, false},
+		"followed by a pause and an edit":     {[]string{leaving + ", history: {actions: [" + abort + ", {id: p, action: pause}, {id: e, action: edit}]}", back}, 0, true},
+		"where an abort only halts":           {[]string{halted + aborted}, 0, true},
+	} {
+		r := newRig(t, everything)
+		for i, line := range c.statuses {
+			rollout := r.rollout(daemonSet("ops", "agent"), line)
+			rollout.Verified = func(id string) bool { return id == "x" && i >= c.vouchedFrom }
+			r.Observe(rollout, r.now)
+			r.restart(r.save())
+		}
+		want := notice.Action{Action: "abort", User: "bob", Verified: c.verified, Reason: "why"}
+		if sent := r.drain("all"); len(sent) != 1 || sent[0].Action == nil || *sent[0].Action != want {
+			t.Errorf("%s: told %+v", name, sent)
+		}
+	}
+}
+
 func TestOldNewsIsNotTold(t *testing.T) {
 	r, ds := newRig(t, everything), daemonSet("ops", "agent")
 	for _, line := range []string{waiting, halted, back, "Waiting RemovalsHeld a a removals: {held: 1}"} {

@@ -124,6 +124,8 @@ func (o *Outbox) release(r *reading) (changed bool) {
 			} else if outcome != "" {
 				n.Message, n.Unfinished = outcome, false
 			}
+			// The controller has checked the name by now.
+			r.vouch(n)
 			n.HeldUntil, changed = time.Time{}, true
 		}
 	}

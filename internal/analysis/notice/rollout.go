@@ -33,7 +33,7 @@ type Told struct {
 	// Guarded is set once the DaemonSet has been guarded, and Unguarded once it has been told that it is not.
 	Guarded   bool `json:"guarded,omitempty"`
 	Unguarded bool `json:"unguarded,omitempty"`
-	// Action is the latest command, whose ID is ActionID, until a notice has named it.
+	// Action is the latest command that can cause a notice, whose ID is ActionID, until a notice has named it.
 	ActionID string `json:"actionID,omitempty"`
 	Action   Action `json:"action,omitzero"`
 }
@@ -44,6 +44,8 @@ type Rollout struct {
 	Status    *v1alpha1.DaemonSetPolicyStatus
 	// Find returns a revision's template, or nil.
 	Find func(hash string) *cluster.Template
+	// Verified reports whether the history vouches for the user of an action. A status's own word is not enough.
+	Verified func(actionID string) bool
 }
 
 // Observe queues the news in a stored status, and reports whether the outbox has changed. It must be given every status that the
@@ -117,7 +119,7 @@ func imagesOf(template *cluster.Template) (images []string) {
 	return shorten(images)
 }
 
-// tell adds a notice about a revision, in the status's own words. It names the latest command if that is one of causes.
+// tell adds a notice about a revision, in the status's own words. It names the pending command if that is one of causes.
 func (r *reading) tell(kind Kind, revision, command string, causes ...v1alpha1.ActionKind) *Notice {
 	n := Notice{ID: r.told.nextID(r.epoch, r.DaemonSet.UID), Kind: kind, Time: r.now, Facts: Facts{
 		Namespace: r.DaemonSet.Namespace, Name: r.DaemonSet.Name, Revision: revision, StableRevision: r.Status.StableRevision,
@@ -128,7 +130,8 @@ func (r *reading) tell(kind Kind, revision, command string, causes ...v1alpha1.A
 	}
 	for _, cause := range causes {
 		if r.told.Action.Action == string(cause) {
-			n.Action, r.told.Action = new(r.told.Action), Action{}
+			n.Action, n.ActionID, r.told.Action = new(r.told.Action), r.told.ActionID, Action{}
+			r.vouch(&n)
 		}
 	}
 	r.news = append(r.news, n)
@@ -137,11 +140,23 @@ func (r *reading) tell(kind Kind, revision, command string, causes ...v1alpha1.A
 
 func (r *reading) message() string { return text.Truncate(r.Status.Reason, maxMessage) }
 
+// action remembers the latest command that can cause a notice, since the archive may take it from the status before that is due.
 func (r *reading) action() {
-	for _, a := range r.Status.History.Actions[max(len(r.Status.History.Actions)-1, 0):] {
-		if a.ID != r.told.ActionID {
-			r.told.ActionID, r.told.Action = a.ID, Action{Action: string(a.Action), User: a.User, Verified: a.Verified, Reason: a.Reason}
+	for _, a := range slices.Backward(r.Status.History.Actions) {
+		if a.Action == v1alpha1.ActionPause || a.Action == v1alpha1.ActionResume || a.Action == v1alpha1.ActionEdit {
+			continue
 		}
+		if a.ID != r.told.ActionID {
+			r.told.ActionID, r.told.Action = a.ID, Action{Action: string(a.Action), User: a.User, Reason: a.Reason}
+		}
+		return
+	}
+}
+
+// vouch has a notice say of its action's user what the history does.
+func (r *reading) vouch(n *Notice) {
+	if n.Action != nil && r.Verified != nil {
+		n.Action.Verified = r.Verified(n.ActionID)
 	}
 }
 
@@ -239,7 +254,7 @@ func (r *reading) halt() {
 	occasion := r.failed() + "/" + string(r.reason)
 	if r.Status.Phase == v1alpha1.PhaseHalted && r.told.Halt != occasion {
 		r.told.Halt = occasion
-		r.tell(Halted, r.Status.TargetRevision, r.commands.Rollcall("explain"))
+		r.tell(Halted, r.Status.TargetRevision, r.commands.Rollcall("explain"), v1alpha1.ActionAbort)
 	}
 }
 

@@ -67,6 +67,11 @@ func (s *Store) Shown(recent ...v1alpha1.History) *Archive {
 	return s.vouch(all, s.Archive.Enforced)
 }
 
+// Verified reports whether Shown has an action of that ID whose user is verified.
+func (s *Store) Verified(recent v1alpha1.History, actionID string) bool {
+	return slices.ContainsFunc(s.Shown(recent).Actions, func(a v1alpha1.Action) bool { return a.ID == actionID && a.Verified })
+}
+
 // vouch settles whether the actions that are not stored yet are verified.
 func (s *Store) vouch(all *Archive, enforced bool) *Archive {
 	next := *all
