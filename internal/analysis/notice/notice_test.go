@@ -88,16 +88,17 @@ func (r *rig) rollout(ds *cluster.DaemonSet, line string) notice.Rollout {
 }
 
 const (
-	settled  = "Stable UpToDate a a"
-	updating = "Progressing Updating a b progress: {}"
-	soaked   = ` a b progress: {wave: {name: canary, soakStart: "2026-01-01T00:00:00.000000Z"}}`
-	waiting  = "Waiting AwaitingApproval" + soaked
-	failed   = ` a b failedRevisions: [{revision: b, reason: TooManyRestarts, time: "2026-01-01T00:00:00.000000Z"}]`
-	halted   = "Halted TooManyRestarts" + failed
-	leaving  = "Progressing RollingBack" + failed
-	back     = "RolledBack TooManyRestarts" + failed
-	reverted = "Progressing RollingBack a a abandonedRevisions: [b]"
-	nextNode = `Waiting AwaitingApproval a b progress: {wave: {name: w}}, lastSlotTime: "2026-01-01T00:00:0%d.000000Z"`
+	settled   = "Stable UpToDate a a"
+	updating  = "Progressing Updating a b progress: {}"
+	soaked    = ` a b progress: {wave: {name: canary, soakStart: "2026-01-01T00:00:00.000000Z"}}`
+	waiting   = "Waiting AwaitingApproval" + soaked
+	failed    = ` a b failedRevisions: [{revision: b, reason: TooManyRestarts, time: "2026-01-01T00:00:00.000000Z"}]`
+	halted    = "Halted TooManyRestarts" + failed
+	leaving   = "Progressing RollingBack" + failed
+	back      = "RolledBack TooManyRestarts" + failed
+	byCommand = ", history: {actions: [{id: x, action: rollback}]}"
+	reverted  = "Progressing RollingBack a a abandonedRevisions: [b]"
+	nextNode  = `Waiting AwaitingApproval a b progress: {wave: {name: w}}, lastSlotTime: "2026-01-01T00:00:0%d.000000Z"`
 )
 
 var stories = map[string]struct {
@@ -111,6 +112,8 @@ var stories = map[string]struct {
 	"a retry":                    {[]string{updating, halted, "Progressing Retrying a b", updating, halted}, "Started b, Halted b, Started b, Halted b"},
 	"an abort in a wait":         {[]string{waiting, "Waiting AwaitingApproval" + failed + ", progress: {wave: {name: canary}}", leaving, back}, "Started b, AwaitingApproval b, RolledBack b"},
 	"a node that returns late":   {[]string{updating, leaving, back, leaving, back, reverted, settled}, "Started b, RolledBack b"},
+	"a rollback further back":    {[]string{updating, leaving, back, strings.Replace(leaving, " a ", " z ", 1) + byCommand, strings.Replace(back, " a ", " z ", 1)}, "Started b, RolledBack b, RolledBack b"},
+	"a rollback given twice":     {[]string{updating, leaving, leaving + byCommand, back}, "Started b, RolledBack b"},
 	"a rollback that halts":      {[]string{updating, leaving, "Halted StableFailing" + failed}, "Started b, RolledBack b unfinished, Halted b"},
 	"a rollback that lasts":      {[]string{updating, leaving}, "Started b, RolledBack b unfinished"},
 	"a failure on probation":     {[]string{updating, "Stable UpToDate b b", leaving, back}, "Started b, Completed b, RolledBack b"},

@@ -30,6 +30,8 @@ type Told struct {
 	Halt     string `json:"halt,omitempty"`
 	Rollback string `json:"rollback,omitempty"`
 	Removals string `json:"removals,omitempty"`
+	// RollbackTo is where the latest rollback went.
+	RollbackTo string `json:"rollbackTo,omitempty"`
 	// Guarded is set once the DaemonSet has been guarded, and Unguarded once it has been told that it is not.
 	Guarded   bool `json:"guarded,omitempty"`
 	Unguarded bool `json:"unguarded,omitempty"`
@@ -218,12 +220,14 @@ func (r *reading) rollback() {
 		r.told.Rollback = status.TargetRevision
 	}
 	underWay := r.reason == v1alpha1.ReasonRollingBack
-	if (!underWay && status.Phase != v1alpha1.PhaseRolledBack) || r.told.Rollback == r.failed() {
+	// `rollback --to` can go further back while the failure stays the same.
+	further := r.told.Action.Action == string(v1alpha1.ActionRollback) && r.told.RollbackTo != status.StableRevision && r.failure != nil
+	if (!underWay && status.Phase != v1alpha1.PhaseRolledBack) || (r.told.Rollback == r.failed() && !further) {
 		return
 	}
 	// Without a failure, the template has been put back. That is no news if it only follows a rollback that has been told.
 	followsRollback := r.failure == nil && strings.Contains(r.told.Rollback, "/")
-	if r.told.Rollback = r.failed(); followsRollback {
+	if r.told.Rollback, r.told.RollbackTo = r.failed(), status.StableRevision; followsRollback {
 		return
 	}
 	revision, reason := status.TargetRevision, v1alpha1.ReasonTemplateReverted
