@@ -19,6 +19,7 @@ type Kind string
 const (
 	Started          Kind = "Started"
 	AwaitingApproval Kind = "AwaitingApproval"
+	Blocked          Kind = "Blocked"
 	Halted           Kind = "Halted"
 	RolledBack       Kind = "RolledBack"
 	Completed        Kind = "Completed"
@@ -29,7 +30,7 @@ const (
 )
 
 // Kinds are those that a receiver can ask for.
-var Kinds = []Kind{Started, AwaitingApproval, Halted, RolledBack, Completed, RemovalsHeld, Unguarded}
+var Kinds = []Kind{Started, AwaitingApproval, Blocked, Halted, RolledBack, Completed, RemovalsHeld, Unguarded}
 
 // NeedsPerson reports whether a receiver gets the kind by default.
 func (k Kind) NeedsPerson() bool { return k != Started && k != Completed }
@@ -67,7 +68,8 @@ type Notice struct {
 	ID   string    `json:"id"`
 	Kind Kind      `json:"kind"`
 	Time time.Time `json:"time"`
-	// HeldUntil is set for a rollback that is under way, which is told at its end unless that takes long.
+	// HeldUntil is set for a rollback that is under way, which is told at its end unless that takes long, and for a
+	// blocked rollout, which is told only if it lasts.
 	HeldUntil time.Time `json:"heldUntil,omitzero"`
 	// ActionID is what the history calls its Action.
 	ActionID string `json:"actionID,omitempty"`

@@ -97,6 +97,7 @@ const (
 	leaving   = "Progressing RollingBack" + failed
 	back      = "RolledBack TooManyRestarts" + failed
 	byCommand = ", history: {actions: [{id: x, action: rollback}]}"
+	empty     = "Waiting EmptyWave a b progress: {}"
 	reverted  = "Progressing RollingBack a a abandonedRevisions: [b]"
 	nextNode  = `Waiting AwaitingApproval a b progress: {wave: {name: w}}, lastSlotTime: "2026-01-01T00:00:0%d.000000Z"`
 )
@@ -108,6 +109,10 @@ var stories = map[string]struct {
 	"a good release":             {[]string{updating, waiting, "Progressing Updating a b progress: {wave: {name: rest}}", "Stable UpToDate b b"}, "Started b, AwaitingApproval b, Completed b"},
 	"a wait that is interrupted": {[]string{waiting, "Progressing Soaking" + soaked, waiting, "Paused Paused" + soaked, waiting}, "Started b, AwaitingApproval b"},
 	"approvals by node":          {[]string{fmt.Sprintf(nextNode, 1), updating, fmt.Sprintf(nextNode, 2)}, "Started b, AwaitingApproval b, AwaitingApproval b"},
+	"a wave that stays empty":    {[]string{empty, updating, empty}, "Started b, Blocked b"},
+	"a wave that gets a node":    {[]string{empty, updating}, "Started b"},
+	"a block that is aborted":    {[]string{empty, leaving, back}, "Started b, RolledBack b"},
+	"a block that is superseded": {[]string{empty, "Waiting TooManyDown a c progress: {}"}, "Started b, Started c, Blocked c"},
 	"a halt and an edit":         {[]string{updating, halted, "Waiting AwaitingStockController" + failed, halted}, "Started b, Halted b"},
 	"a retry":                    {[]string{updating, halted, "Progressing Retrying a b", updating, halted}, "Started b, Halted b, Started b, Halted b"},
 	"an abort in a wait":         {[]string{waiting, "Waiting AwaitingApproval" + failed + ", progress: {wave: {name: canary}}", leaving, back}, "Started b, AwaitingApproval b, RolledBack b"},

@@ -110,12 +110,31 @@ func (o *Outbox) post(notices ...Notice) {
 	}
 }
 
+// holds reports whether a notice is of the DaemonSet and the kind, and is still held.
+func (r *reading) holds(n Notice, kind Kind) bool {
+	return n.Kind == kind && n.HeldUntil.After(r.now) && n.Namespace == r.DaemonSet.Namespace && n.Name == r.DaemonSet.Name
+}
+
+// withdraw forgets the notice of a block that has ended before it was told, and reports whether there was one.
+func (o *Outbox) withdraw(r *reading) (changed bool) {
+	for _, q := range o.Queues {
+		waiting := len(q.Notices)
+		q.Notices = slices.DeleteFunc(q.Notices, func(n Notice) bool { return r.holds(n, Blocked) })
+		changed = changed || len(q.Notices) < waiting
+	}
+	if changed {
+		r.told.Block = r.blockedAt()
+		o.setTold(r.DaemonSet.UID, r.told)
+	}
+	return changed
+}
+
 // release lets the notice of a rollback go that is no longer under way, in the words of its end if it has come to that.
 func (o *Outbox) release(r *reading) (changed bool) {
 	for _, q := range o.Queues {
 		for i := range q.Notices {
 			n := &q.Notices[i]
-			if !n.HeldUntil.After(r.now) || n.Namespace != r.DaemonSet.Namespace || n.Name != r.DaemonSet.Name {
+			if !r.holds(*n, RolledBack) {
 				continue
 			}
 			// A template that is put back in the middle must not hide why the revision failed.

@@ -83,7 +83,7 @@ type slackMessage struct {
 }
 
 var headlines = map[Kind]string{
-	Started: "Rollout started", AwaitingApproval: "Waiting for approval", Halted: "Rollout halted", RolledBack: "Rolled back",
+	Started: "Rollout started", AwaitingApproval: "Waiting for approval", Blocked: "Rollout blocked", Halted: "Rollout halted", RolledBack: "Rolled back",
 	Completed: "Rollout completed", RemovalsHeld: "Removals held", Unguarded: "Unguarded", Test: "Test message from rollcall",
 }
 

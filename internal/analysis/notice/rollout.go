@@ -16,8 +16,12 @@ import (
 	"rollcall.dev/rollcall/internal/text"
 )
 
-// rollbackPatience is how long a rollback may take before it is told unfinished.
-const rollbackPatience = time.Minute
+const (
+	// rollbackPatience is how long a rollback may take before it is told unfinished.
+	rollbackPatience = time.Minute
+	// blockPatience is how long a rollout may be blocked before that is told, since the cause may pass.
+	blockPatience = 5 * time.Minute
+)
 
 // Told is what has been told of one DaemonSet. A phase comes and goes, as with a pause or a new leader, so each field names the
 // occasion of the latest notice of its kind, and only another occasion is news.
@@ -27,6 +31,7 @@ type Told struct {
 	// Attempt is the revision being rolled out.
 	Attempt  string `json:"attempt,omitempty"`
 	Approval string `json:"approval,omitempty"`
+	Block    string `json:"block,omitempty"`
 	Halt     string `json:"halt,omitempty"`
 	Rollback string `json:"rollback,omitempty"`
 	Removals string `json:"removals,omitempty"`
@@ -58,8 +63,11 @@ func (o *Outbox) Observe(r Rollout, now time.Time) (changed bool) {
 	if !ok {
 		return false
 	}
+	if before.Block != "" && before.Block != reading.blockedAt() {
+		changed = o.withdraw(reading)
+	}
 	if reading.reason != v1alpha1.ReasonRollingBack {
-		changed = o.release(reading)
+		changed = o.release(reading) || changed
 	}
 	for _, n := range reading.news {
 		o.post(n)
@@ -97,6 +105,7 @@ func (o *Outbox) read(in Rollout, now time.Time) (*reading, bool) {
 	r.action()
 	r.attempt()
 	r.approval()
+	r.block()
 	r.rollback()
 	r.halt()
 	r.removals()
@@ -171,7 +180,7 @@ func (r *reading) attempt() {
 	if attempt == ended {
 		return
 	}
-	r.told.Attempt, r.told.Approval = attempt, ""
+	r.told.Attempt, r.told.Approval, r.told.Block = attempt, "", ""
 	if ended != "" && ended == status.StableRevision {
 		n := r.tell(Completed, ended, r.commands.Rollcall("status"), v1alpha1.ActionPromote)
 		n.Reason, n.Wave, n.Message = "", "", fmt.Sprintf("revision %s has passed every wave, and is the stable one", ended)
@@ -202,6 +211,27 @@ func (r *reading) approval() {
 	if r.told.Approval != occasion {
 		r.told.Approval = occasion
 		r.tell(AwaitingApproval, status.TargetRevision, r.commands.Rollcall("promote"), v1alpha1.ActionPromote)
+	}
+}
+
+// blocking are the reasons for which a rollout may wait until someone repairs something.
+var blocking = []v1alpha1.Reason{
+	v1alpha1.ReasonEmptyWave, v1alpha1.ReasonUnproven, v1alpha1.ReasonSoakInterrupted, v1alpha1.ReasonTooManyDown, v1alpha1.ReasonCreationRefused,
+	v1alpha1.ReasonGateUnknown, v1alpha1.ReasonInvalidPolicy, v1alpha1.ReasonDependencyCycle, v1alpha1.ReasonWebhookUnavailable,
+}
+
+// blockedAt names the wave in which a rollout is blocked; it is empty if it is not.
+func (r *reading) blockedAt() string {
+	if r.told.Attempt == "" || !slices.Contains(blocking, r.reason) {
+		return ""
+	}
+	return r.told.Attempt + "/" + r.Status.Wave
+}
+
+func (r *reading) block() {
+	if occasion := r.blockedAt(); occasion != "" && occasion != r.told.Block {
+		r.told.Block = occasion
+		r.tell(Blocked, r.Status.TargetRevision, r.commands.Rollcall("status")).HeldUntil = r.now.Add(blockPatience)
 	}
 }
 
