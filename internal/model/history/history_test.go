@@ -123,6 +123,18 @@ func TestAStatusUndoesNothingThatIsArchived(t *testing.T) {
 	}
 }
 
+func TestAClaimIsVerifiedOnlyWhereNamesAreEnforced(t *testing.T) {
+	empty, begun := history.Open(name, nil), only(rollout(1, v1alpha1.OutcomeInProgress))
+	claim := v1alpha1.History{Actions: []v1alpha1.Action{{ID: "a", User: "bob", Verified: true}}}
+	for _, enforced := range []bool{false, true} {
+		store, _ := reopen(empty.Update(empty.Archive.With(begun)), enforced)
+		archived, _ := reopen(store.Update(store.Archive.With(claim)), enforced)
+		if store.Verified(claim, "a") != enforced || archived.Verified(begun, "a") != enforced || archived.Verified(begun, "b") {
+			t.Errorf("wrong where names are enforced is %t", enforced)
+		}
+	}
+}
+
 func TestTheHistoryOfADeletedDaemonSetExpires(t *testing.T) {
 	recent := only(rollout(1, v1alpha1.OutcomeInProgress))
 	store, _ := reopen(history.Open(name, nil).Expire(recent, noon).Write, false)
