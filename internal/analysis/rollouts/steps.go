@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
@@ -33,7 +34,11 @@ type Step struct {
 func (a Action) Step() Step {
 	step := Step{Time: a.Time, Kind: StepAction, Title: string(a.Action) + " by " + a.Who(), Text: a.Detail}
 	if a.Reason != "" {
+		// The first clause tells one use of a command from another. The rest was advice for the moment.
 		step.Text = strconv.Quote(a.Reason)
+		if done, _, _ := strings.Cut(a.Detail, ";"); strings.Contains(done, " ") {
+			step.Text += " (" + done + ")"
+		}
 	}
 	return step
 }
