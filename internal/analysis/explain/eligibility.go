@@ -64,9 +64,18 @@ func (b *builder) placementReason(r placement.Reason, s *plan.NodeStatus) Reason
 	return reason
 }
 
+// platforms are the values that the kubelet gives the labels for its operating system and architecture.
+var platforms = map[string][]string{
+	corev1.LabelOSStable:   {"linux", "windows"},
+	corev1.LabelArchStable: {"amd64", "arm64", "arm", "386", "ppc64le", "s390x", "riscv64", "loong64"},
+}
+
 // platformFix puts a condition before a fix that would run the image on another operating system or architecture.
 func platformFix(r placement.Reason, fix string) string {
-	if key := strings.TrimPrefix(r.Key, "beta."); !r.Absent && (key == corev1.LabelOSStable || key == corev1.LabelArchStable) {
+	key := strings.TrimPrefix(r.Key, "beta.")
+	isPlatform := func(value string) bool { return slices.Contains(platforms[key], value) }
+	// A value that names no platform is a typo.
+	if !r.Absent && platforms[key] != nil && (len(r.Want) == 0 || slices.ContainsFunc(r.Want, isPlatform)) {
 		return "nothing, unless the image is built for " + r.Have + ": then, " + fix
 	}
 	return fix

@@ -106,7 +106,10 @@ func Histories(p *terminal.Page, items []rollouts.Rollout, reports []*rollouts.R
 	returnable := false
 	for i := range items {
 		r, took := &items[i], "-"
-		if r.Ended != nil {
+		if !r.Completed.IsZero() {
+			// Its end may be a rollback, long afterwards.
+			took = text.Duration(r.Completed.Sub(r.Started).Round(time.Second))
+		} else if r.Ended != nil {
 			took = text.Duration(r.Ended.Sub(r.Started).Round(time.Second))
 		}
 		revision, detail := r.Revision, imagesOfRollout(r)

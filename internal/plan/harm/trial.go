@@ -238,7 +238,7 @@ func (w *Watch) control() (c comparison) {
 		w.addControl(node)
 		c.open = true
 	} else {
-		c.confirmed = recent == 0 && len(c.before) > 0
+		c.confirmed = recent == 0
 	}
 	return c
 }

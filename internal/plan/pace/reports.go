@@ -124,8 +124,16 @@ func (d *decision) refusalOn(name string) string {
 	}
 }
 
+// source names what makes the target differ from stable.
+func (d *decision) source() string {
+	if cluster.TemplateHash(d.rollout.Target.Hash) == cluster.TemplateHash(d.next.StableRevision) {
+		return "the ConfigMap"
+	}
+	return "the template"
+}
+
 func (d *decision) halted(failure *v1alpha1.Failure) status.Report {
-	advice := "change the template, or run " + d.hint("abort") + " or " + d.hint("retry")
+	advice := "change " + d.source() + ", or run " + d.hint("abort") + " or " + d.hint("retry")
 	if !d.ds.Rules.Mode.CanRollBack() {
 		advice = d.revertTemplate() + ", change it, or run " + d.hint("retry")
 	}
@@ -145,7 +153,7 @@ func (d *decision) rolledBack(failure *v1alpha1.Failure) status.Report {
 		return d.batches().TakenBack(failure, d.removals.Pending())
 	}
 	return status.Reportf(v1alpha1.PhaseRolledBack, failure.Reason, "revision %s failed: %s; rolled back to %s%s%s%s",
-		failure.Revision, failure.Message, d.rollout.Stable.Hash, d.failingNote(), d.deferredNote(), d.advice("change the template, or run "+d.hint("retry")))
+		failure.Revision, failure.Message, d.rollout.Stable.Hash, d.failingNote(), d.deferredNote(), d.advice("change "+d.source()+", or run "+d.hint("retry")))
 }
 
 func (d *decision) atRest() status.Report {

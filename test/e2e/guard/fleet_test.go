@@ -105,11 +105,13 @@ func (f *fleet) crashCostsOneNode() {
 	f.t.Helper()
 	d, canary := f.crashing, f.Nodes[0]
 	// The canary's pod is held back from starting, so that a node joins in mid-rollout on any machine.
-	f.SetNodeBehavior(canary, simulate.Stuck)
-	f.SetImage(d.name, bad)
-	f.WaitPod(d.name, canary, bad)
+	f.UpdateDaemonSet(d.name, func(ds *appsv1.DaemonSet) {
+		ds.Spec.Template.Spec.Containers[0].Image = bad
+		metav1.SetMetaDataAnnotation(&ds.Spec.Template.ObjectMeta, simulate.BehaviorKey, string(simulate.Stuck))
+	})
+	held := f.WaitPod(d.name, canary, bad)
 	f.WaitPod(d.name, f.join(), v1)
-	f.SetNodeBehavior(canary, "")
+	f.SetPodBehavior(held.Name, "")
 	d.await(v1alpha1.ReasonTooManyRestarts, "rolled back")
 	f.join()
 	for _, d := range f.all {
