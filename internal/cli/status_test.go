@@ -208,7 +208,7 @@ func TestStatusGivesTheWayBackFromAFinishedRelease(t *testing.T) {
 	f.SetPolicy("{rollout: {}}")
 	f.Finish(pt.V2)
 	got, code := runOn(t, harness.TempFile(t, "dump.json", string(f.Dump())), "status -n ops agent")
-	if want := "revision " + previous + "; to return to it:\n           $ rollcall rollback -n ops ds/agent\n"; code != 0 || !strings.Contains(got, want) {
+	if want := "revision " + previous + " (agent:v1); to return to it:\n           $ rollcall rollback -n ops ds/agent\n"; code != 0 || !strings.Contains(got, want) {
 		t.Errorf("want exit 0 and %q, got %d:\n%s", want, code, got)
 	}
 }
