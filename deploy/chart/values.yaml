@@ -73,7 +73,7 @@ controller:
   extraArgs: []
   extraEnv: []
 
-# The addresses and credentials of Prometheus, of webhook gates and of notifications, as in docs/endpoints.md and docs/notifications.md.
+# The addresses and credentials of Prometheus, of webhook gates and of notifications, as in docs/reference/endpoints.md and docs/reference/notifications.md.
 # They reach the controller in a Secret.
 endpoints:
   # A Secret of your own with the key endpoints.yaml, in place of the values below.

@@ -14,6 +14,10 @@ import (
 // repeat until the watch delivers them.
 const writeInterval = time.Second
 
+// slotInterval is the pause between two writes of a policy's status, for each slot in it. A write costs in proportion to its slots, so
+// this bounds the share of a large rollout that goes into them, and a small one hardly waits.
+const slotInterval = 2 * time.Millisecond
+
 // throttle keeps a minimum interval between the writes of one kind.
 type throttle struct {
 	last time.Time
@@ -23,8 +27,10 @@ type throttle struct {
 
 // allow reports whether a write may be made now, and if so starts a new interval. If not, the DaemonSet is queued at
 // the end of the current one.
-func (s *daemonSetSync) allow(t *throttle) bool {
-	left := writeInterval - s.ctrl.clock.Since(t.last)
+func (s *daemonSetSync) allow(t *throttle) bool { return s.allowEvery(t, writeInterval) }
+
+func (s *daemonSetSync) allowEvery(t *throttle, interval time.Duration) bool {
+	left := interval - s.ctrl.clock.Since(t.last)
 	if left <= 0 {
 		*t = throttle{last: s.ctrl.clock.Now()}
 		return true
@@ -59,11 +65,15 @@ func (s *daemonSetSync) writeStatus(ctx context.Context, status *appsv1.DaemonSe
 	return nil
 }
 
-// syncPolicyStatus writes the decision's policy status, if there is one. One that the rollout waits for is never
-// throttled.
+// syncPolicyStatus writes the decision's policy status, if there is one. A new phase is never throttled, and
+// anything else that the rollout waits for only by slotInterval.
 func (s *daemonSetSync) syncPolicyStatus(ctx context.Context) error {
 	d := &s.decision
 	if d.PolicyStatus == nil || (d.InFlux && !d.MustPersist && !s.allow(&s.state.policyStatusWrites)) {
+		return nil
+	}
+	stored := &s.policy.policy.Status
+	if stored.Phase == d.PolicyStatus.Phase && !s.allowEvery(&s.state.slotWrites, time.Duration(len(stored.Slots))*slotInterval) {
 		return nil
 	}
 	return s.writePolicyStatus(ctx, d.PolicyStatus)

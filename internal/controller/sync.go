@@ -53,7 +53,7 @@ type daemonSetState struct {
 	lastKept string
 	heldBack policy.Held
 
-	keptWrites, cleanups, statusWrites, policyStatusWrites throttle
+	keptWrites, cleanups, statusWrites, policyStatusWrites, slotWrites throttle
 }
 
 // daemonSetSync is one sync of one DaemonSet: a decision, and the cached objects that it was made from.

@@ -22,7 +22,7 @@ var (
 	firstRelease = flag.Uint64("first-release", 1001, "the seed of the first of those")
 )
 
-// noisy is a modelled cluster in which much goes wrong that is no daemon's fault. docs/harm.md describes it, and must follow any
+// noisy is a modelled cluster in which much goes wrong that is no daemon's fault. docs/reference/harm.md describes it, and must follow any
 // change here.
 type noisy struct {
 	*release

@@ -193,7 +193,7 @@ func (a *auditor) seeNode(c change) {
 	}
 }
 
-// noteGuesses allows for the blind spots in docs/deletions.md: a motive that arose just after a deletion, and a node's
+// noteGuesses allows for the blind spots in docs/reference/deletions.md: a motive that arose just after a deletion, and a node's
 // change that was undone before its watch showed it.
 func (a *auditor) noteGuesses() {
 	for ; a.calmed < len(a.deletions); a.calmed++ {

@@ -1,4 +1,4 @@
-// Package chaos puts rollouts through seeded faults, and judges them by watches of its own. See docs/faults.md.
+// Package chaos puts rollouts through seeded faults, and judges them by watches of its own. See docs/reference/faults.md.
 package chaos
 
 import (

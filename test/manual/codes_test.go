@@ -24,9 +24,9 @@ func TestEveryCodeIsListed(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, list := range []struct{ page, types string }{
-		{"docs/output.md", "Code|WaitCode|TroubleKind"},
-		{"docs/troubleshooting.md", `fleet\.State|Verdict|Phase`},
-		{"docs/monitoring.md", `Check|Acting|check\.State|check\.Kind`},
+		{"docs/reference/output.md", "Code|WaitCode|TroubleKind"},
+		{"docs/reference/status.md", `fleet\.State|Verdict|Phase`},
+		{"docs/reference/monitoring.md", `Check|Acting|check\.State|check\.Kind`},
 	} {
 		if pages[list.page] == nil {
 			t.Fatalf("%s is gone", list.page)

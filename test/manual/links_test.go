@@ -10,7 +10,7 @@ import (
 	"testing/fstest"
 )
 
-// checkLinks follows every relative link, and demands that the README links to every page.
+// checkLinks follows every relative link, and demands that the README or the index of the reference links to every page.
 func checkLinks(t *testing.T, files fs.FS) *findings {
 	t.Helper()
 	f, pages := &findings{}, readManual(t, files)
@@ -30,7 +30,7 @@ func checkLinks(t *testing.T, files fs.FS) *findings {
 				err = errors.New("no such heading")
 			}
 			f.judge(link, link.text, err)
-			if p.path == "README.md" {
+			if path.Base(p.path) == "README.md" {
 				listed = append(listed, target)
 			}
 		}

@@ -1,5 +1,5 @@
 // Package manual_test holds README.md and docs/ to the product: links resolve, command lines parse, and manifests are
-// accepted. test/e2e/chart runs the commands of the installation guide and the runbooks.
+// accepted. test/e2e/chart runs the commands of the tutorial and the runbooks.
 package manual_test
 
 import (

@@ -1,4 +1,4 @@
-# Prometheus alerting rules for rollcall. docs/monitoring.md says what to do about each.
+# Prometheus alerting rules for rollcall. docs/reference/monitoring.md says what to do about each.
 # An alert about a DaemonSet carries that DaemonSet's namespace, for routing. A `cluster` label is kept if there is one.
 groups:
 - name: rollcall

@@ -1,4 +1,4 @@
-// Command reference writes docs/reference from the command tree, the CRDs and the comments in api/. `make generate`
+// Command reference writes the generated pages of docs/reference from the command tree, the CRDs and the comments in api/. `make generate`
 // runs it in the root of the checkout, after it has generated the CRDs.
 package main
 
@@ -28,12 +28,12 @@ func run() error {
 	}
 	commands, errCommands := commandsPage(cli.Tree())
 	policy, errPolicy := kindPage(deploy.PolicyCRD, reflect.TypeFor[v1alpha1.DaemonSetPolicy](), types,
-		"[Rolling out a change](../rollouts.md) shows policies at work, and [the rules of a paced rollout](../rollout-rules.md) "+
+		"[Write a policy](../guides/policies.md) shows policies at work, and [the rules of a paced rollout](rollout-rules.md) "+
 			"define the stable and target revisions.")
 	clusterPolicy, errClusterPolicy := kindPage(deploy.ClusterPolicyCRD, reflect.TypeFor[v1alpha1.ClusterDaemonSetPolicy](), types,
 		"Its rules are those of [a DaemonSetPolicy](daemonsetpolicy.md).")
 	log, errLog := kindPage(deploy.DeletionLogCRD, reflect.TypeFor[v1alpha1.DeletionLog](), types,
-		"[Why a pod went away](../deletions.md) lists the causes, and says how the pages are written and kept.")
+		"[Why a pod went away](deletions.md) lists the causes, and says how the pages are written and kept.")
 	if err := errors.Join(errCommands, errPolicy, errClusterPolicy, errLog); err != nil {
 		return err
 	}

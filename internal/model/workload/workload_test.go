@@ -181,7 +181,7 @@ func TestAShortRecoveryDoesNotEndALongTrouble(t *testing.T) {
 		}
 	}
 	if size := unsafe.Sizeof(workload.Pod{}); size > 40 {
-		t.Errorf("a pod takes %d bytes, and docs/harm.md says 40", size)
+		t.Errorf("a pod takes %d bytes, and docs/reference/harm.md says 40", size)
 	}
 }
 

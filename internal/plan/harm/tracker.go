@@ -3,7 +3,7 @@
 // recovered.go keeps the second kind in the count;
 // sample.go has the comparisons, weigh.go and weigh_nodes.go their verdict, and evidence.go what is reported of it;
 // trial.go adds pods of its own; watch.go has a wave wait while that is in doubt; and choice.go picks
-// nodes on which there is something to see. docs/harm.md gives the rules.
+// nodes on which there is something to see. docs/reference/harm.md gives the rules.
 package harm
 
 import (

@@ -19,12 +19,12 @@ import (
 func TestRenderedChartAndAHelmPipeline(t *testing.T) {
 	c := newCluster(t, 2)
 	c.stockOn()
-	c.follow("Flux and Argo CD", 1)
+	c.follow("Install rollcall itself", 1)
 
 	// A tool that heals drift renders again, compares, and applies by either method.
 	certificate := c.certificate()
 	c.must(`cp rollcall.yaml first.yaml`)
-	c.follow("Flux and Argo CD", 1)
+	c.follow("Install rollcall itself", 1)
 	c.must(`cmp first.yaml rollcall.yaml
 		kubectl diff --server-side -f rollcall.yaml
 		kubectl apply --server-side --force-conflicts --field-manager=another -f rollcall.yaml

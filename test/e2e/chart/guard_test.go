@@ -71,13 +71,13 @@ func TestOneInstallGuardsEveryDaemonSet(t *testing.T) {
 	c.stockOff()
 	c.stockOn()
 	c.join(agent, v1, stockManager)
-	if notes := c.follow("Companion mode", 1); strings.Contains(notes, "WARNING") {
+	if notes := c.follow("Install the chart", 1); strings.Contains(notes, "WARNING") {
 		t.Errorf("the notes warn:\n%s", notes)
 	}
 	c.awaitGuarded(agent, mistyped, broken)
 	wantText(t, "doctor's page", harness.Unwrapped(c.must("rollcall doctor")), "3 DaemonSets guarded", "through a Service", "under cluster policy default")
 	c.must(`helm get manifest rollcall --namespace kube-system | kubectl diff --server-side --force-conflicts -f -`)
-	if page := c.follow("Keep rollcall clear of what it guards", 1); strings.Contains(page, "Service, so") {
+	if page := c.follow("Before production", 1); strings.Contains(page, "Service, so") {
 		t.Errorf("doctor still warns:\n%s", page)
 	}
 	c.awaitGuarded(agent, mistyped, broken)

@@ -186,14 +186,14 @@ func TestStaticPod(t *testing.T) {
 	untouched := c.watchPods(agent)
 	c.must(`mv rollcall.yaml first.yaml
 		kubectl patch clusterrole rollcall-static --type=json --patch '[{"op": "add", "path": "/rules/0/verbs/-", "value": "delete"}]'`)
-	c.follow("The static pod", 1)
+	c.follow("Upgrade or remove the static pod", 1)
 	c.must(`cmp first.yaml rollcall.yaml
 		kubectl diff --server-side -f deploy/static/rbac.yaml`)
 
 	c.follow("Settle the rollouts", 1)
 	c.follow(checkHeld, 1)
 	harness.Must(t, static.Stop())
-	c.follow("The static pod", 2)
+	c.follow("Upgrade or remove the static pod", 2)
 	c.stockOn()
 	c.follow("Remove what is left", 1)
 	c.join(agent, v1, stockManager)

@@ -1,4 +1,4 @@
-// Package chart_test installs the chart with real Helm, and runs the commands of docs/install.md, runbooks.md and gitops.md as
+// Package chart_test installs the chart with real Helm, and runs the commands of the tutorial and of the runbooks as
 // they are written. A release takes a whole cluster, so each test has a sandbox of its own. `make test-chart` runs them.
 package chart_test
 

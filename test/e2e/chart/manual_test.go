@@ -21,13 +21,13 @@ type block struct {
 	heading, language, text string
 }
 
-// manual returns the blocks of the three pages, in order.
+// manual returns the blocks of the pages that operate rollcall, in order.
 var manual = sync.OnceValues(func() (blocks []*block, err error) {
 	root, err := harness.Root()
 	if err != nil {
 		return nil, err
 	}
-	for _, page := range []string{"install.md", "runbooks.md", "gitops.md"} {
+	for _, page := range []string{"install.md", "runbooks.md", "replace-mode.md", "guides/gitops.md", "guides/on-call.md", "reference/chart.md", "reference/owners.md"} {
 		text, err := os.ReadFile(filepath.Join(root, "docs", page))
 		if err != nil {
 			return nil, err

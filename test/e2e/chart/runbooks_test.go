@@ -129,7 +129,7 @@ func TestUninstall(t *testing.T) {
 	const unsettled = "unsettled"
 	c := newCluster(t, 2)
 	c.stockOn()
-	c.follow("Companion mode", 1)
+	c.follow("Install the chart", 1)
 	c.wantRights("kube-system", harness.Companion)
 	for _, name := range []string{agent, unsettled} {
 		c.deploy(name, harness.OnDelete)
@@ -149,7 +149,7 @@ func TestUninstall(t *testing.T) {
 	})
 
 	// A new install still knows the failure.
-	c.followToOneProblem("Companion mode", 1, doctor.Companion)
+	c.followToOneProblem("Install the chart", 1, doctor.Companion)
 	c.join(unsettled, v1, stockManager, "rollcall")
 	c.follow("Uninstall anyway", 1)
 
@@ -240,7 +240,7 @@ func (c *cluster) followToOneProblem(heading string, number int, acting doctor.A
 func TestSwitchMode(t *testing.T) {
 	c := newCluster(t, 2)
 	c.stockOn()
-	c.follow("Companion mode", 1)
+	c.follow("Install the chart", 1)
 	c.deploy(agent)
 	c.guard(agent, rollsBack)
 	c.fail(agent, bad)
@@ -278,4 +278,19 @@ func TestSwitchMode(t *testing.T) {
 	if c.certificate() == before {
 		t.Error("the certificate is the same")
 	}
+}
+
+func TestTheOnCallGuideGetsBackToWhatWorked(t *testing.T) {
+	c := newCluster(t, 2)
+	c.stockOn()
+	c.CreateDaemonSet("agent", "agent:v1")
+	c.WaitRolledOut("agent", 2)
+	c.follow("Install the chart", 1)
+	c.Kubectl("wait", "daemonsetpolicy/agent.inherited", "--for=create")
+	c.AwaitGuarded("agent.inherited", v1alpha1.ReasonGuardProved)
+	c.SetImage("agent", "agent:v2")
+	c.must(`kubectl wait daemonsetpolicy/agent.inherited -n "$NAMESPACE" --timeout=90s --for='jsonpath={.status.conditions[?(@.type=="Ready")].reason}=Soaking'`)
+	wantText(t, "the first look", c.follow("A rollout is stuck, or rollcall is down", 1), "soaks until", "InProgress")
+	c.follow("Get back to what worked", 1)
+	c.WaitImages("agent", harness.Everywhere("agent:v1", c.Nodes...))
 }

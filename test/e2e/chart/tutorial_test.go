@@ -2,6 +2,7 @@ package chart_test
 
 import (
 	"os"
+	"slices"
 	"testing"
 
 	"rollcall.dev/rollcall/test/harness"
@@ -14,7 +15,7 @@ func TestTutorial(t *testing.T) {
 	harness.Must(t, err)
 	s := harness.New(t, harness.Options{Nodes: 12, Stock: true, Rollcall: rollcall})
 	env := append(helmEnvironment(t.TempDir(), s.Kubeconfig), "PATH="+programs(t)+":"+os.Getenv("PATH"), "REPOSITORY="+repository)
-	steps := append(harness.Steps(t, "README.md"), harness.Steps(t, "docs/tutorial.md")...)
+	steps := slices.Concat(harness.Steps(t, "README.md"), harness.Steps(t, "docs/guides/pull-requests.md"), harness.Steps(t, "docs/tutorial.md"))
 	if len(steps) < 20 {
 		t.Fatalf("found only %d steps", len(steps))
 	}

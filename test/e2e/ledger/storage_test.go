@@ -43,6 +43,7 @@ func TestTheServerKeepsAllThatReleasesHaveStored(t *testing.T) {
 		case "ControllerRevision":
 			resource = appsv1.SchemeGroupVersion.WithResource("controllerrevisions")
 		}
+		want.SetNamespace(namespace)
 		client := sandbox.Dynamic.Resource(resource).Namespace(namespace)
 		got, err := client.Create(t.Context(), &want, metav1.CreateOptions{})
 		if err == nil && resource == v1alpha1.PolicyResource {

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -89,9 +90,11 @@ func wantConventional(t *testing.T, text string) {
 		harness.Output(t, harness.WithStdin(exec.CommandContext(t.Context(), promtool, "check", "metrics"), text))
 	}
 
-	rules, manual := read(t, "deploy/chart/files/alerts.yaml"), read(t, "docs/monitoring.md")
+	rules, manual := read(t, "deploy/chart/files/alerts.yaml"), read(t, "docs/reference/monitoring.md")
+	// These have a series only while a node waits. The tests of package metrics show them.
+	occasional := []string{"rollcall_rollout_node_step", "rollcall_rollout_locked_node", "rollcall_startup_taint_nodes"}
 	for _, name := range metricName.FindAllString(rules+manual, -1) {
-		if !hasSample(text, name+"{*") && !hasSample(text, name+" *") {
+		if !slices.Contains(occasional, name) && !hasSample(text, name+"{*") && !hasSample(text, name+" *") {
 			t.Errorf("%s is in the rules or the manual, and is not exported", name)
 		}
 	}
@@ -127,7 +130,7 @@ func TestAlertsWithPromtool(t *testing.T) {
 func TestAlertsAreTestedAndDocumented(t *testing.T) {
 	rules, reasons := read(t, "deploy/chart/files/alerts.yaml"), read(t, "api/v1alpha1/reasons.go")
 	reasons += read(t, "api/v1alpha1/policy_status.go") + read(t, "internal/analysis/guarding/guarding.go")
-	for _, path := range []string{"test/e2e/operate/testdata/alerts.test.yaml", "docs/monitoring.md"} {
+	for _, path := range []string{"test/e2e/operate/testdata/alerts.test.yaml", "docs/reference/monitoring.md"} {
 		for _, alert := range regexp.MustCompile(`alert: (\w+)`).FindAllStringSubmatch(rules, -1) {
 			if !strings.Contains(read(t, path), alert[1]) {
 				t.Errorf("%s is not in %s", alert[1], path)
