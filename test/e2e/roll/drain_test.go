@@ -2,6 +2,7 @@ package roll_test
 
 import (
 	"os"
+	"os/signal"
 	"syscall"
 	"testing"
 
@@ -23,10 +24,14 @@ func TestDrain(t *testing.T) {
 	limited := sandbox.KubeconfigWith(t, harness.Rule("*", "apps", "*"), harness.Rule("*", "", "pods"), harness.Rule("get list watch", "", "nodes"))
 	r.roll("--drain", "--kubeconfig="+limited).ends(2, "patch nodes", "pods/eviction")
 
-	for _, signal := range []os.Signal{os.Interrupt, syscall.SIGHUP} {
+	// Under nohup, the roll would inherit that SIGHUP is ignored. It does not if the test handles that.
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	defer signal.Stop(hangups)
+	for _, sig := range []os.Signal{os.Interrupt, syscall.SIGHUP} {
 		p := r.roll("--drain").await(blocked)
 		r.WaitCordons(mark, first, second)
-		p.signal(signal).ends(1, first+": uncordoned")
+		p.signal(sig).ends(1, first+": uncordoned")
 		r.WaitCordons("", second)
 	}
 
