@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
 
 	"rollcall.dev/rollcall/internal/cli/doctor"
 	"rollcall.dev/rollcall/internal/cli/render"
@@ -17,6 +19,7 @@ type doctorFlags struct {
 	format    format
 	test      bool
 	endpoints string
+	wait      time.Duration
 }
 
 // receivers returns the file of --endpoints, or nil if none was given.
@@ -60,6 +63,7 @@ Exit codes:
   2  The API server does not answer, or no problem was found but rollcall's
      Lease cannot be read.`,
 		Example: `  rollcall doctor
+  rollcall doctor --wait 2m   # straight after an install
   rollcall doctor -n kube-system -o json
   rollcall doctor --test-notifications`,
 		Args:              cobra.NoArgs,
@@ -67,9 +71,25 @@ Exit codes:
 		RunE:              func(cmd *cobra.Command, _ []string) error { return a.runDoctor(cmd.Context(), &f) },
 	}
 	f.format.addFlag(cmd)
+	cmd.Flags().DurationVar(&f.wait, "wait", 0, "Give the controller this long to start and to guard the DaemonSets, before reporting that it has not")
 	cmd.Flags().BoolVar(&f.test, "test-notifications", false, "Send a test message to each receiver of notifications")
 	cmd.Flags().StringVar(&f.endpoints, "endpoints", "", "File whose receivers get the test message from here, and not from the controller")
 	return cmd
+}
+
+// examineOnceStarted examines the cluster again for as long as rollcall may still be starting, up to a deadline.
+func examineOnceStarted(ctx context.Context, config *rest.Config, namespace string, deadline time.Time) (*doctor.Facts, error) {
+	for {
+		facts, err := doctor.Examine(ctx, config, namespace)
+		if err != nil || !time.Now().Before(deadline) || !doctor.Diagnose(facts).MayBeStarting() {
+			return facts, err
+		}
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(time.Second):
+		}
+	}
 }
 
 func (a *app) runDoctor(ctx context.Context, f *doctorFlags) error {
@@ -85,7 +105,7 @@ func (a *app) runDoctor(ctx context.Context, f *doctorFlags) error {
 	if err != nil {
 		return fmt.Errorf("find the namespace: %w", err)
 	}
-	facts, err := doctor.Examine(ctx, config, namespace)
+	facts, err := examineOnceStarted(ctx, config, namespace, time.Now().Add(f.wait))
 	if err == nil && f.test {
 		err = facts.TestNotifications(ctx, config, file)
 	}

@@ -184,6 +184,14 @@ var pages = map[string]struct {
 		return s
 	}, []string{"status", "status agent", "explain agent"}},
 
+	"policy-beside-a-dead-node": {func(t *testing.T) *scene {
+		s := newScene(t, 12)
+		s.apply(pt.V2)
+		s.Down(5)
+		s.policy(canaryThenZones, "{phase: RolledBack, reason: 'revision TARGET failed: on node-01 the pod restarted 4 times; rolled back to STABLE', "+failedTarget+"}")
+		return s
+	}, []string{"status agent"}},
+
 	"policy-rolled-back": {func(t *testing.T) *scene {
 		s := newScene(t, 12)
 		s.apply(pt.V2)

@@ -19,7 +19,7 @@ func (a *app) rollbackCommand() *cobra.Command {
 	s := &steer.Request{Subject: policy.TheRevision}
 	cmd := a.steerCommand(s, &cobra.Command{
 		Use:   "rollback ds/NAME [--to REVISION]",
-		Short: "Return to the previous stable revision at once",
+		Short: "Take back the latest release, even one that has finished",
 		Long: `Return to the revision that was stable before the present one, or to an earlier
 one that is still stored. While a release is rolling out or halted, this gives
 it up, as "rollcall abort" does.

@@ -187,7 +187,7 @@ func releaseImageTogether(t *testing.T, mode, rollout, image string, seed uint64
 	for i, a := range g.members {
 		random, start := rand.New(rand.NewPCG(seed, uint64(slowness[i]))), a.Started
 		a.Started = func(pod *cluster.Pod, r *revision.Revision) {
-			a.kubelets.running[pod.UID] = &container{image: image, since: a.Now.Add(time.Hour)}
+			a.running[pod.UID] = &container{image: image, since: a.Now.Add(time.Hour)}
 			a.After(time.Duration(10+random.IntN(1+10*slowness[i]))*time.Second, func() { start(pod, r) })
 		}
 	}

@@ -65,13 +65,14 @@ func newScribe() *scribe {
 		if s.StockActs && len(s.options.StockUsers) > 0 {
 			cause += ", by stock"
 		}
-		if action.Op == work.PatchNode {
+		switch action.Op {
+		case work.PatchNode:
 			s.note(action.Node + ": " + action.Detail)
-		} else if action.Op == work.Evict {
+		case work.Evict:
 			s.note(action.Node + ": evict " + action.Pod.Name)
-		} else if action.Op == work.Create {
+		case work.Create:
 			s.note(fmt.Sprintf("%s: create %s (%s)", action.Node, imageOf(action.Revision.Template), cause))
-		} else {
+		default:
 			s.note(fmt.Sprintf("%s: %s %s (%s)", action.Node, strings.ToLower(string(action.Op)), action.Pod.Hash(), cause))
 		}
 	}

@@ -39,7 +39,7 @@ var (
 	// varying are what differs from run to run: hashes, the names of pods and nodes, times and durations.
 	varying = regexp.MustCompile(`\b([4-9bcdf]{7,10}|(agent|cni)-\w{5}|node-\d+|[\d-]{10} [\d:]{8}|(\d+[hms])+)\b`)
 	// onlyReads are the commands that a person would repeat until the cluster has caught up.
-	onlyReads = regexp.MustCompile(`^(kubectl get|(go run \./cmd/)?rollcall (status|explain|plan|doctor|history|held))\b`)
+	onlyReads = regexp.MustCompile(`^(kubectl get|(go run \./cmd/)?rollcall (status|explain|plan|history|held))\b`)
 )
 
 // check fails unless the output has all that is shown, in order. Three dots stand for anything.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/plan/slot"
 	"rollcall.dev/rollcall/internal/text"
 )
 
@@ -41,6 +42,22 @@ func verdict(v Verdict, format string, args ...any) *Diagnosis {
 
 func nodes(n int) string { return text.Count(n, "node") }
 
+// apartFromRollout returns a clause for faulty nodes that have nothing to do with where a paced rollout stands; otherwise nothing.
+func (b *builder) apartFromRollout(e evidence) string {
+	p, faulty := b.report.Policy, slices.Concat(slices.Collect(maps.Values(e.faultyNodes))...)
+	isFaulty := func(node string) bool { return slices.Contains(faulty, node) }
+	switch {
+	case !b.paced() || slices.ContainsFunc(b.report.Nodes, func(n Node) bool { return n.Updated && isFaulty(n.Name) }):
+		return ""
+	case p.Failure != nil && !slices.ContainsFunc(p.Failure.Nodes, isFaulty):
+		return ", which is not why the release failed"
+	case p.Phase == v1alpha1.PhaseProgressing && !slices.ContainsFunc(p.Steps, func(s slot.Position) bool { return isFaulty(s.Node) }):
+		return ", which does not hold the rollout up"
+	default:
+		return ""
+	}
+}
+
 func (b *builder) diagnose() {
 	if p := b.report.Policy; p != nil && p.Failure != nil && p.Failure.Reason == v1alpha1.ReasonNodeWentDown {
 		// The node is down, but the release may have done it; the policy's failure says so.
@@ -64,7 +81,7 @@ func (b *builder) diagnose() {
 	switch own := strings.Join(phrases, "; "); {
 	case own == "":
 	case d == nil:
-		d = &Diagnosis{Verdict: BadNode, Message: own}
+		d = &Diagnosis{Verdict: BadNode, Message: own + b.apartFromRollout(e)}
 	default:
 		d.Message += "; also, " + own
 	}

@@ -3,6 +3,8 @@ package explain_test
 import (
 	"cmp"
 	"encoding/json"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -137,5 +139,17 @@ func TestDroppingEveryNodeIsBlamedOnTheSideThatChanged(t *testing.T) {
 		if offersUndo := r.Warnings[0].Command != ""; offersUndo == reached {
 			t.Errorf("with a pod of the template %t, the command is %q", reached, r.Warnings[0].Command)
 		}
+	}
+}
+
+func TestATypoIsUndoneToTheStableRevisionAndNotToTheLastOne(t *testing.T) {
+	f := pt.NewFleet(t, 2)
+	f.SetPolicy("{rollout: {}}")
+	f.Apply(pt.V2)
+	f.Apply(pt.Selector("pool", "typo"))
+	r := report(t, f)
+	i := slices.IndexFunc(r.Warnings, func(w explain.Reason) bool { return w.Code == explain.AllNodesDropped })
+	if i < 0 || !strings.HasSuffix(r.Warnings[i].Command, "--to-revision=1") {
+		t.Errorf("got %+v", r.Warnings)
 	}
 }

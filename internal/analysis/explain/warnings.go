@@ -66,10 +66,15 @@ func (b *builder) noEligibleNode() Reason {
 		return Reason{Code: AllNodesDropped, Severity: Fault, brief: message, Message: message, Fix: "restore their labels or taints, or make the template match them"}
 	}
 	message := "the template matches no node, though the previous one matches " + text.Count(matched, "node")
+	back := earlier[0].Hash()
+	if stable := b.survey.Stable; stable != nil {
+		// The one before may have failed.
+		back = stable.Hash
+	}
 	return Reason{
 		Code: AllNodesDropped, Severity: Fault, brief: message, Message: message,
 		Fix:     "correct its nodeSelector, affinity or tolerations, or undo the change",
-		Command: b.survey.History.Undo(earlier[0].Hash()),
+		Command: b.survey.History.Undo(back),
 	}
 }
 

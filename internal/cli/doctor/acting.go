@@ -211,7 +211,8 @@ func (d *diagnosis) deployments(hasLeader bool) {
 		state := fmt.Sprintf("Deployment %s has %d of %d replicas ready", deployment.NamespacedName, deployment.Ready, deployment.Replicas)
 		switch {
 		case deployment.Replicas == 0:
-			d.addFinding(Warning, "scale it up, unless it is meant to be off", "Deployment %s is scaled to 0", deployment.NamespacedName)
+			d.addFinding(Warning, fmt.Sprintf("unless it is meant to be off, run `kubectl scale -n %s deploy/%s --replicas=2`", deployment.Namespace, deployment.Name),
+				"Deployment %s is scaled to 0", deployment.NamespacedName)
 		case !hasLeader && d.Leases.Err == nil && deployment.LeaseNamespace != "":
 			d.addFinding(Problem, fix, "%s, and none leads", state)
 		case deployment.Ready < deployment.Replicas:

@@ -80,6 +80,13 @@ func (r *Report) Count(result Result) (n int) {
 	return n
 }
 
+// MayBeStarting reports whether there is a problem of a kind that a controller has until it has started, and has guarded the DaemonSets.
+func (r *Report) MayBeStarting() bool {
+	return slices.ContainsFunc(r.Findings, func(f Finding) bool {
+		return f.Result == Problem && (f.Check == CheckController || f.Check == CheckWebhooks || f.Check == CheckGuard)
+	})
+}
+
 // Diagnose says what is in order, and what to do about the rest.
 func Diagnose(facts *Facts) *Report {
 	d := &diagnosis{Facts: facts, Report: Report{LeaseUnreadable: facts.Leases.Err != nil}}

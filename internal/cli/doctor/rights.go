@@ -23,7 +23,7 @@ func (d *diagnosis) controllerRights() {
 	case profile == nil && cmp.Or(d.Leases.Err, d.Deployments.Err) != nil:
 		d.unchecked("whose rights to check", cmp.Or(d.Leases.Err, d.Deployments.Err))
 	case profile == nil:
-		d.addFinding(Unchecked, "", "no controller leads and none is deployed, so there are no rights to check")
+		d.addFinding(Unchecked, "", "no controller leads and no Deployment has replicas, so there are no rights to check")
 	case profile.User == "":
 		d.addFinding(Unchecked, "read its log: it checks its rights as it starts", "the controller does not tell which user it is")
 	case cmp.Or(d.Missing.Err, d.MissingToRecord.Err, d.MissingToKeep.Err) != nil:

@@ -2,11 +2,14 @@ package leader
 
 import (
 	"context"
+	"slices"
+	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/utils/ptr"
 )
 
 // FindLeases returns the Leases that have the controller's name. It looks in every namespace or, without that right, in the given one
@@ -25,6 +28,15 @@ func FindLeases(ctx context.Context, client kubernetes.Interface, namespace stri
 		return nil, err
 	}
 	return list.Items, nil
+}
+
+// Abandoned reports whether some Leases show that a controller has run, and that none does now.
+func Abandoned(leases []coordinationv1.Lease, now time.Time) bool {
+	return LatestProfile(leases) != nil && !slices.ContainsFunc(leases, func(lease coordinationv1.Lease) bool {
+		spec := lease.Spec
+		return ptr.Deref(spec.HolderIdentity, "") != "" && spec.RenewTime != nil &&
+			spec.RenewTime.Add(time.Duration(ptr.Deref(spec.LeaseDurationSeconds, 0))*time.Second).After(now)
+	})
 }
 
 // LatestProfile returns the profile of the controller that renewed one of some Leases last; nil if none has one.

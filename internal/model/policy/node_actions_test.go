@@ -38,7 +38,7 @@ func TestAPolicyThatLeavesNodesAloneIsDeniedNothing(t *testing.T) {
 }
 
 func TestNodeActionsAreNamesOfNamespaces(t *testing.T) {
-	for name, valid := range map[string]bool{"kube-system": true, "*": true, "": false, "team-*": false, "A": false, " b": false} {
+	for name, valid := range map[string]bool{"kube-system": true, "*": true, "": false, "team-*": false, "A": false, "a b": false} {
 		if err := (policy.NodeActions{"a", name}).Validate(); (err == nil) != valid {
 			t.Errorf("%q: %v", name, err)
 		}

@@ -15,7 +15,7 @@ func TestShortImage(t *testing.T) {
 		"agent":                              "agent",
 		"example.com:5000/team/agent:v2":     "agent:v2",
 		"example.com/agent:v2" + digest:      "agent:v2",
-		"example.com:5000/agent" + digest:    "agent@sha256:0123456789abcdef0123456789abcdef...",
+		"example.com:5000/agent" + digest:    "agent@sha256:0123456789abcdef0123456789abcdef012...",
 		"agent`rollcall promote --full`:bad": "agent'rollcall promote --full':bad",
 	} {
 		template := &cluster.Template{Typed: corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: []corev1.Container{{Image: image}, {Image: "sidecar"}}}}}

@@ -94,7 +94,7 @@ func (d *Draft) Grant(n *view.Node, r *revision.Revision, now time.Time) {
 		optional, ok := step.(Optional)
 		return !ok || optional.Applies(n, r)
 	})
-	s := v1alpha1.Slot{Node: n.Name, NodeUID: n.Entry.Node.UID, Revision: r.Hash, Since: metav1.NewMicroTime(now), Step: d.table.steps[first].Name()}
+	s := v1alpha1.Slot{Node: n.Name, NodeUID: n.Node.UID, Revision: r.Hash, Since: metav1.NewMicroTime(now), Step: d.table.steps[first].Name()}
 	if i, held := find(d.slots, s.Node); held {
 		d.slots[i] = s
 	} else {

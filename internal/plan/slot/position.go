@@ -6,6 +6,7 @@ import (
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/plan/view"
 	"rollcall.dev/rollcall/internal/text"
 )
 
@@ -40,7 +41,7 @@ func (t *Table) Positions() (positions []Position) {
 	return positions
 }
 
-// Position returns where a node stands; false if it has no slot, or one that is about to go. Of the steps before Replace it
+// Position returns where a node stands; false if it has no slot, or one that is about to go or has halted. Of the steps before Replace it
 // gives what is stored, since a command that only reads cannot run them.
 func (t *Table) Position(node string) (Position, bool) {
 	i, ok := find(t.stored, node)
@@ -56,7 +57,7 @@ func (t *Table) Position(node string) (Position, bool) {
 		return p, h.needsUndo
 	case p.Step != v1alpha1.StepReplace && oldPodRemains(h.Node):
 		return p, true
-	case h.State == Void || h.State == Completed:
+	case h.State == Void || h.State == Completed || (h.State == Stale && h.DaemonSet.Rollout.State == view.Halted):
 		return Position{}, false
 	}
 	p.Step, p.WaitingFor = h.replacement()

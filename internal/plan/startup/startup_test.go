@@ -27,7 +27,7 @@ func starting(name, taint string, untolerated ...string) startup.Daemon {
 	return startup.Daemon{Name: types.NamespacedName{Namespace: "ns", Name: name}, Taint: taint, Placements: []startup.Placement{{Untolerated: untolerated}}}
 }
 
-func up(taint string) startup.Daemon { return startup.Daemon{Taint: taint, Available: true} }
+var upForA = startup.Daemon{Taint: "a", Available: true}
 
 func unselected(taint string) startup.Daemon {
 	return startup.Daemon{Taint: taint, Placements: []startup.Placement{{Unselected: true}}}
@@ -52,17 +52,17 @@ func TestWhatATaintWaitsFor(t *testing.T) {
 		age     time.Duration
 		want    string
 	}{
-		"nobody names it":                 {"other", daemons{up("a")}, 0, ""},
-		"all are available":               {"a other", daemons{up("a"), up("a")}, 0, "a: remove"},
-		"some are not":                    {"a", daemons{starting("dns", "a"), up("a"), starting("cni", "a")}, time.Hour, "a: [ns/cni ns/dns]"},
-		"each taint has its own":          {"a b", daemons{starting("cni", "b"), up("a")}, 0, "a: remove; b: [ns/cni]"},
-		"labels may be yet to come":       {"a", daemons{up("a"), unselected("a")}, time.Second, "a: until 10s"},
-		"they have not":                   {"a", daemons{up("a"), unselected("a")}, 10 * time.Second, "a: remove"},
+		"nobody names it":                 {"other", daemons{upForA}, 0, ""},
+		"all are available":               {"a other", daemons{upForA, upForA}, 0, "a: remove"},
+		"some are not":                    {"a", daemons{starting("dns", "a"), upForA, starting("cni", "a")}, time.Hour, "a: [ns/cni ns/dns]"},
+		"each taint has its own":          {"a b", daemons{starting("cni", "b"), upForA}, 0, "a: remove; b: [ns/cni]"},
+		"labels may be yet to come":       {"a", daemons{upForA, unselected("a")}, time.Second, "a: until 10s"},
+		"they have not":                   {"a", daemons{upForA, unselected("a")}, 10 * time.Second, "a: remove"},
 		"no daemon selects the node yet":  {"a", daemons{unselected("a")}, time.Minute, "a: until 2m0s"},
 		"none does":                       {"a", daemons{unselected("a")}, 2 * time.Minute, "a: remove"},
-		"the node is yet to be labelled":  {"a karpenter.sh/unregistered", daemons{up("a")}, time.Hour, "a: karpenter.sh/unregistered"},
-		"one does not tolerate it":        {"a", daemons{up("a"), starting("cni", "a", "a")}, 0, "a: remove"},
-		"one is kept off for good":        {"a gpu", daemons{up("a"), starting("cni", "a", "gpu")}, 0, "a: remove"},
+		"the node is yet to be labelled":  {"a karpenter.sh/unregistered", daemons{upForA}, time.Hour, "a: karpenter.sh/unregistered"},
+		"one does not tolerate it":        {"a", daemons{upForA, starting("cni", "a", "a")}, 0, "a: remove"},
+		"one is kept off for good":        {"a gpu", daemons{upForA, starting("cni", "a", "gpu")}, 0, "a: remove"},
 		"one waits for another's taint":   {"a node.cilium.io/agent-not-ready", daemons{starting("csi", "a", "node.cilium.io/agent-not-ready")}, time.Hour, "a: [ns/csi]"},
 		"one waits for another policy's":  {"a b", daemons{starting("csi", "a", "b"), starting("cni", "b")}, time.Hour, "a: [ns/csi]; b: [ns/cni]"},
 		"they wait for each other":        {"a b", daemons{starting("csi", "a", "b"), starting("cni", "b", "a")}, time.Hour, "a: remove; b: remove"},
@@ -75,7 +75,7 @@ func TestWhatATaintWaitsFor(t *testing.T) {
 }
 
 func TestATaintIsRemovedOnce(t *testing.T) {
-	node, daemons := nodeWith("a b other"), []startup.Daemon{up("a"), unselected("b")}
+	node, daemons := nodeWith("a b other"), []startup.Daemon{upForA, unselected("b")}
 	for _, step := range []struct {
 		age  time.Duration
 		left int

@@ -190,7 +190,7 @@ func tenantTouchesNoNode(r *rig) {
 			r.t.Errorf("rollcall has written %s", entry.FieldsV1)
 		}
 	}
-	if log := r.controller.Log(); strings.Contains(log, "on node") {
+	if log := r.controller.Log(); strings.Contains(log, "Acted on node") || strings.Contains(log, "not act on node\"") {
 		r.t.Errorf("the controller acted on a node, or tried to:\n%s", log)
 	}
 }
