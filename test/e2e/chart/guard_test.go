@@ -145,7 +145,7 @@ func TestGuardIsThatOfTheFileButForItsUsers(t *testing.T) {
 		harness.Equal(t, "the rights for "+users, append([]rbacv1.PolicyRule(nil), granted...), rules)
 	}
 	for _, values := range []string{"guard.enabled=false", replaceMode} {
-		if manifest := render(t, "--set="+values); strings.Contains(manifest, "kind: "+kind) || strings.Contains(manifest, "serviceaccounts") {
+		if manifest := render(t, "--set="+values); strings.Contains(manifest, "name: "+harness.Guard) || strings.Contains(manifest, "serviceaccounts") {
 			t.Errorf("with %s, something of the guard is rendered", values)
 		}
 	}

@@ -71,7 +71,7 @@ func TestTakeOverAndHandBack(t *testing.T) {
 	wantText(t, "what is held", c.shell(section(t, checkHeld, 1)).Stdout, "its template has failed")
 	c.follow("Settle the rollouts", 1)
 	c.Kubectl("patch", "node", c.Nodes[0], "--field-manager=rollcall", "--patch",
-		`{"metadata": {"annotations": {"node.rollcall.dev/cordoned-for": "gpu/driver"}}, "spec": {"unschedulable": true}}`)
+		`{"metadata": {"annotations": {"node.rollcall.dev/cordoned-for": "roll:gpu/driver"}}, "spec": {"unschedulable": true}}`)
 	c.Kubectl("cordon", c.Nodes[1])
 	c.follow("Stop the controller", 1)
 	c.WaitCordons("", c.Nodes[1])
