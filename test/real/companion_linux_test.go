@@ -6,11 +6,14 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
+	"slices"
+	"strconv"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/test/harness"
@@ -24,9 +27,13 @@ func (c *realCluster) serveWebhookService() {
 	listener, err := net.Listen("tcp", net.JoinHostPort(service.Spec.ClusterIP, "443"))
 	harness.Must(c.t, err)
 	c.t.Cleanup(func() { harness.Must(c.t, listener.Close()) })
-	slices := []string{"endpointslices", "--namespace=kube-system", "--selector=kubernetes.io/service-name=rollcall-webhook"}
-	c.Kubectl(c.t, append([]string{"wait", "--for=jsonpath={.endpoints[0].conditions.ready}=true"}, slices...)...)
-	endpoint := c.Kubectl(c.t, append([]string{"get", "--output=jsonpath={.items[0].endpoints[0].addresses[0]}:{.items[0].ports[0].port}"}, slices...)...)
+	controller := c.waitController()
+	ports := controller.Spec.Containers[0].Ports
+	target := slices.IndexFunc(ports, func(port corev1.ContainerPort) bool { return port.Name == service.Spec.Ports[0].TargetPort.StrVal })
+	if target < 0 || !labels.SelectorFromSet(service.Spec.Selector).Matches(labels.Set(controller.Labels)) {
+		c.t.Fatalf("the Service %+v does not lead to pod %s", service.Spec, controller.Name)
+	}
+	endpoint := net.JoinHostPort(controller.Status.PodIP, strconv.Itoa(int(ports[target].ContainerPort)))
 	go func() {
 		for caller, err := listener.Accept(); err == nil; caller, err = listener.Accept() {
 			go func() {
