@@ -73,7 +73,7 @@ simulate: ## Put the planner through 10,000 random histories of each kind
 simulate-harm: ## Count the false alarms and misses of gates.workloads on modelled clusters
 	$(GO_TEST) -timeout=0 -v ./internal/plan -run NoisyClusters -releases 1000
 
-bench: build ## Compare rollcall's cost with stock's, on Linux (NODES=500,5000; BENCH=Alone|Crowded|Guarded|NewCluster; PROFILES=DIR)
+bench: build ## Compare rollcall's cost with stock's, on Linux (NODES=500,5000; BENCH=Alone|Crowded|Guarded|Group|NewCluster|NewCluster; PROFILES=DIR)
 	cd test/bench && go test -run '^$$' -bench '$(or $(BENCH),.)' -benchtime=1x -timeout=0 \
 		-args -nodes=$(NODES) -profiles=$(abspath $(PROFILES))
 

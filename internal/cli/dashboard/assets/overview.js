@@ -98,7 +98,7 @@ export function rolloutView(ds, now) {
     h("ol.waves", ds.waves?.map((wave) => waveView(wave, policy, now))),
     ds.steps && [
       h("div.heading", h("h2", "Steps"), ds.moreSteps > 0 && h("span.soft.end", count(ds.moreSteps, "more node"))),
-      h("ul.stories", ds.steps.map(({ node, text }) => h("li", { "data-key": node }, h("p", nodeLink(node), " is ", prose(text))))),
+      h("ul.stories", ds.steps.map(({ node, text }) => h("li", { "data-key": node, "data-tone": "busy" }, h("p", nodeLink(node), " is ", prose(text))))),
     ],
     h("div.heading", h("h2", "Gates"), h("span.soft.end", `on failure: ${policy.rollsBack ? "roll back" : "halt"}`)),
     h("ul.gates", ds.gates.map((gate) => h("li", h("code", gate.rule), gate.failed && badge("bad", "Failed"), gate.unknown && badge("warn", "No answer")))),
