@@ -72,14 +72,22 @@ func Admit(c Creation) Admission {
 		// A surge can wait until it is clear that no policy follows. A node with no pod cannot.
 		admission.Unwanted = NodeHasPod
 	}
-	if !rules.NeedsGuard || c.Node == nil {
+	if !rules.NeedsGuard {
+		return admission
+	}
+	heldBack := stable != nil && (stable.Template != ds.Template || !stable.Runs(pod))
+	if c.Node == nil {
+		// A node of that name may come again.
+		if heldBack {
+			admission.Stable = stable
+		}
 		return admission
 	}
 	judge := func(template *cluster.Template) placement.Verdict {
 		return placement.NewRules(&template.Typed.Spec, rules.Eligibility).Judge(c.Node)
 	}
 	verdict, hash := judge(ds.Template), pod.Hash()
-	if stable != nil && (stable.Template != ds.Template || !stable.Runs(pod)) {
+	if heldBack {
 		switch onStable := judge(stable.Template); {
 		case onStable.Outcome == placement.Run:
 			admission.Stable, verdict, hash = stable, onStable, stable.Hash
