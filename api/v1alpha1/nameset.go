@@ -21,7 +21,7 @@ type NameSet struct {
 	// Names holds the set, sorted, while it has at most 50 names.
 	// +listType=atomic
 	Names []string `json:"names,omitempty"`
-	// Packed is the set when it is large: the sorted names, one a line, compressed with gzip.
+	// Packed is the set when it is large: the names, one a line, compressed with gzip.
 	Packed []byte `json:"packed,omitempty"`
 }
 
@@ -55,5 +55,5 @@ func (s NameSet) List() ([]string, error) {
 	if len(text) > maxUnpackedBytes {
 		return nil, fmt.Errorf("unpack names: more than %d bytes", maxUnpackedBytes)
 	}
-	return strings.Split(string(text), "\n"), nil
+	return slices.Sorted(strings.FieldsSeq(string(text))), nil
 }

@@ -134,14 +134,14 @@ func (p *Planner) standBy(d *Decision, why status.Report, guarded guard.Result) 
 	}
 }
 
-// decide works out the next memory. It returns the nodes on which an action that needs the slot may be taken.
-func (p *Planner) decide(d *Decision, guarded guard.Result, locks *exclusion.Turn, due *work.List) (proceed []string) {
+// decide works out the next memory. It returns whether an action that needs the slot may be taken on a node.
+func (p *Planner) decide(d *Decision, guarded guard.Result, locks *exclusion.Turn, due *work.List) (proceed func(node string) bool) {
 	if p.policy == nil {
 		memory := p.memoryWithoutPolicy()
 		memory.Guarded = guarded.Guarded
 		p.setKept(d, memory)
 		p.recordWithoutPolicy(d, memory)
-		return nil
+		return func(string) bool { return false }
 	}
 	tracked, slots := p.tracker.View()
 	tracked.MaxSlots = d.Config.MaxSlots
@@ -174,7 +174,7 @@ func (p *Planner) decide(d *Decision, guarded guard.Result, locks *exclusion.Tur
 }
 
 // act takes a batch of the actions that are due, and does what else is left to the planner of the stock controller's job.
-func (p *Planner) act(d *Decision, proceed []string) (due work.List) {
+func (p *Planner) act(d *Decision, proceed func(node string) bool) (due work.List) {
 	ds := &p.view
 	var interval time.Duration
 	if ds.Guarded() {

@@ -8,7 +8,7 @@ import (
 	"rollcall.dev/rollcall/internal/plan"
 )
 
-func (r *rig) play(t *testing.T, lines ...string) {
+func (r *rig) play(t testing.TB, lines ...string) {
 	t.Helper()
 	for _, line := range lines {
 		if err := r.do(line); err != nil {

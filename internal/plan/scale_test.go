@@ -11,6 +11,7 @@ import (
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/revision"
 	"rollcall.dev/rollcall/internal/plan"
+	"rollcall.dev/rollcall/internal/plan/pace"
 )
 
 // largeFleet returns a covered fleet in three zones, whose pods start and stop without the rig's kubelets, which scan.
@@ -72,6 +73,53 @@ func BenchmarkPodEvent(b *testing.B) {
 				}
 			})
 		}
+	}
+}
+
+// halfway returns a guarded rollout that has reached half of a fleet, and has so many slots in use.
+func halfway(tb testing.TB, nodes, slots int) *rig {
+	tb.Helper()
+	const policy = "policy {rollout: {maxUnavailable: %d, waves: [{name: canary, count: 1, soak: 0s}]}}"
+	r := largeFleet(tb, nodes, "mode guarded", fmt.Sprintf(policy, min(nodes/10, pace.MaxSlots)), "wait 1m", "apply image=v2")
+	for int(r.Policy.Status.Nodes.Updated) < nodes/2 {
+		r.play(tb, "wait 1s")
+	}
+	r.play(tb, fmt.Sprintf(policy, slots), "wait 4s")
+	if len(r.Policy.Status.Slots) != slots {
+		tb.Fatalf("%d slots are in use, want %d: %s", len(r.Policy.Status.Slots), slots, r.Policy.Status.Reason)
+	}
+	return r
+}
+
+// BenchmarkPacedStep shows how the cost of a decision depends on the nodes that have been reached, and on the slots in use.
+func BenchmarkPacedStep(b *testing.B) {
+	for _, size := range []struct{ nodes, slots int }{{50, 1}, {5000, 1}, {5000, 500}, {100_000, 1}, {100_000, 500}} {
+		b.Run(fmt.Sprintf("%d nodes/%d slots", size.nodes, size.slots), func(b *testing.B) {
+			r := halfway(b, size.nodes, size.slots)
+			var pod cluster.Pod
+			for pod.Name == "" || pod.Ready || pod.Terminating {
+				r.play(b, "wait 1s")
+				for _, node := range r.Survey().Nodes {
+					if node.Name == r.Policy.Status.Slots[0].Node && node.Pod() != nil {
+						pod = *node.Pod()
+					}
+				}
+			}
+			step := func(name string, ready bool) {
+				b.Run(name, func(b *testing.B) {
+					for b.Loop() {
+						changed := pod
+						changed.Bound, changed.Ready = true, ready
+						r.Planner.SetPod(&changed)
+						if r.Planner.Plan(r.Now).MustPersist != ready {
+							b.Fatalf("that the slots change is %t", !ready)
+						}
+					}
+				})
+			}
+			step("no slot changes", false)
+			step("a slot passes on", true)
+		})
 	}
 }
 

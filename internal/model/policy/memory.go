@@ -1,13 +1,11 @@
 package policy
 
 import (
-	"bytes"
 	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/model/cluster"
@@ -29,18 +27,6 @@ func MemoryOf(policy *v1alpha1.DaemonSetPolicy, daemonSet types.UID, kept revisi
 	default:
 		return recall(ToKeep(&policy.Status.Memory))
 	}
-}
-
-// Names unpacks a stored set. A damaged one reads as empty: every set grants or excuses something, so that is the
-// cautious reading.
-func Names(stored v1alpha1.NameSet) sets.Set[string] {
-	names, _ := stored.List()
-	return sets.New(names...)
-}
-
-// SameNames reports whether two sets are stored alike, without unpacking them.
-func SameNames(a, b v1alpha1.NameSet) bool {
-	return slices.Equal(a.Names, b.Names) && bytes.Equal(a.Packed, b.Packed)
 }
 
 // Revisions are the revisions that a rollout deals with.
@@ -109,15 +95,4 @@ func Revert(memory *v1alpha1.Memory, former string, now time.Time) {
 	memory.Reversion = &v1alpha1.Reversion{From: memory.StableRevision, Time: metav1.NewMicroTime(now)}
 	memory.StableRevision, memory.StableNeverAvailable, memory.FormerRevisions = former, false, slices.Clone(memory.FormerRevisions[later+1:])
 	memory.ProbationStart, memory.StableTrial = nil, ""
-}
-
-// EditNames changes a stored set, and leaves its bytes alone if there is nothing to change.
-func EditNames(stored *v1alpha1.NameSet, add, remove []string) {
-	if len(add)+len(remove) == 0 {
-		return
-	}
-	before := Names(*stored)
-	if after := before.Clone().Insert(add...).Delete(remove...); !after.Equal(before) {
-		*stored = v1alpha1.NewNameSet(after.UnsortedList()...)
-	}
 }

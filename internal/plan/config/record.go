@@ -145,9 +145,12 @@ func (d *draft) build() bool {
 
 // retainRevisions keeps the sets that are part of a revision which a node may yet get.
 func (d *draft) retainRevisions() {
-	for _, slot := range d.memory.Slots {
-		_, id := cluster.SplitHash(slot.Revision)
-		d.retain(id)
+	// There can be hundreds of slots, nearly all for one revision.
+	for i, slots := 0, d.memory.Slots; i < len(slots); i++ {
+		if i == 0 || slots[i].Revision != slots[i-1].Revision {
+			_, id := cluster.SplitHash(slots[i].Revision)
+			d.retain(id)
+		}
 	}
 	for _, hash := range []string{policy.Previous(d.memory), d.memory.StableRevision} {
 		template, id := cluster.SplitHash(hash)

@@ -114,7 +114,7 @@ func (d *decision) updateWave(w *wave.Wave, report status.Report) status.Report 
 	if d.repairsFirst(w) {
 		next = cmp.Or(d.nodes.All(rollout.Repairable).First(), next)
 	}
-	if next != nil || len(d.slots.In(slot.Stale))+len(d.slots.In(slot.Unused)) > 0 {
+	if next != nil || d.slots.Any(slot.Stale.Class()|slot.Unused.Class()) {
 		closed, opens := d.outsideWindow()
 		d.result.Work.WakeAt(opens)
 		if stop := cmp.Or(closed, d.awaitingNodeApproval(w, next), d.awaitingGate(w)); !stop.IsZero() {

@@ -50,8 +50,8 @@ type Result struct {
 	Limits []string
 	// Work has the checks that the decision needs, and when to decide again. It has no actions.
 	Work work.List
-	// Proceed names the nodes on which an action that needs the slot may be taken.
-	Proceed []string
+	// Proceed reports whether an action that needs the slot may be taken on a node.
+	Proceed func(node string) bool
 	// Removals says what is to become of the nodes that the target drops.
 	Removals removal.Request
 	// AwaitsPods is set while a slot is yet to get its pod, so that a ResourceQuota's usage reads too low.
@@ -107,7 +107,7 @@ func Decide(ds *view.DaemonSet, tracked rollout.View, slots *slot.Draft, checks 
 	}
 	own := tracked.Stored.Memory
 	own.DaemonSetUID, own.Slots, own.NodeRecords, own.Removals = ds.UID, nil, nil, v1alpha1.Removals{}
-	d.next, d.harm = own.DeepCopy(), harms.Watch(ds, &own)
+	d.next, d.harm = editableCopy(own), harms.Watch(ds, &own)
 
 	report := d.decide()
 	locks.GiveWay(slots)
@@ -121,6 +121,19 @@ func Decide(ds *view.DaemonSet, tracked rollout.View, slots *slot.Draft, checks 
 	d.result.Memory = *d.next
 	d.result.Memory.Slots = d.slots.Slots()
 	return d.result
+}
+
+// editableCopy is a deep copy, but for the set of reached nodes. That grows with the fleet, and is only ever replaced.
+func editableCopy(memory v1alpha1.Memory) *v1alpha1.Memory {
+	if memory.Progress == nil {
+		return memory.DeepCopy()
+	}
+	progress := *memory.Progress
+	reached := progress.Reached
+	memory.Progress, progress.Reached = &progress, v1alpha1.NameSet{}
+	editable := memory.DeepCopy()
+	editable.Progress.Reached = reached
+	return editable
 }
 
 // decide has one function for each state. Each changes the next memory, and returns where the rollout stands.

@@ -58,6 +58,9 @@ func (d *decision) nodeFailure() *v1alpha1.Failure {
 	if unpullable, failure := d.pulls.Failure(); failure != nil && d.tooManyFail(failing+unpullable, tolerated) {
 		return failure
 	}
+	if d.nodes.Size(rollout.Failing|rollout.ShutDown|rollout.TrialFails|rollout.TrialLacksRoom) == 0 {
+		return nil
+	}
 	for _, holder := range d.slots.In(slot.Working) {
 		n, _ := d.nodes.Get(holder.Name)
 		if passedOver := d.proven() && n.In(rollout.TrialFails|rollout.TrialLacksRoom); !passedOver && !n.In(rollout.Failing|rollout.ShutDown) {

@@ -98,11 +98,8 @@ func (d *decision) updating(w *wave.Wave) status.Report {
 	if recovering {
 		parts = append(parts, "waiting for "+d.nodes.Describe(rollout.UnavailableAfterUpdate)+" to be available")
 	}
-	for name := range d.slots.Nodes() {
-		if refusal := d.refusalOn(name); refusal != "" {
-			parts = append(parts, refusal)
-			break
-		}
+	if refusal := d.firstRefusal(); refusal != "" {
+		parts = append(parts, refusal)
 	}
 	if len(parts) == 0 {
 		parts = append(parts, "about to update the next node")
@@ -110,6 +107,19 @@ func (d *decision) updating(w *wave.Wave) status.Report {
 	report := status.Progressing(v1alpha1.ReasonUpdating, "wave %s: %s", w.Title, strings.Join(parts, "; "))
 	report.AwaitsRecovery = recovering
 	return report
+}
+
+// firstRefusal is refusalOn the first node with a slot that has had one.
+func (d *decision) firstRefusal() string {
+	if d.nodes.Size(rollout.Refused) == 0 {
+		return ""
+	}
+	for name := range d.slots.Nodes() {
+		if refusal := d.refusalOn(name); refusal != "" {
+			return refusal
+		}
+	}
+	return ""
 }
 
 // refusalOn says which write to a node the API server last refused; empty if none.

@@ -102,5 +102,5 @@ func (d *decision) clearStableTrial() { d.next.StableTrial = "" }
 
 // stableFails reports whether the stable revision is known not to start on some node.
 func (d *decision) stableFails() bool {
-	return d.next.StableTrial == v1alpha1.TrialFailed || len(d.slots.In(slot.Stuck)) > 0
+	return d.next.StableTrial == v1alpha1.TrialFailed || d.slots.Any(slot.Stuck.Class())
 }

@@ -170,14 +170,15 @@ func (d *decision) require(request check.Request, n *view.Node, notBefore time.T
 // releaseEndedSlots releases the slots that are completed or void, and records what they have shown.
 func (d *decision) releaseEndedSlots() {
 	var reached []string
-	for s, holder := range d.slots.Kept() {
+	d.result.AwaitsPods = d.slots.Any(slot.AwaitingPod)
+	for s, holder := range d.slots.Among(slot.Ended) {
 		switch {
 		case holder == nil:
 			d.releaseEarly(s.Node)
 			continue
 		case holder.State == slot.Void:
 			d.releaseEarly(s.Node)
-		case holder.State == slot.Completed:
+		default:
 			d.slots.Release(s.Node)
 			if n, _ := d.nodes.Get(s.Node); n.In(rollout.Updated) {
 				d.completedWaves = append(d.completedWaves, n.Wave)
@@ -185,13 +186,6 @@ func (d *decision) releaseEndedSlots() {
 				// The node went back to stable in mid-rollout, and has yet to rejoin the line.
 				d.indexStale = true
 			}
-		case holder.State == slot.Stale || holder.State == slot.Releasing:
-			continue
-		default:
-			if !slices.ContainsFunc(holder.Pods, holder.Goal.Revision.Runs) {
-				d.result.AwaitsPods = true
-			}
-			continue
 		}
 		d.recordStableTrial(holder)
 		if d.rollout.Target.Is(s.Revision) && (holder.Updated || slices.ContainsFunc(holder.Live(), d.rollout.Target.Runs)) && !d.ds.ShowsReached(holder.Entry) {
@@ -215,8 +209,8 @@ func (d *decision) releaseAllSlots() {
 
 // releaseUnusedSlots stops the updates to the target that have been granted but have not begun.
 func (d *decision) releaseUnusedSlots() {
-	for s, holder := range d.slots.Kept() {
-		if holder != nil && holder.State == slot.Unused && d.rollout.Target.Is(s.Revision) {
+	for s := range d.slots.Among(slot.Unused.Class()) {
+		if d.rollout.Target.Is(s.Revision) {
 			d.slots.Release(s.Node)
 		}
 	}
@@ -254,19 +248,20 @@ func (d *decision) revertToStable(n *view.Node) (stop status.Report) {
 // approveActions lets the actions go ahead that rest on a slot which this decision keeps. It returns why one may not.
 func (d *decision) approveActions() (stop status.Report) {
 	waiting := d.pastBudget()
-	for s, holder := range d.slots.Kept() {
-		switch {
-		case holder == nil || !slices.ContainsFunc(holder.Work.Actions, holder.Allows) || slices.Contains(waiting, s.Node):
-		case holder.Goal.Source != view.FromWebhook || holder.State == slot.Releasing:
-			d.result.Proceed = append(d.result.Proceed, s.Node)
-		default:
-			// The webhook fails open, so each return to stable rests on a dry run that is younger than the slot and than the
-			// node's last deletion.
-			lastDeletion, _ := holder.Writes.RepeatedDeletion()
-			ok, why := d.checkWebhook(holder.Node, slices.MaxFunc([]time.Time{s.Since.Time, lastDeletion.Add(work.Resolution)}, time.Time.Compare))
-			if stop = cmp.Or(why, stop); ok {
-				d.result.Proceed = append(d.result.Proceed, s.Node)
-			}
+	d.result.Proceed = func(node string) bool {
+		holder, _ := d.slots.Keeps(node)
+		return holder != nil && slices.ContainsFunc(holder.Work.Actions, holder.Allows) && !slices.Contains(waiting, node)
+	}
+	for s, holder := range d.slots.Among(slot.FromWebhook) {
+		if !d.result.Proceed(s.Node) {
+			continue
+		}
+		// The webhook fails open, so each return to stable rests on a dry run that is younger than the slot and than the
+		// node's last deletion.
+		lastDeletion, _ := holder.Writes.RepeatedDeletion()
+		ok, why := d.checkWebhook(holder.Node, slices.MaxFunc([]time.Time{s.Since.Time, lastDeletion.Add(work.Resolution)}, time.Time.Compare))
+		if stop = cmp.Or(why, stop); !ok {
+			waiting = append(waiting, s.Node)
 		}
 	}
 	return stop

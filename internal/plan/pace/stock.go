@@ -2,6 +2,7 @@ package pace
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
@@ -20,7 +21,11 @@ func (d *decision) pins() bool { return d.ds.SourceOf(d.rollout.Stable) == view.
 
 // recordReached grants nodes the target for as long as the attempt lasts, so that the webhook lets their later pods pass.
 func (d *decision) recordReached(nodes ...string) {
-	if progress := d.next.Progress; progress != nil && d.ds.CanBypass(d.rollout.Stable) {
+	switch progress, stored := d.next.Progress, d.stored.Progress; {
+	case progress == nil || !d.ds.CanBypass(d.rollout.Stable):
+	case stored != nil && policy.SameNames(stored.Reached, progress.Reached):
+		policy.AppendNames(&progress.Reached, slices.DeleteFunc(slices.Clone(nodes), d.stored.ReachedNodes.Has))
+	default:
 		policy.EditNames(&progress.Reached, nodes, nil)
 	}
 }
@@ -109,8 +114,8 @@ func (d *decision) addStockNotes(report status.Report) status.Report {
 
 // checkEmptySlot names the webhook if it keeps stable from a slot that has no pod for rollcall to delete.
 func (d *decision) checkEmptySlot() (stop status.Report) {
-	for _, holder := range d.slots.Kept() {
-		if holder != nil && holder.Unpinned && len(holder.Live()) == 0 {
+	for _, holder := range d.slots.Among(slot.Unpinned) {
+		if len(holder.Live()) == 0 {
 			_, stop = d.checkWebhook(holder.Node, time.Time{})
 			break
 		}

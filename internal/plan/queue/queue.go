@@ -80,9 +80,9 @@ func (q *Queue) Busy() bool { return q.nodes.Size(busy) > 0 }
 // deletionBurst is how many deletions may go at once where they are spread out.
 const deletionBurst = 8
 
-// Next returns the next batch. An action that needs a slot is in it only if its node is among those given. Interval is the
+// Next returns the next batch. An action that needs a slot is in it only if proceed allows its node. Interval is the
 // average time between two deletions; 0 lets them go as fast as they can.
-func (q *Queue) Next(now time.Time, slots []string, interval time.Duration) Batch {
+func (q *Queue) Next(now time.Time, proceed func(node string) bool, interval time.Duration) Batch {
 	// One bad node says little about the rest, so the others wait only as long as the number of refused nodes warrants.
 	others := q.failures
 	others.Count = min(others.Count, max(q.nodes.Size(toCreateAgain), 1))
@@ -97,7 +97,7 @@ func (q *Queue) Next(now time.Time, slots []string, interval time.Duration) Batc
 	fill := func(from set, op work.Op) {
 		for node, actions := range q.nodes.All(from) {
 			for _, action := range actions {
-				if action.Op == op && (!action.NeedsSlot || slices.Contains(slots, node)) && !b.Offer(action, from == toCreateAgain) {
+				if action.Op == op && (!action.NeedsSlot || proceed(node)) && !b.Offer(action, from == toCreateAgain) {
 					return
 				}
 			}

@@ -41,6 +41,9 @@ func (t *Tracker) Assess(v *view.Node, hasWork bool) (wave policy.WaveID, due wo
 	if t.withdrawn(v.Entry) && !t.HoldsSlot(v.Entry) {
 		due.Actions = append(due.Actions, n.fileWithdrawn(hasWork || len(due.Actions) > 0)...)
 	}
+	if v.Writes.DeleteError != "" || v.Writes.CreateError != "" {
+		n.sets |= Refused
+	}
 	t.noteAge(n)
 	t.nodes.Put(index.Key{Wave: n.Wave, Name: v.Name}, n.sets, n)
 	return n.Wave, due

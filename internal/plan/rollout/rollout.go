@@ -3,6 +3,7 @@
 package rollout
 
 import (
+	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -88,11 +89,17 @@ func (t *Tracker) Load(stored v1alpha1.Memory) sets.Set[string] {
 	was, is := ptr.Deref(before.Progress, v1alpha1.Progress{}), ptr.Deref(stored.Progress, v1alpha1.Progress{})
 	// Most writes change only the slots, and a set can be as large as the fleet.
 	load := func(names *sets.Set[string], old, next v1alpha1.NameSet) {
-		if !policy.SameNames(old, next) {
-			unpacked := policy.Names(next)
-			changed.Insert(names.SymmetricDifference(unpacked).UnsortedList()...)
-			*names = unpacked
+		if policy.SameNames(old, next) {
+			return
 		}
+		if added, ok := policy.AppendedNames(old, next); ok && len(*names) > 0 {
+			maps.Copy(changed, added)
+			maps.Copy(*names, added)
+			return
+		}
+		unpacked := policy.Names(next)
+		maps.Copy(changed, names.SymmetricDifference(unpacked))
+		*names = unpacked
 	}
 	t.stored.Memory = stored
 	load(&t.stored.ExcusedNodes, before.Excused, stored.Excused)

@@ -69,6 +69,8 @@ const (
 	Rebooted
 	// Recovered nodes are excused, and have run their pod well enough for that to end.
 	Recovered
+	// Refused nodes have had the last deletion or creation of a pod refused.
+	Refused
 	// Recorded nodes have a record of the gates that is to be stored.
 	Recorded
 

@@ -82,6 +82,9 @@ func (h *Holder) replacement() (v1alpha1.SlotStep, v1alpha1.StepWait) {
 
 // Note returns a clause for the policy's reason, on the first slot whose stored step waits for something; empty if none does.
 func (d *Draft) Note() (note string) {
+	if d.table.classes.Size(waiting) == 0 {
+		return ""
+	}
 	others := 0
 	for _, s := range d.slots {
 		switch {

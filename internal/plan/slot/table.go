@@ -12,6 +12,7 @@ import (
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/model/fleet"
 	"rollcall.dev/rollcall/internal/plan/gate"
+	"rollcall.dev/rollcall/internal/plan/index"
 	"rollcall.dev/rollcall/internal/plan/status"
 	"rollcall.dev/rollcall/internal/plan/view"
 	"rollcall.dev/rollcall/internal/plan/work"
@@ -67,9 +68,10 @@ type Holder struct {
 // Table is the stored slots of one DaemonSet, and the assessments of their nodes.
 type Table struct {
 	steps []Step
-	// stored is ordered by node.
+	// stored is ordered by node. It is shared with the policy and with drafts, and so never changed.
 	stored  []v1alpha1.Slot
 	holders map[string]*Holder
+	classes index.Index[Class, *Holder]
 }
 
 // NewTable returns a table with no slot, whose slots will go through the given steps.
@@ -82,8 +84,10 @@ func find(slots []v1alpha1.Slot, node string) (int, bool) {
 // Load takes the stored slots, and returns the nodes that must be assessed again for them.
 func (t *Table) Load(stored []v1alpha1.Slot) sets.Set[string] {
 	before, changed := t.stored, sets.New[string]()
-	t.stored = slices.Clone(stored)
-	slices.SortFunc(t.stored, func(a, b v1alpha1.Slot) int { return cmp.Compare(a.Node, b.Node) })
+	byNode := func(a, b v1alpha1.Slot) int { return cmp.Compare(a.Node, b.Node) }
+	if t.stored = slices.Clip(stored); !slices.IsSortedFunc(stored, byNode) {
+		t.stored = slices.SortedFunc(slices.Values(stored), byNode)
+	}
 	for after := t.stored; len(before)+len(after) > 0; {
 		switch {
 		case len(after) == 0 || (len(before) > 0 && before[0].Node < after[0].Node):
@@ -98,6 +102,9 @@ func (t *Table) Load(stored []v1alpha1.Slot) sets.Set[string] {
 			}
 			before, after = before[1:], after[1:]
 		}
+	}
+	for node := range changed {
+		t.file(node)
 	}
 	return changed
 }
@@ -119,7 +126,10 @@ func (t *Table) Held(e *fleet.Entry) (v1alpha1.Slot, bool) {
 func (t *Table) Holder(node string) *Holder { return t.holders[node] }
 
 // Remove forgets a node that is gone with all its pods.
-func (t *Table) Remove(node string) { delete(t.holders, node) }
+func (t *Table) Remove(node string) {
+	delete(t.holders, node)
+	t.file(node)
+}
 
 // Assess works out how a node stands with its stored slot; it returns nil if there is none. The caller fills in the view,
 // Excused and HasWork. Earlier is the gates' record from the node's last assessment.
@@ -132,6 +142,7 @@ func (t *Table) Assess(n Node, gates gate.NodeGates, earlier gate.Record) *Holde
 	n.Slot = t.stored[i]
 	h := &Holder{Node: n.Node}
 	t.holders[n.Name] = h
+	defer t.file(n.Name)
 	if n.Entry.Node == nil || n.Entry.Node.UID != n.Slot.NodeUID {
 		// Whatever the steps did has gone with the node.
 		return h

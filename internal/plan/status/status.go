@@ -115,7 +115,8 @@ const (
 // a new field is stored without a change here.
 func Compare(stored, next *v1alpha1.DaemonSetPolicyStatus) Change {
 	// There can be hundreds of slots, and reflection over them would be most of a decision.
-	sameSlots := slices.EqualFunc(stored.Slots, next.Slots, SameSlot)
+	shared := len(stored.Slots) > 0 && len(stored.Slots) == len(next.Slots) && &stored.Slots[0] == &next.Slots[0]
+	sameSlots := shared || slices.EqualFunc(stored.Slots, next.Slots, SameSlot)
 	a, b := *stored, *next
 	a.Slots, b.Slots = nil, nil
 	if !sameSlots || a.Phase != b.Phase || !same(&a.Memory, &b.Memory) {
