@@ -108,7 +108,10 @@ func (p *Planner) assess(e *fleet.Entry) {
 	n, due := &view.Node{Entry: e, DaemonSet: &p.view}, work.List{}
 	n.Writes, due.Wake = p.writes.Update(e, p.view.Now)
 	if e.Node != nil {
-		n.Goal = p.tracker.Goal(e)
+		if n.Goal = p.tracker.Goal(e); n.Goal.PodName == n.Writes.TakenName {
+			// In a large fleet, five characters do collide. The stock controller cannot use the name either, so any other will do.
+			n.Goal.PodName = ""
+		}
 	}
 	due.Add(p.remover.Assess(n))
 	due.Add(p.manager.Assess(n, len(due.Actions) > 0))

@@ -22,6 +22,8 @@ const (
 type Writes struct {
 	// PodName is the name of a pod that may have been created, and that the watch has not shown.
 	PodName string
+	// TakenName is the last name under which a pod could not be created, because some other pod has it.
+	TakenName string
 	// Creating is set while the watch is expected to show that pod, until createExpiry; zero during the request.
 	Creating     bool
 	createExpiry time.Time
@@ -102,7 +104,7 @@ func (w *Writes) finishCreation(action work.Action, outcome work.Outcome, messag
 		// The name stays, as an earlier attempt may have landed.
 		w.Creating = false
 	case work.Overtaken:
-		w.PodName, w.Creating = "", false
+		w.PodName, w.TakenName, w.Creating = "", w.PodName, false
 	}
 	w.CreateRefusals, w.CreateError = w.CreateRefusals+1, message
 }
