@@ -107,7 +107,8 @@ func (p *Planner) Plan(now time.Time) (d Decision) {
 	due.WakeAt(nextCheck)
 
 	counts := p.fleet.Counts()
-	d.InFlux = len(due.Actions) > 0 || p.queue.Busy() || counts.In(fleet.Starting)+counts.In(fleet.Terminating) > 0
+	nextSlots := d.MustPersist && len(d.PolicyStatus.Slots) > 0
+	d.InFlux = len(due.Actions) > 0 || nextSlots || p.queue.Busy() || counts.In(fleet.Starting)+counts.In(fleet.Terminating) > 0
 	d.Actions, d.Wake = due.Actions, due.Wake
 	return d
 }
