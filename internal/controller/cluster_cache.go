@@ -25,6 +25,7 @@ import (
 	"rollcall.dev/rollcall/internal/model/workload"
 	"rollcall.dev/rollcall/internal/plan"
 	"rollcall.dev/rollcall/internal/plan/exclusion"
+	"rollcall.dev/rollcall/internal/plan/guard"
 	"rollcall.dev/rollcall/internal/plan/harm"
 )
 
@@ -73,6 +74,7 @@ func newClusterCache(options plan.Options, enqueue func(cache.ObjectName), clock
 		options: options, enqueue: enqueue, clock: clock, log: log,
 	}
 	c.options.Neighbours = harm.Neighbours{Pods: workload.NewIndex(), Canaries: c.canaries}
+	c.options.GuardTrials = guard.NewSchedule(func() { c.updateAll(func(*daemonSetState) {}) })
 	c.marked, c.markSeen = sets.New[string](), make(chan struct{}, 1)
 	if len(options.NodeActions) > 0 {
 		c.options.Locks = exclusion.NewTable(func(name types.NamespacedName) { enqueue(cache.NamespacedNameAsObjectName(name)) })

@@ -42,9 +42,12 @@ const (
 type Guard struct {
 	// stockUsers are those that the guard names. With none, it is neither tried nor are pods marked.
 	stockUsers []string
+	schedule   *Schedule
 	nodes      index.Index[set, *record]
 	// trial is the latest dry run that told whether the guard works or, before there is any, one that could not.
 	trial check.Result
+	// workedAt is when one last passed.
+	workedAt time.Time
 	// inconclusive counts the dry runs in a row that could not.
 	inconclusive int
 	// doubtedAt is when there was last a reason to try the guard again at once, and missedAt when the webhook missed a pod.
@@ -67,8 +70,8 @@ type record struct {
 }
 
 // New returns a guard that knows of no node. Without stockUsers it takes the mode as it is given, and the webhook to work.
-func New(stockUsers []string) *Guard {
-	return &Guard{stockUsers: stockUsers, webhookReached: len(stockUsers) == 0}
+func New(stockUsers []string, schedule *Schedule) *Guard {
+	return &Guard{stockUsers: stockUsers, schedule: schedule, webhookReached: len(stockUsers) == 0}
 }
 
 // Configure takes a new template.
@@ -86,6 +89,11 @@ func (g *Guard) Checked(request check.Request, result check.Result, now time.Tim
 		g.webhookReached, g.webhookMissing = result.State == check.Pass, result.State == check.Fail
 	case request.Kind != check.Guard:
 	case result.State != check.Unknown:
+		if result.State == check.Pass {
+			g.workedAt = now
+		} else if g.trial.State == check.Pass {
+			g.schedule.lost(g.workedAt, now)
+		}
 		g.trial, g.inconclusive = result, 0
 	case g.inconclusive < firstTrials:
 		g.inconclusive, g.doubtedAt = g.inconclusive+1, now
@@ -205,7 +213,11 @@ func (g *Guard) Plan(ds *view.DaemonSet, wasProved bool) (result Result) {
 	}
 	if first := g.nodes.All(populated).First(); first != nil {
 		request := check.Request{Kind: check.Guard, Revision: ds.History.Current, Pod: first.node.Live()[0].Name}
-		result.Work.Needs = []check.Need{{Request: request, NotBefore: g.doubtedAt}}
+		need := check.Need{Request: request, NotBefore: g.schedule.notBefore(g.doubtedAt, ds.Now)}
+		if counts := ds.Fleet.Counts(); g.trial.State == check.Pass && g.inconclusive == 0 && counts.Updated == counts.Desired && counts.Misscheduled == 0 {
+			need.Every = g.schedule.interval(ds.UID, ds.Now)
+		}
+		result.Work.Needs = []check.Need{need}
 		result.Undecided = !ds.Guarded() && g.trial.State == check.Pending
 	}
 	if result.Guarded {
