@@ -5,6 +5,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -16,6 +17,7 @@ import (
 	"github.com/go-logr/logr"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
 
 	"rollcall.dev/rollcall/test/harness"
@@ -34,6 +36,9 @@ func TestChaos(t *testing.T) {
 	}
 	if *firstSeed == 0 || *together < 1 {
 		t.Fatal("the first seed, and how many run together, must be 1 or more")
+	}
+	if os.Getenv(harness.EnvRelease) == "" {
+		t.Fatal("each seed upgrades from the last release, which make chaos builds")
 	}
 	// The observer's watches break as a matter of course.
 	klog.SetLogger(logr.Discard())
@@ -193,6 +198,8 @@ type tally struct {
 	changes, listed, deletions, lostInGaps int
 	// secondPods counts those that came of the stock controller's creating pods too.
 	secondPods int
+	// onCopies counts the pods that got a copy of their ConfigMap.
+	onCopies int
 	// longestAmiss is the longest that a node had two pods or none.
 	longestAmiss time.Duration
 }
@@ -217,11 +224,16 @@ func (t *tally) judged(history []change, verdict *auditor) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.secondPods, t.longestAmiss = t.secondPods+verdict.secondPods, max(t.longestAmiss, verdict.longestAmiss)
+	onCopies := sets.New[types.UID]()
 	for _, c := range history {
+		if c.pod != nil && c.pod.configMap != app {
+			onCopies.Insert(c.pod.uid)
+		}
 		if t.changes++; c.listed && c.pod != nil {
 			t.listed++
 		}
 	}
+	t.onCopies += len(onCopies)
 }
 
 func (t *tally) recorded(deletions, inGaps int) {
@@ -258,7 +270,7 @@ func (t *tally) String() string {
 	for _, p := range profiles {
 		fmt.Fprint(table, "\t", p)
 	}
-	for _, k := range slices.Concat(sharedKinds, ownKinds) {
+	for _, k := range slices.Concat([]kind{upgraded}, sharedKinds, ownKinds) {
 		fmt.Fprint(table, "\n", k)
 		for _, p := range profiles {
 			fmt.Fprintf(table, "\t%d (%d)", t.strikes[cell{k, p}], t.planned[cell{k, p}])
@@ -269,6 +281,7 @@ func (t *tally) String() string {
 	fmt.Fprintf(&b, "\nThe observer saw %d changes; %d changes to pods only by listing anew.\n", t.changes, t.listed)
 	fmt.Fprintf(&b, "Of %d deletions, %d came and went within a recorded gap.\n", t.deletions, t.lostInGaps)
 	fmt.Fprintf(&b, "Beside the stock controller, a node got a second pod %d times.\n", t.secondPods)
+	fmt.Fprintf(&b, "%d pods ran on a copy of their ConfigMap.\n", t.onCopies)
 	fmt.Fprintf(&b, "Restarts aside, no node had two pods or none for longer than %s.\n", t.longestAmiss.Round(tick))
 	fmt.Fprintf(&b, "%d seeds passed, and %d failed %v.\n", t.passed, len(t.failed), slices.Sorted(slices.Values(t.failed)))
 	return b.String()

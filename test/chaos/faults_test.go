@@ -21,6 +21,8 @@ type blow func() (strikes int, over bool)
 // begin starts a fault, or returns nil if it cannot strike yet.
 func (r *run) begin(f fault) blow {
 	switch f.kind {
+	case upgraded:
+		return r.upgrade()
 	case leaderKilled:
 		return r.killLeader()
 	case leaderFrozen:
@@ -46,6 +48,20 @@ func (r *run) begin(f fault) blow {
 func after(d time.Duration) func() bool {
 	end := time.Now().Add(d)
 	return func() bool { return !time.Now().Before(end) }
+}
+
+// upgrade ends the earlier replica as a Deployment does, once the new one is up.
+func (r *run) upgrade() blow {
+	leader, standby := r.leaders()
+	if leader == nil || standby == nil {
+		return nil
+	}
+	r.wantReplicas = 1
+	harness.Must(r.t, leader.Stop())
+	if r.startsOnRelease() {
+		r.beforeHistory = len(r.observer.history())
+	}
+	return func() (int, bool) { return 1, true }
 }
 
 func (r *run) killLeader() blow {

@@ -56,6 +56,7 @@ func observe(t *testing.T, sc *harness.Scope, restarting *atomic.Bool) *observer
 			started: ptr.Deref(p.Status.StartTime, metav1.Time{}).Time, bound: p.Spec.NodeName != "",
 			finished: p.Status.Phase == corev1.PodSucceeded || p.Status.Phase == corev1.PodFailed,
 			marked:   cmp.Or(p.Annotations[guardMark], "false") != "false", byStock: harness.Creator(p) != "rollcall",
+			configMap: p.Spec.Containers[0].EnvFrom[0].ConfigMapRef.Name,
 		}}
 	})
 	follow(t, o, client.CoreV1().Nodes(), harness.ScopeLabel+"="+sc.Namespace, &corev1.Node{}, func(n *corev1.Node) change {

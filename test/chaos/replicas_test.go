@@ -45,13 +45,16 @@ func (r *run) revive() {
 	r.revived = time.Now()
 	p := &replica{}
 	args := []string{"--leader-elect-resource-namespace=" + r.scope.Namespace}
-	if p.hasty = r.wantReplicas > 1; p.hasty {
+	if p.hasty = r.wantReplicas > 1 && r.failedOver; p.hasty {
 		args = append(args, "--leader-elect-lease-duration=6s", "--leader-elect-renew-deadline=5s", "--leader-elect-retry-period=1s")
 	} else {
 		// These leaders live through the restarts of the control plane, and on a starved machine.
 		args = append(args, "--leader-elect-lease-duration=5m", "--leader-elect-renew-deadline=4m", "--leader-elect-retry-period=3s")
 	}
-	if r.drains {
+	start := r.sandbox.Controller
+	if r.startsOnRelease() && !r.upgrading {
+		start = r.sandbox.ReleasedController
+	} else if r.drains {
 		args = append(args, "--node-action-namespaces="+r.scope.Namespace)
 	}
 	if r.companion {
@@ -61,7 +64,7 @@ func (r *run) revive() {
 		args = append(args, "--mode=replace")
 	}
 	front := proxy.New(r.t, r.sandbox.ControllerKubeconfig(r.t, args...), r.wire.handler(p))
-	p.Process = r.sandbox.Controller(r.t, append(args, "--kubeconfig="+front.Kubeconfig)...)
+	p.Process = start(r.t, append(args, "--kubeconfig="+front.Kubeconfig)...)
 	r.wire.locked(func() { r.replicas = append(r.replicas, p) })
 }
 
@@ -79,6 +82,15 @@ func (r *run) leaders() (leader, standby *replica) {
 		}
 	})
 	return leader, standby
+}
+
+// beginUpgrade has a replica of this build stand by.
+func (r *run) beginUpgrade() {
+	r.wantReplicas, r.upgrading = 2, true
+	r.until("the new replica", func() bool {
+		leader, standby := r.leaders()
+		return leader != nil && standby != nil
+	})
 }
 
 // expectFailover hands over to a leader with a short Lease and a standby.

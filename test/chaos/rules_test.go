@@ -267,7 +267,7 @@ func TestTheFirstEighteenSeedsHaveEveryFaultInEveryProfile(t *testing.T) {
 		harness.Equal(t, "the same seed again", newSchedule(seed+1).String(), s.String())
 		tally.scheduled(s)
 	}
-	every := (len(sharedKinds) + len(ownKinds)) * len(profiles)
+	every := (1 + len(sharedKinds) + len(ownKinds)) * len(profiles)
 	harness.Equal(t, "faults and profiles", len(slices.Collect(maps.Keys(tally.planned))), every)
 	tally.struck(leaderKilled, profiles[0], 1)
 	harness.Equal(t, "those that never struck", len(tally.missed()), every-1)

@@ -16,6 +16,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	corev1apply "k8s.io/client-go/applyconfigurations/core/v1"
 	typedappsv1 "k8s.io/client-go/kubernetes/typed/apps/v1"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
@@ -55,6 +57,9 @@ type run struct {
 	revived      time.Time
 	// failedOver is set once there has been a leader with a short Lease, which may end at any time.
 	failedOver bool
+	// upgrading is set once new replicas are of this build. BeforeHistory counts the changes made under a release that kept none.
+	upgrading     bool
+	beforeHistory int
 
 	goal     goal
 	minReady int32
@@ -79,7 +84,7 @@ func play(t *testing.T, s schedule, stage *stage) {
 		r.perform(a)
 	}
 	r.checkRecord()
-	r.report(checkHistory(r.observer.history(), r.pastRollouts()))
+	r.report(checkHistory(r.observer.history()[r.beforeHistory:], r.pastRollouts()))
 }
 
 // await keeps the seed's world going until check returns nil.
@@ -147,8 +152,31 @@ func (r *run) install() {
 	case r.policy:
 		r.scope.ApplyPolicy(app, r.policySpec())
 	}
+	r.writeConfig()
 	r.createDaemonSet()
 	r.calm()
+}
+
+// writeConfig gives the ConfigMap the content that goes with the template. It comes first, as under Helm.
+func (r *run) writeConfig() {
+	config := corev1apply.ConfigMap(app, r.scope.Namespace).WithData(map[string]string{"RELEASE": r.goal.template})
+	r.insist("writing the ConfigMap", func() error {
+		return failure(r.sandbox.Client.CoreV1().ConfigMaps(r.scope.Namespace).Apply(r.t.Context(), config, metav1.ApplyOptions{FieldManager: "test"}))
+	})
+}
+
+// configsExist returns nil if each pod could start again with the ConfigMap that it names.
+func (r *run) configsExist() (err error) {
+	names := sets.New[string]()
+	r.observer.look(func(w *world, _ int) {
+		for _, p := range w.pods {
+			names.Insert(p.configMap)
+		}
+	})
+	for name := range names {
+		err = errors.Join(err, failure(r.sandbox.Client.CoreV1().ConfigMaps(r.scope.Namespace).Get(r.t.Context(), name, metav1.GetOptions{})))
+	}
+	return err
 }
 
 // policySpec leaves probation on, so every release but the first is made during that of the one before.
@@ -169,6 +197,8 @@ func (r *run) createDaemonSet() {
 	ds := r.scope.DaemonSet(app, r.goal.template)
 	ds.Spec.MinReadySeconds = r.minReady
 	ds.Spec.Template.Annotations[simulate.StartDelay] = "300ms"
+	ds.Spec.Template.Annotations[simulate.ReadsConfig] = "true"
+	ds.Spec.Template.Spec.Containers[0].EnvFrom = []corev1.EnvFromSource{{ConfigMapRef: &corev1.ConfigMapEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: app}}}}
 	ds.Spec.Template.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{
 		RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
 			MatchExpressions: []corev1.NodeSelectorRequirement{{Key: offLabel, Operator: corev1.NodeSelectorOpDoesNotExist}},
@@ -208,6 +238,7 @@ func (r *run) release(bad bool) (ended int) {
 	} else {
 		r.goal.good = r.goal.template
 	}
+	r.writeConfig()
 	r.patchSpec(fmt.Sprintf(`{"template": {"spec": {"containers": [{"name": "main", "image": %q}]}}}`, r.goal.template))
 	return ended
 }
@@ -223,6 +254,7 @@ func (r *run) reached() (err error) {
 func (r *run) calm() {
 	r.t.Helper()
 	r.await("the fleet and the statuses to be right", r.reached)
+	r.await("the pods' ConfigMaps", r.configsExist)
 	r.observer.markCalm(outlook{})
 }
 
@@ -237,6 +269,9 @@ func (r *run) perform(a act) {
 		r.stage.ready.arrive(r.seed)
 		r.until("the other seeds", r.stage.ready.complete)
 	}
+	if a.has(upgraded) {
+		r.beginUpgrade()
+	}
 	if a.has(leaderKilled, leaderFrozen) {
 		r.expectFailover()
 	}
@@ -249,7 +284,7 @@ func (r *run) perform(a act) {
 		pending = append(pending, &progress{fault: f})
 	}
 	ahead := outlook{
-		pins:     !r.failedOver && !r.freezes() && !a.has(etcdRestarted, serverRestarted, throttled, serverErrs),
+		pins:     !r.failedOver && !r.freezes() && !a.has(upgraded, etcdRestarted, serverRestarted, throttled, serverErrs),
 		restarts: a.has(sharedKinds...),
 	}
 	r.observer.markCalm(ahead)
@@ -272,7 +307,7 @@ func (r *run) perform(a act) {
 			}
 			return over && strikes > 0
 		})
-		if !slices.ContainsFunc(pending, func(p *progress) bool { return p.kind == leaderKilled || p.kind == leaderFrozen }) {
+		if !slices.ContainsFunc(pending, func(p *progress) bool { return p.kind == upgraded || p.kind == leaderKilled || p.kind == leaderFrozen }) {
 			r.wantReplicas = 1
 		}
 		if len(pending) == 0 {

@@ -12,6 +12,7 @@ import (
 type kind string
 
 const (
+	upgraded        kind = "rollcall upgraded"
 	leaderKilled    kind = "leader killed"
 	leaderFrozen    kind = "leader frozen"
 	serverRestarted kind = "API server restarted"
@@ -75,6 +76,9 @@ func (p profile) String() string {
 // manages reports whether rollcall answers for every node's having its pod.
 func (p profile) manages() bool { return !p.companion || p.guarded }
 
+// startsOnRelease reports whether the last release has the profile. Otherwise the upgrade is from this build to itself.
+func (p profile) startsOnRelease() bool { return !p.guarded }
+
 // onlyRecords reports whether the stock controller does everything to the pods.
 func (p profile) onlyRecords() bool { return p.companion && !p.policy }
 
@@ -133,7 +137,10 @@ func newSchedule(seed uint64) schedule {
 		// One of each turn's two guarded seeds surges.
 		s.surge = s.inherited == (turn%2 == 1)
 	}
-	s.acts = []act{{faults: []fault{{kind: etcdRestarted, after: 1}, {kind: serverRestarted, after: 2}}}}
+	s.acts = []act{
+		{faults: []fault{{kind: upgraded, after: 1 + int(turn%3)}}},
+		{faults: []fault{{kind: etcdRestarted, after: 1}, {kind: serverRestarted, after: 2}}},
+	}
 	kinds := deal(turn, place)
 	for _, kinds := range [][]kind{kinds[:3], kinds[3:]} {
 		a := act{bad: s.policy && random.IntN(3) == 0}

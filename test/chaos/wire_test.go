@@ -103,7 +103,7 @@ func (w *wire) confine(r *http.Request) {
 		query := r.URL.Query()
 		query.Set("labelSelector", harness.ScopeLabel+"="+w.namespace)
 		r.URL.RawQuery = query.Encode()
-	case (resource == "deletionlogs" || slices.Contains(watched, resource)) && !strings.Contains(group, "/namespaces/"):
+	case (resource == "deletionlogs" || resource == "configmaps" || slices.Contains(watched, resource)) && !strings.Contains(group, "/namespaces/"):
 		r.URL.Path = path.Join(group, "namespaces", w.namespace, resource)
 	}
 }

@@ -18,8 +18,8 @@ import (
 // The observer has types of its own, and shares no code with the controller that it judges.
 
 type pod struct {
-	name, node, image, hash string
-	uid, owner              types.UID
+	name, node, image, hash, configMap string
+	uid, owner                         types.UID
 	// created is by the server's clock, and started by the node's.
 	created, started                    time.Time
 	bound, ready, terminating, finished bool

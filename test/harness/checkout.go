@@ -72,3 +72,9 @@ func LastRelease(t testing.TB) string {
 	}
 	return dir
 }
+
+// ReleasedBinary returns the path of the LastRelease's rollcall.
+func ReleasedBinary(t testing.TB) string {
+	t.Helper()
+	return filepath.Join(LastRelease(t), "bin/rollcall")
+}

@@ -26,6 +26,15 @@ func (s *Sandbox) Controller(t testing.TB, args ...string) *process.Process {
 	return p
 }
 
+// ReleasedController is Controller with the binary of the LastRelease.
+func (s *Sandbox) ReleasedController(t testing.TB, args ...string) *process.Process {
+	t.Helper()
+	p, err := s.startControllerOf(ReleasedBinary(t), args)
+	Must(t, err)
+	endWithTest(t, p)
+	return p
+}
+
 // StartController is Controller for TestMain. A Scope whose test fails shows the log lines that name it.
 func (s *Sandbox) StartController(args ...string) (*process.Process, error) {
 	p, err := s.startController(args)
@@ -52,6 +61,10 @@ func (s *Sandbox) startController(args []string) (*process.Process, error) {
 	if err != nil {
 		return nil, err
 	}
+	return s.startControllerOf(rollcall, args)
+}
+
+func (s *Sandbox) startControllerOf(rollcall string, args []string) (*process.Process, error) {
 	release, namespace := releaseFor(args)
 	kubeconfig, err := s.chartKubeconfig(context.Background(), release, namespace)
 	if err != nil {

@@ -158,7 +158,7 @@ func (c *cluster) runContainer(container corev1.Container, identity ...string) *
 	local := []string{"--health-probe-bind-address=" + health, "--metrics-bind-address=0", "--webhook-host=127.0.0.1"}
 	cmd := c.Sandbox.RollcallCommand(c.t, slices.Concat(container.Args, local, identity)...)
 	if strings.HasSuffix(container.Image, ":"+releasedTag) {
-		cmd.Path = releasedBinary(c.t)
+		cmd.Path = harness.ReleasedBinary(c.t)
 	}
 	p := c.Sandbox.Spawn(c.t, "rollcall", cmd)
 	r := &replica{Process: p, mode: modeOf(container)}

@@ -25,18 +25,13 @@ import (
 // releasedTag is the tag of the image that stands for the release's binary.
 const releasedTag = "released"
 
-func releasedBinary(t *testing.T) string {
-	t.Helper()
-	return filepath.Join(harness.LastRelease(t), "bin/rollcall")
-}
-
 // installRelease installs the release's own chart, with the ports and time limits of localChart.
 func (c *cluster) installRelease(mode string) {
 	c.t.Helper()
 	dir := filepath.Join(c.t.TempDir(), "rollcall")
 	harness.Must(c.t, os.CopyFS(dir, os.DirFS(filepath.Join(harness.LastRelease(c.t), "deploy/chart"))))
 	c.fitToSandbox(dir, "  port: 10250")
-	c.set("RELEASED", releasedBinary(c.t))
+	c.set("RELEASED", harness.ReleasedBinary(c.t))
 	c.must(fmt.Sprintf(`helm package --version 0.0.1 --app-version %s %s
 		helm install rollcall rollcall-0.0.1.tgz --namespace kube-system --wait \
 			--set mode=%s,image.repository="$REPOSITORY",apiServer.host="$API_HOST",apiServer.port="$API_PORT"`, releasedTag, dir, mode))
@@ -214,9 +209,9 @@ func TestTheLastReleasesCommandsAndFlagsExist(t *testing.T) {
 		}
 		return names
 	}
-	for _, command := range found(commandInHelp, releasedBinary(t)) {
+	for _, command := range found(commandInHelp, harness.ReleasedBinary(t)) {
 		flags := found(flagInHelp, current, command)
-		gone := slices.DeleteFunc(found(flagInHelp, releasedBinary(t), command), func(flag string) bool { return slices.Contains(flags, flag) })
+		gone := slices.DeleteFunc(found(flagInHelp, harness.ReleasedBinary(t), command), func(flag string) bool { return slices.Contains(flags, flag) })
 		harness.Equal(t, "the flags that "+command+" has lost", gone, []string{})
 	}
 }
