@@ -73,9 +73,9 @@ simulate: ## Put the planner through 10,000 random histories of each kind
 simulate-harm: ## Count the false alarms and misses of gates.workloads on modelled clusters
 	$(GO_TEST) -timeout=0 -v ./internal/plan -run NoisyClusters -releases 1000
 
-bench: build ## Compare rollcall's cost with stock's, on Linux (NODES=500,5000; BENCH=Alone|Crowded|Guarded|Group|NewCluster|NewCluster; PROFILES=DIR)
-	cd test/bench && go test -run '^$$' -bench '$(or $(BENCH),.)' -benchtime=1x -timeout=0 \
-		-args -nodes=$(NODES) -profiles=$(abspath $(PROFILES))
+bench: build $(KUBERNETES:%=$(CACHE)/kubernetes-%/.installed) ## Compare rollcall's cost with stock's, on Linux (NODES=500,5000; BENCH=Alone|Crowded|Many|Guarded|Group|NewCluster; ONLY=CONTENDERS; KUBERNETES=1.34.3; PROFILES=DIR)
+	cd test/bench && $(KUBERNETES:%=ROLLCALL_KUBERNETES_BINARIES="$(CACHE)/kubernetes-%/bin") go test -run '^$$' -bench '$(or $(BENCH),.)' -benchtime=1x -timeout=0 \
+		-args -nodes=$(NODES) -contenders=$(ONLY) -profiles=$(abspath $(PROFILES))
 
 soak: build ## Churn a cluster in each mode, and check that memory and goroutines stay flat (LENGTH=20m)
 	go test -count=1 -timeout=0 -v ./test/soak -args -soak=$(or $(LENGTH),20m)
@@ -113,7 +113,8 @@ test-chart: build $(HELM) $(RELEASED)/bin/rollcall ## Install the chart with rea
 test-owners: build $(HELM) $(HELM3) ## Run Helm 3 and 4, and Flux's and Argo CD's libraries, on guarded DaemonSets (needs micromamba, or HELM=FILE HELM3=FILE)
 	cd test/owners && ROLLCALL_HELM_BINARY="$(abspath $(HELM))" ROLLCALL_HELM3_BINARY="$(abspath $(HELM3))" $(GO_TEST) -vet=off -parallel 12
 
-chaos: build ## Put rollouts through seeded faults (SEED=FIRST, SEEDS=COUNT, TOGETHER=SEEDS ON A SANDBOX AT ONCE, ONLY=PROFILE)
+chaos: export ROLLCALL_RELEASE = $(RELEASED)
+chaos: build $(RELEASED)/bin/rollcall ## Put rollouts through seeded faults (SEED=FIRST, SEEDS=COUNT, TOGETHER=SEEDS ON A SANDBOX AT ONCE, ONLY=PROFILE)
 	$(GO_TEST) -timeout=0 -v -run TestChaos ./test/chaos -args -seed=$(or $(SEED),1) -seeds=$(or $(SEEDS),18) -together=$(or $(TOGETHER),12) -only='$(ONLY)'
 
 test-crashes: build ## Kill the controller during a 1,000-node rollout, and check the deletion record (SEED=N)

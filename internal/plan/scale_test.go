@@ -85,8 +85,9 @@ func halfway(tb testing.TB, nodes, slots int) *rig {
 		r.play(tb, "wait 1s")
 	}
 	r.play(tb, fmt.Sprintf(policy, slots), "wait 4s")
-	if len(r.Policy.Status.Slots) != slots {
-		tb.Fatalf("%d slots are in use, want %d: %s", len(r.Policy.Status.Slots), slots, r.Policy.Status.Reason)
+	status := &r.Policy.Status
+	if reached, _ := status.Progress.Reached.List(); len(status.Slots) != slots || len(reached) < nodes/2 {
+		tb.Fatalf("%d slots are in use, and %d nodes are listed as reached: %s", len(status.Slots), len(reached), status.Reason)
 	}
 	return r
 }

@@ -36,10 +36,12 @@ func TestMain(m *testing.M) {
 type contender struct {
 	name  string
 	start func(*trial) *process.Process
-	// paced is set if the DaemonSet has a policy and the deletion record is on. The CRDs stay, so it goes last.
+	// paced is set if the DaemonSet has a policy and the deletion record is on. The CRDs stay, so it goes after those that have none.
 	paced bool
-	// bare is set if it writes no status and follows only one DaemonSet.
+	// bare is set if it does not write the DaemonSet's status.
 	bare bool
+	// guarded is set if it runs beside the stock controller. The guard stays, so it goes after the others.
+	guarded bool
 }
 
 var contenders = []contender{
@@ -47,6 +49,8 @@ var contenders = []contender{
 	{name: "rollcall", start: startRollcall},
 	{name: "floor", start: startFloor, bare: true},
 	{name: "policy", start: startRollcall, paced: true},
+	{name: "guarded-floor", start: startFloor, bare: true, guarded: true},
+	{name: "guarded", start: startCompanion, bare: true, guarded: true, paced: true},
 }
 
 func rateLimit() []string {
@@ -59,7 +63,11 @@ func startStock(t *trial) *process.Process {
 
 // startRollcall leaves out what the stock controller runs without here: leader election and a ServiceAccount.
 func startRollcall(t *trial) *process.Process {
-	args := append(rateLimit(), "--mode=replace", "--leader-elect=false", "--kubeconfig="+t.Kubeconfig)
+	return t.startController("--mode=replace", "--leader-elect=false", "--kubeconfig="+t.Kubeconfig)
+}
+
+func (t *trial) startController(args ...string) *process.Process {
+	args = append(rateLimit(), args...)
 	if *profiles != "" {
 		t.profiler = harness.FreeAddress(t.b)
 		args = append(args, "--pprof-bind-address="+t.profiler)
@@ -93,9 +101,13 @@ func BenchmarkAlone(b *testing.B) {
 				}
 				t := newTrial(b, f, c, c.name, results.column(c.name))
 				f.createNamespace(c.name)
-				t.firstCoverage()
-				t.startUp()
-				t.joins()
+				if c.guarded {
+					t.coverBesideStock()
+				} else {
+					t.firstCoverage()
+					t.startUp()
+					t.joins()
+				}
 				t.oneByOne()
 				t.rest()
 				t.end()
@@ -125,7 +137,7 @@ func BenchmarkCrowded(b *testing.B) {
 		t := newTrial(b, f, c, namespaces[i], results.column(c.name))
 		t.takeOver()
 		t.startUp()
-		t.idle()
+		t.idleFor(idlePeriod)
 		t.joins()
 		t.oneByOne()
 		t.end()

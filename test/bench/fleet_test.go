@@ -130,6 +130,13 @@ func (f *fleet) createDaemonSet(namespace string, edits ...func(*appsv1.DaemonSe
 	return must(f.client.AppsV1().DaemonSets(namespace).Create(f.tb.Context(), &ds, metav1.CreateOptions{}))(f.tb)
 }
 
+// named gives a DaemonSet another name, and pods of its own.
+func named(name string) func(*appsv1.DaemonSet) {
+	return func(ds *appsv1.DaemonSet) {
+		ds.Name, ds.Spec.Selector.MatchLabels["app"], ds.Spec.Template.Labels["app"] = name, name, name
+	}
+}
+
 // clear removes a namespace's daemon. No controller may be running.
 func (f *fleet) clear(namespace string) {
 	ctx, pods := f.tb.Context(), f.client.CoreV1().Pods(namespace)

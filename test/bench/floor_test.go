@@ -14,7 +14,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/clientcmd"
+	watchtools "k8s.io/client-go/tools/watch"
 
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/test/harness"
@@ -73,14 +75,19 @@ func runFloor(kubeconfig string) {
 		})
 	}
 	core, apps := f.client.CoreV1(), f.client.AppsV1().DaemonSets("")
-	f.ds = &orExit(apps.List(f.ctx, metav1.ListOptions{})).Items[0]
+	listedDaemonSets := orExit(apps.List(f.ctx, metav1.ListOptions{}))
+	f.ds = &listedDaemonSets.Items[0]
 	listed := orExit(core.Pods("").List(f.ctx, metav1.ListOptions{}))
 	for i := range listed.Items {
 		f.podChanged(watch.Added, &listed.Items[i])
 	}
-	pods := orExit(core.Pods("").Watch(f.ctx, metav1.ListOptions{ResourceVersion: listed.ResourceVersion})).ResultChan()
-	nodes := orExit(core.Nodes().Watch(f.ctx, metav1.ListOptions{})).ResultChan()
-	daemonSets := orExit(apps.Watch(f.ctx, metav1.ListOptions{})).ResultChan()
+	listedNodes := orExit(core.Nodes().List(f.ctx, metav1.ListOptions{}))
+	for i := range listedNodes.Items {
+		f.handle(watch.Event{Object: &listedNodes.Items[i]})
+	}
+	pods := f.watch(core.Pods("").Watch, listed.ResourceVersion)
+	nodes := f.watch(core.Nodes().Watch, listedNodes.ResourceVersion)
+	daemonSets := f.watch(apps.Watch, listedDaemonSets.ResourceVersion)
 	for {
 		var event watch.Event
 		select {
@@ -90,6 +97,11 @@ func runFloor(kubeconfig string) {
 		}
 		f.handle(event)
 	}
+}
+
+// watch resumes when a busy API server ends it.
+func (f *floor) watch(start cache.WatchFuncWithContext, version string) <-chan watch.Event {
+	return orExit(watchtools.NewRetryWatcherWithContext(f.ctx, version, &cache.ListWatch{WatchFuncWithContext: start})).ResultChan()
 }
 
 func (f *floor) handle(event watch.Event) {

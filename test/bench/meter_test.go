@@ -16,30 +16,36 @@ import (
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
 	"github.com/prometheus/procfs"
+
+	"rollcall.dev/rollcall/test/harness/process"
 )
 
-// reading is the clock and a process's CPU time, in seconds.
-type reading struct{ seconds, cpu float64 }
+// reading is the clock, a process's CPU time, and that of a stock controller beside it, in seconds.
+type reading struct{ seconds, cpu, stockCPU float64 }
 
 func (r reading) since(before reading) reading {
-	return reading{r.seconds - before.seconds, r.cpu - before.cpu}
+	return reading{r.seconds - before.seconds, r.cpu - before.cpu, r.stockCPU - before.stockCPU}
 }
 
 var epoch = time.Now()
 
-func (t *trial) read() reading { return reading{time.Since(epoch).Seconds(), t.cpu()} }
+func (t *trial) read() reading { return reading{time.Since(epoch).Seconds(), t.cpu(), t.stockCPU()} }
 
-func (t *trial) proc() procfs.Proc { return must(procfs.NewProc(t.process.PID()))(t.b) }
+func (t *trial) proc(p *process.Process) procfs.Proc { return must(procfs.NewProc(p.PID()))(t.b) }
 
-func (t *trial) cpu() float64 { return must(t.proc().Stat())(t.b).CPUTime() }
+func (t *trial) cpuOf(p *process.Process) float64 { return must(t.proc(p).Stat())(t.b).CPUTime() }
 
-func (t *trial) peakMiB() float64 { return float64(must(t.proc().NewStatus())(t.b).VmHWM) / (1 << 20) }
+func (t *trial) cpu() float64 { return t.cpuOf(t.process) }
+
+func (t *trial) peakMiB() float64 {
+	return float64(must(t.proc(t.process).NewStatus())(t.b).VmHWM) / (1 << 20)
+}
 
 // writeCount counts the requests that only a DaemonSet controller makes here, refused ones and dry runs included.
-type writeCount struct{ total, creations float64 }
+type writeCount struct{ total, creations, refused float64 }
 
 func (w writeCount) since(before writeCount) writeCount {
-	w = writeCount{w.total - before.total, w.creations - before.creations}
+	w = writeCount{w.total - before.total, w.creations - before.creations, w.refused - before.refused}
 	// A kubelet makes the second deletion of each replaced pod.
 	w.total -= w.creations
 	return w
@@ -62,6 +68,9 @@ func (t *trial) writes() (count writeCount) {
 		count.total += metric.GetCounter().GetValue()
 		if target == "/pods/" && labels["verb"] == "POST" && labels["code"] == "201" && labels["dry_run"] == "" {
 			count.creations += metric.GetCounter().GetValue()
+		}
+		if target == "/pods/" && (labels["code"] == "403" || labels["code"] == "409") {
+			count.refused += metric.GetCounter().GetValue()
 		}
 	}
 	return count

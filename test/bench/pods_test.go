@@ -17,8 +17,9 @@ import (
 
 // tally counts a namespace's pods from a watch, so that no contender's own word is taken for its progress.
 type tally struct {
-	f    *fleet
-	stop context.CancelFunc
+	f         *fleet
+	namespace string
+	stop      context.CancelFunc
 	// worker is the process that the waits depend on, if there is one.
 	worker *process.Process
 
@@ -36,7 +37,7 @@ type tally struct {
 func watchPods(f *fleet, namespace string) *tally {
 	ctx, stop := context.WithCancel(f.tb.Context())
 	t := &tally{
-		f: f, stop: stop, ready: map[string]int{}, onNode: map[string]int{}, live: map[string]int{},
+		f: f, namespace: namespace, stop: stop, ready: map[string]int{}, onNode: map[string]int{}, live: map[string]int{},
 		firstOn: map[string]time.Time{}, vacated: map[string]time.Time{}, doubled: map[string]bool{}, changed: make(chan struct{}, 1),
 	}
 	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
@@ -125,6 +126,9 @@ func (t *tally) awaitOn(node string, count int) {
 	t.await("the pods of "+node, func() bool { return t.onNode[node] == count })
 }
 
+// stall is how long nothing may happen before a wait says why.
+const stall = 45 * time.Second
+
 func (t *tally) await(what string, reached func() bool) {
 	var died <-chan struct{}
 	if t.worker != nil {
@@ -139,6 +143,9 @@ func (t *tally) await(what string, reached func() bool) {
 		}
 		select {
 		case <-t.changed:
+		case <-time.After(stall):
+			state := t.f.Rollcall(t.f.tb, "explain", "--namespace="+t.namespace, "ds/"+daemonName)
+			progress("no pod has changed for %s, in the wait for %s:\n%s%s", stall, what, state.Stdout, state.Stderr)
 		case <-died:
 			t.f.tb.Fatal(t.worker.Died())
 		case <-timeout:

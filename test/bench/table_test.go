@@ -20,6 +20,10 @@ var (
 	restCPU      = measure{"CPU for a rollout at 10%", "s"}
 	restWall     = measure{"Wall time for a rollout at 10%", "s"}
 	restWrites   = measure{"API writes for each replaced pod, at 10%", ""}
+	podStockCPU  = measure{"CPU of the stock controller beside it for each replaced pod, maxUnavailable 1", "ms"}
+	podRefusals  = measure{"Refused writes for each replaced pod, maxUnavailable 1", ""}
+	restStockCPU = measure{"CPU of the stock controller beside it for a rollout at 10%", "s"}
+	restRefusals = measure{"Refused writes for each replaced pod, at 10%", ""}
 	coverageCPU  = measure{"CPU for first coverage", "s"}
 	coverageWall = measure{"Wall time for first coverage", "s"}
 	joinWall     = measure{"From a node joining to its pod", "ms"}
@@ -46,7 +50,8 @@ var (
 	markWall          = measure{"Wall time for marking the pods", "s"}
 
 	measures = []measure{
-		podCPU, podWall, podWrites, restCPU, restWall, restWrites, coverageCPU, coverageWall, joinWall, startCPU, startWall, idleCPU, memory,
+		podCPU, podWall, podWrites, restCPU, restWall, restWrites, podStockCPU, podRefusals, restStockCPU, restRefusals,
+		coverageCPU, coverageWall, joinWall, startCPU, startWall, idleCPU, memory,
 		gapMedian, gapP99, gapMost, doubledNodes, joinedNodes, otherJoinMedian, otherJoinMost, guardedJoinMedian, guardedJoinMost,
 		serverCPU, refusals, idleServerCPU, heldServerCPU, heldRefusals, refusalCPU, markWall,
 	}

@@ -39,6 +39,9 @@ type trial struct {
 	results   column
 	pods      *tally
 	process   *process.Process
+	// stock and webhooks are nil unless the contender runs beside the stock controller, or serves webhooks.
+	stock    *process.Process
+	webhooks *harness.Webhooks
 	// profiler is where the process serves profiles, if it does.
 	profiler     string
 	writesBefore writeCount
@@ -61,7 +64,11 @@ func (t *trial) takeOver() {
 	t.launch()
 	t.pods.awaitReady(oldImage, len(t.nodes))
 	t.settle()
-	if t.paced {
+	switch {
+	case t.paced && t.guarded:
+		t.applyPolicy(t.namespace, v1alpha1.ConditionGuarded)
+		t.settle()
+	case t.paced:
 		t.applyPolicy(t.namespace, v1alpha1.ConditionReady)
 	}
 }
@@ -103,10 +110,10 @@ func (t *trial) startUp() {
 	t.profile("start", "allocs")
 }
 
-// idle is a period in which only heartbeats happen.
-func (t *trial) idle() {
+// idleFor measures a period in which only heartbeats happen.
+func (t *trial) idleFor(period time.Duration) {
 	before := t.read()
-	time.Sleep(idlePeriod)
+	time.Sleep(period)
 	spent := t.read().since(before)
 	t.record(idleCPU, spent.cpu/spent.seconds*1000)
 }
@@ -136,8 +143,9 @@ func (t *trial) oneByOne() {
 	spent := t.read().since(before)
 	t.record(podCPU, spent.cpu/float64(last-first)*1000)
 	t.record(podWall, spent.seconds/float64(last-first)*1000)
+	t.recordOfStock(podStockCPU, spent.stockCPU/float64(last-first)*1000)
 	// Counting the writes takes a while, in which the rollout goes on.
-	t.record(podWrites, t.writesForEachPod())
+	t.recordWrites(podWrites, podRefusals)
 }
 
 // rest finishes the rollout with maxUnavailable 10%, up to the status that says so. Contenders have come different
@@ -151,21 +159,26 @@ func (t *trial) rest() {
 	spent := t.read().since(before)
 	t.record(restCPU, spent.cpu*scale)
 	t.record(restWall, spent.seconds*scale)
-	t.record(restWrites, t.writesForEachPod())
+	t.recordOfStock(restStockCPU, spent.stockCPU*scale)
+	t.recordWrites(restWrites, restRefusals)
 }
 
-// writesForEachPod counts from its last call.
-func (t *trial) writesForEachPod() float64 {
+// recordWrites counts for each pod, from its last call.
+func (t *trial) recordWrites(all, refused measure) {
 	now := t.writes()
 	writes := now.since(t.writesBefore)
 	t.writesBefore = now
-	return writes.total / writes.creations
+	t.record(all, writes.total/writes.creations)
+	t.recordOfStock(refused, writes.refused/writes.creations)
 }
 
 func (t *trial) end() {
 	t.profile("end", "heap")
 	t.stop()
 	t.pods.stop()
+	if t.stock != nil {
+		_ = t.stock.Stop() // SIGTERM ends it with an error.
+	}
 }
 
 // abandon leaves a rollout where it is, so that later contenders have nothing to do for it.

@@ -875,8 +875,8 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                   packed:
-                    description: 'Packed is the set when it is large: the sorted names,
-                      one a line, compressed with gzip.'
+                    description: 'Packed is the set when it is large: the names, one
+                      a line, compressed with gzip.'
                     format: byte
                     type: string
                 type: object
@@ -893,8 +893,8 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                   packed:
-                    description: 'Packed is the set when it is large: the sorted names,
-                      one a line, compressed with gzip.'
+                    description: 'Packed is the set when it is large: the names, one
+                      a line, compressed with gzip.'
                     format: byte
                     type: string
                 type: object
@@ -1525,7 +1525,7 @@ spec:
                               x-kubernetes-list-type: atomic
                             packed:
                               description: 'Packed is the set when it is large: the
-                                sorted names, one a line, compressed with gzip.'
+                                names, one a line, compressed with gzip.'
                               format: byte
                               type: string
                           type: object
@@ -1565,8 +1565,8 @@ spec:
                         type: array
                         x-kubernetes-list-type: atomic
                       packed:
-                        description: 'Packed is the set when it is large: the sorted
-                          names, one a line, compressed with gzip.'
+                        description: 'Packed is the set when it is large: the names,
+                          one a line, compressed with gzip.'
                         format: byte
                         type: string
                     type: object
@@ -1586,8 +1586,8 @@ spec:
                         type: array
                         x-kubernetes-list-type: atomic
                       packed:
-                        description: 'Packed is the set when it is large: the sorted
-                          names, one a line, compressed with gzip.'
+                        description: 'Packed is the set when it is large: the names,
+                          one a line, compressed with gzip.'
                         format: byte
                         type: string
                     type: object
@@ -1608,8 +1608,8 @@ spec:
                         type: array
                         x-kubernetes-list-type: atomic
                       packed:
-                        description: 'Packed is the set when it is large: the sorted
-                          names, one a line, compressed with gzip.'
+                        description: 'Packed is the set when it is large: the names,
+                          one a line, compressed with gzip.'
                         format: byte
                         type: string
                     type: object
@@ -1679,8 +1679,8 @@ spec:
                         type: array
                         x-kubernetes-list-type: atomic
                       packed:
-                        description: 'Packed is the set when it is large: the sorted
-                          names, one a line, compressed with gzip.'
+                        description: 'Packed is the set when it is large: the names,
+                          one a line, compressed with gzip.'
                         format: byte
                         type: string
                     type: object
@@ -1710,8 +1710,8 @@ spec:
                         type: array
                         x-kubernetes-list-type: atomic
                       packed:
-                        description: 'Packed is the set when it is large: the sorted
-                          names, one a line, compressed with gzip.'
+                        description: 'Packed is the set when it is large: the names,
+                          one a line, compressed with gzip.'
                         format: byte
                         type: string
                     type: object
@@ -1861,8 +1861,8 @@ spec:
                         type: array
                         x-kubernetes-list-type: atomic
                       packed:
-                        description: 'Packed is the set when it is large: the sorted
-                          names, one a line, compressed with gzip.'
+                        description: 'Packed is the set when it is large: the names,
+                          one a line, compressed with gzip.'
                         format: byte
                         type: string
                     type: object
@@ -1884,8 +1884,8 @@ spec:
                         type: array
                         x-kubernetes-list-type: atomic
                       packed:
-                        description: 'Packed is the set when it is large: the sorted
-                          names, one a line, compressed with gzip.'
+                        description: 'Packed is the set when it is large: the names,
+                          one a line, compressed with gzip.'
                         format: byte
                         type: string
                     type: object
