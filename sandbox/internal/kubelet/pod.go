@@ -28,6 +28,7 @@ type runtime struct {
 	bootID     string
 	setUp      time.Time    // when it was admitted, or the node last booted
 	stopping   time.Time    // when the deletion or the shutdown was first seen
+	forcedAt   time.Time    // when a deletion with no grace period was first seen
 	containers []*container // init containers first
 	ended      corev1.PodPhase
 	disruption disruption
@@ -55,6 +56,22 @@ func (r *runtime) step(pod *corev1.Pod, node *corev1.Node, now time.Time) step {
 	if statusLags(node) {
 		return step{status: &pod.Status} // Pods change only after their node's status has.
 	}
+	next := r.stepOnLiveNode(pod, node, now)
+	if pod.DeletionTimestamp != nil && gracePeriod(pod) == 0 && len(pod.Finalizers) == 0 {
+		r.forcedAt = cmp.Or(r.forcedAt, now)
+		end := r.forcedAt.Add(serverRemovalTime)
+		if next.remove = !now.Before(end); !next.remove {
+			next.wake = end
+		}
+	}
+	return next
+}
+
+// serverRemovalTime is how long the API server gets to remove a pod that has no grace period. It does not if its client breaks the
+// request off. A real kubelet does not wait, but the benchmarks would count its needless deletions.
+const serverRemovalTime = time.Second
+
+func (r *runtime) stepOnLiveNode(pod *corev1.Pod, node *corev1.Node, now time.Time) step {
 	deleted := pod.DeletionTimestamp != nil && gracePeriod(pod) > 0
 	if phase := pod.Status.Phase; phase == corev1.PodFailed || phase == corev1.PodSucceeded {
 		if r.ended == "" && !r.admitted.IsZero() { // A client wrote the phase.

@@ -204,6 +204,9 @@ func TestPodLife(t *testing.T) {
 		"killed after its grace period": {"a:v1", edits{0: onPod(simulate.StopDelay, "1h"), time.Second: deleted(5)}, time.Minute, []string{
 			creating, ready, "6s Failed exit=137 remove",
 		}},
+		"left behind by a forced deletion": {"a:v1", edits{time.Second: deleted(0)}, time.Minute, []string{
+			creating, ready, "1s Failed exit=137", "2s Failed exit=137 remove",
+		}},
 		"deleted before it starts": {"a:v1", edits{50 * ms: deleted(30)}, time.Minute, []string{creating, "50ms Failed exit=137 remove"}},
 		"node down and back": {"a:v1", edits{time.Second: onNode(simulate.Down, "true"), 9 * time.Second: onNode(simulate.Down, "")}, time.Minute, []string{
 			creating, ready, "1s Running", "9s Running Ready",
