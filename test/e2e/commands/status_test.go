@@ -103,7 +103,7 @@ func TestStatusNamesTheNodesAndCauseOfAStalledRollout(t *testing.T) {
 			if slices.Contains(bad, node) {
 				errs = append(errs, nodeIs(r, node, fleet.Failing, "CrashLoop: exit code 1"))
 			} else {
-				errs = append(errs, nodeIs(r, node, fleet.Available, "WaitingForSlot: held by "+strings.Join(bad, ", ")))
+				errs = append(errs, nodeIs(r, node, fleet.Available, "WaitingForSlot: waiting for its turn, after "+strings.Join(bad, ", ")))
 			}
 		}
 		return errors.Join(errs...)

@@ -4,7 +4,10 @@ kind: DaemonSetPolicy
 metadata: {name: driver}
 spec:
   rollout:
+    maxDown: 10%
     nodePreparation: Drain
+    onFailure: Halt
+    gates: {maxRestarts: 2, progressDeadline: 10m}
     drain:
       podSelector: {matchLabels: {tier: training}}
       resource: nvidia.com/gpu
