@@ -111,11 +111,15 @@ func TestRealPrometheus(t *testing.T) {
 	r.steer("retry")
 	r.awaitStable("v2")
 
-	t.Log("Prometheus accepts the example's query.")
-	r.Kubectl("delete", "dsp/"+agent)
-	r.applyExample("cni.yaml")
-	r.patchPolicy(`rollout: {waitFor: null}`)
-	r.skipSoaks()
+	t.Log("Prometheus accepts the guide's query.")
+	guide, err := os.ReadFile(harness.InCheckout(t, "docs/guides/policies.md"))
+	harness.Must(t, err)
+	shown := regexp.MustCompile(`query: '(.*?)'`).FindSubmatch(guide)
+	if shown == nil {
+		t.Fatal("the guide shows no query")
+	}
+	r.applyPolicy(gated(string(shown[1])))
+	r.await(v1alpha1.ReasonUpToDate)
 	r.observeAfresh()
 	r.release("v3")
 	r.await(v1alpha1.ReasonGateUnknown, "no data")
