@@ -52,6 +52,10 @@ func ownCause(d *observedDeletion, during, before []*classifier) finding {
 	if request == nil || request.outcome == work.Refused || d.pod.disruption == byEvictionAPI || d.pod.disruption == corev1.PodReasonPreemptionByScheduler {
 		return finding{}
 	}
+	// A request that got no answer is weaker evidence than what another client has written on the pod.
+	if request.outcome != work.Landed && during[0].disrupted().explains() {
+		return finding{}
+	}
 	// The API server also accepts the deletion of a pod that is terminating already.
 	if cluster.Precedes(d.version, request.after) && cmp.Or(during[0].shownByPod(), infer(d, during, before)).explains() {
 		return finding{}

@@ -116,6 +116,9 @@ func TestObserver(t *testing.T) {
 		{"own, with no answer", steps{own(work.Uncertain), terminate}, []string{"p Rollback"}},
 		{"own, with no answer, then refused", steps{own(work.Uncertain), own(work.Refused), terminate}, []string{"p Rollback"}},
 		{"own, with no answer, then not found", steps{own(work.Uncertain), own(work.Overtaken), terminate}, []string{"p Rollback"}},
+		{"own, with no answer, and then the pod garbage collector's", steps{own(work.Uncertain), func(f *fixture) {
+			f.setPod(daemonPod("p", terminating, marked(byPodGC, "")))
+		}}, []string{"p NodeRemoved"}},
 		{"own, but not found", steps{own(work.Overtaken), terminate}, []string{"p External"}},
 		{"own and refused", steps{own(work.Refused), terminate}, []string{"p External"}},
 		{"own, with no answer, long ago", steps{own(work.Uncertain), func(f *fixture) { f.recordsAfter(2*uncertainTimeout, false) }, terminate}, []string{"p External"}},
