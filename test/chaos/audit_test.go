@@ -247,7 +247,13 @@ func (a *auditor) seeCreation(c change) {
 	}
 	// Without surge, even a pod that is shutting down may hold the node's ports.
 	rivals := a.podsOn(p.node, func(o *pod) bool { return o.live() || (!a.surge && !o.finished) })
-	surges := func(others []*pod) bool { return a.surge && len(others) == 1 && others[0].image != p.image }
+	// A pod that slipped past the webhook, and failed before the rollout began, is replaced like an outdated one.
+	failedEarly := func(o *pod) bool {
+		return o.byStock && !o.ready && crashes(o.image) && a.granted[[2]string{p.node, p.hash}]
+	}
+	surges := func(others []*pod) bool {
+		return a.surge && len(others) == 1 && (others[0].image != p.image || failedEarly(others[0]))
+	}
 	// Its watch may be yet to show a new pod of the stock controller's.
 	known := slices.DeleteFunc(slices.Clone(rivals), func(o *pod) bool { return o.byStock && a.now.Before(o.created.Add(longestLag)) })
 	switch {

@@ -155,6 +155,8 @@ func TestAudit(t *testing.T) {
 		{"a twin of stock's new pod", guarded, "join c; stock c/v1; create c/v1/twin", nil},
 		{"a twin of its surge", guardedSurge, "apply v2; slots a/v2; stock a/v2; create a/v2/twin", nil},
 		{"a surge pod that was let in early", guardedSurge, "apply v2; guarded-slots; stock a/v2; delete a/v2", nil},
+		{"a surge beside a pod that failed early", guardedSurge, "apply crash; join c; stock c/crash; wait; slots c/crash; create c/crash/next", nil},
+		{"one beside a pod that works", guardedSurge, "apply v2; join c; stock c/v2; ready c/v2; wait; slots c/v2; create c/v2/next", []rule{onePodANode}},
 		{"a twin of its old one", guarded, "create a/v1/twin", []rule{onePodANode}},
 		{"a twin that stays", guarded, "stock a/v1/twin; wait; wait; delete a/v1/twin", []rule{nodeComesRight}},
 		{"a node that stays empty", guarded, "join c; wait; wait; stock c/v1", []rule{nodeComesRight}},
