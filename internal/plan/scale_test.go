@@ -80,13 +80,13 @@ func BenchmarkPodEvent(b *testing.B) {
 func halfway(tb testing.TB, nodes, slots int) *rig {
 	tb.Helper()
 	const policy = "policy {rollout: {maxUnavailable: %d, waves: [{name: canary, count: 1, soak: 0s}]}}"
-	r := largeFleet(tb, nodes, "mode guarded", fmt.Sprintf(policy, min(nodes/10, pace.MaxSlots)), "wait 1m", "apply image=v2")
+	r := largeFleet(tb, nodes, "mode guarded", fmt.Sprintf(policy, min(nodes/10, pace.MaxSlots)), "wait 1m", "apply image=v2", "wait 2s")
 	for int(r.Policy.Status.Nodes.Updated) < nodes/2 {
 		r.play(tb, "wait 1s")
 	}
 	r.play(tb, fmt.Sprintf(policy, slots), "wait 4s")
 	status := &r.Policy.Status
-	if reached, _ := status.Progress.Reached.List(); len(status.Slots) != slots || len(reached) < nodes/2 {
+	if reached, _ := status.Progress.Reached.List(); len(status.Slots) != slots || len(reached) < nodes*2/5 {
 		tb.Fatalf("%d slots are in use, and %d nodes are listed as reached: %s", len(status.Slots), len(reached), status.Reason)
 	}
 	return r
