@@ -60,7 +60,10 @@ func (r *rig) breakPods(behavior simulate.Behavior, nodes ...string) {
 	for _, node := range nodes {
 		r.SetPodBehavior(r.podsOn(node)[0].Name, behavior)
 	}
-	r.awaitCounts("the pods to be unavailable", func(c v1alpha1.NodeCounts) bool { return int(c.Available) == available })
+	r.awaitCounts("the pods to be unavailable", func(c v1alpha1.NodeCounts) bool {
+		// A pod that breaks within the second of its start counts as starting for a while, and is then passed over for a canary.
+		return int(c.Available) == available && (behavior != simulate.Unready || c.Starting == 0)
+	})
 }
 
 // awaitCrashLoop waits until the node's pod has restarted more often than the default of maxRestarts allows.
