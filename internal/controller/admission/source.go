@@ -13,7 +13,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
@@ -165,9 +164,7 @@ func (a apiSource) hasLeader(ctx context.Context) (bool, error) {
 	if err != nil {
 		return false, client.IgnoreNotFound(err)
 	}
-	spec := &lease.Spec
-	duration := time.Duration(ptr.Deref(spec.LeaseDurationSeconds, 0)) * time.Second
-	return ptr.Deref(spec.HolderIdentity, "") != "" && spec.RenewTime != nil && time.Since(spec.RenewTime.Time) < duration, nil
+	return leader.Held(lease, time.Now()), nil
 }
 
 func reduce[Object, Reduced any](items []Object, convert func(*Object) Reduced) []Reduced {

@@ -32,11 +32,14 @@ func FindLeases(ctx context.Context, client kubernetes.Interface, namespace stri
 
 // Abandoned reports whether some Leases show that a controller has run, and that none does now.
 func Abandoned(leases []coordinationv1.Lease, now time.Time) bool {
-	return LatestProfile(leases) != nil && !slices.ContainsFunc(leases, func(lease coordinationv1.Lease) bool {
-		spec := lease.Spec
-		return ptr.Deref(spec.HolderIdentity, "") != "" && spec.RenewTime != nil &&
-			spec.RenewTime.Add(time.Duration(ptr.Deref(spec.LeaseDurationSeconds, 0))*time.Second).After(now)
-	})
+	return LatestProfile(leases) != nil && !slices.ContainsFunc(leases, func(lease coordinationv1.Lease) bool { return Held(&lease, now) })
+}
+
+// Held reports whether a Lease has a holder who has renewed it in time.
+func Held(lease *coordinationv1.Lease, now time.Time) bool {
+	spec := &lease.Spec
+	duration := time.Duration(ptr.Deref(spec.LeaseDurationSeconds, 0)) * time.Second
+	return ptr.Deref(spec.HolderIdentity, "") != "" && spec.RenewTime != nil && now.Sub(spec.RenewTime.Time) < duration
 }
 
 // LatestProfile returns the profile of the controller that renewed one of some Leases last; nil if none has one.
