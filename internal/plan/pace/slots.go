@@ -249,7 +249,7 @@ func (d *decision) revertToStable(n *view.Node) (stop status.Report) {
 func (d *decision) approveActions() (stop status.Report) {
 	waiting := d.pastBudget()
 	d.result.Proceed = func(node string) bool {
-		holder, _ := d.slots.Keeps(node)
+		holder := d.slots.Holder(node)
 		return holder != nil && slices.ContainsFunc(holder.Work.Actions, holder.Allows) && !slices.Contains(waiting, node)
 	}
 	for s, holder := range d.slots.Among(slot.FromWebhook) {

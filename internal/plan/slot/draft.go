@@ -70,14 +70,13 @@ func (d *Draft) Nodes() iter.Seq[string] {
 	}
 }
 
-// Keeps returns the assessment of a node whose stored slot this decision has so far neither turned to another revision nor released.
-// The assessment is nil if the node is gone.
-func (d *Draft) Keeps(node string) (h *Holder, kept bool) {
+// Holder returns the assessment of a node whose slot is Kept; nil for any other node, and for one that is gone.
+func (d *Draft) Holder(node string) *Holder {
 	i, stored := find(d.table.stored, node)
 	if !stored || !d.keeps(&d.table.stored[i]) {
-		return nil, false
+		return nil
 	}
-	return d.table.holders[node], true
+	return d.table.holders[node]
 }
 
 func (d *Draft) keeps(stored *v1alpha1.Slot) bool {
@@ -88,7 +87,8 @@ func (d *Draft) keeps(stored *v1alpha1.Slot) bool {
 	return ok && d.slots[i].Revision == stored.Revision && d.slots[i].Releasing == stored.Releasing
 }
 
-// Kept yields the stored slots that the decision Keeps, each with the assessment of its node. The loop may grant and release slots.
+// Kept yields the stored slots that this decision has so far neither turned to another revision nor released, each with
+// the assessment of its node. That is nil if the node is gone. The loop may grant and release slots.
 func (d *Draft) Kept() iter.Seq2[v1alpha1.Slot, *Holder] {
 	return func(yield func(v1alpha1.Slot, *Holder) bool) {
 		for _, s := range d.table.stored {
