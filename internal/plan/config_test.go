@@ -43,7 +43,7 @@ func (r *rig) editConfig(verb string, args []string) bool {
 	return true
 }
 
-// mount has the template mount one ConfigMap or Secret.
+// mount has the template mount one ConfigMap or Secret, or one file of a ConfigMap.
 func (r *rig) mount(kind, name string) {
 	source := corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: name}}
 	if kind != "secret" {
@@ -52,6 +52,11 @@ func (r *rig) mount(kind, name string) {
 		}}
 	}
 	r.template.Spec.Volumes = []corev1.Volume{{Name: "settings", VolumeSource: source}}
+	mount := corev1.VolumeMount{Name: "settings", MountPath: "/etc/agent"}
+	if kind == "config-file" {
+		mount.SubPath = "word"
+	}
+	r.template.Spec.Containers[0].VolumeMounts = []corev1.VolumeMount{mount}
 }
 
 // readConfig has a new pod read what it mounts.

@@ -108,7 +108,7 @@ func (a *auditor) checkPulledFirst(action work.Action) {
 		return
 	}
 	// A node that was unwell when it got its slot may have recovered since.
-	if a.hasWorkingPod(action.Node) && !slices.Contains(a.stored.Excused.Names, action.Node) && a.image(action.Pod.Hash()) != imageOf(action.Revision.Template) && a.PodLag == 0 {
+	if action.Pod.Ready && a.hasWorkingPod(action.Node) && !slices.Contains(a.stored.Excused.Names, action.Node) && a.image(action.Pod.Hash()) != imageOf(action.Revision.Template) && a.PodLag == 0 {
 		a.failf("deleted the working pod on %s for an image that cannot be pulled", action.Node)
 	}
 }

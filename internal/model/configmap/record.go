@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // Set maps the names of ConfigMaps to those of their copies.
@@ -50,6 +51,10 @@ type Worked struct {
 	Changed []string `json:"changed,omitempty"`
 	// Gone names those that the pods need and that do not exist, whether or not there is a copy.
 	Gone []string `json:"gone,omitempty"`
+	// Fallback is the ID of the copies that pods have started with, while Set has content that only running pods have had.
+	Fallback string `json:"fallback,omitempty"`
+	// Since is when Set was given that content. It stays after a return to the fallback, until other content has worked.
+	Since metav1.Time `json:"since,omitzero"`
 }
 
 // IsZero reports whether the record says nothing.

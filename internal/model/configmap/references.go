@@ -4,6 +4,7 @@ package configmap
 
 import (
 	"maps"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -26,6 +27,25 @@ func UsesOf(spec *corev1.PodSpec) (uses Uses) {
 		}
 	}, func(string, *bool) {})
 	return uses
+}
+
+// Reloadable returns the ConfigMaps whose changes the kubelet passes on to a running container: those that one mounts with no subPath.
+func Reloadable(spec *corev1.PodSpec) sets.Set[string] {
+	mounted, names := sets.New[string](), sets.New[string]()
+	sidecars := slices.DeleteFunc(slices.Clone(spec.InitContainers), func(c corev1.Container) bool { return c.RestartPolicy == nil })
+	for _, container := range slices.Concat(sidecars, spec.Containers) {
+		for _, mount := range container.VolumeMounts {
+			if mount.SubPath == "" && mount.SubPathExpr == "" {
+				mounted.Insert(mount.Name)
+			}
+		}
+	}
+	for i := range spec.Volumes {
+		if volume := &spec.Volumes[i]; mounted.Has(volume.Name) {
+			visitVolume(&volume.VolumeSource, func(name string, _ *bool) { names.Insert(name) }, func(string, *bool) {})
+		}
+	}
+	return names
 }
 
 // RequiredSecrets returns the names of the Secrets without which a pod cannot start.

@@ -1,5 +1,5 @@
 // Package config decides about the ConfigMaps that a DaemonSet's pods use: which are to be copied, which copies each revision's
-// pods get (record.go), and what is to be done about a pod that cannot start with what it has (nodes.go).
+// pods get (record.go, reloaded.go), and what is to be done about a pod that cannot start with what it has (nodes.go).
 //
 // The copies that a pod gets follow from the stored record alone, through revision.History, so that the pod webhook agrees.
 package config
@@ -72,7 +72,9 @@ type Keeper struct {
 	// seen has when each ConfigMap was first seen as it now is.
 	seen map[string]sighting
 	// changedAt is the latest of those times among the ConfigMaps that differ from what the template has worked with; zero if none does.
-	changedAt    time.Time
+	changedAt time.Time
+	// stableWorked is the stored record of the stable revision, while that has a fallback.
+	stableWorked configmap.Worked
 	waitingSince time.Time
 	nodes        index.Index[set, *view.Node]
 }

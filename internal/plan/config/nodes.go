@@ -40,6 +40,11 @@ const (
 	crashing
 	// restored nodes have a pod that was given copies because the ConfigMaps had changed.
 	restored
+	// renewed nodes have a pod of the template that was made after its ConfigMaps changed.
+	renewed
+	// These have a stable pod that was made with content that only running pods had had, and has worked with it or fails.
+	workedWithReloaded
+	failingWithReloaded
 	// stranded nodes have a stable pod that cannot start, while the target is being rolled out.
 	stranded
 )
@@ -55,8 +60,9 @@ func (k *Keeper) Update(ds *view.DaemonSet) bool {
 			}
 		}
 	}
-	changed := !latest.Equal(k.changedAt)
-	k.changedAt = latest
+	stable := withFallback(ds)
+	changed := !latest.Equal(k.changedAt) || stable.Set != k.stableWorked.Set || !slices.Equal(stable.Changed, k.stableWorked.Changed)
+	k.changedAt, k.stableWorked = latest, stable
 	return changed
 }
 
@@ -86,7 +92,7 @@ func (k *Keeper) Assess(n *view.Node, holdsSlot, hasWork bool) (due work.List) {
 	var in set
 	if live := n.Live(); n.Node != nil && n.DaemonSet.Rollout.State != view.Unpaced && len(live) > 0 {
 		for _, pod := range live {
-			in |= k.judge(n, pod, &due)
+			in |= k.judge(n, pod, &due) | k.judgeReloaded(n, pod, &due)
 		}
 		switch pod := live[0]; {
 		case len(live) > 1 || hasWork || !n.CanCreate() || n.Node.Down():
@@ -130,18 +136,27 @@ func (k *Keeper) judge(n *view.Node, pod *cluster.Pod, due *work.List) (in set) 
 		in = unwell
 	}
 	// A pod's time of creation is rounded down, so one that passes this was certainly made after the change.
+	old := pod.Created.Before(k.changedAt)
+	// Since outlasts a restart of the controller, and changedAt does not.
+	if since := revision.Lookup(ds.History.Kept.Config.Worked, ds.History.Current).Since; !old || (in != 0 && !since.IsZero() && !pod.Created.Before(since.Time)) {
+		in |= renewed
+	}
 	switch {
-	case pod.Created.Before(k.changedAt) && !restartedSince(pod, k.changedAt):
+	case old && !restartedSince(pod, k.changedAt):
 		return in
 	case n.Troubled(pod) || pod.CrashLooping(ds.Now):
 		return in | trying | failing
-	case in != 0 || !n.Healthy(pod):
+	case hasSoaked(n, pod, due):
+		return in | trying | worked
+	default:
 		return in | trying
 	}
-	if hasPassed(pod.SteadySince().Add(ds.MinReady+ds.Rules.Rollout.Waves[0].FirstSoak), n, due) {
-		return trying | worked
-	}
-	return trying
+}
+
+// hasSoaked reports whether a pod has worked for the first wave's soak.
+func hasSoaked(n *view.Node, pod *cluster.Pod, due *work.List) bool {
+	ds := n.DaemonSet
+	return n.Works(pod) && n.Healthy(pod) && hasPassed(pod.SteadySince().Add(ds.MinReady+ds.Rules.Rollout.Waves[0].FirstSoak), n, due)
 }
 
 // restartedSince reports whether a pod has read its ConfigMaps again since some time, as one does that crashed until they were mended.

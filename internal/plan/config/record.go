@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
@@ -208,8 +209,8 @@ func (d *draft) copyOf(source string) (configmap.Copy, bool) {
 // keepWorked records what a revision has worked with, and how its ConfigMaps now differ from that. What it has no copy of is
 // taken as it is now.
 func (d *draft) keepWorked(r *revision.Revision) {
-	earlier, uses := d.stored.Sets[revision.Lookup(d.stored.Worked, r).Set], usesOf(r)
-	copies, worked := configmap.Set{}, configmap.Worked{}
+	stored, uses := d.settleFallback(r, revision.Lookup(d.stored.Worked, r)), usesOf(r)
+	earlier, copies, worked := d.stored.Sets[stored.Set], configmap.Set{}, configmap.Worked{Fallback: stored.Fallback, Since: stored.Since}
 	for _, name := range slices.Sorted(maps.Keys(uses)) {
 		source := d.inputs.Sources[name]
 		if source.LeftAlone {
@@ -217,11 +218,19 @@ func (d *draft) keepWorked(r *revision.Revision) {
 		}
 		kept, ok := d.copyNamed(name, earlier[name])
 		gone := source.Absent && uses[name]
-		if gone {
+		switch {
+		case gone:
 			worked.Gone = append(worked.Gone, name)
-		} else if !ok || (kept.Digest != source.Digest && d.ds.History.Current.Is(r.Hash) && (d.hasWorked(name) || d.neverWorked())) {
+		case !ok:
+			kept, ok = d.copyOf(name)
+		case kept.Digest == source.Digest || !d.ds.History.Current.Is(r.Hash):
+		case d.hasWorked(name) || d.neverWorked():
 			if present, exists := d.copyOf(name); exists {
-				kept, ok = present, true
+				kept, worked.Fallback, worked.Since = present, "", metav1.Time{}
+			}
+		case d.isReloaded(r, name):
+			if present, exists := d.copyOf(name); exists {
+				kept, worked.Fallback, worked.Since = present, cmp.Or(stored.Fallback, stored.Set), metav1.NewTime(d.ds.Now.Truncate(time.Second))
 			}
 		}
 		if !ok {
@@ -231,6 +240,7 @@ func (d *draft) keepWorked(r *revision.Revision) {
 			worked.Changed = append(worked.Changed, name)
 		}
 	}
+	d.retain(worked.Fallback)
 	if worked.Set = d.add(copies); worked.Set != "" || len(worked.Gone) > 0 {
 		d.next.Worked[r.TemplateHash()] = worked
 	}
