@@ -80,7 +80,7 @@ func (c *clusterCache) policyChanged(before, after *cachedPolicy) {
 
 func (c *clusterCache) clusterPolicyChanged(_, _ *v1alpha1.ClusterDaemonSetPolicy) {
 	c.noteNamedTaints()
-	c.updateAll(func(*daemonSetState) {})
+	c.QueueDaemonSets()
 }
 
 // inheritance is the write that brings an inherited policy up to date. At most one field is set.

@@ -160,7 +160,7 @@ func (s *daemonSetSync) plan(ctx context.Context) planResult {
 		if !c.stock.checkStopped(s.daemonSet.ds, s.state.planner.Counts(), now) {
 			return postponed
 		}
-		c.updateAll(func(*daemonSetState) {})
+		c.QueueDaemonSets()
 	}
 	switch {
 	case s.state.awaitedRevision.pending(c.revisions.version, now):

@@ -54,8 +54,8 @@ type Options struct {
 	// StockUsers are the users that the guard names. With them, a companion tries the guard, and is in the mode
 	// policy.Guarded while that works. Without them, Mode holds as it is given.
 	StockUsers []string
-	// GuardTrials is shared by the planners of a controller. It may be nil.
-	GuardTrials *guard.Schedule
+	// GuardSchedule is shared by the planners of a controller. It may be nil.
+	GuardSchedule *guard.Schedule
 	// DeletionInterval is the average time between the deletions of a guarded DaemonSet's pods, which leaves requests for
 	// the creations that must follow at once; 0 for no limit.
 	DeletionInterval time.Duration
@@ -105,7 +105,7 @@ type Planner struct {
 func New(ds *cluster.DaemonSet, options Options) *Planner {
 	p := &Planner{options: options, revisions: map[types.UID]*revision.Stored{}, fleet: fleet.New(), writes: expectations.New(), manager: manage.New()}
 	p.view = view.DaemonSet{DaemonSet: ds, Fleet: p.fleet, ControllerNode: options.Node, ScreenedSince: options.ScreenedSince, AssumeAnswers: options.AssumeAnswers}
-	p.guard = guard.New(options.StockUsers, options.GuardTrials)
+	p.guard = guard.New(options.StockUsers, options.GuardSchedule)
 	p.keeper.Active = options.KeepsConfig
 	p.stale.spec, p.stale.history, p.stale.memory = true, true, true
 	p.helpers = helper.New()

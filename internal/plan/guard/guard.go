@@ -229,7 +229,7 @@ func (g *Guard) Plan(ds *view.DaemonSet, wasProved bool) (result Result) {
 
 func (g *Guard) planGuarded(ds *view.DaemonSet, wasProved bool, result *Result) {
 	g.marks.complete = g.marks.complete || wasProved || g.nodes.Size(unmarked) == 0
-	result.Work.Add(g.mark(ds.Now))
+	result.Work.Add(g.mark(ds))
 	if g.nodes.Size(lifted) > 0 {
 		result.Guarded, result.StandBy = false, status.Waiting(v1alpha1.ReasonGuardLifted, "%s", g.liftedMessage(ds))
 		return

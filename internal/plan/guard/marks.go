@@ -18,6 +18,8 @@ const (
 	// unmarkDelay is how long pods stay marked with nothing to guard them for. A policy that is being replaced by another is
 	// gone for a moment, in which the stock controller must not start on the fleet.
 	unmarkDelay = 5 * time.Second
+	// roomRetry is how long to wait when other DaemonSets' patches leave no room.
+	roomRetry = time.Second
 )
 
 // marks is the state of the writes to the pods' annotation.
@@ -44,10 +46,12 @@ func (g *Guard) Began(action work.Action, now time.Time) {
 		g.marks.sent = map[patch]time.Time{}
 	}
 	g.marks.sent[patch{action.Pod.UID, action.Op}] = now
+	g.schedule.countPatches(1)
 }
 
 // Finished notes what became of that.
 func (g *Guard) Finished(outcome work.Outcome, message string, now time.Time) {
+	g.schedule.countPatches(-1)
 	if outcome == work.Refused {
 		g.marks.refusal = message
 	}
@@ -56,11 +60,16 @@ func (g *Guard) Finished(outcome work.Outcome, message string, now time.Time) {
 	}
 }
 
-func (g *Guard) mark(now time.Time) work.List {
+func (g *Guard) mark(ds *view.DaemonSet) work.List {
 	if g.marks.unneededSince = (time.Time{}); g.nodes.Size(unmarked) == 0 {
 		g.marks.refusal = ""
 	}
-	return g.patches(unmarked, work.Mark, "the stock controller must not delete it", now,
+	room := g.schedule.roomForPatches()
+	if counts := ds.Fleet.Counts(); g.marks.complete || counts.Updated < counts.Desired {
+		// The status says that the pods are guarded, or the stock controller is about to delete them.
+		room = work.MaxBatch
+	}
+	return g.patches(unmarked, work.Mark, "the stock controller must not delete it", room, ds.Now,
 		func(n *view.Node, pod *cluster.Pod) bool { return pod.Mark != cluster.Marked && !isLifted(n, pod) })
 }
 
@@ -75,18 +84,21 @@ func (g *Guard) unmark(now time.Time) work.List {
 	if end := g.marks.unneededSince.Add(unmarkDelay); end.After(now) {
 		return work.List{Wake: end}
 	}
-	return g.patches(annotated, work.Unmark, "no policy needs the guard", now,
+	return g.patches(annotated, work.Unmark, "no policy needs the guard", g.schedule.roomForPatches(), now,
 		func(_ *view.Node, pod *cluster.Pod) bool { return pod.Mark != cluster.Unmarked })
 }
 
 // patches returns a batch of the patches that some nodes' pods need, and that are not already under way.
-func (g *Guard) patches(nodes set, op work.Op, detail string, now time.Time, needs func(*view.Node, *cluster.Pod) bool) (due work.List) {
+func (g *Guard) patches(nodes set, op work.Op, detail string, room int, now time.Time, needs func(*view.Node, *cluster.Pod) bool) (due work.List) {
 	if g.nodes.Size(nodes) == 0 {
 		g.marks.sent = nil
 		return due
 	}
 	if end := g.marks.refusals.End(expectations.RefusedWrites); end.After(now) {
 		return work.List{Wake: end}
+	}
+	if room <= 0 {
+		return work.List{Wake: now.Add(roomRetry)}
 	}
 	maps.DeleteFunc(g.marks.sent, func(_ patch, sent time.Time) bool { return now.Sub(sent) >= patchRetry })
 	for name, r := range g.nodes.All(nodes) {
@@ -99,7 +111,7 @@ func (g *Guard) patches(nodes set, op work.Op, detail string, now time.Time, nee
 				due.Actions = append(due.Actions, work.Action{Op: op, Node: name, Pod: pod, Cause: work.CauseGuard, Detail: detail})
 			}
 		}
-		if len(due.Actions) >= work.MaxBatch {
+		if len(due.Actions) >= min(room, work.MaxBatch) {
 			break
 		}
 	}
