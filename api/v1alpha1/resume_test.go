@@ -70,7 +70,7 @@ func TestARolloutStoredInFormat1GoesOnWhereItWas(t *testing.T) {
 			got = append(got, fmt.Sprint(c.Now.Sub(start), " ", a.Node, " ", a.Revision.Template.Typed.Spec.Containers[0].Image))
 		}
 	}
-	c.SetNode(&cluster.Node{Name: "node-8", UID: "joined", Ready: true, Labels: map[string]string{"pool": "main", corev1.LabelTopologyZone: "zone-c"}})
+	c.SetNode(&cluster.Node{Name: "node-8", UID: "joined", Ready: true, Labels: cluster.NewNodeLabels(map[string]string{"pool": "main", corev1.LabelTopologyZone: "zone-c"})})
 	if err := c.Run(start.Add(time.Hour)); err != nil {
 		t.Fatal(err)
 	}

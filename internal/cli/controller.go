@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"os"
+	"runtime/debug"
 	"math"
 	"slices"
 	"time"
@@ -118,6 +120,9 @@ func (f *controllerFlags) validate() (err error) {
 	return err
 }
 
+// gcPercent is below Go's 100. The controller is mostly idle, and its memory is reserved all the time.
+const gcPercent = 60
+
 func (a *app) runController(ctx context.Context, f *controllerFlags) error {
 	if err := f.validate(); err != nil {
 		return err
@@ -127,6 +132,9 @@ func (a *app) runController(ctx context.Context, f *controllerFlags) error {
 		return err
 	}
 	config.QPS, config.Burst = f.qps, f.burst
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	a.cleansUp.Store(true)
 	err = controller.Run(ctx, config, f.Options, f.setUpLogging(a.ErrOut))
 	if ctx.Err() != nil && errors.Is(err, context.Canceled) {

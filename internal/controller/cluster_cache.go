@@ -74,7 +74,7 @@ func newClusterCache(options plan.Options, enqueue func(cache.ObjectName), clock
 		options: options, enqueue: enqueue, clock: clock, log: log,
 	}
 	c.options.Neighbours = harm.Neighbours{Pods: workload.NewIndex(), Canaries: c.canaries}
-	c.options.GuardTrials = guard.NewSchedule(func() { c.updateAll(func(*daemonSetState) {}) })
+	c.options.GuardSchedule = guard.NewSchedule(c)
 	c.marked, c.markSeen = sets.New[string](), make(chan struct{}, 1)
 	if len(options.NodeActions) > 0 {
 		c.options.Locks = exclusion.NewTable(func(name types.NamespacedName) { enqueue(cache.NamespacedNameAsObjectName(name)) })
@@ -82,7 +82,7 @@ func newClusterCache(options plan.Options, enqueue func(cache.ObjectName), clock
 		c.taints.queue = workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[string](minRetryDelay, maxRetryDelay))
 	}
 	c.observer = ledger.NewObserver(c.stateAround)
-	c.nodes = newStore(&c.Mutex, nameKey, reduceNode, c.nodeChanged)
+	c.nodes = newStore(&c.Mutex, nameKey, cluster.NewNode, c.nodeChanged)
 	c.pods = newStore(&c.Mutex, uidKey, c.reducePod, c.podChanged)
 	c.revisions = newStore(&c.Mutex, uidKey, reduceRevision, c.revisionChanged)
 	c.daemonSets = newStore(&c.Mutex, nameKey, c.reduceDaemonSet, c.daemonSetChanged)
@@ -136,6 +136,12 @@ func (c *clusterCache) updateAll(change func(*daemonSetState)) {
 		c.enqueue(d.name)
 	}
 }
+
+// QueueDaemonSets has every DaemonSet synced.
+func (c *clusterCache) QueueDaemonSets() { c.updateAll(func(*daemonSetState) {}) }
+
+// CountDaemonSets returns how many there are.
+func (c *clusterCache) CountDaemonSets() int { return len(c.byUID) }
 
 func (c *clusterCache) podChanged(before, after *cachedPod) {
 	was, is := ptr.Deref(before, cachedPod{}), ptr.Deref(after, cachedPod{})

@@ -5,25 +5,15 @@ import (
 	"maps"
 	"unique"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/lru"
 
 	"rollcall.dev/rollcall/internal/model/cluster"
 )
 
-// Decoding gives each object its own copy of every string and map, although most are equal across nodes and pods.
+// Decoding gives each object its own copy of every string and map, although most are equal across pods.
 // Interning them before they are stored halves the cache's memory.
 
 func intern[S ~string](text S) S { return unique.Make(text).Value() }
-
-func reduceNode(object *corev1.Node) *cluster.Node {
-	node := cluster.NewNode(object)
-	node.Labels = make(map[string]string, len(object.Labels))
-	for key, value := range object.Labels {
-		node.Labels[intern(key)] = intern(value)
-	}
-	return node
-}
 
 // recentLabelSets is small, since the cache keeps a map alive after its pods have gone.
 const recentLabelSets = 128

@@ -1,8 +1,10 @@
 package kube
 
 import (
+	"bytes"
 	"net/http"
 	"slices"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -39,13 +41,21 @@ func (c leanCodecs) SupportedMediaTypes() []runtime.SerializerInfo {
 	return media
 }
 
+// protobufPrefix begins each object in Kubernetes' protobuf encoding. A runtime.Unknown follows, with the object in its Raw.
+var protobufPrefix = []byte("k8s\x00")
+
+// envelopes are reused for their Raw, which would otherwise be a tenth of all that a rollout allocates.
+var envelopes = sync.Pool{New: func() any { return &runtime.Unknown{} }}
+
 // leanSerializer decodes the pods of watch events with cluster.UnmarshalLeanPod, and other objects in full.
 type leanSerializer struct{ runtime.Serializer }
 
 func (s leanSerializer) Decode(data []byte, defaults *schema.GroupVersionKind, into runtime.Object) (runtime.Object, *schema.GroupVersionKind, error) {
-	if into == nil {
-		var envelope runtime.Unknown
-		if _, kind, err := s.Serializer.Decode(data, defaults, &envelope); err == nil && *kind == corev1.SchemeGroupVersion.WithKind("Pod") {
+	if message, ok := bytes.CutPrefix(data, protobufPrefix); ok && into == nil {
+		envelope, _ := envelopes.Get().(*runtime.Unknown)
+		defer envelopes.Put(envelope)
+		*envelope = runtime.Unknown{Raw: envelope.Raw[:0]}
+		if kind := new(corev1.SchemeGroupVersion.WithKind("Pod")); envelope.Unmarshal(message) == nil && envelope.GroupVersionKind() == *kind {
 			pod, err := cluster.UnmarshalLeanPod(envelope.Raw)
 			if err != nil {
 				return nil, kind, err

@@ -8,7 +8,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/dynamic"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
@@ -34,11 +33,10 @@ func (c *Client) WritePolicyStatus(ctx context.Context, cached *unstructured.Uns
 	return stored, err
 }
 
-func writeStatus[S any](ctx context.Context, resource dynamic.NamespaceableResourceInterface, cached *unstructured.Unstructured, status *S, dryRun ...string) (_ *unstructured.Unstructured, err error) {
+func writeStatus[S any](ctx context.Context, resource dynamic.NamespaceableResourceInterface, cached *unstructured.Unstructured, status *S, dryRun ...string) (*unstructured.Unstructured, error) {
 	object := &unstructured.Unstructured{Object: maps.Clone(cached.Object)}
-	if object.Object["status"], err = runtime.DefaultUnstructuredConverter.ToUnstructured(status); err != nil {
-		return nil, fmt.Errorf("encode the status of %s %s: %w", cached.GetKind(), cached.GetName(), err)
-	}
+	// The object is only ever marshalled, so the status need not be converted first.
+	object.Object["status"] = status
 	stored, err := resource.Namespace(cached.GetNamespace()).UpdateStatus(ctx, object, metav1.UpdateOptions{FieldManager: FieldManager, DryRun: dryRun})
 	if err != nil {
 		return nil, fmt.Errorf("write the status of %s %s: %w", cached.GetKind(), cached.GetName(), err)

@@ -185,7 +185,7 @@ func (c *noisy) loseNode(name string, span time.Duration) {
 // zoneOutage takes a zone's nodes down or, as often, leaves them Ready while the pods of most workloads fail there.
 func (c *noisy) zoneOutage() {
 	zone, span, nodesGoDown := fmt.Sprint("z", c.random.IntN(3)), c.between(120, 420), c.random.IntN(2) == 0
-	inZone := func(node string) bool { return c.Nodes[node].Labels[corev1.LabelTopologyZone] == zone }
+	inZone := func(node string) bool { return c.Nodes[node].Labels.Get(corev1.LabelTopologyZone) == zone }
 	if nodesGoDown {
 		for _, node := range c.nodes {
 			if inZone(node) {
@@ -208,7 +208,7 @@ func (c *noisy) zoneOutage() {
 func (c *noisy) exhaustAddresses(random *rand.Rand) {
 	zone, before := pickOne(random, "z0", "z1", "z2", "", ""), maps.Clone(c.hindrance)
 	for _, node := range c.nodes {
-		if zone == "" || c.Nodes[node].Labels[corev1.LabelTopologyZone] == zone {
+		if zone == "" || c.Nodes[node].Labels.Get(corev1.LabelTopologyZone) == zone {
 			c.hindrance[node] = "no-address"
 		}
 	}

@@ -340,7 +340,6 @@ func (r *rig) join(args []string) {
 
 func (r *rig) editNode(name string, edits []string) {
 	node := *r.Nodes[name]
-	node.Labels = labels.Merge(node.Labels, nil)
 	untaint := func(key string) {
 		node.Taints = slices.DeleteFunc(slices.Clone(node.Taints), func(t corev1.Taint) bool { return t.Key == key })
 	}
@@ -370,9 +369,11 @@ func (r *rig) editNode(name string, edits []string) {
 				node.Taints = append(node.Taints, corev1.Taint{Key: "dedicated", Effect: corev1.TaintEffect(value)})
 			}
 		default:
-			if node.Labels[key] = value; value == "" {
-				delete(node.Labels, key)
+			edited := node.Labels.Map()
+			if edited[key] = value; value == "" {
+				delete(edited, key)
 			}
+			node.Labels = cluster.NewNodeLabels(edited)
 		}
 	}
 	r.SetNode(&node)
@@ -421,7 +422,7 @@ func (r *rig) edited(settings []string) *cluster.DaemonSet {
 			ds.Strategy = cluster.Strategy{OnDelete: true, Budget: intstr.FromInt32(1)}
 		case "min-ready":
 			ds.MinReady = mustDuration(value)
-		case "config", "optional-config", "secret":
+		case "config", "config-file", "optional-config", "secret":
 			r.mount(key, value)
 		case "host-network":
 			r.template.Spec.HostNetwork = true

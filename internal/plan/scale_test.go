@@ -24,7 +24,7 @@ func largeFleet(tb testing.TB, nodes int, commands ...string) *rig {
 	}
 	for i := range nodes {
 		name := fmt.Sprintf("ip-10-%d-%d-%d.eu-central-1.compute.internal", i*7%251, i*13%241, i)
-		r.SetNode(&cluster.Node{Name: name, UID: "3f2c1a9e-7b64-4d0a-9c55-0e8d6b1f4a27", Ready: true, Labels: map[string]string{"zone": fmt.Sprint(i % 3)}})
+		r.SetNode(&cluster.Node{Name: name, UID: "3f2c1a9e-7b64-4d0a-9c55-0e8d6b1f4a27", Ready: true, Labels: cluster.NodeLabels{{Key: "zone", Value: fmt.Sprint(i % 3)}}})
 	}
 	for _, command := range append([]string{"wait 10s"}, commands...) {
 		if err := r.do(command); err != nil {

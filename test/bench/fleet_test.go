@@ -177,14 +177,19 @@ func (f *fleet) seed(namespace string, template corev1.PodTemplateSpec, owner *m
 	pods := watchPods(f, namespace)
 	defer pods.stop()
 	count := len(f.nodes) * perNode
+	f.createBoundPods(namespace, template, owner, count)
+	pods.awaitReady(template.Spec.Containers[0].Image, count)
+	progress("%s has its %d pods", namespace, count)
+}
+
+// createBoundPods deals pods out to the nodes.
+func (f *fleet) createBoundPods(namespace string, template corev1.PodTemplateSpec, owner *metav1.OwnerReference, count int) {
 	f.each(count, func(ctx context.Context, i int) error {
 		pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
 		pod.Name, pod.OwnerReferences, pod.Spec.NodeName = fmt.Sprint(owner.Name, "-", i), []metav1.OwnerReference{*owner}, f.nodes[i%len(f.nodes)]
 		_, err := f.client.CoreV1().Pods(namespace).Create(ctx, pod, metav1.CreateOptions{})
 		return err
 	})
-	pods.awaitReady(template.Spec.Containers[0].Image, count)
-	progress("%s has its %d pods", namespace, count)
 }
 
 // beat has every node report its status as often as a kubelet does, until the benchmark ends.

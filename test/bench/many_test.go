@@ -1,13 +1,11 @@
 package bench
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"testing"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -45,7 +43,9 @@ func BenchmarkMany(b *testing.B) {
 			t.awaitManyGuarded()
 			t.settle()
 			t.stop()
+			marking := t.results[memory]
 			clear(t.results)
+			t.record(markingMemory, marking)
 		}
 		t.launch()
 		harness.WaitLog(b, t.process, "Managing DaemonSets")
@@ -69,21 +69,12 @@ func (f *fleet) coverWithMany() {
 	for first := 0; first < manyDaemonSets; first += daemonSetsPerNamespace {
 		namespace := fmt.Sprint("tenant-", first/daemonSetsPerNamespace)
 		f.createNamespace(namespace)
-		var pods []*corev1.Pod
 		for i := range daemonSetsPerNamespace {
 			ds := f.createDaemonSet(namespace, named(fmt.Sprint(daemonName, "-", i)))
 			template := ds.Spec.Template
 			template.Labels[cluster.GenerationLabel] = "1"
-			for _, node := range f.nodes {
-				pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
-				pod.Name, pod.OwnerReferences, pod.Spec.NodeName = ds.Name+"-"+node, []metav1.OwnerReference{*metav1.NewControllerRef(ds, cluster.Kind)}, node
-				pods = append(pods, pod)
-			}
+			f.createBoundPods(namespace, template, metav1.NewControllerRef(ds, cluster.Kind), len(f.nodes))
 		}
-		f.each(len(pods), func(ctx context.Context, i int) error {
-			_, err := f.client.CoreV1().Pods(namespace).Create(ctx, pods[i], metav1.CreateOptions{})
-			return err
-		})
 	}
 	progress("the DaemonSets have their %d pods", manyDaemonSets*fewNodes)
 }

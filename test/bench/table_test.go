@@ -48,12 +48,13 @@ var (
 	heldRefusals      = measure{"Refused deletions each second, rollout paused", ""}
 	refusalCPU        = measure{"API server's CPU for each refused deletion", "ms"}
 	markWall          = measure{"Wall time for marking the pods", "s"}
+	markingMemory     = measure{"Peak resident memory while first marking the pods", "MiB"}
 
 	measures = []measure{
 		podCPU, podWall, podWrites, restCPU, restWall, restWrites, podStockCPU, podRefusals, restStockCPU, restRefusals,
 		coverageCPU, coverageWall, joinWall, startCPU, startWall, idleCPU, memory,
 		gapMedian, gapP99, gapMost, doubledNodes, joinedNodes, otherJoinMedian, otherJoinMost, guardedJoinMedian, guardedJoinMost,
-		serverCPU, refusals, idleServerCPU, heldServerCPU, heldRefusals, refusalCPU, markWall,
+		serverCPU, refusals, idleServerCPU, heldServerCPU, heldRefusals, refusalCPU, markWall, markingMemory,
 	}
 )
 

@@ -2,7 +2,6 @@ package explain
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -101,7 +100,8 @@ func selectorFix(r placement.Reason, node *cluster.Node) (fix, command string) {
 		// Other pods may have been placed by the label's present value, so it is not to be overwritten.
 		return platformFix(r, change), ""
 	}
-	for _, key := range slices.Sorted(maps.Keys(node.Labels)) {
+	for _, label := range node.Labels {
+		key := label.Key
 		if gap := len(key) - len(r.Key); gap >= -1 && gap <= 1 && levenshtein.ComputeDistance(key, r.Key) <= min(2, (len(key)+1)/4) {
 			return fmt.Sprintf("%s; the node has the label %s: is %s a typo?", change, key, r.Key), ""
 		}

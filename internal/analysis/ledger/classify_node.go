@@ -67,8 +67,8 @@ func (c *classifier) labelJustChanged(r placement.Reason) bool {
 	if c.node == nil || c.previousNode == nil {
 		return false
 	}
-	was, had := c.previousNode.Labels[r.Key]
-	is, has := c.node.Labels[r.Key]
+	was, had := c.previousNode.Labels.Lookup(r.Key)
+	is, has := c.node.Labels.Lookup(r.Key)
 	return was != is || had != has
 }
 

@@ -29,7 +29,7 @@ type fixture struct {
 var unlabelledNode = &cluster.Node{Name: "node-1"}
 
 func blueNode() *cluster.Node {
-	return &cluster.Node{Name: "node-1", Ready: true, Labels: map[string]string{"pool": "blue"}}
+	return &cluster.Node{Name: "node-1", Ready: true, Labels: cluster.NodeLabels{{Key: "pool", Value: "blue"}}}
 }
 
 func exactly(version string) cluster.VersionRange {

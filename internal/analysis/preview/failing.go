@@ -70,7 +70,7 @@ func (p *previewer) warnFailingToday() {
 // warnOtherPlatform warns of nodes that get their first pod, and have a platform on which the daemon is not known to run.
 func (p *previewer) warnOtherPlatform() {
 	platformOf := func(n *plan.NodeStatus) string {
-		return n.Node.Labels[corev1.LabelOSStable] + "/" + n.Node.Labels[corev1.LabelArchStable]
+		return n.Node.Labels.Get(corev1.LabelOSStable) + "/" + n.Node.Labels.Get(corev1.LabelArchStable)
 	}
 	tried := map[string]bool{}
 	for i := range p.applied.Nodes {
@@ -81,7 +81,7 @@ func (p *previewer) warnOtherPlatform() {
 	spec := &p.after.DaemonSet.Template.Typed.Spec
 	meantForWindows := spec.NodeSelector[corev1.LabelOSStable] != "" || (spec.OS != nil && spec.OS.Name == corev1.Windows)
 	nodes := nodesWhere(&p.applied, func(n *plan.NodeStatus) bool {
-		windows := n.Node.Labels[corev1.LabelOSStable] == string(corev1.Windows) && !meantForWindows
+		windows := n.Node.Labels.Get(corev1.LabelOSStable) == string(corev1.Windows) && !meantForWindows
 		return n.Verdict.Outcome == placement.Run && !tried[platformOf(n)] && platformOf(n) != "/" && (len(tried) > 0 || windows)
 	})
 	for _, same := range explain.Partition(nodes, func(node string) string { return platformOf(nodeIn(&p.applied, node)) }) {

@@ -85,8 +85,8 @@ func (p *previewer) warnNarrowing() {
 func (p *previewer) nearLabel() string {
 	present := map[string]bool{}
 	for _, node := range p.after.Nodes {
-		for key, value := range node.Labels {
-			present[key+"="+value] = true
+		for _, label := range node.Labels {
+			present[label.Key+"="+label.Value] = true
 		}
 	}
 	selector := p.after.DaemonSet.Template.Typed.Spec.NodeSelector

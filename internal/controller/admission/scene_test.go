@@ -81,9 +81,9 @@ func newScene() *scene {
 	s.rules.Status.Mode = v1alpha1.ModeCompanion
 	s.rules.Status.Memory = v1alpha1.Memory{DaemonSetUID: "ds", StableRevision: "v1", TargetRevision: "v2", Progress: &v1alpha1.Progress{}}
 	for i := range 10 {
-		node := &cluster.Node{Name: fmt.Sprint("node-", i), Labels: map[string]string{}, Ready: true}
+		node := &cluster.Node{Name: fmt.Sprint("node-", i), Ready: true}
 		if i < 7 {
-			node.Labels["pool"] = "main"
+			node.Labels = cluster.NodeLabels{{Key: "pool", Value: "main"}}
 		}
 		s.fleet = append(s.fleet, node)
 		s.running = append(s.running, &cluster.Pod{Node: node.Name, Meta: cluster.Meta{Namespace: "ns", Owner: "ds", Labels: map[string]string{"app": "agent"}}})

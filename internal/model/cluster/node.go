@@ -22,7 +22,7 @@ type Node struct {
 	Created time.Time
 	// BootID changes with each reboot.
 	BootID string
-	Labels map[string]string
+	Labels NodeLabels
 	Taints []corev1.Taint
 	// Marks are the node's annotations that begin with MarkPrefix. Most nodes have none.
 	Marks map[string]string
@@ -66,7 +66,7 @@ func NewNode(node *corev1.Node) *Node {
 		UID:      node.UID,
 		Created:  node.CreationTimestamp.Time,
 		BootID:   node.Status.NodeInfo.BootID,
-		Labels:   node.Labels,
+		Labels:   NewNodeLabels(node.Labels),
 		Marks:    MarksOf(node.Annotations),
 		Cordoned: node.Spec.Unschedulable,
 		Leaving:  node.DeletionTimestamp != nil,
@@ -118,5 +118,5 @@ func (n *Node) Equal(o *Node) bool {
 		n.Cordoned == o.Cordoned && n.CordonTaken == o.CordonTaken && n.Rebooting == o.Rebooting && n.Drained == o.Drained && n.Leaving == o.Leaving &&
 		n.Created.Equal(o.Created) && n.BootID == o.BootID && n.ShuttingDown == o.ShuttingDown &&
 		n.ReadySince.Equal(o.ReadySince) && slices.EqualFunc(n.Conditions, o.Conditions, func(a, b Condition) bool { return a.Type == b.Type }) &&
-		maps.Equal(n.Labels, o.Labels) && maps.Equal(n.Marks, o.Marks) && slices.Equal(n.Taints, o.Taints) && slices.Equal(n.Pressure, o.Pressure)
+		slices.Equal(n.Labels, o.Labels) && maps.Equal(n.Marks, o.Marks) && slices.Equal(n.Taints, o.Taints) && slices.Equal(n.Pressure, o.Pressure)
 }

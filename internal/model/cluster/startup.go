@@ -16,7 +16,7 @@ var withoutSeparators = strings.NewReplacer("-", "", "_", "")
 // NeedsDaemons reports whether the node may be waiting for a daemon: it is not Ready, has no network, or has a start-up taint.
 func (n *Node) NeedsDaemons() bool {
 	// Karpenter's start-up taints have any name. It labels the node once they are gone.
-	initializing := n.Labels["karpenter.sh/nodepool"] != "" && n.Labels["karpenter.sh/initialized"] != "true"
+	initializing := n.Labels.Get("karpenter.sh/nodepool") != "" && n.Labels.Get("karpenter.sh/initialized") != "true"
 	return !n.Ready || n.LacksNetwork || slices.ContainsFunc(n.Taints, func(taint corev1.Taint) bool {
 		return taint.Effect != corev1.TaintEffectPreferNoSchedule && (initializing || NamesStartup(taint.Key))
 	})

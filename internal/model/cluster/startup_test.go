@@ -28,7 +28,7 @@ func TestWhichTaintsWaitForADaemon(t *testing.T) {
 		{"nvidia.com/gpu", nil, false},
 		{corev1.TaintNodeUnschedulable, nil, false},
 	} {
-		node := &cluster.Node{Ready: true, Labels: c.labels, Taints: []corev1.Taint{{Key: c.key, Effect: corev1.TaintEffectNoSchedule}}}
+		node := &cluster.Node{Ready: true, Labels: cluster.NewNodeLabels(c.labels), Taints: []corev1.Taint{{Key: c.key, Effect: corev1.TaintEffectNoSchedule}}}
 		if got := node.NeedsDaemons(); got != c.want {
 			t.Errorf("with taint %s and labels %v: got %t", c.key, c.labels, got)
 		}

@@ -113,7 +113,7 @@ func (r *Rules) Judge(node *cluster.Node) Verdict {
 	}
 	for _, key := range r.selectorKeys {
 		want := r.spec.NodeSelector[key]
-		if have, ok := node.Labels[key]; !ok || have != want {
+		if have, ok := node.Labels.Lookup(key); !ok || have != want {
 			v.add(Reason{Code: NodeSelector, Outcome: Remove, Key: key, Want: []string{want}, Have: have, Absent: !ok})
 		}
 	}
@@ -140,7 +140,7 @@ func (r *Rules) unmetAffinity(node *cluster.Node) []Reason {
 	if len(r.terms) == 0 {
 		return nil
 	}
-	object := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.Name, Labels: node.Labels}}
+	object := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.Name, Labels: map[string]string{}}}
 	var unmet []Reason
 	for i, term := range r.terms {
 		before := len(unmet)
@@ -149,11 +149,14 @@ func (r *Rules) unmetAffinity(node *cluster.Node) []Reason {
 			unmet = append(unmet, reason)
 		}
 		for _, req := range term {
+			have, present := node.Labels.Lookup(req.Key)
+			if present {
+				object.Labels[req.Key] = have
+			}
 			// A requirement that does not parse matches nothing, as in the scheduler.
 			if ok, _ := req.matcher.Match(object); ok {
 				continue
 			}
-			have, present := node.Labels[req.Key]
 			if req.onName {
 				have, present = node.Name, true
 			}

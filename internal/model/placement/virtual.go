@@ -26,7 +26,7 @@ var virtualNodes = []Virtual{
 
 // RunsNoDaemons returns the kind of a node that cannot run daemon pods.
 func RunsNoDaemons(node *cluster.Node) (Virtual, bool) {
-	i := slices.IndexFunc(virtualNodes, func(v Virtual) bool { return node.Labels[v.Key] == v.Value })
+	i := slices.IndexFunc(virtualNodes, func(v Virtual) bool { return node.Labels.Get(v.Key) == v.Value })
 	if i < 0 {
 		return Virtual{}, false
 	}

@@ -105,7 +105,7 @@ func TestWaveOfANode(t *testing.T) {
 		{map[string]string{"spot": "", "zone": "a"}, "", "spot"},
 		{nil, "", "rest"},
 	} {
-		if got := waves.Title(waves.Of(&cluster.Node{Labels: c.labels}, c.chosenFor)); got != c.want {
+		if got := waves.Title(waves.Of(&cluster.Node{Labels: cluster.NewNodeLabels(c.labels)}, c.chosenFor)); got != c.want {
 			t.Errorf("a node with %v, chosen for %q, is in wave %s, want %s", c.labels, c.chosenFor, got, c.want)
 		}
 	}

@@ -174,7 +174,7 @@ func (ws Waves) Of(node *cluster.Node, chosenFor string) WaveID {
 		if wave.EachValueOf == "" {
 			return WaveID{Index: i}
 		}
-		if value, ok := node.Labels[wave.EachValueOf]; ok {
+		if value, ok := node.Labels.Lookup(wave.EachValueOf); ok {
 			return WaveID{Index: i, Value: value}
 		}
 	}
@@ -185,7 +185,7 @@ func (ws Waves) Of(node *cluster.Node, chosenFor string) WaveID {
 func (w *Wave) Is(stored string) bool { return stored == w.Key || stored == w.Name }
 
 // Matches reports whether the wave's selector admits a node.
-func (w *Wave) Matches(node *cluster.Node) bool { return w.Selector.Matches(labels.Set(node.Labels)) }
+func (w *Wave) Matches(node *cluster.Node) bool { return w.Selector.Matches(node.Labels) }
 
 // At returns the wave that a rollout is at; ok is false if it has not started, or the policy no longer has that wave.
 func (ws Waves) At(progress *v1alpha1.Progress) (id WaveID, ok bool) {

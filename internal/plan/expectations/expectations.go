@@ -115,6 +115,10 @@ func (s *Store) Update(e *fleet.Entry, now time.Time) (*Writes, time.Time) {
 	})
 
 	next := work.List{Wake: w.Patches.update(e.Node, now)}
+	if w.isSettled() {
+		delete(s.nodes, e.Name)
+		return &none, next.Wake
+	}
 	if w.Creating {
 		next.WakeAt(w.createExpiry)
 	}

@@ -1,6 +1,7 @@
 package expectations
 
 import (
+	"reflect"
 	"slices"
 	"time"
 
@@ -57,6 +58,16 @@ type UncertainReplacement struct {
 
 // Deleting reports whether the watch is yet to show a deletion.
 func (w *Writes) Deleting() bool { return len(w.deleting) > 0 }
+
+// isSettled reports whether the watch has shown every write, and there is nothing else to remember of them.
+func (w *Writes) isSettled() bool {
+	if w.Creating || w.Deleting() {
+		return false
+	}
+	rest := *w
+	rest.createExpiry, rest.deleting = time.Time{}, nil
+	return reflect.ValueOf(&rest).Elem().IsZero()
+}
 
 // MayDelete reports whether the back-off from refused deletions is over.
 func (w *Writes) MayDelete(now time.Time) bool {

@@ -69,7 +69,7 @@ func (w *Watch) Ranking() func(node *cluster.Node) int {
 				suspects++
 			}
 		}
-		_, controlPlane := node.Labels["node-role.kubernetes.io/control-plane"]
+		controlPlane := node.Labels.Has("node-role.kubernetes.io/control-plane")
 		// Each drawback outweighs all that follow. Eight workloads are enough: the busiest node would have the most to lose.
 		for _, drawback := range []bool{
 			len(w.suspects) > 0 && suspects == 0,
@@ -78,7 +78,7 @@ func (w *Watch) Ranking() func(node *cluster.Node) int {
 			taken.Has(node.Name),
 			node.Name == ds.ControllerNode,
 			suspects < min(len(w.suspects), 2),
-			w.zones.Has(node.Labels[corev1.LabelTopologyZone]),
+			w.zones.Has(node.Labels.Get(corev1.LabelTopologyZone)),
 			sight.Workloads == sight.Daemons,
 			controlPlane,
 			slices.ContainsFunc(ds.Rules.Rollout.NodeConditions, node.Has),
@@ -118,7 +118,7 @@ func failsOnlyHere(share workload.Share) bool { return share.ReadyPods == 0 && s
 
 func isShortLived(node *cluster.Node) bool {
 	for key, value := range shortLived {
-		if node.Labels[key] == value {
+		if node.Labels.Get(key) == value {
 			return true
 		}
 	}

@@ -208,7 +208,7 @@ func (s *survey) troubleOf(pod workload.Pod, count int, node *cluster.Node) trou
 
 // site returns a node as part of a sample.
 func (s *survey) site(node *cluster.Node, t trouble) *site {
-	place := &site{trouble: t, node: node.Name, zone: node.Labels[corev1.LabelTopologyZone]}
+	place := &site{trouble: t, node: node.Name, zone: node.Labels.Get(corev1.LabelTopologyZone)}
 	if t.mark != unrelated {
 		place.updated = s.updates[node.Name].began
 	}

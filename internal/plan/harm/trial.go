@@ -267,7 +267,7 @@ func (w *Watch) nodeLike(name string) (best string) {
 }
 
 func (w *Watch) zoneOf(node string) string {
-	return w.ds.Fleet.Entry(node).Node.Labels[corev1.LabelTopologyZone]
+	return w.ds.Fleet.Entry(node).Node.Labels.Get(corev1.LabelTopologyZone)
 }
 
 // addTrials weighs the trial pods that are stuck. Two nodes may each be out of addresses by themselves, so of two, one must have started

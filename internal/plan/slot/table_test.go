@@ -40,7 +40,7 @@ func (m mark) Next(n slot.Node) slot.Result { return m.set(n, true, "Mark") }
 func (m mark) Undo(n slot.Node) slot.Result { return m.set(n, false, "Unmark") }
 
 func (m mark) set(n slot.Node, want bool, op work.Op) slot.Result {
-	if _, marked := n.Entry.Node.Labels[string(m)]; marked == want {
+	if _, marked := n.Entry.Node.Marks[string(m)]; marked == want {
 		return slot.Result{Progress: slot.Done}
 	}
 	return slot.Result{Work: work.List{Actions: []work.Action{{Op: op, Node: n.Name, Detail: string(m)}}}}
@@ -57,7 +57,7 @@ type rig struct {
 }
 
 func newRig(steps ...slot.Step) *rig {
-	r := &rig{steps: steps, node: cluster.Node{Name: "n1", UID: "n1", Ready: true, Labels: map[string]string{}}, runs: v1}
+	r := &rig{steps: steps, node: cluster.Node{Name: "n1", UID: "n1", Ready: true, Marks: map[string]string{}}, runs: v1}
 	draft := slot.NewTable(steps).Draft()
 	draft.Grant(r.view(), v2, noon)
 	r.stored = draft.Slots()
@@ -94,9 +94,9 @@ func (r *rig) apply(action work.Action, stored v1alpha1.Slot) {
 	what, under := fmt.Sprint(action.Op, " ", action.Detail), string(stored.Step)
 	switch action.Op {
 	case "Mark":
-		r.node.Labels[action.Detail] = ""
+		r.node.Marks[action.Detail] = ""
 	case "Unmark":
-		delete(r.node.Labels, action.Detail)
+		delete(r.node.Marks, action.Detail)
 	default:
 		what, r.runs = string(action.Op), action.Revision
 	}
@@ -111,8 +111,8 @@ func (r *rig) finish(t *testing.T) {
 	for range 20 {
 		r.decide(false)
 	}
-	if len(r.stored) > 0 || len(r.node.Labels) > 0 {
-		t.Errorf("the slots are %+v, and the node is left with %v", r.stored, r.node.Labels)
+	if len(r.stored) > 0 || len(r.node.Marks) > 0 {
+		t.Errorf("the slots are %+v, and the node is left with %v", r.stored, r.node.Marks)
 	}
 }
 
@@ -178,7 +178,7 @@ type blocked struct {
 func (b blocked) Applies(*view.Node, *revision.Revision) bool { return b.applies }
 
 func (b blocked) Next(n slot.Node) slot.Result {
-	if by, ok := n.Entry.Node.Labels[string(b.mark)]; ok {
+	if by, ok := n.Entry.Node.Marks[string(b.mark)]; ok {
 		return slot.Waiting("Blocked", "%s to let go", by)
 	}
 	return slot.Result{Progress: slot.Done}
@@ -195,12 +195,12 @@ func TestASlotStartsAtTheFirstStepThatApplies(t *testing.T) {
 
 func TestWhatAStepWaitsForIsStoredUntilItGoesOn(t *testing.T) {
 	r := newRig(slices.Concat([]slot.Step{blocked{"First", true}, blocked{"Second", true}}, slot.Steps)...)
-	r.node.Labels["Second"] = "dns"
+	r.node.Marks["Second"] = "dns"
 	r.decide(false)
 	if got, want := r.stored[0], (v1alpha1.StepWait{Reason: "Blocked", Message: "dns to let go"}); got.Step != "Second" || got.WaitingFor != want {
 		t.Errorf("the slot is %+v", got)
 	}
-	delete(r.node.Labels, "Second")
+	delete(r.node.Marks, "Second")
 	r.decide(false)
 	if got := r.stored[0]; got.Step != v1alpha1.StepReplace || got.WaitingFor != (v1alpha1.StepWait{}) {
 		t.Errorf("the slot is then %+v", got)

@@ -87,7 +87,7 @@ func (w *Wave) Size() int { return cluster.Scale(*w.Spec.Count, int(w.Progress.P
 // pickCandidates picks up to count candidates: by rank, then from the value of the label spreadBy that has the fewest
 // members, then by what they would show, then by name.
 func (s Sequence) pickCandidates(count int, members []*rollout.Node, spreadBy string, fleet Fleet) (picked []*rollout.Node) {
-	group := func(n *rollout.Node) string { return n.Entry.Node.Labels[spreadBy] }
+	group := func(n *rollout.Node) string { return n.Entry.Node.Labels.Get(spreadBy) }
 	taken := map[string]int{}
 	for _, n := range members {
 		taken[group(n)]++
