@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -14,8 +15,8 @@ import (
 	"rollcall.dev/rollcall/internal/model/revision"
 )
 
-// The rig's ConfigMaps hold one word. A pod reads it as it starts, and crashes if that is "bad". It stays Pending if its ConfigMap
-// does not exist, or if it names the Secret "pruned" after the command `prune-secret`.
+// The rig's ConfigMaps hold one word. A pod reads it as it starts, and crashes if that is "bad". With "sick" it is never Ready.
+// It stays Pending if its ConfigMap does not exist, or if it names the Secret "pruned" after the command `prune-secret`.
 
 // editConfig carries out `configmap NAME WORD|none`, `configmaps allowed|unreadable|refused`, `delete-copies` and `prune-secret`,
 // and reports whether the command was one of them.
@@ -76,9 +77,7 @@ func (r *rig) readConfig(pod *cluster.Pod, rev *revision.Revision) {
 		case required:
 			word, c.behavior = "missing", "stuck"
 		}
-		if word == "bad" {
-			c.behavior = "crash"
-		}
+		c.behavior = cmp.Or(map[string]string{"bad": "crash", "sick": "unready"}[word], c.behavior)
 		if r.wordRead == nil {
 			r.wordRead = map[types.UID]string{}
 		}

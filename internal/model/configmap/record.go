@@ -53,7 +53,9 @@ type Worked struct {
 	Gone []string `json:"gone,omitempty"`
 	// Fallback is the ID of the copies that pods have started with, while Set has content that only running pods have had.
 	Fallback string `json:"fallback,omitempty"`
-	// Since is when Set was given that content. It stays after a return to the fallback, until other content has worked.
+	// Rejected is the ID of such copies once new pods have failed with them, and Set is the fallback again.
+	Rejected string `json:"rejected,omitempty"`
+	// Since is when Set was given that content.
 	Since metav1.Time `json:"since,omitzero"`
 }
 

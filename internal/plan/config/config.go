@@ -73,7 +73,7 @@ type Keeper struct {
 	seen map[string]sighting
 	// changedAt is the latest of those times among the ConfigMaps that differ from what the template has worked with; zero if none does.
 	changedAt time.Time
-	// stableWorked is the stored record of the stable revision, while that has a fallback.
+	// stableWorked is the stored record of the stable revision, while that has a fallback or rejected copies.
 	stableWorked configmap.Worked
 	waitingSince time.Time
 	nodes        index.Index[set, *view.Node]

@@ -60,8 +60,9 @@ func (k *Keeper) Update(ds *view.DaemonSet) bool {
 			}
 		}
 	}
-	stable := withFallback(ds)
-	changed := !latest.Equal(k.changedAt) || stable.Set != k.stableWorked.Set || !slices.Equal(stable.Changed, k.stableWorked.Changed)
+	stable := withReloaded(ds)
+	changed := !latest.Equal(k.changedAt) || stable.Set != k.stableWorked.Set || stable.Rejected != k.stableWorked.Rejected ||
+		!slices.Equal(stable.Changed, k.stableWorked.Changed)
 	k.changedAt, k.stableWorked = latest, stable
 	return changed
 }
@@ -96,9 +97,9 @@ func (k *Keeper) Assess(n *view.Node, holdsSlot, hasWork bool) (due work.List) {
 		}
 		switch pod := live[0]; {
 		case len(live) > 1 || hasWork || !n.CanCreate() || n.Node.Down():
-		case lacksCopies(n, pod):
+		case hasOtherConfig(n, pod):
 			if !holdsSlot || n.Wants(pod) {
-				due.Add(replaceWithCopies(n, pod))
+				due.Add(k.replaceForConfig(n, pod))
 			}
 		case holdsSlot || pod.Phase != corev1.PodPending || !n.DaemonSet.Rollout.Stable.Runs(pod):
 		case n.TriesTarget():
@@ -136,13 +137,11 @@ func (k *Keeper) judge(n *view.Node, pod *cluster.Pod, due *work.List) (in set) 
 		in = unwell
 	}
 	// A pod's time of creation is rounded down, so one that passes this was certainly made after the change.
-	old := pod.Created.Before(k.changedAt)
-	// Since outlasts a restart of the controller, and changedAt does not.
-	if since := revision.Lookup(ds.History.Kept.Config.Worked, ds.History.Current).Since; !old || (in != 0 && !since.IsZero() && !pod.Created.Before(since.Time)) {
+	if !pod.Created.Before(k.changedAt) {
 		in |= renewed
 	}
 	switch {
-	case old && !restartedSince(pod, k.changedAt):
+	case in&renewed == 0 && !restartedSince(pod, k.changedAt):
 		return in
 	case n.Troubled(pod) || pod.CrashLooping(ds.Now):
 		return in | trying | failing
@@ -173,22 +172,27 @@ func hasPassed(at time.Time, n *view.Node, due *work.List) bool {
 	return true
 }
 
-// lacksCopies reports whether a pod uses ConfigMaps of which a new pod on its node would get copies.
-func lacksCopies(n *view.Node, pod *cluster.Pod) bool {
+// hasOtherConfig reports whether a new pod on a node would get other copies than its pod has, or none in their place.
+func hasOtherConfig(n *view.Node, pod *cluster.Pod) bool {
 	ds, goal := n.DaemonSet, n.Goal.Revision
-	if goal == nil || goal.Config.Label == "" || goal.Config.Label == pod.Labels[cluster.ConfigLabel] || n.Goal.Source != view.FromRollcall || ds.Unscreened {
+	if goal == nil || goal.Config.Label == pod.Labels[cluster.ConfigLabel] || n.Goal.Source != view.FromRollcall || ds.Unscreened {
 		return false
+	}
+	if goal.Config.Label == "" {
+		// Pods leave their copies by slot once the template is theirs again.
+		return pod.Restored() && goal.Runs(pod) && !ds.History.Template().Is(goal.Hash)
 	}
 	// The second is a pod that the stock controller made while the webhook was not there to pin it.
 	return goal.Runs(pod) || (ds.History.Current.PinnedSet() != "" && ds.History.Template().Is(pod.Hash()))
 }
 
-// replaceWithCopies deletes a pod that crashes or cannot start, as it may for the changed ConfigMaps. It needs no slot, since the
-// node has no daemon to lose. A pod that is merely not Ready may still be doing its job, and stays.
-func replaceWithCopies(n *view.Node, pod *cluster.Pod) (due work.List) {
+// replaceForConfig deletes a pod that crashes or cannot start, as it may for the content that it has. It needs no slot, since the
+// node has no daemon to lose. A pod that is merely not Ready may still be doing its job, and stays unless that content is rejected.
+func (k *Keeper) replaceForConfig(n *view.Node, pod *cluster.Pod) (due work.List) {
 	switch trouble := pod.Trouble; {
 	case pod.Ready || !pod.Bound:
 		return due
+	case k.hasRejected(pod) && failsToStart(n, pod, &due):
 	case trouble == nil:
 		if pod.Phase != corev1.PodPending || !hasPassed(pod.Created.Add(volumePatience), n, &due) {
 			return due
@@ -197,7 +201,7 @@ func replaceWithCopies(n *view.Node, pod *cluster.Pod) (due work.List) {
 		return due
 	}
 	if _, next := n.Writes.RepeatedDeletion(); hasPassed(next, n, &due) {
-		action := n.Delete(pod, work.CauseRollback, "it does not run with its ConfigMaps as they are now, and the next gets copies")
+		action := n.Delete(pod, work.CauseRollback, "it does not run with the content of its ConfigMaps, and the next gets what has worked")
 		action.Revision, action.BacksOff = n.Goal.Revision, true
 		due.Actions = append(due.Actions, action)
 	}

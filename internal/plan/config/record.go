@@ -210,7 +210,8 @@ func (d *draft) copyOf(source string) (configmap.Copy, bool) {
 // taken as it is now.
 func (d *draft) keepWorked(r *revision.Revision) {
 	stored, uses := d.settleFallback(r, revision.Lookup(d.stored.Worked, r)), usesOf(r)
-	earlier, copies, worked := d.stored.Sets[stored.Set], configmap.Set{}, configmap.Worked{Fallback: stored.Fallback, Since: stored.Since}
+	earlier, copies := d.stored.Sets[stored.Set], configmap.Set{}
+	worked := configmap.Worked{Fallback: stored.Fallback, Rejected: stored.Rejected, Since: stored.Since}
 	for _, name := range slices.Sorted(maps.Keys(uses)) {
 		source := d.inputs.Sources[name]
 		if source.LeftAlone {
@@ -223,14 +224,18 @@ func (d *draft) keepWorked(r *revision.Revision) {
 			worked.Gone = append(worked.Gone, name)
 		case !ok:
 			kept, ok = d.copyOf(name)
-		case kept.Digest == source.Digest || !d.ds.History.Current.Is(r.Hash):
+		case kept.Digest == source.Digest:
+		case d.holdsPresent(stored.Fallback, name):
+			kept, _ = d.copyNamed(name, d.stored.Sets[stored.Fallback][name])
+		case !d.ds.History.Current.Is(r.Hash):
 		case d.hasWorked(name) || d.neverWorked():
 			if present, exists := d.copyOf(name); exists {
-				kept, worked.Fallback, worked.Since = present, "", metav1.Time{}
+				kept, worked.Fallback, worked.Rejected = present, "", ""
 			}
-		case d.isReloaded(r, name):
+		case !d.holdsPresent(stored.Rejected, name) && d.isReloaded(r, name):
 			if present, exists := d.copyOf(name); exists {
-				kept, worked.Fallback, worked.Since = present, cmp.Or(stored.Fallback, stored.Set), metav1.NewTime(d.ds.Now.Truncate(time.Second))
+				kept, worked.Fallback, worked.Rejected = present, cmp.Or(stored.Fallback, stored.Set), ""
+				worked.Since = metav1.NewTime(d.ds.Now.Truncate(time.Second))
 			}
 		}
 		if !ok {
@@ -240,9 +245,8 @@ func (d *draft) keepWorked(r *revision.Revision) {
 			worked.Changed = append(worked.Changed, name)
 		}
 	}
-	d.retain(worked.Fallback)
 	if worked.Set = d.add(copies); worked.Set != "" || len(worked.Gone) > 0 {
-		d.next.Worked[r.TemplateHash()] = worked
+		d.next.Worked[r.TemplateHash()] = d.retainReloaded(worked)
 	}
 }
 

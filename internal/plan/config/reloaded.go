@@ -3,6 +3,8 @@ package config
 import (
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/configmap"
 	"rollcall.dev/rollcall/internal/model/revision"
@@ -30,10 +32,30 @@ func (d *draft) isReloaded(r *revision.Revision, name string) bool {
 	return d.nodes.Size(renewed|restored) == 0 && 2*d.nodes.Size(unwell) < d.ds.Fleet.Counts().Desired
 }
 
-// withFallback returns what the stable revision has worked with if that has a fallback, and otherwise nothing.
-func withFallback(ds *view.DaemonSet) configmap.Worked {
+// holdsPresent reports whether a stored set has a copy of what a ConfigMap now holds.
+func (d *draft) holdsPresent(id, name string) bool {
+	c, ok := d.copyNamed(name, d.stored.Sets[id][name])
+	return ok && c.Digest == d.inputs.Sources[name].Digest
+}
+
+// retainReloaded keeps the fallback and the rejected copies for as long as they are of use, and returns the record without the rest.
+func (d *draft) retainReloaded(worked configmap.Worked) configmap.Worked {
+	if worked.Fallback == worked.Set || !d.retain(worked.Fallback) {
+		worked.Fallback = ""
+	}
+	if _, inUse := d.next.Sets[worked.Rejected]; !inUse && (len(worked.Changed) == 0 || !d.retain(worked.Rejected)) {
+		worked.Rejected = ""
+	}
+	if worked.Fallback == "" && worked.Rejected == "" {
+		worked.Since = metav1.Time{}
+	}
+	return worked
+}
+
+// withReloaded returns what the stable revision has worked with if that has a fallback or rejected copies, and otherwise nothing.
+func withReloaded(ds *view.DaemonSet) configmap.Worked {
 	if stable := ds.Rollout.KnownStable(); stable != nil && stable.PinnedSet() == "" && ds.Rules.Paced() {
-		if worked := revision.Lookup(ds.History.Kept.Config.Worked, stable); worked.Fallback != "" {
+		if worked := revision.Lookup(ds.History.Kept.Config.Worked, stable); !worked.Since.IsZero() {
 			return worked
 		}
 	}
@@ -42,20 +64,43 @@ func withFallback(ds *view.DaemonSet) configmap.Worked {
 
 // judgeReloaded returns what a pod shows of the content that only running pods have had.
 func (k *Keeper) judgeReloaded(n *view.Node, pod *cluster.Pod, due *work.List) set {
-	ds, worked := n.DaemonSet, &k.stableWorked
-	if worked.Fallback == "" || !ds.Rollout.Stable.Runs(pod) || n.Node.Down() || pod.Created.Before(worked.Since.Time) {
+	worked := &k.stableWorked
+	if worked.Fallback == "" || !n.DaemonSet.Rollout.Stable.Runs(pod) || n.Node.Down() || pod.Created.Before(worked.Since.Time) {
 		return 0
 	}
-	switch hasIt := pod.ConfigSet() == worked.Set || (!pod.Restored() && len(worked.Changed) == 0); {
-	case !hasIt:
+	switch onCopies := pod.ConfigSet() == worked.Set; {
+	case !onCopies && (pod.Restored() || len(worked.Changed) > 0):
 		return 0
-	case n.Troubled(pod) || pod.CrashLooping(ds.Now):
+	case failsToStart(n, pod, due):
 		return failingWithReloaded
-	case hasSoaked(n, pod, due):
+	case (onCopies || k.unchangedSince(pod.Created)) && hasSoaked(n, pod, due):
+		// Only success needs the content to be certain, since it ends the fallback.
 		return workedWithReloaded
 	default:
 		return 0
 	}
+}
+
+// unchangedSince reports whether every ConfigMap is known to have been as it is since some time.
+func (k *Keeper) unchangedSince(at time.Time) bool {
+	for _, seen := range k.seen {
+		if at.Before(seen.at) {
+			return false
+		}
+	}
+	return true
+}
+
+// failsToStart reports whether a new pod is in trouble, or is not Ready at the deadline.
+func failsToStart(n *view.Node, pod *cluster.Pod, due *work.List) bool {
+	ds := n.DaemonSet
+	return n.Troubled(pod) || pod.CrashLooping(ds.Now) || (!pod.Ready && hasPassed(pod.Created.Add(ds.Rules.Rollout.Deadline), n, due))
+}
+
+// hasRejected reports whether a stable pod may have been made with the rejected content.
+func (k *Keeper) hasRejected(pod *cluster.Pod) bool {
+	worked := &k.stableWorked
+	return worked.Rejected != "" && !pod.Created.Before(worked.Since.Time) && (!pod.Restored() || pod.ConfigSet() == worked.Rejected)
 }
 
 // settleFallback drops a revision's fallback, or goes back to it, once new pods have shown which is right.
@@ -66,6 +111,6 @@ func (d *draft) settleFallback(r *revision.Revision, stored configmap.Worked) co
 	case works > fails:
 		return configmap.Worked{Set: stored.Set}
 	default:
-		return configmap.Worked{Set: stored.Fallback, Since: stored.Since}
+		return configmap.Worked{Set: stored.Fallback, Rejected: stored.Set, Since: stored.Since}
 	}
 }
