@@ -79,9 +79,12 @@ func (d *decision) grant(o offer) (given int, stop status.Report) {
 		if d.slots.Has(name) {
 			continue
 		}
-		if o.heedsMaxDown && n.In(rollout.GivenUpReady|rollout.OutdatedReady) && d.tooManyDown() {
-			stop = status.Waiting(v1alpha1.ReasonTooManyDown, "no Ready pod is replaced while more than maxDown (%s) are unavailable: %s; repair them or raise maxDown",
-				&d.rules.MaxDown, d.nodes.Describe(rollout.Down))
+		if o.heedsMaxDown && n.In(rollout.GivenUpReady|rollout.OutdatedReady) && d.nodes.Size(rollout.Down|rollout.UnderRepair) > d.maxDown() {
+			// A repair that is under way may yet bring the number down.
+			if d.tooManyDown() {
+				stop = status.Waiting(v1alpha1.ReasonTooManyDown, "no Ready pod is replaced while more than maxDown (%s) are unavailable: %s; repair them or raise maxDown",
+					&d.rules.MaxDown, d.nodes.Describe(rollout.Down))
+			}
 			break
 		}
 		if held, others := d.pulls.Holds(n.Node, o.revision); others {

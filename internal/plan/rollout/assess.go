@@ -84,7 +84,9 @@ func (t *Tracker) file(n *Node, holder *slot.Holder, earlier gate.Record) (due w
 	excused := t.stored.ExcusedNodes.Has(n.Name)
 	switch {
 	case holdsSlot:
-		n.Record = holder.Record
+		if n.Record = holder.Record; excused && !n.HasHealthyPod() {
+			n.sets |= UnderRepair
+		}
 		if holder.Judged && n.TriesTarget() {
 			n.noteGates(holder.Failure, excused)
 		}

@@ -26,6 +26,8 @@ const (
 	Covered
 	// Down nodes are covered, hold no slot, and are unavailable for reasons of their own. They count towards maxDown.
 	Down
+	// UnderRepair nodes were unavailable when they got their slot, and still are.
+	UnderRepair
 	// Broken nodes are up, but their pod is in trouble, cannot be created, or has been unready for longer than the deadline.
 	Broken
 	// Repairable nodes are OutdatedUnready, and not just because their pod is starting. A proven target goes to them first.
