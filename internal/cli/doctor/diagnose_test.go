@@ -258,3 +258,14 @@ func TestWhatCannotBeSeenDoesNotPass(t *testing.T) {
 		t.Errorf("got %+v", report)
 	}
 }
+
+func TestWaitingGoesOnUntilThePodsAreMarked(t *testing.T) {
+	for reason, want := range map[guarding.Reason]bool{"PodsUnmarked": true, "GuardProved": false, guarding.NoPolicy: false} {
+		facts := replaced()
+		companion(facts)
+		standing(reason, func(p *Protected) { p.Since = noon })(facts)
+		if report := Diagnose(facts); report.MayBeStarting() != want {
+			t.Errorf("%s: want %t for %+v", reason, want, report.Findings)
+		}
+	}
+}

@@ -75,6 +75,7 @@ func (d *diagnosis) standings() {
 			continue
 		}
 		finding := ds.whyUnguarded(d.Now)
+		d.marking = d.marking || ds.isBeingMarked(d.Now)
 		if names[finding] = append(names[finding], ds.String()); !slices.Contains(order, finding) {
 			order = append(order, finding)
 		}
@@ -85,6 +86,10 @@ func (d *diagnosis) standings() {
 	for _, finding := range order {
 		d.addFinding(finding.Result, finding.Fix, "unguarded: %s: %s", strings.Join(names[finding], ", "), finding.Message)
 	}
+}
+
+func (p *Protected) isBeingMarked(now time.Time) bool {
+	return p.Reason == guarding.Reason(v1alpha1.ReasonPodsUnmarked) && now.Sub(p.Since) < markingTime
 }
 
 // whyUnguarded returns a finding whose message is only the reason.
@@ -105,7 +110,7 @@ func (p *Protected) whyUnguarded(now time.Time) Finding {
 		return Finding{Result: Problem, Message: "no controller has acted on the policy", Fix: "fix any problem above, then read the DaemonSet's events and the controller's log"}
 	default:
 		finding := Finding{Result: Problem, Message: p.Message + " (" + string(p.Reason) + ")", Fix: "put that right; until then the stock controller rolls out whatever the template says"}
-		if p.Reason == guarding.Reason(v1alpha1.ReasonPodsUnmarked) && now.Sub(p.Since) < markingTime {
+		if p.isBeingMarked(now) {
 			finding.Result, finding.Fix = Warning, "run this again in a few minutes"
 		} else if p.OnDelete && p.Reason != guarding.Reason(v1alpha1.ReasonGuardLifted) {
 			finding.Result, finding.Fix = Warning, "under OnDelete rollouts are still paced, but a change to the nodes removes pods at once; put that right to hold those too"

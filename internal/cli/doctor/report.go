@@ -68,6 +68,8 @@ type Report struct {
 	Findings []Finding `json:"items"`
 	// LeaseUnreadable is set when it is unknown whether rollcall runs, so that a report without problems proves little.
 	LeaseUnreadable bool `json:"-"`
+	// marking is set while the pods of some DaemonSet are being marked for the guard, which is no problem yet.
+	marking bool
 }
 
 // Count returns how many findings have a result.
@@ -80,9 +82,9 @@ func (r *Report) Count(result Result) (n int) {
 	return n
 }
 
-// MayBeStarting reports whether there is a problem of a kind that a controller has until it has started, and has guarded the DaemonSets.
+// MayBeStarting reports whether something is found that a controller shows until it has started, and has guarded the DaemonSets.
 func (r *Report) MayBeStarting() bool {
-	return slices.ContainsFunc(r.Findings, func(f Finding) bool {
+	return r.marking || slices.ContainsFunc(r.Findings, func(f Finding) bool {
 		return f.Result == Problem && (f.Check == CheckController || f.Check == CheckWebhooks || f.Check == CheckGuard)
 	})
 }
