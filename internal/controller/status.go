@@ -21,8 +21,8 @@ const slotInterval = 2 * time.Millisecond
 // throttle keeps a minimum interval between the writes of one kind.
 type throttle struct {
 	last time.Time
-	// scheduled is set once a timer will queue the DaemonSet at the end of the interval.
-	scheduled bool
+	// scheduled is the interval at the end of which a timer will queue the DaemonSet; 0 if there is none.
+	scheduled time.Duration
 }
 
 // allow reports whether a write may be made now, and if so starts a new interval. If not, the DaemonSet is queued at
@@ -35,9 +35,9 @@ func (s *daemonSetSync) allowEvery(t *throttle, interval time.Duration) bool {
 		*t = throttle{last: s.ctrl.clock.Now()}
 		return true
 	}
-	if !t.scheduled {
+	if t.scheduled != interval {
 		// The queue's AddAfter would have to be repeated in each sync, because it keeps only the earliest time.
-		t.scheduled = true
+		t.scheduled = interval
 		s.ctrl.clock.AfterFunc(left, s.requeue)
 	}
 	return false

@@ -122,6 +122,17 @@ func TestAThrottledStatusIsQueuedOnceAtTheEndOfTheInterval(t *testing.T) {
 	}
 }
 
+func TestAnIntervalThatGrowsIsQueuedAtItsNewEnd(t *testing.T) {
+	f := newFixture(t, plan.Options{})
+	s := f.planAfter(0, planned)
+	s.allowEvery(&s.state.slotWrites, time.Second)
+	s.allowEvery(&s.state.slotWrites, time.Second)
+	f.clock.Step(time.Second)
+	if s.allowEvery(&s.state.slotWrites, 2*time.Second) || f.clock.Waiters() != 1 {
+		t.Error("the longer interval does not throttle, or has no timer")
+	}
+}
+
 func TestAnInheritedPolicyThatGoesIsMadeAgainAtOnce(t *testing.T) {
 	f := newFixture(t, plan.Options{})
 	c := f.ctrl.cache
