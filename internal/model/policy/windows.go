@@ -39,7 +39,12 @@ func (r *Rules) compileWindows(specs []v1alpha1.Window) Windows {
 			continue
 		}
 		opens.Location = zone
-		windows = append(windows, window{opens: opens, length: r.duration(field+".duration", spec.Duration)})
+		length := r.duration(field+".duration", spec.Duration)
+		if length <= 0 {
+			r.Reject(field+".duration", errors.New("a window of no length never opens; give one such as 2h"))
+			continue
+		}
+		windows = append(windows, window{opens: opens, length: length})
 	}
 	return windows
 }
