@@ -2,16 +2,12 @@ package cli
 
 import (
 	"context"
-	"time"
 
 	"rollcall.dev/rollcall/internal/analysis/snapshot"
 	"rollcall.dev/rollcall/internal/files/manifest"
-	"rollcall.dev/rollcall/internal/kube"
 	"rollcall.dev/rollcall/internal/kube/leader"
 	"rollcall.dev/rollcall/internal/model/policy"
 )
-
-const leaseTimeout = 5 * time.Second
 
 // readNodeActions adds to a snapshot for which namespaces the controller may act on nodes, since a namespace's first policy has no
 // status to tell that. If the Lease cannot be read, the plan says what it has assumed.
@@ -19,18 +15,7 @@ func (a *app) readNodeActions(ctx context.Context, s *snapshot.Snapshot, m *mani
 	if len(m.Policies)+len(m.ClusterPolicies)+len(s.ClusterPolicies) == 0 {
 		return
 	}
-	config, err := a.connection.config()
-	if err != nil {
-		return
-	}
-	client, err := kube.NewClient(config)
-	if err != nil {
-		return
-	}
-	ctx, cancel := context.WithTimeout(ctx, leaseTimeout)
-	defer cancel()
-	leases, _ := leader.FindLeases(ctx, client.Typed, namespace)
-	if profile := leader.LatestProfile(leases); profile != nil {
+	if profile := leader.LatestProfile(a.controllerLeases(ctx, namespace)); profile != nil {
 		s.NodeActions = new(policy.NodeActions(profile.NodeActions))
 	}
 }

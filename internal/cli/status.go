@@ -87,6 +87,9 @@ func (a *app) runStatus(ctx context.Context, f *statusFlags, args []string) erro
 		return err
 	}
 	a.warnUnseen(r.unseen())
+	if !f.dumped() && r.any(func(report *explain.Report) bool { return report.Policy != nil }) {
+		a.warnIfNoController(ctx, cmp.Or(sel.namespace, r.reports[0].Namespace))
+	}
 	switch {
 	case f.wait && len(r.reports) == 0:
 		return nothingToWaitFor(sel)

@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"rollcall.dev/rollcall/internal/kube"
-	"rollcall.dev/rollcall/internal/kube/leader"
 	"rollcall.dev/rollcall/internal/kube/steer"
 	"rollcall.dev/rollcall/internal/model/history"
 	"rollcall.dev/rollcall/internal/model/policy"
@@ -157,10 +156,7 @@ func (a *app) runSteer(ctx context.Context, s *steer.Request, args []string, run
 	case err != nil:
 		return err
 	}
-	// Whoever may not read the Lease gets no warning.
-	if leases, _ := leader.FindLeases(ctx, client.Typed, s.DaemonSet.Namespace); leader.Abandoned(leases, time.Now()) {
-		a.warn("no rollcall controller seems to be running, and no pod changes until one is; see " + text.Inline("rollcall doctor"))
-	}
+	a.warnIfNoController(ctx, s.DaemonSet.Namespace)
 	_, err = fmt.Fprintln(a.Out, text.Safe("ds/"+sel.name+": "+a.suggested().Message(done)))
 	return err
 }

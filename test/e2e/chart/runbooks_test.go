@@ -290,6 +290,7 @@ func TestTheOnCallGuideGetsBackToWhatWorked(t *testing.T) {
 	c.must(`kubectl wait daemonsetpolicy/agent.inherited -n "$NAMESPACE" --timeout=90s --for='jsonpath={.status.conditions[?(@.type=="Ready")].reason}=Soaking'`)
 	wantText(t, "the first look", c.follow("A rollout is stuck, or rollcall is down", 1), "soaks until", "InProgress")
 	c.must("kubectl scale deployment/rollcall --namespace kube-system --replicas=0")
+	wantText(t, "the status with no controller", c.shell("rollcall status -A").Stderr, "no rollcall controller seems to be running")
 	wantText(t, "a rollback with no controller", c.shell(section(t, "Get back to what worked", 1)).Stderr, "no rollcall controller seems to be running")
 	c.must("kubectl scale deployment/rollcall --namespace kube-system --replicas=2")
 	c.WaitImages("agent", harness.Everywhere("agent:v1", c.Nodes...))
