@@ -84,8 +84,9 @@ func (o *Observer) NamespaceChanged(name string, wasTerminating bool, at cluster
 }
 
 // RevisionChanged notes a change to a ControllerRevision. Was is nil if the revision is new, and is is nil if it is gone.
+// One with no owner explains no pod. Among those is the archive of past rollouts, which is large and often rewritten.
 func (o *Observer) RevisionChanged(was, is *revision.Stored, now time.Time) {
-	if was != nil {
+	if was != nil && was.Owner != "" {
 		o.expireChanges(now)
 		o.revisionChanges.add(was.Owner, newPodRevision(was), cluster.VersionRange{}, now)
 		o.revisions[was.Owner] = slices.DeleteFunc(o.revisions[was.Owner], func(r *podRevision) bool { return r.version == was.ResourceVersion })
@@ -93,7 +94,7 @@ func (o *Observer) RevisionChanged(was, is *revision.Stored, now time.Time) {
 			delete(o.revisions, was.Owner)
 		}
 	}
-	if is != nil {
+	if is != nil && is.Owner != "" {
 		o.revisions[is.Owner] = append(o.revisions[is.Owner], newPodRevision(is))
 	}
 }

@@ -186,6 +186,12 @@ func TestARevisionCountsWithTheNumberThatItHadAtTheDeletion(t *testing.T) {
 	equal(t, len(f.revisions)+len(f.revisionChanges), 0)
 }
 
+func TestARevisionWithNoOwnerIsNotRemembered(t *testing.T) {
+	o := NewObserver(nil)
+	o.RevisionChanged(&revision.Stored{ArchiveFor: "agent"}, &revision.Stored{ArchiveFor: "agent"}, time.Time{})
+	equal(t, len(o.revisions)+len(o.revisionChanges), 0)
+}
+
 func TestRecover(t *testing.T) {
 	at := func(version string) podEdit { return func(pod *corev1.Pod) { pod.ResourceVersion = version } }
 	deletion := func(h *GapHistory) { h.AddPodEvent(watch.Deleted, podObject("p", terminating)) }
