@@ -97,8 +97,10 @@ func TestUpgradeFromTheLastRelease(t *testing.T) {
 			const deleted = 3 + 3 + 2
 			var records []any
 			harness.Eventually(t, "the release to have stored every deletion", func() error {
-				if records = c.items(`"$RELEASED" deletions -A -o json`); len(records) != deleted {
-					return fmt.Errorf("%v", records)
+				// Until the first are stored, the command infers as many from events.
+				listing := c.document(`"$RELEASED" deletions -A -o json`)
+				if records, _ = listing["items"].([]any); len(records) != deleted || listing["partial"] != false {
+					return fmt.Errorf("%v", listing)
 				}
 				return nil
 			})
