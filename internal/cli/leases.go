@@ -11,8 +11,6 @@ import (
 	"rollcall.dev/rollcall/internal/text"
 )
 
-const leaseTimeout = 5 * time.Second
-
 // controllerLeases returns the controller's Leases, for a command that can do without them; none if they cannot be read.
 func (a *app) controllerLeases(ctx context.Context, namespace string) []coordinationv1.Lease {
 	config, err := a.connection.config()
@@ -23,7 +21,7 @@ func (a *app) controllerLeases(ctx context.Context, namespace string) []coordina
 	if err != nil {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, leaseTimeout)
+	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
 	leases, _ := leader.FindLeases(ctx, client.Typed, namespace)
 	return leases
