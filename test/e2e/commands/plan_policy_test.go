@@ -32,8 +32,10 @@ func TestPlanListsTheWavesThatTheControllerThenTakes(t *testing.T) {
 		})
 	}
 	first := policyFile("{rollout: {minInterval: 1h}}")
-	sc.Kubectl("apply", "-f", agentFile(t, sc), "-f", first)
+	// The policy comes once every node has its pod: if the controller saw it earlier, it would stage the install.
+	sc.Kubectl("apply", "-f", agentFile(t, sc))
 	sc.WaitRolledOut("agent", 6)
+	sc.Kubectl("apply", "-f", first)
 	awaitReason("is rolled out")
 
 	agent, policy := agentFile(t, sc, pt.V2), policyFile(`{rollout: {waves: [

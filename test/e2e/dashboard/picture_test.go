@@ -25,7 +25,9 @@ func TestPicture(t *testing.T) {
 	}
 	sandbox.InstallCRDs(t)
 	startController(t)
-	sandbox.Kubectl(t, "apply", "-f", harness.InCheckout(t, "demo/agent.yaml"), "-f", harness.InCheckout(t, "demo/policy.yaml"))
+	sandbox.Kubectl(t, "apply", "-f", harness.InCheckout(t, "demo/agent.yaml"))
+	sandbox.Kubectl(t, "rollout", "status", "--timeout=3m", "ds/agent")
+	sandbox.Kubectl(t, "apply", "-f", harness.InCheckout(t, "demo/policy.yaml"))
 	sandbox.Kubectl(t, "patch", "dsp/agent", "--type=json", "-p",
 		`[{op: replace, path: /spec/rollout/maxUnavailable, value: 5}, {op: replace, path: /spec/rollout/waves/0/count, value: 3},
 		  {op: add, path: /spec/rollout/waves/0/spreadBy, value: topology.kubernetes.io/zone}]`)
