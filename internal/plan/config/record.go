@@ -227,15 +227,9 @@ func (d *draft) keepWorked(r *revision.Revision) {
 		case kept.Digest == source.Digest:
 		case d.holdsPresent(stored.Fallback, name):
 			kept, _ = d.copyNamed(name, d.stored.Sets[stored.Fallback][name])
-		case !d.ds.History.Current.Is(r.Hash):
-		case d.hasWorked(name) || d.neverWorked():
-			if present, exists := d.copyOf(name); exists {
-				kept, worked.Fallback, worked.Rejected = present, "", ""
-			}
-		case !d.holdsPresent(stored.Rejected, name) && d.isReloaded(r, name):
-			if present, exists := d.copyOf(name); exists {
-				kept, worked.Fallback, worked.Rejected = present, cmp.Or(stored.Fallback, stored.Set), ""
-				worked.Since = metav1.NewTime(d.ds.Now.Truncate(time.Second))
+		case d.ds.History.Current.Is(r.Hash):
+			if present, taken := d.takePresent(r, name, stored, &worked); taken {
+				kept = present
 			}
 		}
 		if !ok {
@@ -248,6 +242,37 @@ func (d *draft) keepWorked(r *revision.Revision) {
 	if worked.Set = d.add(copies); worked.Set != "" || len(worked.Gone) > 0 {
 		d.next.Worked[r.TemplateHash()] = d.retainReloaded(worked)
 	}
+}
+
+// takePresent returns a copy of what a changed ConfigMap now holds, if the current revision is to count as having worked with that.
+// It then also sets the fallback in the next record.
+func (d *draft) takePresent(r *revision.Revision, name string, stored configmap.Worked, next *configmap.Worked) (configmap.Copy, bool) {
+	proved := d.hasWorked(name) || d.neverWorked()
+	if !proved {
+		if d.holdsPresent(stored.Rejected, name) || !d.mayHaveReloaded(r, name) {
+			return configmap.Copy{}, false
+		}
+		if d.waitsUntil(d.changedAt.Add(reloadTime)) || d.doubtsReload() {
+			return configmap.Copy{}, false
+		}
+	}
+	present, exists := d.copyOf(name)
+	switch {
+	case !exists:
+	case proved:
+		next.Fallback, next.Rejected = "", ""
+	default:
+		next.Fallback, next.Rejected, next.Since = cmp.Or(stored.Fallback, stored.Set), "", metav1.NewTime(d.ds.Now.Truncate(time.Second))
+	}
+	return present, exists
+}
+
+// waitsUntil reports whether a time is still to come, and if so has the DaemonSet planned again then, or at a later one that it waits for.
+func (d *draft) waitsUntil(end time.Time) bool {
+	if end.After(cmp.Or(d.wake, d.ds.Now)) {
+		d.wake = end
+	}
+	return end.After(d.ds.Now)
 }
 
 // neverWorked reports whether no pod of the template has been seen to work with anything, so that its copies are of no worth.
@@ -289,12 +314,11 @@ func (d *draft) isChanging(uses configmap.Uses) bool {
 	if !d.ds.History.Template().Is(cluster.TemplateHash(d.memory.TargetRevision)) {
 		return false
 	}
+	changing := false
 	for name := range uses {
-		if end := d.seen[name].at.Add(quietTime); end.After(cmp.Or(d.wake, d.ds.Now)) {
-			d.wake = end
-		}
+		changing = d.waitsUntil(d.seen[name].at.Add(quietTime)) || changing
 	}
-	return !d.wake.IsZero()
+	return changing
 }
 
 func (d *draft) spare() (names []string) {

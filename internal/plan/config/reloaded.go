@@ -20,16 +20,14 @@ import (
 // than a release takes between its ConfigMaps and its template.
 const reloadTime = 10 * time.Minute
 
-// isReloaded reports whether the stable revision's running pods have long had what a ConfigMap now holds, and none speaks against it.
-func (d *draft) isReloaded(r *revision.Revision, name string) bool {
-	if d.ds.Rollout.State != view.Settled || d.pins() || d.seen[name].at.After(d.changedAt) || !configmap.Reloadable(&r.Template.Typed.Spec).Has(name) {
-		return false
-	}
-	if end := d.changedAt.Add(reloadTime); end.After(d.ds.Now) {
-		d.wake = end
-		return false
-	}
-	return d.nodes.Size(renewed|restored) == 0 && 2*d.nodes.Size(unwell) < d.ds.Fleet.Counts().Desired
+// mayHaveReloaded reports whether the stable revision's running pods get what a ConfigMap now holds, and have since the last change.
+func (d *draft) mayHaveReloaded(r *revision.Revision, name string) bool {
+	return d.ds.Rollout.State == view.Settled && !d.pins() && !d.seen[name].at.After(d.changedAt) && configmap.Reloadable(&r.Template.Typed.Spec).Has(name)
+}
+
+// doubtsReload reports whether pods have started since the change, and so say more than the running ones, or half of all are unwell.
+func (d *draft) doubtsReload() bool {
+	return d.nodes.Size(renewed|restored) > 0 || 2*d.nodes.Size(unwell) >= d.ds.Fleet.Counts().Desired
 }
 
 // holdsPresent reports whether a stored set has a copy of what a ConfigMap now holds.
