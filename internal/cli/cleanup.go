@@ -57,17 +57,8 @@ Exit codes:
 	return cmd
 }
 
-func (a *app) plainClient() (*kube.Client, error) {
-	config, err := a.connection.config()
-	if err != nil {
-		return nil, err
-	}
-	config.QPS, config.Burst = 100, 200
-	return kube.NewClient(config)
-}
-
 func (a *app) runCleanup(ctx context.Context, f cleanupFlags) error {
-	client, err := a.plainClient()
+	client, err := a.connection.client()
 	if err != nil {
 		return err
 	}
@@ -88,7 +79,7 @@ func (a *app) runCleanup(ctx context.Context, f cleanupFlags) error {
 
 // cleanUpController removes all that is the controller's, before an uninstall.
 func (a *app) cleanUpController(ctx context.Context) error {
-	client, err := a.plainClient()
+	client, err := a.connection.client()
 	if err != nil {
 		return err
 	}

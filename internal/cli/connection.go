@@ -22,8 +22,12 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/client-go/transport"
 
+	"rollcall.dev/rollcall/internal/kube"
 	"rollcall.dev/rollcall/internal/text"
 )
+
+// The rate limit of a command that may write to every node or pod.
+const commandQPS, commandBurst = 100, 200
 
 // connection finds the cluster as kubectl does, and says in one line why it could not be reached. It does without
 // cli-runtime's ConfigFlags, which would add flags for a discovery cache that rollcall has no use for.
@@ -70,6 +74,16 @@ func (c *connection) config() (*rest.Config, error) {
 		config.Wrap(c.wrap)
 	}
 	return config, err
+}
+
+// client returns one for a command's own requests.
+func (c *connection) client() (*kube.Client, error) {
+	config, err := c.config()
+	if err != nil {
+		return nil, err
+	}
+	config.QPS, config.Burst = commandQPS, commandBurst
+	return kube.NewClient(config)
 }
 
 // loadWithPolicy is load, and also finds out whether the credential plugin may run.

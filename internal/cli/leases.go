@@ -6,18 +6,13 @@ import (
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 
-	"rollcall.dev/rollcall/internal/kube"
 	"rollcall.dev/rollcall/internal/kube/leader"
 	"rollcall.dev/rollcall/internal/text"
 )
 
 // controllerLeases returns the controller's Leases, for a command that can do without them; none if they cannot be read.
 func (a *app) controllerLeases(ctx context.Context, namespace string) []coordinationv1.Lease {
-	config, err := a.connection.config()
-	if err != nil {
-		return nil
-	}
-	client, err := kube.NewClient(config)
+	client, err := a.connection.client()
 	if err != nil {
 		return nil
 	}

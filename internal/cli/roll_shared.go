@@ -26,7 +26,7 @@ func (a *app) readDaemonSet(ctx context.Context, sel selection, deletes, allPods
 	if err != nil {
 		return nil, nil, nil, err
 	}
-	config.QPS, config.Burst, config.WarningHandler = 100, 200, rest.NoWarnings{}
+	config.QPS, config.Burst, config.WarningHandler = commandQPS, commandBurst, rest.NoWarnings{}
 	client, err := kube.NewClient(config)
 	if err != nil {
 		return nil, nil, nil, err

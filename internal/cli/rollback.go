@@ -65,7 +65,7 @@ Exit codes:
 // they cannot be read.
 func (a *app) formerRevisions(ctx context.Context, args []string) []string {
 	sel, errName := a.oneDaemonSet("rollback", args)
-	client, err := a.steeringClient()
+	client, err := a.connection.client()
 	if errName != nil || err != nil {
 		return nil
 	}

@@ -121,16 +121,6 @@ func (a *app) steerCommand(s *steer.Request, cmd *cobra.Command) *cobra.Command 
 	return cmd
 }
 
-func (a *app) steeringClient() (*kube.Client, error) {
-	config, err := a.connection.config()
-	if err != nil {
-		return nil, err
-	}
-	// The pauses between tries are the only pacing needed.
-	config.QPS = -1
-	return kube.NewClient(config)
-}
-
 func (a *app) runSteer(ctx context.Context, s *steer.Request, args []string, run func(context.Context, *kube.Client) (string, error)) error {
 	sel, err := a.oneDaemonSet(s.Verb, args)
 	if err != nil {
@@ -139,7 +129,7 @@ func (a *app) runSteer(ctx context.Context, s *steer.Request, args []string, run
 	if s.Timeout < 0 {
 		return errors.New("--timeout cannot be negative")
 	}
-	client, err := a.steeringClient()
+	client, err := a.connection.client()
 	if err != nil {
 		return err
 	}

@@ -44,7 +44,7 @@ func (n notifierCache) ClusterName() (name string) {
 	defer n.cache.Unlock()
 	counts := map[string]int{}
 	for _, node := range n.cache.nodes.items {
-		if given := notice.NameInLabels(node.Labels.Map()); given != "" {
+		if given := notice.NameInLabels(node.Labels); given != "" {
 			if counts[given]++; counts[given] > counts[name] {
 				name = given
 			}

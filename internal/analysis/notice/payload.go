@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	"rollcall.dev/rollcall/internal/text"
 )
 
@@ -23,9 +25,9 @@ type Cluster struct {
 var nameLabels = []string{"alpha.eksctl.io/cluster-name", "kubernetes.azure.com/cluster"}
 
 // NameInLabels returns the cluster's name as a node has it, or "".
-func NameInLabels(labels map[string]string) (name string) {
+func NameInLabels(node labels.Labels) (name string) {
 	for _, key := range nameLabels {
-		name = cmp.Or(name, labels[key])
+		name = cmp.Or(name, node.Get(key))
 	}
 	return name
 }
