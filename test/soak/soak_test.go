@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/model/history"
 	"rollcall.dev/rollcall/internal/model/revision"
 	"rollcall.dev/rollcall/test/harness"
 	"rollcall.dev/rollcall/test/harness/simulate"
@@ -27,7 +28,7 @@ var length = flag.Duration("soak", 0, "how long to churn; 0 skips the test")
 
 const (
 	fleetSize = 12
-	// The last quarter of the run may exceed the second by this much. The first fills the bounded caches.
+	// The last quarter of the run may exceed the second by this much. The first fills the bounded caches that start does not.
 	heapSlack      = 1.05
 	goroutineSlack = 2
 )
@@ -82,7 +83,29 @@ func start(t *testing.T, mode string) *churn {
 		s.Controller(t, args...)
 	}
 	c.install("lasting")
+	c.fillHistory("lasting")
 	return c
+}
+
+// fillHistory rolls out until the archive is full. Churn alone would take half the run for that, and all the while the archive
+// and the buffers that carry it would grow.
+func (c *churn) fillHistory(name string) {
+	const fewRollouts = 2 << 10
+	for number := 0; c.archiveBytes(name) < history.MaxArchiveBytes-fewRollouts; number++ {
+		c.SetImage(name, fmt.Sprint("agent:earlier-", number))
+		c.WaitRolledOut(name, fleetSize)
+		c.await(name, v1alpha1.PhaseStable)
+	}
+}
+
+func (c *churn) archiveBytes(name string) (size int) {
+	archives, err := c.Sandbox.Client.AppsV1().ControllerRevisions(c.Namespace).List(c.t.Context(),
+		metav1.ListOptions{LabelSelector: revision.ArchiveLabel + "=" + revision.KeptKey(name)})
+	harness.Must(c.t, err)
+	for _, archive := range archives.Items {
+		size = max(size, len(archive.Data.Raw))
+	}
+	return size
 }
 
 // round leaves the cluster as large as it found it, with new names for whatever could be remembered by name.
