@@ -44,20 +44,24 @@ func (r *rig) editConfig(verb string, args []string) bool {
 	return true
 }
 
-// mount has the template mount one ConfigMap or Secret, or one file of a ConfigMap.
-func (r *rig) mount(kind, name string) {
-	source := corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: name}}
-	if kind != "secret" {
-		source = corev1.VolumeSource{ConfigMap: &corev1.ConfigMapVolumeSource{
-			LocalObjectReference: corev1.LocalObjectReference{Name: name}, Optional: new(kind == "optional-config"),
-		}}
+// mount has the template mount ConfigMaps or Secrets, or one file of each ConfigMap. Commas divide the names.
+func (r *rig) mount(kind, names string) {
+	var volumes []corev1.Volume
+	var mounts []corev1.VolumeMount
+	for i, name := range strings.Split(names, ",") {
+		source := corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: name}}
+		if kind != "secret" {
+			source = corev1.VolumeSource{ConfigMap: &corev1.ConfigMapVolumeSource{
+				LocalObjectReference: corev1.LocalObjectReference{Name: name}, Optional: new(kind == "optional-config"),
+			}}
+		}
+		mount := corev1.VolumeMount{Name: fmt.Sprint("settings-", i), MountPath: fmt.Sprint("/etc/agent/", i)}
+		if kind == "config-file" {
+			mount.SubPath = "word"
+		}
+		volumes, mounts = append(volumes, corev1.Volume{Name: mount.Name, VolumeSource: source}), append(mounts, mount)
 	}
-	r.template.Spec.Volumes = []corev1.Volume{{Name: "settings", VolumeSource: source}}
-	mount := corev1.VolumeMount{Name: "settings", MountPath: "/etc/agent"}
-	if kind == "config-file" {
-		mount.SubPath = "word"
-	}
-	r.template.Spec.Containers[0].VolumeMounts = []corev1.VolumeMount{mount}
+	r.template.Spec.Volumes, r.template.Spec.Containers[0].VolumeMounts = volumes, mounts
 }
 
 // readConfig has a new pod read what it mounts.
@@ -66,8 +70,10 @@ func (r *rig) readConfig(pod *cluster.Pod, rev *revision.Revision) {
 	if r.secretPruned && configmap.RequiredSecrets(spec).Has("pruned") {
 		c.behavior = "stuck"
 	}
-	for name, required := range configmap.UsesOf(spec) {
-		word, suffix := "", ""
+	uses := configmap.UsesOf(spec)
+	var words []string
+	for _, name := range slices.Sorted(maps.Keys(uses)) {
+		word, suffix, required := "", "", uses[name]
 		if copied := rev.Config.Copies[name]; copied != "" {
 			name, suffix = copied, "(copy)"
 		}
@@ -81,7 +87,8 @@ func (r *rig) readConfig(pod *cluster.Pod, rev *revision.Revision) {
 		if r.wordRead == nil {
 			r.wordRead = map[types.UID]string{}
 		}
-		r.wordRead[pod.UID] = word + suffix
+		words = append(words, word+suffix)
+		r.wordRead[pod.UID] = strings.Join(words, ",")
 	}
 }
 

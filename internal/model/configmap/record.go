@@ -55,7 +55,10 @@ type Worked struct {
 	Fallback string `json:"fallback,omitempty"`
 	// Rejected is the ID of such copies once new pods have failed with them, and Set is the fallback again.
 	Rejected string `json:"rejected,omitempty"`
-	// Since is when Set was given that content.
+	// FailedOn names nodes on which a new pod failed with that content. With Rejected, they have yet to show that the fallback
+	// does better. With Fallback, they failed with both, and so say nothing about either.
+	FailedOn []string `json:"failedOn,omitempty"`
+	// Since is when the ConfigMaps were first seen to differ from what pods have started with.
 	Since metav1.Time `json:"since,omitzero"`
 }
 

@@ -45,6 +45,11 @@ const (
 	// These have a stable pod that was made with content that only running pods had had, and has worked with it or fails.
 	workedWithReloaded
 	failingWithReloaded
+	// These are the nodes for which such content was rejected: their pod has worked with the fallback, fails with it too, or has
+	// shown neither.
+	workedWithFallback
+	failingWithFallback
+	awaitingFallback
 	// stranded nodes have a stable pod that cannot start, while the target is being rolled out.
 	stranded
 )
@@ -62,7 +67,7 @@ func (k *Keeper) Update(ds *view.DaemonSet) bool {
 	}
 	stable := withReloaded(ds)
 	changed := !latest.Equal(k.changedAt) || stable.Set != k.stableWorked.Set || stable.Rejected != k.stableWorked.Rejected ||
-		!slices.Equal(stable.Changed, k.stableWorked.Changed)
+		!slices.Equal(stable.Changed, k.stableWorked.Changed) || !slices.Equal(stable.FailedOn, k.stableWorked.FailedOn)
 	k.changedAt, k.stableWorked = latest, stable
 	return changed
 }
@@ -98,7 +103,7 @@ func (k *Keeper) Assess(n *view.Node, holdsSlot, hasWork bool) (due work.List) {
 		switch pod := live[0]; {
 		case len(live) > 1 || hasWork || !n.CanCreate() || n.Node.Down():
 		case hasOtherConfig(n, pod):
-			if !holdsSlot || n.Wants(pod) {
+			if (!holdsSlot || n.Wants(pod)) && !k.keepsFallback(n, pod) {
 				due.Add(k.replaceForConfig(n, pod))
 			}
 		case holdsSlot || pod.Phase != corev1.PodPending || !n.DaemonSet.Rollout.Stable.Runs(pod):
@@ -112,6 +117,7 @@ func (k *Keeper) Assess(n *view.Node, holdsSlot, hasWork bool) (due work.List) {
 	} else if n.Node != nil && !k.changedAt.IsZero() && n.CanCreate() && !n.Node.Down() {
 		in = unwell
 	}
+	in |= k.judgeFallback(n, &due)
 	if in == 0 {
 		k.Remove(n.Name)
 	} else {

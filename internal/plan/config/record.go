@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
@@ -211,7 +210,7 @@ func (d *draft) copyOf(source string) (configmap.Copy, bool) {
 func (d *draft) keepWorked(r *revision.Revision) {
 	stored, uses := d.settleFallback(r, revision.Lookup(d.stored.Worked, r)), usesOf(r)
 	earlier, copies := d.stored.Sets[stored.Set], configmap.Set{}
-	worked := configmap.Worked{Fallback: stored.Fallback, Rejected: stored.Rejected, Since: stored.Since}
+	worked := configmap.Worked{Fallback: stored.Fallback, Rejected: stored.Rejected, FailedOn: stored.FailedOn, Since: stored.Since}
 	for _, name := range slices.Sorted(maps.Keys(uses)) {
 		source := d.inputs.Sources[name]
 		if source.LeftAlone {
@@ -261,8 +260,8 @@ func (d *draft) takePresent(r *revision.Revision, name string, stored configmap.
 	case !exists:
 	case proved:
 		next.Fallback, next.Rejected = "", ""
-	default:
-		next.Fallback, next.Rejected, next.Since = cmp.Or(stored.Fallback, stored.Set), "", metav1.NewTime(d.ds.Now.Truncate(time.Second))
+	case stored.Fallback == "":
+		next.Fallback, next.Rejected, next.FailedOn = stored.Set, "", nil
 	}
 	return present, exists
 }

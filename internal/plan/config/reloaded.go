@@ -1,6 +1,7 @@
 package config
 
 import (
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,10 +16,14 @@ import (
 // The kubelet updates the files of a running pod. A daemon that reloads them has worked with the new content though no pod has
 // started with it, and a rollback must not take that away. A daemon that does not reload them may be unable to start with it.
 // Nothing tells the two apart, so stable gets the new content, and keeps the earlier as a fallback until a new pod has shown which it is.
+// A node may fail with any content, so a failure counts only until the same node has failed with the fallback too.
 
 // reloadTime is how long running pods must have had the new content. It is far longer than the kubelet takes to deliver that, and
 // than a release takes between its ConfigMaps and its template.
 const reloadTime = 10 * time.Minute
+
+// maxFailedOn bounds the record's size. Content that more nodes have failed with stays rejected.
+const maxFailedOn = 50
 
 // mayHaveReloaded reports whether the stable revision's running pods get what a ConfigMap now holds, and have since the last change.
 func (d *draft) mayHaveReloaded(r *revision.Revision, name string) bool {
@@ -44,8 +49,15 @@ func (d *draft) retainReloaded(worked configmap.Worked) configmap.Worked {
 	if _, inUse := d.next.Sets[worked.Rejected]; !inUse && (len(worked.Changed) == 0 || !d.retain(worked.Rejected)) {
 		worked.Rejected = ""
 	}
-	if worked.Fallback == "" && worked.Rejected == "" {
+	onTrial := worked.Fallback != "" || worked.Rejected != ""
+	if !onTrial {
+		worked.FailedOn = nil
+	}
+	switch {
+	case !onTrial && len(worked.Changed) == 0:
 		worked.Since = metav1.Time{}
+	case worked.Since.IsZero():
+		worked.Since = metav1.NewTime(d.ds.Now.Truncate(time.Second))
 	}
 	return worked
 }
@@ -53,7 +65,7 @@ func (d *draft) retainReloaded(worked configmap.Worked) configmap.Worked {
 // withReloaded returns what the stable revision has worked with if that has a fallback or rejected copies, and otherwise nothing.
 func withReloaded(ds *view.DaemonSet) configmap.Worked {
 	if stable := ds.Rollout.KnownStable(); stable != nil && stable.PinnedSet() == "" && ds.Rules.Paced() {
-		if worked := revision.Lookup(ds.History.Kept.Config.Worked, stable); !worked.Since.IsZero() {
+		if worked := revision.Lookup(ds.History.Kept.Config.Worked, stable); worked.Fallback != "" || worked.Rejected != "" {
 			return worked
 		}
 	}
@@ -70,6 +82,9 @@ func (k *Keeper) judgeReloaded(n *view.Node, pod *cluster.Pod, due *work.List) s
 	case !onCopies && (pod.Restored() || len(worked.Changed) > 0):
 		return 0
 	case failsToStart(n, pod, due):
+		if slices.Contains(worked.FailedOn, n.Name) {
+			return 0
+		}
 		return failingWithReloaded
 	case (onCopies || k.unchangedSince(pod.Created)) && hasSoaked(n, pod, due):
 		// Only success needs the content to be certain, since it ends the fallback.
@@ -77,6 +92,31 @@ func (k *Keeper) judgeReloaded(n *view.Node, pod *cluster.Pod, due *work.List) s
 	default:
 		return 0
 	}
+}
+
+// judgeFallback returns what a node shows of the fallback, if the other content was rejected for its sake.
+func (k *Keeper) judgeFallback(n *view.Node, due *work.List) set {
+	worked := &k.stableWorked
+	if worked.Rejected == "" || n.Node == nil || n.Node.Down() || !slices.Contains(worked.FailedOn, n.Name) {
+		return 0
+	}
+	for _, pod := range n.Live() {
+		switch {
+		case !n.DaemonSet.Rollout.Stable.Runs(pod) || pod.ConfigSet() != worked.Set:
+		case failsToStart(n, pod, due):
+			return failingWithFallback
+		case hasSoaked(n, pod, due):
+			return workedWithFallback
+		}
+	}
+	return awaitingFallback
+}
+
+// keepsFallback reports whether a pod has the fallback on a node that has failed with both. It stays, since the node's trouble may
+// pass, and only that content is known to let a pod start.
+func (k *Keeper) keepsFallback(n *view.Node, pod *cluster.Pod) bool {
+	worked := &k.stableWorked
+	return worked.Fallback != "" && pod.ConfigSet() == worked.Fallback && slices.Contains(worked.FailedOn, n.Name)
 }
 
 // unchangedSince reports whether every ConfigMap is known to have been as it is since some time.
@@ -104,11 +144,30 @@ func (k *Keeper) hasRejected(pod *cluster.Pod) bool {
 // settleFallback drops a revision's fallback, or goes back to it, once new pods have shown which is right.
 func (d *draft) settleFallback(r *revision.Revision, stored configmap.Worked) configmap.Worked {
 	switch works, fails := d.nodes.Size(workedWithReloaded), d.nodes.Size(failingWithReloaded); {
-	case stored.Fallback == "" || !r.Is(d.memory.StableRevision) || works == fails:
+	case !r.Is(d.memory.StableRevision):
+		return stored
+	case stored.Rejected != "":
+		return d.settleRejection(stored)
+	case stored.Fallback == "" || works == fails:
 		return stored
 	case works > fails:
 		return configmap.Worked{Set: stored.Set}
 	default:
-		return configmap.Worked{Set: stored.Fallback, Rejected: stored.Set, Since: stored.Since}
+		next := configmap.Worked{Set: stored.Fallback, Rejected: stored.Set, Since: stored.Since}
+		if len(stored.FailedOn)+fails <= maxFailedOn {
+			next.FailedOn = slices.AppendSeq(slices.Clone(stored.FailedOn), d.nodes.All(failingWithReloaded).Names())
+		}
+		return next
 	}
+}
+
+// settleRejection makes a rejection final once the fallback has helped a node, and takes it back if that helps none.
+func (d *draft) settleRejection(stored configmap.Worked) configmap.Worked {
+	switch {
+	case d.nodes.Size(workedWithFallback) > 0:
+		stored.FailedOn = nil
+	case d.nodes.Size(failingWithFallback) > 0 && d.nodes.Size(awaitingFallback) == 0:
+		stored.Set, stored.Fallback, stored.Rejected = stored.Rejected, stored.Set, ""
+	}
+	return stored
 }
