@@ -166,12 +166,7 @@ func (a *auditor) checkAction(action work.Action) {
 		}
 		// A rollback that the stock controller has got ahead of creates its pod first.
 		outrun := a.Guard && updates && len(live) == 1 && !live[0].Ready
-		if a.Guard && surge && a.webhookFailed {
-			// One pod is the stock controller's, which nothing keeps it from adding.
-			if i := slices.IndexFunc(live, a.Planner.History().Template().Runs); i >= 0 && len(live) > 1 {
-				live = slices.Delete(live, i, i+1)
-			}
-		}
+		live = a.withoutStockSurge(live)
 		if certain && (len(live) > 1 || (!surge && len(pods) > 0 && !outrun)) {
 			a.failf("created a pod on %s, which has %d", action.Node, len(pods))
 		}
@@ -230,11 +225,30 @@ func (a *auditor) recover() {
 	maps.DeleteFunc(a.disturbed, func(name string, _ bool) bool {
 		node, pods := a.Nodes[name], a.podsOn(name)
 		live := slices.DeleteFunc(pods, func(pod *cluster.Pod) bool { return !pod.Live() })
+		if len(live) == 2 && slices.ContainsFunc(live, a.runsStable) && policy.FailureOf(&a.stored.Memory, a.stored.TargetRevision) != nil {
+			// The rollback is done with it, whatever the stock controller has added.
+			live = a.withoutStockSurge(live)
+		}
 		// A watch that lags can show a pod as Ready for longer than it was.
 		misleads := a.Lagging() && len(live) == 1 && a.running[live[0].UID].image == "flap"
 		return node == nil || node.Leaving || !node.Ready || !a.canGetPod(name) || misleads ||
 			(len(live) == 1 && a.available(live[0])) || (a.DaemonSet.Strategy.Surge && len(live) < 2)
 	})
+}
+
+// withoutStockSurge leaves out the one pod that nothing keeps the stock controller from adding once the webhook has failed.
+func (a *auditor) withoutStockSurge(live []*cluster.Pod) []*cluster.Pod {
+	if !a.Guard || !a.DaemonSet.Strategy.Surge || !a.webhookFailed || len(live) < 2 {
+		return live
+	}
+	if i := slices.IndexFunc(live, a.Planner.History().Template().Runs); i >= 0 {
+		return slices.Delete(live, i, i+1)
+	}
+	return live
+}
+
+func (a *auditor) runsStable(pod *cluster.Pod) bool {
+	return pod.Hash() == a.stored.StableRevision && a.available(pod)
 }
 
 // canGetPod reports whether the template admits a node and, once the template has failed, whether stable does too.
@@ -383,7 +397,10 @@ func (a *auditor) checkIncremental() {
 		a.failf("the planner differs from a new one (-new +kept):\n%s", cmp.Diff(want, got))
 	}
 	for line := range strings.SplitSeq(kept, "\n") {
-		if _, node, ok := strings.Cut(line, ".items."); ok && !strings.Contains(node, ".") && a.Nodes[node] == nil && len(a.podsOn(node)) == 0 {
+		place, node, ok := strings.Cut(line, ".items.")
+		// A slot outlasts its node until a decision has taken it out of the status.
+		slotted := strings.HasSuffix(place, ".slots.classes") && slices.ContainsFunc(a.stored.Slots, func(s v1alpha1.Slot) bool { return s.Node == node })
+		if ok && !slotted && !strings.Contains(node, ".") && a.Nodes[node] == nil && len(a.podsOn(node)) == 0 {
 			a.failf("the planner still has %s", line)
 		}
 	}

@@ -44,7 +44,7 @@ func (d dice) withConfigMaps(history []string) (commands []string) {
 		if begun = begun || strings.HasPrefix(command, "wait"); begun && d.IntN(4) == 0 {
 			commands = append(commands, d.pick(
 				"configmap a "+d.pick("good", "better", "bad", "none"), "configmap "+d.pick("a", "b")+" "+d.pick("good", "bad"),
-				"apply "+d.pick("config=a", "config=b", "optional-config=a"), "configmaps "+d.pick("allowed", "allowed", "refused"), "wait 11m"))
+				"apply "+d.pick("config=a", "config=b", "config=a,b", "optional-config=a"), "configmaps "+d.pick("allowed", "allowed", "refused"), "wait 11m"))
 		}
 	}
 	return commands

@@ -106,7 +106,7 @@ func (t *Tracker) fileStaged(n *Node, earlier gate.Record, excused bool) (due wo
 	} else {
 		due = n.fileReached(t.gates.Node, earlier, excused)
 	}
-	if outdated && len(live) == 1 && n.CanCreate() && !n.Entry.Node.Down() {
+	if outdated && len(live) == 1 && n.CanCreate() && !n.Entry.Node.Down() && !n.WouldComeBack(live[0]) {
 		due.Actions = append(due.Actions, n.DeleteOutdated(live[0]))
 	}
 	return due
@@ -141,6 +141,15 @@ func (t *Tracker) noteTrial(n *Node, holdsSlot bool) time.Time {
 	return wake
 }
 
+// PodOnTrial returns the pod that shows how a node fares with the target: that revision's, even if it has ended or has surged beside
+// an earlier one. Without one, it is the node's Pod.
+func (n *Node) PodOnTrial() *cluster.Pod {
+	if i := slices.IndexFunc(n.Pods, func(pod *cluster.Pod) bool { return !pod.Terminating && n.Wants(pod) }); i >= 0 {
+		return cmp.Or(n.WantedPod(), n.Pods[i])
+	}
+	return n.Pod()
+}
+
 // targetFails reports whether it is the target's pod that fails on a node, and returns when time alone will change that.
 func (n *Node) targetFails(holdsSlot bool) (fails bool, wake time.Time) {
 	switch first, wanted := n.Pod(), n.WantedPod(); {
@@ -153,6 +162,9 @@ func (n *Node) targetFails(holdsSlot bool) (fails bool, wake time.Time) {
 			return true, end
 		}
 		return false, wake
+	case wanted == nil && n.PodOnTrial() != first:
+		// It has surged beside an earlier pod, and has ended.
+		return true, wake
 	case wanted == nil || wanted == first:
 		return n.In(Broken) && n.Wants(first) && !first.Terminating, wake
 	case wanted.Ready:

@@ -49,7 +49,7 @@ func (b Batches) mostFail(tried int) status.Report {
 
 // troubleOn returns a clause that says what is visibly wrong on a node; empty if nothing is.
 func troubleOn(n *rollout.Node) string {
-	switch pod := n.Pod(); {
+	switch pod := n.PodOnTrial(); {
 	case pod != nil && pod.Trouble != nil:
 		return " (" + pod.Trouble.String() + ")"
 	case n.Writes.CreateError != "":

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"slices"
 
 	"rollcall.dev/rollcall/internal/model/cluster"
@@ -49,9 +50,10 @@ func (ds *DaemonSet) CanBypass(goal *revision.Revision) bool {
 	return goal != ds.Rollout.Target && !ds.Rollout.Installing() && (ds.Guarded() || ds.Rules.Mode == policy.Companion)
 }
 
-// StockErrs reports whether a pod that the stock controller makes by itself is the wrong one for a node that is to run a revision.
+// StockErrs reports whether a pod that the stock controller makes by itself is the wrong one for a node that is to run a revision,
+// which is nil while the node waits in a first install.
 func (ds *DaemonSet) StockErrs(goal *revision.Revision) bool {
-	return ds.CanBypass(goal) || (goal.PinnedSet() != "" && ds.Guarded())
+	return ds.CanBypass(goal) || (cmp.Or(goal, ds.Rollout.Target).PinnedSet() != "" && ds.Guarded())
 }
 
 // ShowsReached reports whether a node has a pod of the target that cannot have bypassed the webhook.
