@@ -344,6 +344,10 @@ func (a *auditor) checkCompanion(decision plan.Decision) {
 		a.failf("a companion wrote the DaemonSet's status or history")
 	}
 	for _, action := range decision.Actions {
+		if node := a.Nodes[action.Node]; action.Op == work.Delete && action.Cause == work.CauseRollback && action.Pod.Bound && node != nil && node.Down() {
+			// The node loses nothing, and the pod stays terminating until it is back.
+			continue
+		}
 		holdsSlot := slices.ContainsFunc(a.stored.Slots, func(s v1alpha1.Slot) bool { return s.Node == action.Node })
 		if action.Cause != work.CauseHelper && ((action.Op != work.Delete && !action.Op.ActsOnNode()) || !holdsSlot) {
 			a.failf("a companion did %s on %s, where it may only delete for a slot", action.Op, action.Node)

@@ -215,8 +215,8 @@ func (n *Node) fileWithdrawn(hasWork bool) []work.Action {
 	switch n.sets |= Tried; {
 	case hasWork || n.WouldComeBack(live[i]):
 		return nil
-	case n.Entry.Node.Down():
-		// The pod stays terminating, so the stock controller cannot bring it back before the node is.
+	case n.Entry.Node.Down() && (live[i].Bound || n.Goal.Source == view.FromRollcall):
+		// A pod that is bound stays terminating, so the stock controller cannot bring it back before the node is.
 		return []work.Action{n.DeleteOutdated(live[i])}
 	case n.CanCreate() && n.Goal.Source == view.FromRollcall && len(live) == 1:
 		return []work.Action{n.Replace(live[i])}
@@ -281,6 +281,8 @@ func (n *Node) fileUnreached(reached, excused bool) {
 			n.sets |= Deferred
 		}
 	case rollout.Frozen():
+	case rollout.State == view.RollingBack && rollout.Installing():
+		// The node may need the daemon, and there is no revision to go back to.
 	case rollout.State == view.RollingBack && !rollout.GivenUp(pod):
 		// The rollout never touched the node, so the rollback does not either.
 	case !able:
