@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -42,6 +43,17 @@ func (s *Sandbox) RemoveGuard(t testing.TB) {
 	bindings := s.Client.AdmissionregistrationV1().ValidatingAdmissionPolicyBindings()
 	Must(t, bindings.DeleteCollection(context.WithoutCancel(t.Context()), metav1.DeleteOptions{}, ours))
 	s.awaitGuard(t, false)
+}
+
+// AwaitGuardLoaded waits until the guard is in force if its binding exists, and out of force if not. The API server loads
+// admission policies once a second.
+func (s *Sandbox) AwaitGuardLoaded(t testing.TB) {
+	t.Helper()
+	_, err := s.Client.AdmissionregistrationV1().ValidatingAdmissionPolicyBindings().Get(t.Context(), Guard, metav1.GetOptions{})
+	if !apierrors.IsNotFound(err) {
+		Must(t, err)
+	}
+	s.awaitGuard(t, err == nil)
 }
 
 // AwaitGuarded waits until a policy's condition Guarded has the reason, and returns the condition's message.

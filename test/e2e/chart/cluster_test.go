@@ -145,6 +145,8 @@ func (c *cluster) syncController() {
 	if c.controller, c.running = nil, wanted; wanted != "" {
 		pod := list.Items[0].Spec.Template.Spec
 		c.home = list.Items[0].Namespace
+		// A process starts sooner than a pod, and could try a guard that the API server has yet to load.
+		c.Sandbox.AwaitGuardLoaded(c.t)
 		c.controller = c.runContainer(pod.Containers[0], "--kubeconfig="+c.Sandbox.KubeconfigFor(c.t, c.home, pod.ServiceAccountName))
 	}
 }
