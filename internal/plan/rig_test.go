@@ -149,7 +149,7 @@ var steering = map[string]policy.Command{
 
 // do carries out one command:
 //
-//	join NODE... [KEY=VALUE]...   leave NODE...   node NODE|all EDIT...   pod NODE delete|orphan|duplicate|BEHAVIOR
+//	join NODE... [KEY=VALUE]...   leave NODE...   node NODE|all EDIT...   pod NODE delete|orphan|[marked-]duplicate|BEHAVIOR
 //	apply SETTING=VALUE...        policy YAML|none   pause, promote and the other steering commands
 //	plain-policy YAML             recreate SETTING=VALUE...               annotate KEY=VALUE   rollback-to IMAGE
 //	answer CHECK RESULT           writes HOW      lag DURATION            restart      wait DURATION
@@ -349,6 +349,10 @@ func (r *rig) editNode(name string, edits []string) {
 			defer r.power(name, key == "up")
 		case "reboot":
 			defer r.reboot(name, mustDuration(cmp.Or(value, "1m")))
+		case "register-anew":
+			// The Node is deleted and made again, before its pods are collected.
+			r.serial++
+			node.UID, node.Created = types.UID(fmt.Sprint(name, r.serial)), r.Now
 		case "shut-down":
 			defer r.shutDown(name)
 		case "cordon", "drain", "uncordon":
@@ -390,9 +394,12 @@ func (r *rig) editPod(node, edit string) {
 		r.DeletePod(pod.UID)
 	case "orphan":
 		r.ChangePod(pod.UID, func(pod *cluster.Pod) { pod.Owner = "" })
-	case "duplicate":
+	case "duplicate", "marked-duplicate":
 		r.serial++
 		twin := &cluster.Pod{Meta: pod.Meta, Node: node, Created: r.Now, Phase: corev1.PodPending}
+		if edit == "marked-duplicate" {
+			twin.Mark = cluster.Marked
+		}
 		twin.Name, twin.UID, twin.Terminating = fmt.Sprint("twin-", r.serial), types.UID(fmt.Sprint("twin-", r.serial)), false
 		r.SetPod(twin)
 		r.start(twin, r.image(pod.Hash()))

@@ -83,16 +83,7 @@ func keepOnePod(n *view.Node) work.List {
 	case len(live) > 1 && surge:
 		due.Actions = append(due.Actions, resolveSurge(n)...)
 	case len(live) > 1:
-		kept := live[0]
-		if wanted := n.WantedPod(); wanted != nil && n.DaemonSet.Guarded() && !kept.Ready {
-			// The stock controller's pod came at the same moment as the one that the node is meant to run.
-			kept = wanted
-		}
-		for _, extra := range live {
-			if extra != kept {
-				due.Actions = append(due.Actions, deleteDuplicate(n, extra, kept))
-			}
-		}
+		due.Actions = append(due.Actions, resolveDuplicates(n)...)
 	}
 	return due
 }
@@ -132,32 +123,4 @@ func clearFinished(n *view.Node) (due work.List) {
 func backsOff(n *view.Node, pod *cluster.Pod) bool {
 	_, next := n.Writes.RepeatedDeletion()
 	return pod.Phase == corev1.PodFailed && n.Goal.Revision.Runs(pod) && next.After(n.DaemonSet.Now)
-}
-
-// resolveSurge keeps one wanted and one outdated pod, and the outdated one only while it is of use.
-func resolveSurge(n *view.Node) (actions []work.Action) {
-	var wanted, old *cluster.Pod
-	for _, pod := range n.Live() {
-		kept := &old
-		if n.Wants(pod) {
-			kept = &wanted
-		}
-		switch {
-		case n.IsStockSurge(pod):
-		case *kept == nil:
-			*kept = pod
-		case kept == &old && pod.Hash() != old.Hash() && n.Goal.Revision != nil:
-			actions = append(actions, n.DeleteOutdated(pod))
-		default:
-			actions = append(actions, deleteDuplicate(n, pod, *kept))
-		}
-	}
-	if wanted != nil && old != nil && !n.DaemonSet.Rollout.Frozen() && (!old.Ready || n.Available(wanted)) {
-		actions = append(actions, n.DeleteOutdated(old))
-	}
-	return actions
-}
-
-func deleteDuplicate(n *view.Node, pod, kept *cluster.Pod) work.Action {
-	return n.Delete(pod, work.CauseDuplicate, "the node also has "+kept.Name)
 }
