@@ -83,6 +83,9 @@ type auditor struct {
 	// secondPods counts those that the stock controller's creations excuse.
 	secondPods int
 
+	// peerEnded has, by a pod's UID, when the last pod that was live beside it was deleted.
+	peerEnded map[types.UID]time.Time
+
 	deletions []deletion
 	// calmed is how many deletions there were at the last calm.
 	calmed     int
@@ -91,7 +94,7 @@ type auditor struct {
 
 func audit(t terms, changes []change, claims map[types.UID]claim) *auditor {
 	a := &auditor{
-		terms: t, world: newWorld(), claims: claims, amiss: map[string]time.Time{},
+		terms: t, world: newWorld(), claims: claims, amiss: map[string]time.Time{}, peerEnded: map[types.UID]time.Time{},
 		unsettled: map[string][]string{}, changed: map[string]time.Time{}, taken: map[string]bool{}, granted: map[[2]string]bool{},
 	}
 	changes = inOrder(changes)
@@ -198,7 +201,7 @@ func (a *auditor) seeNode(c change) {
 func (a *auditor) noteGuesses() {
 	for ; a.calmed < len(a.deletions); a.calmed++ {
 		d := &a.deletions[a.calmed]
-		d.guesses = slices.Clone(a.unsettled[d.pod.node])
+		d.guesses = append(d.guesses, a.unsettled[d.pod.node]...)
 		if d.pod.owner != a.daemonSet.uid {
 			d.guesses = append(d.guesses, "DaemonSetDeleted", "Unknown")
 		}
@@ -294,6 +297,13 @@ func (a *auditor) seeStockCreation(c change) {
 
 func (a *auditor) seeDeletion(c change, p *pod) {
 	d := deletion{pod: p, seen: c.seen, byRollcall: a.claims[p.uid] == accepted, motives: a.motives(p)}
+	if a.companion && !d.byRollcall && !p.marked && a.now.Before(a.peerEnded[p.uid].Add(longestLag)) {
+		// The stock controller may have yet to see that the pod is no longer a duplicate.
+		d.guesses = []string{"Unknown"}
+	}
+	for _, peer := range a.podsOn(p.node, func(o *pod) bool { return o.uid != p.uid && o.live() && (!a.surge || o.hash == p.hash) }) {
+		a.peerEnded[peer.uid] = a.now
+	}
 	a.deletions = append(a.deletions, d)
 	switch {
 	case a.claims[p.uid] == unclaimed && p.marked && p.live() && p.owner == a.daemonSet.uid && !slices.Contains(d.motives, "NodeRemoved"):

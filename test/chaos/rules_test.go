@@ -227,6 +227,28 @@ func TestCheckRecordTakesOneRecordForEachOfTwoNamesakes(t *testing.T) {
 	harness.Equal(t, "broken rules", rulesOf(violations), nil)
 }
 
+func TestCheckRecordAllowsDoubtOnlyJustAfterADuplicateWent(t *testing.T) {
+	guarded := terms{budget: 1, profile: profile{companion: true, policy: true, guarded: true}}
+	for _, c := range []struct {
+		between, cause string
+		right          bool
+	}{
+		{"", "Unknown", true},
+		{"", "External", false},
+		{"wait", "Unknown", false},
+		{"mark a/v1", "Unknown", false},
+	} {
+		s := tell("create a/v1/twin; delete a/v1/twin;" + c.between + "; evict a/v1")
+		page := v1alpha1.DeletionLog{Deletions: []v1alpha1.Deletion{
+			{Pod: "a/v1/twin", PodUID: "a/v1/twin", Node: "a", Revision: "v1", Cause: "Duplicate"},
+			{Pod: "a/v1", PodUID: "a/v1", Node: "a", Revision: "v1", Cause: c.cause, Inferred: true},
+		}}
+		if violations, _ := checkRecord(audit(guarded, s.changes, s.ours).deletions, []v1alpha1.DeletionLog{page}); (len(violations) == 0) != c.right {
+			t.Errorf("%+v: got %v", c, violations)
+		}
+	}
+}
+
 func TestReached(t *testing.T) {
 	for name, spoil := range map[string]func(*world){
 		"":                     func(*world) {},

@@ -106,5 +106,6 @@ func (o *Observer) expireChanges(now time.Time) {
 		o.daemonSetChanges.expire(now)
 		o.revisionChanges.expire(now)
 		o.namespaceChanges.expire(now)
+		o.endedPeers.expire(now)
 	}
 }

@@ -134,13 +134,21 @@ func (c *classifier) finished() finding {
 }
 
 func (c *classifier) duplicate() finding {
-	for _, peer := range c.peers {
+	if peer := c.preferredPeer(c.peers); peer != nil {
+		return finding{cause: work.CauseDuplicate, detail: "the node also has " + peer.Name}
+	}
+	return finding{}
+}
+
+// preferredPeer returns one of the peers that a controller would keep rather than the pod, or nil.
+func (c *classifier) preferredPeer(peers []*cluster.Pod) *cluster.Pod {
+	for _, peer := range peers {
 		surging := c.ds.Strategy.Surge && peer.Hash() != c.pod.Hash()
 		// Controllers differ in which they keep of two pods of the same age.
 		preferred := (peer.Bound == c.pod.Bound && peer.Created.Equal(c.pod.Created)) || cluster.ComparePods(peer, c.pod.Pod) < 0
 		if peer.Live() && !surging && preferred {
-			return finding{cause: work.CauseDuplicate, detail: "the node also has " + peer.Name}
+			return peer
 		}
 	}
-	return finding{}
+	return nil
 }

@@ -87,6 +87,10 @@ func infer(d *observedDeletion, during, before []*classifier) finding {
 				return ambiguous(cause, other)
 			}
 		}
+		// With no reason to delete the pod, its DaemonSet exists.
+		if peer := during[0].preferredPeer(d.recentPeers); peer != nil && during[0].stock && cause.cause == CauseExternal {
+			return unknown("the node also had " + peer.Name + " until just before, so the cause may be External or Duplicate")
+		}
 	}
 	return cause
 }

@@ -170,3 +170,44 @@ func TestChangesExpireEvenIfNoRecordsAreTaken(t *testing.T) {
 	}
 	equal(t, len(f.nodeChanges), 3)
 }
+
+// Two controllers can each take another of two pods for the duplicate. The peer goes first.
+func TestAPodWhosePeerHasJustGoneMayHaveBeenADuplicate(t *testing.T) {
+	older, young, newer := of("v1", -time.Hour), of("v1", -time.Second), of("v1", 0)
+	for name, c := range map[string]struct {
+		peer  podEdit
+		after time.Duration
+		edit  func(*fixture)
+		want  string
+	}{
+		"a peer of the same second": {young, 0, nil, "Unknown"},
+		"an older peer":             {older, lagTime - time.Second, nil, "Unknown"},
+		"one that is long gone":     {older, lagTime, nil, "External"},
+		"a newer peer":              {newer, 0, nil, "External"},
+		"no stock controller":       {older, 0, func(f *fixture) { f.state.Stock = false }, "External"},
+		"a surge":                   {of("v0", -time.Hour), 0, func(f *fixture) { f.state.DaemonSet.Strategy.Surge = true }, "External"},
+		"the guard": {older, 0, func(f *fixture) {
+			f.state.Guarded, f.present["p"].Mark = true, cluster.Marked
+		}, "External"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(daemonPod("peer", c.peer), daemonPod("p", young))
+			if c.edit != nil {
+				c.edit(f)
+			}
+			f.setPod(daemonPod("peer", c.peer, terminating))
+			f.now = f.now.Add(c.after)
+			f.setPod(daemonPod("p", young, terminating))
+			equal(t, f.recordsAfter(lagTime, false)[1:], []string{"p " + c.want})
+			f.recordsAfter(2*changeRetention, false)
+			equal(t, len(f.endedPeers), 0)
+		})
+	}
+	t.Run("a pod that came after the other went", func(t *testing.T) {
+		f := newFixture(daemonPod("peer", older))
+		f.setPod(daemonPod("peer", older, terminating))
+		f.setPod(daemonPod("p", young))
+		f.setPod(daemonPod("p", young, terminating))
+		equal(t, f.recordsAfter(lagTime, false)[1:], []string{"p External"})
+	})
+}

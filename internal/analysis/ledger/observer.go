@@ -26,7 +26,9 @@ type Observer struct {
 	nodeChanges      changeLog[string, *cluster.Node]
 	// namespaceChanges hold whether a namespace was terminating.
 	namespaceChanges changeLog[string, bool]
-	lastExpiry       time.Time
+	// endedPeers has, by a pod's UID, the pods that were live beside it until they were deleted.
+	endedPeers changeLog[types.UID, *cluster.Pod]
+	lastExpiry time.Time
 
 	// requests are by the pod's UID.
 	requests map[types.UID]*deleteRequest
@@ -72,6 +74,8 @@ type observedDeletion struct {
 	// peers are the DaemonSet's other pods on the node at the deletion, and replacement is the next one there, if any.
 	peers       []*cluster.Pod
 	replacement *cluster.Pod
+	// recentPeers are those that were live beside the pod within lagTime before the deletion, and are no longer.
+	recentPeers []*cluster.Pod
 	// unavailable and desired are the counts of ClusterState from just before the deletion.
 	unavailable, desired int
 	// request is set if this process asked for the deletion.
@@ -90,6 +94,7 @@ func NewObserver(stateAround func(*Pod) ClusterState) *Observer {
 		stateAround: stateAround, pods: map[podKey][]*Pod{}, revisions: map[types.UID][]*podRevision{}, requests: map[types.UID]*deleteRequest{},
 		revisionChanges: changeLog[types.UID, *podRevision]{}, daemonSetChanges: changeLog[types.UID, *cluster.DaemonSet]{},
 		nodeChanges: changeLog[string, *cluster.Node]{}, namespaceChanges: changeLog[string, bool]{},
+		endedPeers: changeLog[types.UID, *cluster.Pod]{},
 	}
 }
 
@@ -132,6 +137,14 @@ func (o *Observer) observe(pod *Pod, deleted time.Time, version string, now time
 	}
 	for _, peer := range o.pods[keyOf(pod.Pod)] {
 		d.peers = append(d.peers, peer.Pod)
+		if peer.Live() && pod.Live() {
+			o.endedPeers.add(peer.UID, pod.Pod, cluster.VersionRange{}, now)
+		}
+	}
+	for _, ended := range o.endedPeers[pod.UID] {
+		if now.Sub(ended.seen) < lagTime {
+			d.recentPeers = append(d.recentPeers, ended.was)
+		}
 	}
 	o.pending = append(o.pending, d)
 }
