@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
@@ -25,6 +26,9 @@ import (
 
 // ErrGone means that the pod to delete was no longer there.
 var ErrGone = errors.New("the pod was gone already")
+
+// ErrPodChanged means that a deletion with OnlyIfUnready was not made.
+var ErrPodChanged = errors.New("the pod has just changed, and may be Ready by now")
 
 // NewPodName returns a random name for a daemon pod.
 func NewPodName(ds *cluster.DaemonSet) string {
@@ -52,13 +56,7 @@ func (c *Client) do(ctx context.Context, ds *cluster.DaemonSet, action work.Acti
 	case work.CreateHelper:
 		return c.createHelper(ctx, ds, action.Helper)
 	case work.Delete, work.DeleteHelper:
-		err := c.Typed.CoreV1().Pods(ds.Namespace).Delete(ctx, action.Pod.Name,
-			metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(action.Pod.UID))})
-		// Other conflicts, such as an admission webhook's, leave the pod in place.
-		if apierrors.IsNotFound(err) || (apierrors.IsConflict(err) && strings.Contains(err.Error(), string(action.Pod.UID))) {
-			return ErrGone
-		}
-		return err
+		return c.deletePod(ctx, ds.Namespace, action)
 	case work.PatchNode:
 		return c.PatchNode(ctx, action.Node, action.Patch)
 	case work.Evict:
@@ -105,20 +103,54 @@ func (c *Client) createPod(ctx context.Context, ds *cluster.DaemonSet, action wo
 	if !apierrors.IsAlreadyExists(taken) {
 		return taken
 	}
-	// Either an earlier attempt succeeded, or another pod has the name. Find out by a LIST, because the stock
-	// controller's role does not allow a GET of pods.
-	pods, err := c.Typed.CoreV1().Pods(ds.Namespace).List(ctx, metav1.ListOptions{
-		FieldSelector: fields.OneTermEqualSelector(metav1.ObjectNameField, action.PodName).String(),
-	})
+	// Either an earlier attempt succeeded, or another pod has the name.
+	holder, err := c.findPod(ctx, ds.Namespace, action.PodName)
 	if err != nil {
 		return fmt.Errorf("pod %s exists, and looking at it failed: %s", action.PodName, err.Error())
 	}
-	for i := range pods.Items {
-		if pod := cluster.NewPod(&pods.Items[i]); pod.Owner == ds.UID && pod.Node == action.Node {
+	if holder != nil {
+		if pod := cluster.NewPod(holder); pod.Owner == ds.UID && pod.Node == action.Node {
 			return nil
 		}
 	}
 	return taken
+}
+
+func (c *Client) deletePod(ctx context.Context, namespace string, action work.Action) error {
+	preconditions := metav1.NewUIDPreconditions(string(action.Pod.UID))
+	if action.OnlyIfUnready {
+		switch latest, err := c.findPod(ctx, namespace, action.Pod.Name); {
+		case err != nil:
+			return err
+		case latest == nil || latest.UID != action.Pod.UID:
+			return ErrGone
+		case cluster.NewPod(latest).Ready:
+			return ErrPodChanged
+		default:
+			preconditions.ResourceVersion = &latest.ResourceVersion
+		}
+	}
+	err := c.Typed.CoreV1().Pods(namespace).Delete(ctx, action.Pod.Name, metav1.DeleteOptions{Preconditions: preconditions})
+	switch {
+	case apierrors.IsNotFound(err) || (apierrors.IsConflict(err) && strings.Contains(err.Error(), string(action.Pod.UID))):
+		return ErrGone
+	case apierrors.IsConflict(err) && action.OnlyIfUnready:
+		return ErrPodChanged
+	default:
+		// Other conflicts, such as an admission webhook's, leave the pod in place.
+		return err
+	}
+}
+
+// findPod returns the pod with a name, or nil. It lists, because the stock controller's role does not allow a GET of pods.
+func (c *Client) findPod(ctx context.Context, namespace, name string) (found *corev1.Pod, err error) {
+	pods, err := c.Typed.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{
+		FieldSelector: fields.OneTermEqualSelector(metav1.ObjectNameField, name).String(),
+	})
+	if err == nil && len(pods.Items) > 0 {
+		found = &pods.Items[0]
+	}
+	return found, err
 }
 
 // warningLogger logs the server's warnings about a template's pod, without the template's values.

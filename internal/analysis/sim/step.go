@@ -2,6 +2,7 @@ package sim
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -116,6 +117,9 @@ func (e effects) Write(_ context.Context, action work.Action) (work.Outcome, err
 			return work.Landed, nil
 		}
 		return e.cluster.Evict(action)
+	}
+	if action.OnlyIfUnready && e.cluster.Pods[action.Pod.UID] != nil && e.cluster.Pods[action.Pod.UID].Ready {
+		return work.Refused, errors.New("the pod is Ready by now")
 	}
 	e.cluster.applyAction(action)
 	return work.Landed, nil

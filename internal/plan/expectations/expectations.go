@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/fleet"
 	"rollcall.dev/rollcall/internal/plan/work"
@@ -110,9 +112,13 @@ func (s *Store) Update(e *fleet.Entry, now time.Time) (*Writes, time.Time) {
 	}
 	expired := func(at time.Time) bool { return !at.IsZero() && !at.After(now) }
 	w.Creating = w.Creating && !expired(w.createExpiry)
-	w.deleting = slices.DeleteFunc(w.deleting, func(d pendingDelete) bool {
-		return expired(d.expiry) || !slices.ContainsFunc(e.Pods, func(pod *cluster.Pod) bool { return pod.UID == d.pod && !pod.Terminating })
-	})
+	deleted := func(uid types.UID) bool {
+		return !slices.ContainsFunc(e.Pods, func(pod *cluster.Pod) bool { return pod.UID == uid && !pod.Terminating })
+	}
+	w.deleting = slices.DeleteFunc(w.deleting, func(d pendingDelete) bool { return expired(d.expiry) || deleted(d.pod) })
+	if w.refusedPod != "" && deleted(w.refusedPod) {
+		w.forgetRefusedDeletes()
+	}
 
 	next := work.List{Wake: w.Patches.update(e.Node, now)}
 	if w.isSettled() {

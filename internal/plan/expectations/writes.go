@@ -36,6 +36,8 @@ type Writes struct {
 	CreateRefusals           int
 	CreateError, DeleteError string
 	refusedDeletes           Backoff
+	// refusedPod is the pod that DeleteError is about.
+	refusedPod types.UID
 	// repeatedDeletes counts the deletions that have Action.BacksOff.
 	repeatedDeletes Backoff
 
@@ -124,11 +126,15 @@ func (w *Writes) finishDeletion(action work.Action, outcome work.Outcome, messag
 	i := slices.IndexFunc(w.deleting, func(d pendingDelete) bool { return d.pod == action.Pod.UID })
 	switch {
 	case outcome == work.Landed || outcome == work.Overtaken || i < 0:
-		w.refusedDeletes, w.DeleteError = Backoff{}, ""
+		w.forgetRefusedDeletes()
 	case outcome == work.Uncertain:
 		w.deleting[i].expiry = now.Add(uncertainTimeout)
 	default:
-		w.deleting, w.DeleteError = slices.Delete(w.deleting, i, i+1), message
+		w.deleting, w.DeleteError, w.refusedPod = slices.Delete(w.deleting, i, i+1), message, action.Pod.UID
 		w.refusedDeletes.Fail(now, RefusedWrites)
 	}
+}
+
+func (w *Writes) forgetRefusedDeletes() {
+	w.refusedDeletes, w.DeleteError, w.refusedPod = Backoff{}, "", ""
 }

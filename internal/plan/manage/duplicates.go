@@ -1,8 +1,6 @@
 package manage
 
 import (
-	"slices"
-
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/plan/view"
 	"rollcall.dev/rollcall/internal/plan/work"
@@ -16,7 +14,7 @@ func resolveDuplicates(n *view.Node) (actions []work.Action) {
 		// The stock controller's pod came at the same moment as the one that the node is meant to run.
 		kept = wanted
 	}
-	kept = preferMarked(n, kept)
+	kept = bestOfRevision(n, kept)
 	for _, extra := range live {
 		if extra != kept {
 			actions = append(actions, deleteDuplicate(n, extra, kept))
@@ -28,7 +26,7 @@ func resolveDuplicates(n *view.Node) (actions []work.Action) {
 // resolveSurge keeps one wanted and one outdated pod, and the outdated one only while it is of use.
 func resolveSurge(n *view.Node) (actions []work.Action) {
 	var old *cluster.Pod
-	wanted := preferMarked(n, n.WantedPod())
+	wanted := bestOfRevision(n, n.WantedPod())
 	for _, pod := range n.Live() {
 		switch {
 		case pod == wanted || n.IsStockSurge(pod):
@@ -48,21 +46,23 @@ func resolveSurge(n *view.Node) (actions []work.Action) {
 	return actions
 }
 
-// preferMarked returns the pod to keep in place of one that is neither Ready nor marked: a marked one of the same revision, if there
-// is any. The stock controller may see the two in another order, and be deleting the unmarked one, which would leave the node with
-// neither. Pod may be nil.
-func preferMarked(n *view.Node, pod *cluster.Pod) *cluster.Pod {
-	if pod == nil || pod.Ready || pod.Mark == cluster.Marked || !n.DaemonSet.Guarded() {
+// bestOfRevision returns the pod to keep in place of one that is not Ready, where the two controllers have each made one of the same
+// revision: a marked one that is Ready, or else any marked one. The stock controller may see the two in another order and be deleting
+// the unmarked one, so keeping that could leave the node with neither. Pod may be nil.
+func bestOfRevision(n *view.Node, pod *cluster.Pod) *cluster.Pod {
+	if pod == nil || !n.DaemonSet.Guarded() {
 		return pod
 	}
-	live := n.Live()
-	i := slices.IndexFunc(live, func(other *cluster.Pod) bool {
-		return other.Mark == cluster.Marked && other.Hash() == pod.Hash() && n.Wants(other) == n.Wants(pod)
-	})
-	if i < 0 {
-		return pod
+	for _, other := range n.Live() {
+		if !pod.Ready && other.Mark == cluster.Marked && interchangeable(n, pod, other) && (other.Ready || pod.Mark != cluster.Marked) {
+			pod = other
+		}
 	}
-	return live[i]
+	return pod
+}
+
+func interchangeable(n *view.Node, a, b *cluster.Pod) bool {
+	return a.Hash() == b.Hash() && n.Wants(a) == n.Wants(b)
 }
 
 // deleteUnwanted deletes a pod that the node is not meant to run. Wanted may be nil. Beside the stock controller, a node that the
@@ -76,5 +76,8 @@ func deleteUnwanted(n *view.Node, pod, wanted *cluster.Pod) work.Action {
 }
 
 func deleteDuplicate(n *view.Node, pod, kept *cluster.Pod) work.Action {
-	return n.Delete(pod, work.CauseDuplicate, "the node also has "+kept.Name)
+	action := n.Delete(pod, work.CauseDuplicate, "the node also has "+kept.Name)
+	// Two pods that were made at the same moment are both starting, and the first to be Ready is to stay.
+	action.OnlyIfUnready = n.DaemonSet.Guarded() && !pod.Ready && !kept.Ready && interchangeable(n, pod, kept)
+	return action
 }

@@ -123,6 +123,8 @@ type Action struct {
 	Marked bool
 	// NeedsSlot is set on an action that may be taken only while the node keeps its stored slot.
 	NeedsSlot bool
+	// OnlyIfUnready is set on a deletion that is to be Refused if the pod has turned Ready since it was decided.
+	OnlyIfUnready bool
 	// BacksOff is set on a deletion that may have to be repeated without end, as for a pod that keeps failing. Each such
 	// deletion doubles the pause before the node's next.
 	BacksOff bool
