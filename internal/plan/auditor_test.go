@@ -344,7 +344,8 @@ func (a *auditor) checkCompanion(decision plan.Decision) {
 		a.failf("a companion wrote the DaemonSet's status or history")
 	}
 	for _, action := range decision.Actions {
-		if node := a.Nodes[action.Node]; action.Op == work.Delete && action.Cause == work.CauseRollback && action.Pod.Bound && node != nil && node.Down() {
+		if node := a.Nodes[action.Node]; action.Op == work.Delete && action.Cause == work.CauseRollback && action.Pod.Bound && node != nil && node.Down() &&
+			a.stored.Progress != nil && policy.Names(a.stored.Progress.Withdrawn).Has(action.Node) {
 			// The node loses nothing, and the pod stays terminating until it is back.
 			continue
 		}

@@ -36,7 +36,8 @@ func (t *Tracker) installGoal(e *fleet.Entry) view.Goal {
 	goal := view.Goal{Revision: rollout.Target, Verdict: e.Verdict, OnStable: placement.Remove, KeepsPod: e.Verdict.Outcome != placement.Remove, Staged: true}
 	switch {
 	case !goal.KeepsPod || t.installs(e):
-	case rollout.State == view.RollingBack && slices.ContainsFunc(e.Live(), rollout.GivenUp):
+	case rollout.State == view.RollingBack && slices.ContainsFunc(e.Live(), rollout.Target.Runs):
+		// Pods of other templates stay: they were superseded, and may well work.
 		goal.Verdict, goal.KeepsPod = placement.Withheld(placement.Remove), false
 	default:
 		if e.Verdict.Outcome == placement.Run {

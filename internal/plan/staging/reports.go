@@ -64,10 +64,19 @@ func (b Batches) TakenBack(failure *v1alpha1.Failure, removing bool) status.Repo
 	if removing {
 		return status.Progressing(v1alpha1.ReasonRollingBack, "removing the pods, because the first install of revision %s failed: %s", failure.Revision, failure.Message)
 	}
-	except := ""
-	if b.Nodes.Size(rollout.Covered) > 0 {
-		except = ", but for " + b.Nodes.Describe(rollout.Covered) + ", which may need theirs"
-	}
 	return status.Reportf(v1alpha1.PhaseRolledBack, failure.Reason, "the first install of revision %s failed: %s; its pods are removed%s; change the template, or run %s",
-		failure.Revision, failure.Message, except, b.DaemonSet.Commands().Hint("retry"))
+		failure.Revision, failure.Message, b.podsLeft(), b.DaemonSet.Commands().Hint("retry"))
+}
+
+// podsLeft returns a clause about the nodes that keep a pod when a first install is taken back; empty if none does.
+func (b Batches) podsLeft() string {
+	if b.Nodes.Size(rollout.Covered) == 0 {
+		return ""
+	}
+	for _, n := range b.Nodes.All(rollout.Covered) {
+		if n.CanCreate() || n.WantedPod() != nil {
+			return ", but for " + b.Nodes.Describe(rollout.Covered) + ", which may need theirs"
+		}
+	}
+	return "; those of other templates stay, on " + b.Nodes.Describe(rollout.Covered)
 }
