@@ -15,7 +15,8 @@ import (
 	"rollcall.dev/rollcall/internal/model/revision"
 )
 
-// The rig's ConfigMaps hold one word. A pod reads it as it starts, and crashes if that is "bad". With "sick" it is never Ready.
+// The rig's ConfigMaps hold one word. A pod reads it as it starts, and crashes if that is "bad". With "sick" it is never Ready,
+// and with "slow" it crashes after the first wave's soak.
 // It stays Pending if its ConfigMap does not exist, or if it names the Secret "pruned" after the command `prune-secret`.
 
 // editConfig carries out `configmap NAME WORD|none`, `configmaps allowed|unreadable|refused`, `delete-copies` and `prune-secret`,
@@ -83,7 +84,7 @@ func (r *rig) readConfig(pod *cluster.Pod, rev *revision.Revision) {
 		case required:
 			word, c.behavior = "missing", "stuck"
 		}
-		c.behavior = cmp.Or(map[string]string{"bad": "crash", "sick": "unready"}[word], c.behavior)
+		c.behavior = cmp.Or(map[string]string{"bad": "crash", "sick": "unready", "slow": "later"}[word], c.behavior)
 		if r.wordRead == nil {
 			r.wordRead = map[types.UID]string{}
 		}

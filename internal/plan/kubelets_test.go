@@ -13,12 +13,13 @@ import (
 )
 
 const (
-	startTime   = 2 * time.Second
-	stopTime    = time.Second
-	crashPeriod = 10 * time.Second
-	lateFailure = 40 * time.Second
-	flapTime    = 3 * time.Second
-	maxCrashes  = 5
+	startTime    = 2 * time.Second
+	stopTime     = time.Second
+	crashPeriod  = 10 * time.Second
+	lateFailure  = 40 * time.Second
+	laterFailure = 5 * time.Minute
+	flapTime     = 3 * time.Second
+	maxCrashes   = 5
 )
 
 // kubelets run a simulated cluster's pods. A pod behaves as it is told, else as its node is told, else as its image
@@ -200,14 +201,18 @@ func (k kubelets) run(pod *cluster.Pod) (again time.Duration) {
 		return startTime - age
 	}
 	pod.Phase, pod.Ready = corev1.PodRunning, false
-	if behavior == "late" || behavior == "fatal" || behavior == "blip" || behavior == "panic" {
-		if age -= lateFailure; age < 0 {
-			pod.Ready = true
-			return -age
-		}
+	switch behavior {
+	case "late", "fatal", "blip", "panic":
+		age -= lateFailure
+	case "later":
+		age -= laterFailure
+	}
+	if age < 0 {
+		pod.Ready = true
+		return -age
 	}
 	switch behavior {
-	case "crash", "late":
+	case "crash", "late", "later":
 		crashes := min(int32(age/crashPeriod), maxCrashes)
 		k.restarted(pod, c.priorRestarts+crashes, true)
 		pod.Trouble = &cluster.Trouble{Kind: cluster.CrashLoop, Container: "agent"}

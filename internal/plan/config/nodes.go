@@ -42,8 +42,10 @@ const (
 	restored
 	// renewed nodes have a pod of the template that was made after its ConfigMaps changed.
 	renewed
-	// These have a stable pod that was made with content that only running pods had had, and has worked with it or fails.
+	// These have a stable pod that was made with content that has a fallback. It has worked with that for the first wave's soak, has
+	// done so for a probation besides, or fails.
 	workedWithReloaded
+	lastedWithReloaded
 	failingWithReloaded
 	// These are the nodes for which such content was rejected: their pod has worked with the fallback, fails with it too, or has
 	// shown neither.
@@ -160,8 +162,11 @@ func (k *Keeper) judge(n *view.Node, pod *cluster.Pod, due *work.List) (in set) 
 
 // hasSoaked reports whether a pod has worked for the first wave's soak.
 func hasSoaked(n *view.Node, pod *cluster.Pod, due *work.List) bool {
-	ds := n.DaemonSet
-	return n.Works(pod) && n.Healthy(pod) && hasPassed(pod.SteadySince().Add(ds.MinReady+ds.Rules.Rollout.Waves[0].FirstSoak), n, due)
+	return n.Works(pod) && n.Healthy(pod) && hasPassed(soakEnd(n.DaemonSet, pod), n, due)
+}
+
+func soakEnd(ds *view.DaemonSet, pod *cluster.Pod) time.Time {
+	return pod.SteadySince().Add(ds.MinReady + ds.Rules.Rollout.Waves[0].FirstSoak)
 }
 
 // restartedSince reports whether a pod has read its ConfigMaps again since some time, as one does that crashed until they were mended.
@@ -207,7 +212,7 @@ func (k *Keeper) replaceForConfig(n *view.Node, pod *cluster.Pod) (due work.List
 		return due
 	}
 	if _, next := n.Writes.RepeatedDeletion(); hasPassed(next, n, &due) {
-		action := n.Delete(pod, work.CauseRollback, "it does not run with the content of its ConfigMaps, and the next gets what has worked")
+		action := n.Delete(pod, work.CauseRollback, "it does not run, and its ConfigMaps have changed; the next gets the content that has worked")
 		action.Revision, action.BacksOff = n.Goal.Revision, true
 		due.Actions = append(due.Actions, action)
 	}
