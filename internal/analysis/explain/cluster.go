@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"rollcall.dev/rollcall/internal/analysis/capacity"
 	"rollcall.dev/rollcall/internal/analysis/ledger"
@@ -119,6 +120,8 @@ type builder struct {
 	survey  plan.Survey
 	// next is, by node, the write with which the DaemonSet's own strategy would continue its update now.
 	next map[string]work.Op
+	// excused are the nodes in the policy's status.excused.
+	excused sets.Set[string]
 	// podsUnseen is set when the DaemonSet may have pods, and the snapshot lacks some of them or of their nodes.
 	podsUnseen bool
 	// refusal is the API server's latest refusal to create one of the pods, or nil.
@@ -149,6 +152,9 @@ func (c *Cluster) Report(object *unstructured.Unstructured) (*Report, error) {
 				b.next[action.Node] = action.Op
 			}
 		}
+	}
+	if inputs.Policy != nil {
+		b.excused = policy.Names(inputs.Policy.Status.Excused)
 	}
 	b.refusal = b.findRefusal(inputs.Pods)
 	b.report.Nodes = make([]Node, len(b.survey.Nodes))

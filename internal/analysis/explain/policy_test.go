@@ -103,3 +103,32 @@ func TestAFinishedReleaseHasAWayBack(t *testing.T) {
 		}
 	}
 }
+
+func TestAFinishedReleaseIsDoneThoughAFewNodesWereFailingBefore(t *testing.T) {
+	for _, c := range []struct {
+		nodes             int
+		crashing, excused []int
+		done              bool
+	}{
+		{12, []int{3}, []int{3}, true},
+		{12, []int{3, 4}, []int{3, 4}, true},
+		{12, []int{3, 4}, []int{3}, false},
+		{12, []int{3, 4, 5}, []int{3, 4, 5}, false},
+		{1, []int{0}, []int{0}, false},
+	} {
+		f := pt.NewFleet(t, c.nodes)
+		f.SetPolicy("{rollout: {}}")
+		f.Finish(pt.V2)
+		f.Crash(c.crashing...)
+		var names []string
+		for _, i := range c.excused {
+			names = append(names, f.Nodes[i].Name)
+		}
+		f.Policy.Object["status"].(map[string]any)["excused"] = decode[any](t, "{names: ["+strings.Join(names, ", ")+"]}")
+		r := report(t, f)
+		if r.Done != c.done || r.Healthy || r.Phase != explain.Degraded {
+			t.Errorf("%+v: got done %t, healthy %t and phase %s", c, r.Done, r.Healthy, r.Phase)
+		}
+		wantPhrases(t, r.Reason, names[0])
+	}
+}

@@ -10,6 +10,7 @@ import (
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/fleet"
 	"rollcall.dev/rollcall/internal/model/placement"
+	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/plan/work"
 	"rollcall.dev/rollcall/internal/text"
 )
@@ -43,6 +44,8 @@ type tally struct {
 	progressing []string
 	// behind are desired nodes that are not both updated and available, and that the rollout has not passed over.
 	behind int
+	// excused are those of them that are updated and have a fault, and were failing before the rollout reached them.
+	excused int
 	// awaitingSlot nodes wait for the budget, and awaitingDelete ones for a person to delete their pod.
 	awaitingSlot, awaitingDelete int
 	// removing nodes have a pod that is due to be removed.
@@ -73,7 +76,9 @@ func (b *builder) tallyNodes() tally {
 			c.progressing = append(c.progressing, node.Name)
 		}
 		if node.Desired && !b.passedOver(node, s.Node) && (!node.Updated || node.State != fleet.Available) {
-			c.behind++
+			if c.behind++; node.Updated && node.Fault() != nil && b.excused.Has(node.Name) {
+				c.excused++
+			}
 		}
 		if node.Has(Code(work.WaitForSlot)) {
 			c.awaitingSlot++
@@ -87,9 +92,19 @@ func (b *builder) tallyNodes() tally {
 
 // passedOver reports whether a paced rollout can end without a node.
 func (b *builder) passedOver(node *Node, object *cluster.Node) bool {
+	return b.paced() && (node.Has(Code(work.WaitDeferred)) || object.Down() || (b.ended() && node.State == fleet.Unschedulable))
+}
+
+// ended reports whether the policy says that its rollout is over.
+func (b *builder) ended() bool {
 	p := b.report.Policy
-	ended := p != nil && p.Current && p.Phase == v1alpha1.PhaseStable
-	return b.paced() && (node.Has(Code(work.WaitDeferred)) || object.Down() || (ended && node.State == fleet.Unschedulable))
+	return p != nil && p.Current && p.Phase == v1alpha1.PhaseStable
+}
+
+// toleratesFailing reports whether a rollout has ended with so many nodes failing. The count is checked here too, since the
+// policy's status may be older than the pods.
+func (b *builder) toleratesFailing(nodes int) bool {
+	return b.ended() && !policy.IsFailing(nodes, b.report.Desired, b.survey.Rules.Rollout.MaxDown)
 }
 
 // briefNames is the room for names in a one-line reason.
@@ -116,7 +131,7 @@ func (b *builder) summarize() {
 	r, c := b.report, b.tallyNodes()
 	rolledOut := r.Updated >= r.Desired && r.Available >= r.Desired
 	if b.paced() && !b.podsUnseen {
-		rolledOut = c.behind == 0
+		rolledOut = c.behind == 0 || (c.behind == c.excused && b.toleratesFailing(c.excused))
 	}
 	r.Phase, r.Reason = b.phaseByPods(c, rolledOut)
 	r.Done = rolledOut && c.removing == 0 && b.observed() && !b.ds.Terminating

@@ -16,6 +16,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/eviction"
 )
 
@@ -223,4 +224,9 @@ func (r *Rules) duration(field string, text v1alpha1.Duration) time.Duration {
 		return forever
 	}
 	return min(d, forever)
+}
+
+// IsFailing reports whether a fleet is not Ready, with the pod failing on so many of its nodes.
+func IsFailing(failing, nodes int, maxDown intstr.IntOrString) bool {
+	return failing > 0 && (failing >= nodes || failing > cluster.Scale(maxDown, nodes))
 }

@@ -185,7 +185,7 @@ func (d *decision) followStrategy() status.Report {
 	switch c := d.ds.Fleet.Counts(); {
 	case c.Updated < c.Desired && !d.ds.Strategy.OnDelete:
 		report = status.Progressing(v1alpha1.ReasonUpdating, "%d of %d nodes are updated, by the DaemonSet's own strategy", c.Updated, c.Desired)
-	case isFailing(c.In(fleet.Failing), c.Desired, policy.DefaultMaxDown):
+	case policy.IsFailing(c.In(fleet.Failing), c.Desired, policy.DefaultMaxDown):
 		report = status.Waiting(v1alpha1.ReasonPodsFailing, "the pod is failing on %d of %d nodes; %s says why", c.In(fleet.Failing), c.Desired, d.hint("explain"))
 	}
 	if d.ds.Rules.Unguarded && errors.Is(d.ds.Rules.Problem, policy.ErrUnguarded) && len(d.ds.Fleet.LiveHashes()) == 0 {

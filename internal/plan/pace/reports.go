@@ -5,10 +5,9 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/intstr"
-
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/policy"
 	"rollcall.dev/rollcall/internal/plan/check"
 	"rollcall.dev/rollcall/internal/plan/rollout"
 	"rollcall.dev/rollcall/internal/plan/status"
@@ -173,7 +172,7 @@ func (d *decision) atRest() status.Report {
 		return status.Progressing(v1alpha1.ReasonInstalling, "no pod is available yet, and every eligible node is being scaled down")
 	case installing:
 		return status.Progressing(v1alpha1.ReasonInstalling, "no pod is available yet on %s", cmp.Or(d.nodes.Describe(rollout.Down), "its nodes"))
-	case isFailing(d.nodes.Size(rollout.Broken), covered, d.rules.MaxDown):
+	case policy.IsFailing(d.nodes.Size(rollout.Broken), covered, d.rules.MaxDown):
 		return status.Waiting(v1alpha1.ReasonPodsFailing, "revision %s is rolled out, but the pod is failing on %s; %s says why%s",
 			target, d.nodes.Describe(rollout.Broken), d.hint("explain"), d.probationNote())
 	default:
@@ -181,13 +180,8 @@ func (d *decision) atRest() status.Report {
 	}
 }
 
-// isFailing reports whether a fleet is not Ready, with the pod failing on so many of its nodes.
-func isFailing(failing, nodes int, maxDown intstr.IntOrString) bool {
-	return failing > 0 && (failing >= nodes || failing > cluster.Scale(maxDown, nodes))
-}
-
 func (d *decision) failingNote() string {
-	if !isFailing(d.nodes.Size(rollout.Broken), d.nodes.Size(rollout.Covered), d.rules.MaxDown) {
+	if !policy.IsFailing(d.nodes.Size(rollout.Broken), d.nodes.Size(rollout.Covered), d.rules.MaxDown) {
 		return ""
 	}
 	return ", but the pod is failing on " + d.nodes.Describe(rollout.Broken)

@@ -16,6 +16,7 @@ import (
 	"rollcall.dev/rollcall/internal/text"
 	"rollcall.dev/rollcall/test/harness"
 	"rollcall.dev/rollcall/test/harness/proxy"
+	"rollcall.dev/rollcall/test/harness/simulate"
 )
 
 func TestCommandsSayWhatIsWrong(t *testing.T) {
@@ -204,5 +205,21 @@ func TestWaitingEndsWithARolloutThatPassedOverAFullNode(t *testing.T) {
 	wantExit(t, r.rollcall("status", "--wait", "--timeout=1m"), 0, "is rolled out", full)
 	r.SetImage(agent, "agent:v2")
 	wantExit(t, r.rollcall("status", "--wait", "--timeout=1m"), 0, "is rolled out", full)
+	r.awaitPods("v2", r.Nodes[:3]...)
+}
+
+func TestWaitingEndsThoughANodeWasCrashingBeforeTheRelease(t *testing.T) {
+	needCRD(t)
+	replace.startController(t, sandbox)
+	r := newRig(t, sandbox, replace, 4)
+	sick := r.Nodes[3]
+	r.ApplyPolicy(agent, harness.Brisk(t, `rollout: {}`))
+	r.CreateDaemonSet(agent, "agent:v1")
+	r.awaitStable("v1")
+	r.SetNodeBehavior(sick, simulate.Crash)
+	r.deletePod(sick)
+	r.awaitCrashLoop(sick)
+	r.SetImage(agent, "agent:v2")
+	wantExit(t, r.rollcall("status", "--wait", "--timeout=1m"), 0, "is rolled out", sick)
 	r.awaitPods("v2", r.Nodes[:3]...)
 }
