@@ -42,8 +42,8 @@ const (
 	restored
 	// renewed nodes have a pod of the template that was made after its ConfigMaps changed.
 	renewed
-	// These have a stable pod that was made with content that has a fallback. It has worked with that for the first wave's soak, has
-	// done so for a probation besides, or fails.
+	// These have a stable pod that was made with content that only running pods had had. It has worked with that for the first wave's
+	// soak, has done so for a probation besides, or fails.
 	workedWithReloaded
 	lastedWithReloaded
 	failingWithReloaded
@@ -74,7 +74,8 @@ func (k *Keeper) Update(ds *view.DaemonSet) bool {
 	return changed
 }
 
-// hasWorked reports whether new pods of the template have worked with what a ConfigMap now holds.
+// hasWorked reports whether new pods of the template have worked with what a ConfigMap now holds. A soak is enough: the change may
+// have mended the earlier content, which a rollback would bring back for as long as this waits.
 func (k *Keeper) hasWorked(name string) bool {
 	return !k.seen[name].at.After(k.changedAt) && k.nodes.Size(worked) > k.nodes.Size(failing)
 }
@@ -163,6 +164,11 @@ func (k *Keeper) judge(n *view.Node, pod *cluster.Pod, due *work.List) (in set) 
 // hasSoaked reports whether a pod has worked for the first wave's soak.
 func hasSoaked(n *view.Node, pod *cluster.Pod, due *work.List) bool {
 	return n.Works(pod) && n.Healthy(pod) && hasPassed(soakEnd(n.DaemonSet, pod), n, due)
+}
+
+// hasLasted reports whether a pod that has soaked has worked for a probation besides.
+func hasLasted(n *view.Node, pod *cluster.Pod, due *work.List) bool {
+	return hasPassed(soakEnd(n.DaemonSet, pod).Add(n.DaemonSet.Rules.Rollout.Probation), n, due)
 }
 
 func soakEnd(ds *view.DaemonSet, pod *cluster.Pod) time.Time {

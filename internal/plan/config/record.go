@@ -258,7 +258,7 @@ func (d *draft) takePresent(r *revision.Revision, name string, stored configmap.
 	present, exists := d.copyOf(name)
 	switch {
 	case !exists:
-	case proved && (!r.Is(d.memory.StableRevision) || d.neverWorked() || d.holdsPresent(stored.Rejected, name)):
+	case proved:
 		next.Fallback, next.Rejected = "", ""
 	case stored.Fallback == "":
 		next.Fallback, next.Rejected, next.FailedOn = stored.Set, "", nil

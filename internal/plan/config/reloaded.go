@@ -16,7 +16,6 @@ import (
 // The kubelet updates the files of a running pod. A daemon that reloads them has worked with the new content though no pod has
 // started with it, and a rollback must not take that away. A daemon that does not reload them may be unable to start with it.
 // Nothing tells the two apart, so stable gets the new content, and keeps the earlier as a fallback until a new pod has shown which it is.
-// Content that a new pod has worked with for a soak has a fallback too, since it may fail later, as a release may on probation.
 // A node may fail with any content, so a failure counts only until the same node has failed with the fallback too.
 
 // reloadTime is how long running pods must have had the new content. It is far longer than the kubelet takes to deliver that, and
@@ -73,7 +72,7 @@ func withReloaded(ds *view.DaemonSet) configmap.Worked {
 	return configmap.Worked{}
 }
 
-// judgeReloaded returns what a pod shows of the content that has a fallback.
+// judgeReloaded returns what a pod shows of the content that only running pods have had.
 func (k *Keeper) judgeReloaded(n *view.Node, pod *cluster.Pod, due *work.List) set {
 	worked := &k.stableWorked
 	if worked.Fallback == "" || !n.DaemonSet.Rollout.Stable.Runs(pod) || n.Node.Down() || pod.Created.Before(worked.Since.Time) {
@@ -89,7 +88,7 @@ func (k *Keeper) judgeReloaded(n *view.Node, pod *cluster.Pod, due *work.List) s
 		return failingWithReloaded
 	case (onCopies || k.unchangedSince(pod.Created)) && hasSoaked(n, pod, due):
 		// Only success needs the content to be certain, since it ends the fallback.
-		if hasPassed(soakEnd(n.DaemonSet, pod).Add(n.DaemonSet.Rules.Rollout.Probation), n, due) {
+		if hasLasted(n, pod, due) {
 			return workedWithReloaded | lastedWithReloaded
 		}
 		return workedWithReloaded
@@ -154,8 +153,8 @@ func (d *draft) settleFallback(r *revision.Revision, stored configmap.Worked) co
 		return d.settleRejection(stored)
 	case stored.Fallback == "" || works == fails:
 		return stored
-	case works > fails && (d.nodes.Size(lastedWithReloaded) <= fails || d.nodes.Size(restored) > 0):
-		// A copy cannot be mended, so the pods that run on one always have something to go back to.
+	case works > fails && d.nodes.Size(lastedWithReloaded) == 0:
+		// Content can crash a pod late, as a release can on probation.
 		return stored
 	case works > fails:
 		return configmap.Worked{Set: stored.Set}
