@@ -1,6 +1,7 @@
 package explain_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -130,5 +131,13 @@ func TestAFinishedReleaseIsDoneThoughAFewNodesWereFailingBefore(t *testing.T) {
 			t.Errorf("%+v: got done %t, healthy %t and phase %s", c, r.Done, r.Healthy, r.Phase)
 		}
 		wantPhrases(t, r.Reason, names[0])
+		for i := range f.Nodes {
+			if !slices.Contains(c.crashing, i) {
+				f.Down(i)
+			}
+		}
+		if report(t, f).Done {
+			t.Errorf("%+v: done, though all the other nodes are down", c)
+		}
 	}
 }

@@ -104,7 +104,7 @@ func (b *builder) ended() bool {
 // toleratesFailing reports whether a rollout has ended with so many nodes failing. The count is checked here too, since the
 // policy's status may be older than the pods.
 func (b *builder) toleratesFailing(nodes int) bool {
-	return b.ended() && !policy.IsFailing(nodes, b.report.Desired, b.survey.Rules.Rollout.MaxDown)
+	return b.ended() && !policy.IsFailing(nodes, nodes+b.report.Available, b.survey.Rules.Rollout.MaxDown)
 }
 
 // briefNames is the room for names in a one-line reason.
