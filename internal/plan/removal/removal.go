@@ -117,7 +117,7 @@ func rollsBack(n *view.Node) bool {
 	if rollout.State == view.Settled {
 		return !rollout.RevertedAt.IsZero() && n.Pod() != nil && rollout.GivenUp(n.Pod())
 	}
-	return rollout.State == view.RollingBack && n.Verdict.Outcome == placement.Run && n.Updated
+	return rollout.State == view.RollingBack && n.Verdict.Outcome == placement.Run && (n.Updated || rollout.Installing())
 }
 
 // deletions returns those of an ineligible node's pods. While the node is held, only finished ones go.

@@ -36,8 +36,7 @@ func (t *Tracker) installGoal(e *fleet.Entry) view.Goal {
 	goal := view.Goal{Revision: rollout.Target, Verdict: e.Verdict, OnStable: placement.Remove, KeepsPod: e.Verdict.Outcome != placement.Remove, Staged: true}
 	switch {
 	case !goal.KeepsPod || t.installs(e):
-	case rollout.State == view.RollingBack && slices.ContainsFunc(e.Live(), rollout.Target.Runs):
-		// Pods of other templates stay: they were superseded, and may well work.
+	case rollout.State == view.RollingBack && slices.ContainsFunc(e.Live(), t.isOfFailedTemplate):
 		goal.Verdict, goal.KeepsPod = placement.Withheld(placement.Remove), false
 	default:
 		if e.Verdict.Outcome == placement.Run {
@@ -48,6 +47,11 @@ func (t *Tracker) installGoal(e *fleet.Entry) view.Goal {
 		}
 	}
 	return goal
+}
+
+// isOfFailedTemplate reports, in a rollback, whether a pod's template has failed. One that was only superseded may well work.
+func (t *Tracker) isOfFailedTemplate(pod *cluster.Pod) bool {
+	return t.ds.Rollout.Target.Runs(pod) || policy.FailureOf(&t.stored.Memory, pod.Hash()) != nil
 }
 
 // installs reports whether a first install gives a node the target.

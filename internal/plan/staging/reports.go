@@ -74,7 +74,7 @@ func (b Batches) podsLeft() string {
 		return ""
 	}
 	for _, n := range b.Nodes.All(rollout.Covered) {
-		if n.CanCreate() || n.WantedPod() != nil {
+		if n.CanCreate() || n.WantedPod() != nil || len(n.Live()) == 0 {
 			return ", but for " + b.Nodes.Describe(rollout.Covered) + ", which may need theirs"
 		}
 	}
