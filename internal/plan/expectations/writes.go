@@ -36,8 +36,9 @@ type Writes struct {
 	CreateRefusals           int
 	CreateError, DeleteError string
 	refusedDeletes           Backoff
-	// refusedPod is the pod that DeleteError is about.
-	refusedPod types.UID
+	// refusedPod is the pod that DeleteError is about, and refusedIfUnready that deletion's OnlyIfUnready.
+	refusedPod       types.UID
+	refusedIfUnready bool
 	// repeatedDeletes counts the deletions that have Action.BacksOff.
 	repeatedDeletes Backoff
 
@@ -130,11 +131,12 @@ func (w *Writes) finishDeletion(action work.Action, outcome work.Outcome, messag
 	case outcome == work.Uncertain:
 		w.deleting[i].expiry = now.Add(uncertainTimeout)
 	default:
-		w.deleting, w.DeleteError, w.refusedPod = slices.Delete(w.deleting, i, i+1), message, action.Pod.UID
+		w.deleting, w.DeleteError = slices.Delete(w.deleting, i, i+1), message
+		w.refusedPod, w.refusedIfUnready = action.Pod.UID, action.OnlyIfUnready
 		w.refusedDeletes.Fail(now, RefusedWrites)
 	}
 }
 
 func (w *Writes) forgetRefusedDeletes() {
-	w.refusedDeletes, w.DeleteError, w.refusedPod = Backoff{}, "", ""
+	w.refusedDeletes, w.DeleteError, w.refusedPod, w.refusedIfUnready = Backoff{}, "", "", false
 }

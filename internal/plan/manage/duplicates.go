@@ -41,7 +41,10 @@ func resolveSurge(n *view.Node) (actions []work.Action) {
 		}
 	}
 	if wanted != nil && old != nil && !n.DaemonSet.Rollout.Frozen() && (!old.Ready || n.Available(wanted)) {
-		actions = append(actions, deleteUnwanted(n, old, wanted))
+		action := deleteUnwanted(n, old, wanted)
+		// Should the old pod turn Ready meanwhile, it is the only one that serves.
+		action.OnlyIfUnready = !n.Available(wanted)
+		actions = append(actions, action)
 	}
 	return actions
 }
