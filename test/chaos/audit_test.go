@@ -370,7 +370,7 @@ func (a *auditor) motives(p *pod) []string {
 		// It slipped past the webhook.
 		motives = append(motives, "Rollback")
 	}
-	if a.guarded && len(a.podsOn(p.node, (*pod).live)) > 1 {
+	if a.guarded && a.hasLivePeer(p) {
 		motives = append(motives, "Duplicate")
 	}
 	if crashes(p.image) {
@@ -381,6 +381,16 @@ func (a *auditor) motives(p *pod) []string {
 		motives = append(motives, "Rollout")
 	}
 	return motives
+}
+
+// hasLivePeer reports whether a pod's node has another pod of the same DaemonSet. A controller may be yet to hear that this is gone.
+func (a *auditor) hasLivePeer(p *pod) bool {
+	for _, o := range a.pods {
+		if o.uid != p.uid && o.node == p.node && o.owner == p.owner && o.live() {
+			return true
+		}
+	}
+	return false
 }
 
 // gapSlack allows for timestamps in whole seconds, and for a watch that was lagging when the gap began.

@@ -249,6 +249,17 @@ func TestCheckRecordAllowsDoubtOnlyJustAfterADuplicateWent(t *testing.T) {
 	}
 }
 
+func TestAPodOfADeletedDaemonSetIsADuplicateOnlyBesideAnotherOfIts(t *testing.T) {
+	guarded := terms{budget: 1, profile: profile{companion: true, policy: true, guarded: true}}
+	for script, want := range map[string]bool{
+		"create a/v1/twin; remake; delete a/v1/twin":         true,
+		"remake; stock a/v1/next; stock a/v1/2; delete a/v1": false,
+	} {
+		s := tell(script)
+		harness.Equal(t, script, slices.Contains(audit(guarded, s.changes, s.ours).deletions[0].motives, "Duplicate"), want)
+	}
+}
+
 func TestReached(t *testing.T) {
 	for name, spoil := range map[string]func(*world){
 		"":                     func(*world) {},
