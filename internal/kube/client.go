@@ -65,7 +65,9 @@ func OutcomeOf(err error) work.Outcome {
 		return work.Landed
 	case errors.Is(err, ErrGone) || errors.Is(err, ErrNodeChanged) || apierrors.IsAlreadyExists(err):
 		return work.Overtaken
-	case errors.Is(err, ErrPodChanged), errors.As(err, &status) && status.Status().Code >= http.StatusBadRequest && status.Status().Code < http.StatusInternalServerError:
+	case errors.Is(err, ErrPodChanged):
+		return work.Stale
+	case errors.As(err, &status) && status.Status().Code >= http.StatusBadRequest && status.Status().Code < http.StatusInternalServerError:
 		return work.Refused
 	default:
 		return work.Uncertain

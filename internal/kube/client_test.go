@@ -21,7 +21,7 @@ func TestOutcomeOf(t *testing.T) {
 		{nil, work.Landed},
 		{forbidden, work.Refused},
 		{ErrGone, work.Overtaken},
-		{ErrPodChanged, work.Refused},
+		{ErrPodChanged, work.Stale},
 		{fmt.Errorf("wrapped: %w", forbidden), work.Refused},
 		{apierrors.NewTooManyRequests("busy", 1), work.Refused},
 		{apierrors.NewTimeoutError("slow", 0), work.Uncertain},

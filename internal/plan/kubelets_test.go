@@ -205,6 +205,7 @@ func (k kubelets) run(pod *cluster.Pod) (again time.Duration) {
 	case "late", "fatal", "blip", "panic":
 		age -= lateFailure
 	case "later":
+		// It outlasts a default soak, but not the probation.
 		age -= laterFailure
 	}
 	if age < 0 {

@@ -301,8 +301,10 @@ func (a *auditor) seeDeletion(c change, p *pod) {
 		// The stock controller may have yet to see that the pod is no longer a duplicate.
 		d.guesses = []string{"Unknown"}
 	}
-	for _, peer := range a.podsOn(p.node, func(o *pod) bool { return o.uid != p.uid && o.live() && (!a.surge || o.hash == p.hash) }) {
-		a.peerEnded[peer.uid] = a.now
+	for _, peer := range a.livePeers(p) {
+		if !a.surge || peer.hash == p.hash {
+			a.peerEnded[peer.uid] = a.now
+		}
 	}
 	a.deletions = append(a.deletions, d)
 	switch {
@@ -370,7 +372,7 @@ func (a *auditor) motives(p *pod) []string {
 		// It slipped past the webhook.
 		motives = append(motives, "Rollback")
 	}
-	if a.guarded && a.hasLivePeer(p) {
+	if a.guarded && len(a.livePeers(p)) > 0 {
 		motives = append(motives, "Duplicate")
 	}
 	if crashes(p.image) {
@@ -383,14 +385,14 @@ func (a *auditor) motives(p *pod) []string {
 	return motives
 }
 
-// hasLivePeer reports whether a pod's node has another pod of the same DaemonSet. A controller may be yet to hear that this is gone.
-func (a *auditor) hasLivePeer(p *pod) bool {
+// livePeers returns the other pods of the same DaemonSet on a pod's node. A controller may be yet to hear that this is gone.
+func (a *auditor) livePeers(p *pod) (peers []*pod) {
 	for _, o := range a.pods {
 		if o.uid != p.uid && o.node == p.node && o.owner == p.owner && o.live() {
-			return true
+			peers = append(peers, o)
 		}
 	}
-	return false
+	return peers
 }
 
 // gapSlack allows for timestamps in whole seconds, and for a watch that was lagging when the gap began.

@@ -119,7 +119,7 @@ func (e effects) Write(_ context.Context, action work.Action) (work.Outcome, err
 		return e.cluster.Evict(action)
 	}
 	if action.OnlyIfUnready && e.cluster.Pods[action.Pod.UID] != nil && e.cluster.Pods[action.Pod.UID].Ready {
-		return work.Refused, errors.New("the pod is Ready by now")
+		return work.Stale, errors.New("the pod is Ready by now")
 	}
 	e.cluster.applyAction(action)
 	return work.Landed, nil

@@ -53,7 +53,7 @@ func (r *Roll) replace(ctx context.Context, proposed []work.Action) error {
 			undeleted = slices.DeleteFunc(undeleted, samePod(action))
 		case outcome == work.Uncertain:
 			r.mirror.disconnect(err)
-		case !apierrors.IsTooManyRequests(err):
+		case outcome == work.Refused && !apierrors.IsTooManyRequests(err):
 			refusal = cmp.Or(refusal, fmt.Errorf("delete pod %s on %s: %w", action.Pod.Name, action.Node, err))
 		}
 	}

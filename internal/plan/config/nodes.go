@@ -113,7 +113,7 @@ func (k *Keeper) Assess(n *view.Node, holdsSlot, hasWork bool) (due work.List) {
 		case n.TriesTarget():
 			action := n.DeleteOutdated(pod)
 			action.Detail += ", which cannot start here"
-			due.Actions = append(due.Actions, action)
+			due.Actions = append(due.Actions, action.UnlessReadyByNow())
 		case isStranded(n, pod, &due):
 			in |= stranded
 		}
@@ -220,7 +220,7 @@ func (k *Keeper) replaceForConfig(n *view.Node, pod *cluster.Pod) (due work.List
 	if _, next := n.Writes.RepeatedDeletion(); hasPassed(next, n, &due) {
 		action := n.Delete(pod, work.CauseRollback, "it does not run, and its ConfigMaps have changed; the next gets the content that has worked")
 		action.Revision, action.BacksOff = n.Goal.Revision, true
-		due.Actions = append(due.Actions, action)
+		due.Actions = append(due.Actions, action.UnlessReadyByNow())
 	}
 	return due
 }

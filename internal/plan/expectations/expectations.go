@@ -116,8 +116,7 @@ func (s *Store) Update(e *fleet.Entry, now time.Time) (*Writes, time.Time) {
 		return !slices.ContainsFunc(e.Pods, func(pod *cluster.Pod) bool { return pod.UID == uid && !pod.Terminating })
 	}
 	w.deleting = slices.DeleteFunc(w.deleting, func(d pendingDelete) bool { return expired(d.expiry) || deleted(d.pod) })
-	spared := w.refusedIfUnready && slices.ContainsFunc(e.Pods, func(pod *cluster.Pod) bool { return pod.UID == w.refusedPod && pod.Ready })
-	if spared || (w.refusedPod != "" && deleted(w.refusedPod)) {
+	if w.refusedPod != "" && deleted(w.refusedPod) {
 		w.forgetRefusedDeletes()
 	}
 

@@ -36,9 +36,8 @@ type Writes struct {
 	CreateRefusals           int
 	CreateError, DeleteError string
 	refusedDeletes           Backoff
-	// refusedPod is the pod that DeleteError is about, and refusedIfUnready that deletion's OnlyIfUnready.
-	refusedPod       types.UID
-	refusedIfUnready bool
+	// refusedPod is the pod that DeleteError is about.
+	refusedPod types.UID
 	// repeatedDeletes counts the deletions that have Action.BacksOff.
 	repeatedDeletes Backoff
 
@@ -48,7 +47,7 @@ type Writes struct {
 
 type pendingDelete struct {
 	pod types.UID
-	// expiry is zero unless the deletion is uncertain.
+	// expiry is zero unless the deletion is uncertain or stale.
 	expiry time.Time
 }
 
@@ -114,7 +113,7 @@ func (w *Writes) finishCreation(action work.Action, outcome work.Outcome, messag
 		return
 	case work.Uncertain:
 		w.createExpiry = now.Add(uncertainTimeout)
-	case work.Refused:
+	case work.Refused, work.Stale:
 		// The name stays, as an earlier attempt may have landed.
 		w.Creating = false
 	case work.Overtaken:
@@ -128,15 +127,15 @@ func (w *Writes) finishDeletion(action work.Action, outcome work.Outcome, messag
 	switch {
 	case outcome == work.Landed || outcome == work.Overtaken || i < 0:
 		w.forgetRefusedDeletes()
-	case outcome == work.Uncertain:
+	case outcome == work.Uncertain || outcome == work.Stale:
+		// Either way, the watch gets time to show what has become of the pod.
 		w.deleting[i].expiry = now.Add(uncertainTimeout)
 	default:
-		w.deleting, w.DeleteError = slices.Delete(w.deleting, i, i+1), message
-		w.refusedPod, w.refusedIfUnready = action.Pod.UID, action.OnlyIfUnready
+		w.deleting, w.DeleteError, w.refusedPod = slices.Delete(w.deleting, i, i+1), message, action.Pod.UID
 		w.refusedDeletes.Fail(now, RefusedWrites)
 	}
 }
 
 func (w *Writes) forgetRefusedDeletes() {
-	w.refusedDeletes, w.DeleteError, w.refusedPod, w.refusedIfUnready = Backoff{}, "", "", false
+	w.refusedDeletes, w.DeleteError, w.refusedPod = Backoff{}, "", ""
 }

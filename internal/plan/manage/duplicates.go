@@ -41,10 +41,7 @@ func resolveSurge(n *view.Node) (actions []work.Action) {
 		}
 	}
 	if wanted != nil && old != nil && !n.DaemonSet.Rollout.Frozen() && (!old.Ready || n.Available(wanted)) {
-		action := deleteUnwanted(n, old, wanted)
-		// Should the old pod turn Ready meanwhile, it is the only one that serves.
-		action.OnlyIfUnready = !n.Available(wanted)
-		actions = append(actions, action)
+		actions = append(actions, deleteUnwanted(n, old, wanted))
 	}
 	return actions
 }
@@ -64,6 +61,7 @@ func bestOfRevision(n *view.Node, pod *cluster.Pod) *cluster.Pod {
 	return pod
 }
 
+// interchangeable reports whether two pods are of one revision, and the node is meant to run both or neither.
 func interchangeable(n *view.Node, a, b *cluster.Pod) bool {
 	return a.Hash() == b.Hash() && n.Wants(a) == n.Wants(b)
 }
@@ -75,12 +73,18 @@ func deleteUnwanted(n *view.Node, pod, wanted *cluster.Pod) work.Action {
 	if wanted != nil && !wanted.Created.After(pod.Created) && ds.Guarded() && ds.Rollout.State == view.Advancing && ds.Rollout.IsTarget(pod) {
 		return deleteDuplicate(n, pod, wanted)
 	}
-	return n.DeleteOutdated(pod)
+	return unlessOnlyOneToServe(n, n.DeleteOutdated(pod), wanted)
 }
 
 func deleteDuplicate(n *view.Node, pod, kept *cluster.Pod) work.Action {
-	action := n.Delete(pod, work.CauseDuplicate, "the node also has "+kept.Name)
-	// Two pods that were made at the same moment are both starting, and the first to be Ready is to stay.
-	action.OnlyIfUnready = n.DaemonSet.Guarded() && !pod.Ready && !kept.Ready && interchangeable(n, pod, kept)
-	return action
+	return unlessOnlyOneToServe(n, n.Delete(pod, work.CauseDuplicate, "the node also has "+kept.Name), kept)
+}
+
+// unlessOnlyOneToServe has a deletion decided again if its pod turns Ready meanwhile, while the pod to be kept is not available.
+// Kept may be nil.
+func unlessOnlyOneToServe(n *view.Node, deletion work.Action, kept *cluster.Pod) work.Action {
+	if kept != nil && n.Available(kept) {
+		return deletion
+	}
+	return deletion.UnlessReadyByNow()
 }

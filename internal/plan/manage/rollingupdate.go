@@ -61,7 +61,7 @@ func assessUpdate(n *view.Node, hasWork bool) (sets set, due work.List) {
 		if eligible {
 			action = n.Replace(sole)
 		}
-		due.Actions = append(due.Actions, action)
+		due.Actions = append(due.Actions, action.UnlessReadyByNow())
 	case !writes.MayDelete(ds.Now):
 	case ds.Strategy.Surge && !eligible:
 		sets |= unreplaceable

@@ -117,6 +117,7 @@ func rollsBack(n *view.Node) bool {
 	if rollout.State == view.Settled {
 		return !rollout.RevertedAt.IsZero() && n.Pod() != nil && rollout.GivenUp(n.Pod())
 	}
+	// A first install that is taken back may have pods of several failed templates.
 	return rollout.State == view.RollingBack && n.Verdict.Outcome == placement.Run && (n.Updated || rollout.Installing())
 }
 

@@ -197,7 +197,7 @@ func (n *Node) fileLeaving(hasWork bool) []work.Action {
 	if n.sets |= Deferred; live[0].Ready || hasWork || rollout.Frozen() || !n.CanCreate() || n.Goal.Source != view.FromRollcall || n.WouldComeBack(live[0]) {
 		return nil
 	}
-	return []work.Action{n.DeleteOutdated(live[0])}
+	return []work.Action{n.DeleteOutdated(live[0]).UnlessReadyByNow()}
 }
 
 // fileWithdrawn takes the target off a withdrawn node that can hold no slot. It counts as tried until that is done.
@@ -235,7 +235,7 @@ func (n *Node) repairHeldBack(failure *v1alpha1.Failure) []work.Action {
 	if !n.CanCreate() || n.Goal.Source != view.FromRollcall || n.WouldComeBack(pod) {
 		return nil
 	}
-	return []work.Action{n.DeleteOutdated(pod)}
+	return []work.Action{n.DeleteOutdated(pod).UnlessReadyByNow()}
 }
 
 // joinWave finds the node's wave. A node that has no part in the waves is filed after the last.

@@ -123,11 +123,18 @@ type Action struct {
 	Marked bool
 	// NeedsSlot is set on an action that may be taken only while the node keeps its stored slot.
 	NeedsSlot bool
-	// OnlyIfUnready is set on a deletion that is to be Refused if the pod has turned Ready since it was decided.
+	// OnlyIfUnready is set on a deletion that is to be Stale if the pod has turned Ready since it was decided.
 	OnlyIfUnready bool
 	// BacksOff is set on a deletion that may have to be repeated without end, as for a pod that keeps failing. Each such
 	// deletion doubles the pause before the node's next.
 	BacksOff bool
+}
+
+// UnlessReadyByNow returns the action with OnlyIfUnready, if it deletes a pod that is not Ready. It is for deletions that use no
+// budget because the node has no daemon to lose.
+func (a Action) UnlessReadyByNow() Action {
+	a.OnlyIfUnready = a.Op == Delete && !a.Pod.Ready
+	return a
 }
 
 // Outcome is what became of an action.
@@ -143,4 +150,6 @@ const (
 	Uncertain
 	// Overtaken means that another's write came first: the pod to delete was gone, or the name to create was taken.
 	Overtaken
+	// Stale means that a deletion with OnlyIfUnready was not made, because the pod has changed in a way that the watch is yet to show.
+	Stale
 )
