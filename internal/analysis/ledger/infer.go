@@ -52,8 +52,8 @@ func ownCause(d *observedDeletion, during, before []*classifier) finding {
 	if request == nil || request.outcome == work.Refused || d.pod.disruption == byEvictionAPI || d.pod.disruption == corev1.PodReasonPreemptionByScheduler {
 		return finding{}
 	}
-	// A request that got no answer is weaker evidence than what another client has written on the pod.
-	if request.outcome != work.Landed && during[0].disrupted().explains() {
+	// A request that got no answer is weaker evidence than what another client has written on the pod, and than a garbage collector's reason.
+	if request.outcome != work.Landed && (during[0].disrupted().explains() || isGarbage(infer(d, during, before))) {
 		return finding{}
 	}
 	// The API server also accepts the deletion of a pod that is terminating already.
@@ -63,6 +63,11 @@ func ownCause(d *observedDeletion, during, before []*classifier) finding {
 	cause := during[0].planned(request.action)
 	cause.certain = request.outcome == work.Landed
 	return cause
+}
+
+// isGarbage reports whether a cause is one for which a garbage collector deletes a pod.
+func isGarbage(f finding) bool {
+	return f.cause == CauseDaemonSetDeleted || f.cause == work.CauseNodeRemoved
 }
 
 // infer returns the cause of another client's deletion, when the pod itself does not show it. There is one rule: the

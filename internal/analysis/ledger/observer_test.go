@@ -119,6 +119,7 @@ func TestObserver(t *testing.T) {
 		{"own, with no answer, and then the pod garbage collector's", steps{own(work.Uncertain), func(f *fixture) {
 			f.setPod(daemonPod("p", terminating, marked(byPodGC, "")))
 		}}, []string{"p NodeRemoved"}},
+		{"own, with no answer, and then the DaemonSet went", steps{own(work.Uncertain), terminate, ownerGone}, []string{"p DaemonSetDeleted"}},
 		{"own, but not found", steps{own(work.Overtaken), terminate}, []string{"p External"}},
 		{"own and refused", steps{own(work.Refused), terminate}, []string{"p External"}},
 		{"own, with no answer, long ago", steps{own(work.Uncertain), func(f *fixture) { f.recordsAfter(2*uncertainTimeout, false) }, terminate}, []string{"p External"}},
