@@ -113,6 +113,7 @@ func TestAFinishedReleaseIsDoneThoughAFewNodesWereFailingBefore(t *testing.T) {
 	}{
 		{12, []int{3}, []int{3}, true},
 		{12, []int{3, 4}, []int{3, 4}, true},
+		{11, []int{3, 4}, []int{3, 4}, true},
 		{12, []int{3, 4}, []int{3}, false},
 		{12, []int{3, 4, 5}, []int{3, 4, 5}, false},
 		{1, []int{0}, []int{0}, false},
@@ -131,6 +132,11 @@ func TestAFinishedReleaseIsDoneThoughAFewNodesWereFailingBefore(t *testing.T) {
 			t.Errorf("%+v: got done %t, healthy %t and phase %s", c, r.Done, r.Healthy, r.Phase)
 		}
 		wantPhrases(t, r.Reason, names[0])
+		if c.done {
+			if f.Down(c.nodes - 1); !report(t, f).Done {
+				t.Errorf("%+v: not done once one more node has gone down", c)
+			}
+		}
 		for i := range f.Nodes {
 			if !slices.Contains(c.crashing, i) {
 				f.Down(i)

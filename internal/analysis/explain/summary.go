@@ -42,6 +42,8 @@ type tally struct {
 	faults map[string][]string
 	// progressing nodes will be updated and available without help.
 	progressing []string
+	// covered nodes are desired, or keep the pod that they have. The policy's maxDown is a share of these.
+	covered int
 	// behind are desired nodes that are not both updated and available, and that the rollout has not passed over.
 	behind int
 	// excused are those of them that are updated and have a fault, and were failing before the rollout reached them.
@@ -75,6 +77,9 @@ func (b *builder) tallyNodes() tally {
 		case node.State == fleet.Starting, node.State == fleet.Terminating, node.State == fleet.Missing, len(s.Pods) > 1, b.next[node.Name] != "":
 			c.progressing = append(c.progressing, node.Name)
 		}
+		if node.Desired || (s.Verdict.Outcome == placement.Hold && len(s.Pods) > 0) {
+			c.covered++
+		}
 		if node.Desired && !b.passedOver(node, s.Node) && (!node.Updated || node.State != fleet.Available) {
 			if c.behind++; node.Updated && node.Fault() != nil && b.excused.Has(node.Name) {
 				c.excused++
@@ -101,10 +106,10 @@ func (b *builder) ended() bool {
 	return p != nil && p.Current && p.Phase == v1alpha1.PhaseStable
 }
 
-// toleratesFailing reports whether a rollout has ended with so many nodes failing. The count is checked here too, since the
+// toleratesFailing reports whether a rollout has ended with the excused nodes failing. Their count is checked here too, since the
 // policy's status may be older than the pods.
-func (b *builder) toleratesFailing(nodes int) bool {
-	return b.ended() && !policy.IsFailing(nodes, nodes+b.report.Available, b.survey.Rules.Rollout.MaxDown)
+func (b *builder) toleratesFailing(c tally) bool {
+	return b.ended() && b.report.Available >= c.excused && !policy.IsFailing(c.excused, c.covered, b.survey.Rules.Rollout.MaxDown)
 }
 
 // briefNames is the room for names in a one-line reason.
@@ -131,7 +136,7 @@ func (b *builder) summarize() {
 	r, c := b.report, b.tallyNodes()
 	rolledOut := r.Updated >= r.Desired && r.Available >= r.Desired
 	if b.paced() && !b.podsUnseen {
-		rolledOut = c.behind == 0 || (c.behind == c.excused && b.toleratesFailing(c.excused))
+		rolledOut = c.behind == 0 || (c.behind == c.excused && b.toleratesFailing(c))
 	}
 	r.Phase, r.Reason = b.phaseByPods(c, rolledOut)
 	r.Done = rolledOut && c.removing == 0 && b.observed() && !b.ds.Terminating
