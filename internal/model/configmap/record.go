@@ -51,7 +51,7 @@ type Worked struct {
 	Changed []string `json:"changed,omitempty"`
 	// Gone names those that the pods need and that do not exist, whether or not there is a copy.
 	Gone []string `json:"gone,omitempty"`
-	// Fallback is the ID of the copies that pods have started with, while Set has content that only running pods have had.
+	// Fallback is the ID of the copies that pods have started with, while Set has content that no new pod has worked with for long.
 	Fallback string `json:"fallback,omitempty"`
 	// Rejected is the ID of such copies once new pods have failed with them, and Set is the fallback again.
 	Rejected string `json:"rejected,omitempty"`

@@ -1,5 +1,5 @@
 // Package config decides about the ConfigMaps that a DaemonSet's pods use: which are to be copied, which copies each revision's
-// pods get (record.go, reloaded.go), and what is to be done about a pod that cannot start with what it has (nodes.go).
+// pods get (record.go, reloaded.go, earlier.go), and what is to be done about a pod that cannot start with what it has (nodes.go).
 //
 // The copies that a pod gets follow from the stored record alone, through revision.History, so that the pod webhook agrees.
 package config
@@ -73,6 +73,8 @@ type Keeper struct {
 	seen map[string]sighting
 	// changedAt is the latest of those times among the ConfigMaps that differ from what the template has worked with; zero if none does.
 	changedAt time.Time
+	// earlier is when those ConfigMaps are known to have held what the template has worked with.
+	earlier period
 	// stableWorked is the stored record of the stable revision, while that has a fallback or rejected copies.
 	stableWorked configmap.Worked
 	waitingSince time.Time

@@ -42,8 +42,11 @@ const (
 	restored
 	// renewed nodes have a pod of the template that was made after its ConfigMaps changed.
 	renewed
-	// These have a stable pod that was made with content that only running pods had had. It has worked with that for the first wave's
-	// soak, has done so for a probation besides, or fails.
+	// lastedWithEarlier nodes have a pod of the template that started with the content before that change, and has worked ever since,
+	// for a soak and a probation at least.
+	lastedWithEarlier
+	// These have a stable pod that was made with content that has a fallback. It has worked with that for the first wave's soak, has
+	// done so for a probation besides, or fails.
 	workedWithReloaded
 	lastedWithReloaded
 	failingWithReloaded
@@ -60,17 +63,22 @@ const (
 // assessed again for that.
 func (k *Keeper) Update(ds *view.DaemonSet) bool {
 	var latest time.Time
+	var earlier period
 	if current := ds.History.Current; current.PinnedSet() == "" && ds.Rules.Paced() {
-		for _, name := range revision.Lookup(ds.History.Kept.Config.Worked, current).Changed {
+		worked := revision.Lookup(ds.History.Kept.Config.Worked, current)
+		for _, name := range worked.Changed {
 			if at := k.seen[name].at; at.After(latest) {
 				latest = at
 			}
 		}
+		if len(worked.Changed) > 0 {
+			earlier = period{k.lastCopied(ds.History.Kept.Config.Sets[worked.Set]), worked.Since.Time}
+		}
 	}
 	stable := withReloaded(ds)
-	changed := !latest.Equal(k.changedAt) || stable.Set != k.stableWorked.Set || stable.Rejected != k.stableWorked.Rejected ||
+	changed := !latest.Equal(k.changedAt) || !earlier.equal(k.earlier) || stable.Set != k.stableWorked.Set || stable.Rejected != k.stableWorked.Rejected ||
 		!slices.Equal(stable.Changed, k.stableWorked.Changed) || !slices.Equal(stable.FailedOn, k.stableWorked.FailedOn)
-	k.changedAt, k.stableWorked = latest, stable
+	k.changedAt, k.earlier, k.stableWorked = latest, earlier, stable
 	return changed
 }
 
@@ -151,6 +159,9 @@ func (k *Keeper) judge(n *view.Node, pod *cluster.Pod, due *work.List) (in set) 
 	}
 	switch {
 	case in&renewed == 0 && !restartedSince(pod, k.changedAt):
+		if k.earlier.hasStarted(pod) && hasSoaked(n, pod, due) && hasLasted(n, pod, due) {
+			in |= lastedWithEarlier
+		}
 		return in
 	case n.Troubled(pod) || pod.CrashLooping(ds.Now):
 		return in | trying | failing

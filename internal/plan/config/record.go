@@ -258,7 +258,8 @@ func (d *draft) takePresent(r *revision.Revision, name string, stored configmap.
 	present, exists := d.copyOf(name)
 	switch {
 	case !exists:
-	case proved:
+	case proved && (!r.Is(d.memory.StableRevision) || !d.earlierHasLasted() || d.holdsPresent(stored.Rejected, name)):
+		// Rejected content that is proved after all gets no fallback, or the same pods could have it rejected again without end.
 		next.Fallback, next.Rejected = "", ""
 	case stored.Fallback == "":
 		next.Fallback, next.Rejected, next.FailedOn = stored.Set, "", nil

@@ -16,6 +16,7 @@ import (
 // The kubelet updates the files of a running pod. A daemon that reloads them has worked with the new content though no pod has
 // started with it, and a rollback must not take that away. A daemon that does not reload them may be unable to start with it.
 // Nothing tells the two apart, so stable gets the new content, and keeps the earlier as a fallback until a new pod has shown which it is.
+// Content that a new pod has worked with for a soak may yet fail later. It has a fallback too, unless it may have mended the earlier.
 // A node may fail with any content, so a failure counts only until the same node has failed with the fallback too.
 
 // reloadTime is how long running pods must have had the new content. It is far longer than the kubelet takes to deliver that, and
@@ -72,7 +73,7 @@ func withReloaded(ds *view.DaemonSet) configmap.Worked {
 	return configmap.Worked{}
 }
 
-// judgeReloaded returns what a pod shows of the content that only running pods have had.
+// judgeReloaded returns what a pod shows of the content that has a fallback.
 func (k *Keeper) judgeReloaded(n *view.Node, pod *cluster.Pod, due *work.List) set {
 	worked := &k.stableWorked
 	if worked.Fallback == "" || !n.DaemonSet.Rollout.Stable.Runs(pod) || n.Node.Down() || pod.Created.Before(worked.Since.Time) {
