@@ -63,6 +63,7 @@ func (r *Remover) Assess(n *view.Node) (due work.List) {
 		return due
 	}
 	next, in, live := record{node: n, uid: n.Node.UID}, populated, n.Live()
+	forUnreadiness := false
 	switch ds := n.DaemonSet; {
 	case len(live) == 0:
 		in = 0
@@ -73,6 +74,7 @@ func (r *Remover) Assess(n *view.Node) (due work.List) {
 		// Whoever scales the node down has taken the pod off it on purpose.
 	case rollsBack(n) && !live[0].Ready:
 		// A working pod has its grace, even if only a failed revision brought it.
+		forUnreadiness = true
 	default:
 		next.ineligibleSince = cmp.Or(r.ineligibleSince(n), ds.Now)
 		if end := next.ineligibleSince.Add(ds.Rules.RemovalGrace); end.After(ds.Now) {
@@ -86,8 +88,14 @@ func (r *Remover) Assess(n *view.Node) (due work.List) {
 		}
 	}
 	r.nodes.Put(index.Key{Name: n.Name}, in, next)
-	if !n.Goal.KeepsPod {
-		due.Actions = deletions(n, in&(inGrace|removable) != 0)
+	if n.Goal.KeepsPod {
+		return due
+	}
+	for _, action := range deletions(n, in&(inGrace|removable) != 0) {
+		if forUnreadiness {
+			action = action.UnlessReadyByNow()
+		}
+		due.Actions = append(due.Actions, action)
 	}
 	return due
 }

@@ -12,6 +12,7 @@ import (
 	"rollcall.dev/rollcall/internal/model/fleet"
 	"rollcall.dev/rollcall/internal/model/placement"
 	"rollcall.dev/rollcall/internal/model/policy"
+	"rollcall.dev/rollcall/internal/model/revision"
 	"rollcall.dev/rollcall/internal/plan/gate"
 	"rollcall.dev/rollcall/internal/plan/view"
 	"rollcall.dev/rollcall/internal/plan/work"
@@ -37,7 +38,13 @@ func (t *Tracker) installGoal(e *fleet.Entry) view.Goal {
 	switch {
 	case !goal.KeepsPod || t.installs(e):
 	case rollout.State == view.RollingBack && slices.ContainsFunc(e.Live(), t.isOfFailedTemplate):
-		goal.Verdict, goal.KeepsPod = placement.Withheld(placement.Remove), false
+		if earlier := t.workingRevision(e); earlier != nil && !t.ds.Unscreened {
+			// Under surge the node still has the pod that the failed one was to replace. Without the webhook, the stock controller
+			// would create the failed one again, so both stay as in any removal.
+			goal.Revision, goal.Verdict = earlier, placement.Withheld(placement.Hold)
+		} else {
+			goal.Verdict, goal.KeepsPod = placement.Withheld(placement.Remove), false
+		}
 	default:
 		if e.Verdict.Outcome == placement.Run {
 			goal.Verdict = placement.Withheld(placement.Hold)
@@ -52,6 +59,16 @@ func (t *Tracker) installGoal(e *fleet.Entry) view.Goal {
 // isOfFailedTemplate reports, in a rollback, whether a pod's template has failed. One that was only superseded may well work.
 func (t *Tracker) isOfFailedTemplate(pod *cluster.Pod) bool {
 	return t.ds.Rollout.Target.Runs(pod) || policy.FailureOf(&t.stored.Memory, pod.Hash()) != nil
+}
+
+// workingRevision returns, in a rollback, the revision of a node's Ready pod whose template has not failed; nil if it has none.
+func (t *Tracker) workingRevision(e *fleet.Entry) *revision.Revision {
+	for _, pod := range e.Live() {
+		if pod.Ready && !t.isOfFailedTemplate(pod) {
+			return t.ds.History.Find(pod.Hash())
+		}
+	}
+	return nil
 }
 
 // installs reports whether a first install gives a node the target.
@@ -112,7 +129,7 @@ func (t *Tracker) fileStaged(n *Node, earlier gate.Record, excused bool) (due wo
 		due = n.fileReached(t.gates.Node, earlier, excused)
 	}
 	if outdated && len(live) == 1 && n.CanCreate() && !n.Entry.Node.Down() && !n.WouldComeBack(live[0]) {
-		due.Actions = append(due.Actions, n.DeleteOutdated(live[0]))
+		due.Actions = append(due.Actions, n.DeleteOutdated(live[0]).UnlessReadyByNow())
 	}
 	return due
 }

@@ -166,8 +166,9 @@ func (n *Node) Patch(patch cluster.NodePatch, detail string) work.Action {
 
 // DeleteOutdated returns the deletion of a pod in favour of the node's goal.
 func (n *Node) DeleteOutdated(old *cluster.Pod) work.Action {
-	goal, cause := n.Goal.podRevision(), work.CauseRollout
-	if n.DaemonSet.Rollout.IsRollback(old, goal.Hash) {
+	goal, cause, rollout := n.Goal.podRevision(), work.CauseRollout, &n.DaemonSet.Rollout
+	// A first install has no stable revision, but a node may go back to an earlier template.
+	if rollout.IsRollback(old, goal.Hash) || (rollout.Installing() && rollout.State == RollingBack && !rollout.Target.Is(goal.Hash)) {
 		cause = work.CauseRollback
 	}
 	action := n.Delete(old, cause, "revision "+goal.Hash+" replaces "+old.Hash())
