@@ -60,6 +60,8 @@ type Worked struct {
 	FailedOn []string `json:"failedOn,omitempty"`
 	// Since is when the ConfigMaps were first seen to differ from what pods have started with.
 	Since metav1.Time `json:"since,omitzero"`
+	// UnchangedSince is set with Fallback while no ConfigMap is Changed. A pod that was made since then has started with the content of Set.
+	UnchangedSince metav1.Time `json:"unchangedSince,omitzero"`
 }
 
 // IsZero reports whether the record says nothing.

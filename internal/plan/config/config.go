@@ -77,21 +77,26 @@ type Keeper struct {
 	earlier period
 	// stableWorked is the stored record of the stable revision, while that has a fallback or rejected copies.
 	stableWorked configmap.Worked
-	waitingSince time.Time
-	nodes        index.Index[set, *view.Node]
+	// unchangedSince is since when every ConfigMap is known to have been as it is, while there is a fallback.
+	unchangedSince time.Time
+	waitingSince   time.Time
+	nodes          index.Index[set, *view.Node]
 }
 
 type sighting struct {
 	source configmap.Source
 	at     time.Time
+	// isChange is set if the ConfigMap was seen to hold something else before.
+	isChange bool
 }
 
 // SetInputs takes the ConfigMaps, which the caller must not change afterwards.
 func (k *Keeper) SetInputs(inputs Inputs, now time.Time) {
 	seen := make(map[string]sighting, len(inputs.Sources))
 	for name, source := range inputs.Sources {
-		if seen[name] = k.seen[name]; seen[name].source != source {
-			seen[name] = sighting{source, now}
+		last, known := k.seen[name]
+		if seen[name] = last; last.source != source {
+			seen[name] = sighting{source: source, at: now, isChange: known}
 		}
 	}
 	k.inputs, k.seen = inputs, seen

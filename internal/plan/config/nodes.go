@@ -50,6 +50,9 @@ const (
 	workedWithReloaded
 	lastedWithReloaded
 	failingWithReloaded
+	// These have a stable pod that may have been made with that content, or with other: a ConfigMap has changed since.
+	workedWithUnknown
+	failingWithUnknown
 	// These are the nodes for which such content was rejected: their pod has worked with the fallback, fails with it too, or has
 	// shown neither.
 	workedWithFallback
@@ -76,9 +79,14 @@ func (k *Keeper) Update(ds *view.DaemonSet) bool {
 		}
 	}
 	stable := withReloaded(ds)
-	changed := !latest.Equal(k.changedAt) || !earlier.equal(k.earlier) || stable.Set != k.stableWorked.Set || stable.Rejected != k.stableWorked.Rejected ||
+	var unchangedSince time.Time
+	if stable.Fallback != "" && len(stable.Changed) == 0 {
+		unchangedSince = k.unchangedSinceFor(stable)
+	}
+	changed := !latest.Equal(k.changedAt) || !earlier.equal(k.earlier) || !unchangedSince.Equal(k.unchangedSince) ||
+		stable.Set != k.stableWorked.Set || stable.Rejected != k.stableWorked.Rejected ||
 		!slices.Equal(stable.Changed, k.stableWorked.Changed) || !slices.Equal(stable.FailedOn, k.stableWorked.FailedOn)
-	k.changedAt, k.earlier, k.stableWorked = latest, earlier, stable
+	k.changedAt, k.earlier, k.stableWorked, k.unchangedSince = latest, earlier, stable, unchangedSince
 	return changed
 }
 

@@ -43,7 +43,7 @@ func (d *draft) holdsPresent(id, name string) bool {
 }
 
 // retainReloaded keeps the fallback and the rejected copies for as long as they are of use, and returns the record without the rest.
-func (d *draft) retainReloaded(worked configmap.Worked) configmap.Worked {
+func (d *draft) retainReloaded(worked, stored configmap.Worked) configmap.Worked {
 	if worked.Fallback == worked.Set || !d.retain(worked.Fallback) {
 		worked.Fallback = ""
 	}
@@ -53,6 +53,12 @@ func (d *draft) retainReloaded(worked configmap.Worked) configmap.Worked {
 	onTrial := worked.Fallback != "" || worked.Rejected != ""
 	if !onTrial {
 		worked.FailedOn = nil
+	}
+	if worked.Fallback != "" && len(worked.Changed) == 0 {
+		if worked.Set == stored.Set {
+			worked.UnchangedSince = stored.UnchangedSince
+		}
+		worked.UnchangedSince = metav1.NewTime(d.unchangedSinceFor(worked))
 	}
 	switch {
 	case !onTrial && len(worked.Changed) == 0:
@@ -79,22 +85,26 @@ func (k *Keeper) judgeReloaded(n *view.Node, pod *cluster.Pod, due *work.List) s
 	if worked.Fallback == "" || !n.DaemonSet.Rollout.Stable.Runs(pod) || n.Node.Down() || pod.Created.Before(worked.Since.Time) {
 		return 0
 	}
-	switch onCopies := pod.ConfigSet() == worked.Set; {
-	case !onCopies && (pod.Restored() || len(worked.Changed) > 0):
+	onCopies := pod.ConfigSet() == worked.Set
+	if !onCopies && (pod.Restored() || len(worked.Changed) > 0) {
 		return 0
-	case failsToStart(n, pod, due):
-		if slices.Contains(worked.FailedOn, n.Name) {
-			return 0
-		}
+	}
+	certain := onCopies || !pod.Created.Before(k.unchangedSince)
+	switch fails := failsToStart(n, pod, due); {
+	case fails && slices.Contains(worked.FailedOn, n.Name):
+		return 0
+	case fails && certain:
 		return failingWithReloaded
-	case (onCopies || k.unchangedSince(pod.Created)) && hasSoaked(n, pod, due):
-		// Only success needs the content to be certain, since it ends the fallback.
-		if hasLasted(n, pod, due) {
-			return workedWithReloaded | lastedWithReloaded
-		}
-		return workedWithReloaded
-	default:
+	case fails:
+		return failingWithUnknown
+	case !hasSoaked(n, pod, due):
 		return 0
+	case !certain:
+		return workedWithUnknown
+	case hasLasted(n, pod, due):
+		return workedWithReloaded | lastedWithReloaded
+	default:
+		return workedWithReloaded
 	}
 }
 
@@ -123,14 +133,16 @@ func (k *Keeper) keepsFallback(n *view.Node, pod *cluster.Pod) bool {
 	return worked.Fallback != "" && pod.ConfigSet() == worked.Fallback && slices.Contains(worked.FailedOn, n.Name)
 }
 
-// unchangedSince reports whether every ConfigMap is known to have been as it is since some time.
-func (k *Keeper) unchangedSince(at time.Time) bool {
+// unchangedSinceFor returns since when every ConfigMap is known to have been as it is, rounded up to the second as a record keeps it.
+// The record knows that of the time before the controller started.
+func (k *Keeper) unchangedSinceFor(worked configmap.Worked) time.Time {
+	since := worked.UnchangedSince.Time
 	for _, seen := range k.seen {
-		if at.Before(seen.at) {
-			return false
+		if seen.at.After(since) && (seen.isChange || worked.UnchangedSince.IsZero()) {
+			since = seen.at
 		}
 	}
-	return true
+	return since.Add(time.Second - 1).Truncate(time.Second)
 }
 
 // failsToStart reports whether a new pod is in trouble, or is not Ready at the deadline.
@@ -147,25 +159,34 @@ func (k *Keeper) hasRejected(pod *cluster.Pod) bool {
 
 // settleFallback drops a revision's fallback, or goes back to it, once new pods have shown which is right.
 func (d *draft) settleFallback(r *revision.Revision, stored configmap.Worked) configmap.Worked {
-	switch works, fails := d.nodes.Size(workedWithReloaded), d.nodes.Size(failingWithReloaded); {
+	works, fails := d.nodes.Size(workedWithReloaded), d.nodes.Size(failingWithReloaded)
+	// Pods whose content is unknown can have it rejected, but only if most of them fail.
+	mayFail := fails + max(0, d.nodes.Size(failingWithUnknown)-d.nodes.Size(workedWithUnknown))
+	switch {
 	case !r.Is(d.memory.StableRevision):
 		return stored
 	case stored.Rejected != "":
 		return d.settleRejection(stored)
-	case stored.Fallback == "" || works == fails:
+	case stored.Fallback == "":
 		return stored
-	case works > fails && d.nodes.Size(lastedWithReloaded) == 0:
-		// Content can crash a pod late, as a release can on probation.
-		return stored
-	case works > fails:
+	case mayFail > works:
+		return d.reject(stored)
+	case works > mayFail && d.nodes.Size(lastedWithReloaded) > 0:
 		return configmap.Worked{Set: stored.Set}
 	default:
-		next := configmap.Worked{Set: stored.Fallback, Rejected: stored.Set, Since: stored.Since}
-		if len(stored.FailedOn)+fails <= maxFailedOn {
-			next.FailedOn = slices.AppendSeq(slices.Clone(stored.FailedOn), d.nodes.All(failingWithReloaded).Names())
-		}
-		return next
+		// Content can crash a pod late, as a release can on probation.
+		return stored
 	}
+}
+
+// reject goes back to the fallback.
+func (d *draft) reject(stored configmap.Worked) configmap.Worked {
+	const failingPod = failingWithReloaded | failingWithUnknown
+	next := configmap.Worked{Set: stored.Fallback, Rejected: stored.Set, Since: stored.Since}
+	if len(stored.FailedOn)+d.nodes.Size(failingPod) <= maxFailedOn {
+		next.FailedOn = slices.AppendSeq(slices.Clone(stored.FailedOn), d.nodes.All(failingPod).Names())
+	}
+	return next
 }
 
 // settleRejection makes a rejection final once the fallback has helped a node, and takes it back if that helps none.
