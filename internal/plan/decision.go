@@ -182,6 +182,9 @@ func (p *Planner) act(d *Decision, proceed func(node string) bool) (due work.Lis
 		interval = p.options.DeletionInterval
 	}
 	batch := p.queue.Next(ds.Now, proceed, interval)
+	if d.MustPersist {
+		batch.Work.Actions = slices.DeleteFunc(batch.Work.Actions, func(action work.Action) bool { return p.undoesNewSlot(action, d.PolicyStatus.Slots) })
+	}
 	// A surge that nothing screens is the stock controller's. Two would double it.
 	if p.managesPods() && ds.Rollout.State == view.Unpaced && (!ds.Unscreened || !ds.Strategy.Surge) {
 		batch = p.manager.RollingUpdate(ds, batch)
@@ -195,6 +198,16 @@ func (p *Planner) act(d *Decision, proceed func(node string) bool) (due work.Lis
 	due.Add(batch.Work)
 	p.queue.Decided(due.Actions, ds.Now, interval)
 	return due
+}
+
+// undoesNewSlot reports whether an action deletes a pod as unwanted, while its node is getting a slot for that pod's revision.
+// The node was assessed without the slot, and is assessed again once that is stored.
+func (p *Planner) undoesNewSlot(action work.Action, next []v1alpha1.Slot) bool {
+	if action.Op != work.Delete || action.NeedsSlot || (action.Cause != work.CauseRollback && action.Cause != work.CauseDuplicate) {
+		return false
+	}
+	wantsPod := func(s v1alpha1.Slot) bool { return s.Node == action.Node && s.Revision == action.Pod.Hash() }
+	return slices.ContainsFunc(next, wantsPod) && !slices.ContainsFunc(p.memory.Slots, wantsPod)
 }
 
 func (p *Planner) setKept(d *Decision, memory v1alpha1.Memory) {
