@@ -89,8 +89,8 @@ func (s *daemonSetSync) report(action work.Action, err error) {
 		}
 	case errors.Is(err, kube.ErrGone):
 		log.Info("Pod was gone already")
-	case errors.Is(err, kube.ErrPodChanged):
-		log.Info("Pod has changed, so its deletion is decided again")
+	case errors.Is(err, kube.ErrStale):
+		log.Info("Pod or its node has changed, so its deletion is decided again")
 	case !namespaceTerminating(err) && !errors.Is(err, errDaemonSetGone) && !errors.Is(err, context.Canceled):
 		log.Error(err, "Could not write pod")
 		s.ctrl.events.podWritten(s.daemonSet.ds, action, err)

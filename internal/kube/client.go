@@ -65,7 +65,7 @@ func OutcomeOf(err error) work.Outcome {
 		return work.Landed
 	case errors.Is(err, ErrGone) || errors.Is(err, ErrNodeChanged) || apierrors.IsAlreadyExists(err):
 		return work.Overtaken
-	case errors.Is(err, ErrPodChanged):
+	case errors.Is(err, ErrStale):
 		return work.Stale
 	case errors.As(err, &status) && status.Status().Code >= http.StatusBadRequest && status.Status().Code < http.StatusInternalServerError:
 		return work.Refused

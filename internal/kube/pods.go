@@ -27,8 +27,11 @@ import (
 // ErrGone means that the pod to delete was no longer there.
 var ErrGone = errors.New("the pod was gone already")
 
-// ErrPodChanged means that a deletion with OnlyIfUnready was not made.
-var ErrPodChanged = errors.New("the pod has just changed, and may be Ready by now")
+// ErrStale means that a deletion was not made, because its reason may no longer hold.
+var ErrStale = errors.New("the watch is behind")
+
+// ErrPodChanged is the ErrStale of a deletion with OnlyIfUnready.
+var ErrPodChanged = fmt.Errorf("%w: the pod has just changed, and may be Ready by now", ErrStale)
 
 // NewPodName returns a random name for a daemon pod.
 func NewPodName(ds *cluster.DaemonSet) string {
@@ -118,6 +121,15 @@ func (c *Client) createPod(ctx context.Context, ds *cluster.DaemonSet, action wo
 
 func (c *Client) deletePod(ctx context.Context, namespace string, action work.Action) error {
 	preconditions := metav1.NewUIDPreconditions(string(action.Pod.UID))
+	if action.Cause == work.CauseNodeRemoved {
+		// The stock controller's pod for a new node can reach the cache before the node does.
+		switch node, err := c.ReadNode(ctx, action.Node); {
+		case err != nil:
+			return err
+		case node != nil:
+			return fmt.Errorf("%w: the node exists", ErrStale)
+		}
+	}
 	if action.OnlyIfUnready {
 		switch latest, err := c.findPod(ctx, namespace, action.Pod.Name); {
 		case err != nil:

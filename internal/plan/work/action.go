@@ -150,6 +150,6 @@ const (
 	Uncertain
 	// Overtaken means that another's write came first: the pod to delete was gone, or the name to create was taken.
 	Overtaken
-	// Stale means that a deletion with OnlyIfUnready was not made, because the pod has changed in a way that the watch is yet to show.
+	// Stale means that a deletion was not made, because the pod or its node has changed in a way that the watch is yet to show.
 	Stale
 )

@@ -49,3 +49,18 @@ func TestADeletionForAnUnreadyPodSparesOneThatHasTurnedReady(t *testing.T) {
 		t.Errorf("deleting it again gave %v", err)
 	}
 }
+
+func TestADeletionForAMissingNodeSparesThePodOfOneThatExists(t *testing.T) {
+	s := newScene(t, 1)
+	pod := s.install()[s.Nodes[0]]
+	client, err := kube.NewClient(sandbox.Config)
+	harness.Must(t, err)
+	deleteFor := func(node string) error {
+		ds := &cluster.DaemonSet{Namespace: s.Namespace, Template: &cluster.Template{}}
+		return client.Do(t.Context(), ds, work.Action{Op: work.Delete, Cause: work.CauseNodeRemoved, Node: node, Pod: cluster.NewPod(pod)})
+	}
+
+	harness.Equal(t, "the outcome while the node exists", kube.OutcomeOf(deleteFor(s.Nodes[0])), work.Stale)
+	harness.Equal(t, "its time of deletion", s.Pods(app)[0].DeletionTimestamp, nil)
+	harness.Must(t, deleteFor("no-such-node"))
+}
