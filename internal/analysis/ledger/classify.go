@@ -14,7 +14,7 @@ import (
 const (
 	byEvictionAPI  = "EvictionByEvictionAPI"
 	byTaintManager = "DeletionByTaintManager"
-	byPodGC        = "DeletionByPodGC"
+	byPodGC        = cluster.ByPodGC
 )
 
 // classifier finds the cause of a deletion, given one state of the cluster.

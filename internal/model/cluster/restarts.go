@@ -76,7 +76,7 @@ func (p *Pod) SteadySince() time.Time {
 	return slices.MaxFunc([]time.Time{p.ReadySince, p.Created}, time.Time.Compare)
 }
 
-// Ending says why the kubelet ended a pod, where that was for the node's sake.
+// Ending says why Kubernetes ended a pod, where that was for the node's sake.
 type Ending uint8
 
 // The values of Ending.
@@ -89,17 +89,25 @@ const (
 	NodePressure
 	// Rejection by the kubelet's admission kept the pod from starting.
 	Rejection
+	// NodeRemoval had the pod garbage collector fail the pod, which it does just before it deletes it.
+	NodeRemoval
 )
+
+// ByPodGC is the reason of the pod garbage collector's DisruptionTarget condition, for which k8s.io/api has no name.
+const ByPodGC = "DeletionByPodGC"
 
 // endingOf goes by the pod's condition where there is one: a pod that exits with 0 when it is told to has no reason.
 func endingOf(pod *corev1.Pod) Ending {
 	disruption := condition(pod, corev1.DisruptionTarget)
-	byKubelet := disruption != nil && disruption.Status == corev1.ConditionTrue && disruption.Reason == corev1.PodReasonTerminationByKubelet
+	disrupted := disruption != nil && disruption.Status == corev1.ConditionTrue
+	byKubelet := disrupted && disruption.Reason == corev1.PodReasonTerminationByKubelet
 	switch {
 	case pod.Status.Reason == "NodeShutdown" || (byKubelet && strings.Contains(disruption.Message, "node shutdown")):
 		return NodeShutdown
 	case byKubelet:
 		return NodePressure
+	case disrupted && disruption.Reason == ByPodGC:
+		return NodeRemoval
 	case pod.Status.Phase == corev1.PodFailed && strings.HasPrefix(pod.Status.Message, "Pod was rejected"):
 		return Rejection
 	default:

@@ -53,6 +53,7 @@ func TestWhoEndedAPod(t *testing.T) {
 		"phase: Failed, reason: NodeShutdown, message: 'Pod was rejected: the node is shutting down'":         cluster.NodeShutdown,
 		"phase: Failed, reason: Evicted, " + byKubelet + "'The node was low on resource: memory.'}]":          cluster.NodePressure,
 		"phase: Failed, reason: Evicted, message: 'Pod was rejected: The node had condition: [DiskPressure]'": cluster.Rejection,
+		"phase: Failed, conditions: [{type: DisruptionTarget, status: 'True', reason: DeletionByPodGC}]":      cluster.NodeRemoval,
 		"phase: Failed, reason: Evicted, message: 'Pod ephemeral local storage usage exceeds the limit'":      cluster.NotByNode,
 	} {
 		if got := podWithStatus(t, status).EndedBy; got != want {

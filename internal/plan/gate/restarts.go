@@ -94,7 +94,7 @@ func failedPods(n Node, record *Record) int32 {
 	}
 	// A rejected pod never ran. If rejections go on, the node misses its deadline.
 	switch pod := n.Pods[i]; {
-	case pod.EndedBy == cluster.NodeShutdown || pod.EndedBy == cluster.Rejection:
+	case pod.EndedBy == cluster.NodeShutdown || pod.EndedBy == cluster.NodeRemoval || pod.EndedBy == cluster.Rejection:
 	case pod.EndedBy == cluster.NodePressure && !record.evicted:
 		record.evicted, record.lastFailed = true, pod.UID
 	default:
