@@ -317,7 +317,7 @@ func (a *auditor) seeDeletion(c change, p *pod) {
 	case len(d.motives) == 0:
 		a.object(rightPodGoes, c, "nothing was wrong with the pod")
 	case p.owner != a.daemonSet.uid || len(a.nodeMotives(p)) > 0:
-	case a.guarded && a.isSpare(p):
+	case a.guarded && a.isSpare(p), a.isFailedSurge(p):
 	case a.policy && p.ready && !a.slotsUnseen && !a.slotReplaces(p):
 		a.object(slotComeFirst, c, "the node has no slot for another revision")
 	case !a.surge:
@@ -332,6 +332,13 @@ func (a *auditor) isSpare(p *pod) bool {
 	return slices.ContainsFunc(a.podsOn(p.node, (*pod).live), func(o *pod) bool {
 		return o.uid != p.uid && (p.byStock || o.byStock) && (a.available(o) || !a.available(p))
 	})
+}
+
+// isFailedSurge reports whether a pod is of a revision that is stored as failed, and the node still has the available pod that it was
+// to replace. Taking it back replaces nothing, and so needs no slot.
+func (a *auditor) isFailedSurge(p *pod) bool {
+	failed := slices.ContainsFunc(a.rollout.FailedRevisions, func(f v1alpha1.Failure) bool { return f.Revision == p.hash })
+	return a.surge && failed && slices.ContainsFunc(a.podsOn(p.node, a.available), func(o *pod) bool { return o.hash == a.rollout.StableRevision })
 }
 
 // isStraySurge reports whether the stock controller has put a pod beside another on a node that the rollout has not reached.

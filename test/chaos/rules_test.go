@@ -66,6 +66,8 @@ func (s *story) do(verb string, args []string) {
 			name, revision, _ := strings.Cut(slot, "/")
 			c.policy.Slots = append(c.policy.Slots, v1alpha1.Slot{Node: name, Revision: revision})
 		}
+	case "failed":
+		c.policy = &v1alpha1.DaemonSetPolicyStatus{Memory: v1alpha1.Memory{DaemonSetUID: "ds", StableRevision: "v1", FailedRevisions: []v1alpha1.Failure{{Revision: arg}}}}
 	case "create", "stock":
 		name := strings.TrimSuffix(arg, "'")
 		parts := strings.Split(name, "/")
@@ -97,6 +99,8 @@ func TestAudit(t *testing.T) {
 	paced, companion := terms{budget: 1, profile: profile{policy: true}}, terms{budget: 1, profile: profile{companion: true, policy: true}}
 	guarded := terms{budget: 1, profile: profile{companion: true, policy: true, guarded: true}}
 	guardedSurge := terms{budget: 1, profile: guarded.profile, surge: true}
+	pacedSurge := terms{budget: 1, profile: paced.profile, surge: true}
+	const surgeA = "apply crash; slots a/crash; create a/crash; ready a/crash;"
 	const replaceA = "apply v2; delete a/v1; gone a/v1; create a/v2;"
 	for _, c := range []struct {
 		name   string
@@ -155,6 +159,9 @@ func TestAudit(t *testing.T) {
 		{"a twin of stock's new pod", guarded, "join c; stock c/v1; create c/v1/twin", nil},
 		{"a twin of its surge", guardedSurge, "apply v2; slots a/v2; stock a/v2; create a/v2/twin", nil},
 		{"a surge pod that was let in early", guardedSurge, "apply v2; guarded-slots; stock a/v2; delete a/v2", nil},
+		{"a failed surge that is taken back", pacedSurge, surgeA + "failed crash; delete a/crash", nil},
+		{"one that has not failed", pacedSurge, surgeA + "delete a/crash", []rule{slotComeFirst}},
+		{"one that is all the node has", pacedSurge, surgeA + "delete a/v1; failed crash; delete a/crash", []rule{slotComeFirst}},
 		{"a surge beside a pod that failed early", guardedSurge, "apply crash; join c; stock c/crash; wait; slots c/crash; create c/crash/next", nil},
 		{"one beside a pod that works", guardedSurge, "apply v2; join c; stock c/v2; ready c/v2; wait; slots c/v2; create c/v2/next", []rule{onePodANode}},
 		{"a twin of its old one", guarded, "create a/v1/twin", []rule{onePodANode}},
