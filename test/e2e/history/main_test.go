@@ -161,6 +161,14 @@ func (r *rig) release(image string, reason v1alpha1.Reason) *v1alpha1.DaemonSetP
 	return r.await(reason)
 }
 
+// awaitFirstArchive waits for the controller to archive the history, which follows the status. Until then no name counts as verified.
+func (r *rig) awaitFirstArchive() {
+	r.t.Helper()
+	harness.Eventually(r.t, "the archive", func() error {
+		return harness.Contains(r.Kubectl("get", "controllerrevisions", "-o", "name"), "-history-")
+	})
+}
+
 // steer runs a command as a user who has only the rights to steer.
 func (r *rig) steer(user, verb, reason string) {
 	r.t.Helper()

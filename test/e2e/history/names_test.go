@@ -26,9 +26,7 @@ func TestNobodyRecordsAnothersName(t *testing.T) {
 	controller := lead(t)
 	r := newRig(t, 2, false)
 	r.release("agent:v2", v1alpha1.ReasonAwaitingApproval)
-	harness.Eventually(t, "the archive", func() error {
-		return harness.Contains(r.Kubectl("get", "controllerrevisions", "-o", "name"), "-history-")
-	})
+	r.awaitFirstArchive()
 
 	controller.Kill()
 	r.steer("bob", "pause", "a freeze")

@@ -82,6 +82,7 @@ func TestTheHistoryOutlivesPoliciesAndTheDaemonSet(t *testing.T) {
 	controller := lead(t)
 	r := newRig(t, 2, true)
 	r.release("agent:v2", v1alpha1.ReasonAwaitingApproval)
+	r.awaitFirstArchive()
 
 	// The action is only in the inherited policy when the own one takes over.
 	controller.Kill()
