@@ -22,12 +22,11 @@ const (
 	maxCrashes   = 5
 )
 
-// kubelets run a simulated cluster's pods. A pod behaves as it is told, else as its node is told, else as its image
-// is named: crash, unready, late (crashes after a while), flap (is Ready for a moment before each crash), blip (restarts
-// once, too briefly to be unready), stuck (never starts), fatal (takes its node down after a while), lethal (does so at once), panic (reboots it after a
-// while), wobble (is unready now and then), huge (does not fit), missing or invalid (cannot be pulled), evict, collected (is failed by
-// the pod garbage collector), pressure
-// (is evicted for the node's sake) or succeed. Anything else is healthy.
+// kubelets run a simulated cluster's pods. A pod behaves as it is told, else as its node is told, else as its image is named:
+// crash, unready, late (crashes after a while), flap (is Ready for a moment before each crash), blip (restarts once, too briefly
+// to be unready), stuck (never starts), fatal (takes its node down after a while), lethal (does so at once), panic (reboots it
+// after a while), wobble (is unready now and then), huge (does not fit), missing or invalid (cannot be pulled), evict, collected
+// (is failed by the pod garbage collector), pressure (is evicted for the node's sake) or succeed. Anything else is healthy.
 type kubelets struct {
 	c            *sim.Cluster
 	running      map[types.UID]*container

@@ -14,7 +14,6 @@ import (
 const (
 	byEvictionAPI  = "EvictionByEvictionAPI"
 	byTaintManager = "DeletionByTaintManager"
-	byPodGC        = cluster.ByPodGC
 )
 
 // classifier finds the cause of a deletion, given one state of the cluster.
@@ -40,7 +39,7 @@ func (c *classifier) planned(action work.Action) finding {
 	switch {
 	case len(action.Reasons) > 0 && action.Cause != work.CauseRollback:
 		f = c.ineligibleFor(action.Cause, action.Reasons)
-	case action.Cause == work.CausePodFailed && c.pod.disruption == byPodGC:
+	case action.Cause == work.CausePodFailed && c.pod.disruption == cluster.ByPodGC:
 		// The pod garbage collector fails the pods of a node that is gone, which the planner may not have heard yet.
 		f = nodeRemoved
 	case action.Cause == work.CausePodFailed:
@@ -64,7 +63,7 @@ func (c *classifier) disrupted() finding {
 		return finding{cause: CauseEvicted, detail: "a client asked for it through the Eviction API"}
 	case corev1.PodReasonPreemptionByScheduler:
 		return finding{cause: CausePreempted, detail: cmp.Or(c.pod.disruptionMessage, "the scheduler made room for a pod of higher priority")}
-	case byPodGC:
+	case cluster.ByPodGC:
 		return nodeRemoved
 	case byTaintManager:
 		return c.evictedForTaint()

@@ -249,7 +249,7 @@ func TestCauses(t *testing.T) {
 		{"node gone, but the pod was outdated and has no mark", "Rollout v2", []edit{nodeless, updated}},
 		{"node gone, and its outdated pod waited for it", "NodeRemoved", []edit{nodeless, updated, unbound}},
 		{"node gone at some time in a gap", "Unknown", []edit{nodeless, inGap}},
-		{"pod garbage collector", "NodeRemoved", []edit{inGap, pod(marked(byPodGC, ""))}},
+		{"pod garbage collector", "NodeRemoved", []edit{inGap, pod(marked(cluster.ByPodGC, ""))}},
 		{"owner gone", "DaemonSetDeleted", []edit{ownerless}},
 		{"owner going", "DaemonSetDeleted", []edit{updated, ownerGoing}},
 

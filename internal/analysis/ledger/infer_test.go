@@ -142,7 +142,7 @@ func TestACauseThatALaggingWatchCouldChangeWaitsAndIsUnknownAtShutdown(t *testin
 		"a node that is gone":           {[]podEdit{old}, noNode, false, "NodeRemoved"},
 		"a node that may be new":        {[]podEdit{young}, noNode, true, "NodeRemoved"},
 		"a DaemonSet that may be new":   {[]podEdit{young}, func(f *fixture) { f.state.DaemonSet = nil }, true, "DaemonSetDeleted"},
-		"the pod itself shows its node": {[]podEdit{young, marked(byPodGC, "")}, noNode, false, "NodeRemoved"},
+		"the pod itself shows its node": {[]podEdit{young, marked(cluster.ByPodGC, "")}, noNode, false, "NodeRemoved"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			start := func() *fixture {

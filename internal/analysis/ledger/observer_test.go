@@ -117,7 +117,7 @@ func TestObserver(t *testing.T) {
 		{"own, with no answer, then refused", steps{own(work.Uncertain), own(work.Refused), terminate}, []string{"p Rollback"}},
 		{"own, with no answer, then not found", steps{own(work.Uncertain), own(work.Overtaken), terminate}, []string{"p Rollback"}},
 		{"own, with no answer, and then the pod garbage collector's", steps{own(work.Uncertain), func(f *fixture) {
-			f.setPod(daemonPod("p", terminating, marked(byPodGC, "")))
+			f.setPod(daemonPod("p", terminating, marked(cluster.ByPodGC, "")))
 		}}, []string{"p NodeRemoved"}},
 		{"own, with no answer, and then the DaemonSet went", steps{own(work.Uncertain), terminate, ownerGone}, []string{"p DaemonSetDeleted"}},
 		{"own, but not found", steps{own(work.Overtaken), terminate}, []string{"p External"}},
@@ -129,7 +129,7 @@ func TestObserver(t *testing.T) {
 			failed := work.Action{Op: work.Delete, Pod: rollback.Pod, Cause: work.CausePodFailed}
 			f.Began(failed, "40", f.now)
 			f.Finished(failed, work.Landed, f.now)
-			f.setPod(daemonPod("p", terminating, marked(byPodGC, "")))
+			f.setPod(daemonPod("p", terminating, marked(cluster.ByPodGC, "")))
 		}}, []string{"p NodeRemoved known"}},
 		{"own, but second", steps{terminate, own(work.Landed)}, []string{"p External"}},
 		{"own, while the watch was broken", steps{own(work.Landed), func(f *fixture) { f.dropPod(true) }}, []string{"p Rollback known"}},
