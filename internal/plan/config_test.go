@@ -28,7 +28,10 @@ func (r *rig) editConfig(verb string, args []string) bool {
 	}
 	switch verb {
 	case "configmap":
-		if m.Objects[args[0]] = (&corev1.ConfigMap{Data: map[string]string{"word": args[1]}}); args[1] == "none" {
+		r.configWrites++
+		object := &corev1.ConfigMap{Data: map[string]string{"word": args[1]}}
+		object.ResourceVersion = fmt.Sprint(r.configWrites)
+		if m.Objects[args[0]] = object; args[1] == "none" {
 			delete(m.Objects, args[0])
 		}
 	case "configmaps":

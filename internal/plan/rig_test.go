@@ -59,6 +59,8 @@ type rig struct {
 	// wordRead has what each pod found in its ConfigMap.
 	wordRead     map[types.UID]string
 	secretPruned bool
+	// configWrites counts the writes to ConfigMaps, and so gives each its resourceVersion.
+	configWrites int
 	past         archives
 	// editedStatus is set once the status has been changed without a record of who did it.
 	editedStatus bool

@@ -27,6 +27,8 @@ type Source struct {
 	Absent bool
 	// LeftAlone is set for one that must reach every pod as soon as it changes, and so is never copied.
 	LeftAlone bool
+	// Version is its resourceVersion.
+	Version string
 }
 
 // NewSource reduces a ConfigMap, which is nil if there is none of that name.
@@ -35,7 +37,7 @@ func NewSource(name string, object *corev1.ConfigMap) Source {
 	if source.Absent {
 		object = &corev1.ConfigMap{}
 	}
-	source.Digest = digestOf(object)
+	source.Digest, source.Version = digestOf(object), object.ResourceVersion
 	source.LeftAlone = source.LeftAlone || isBundle(object) || object.Annotations[IgnoreAnnotation] == string(v1alpha1.ConfigIgnore)
 	return source
 }

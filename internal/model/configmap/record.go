@@ -60,8 +60,15 @@ type Worked struct {
 	FailedOn []string `json:"failedOn,omitempty"`
 	// Since is when the ConfigMaps were first seen to differ from what pods have started with.
 	Since metav1.Time `json:"since,omitzero"`
-	// UnchangedSince is set with Fallback while no ConfigMap is Changed. A pod that was made since then has started with the content of Set.
-	UnchangedSince metav1.Time `json:"unchangedSince,omitzero"`
+	// Unchanged is set with Fallback while no ConfigMap is Changed.
+	Unchanged Unchanged `json:"unchanged,omitzero"`
+}
+
+// Unchanged says since when ConfigMaps have held their present content, so that every pod made since has started with that.
+type Unchanged struct {
+	Since metav1.Time `json:"since"`
+	// Versions has their resourceVersions, by name. A controller that starts and finds another cannot know what that one held in between.
+	Versions map[string]string `json:"versions,omitempty"`
 }
 
 // IsZero reports whether the record says nothing.

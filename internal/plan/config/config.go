@@ -71,7 +71,14 @@ type Keeper struct {
 	inputs Inputs
 	// seen has when each ConfigMap was first seen as it now is.
 	seen map[string]sighting
-	// changedAt is the latest of those times among the ConfigMaps that differ from what the template has worked with; zero if none does.
+	changes
+	waitingSince time.Time
+	nodes        index.Index[set, *view.Node]
+}
+
+// changes is what the assessment of a node knows of changes to the ConfigMaps.
+type changes struct {
+	// changedAt is the latest sighting among the ConfigMaps that differ from what the template has worked with; zero if none does.
 	changedAt time.Time
 	// earlier is when those ConfigMaps are known to have held what the template has worked with.
 	earlier period
@@ -79,24 +86,29 @@ type Keeper struct {
 	stableWorked configmap.Worked
 	// unchangedSince is since when every ConfigMap is known to have been as it is, while there is a fallback.
 	unchangedSince time.Time
-	waitingSince   time.Time
-	nodes          index.Index[set, *view.Node]
+}
+
+func (c *changes) equal(other *changes) bool {
+	a, b := &c.stableWorked, &other.stableWorked
+	return c.changedAt.Equal(other.changedAt) && c.earlier.equal(other.earlier) && c.unchangedSince.Equal(other.unchangedSince) &&
+		a.Set == b.Set && a.Rejected == b.Rejected && slices.Equal(a.Changed, b.Changed) && slices.Equal(a.FailedOn, b.FailedOn)
 }
 
 type sighting struct {
 	source configmap.Source
 	at     time.Time
-	// isChange is set if the ConfigMap was seen to hold something else before.
-	isChange bool
 }
 
 // SetInputs takes the ConfigMaps, which the caller must not change afterwards.
 func (k *Keeper) SetInputs(inputs Inputs, now time.Time) {
 	seen := make(map[string]sighting, len(inputs.Sources))
 	for name, source := range inputs.Sources {
-		last, known := k.seen[name]
-		if seen[name] = last; last.source != source {
-			seen[name] = sighting{source: source, at: now, isChange: known}
+		last := k.seen[name]
+		// A write that leaves the content as it is changes nothing for a pod.
+		rewritten := last.source
+		rewritten.Version = source.Version
+		if seen[name] = last; rewritten != source {
+			seen[name] = sighting{source: source, at: now}
 		}
 	}
 	k.inputs, k.seen = inputs, seen

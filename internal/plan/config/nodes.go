@@ -42,16 +42,18 @@ const (
 	restored
 	// renewed nodes have a pod of the template that was made after its ConfigMaps changed.
 	renewed
+	// unwellSinceFirstChange nodes are unwell, and their pod was made after the first of what may be several changes.
+	unwellSinceFirstChange
 	// lastedWithEarlier nodes have a pod of the template that started with the content before that change, and has worked ever since,
 	// for a soak and a probation at least.
 	lastedWithEarlier
 	// These have a stable pod that was made with content that has a fallback. It has worked with that for the first wave's soak, has
 	// done so for a probation besides, or fails.
-	workedWithReloaded
-	lastedWithReloaded
-	failingWithReloaded
+	workedWithNewer
+	lastedWithNewer
+	failingWithNewer
 	// These have a stable pod that may have been made with that content, or with other: a ConfigMap has changed since.
-	workedWithUnknown
+	notFailingWithUnknown
 	failingWithUnknown
 	// These are the nodes for which such content was rejected: their pod has worked with the fallback, fails with it too, or has
 	// shown neither.
@@ -65,28 +67,24 @@ const (
 // Update notes since when the template's ConfigMaps differ from what it has worked with, and reports whether every node must be
 // assessed again for that.
 func (k *Keeper) Update(ds *view.DaemonSet) bool {
-	var latest time.Time
-	var earlier period
+	record := &ds.History.Kept.Config
+	next := changes{stableWorked: onTrial(ds)}
 	if current := ds.History.Current; current.PinnedSet() == "" && ds.Rules.Paced() {
-		worked := revision.Lookup(ds.History.Kept.Config.Worked, current)
+		worked := revision.Lookup(record.Worked, current)
 		for _, name := range worked.Changed {
-			if at := k.seen[name].at; at.After(latest) {
-				latest = at
+			if at := k.seen[name].at; at.After(next.changedAt) {
+				next.changedAt = at
 			}
 		}
 		if len(worked.Changed) > 0 {
-			earlier = period{k.lastCopied(ds.History.Kept.Config.Sets[worked.Set]), worked.Since.Time}
+			next.earlier = period{k.lastCopied(record.Sets[worked.Set]), worked.Since.Time}
 		}
 	}
-	stable := withReloaded(ds)
-	var unchangedSince time.Time
-	if stable.Fallback != "" && len(stable.Changed) == 0 {
-		unchangedSince = k.unchangedSinceFor(stable)
+	if stable := &next.stableWorked; stable.Fallback != "" && len(stable.Changed) == 0 {
+		next.unchangedSince = k.unchangedSinceFor(record.Sets[stable.Set], stable.Unchanged)
 	}
-	changed := !latest.Equal(k.changedAt) || !earlier.equal(k.earlier) || !unchangedSince.Equal(k.unchangedSince) ||
-		stable.Set != k.stableWorked.Set || stable.Rejected != k.stableWorked.Rejected ||
-		!slices.Equal(stable.Changed, k.stableWorked.Changed) || !slices.Equal(stable.FailedOn, k.stableWorked.FailedOn)
-	k.changedAt, k.earlier, k.stableWorked, k.unchangedSince = latest, earlier, stable, unchangedSince
+	changed := !next.equal(&k.changes)
+	k.changes = next
 	return changed
 }
 
@@ -117,7 +115,7 @@ func (k *Keeper) Assess(n *view.Node, holdsSlot, hasWork bool) (due work.List) {
 	var in set
 	if live := n.Live(); n.Node != nil && n.DaemonSet.Rollout.State != view.Unpaced && len(live) > 0 {
 		for _, pod := range live {
-			in |= k.judge(n, pod, &due) | k.judgeReloaded(n, pod, &due)
+			in |= k.judge(n, pod, &due) | k.judgeNewer(n, pod, &due)
 		}
 		switch pod := live[0]; {
 		case len(live) > 1 || hasWork || !n.CanCreate() || n.Node.Down():
@@ -160,6 +158,9 @@ func (k *Keeper) judge(n *view.Node, pod *cluster.Pod, due *work.List) (in set) 
 		in = unwell | crashing
 	case !n.Works(pod):
 		in = unwell
+	}
+	if in != 0 && !pod.Created.Before(k.earlier.until) {
+		in |= unwellSinceFirstChange
 	}
 	// A pod's time of creation is rounded down, so one that passes this was certainly made after the change.
 	if !pod.Created.Before(k.changedAt) {

@@ -239,7 +239,7 @@ func (d *draft) keepWorked(r *revision.Revision) {
 		}
 	}
 	if worked.Set = d.add(copies); worked.Set != "" || len(worked.Gone) > 0 {
-		d.next.Worked[r.TemplateHash()] = d.retainReloaded(worked, stored)
+		d.next.Worked[r.TemplateHash()] = d.retainTrial(worked, stored)
 	}
 }
 

@@ -31,9 +31,10 @@ func (d *draft) mayHaveReloaded(r *revision.Revision, name string) bool {
 	return d.ds.Rollout.State == view.Settled && !d.pins() && !d.seen[name].at.After(d.changedAt) && configmap.Reloadable(&r.Template.Typed.Spec).Has(name)
 }
 
-// doubtsReload reports whether pods have started since the change, and so say more than the running ones, or half of all are unwell.
+// doubtsReload reports whether pods have started since the change, and so say more than the running ones; or whether one that may
+// have is unwell, or half of all are.
 func (d *draft) doubtsReload() bool {
-	return d.nodes.Size(renewed|restored) > 0 || 2*d.nodes.Size(unwell) >= d.ds.Fleet.Counts().Desired
+	return d.nodes.Size(renewed|restored|unwellSinceFirstChange) > 0 || 2*d.nodes.Size(unwell) >= d.ds.Fleet.Counts().Desired
 }
 
 // holdsPresent reports whether a stored set has a copy of what a ConfigMap now holds.
@@ -42,26 +43,26 @@ func (d *draft) holdsPresent(id, name string) bool {
 	return ok && c.Digest == d.inputs.Sources[name].Digest
 }
 
-// retainReloaded keeps the fallback and the rejected copies for as long as they are of use, and returns the record without the rest.
-func (d *draft) retainReloaded(worked, stored configmap.Worked) configmap.Worked {
+// retainTrial keeps the fallback and the rejected copies for as long as they are of use, and returns the record without the rest.
+func (d *draft) retainTrial(worked, stored configmap.Worked) configmap.Worked {
 	if worked.Fallback == worked.Set || !d.retain(worked.Fallback) {
 		worked.Fallback = ""
 	}
 	if _, inUse := d.next.Sets[worked.Rejected]; !inUse && (len(worked.Changed) == 0 || !d.retain(worked.Rejected)) {
 		worked.Rejected = ""
 	}
-	onTrial := worked.Fallback != "" || worked.Rejected != ""
-	if !onTrial {
+	if !isOnTrial(worked) {
 		worked.FailedOn = nil
 	}
 	if worked.Fallback != "" && len(worked.Changed) == 0 {
-		if worked.Set == stored.Set {
-			worked.UnchangedSince = stored.UnchangedSince
+		copies := d.next.Sets[worked.Set]
+		worked.Unchanged = configmap.Unchanged{Since: metav1.NewTime(d.unchangedSinceFor(copies, stored.Unchanged)), Versions: map[string]string{}}
+		for name := range copies {
+			worked.Unchanged.Versions[name] = d.seen[name].source.Version
 		}
-		worked.UnchangedSince = metav1.NewTime(d.unchangedSinceFor(worked))
 	}
 	switch {
-	case !onTrial && len(worked.Changed) == 0:
+	case !isOnTrial(worked) && len(worked.Changed) == 0:
 		worked.Since = metav1.Time{}
 	case worked.Since.IsZero():
 		worked.Since = metav1.NewTime(d.ds.Now.Truncate(time.Second))
@@ -69,20 +70,23 @@ func (d *draft) retainReloaded(worked, stored configmap.Worked) configmap.Worked
 	return worked
 }
 
-// withReloaded returns what the stable revision has worked with if that has a fallback or rejected copies, and otherwise nothing.
-func withReloaded(ds *view.DaemonSet) configmap.Worked {
+// isOnTrial reports whether new pods may yet decide between two contents: there is a fallback, or there are rejected copies.
+func isOnTrial(worked configmap.Worked) bool { return worked.Fallback != "" || worked.Rejected != "" }
+
+// onTrial returns what the stable revision has worked with if that isOnTrial, and otherwise nothing.
+func onTrial(ds *view.DaemonSet) configmap.Worked {
 	if stable := ds.Rollout.KnownStable(); stable != nil && stable.PinnedSet() == "" && ds.Rules.Paced() {
-		if worked := revision.Lookup(ds.History.Kept.Config.Worked, stable); worked.Fallback != "" || worked.Rejected != "" {
+		if worked := revision.Lookup(ds.History.Kept.Config.Worked, stable); isOnTrial(worked) {
 			return worked
 		}
 	}
 	return configmap.Worked{}
 }
 
-// judgeReloaded returns what a pod shows of the content that has a fallback.
-func (k *Keeper) judgeReloaded(n *view.Node, pod *cluster.Pod, due *work.List) set {
+// judgeNewer returns what a pod shows of the content that has a fallback.
+func (k *Keeper) judgeNewer(n *view.Node, pod *cluster.Pod, due *work.List) set {
 	worked := &k.stableWorked
-	if worked.Fallback == "" || !n.DaemonSet.Rollout.Stable.Runs(pod) || n.Node.Down() || pod.Created.Before(worked.Since.Time) {
+	if worked.Fallback == "" || !n.DaemonSet.Rollout.Stable.Runs(pod) || pod.Created.Before(worked.Since.Time) {
 		return 0
 	}
 	onCopies := pod.ConfigSet() == worked.Set
@@ -90,21 +94,21 @@ func (k *Keeper) judgeReloaded(n *view.Node, pod *cluster.Pod, due *work.List) s
 		return 0
 	}
 	certain := onCopies || !pod.Created.Before(k.unchangedSince)
-	switch fails := failsToStart(n, pod, due); {
+	switch fails := !n.Node.Down() && failsToStart(n, pod, due); {
 	case fails && slices.Contains(worked.FailedOn, n.Name):
 		return 0
 	case fails && certain:
-		return failingWithReloaded
+		return failingWithNewer
 	case fails:
 		return failingWithUnknown
-	case !hasSoaked(n, pod, due):
-		return 0
 	case !certain:
-		return workedWithUnknown
+		return notFailingWithUnknown
+	case n.Node.Down() || !hasSoaked(n, pod, due):
+		return 0
 	case hasLasted(n, pod, due):
-		return workedWithReloaded | lastedWithReloaded
+		return workedWithNewer | lastedWithNewer
 	default:
-		return workedWithReloaded
+		return workedWithNewer
 	}
 }
 
@@ -133,12 +137,13 @@ func (k *Keeper) keepsFallback(n *view.Node, pod *cluster.Pod) bool {
 	return worked.Fallback != "" && pod.ConfigSet() == worked.Fallback && slices.Contains(worked.FailedOn, n.Name)
 }
 
-// unchangedSinceFor returns since when every ConfigMap is known to have been as it is, rounded up to the second as a record keeps it.
-// The record knows that of the time before the controller started.
-func (k *Keeper) unchangedSinceFor(worked configmap.Worked) time.Time {
-	since := worked.UnchangedSince.Time
-	for _, seen := range k.seen {
-		if seen.at.After(since) && (seen.isChange || worked.UnchangedSince.IsZero()) {
+// unchangedSinceFor returns since when the ConfigMaps of some copies are known to have been as they are, rounded up to the second as
+// a record keeps it. The record knows that of the time before the controller started.
+func (k *Keeper) unchangedSinceFor(copies configmap.Set, stored configmap.Unchanged) time.Time {
+	since := stored.Since.Time
+	for name := range copies {
+		version, known := stored.Versions[name]
+		if seen := k.seen[name]; seen.at.After(since) && (!known || seen.source.Version != version) {
 			since = seen.at
 		}
 	}
@@ -159,9 +164,9 @@ func (k *Keeper) hasRejected(pod *cluster.Pod) bool {
 
 // settleFallback drops a revision's fallback, or goes back to it, once new pods have shown which is right.
 func (d *draft) settleFallback(r *revision.Revision, stored configmap.Worked) configmap.Worked {
-	works, fails := d.nodes.Size(workedWithReloaded), d.nodes.Size(failingWithReloaded)
+	works, fails := d.nodes.Size(workedWithNewer), d.nodes.Size(failingWithNewer)
 	// Pods whose content is unknown can have it rejected, but only if most of them fail.
-	mayFail := fails + max(0, d.nodes.Size(failingWithUnknown)-d.nodes.Size(workedWithUnknown))
+	mayFail := fails + max(0, d.nodes.Size(failingWithUnknown)-d.nodes.Size(notFailingWithUnknown))
 	switch {
 	case !r.Is(d.memory.StableRevision):
 		return stored
@@ -171,7 +176,7 @@ func (d *draft) settleFallback(r *revision.Revision, stored configmap.Worked) co
 		return stored
 	case mayFail > works:
 		return d.reject(stored)
-	case works > mayFail && d.nodes.Size(lastedWithReloaded) > 0:
+	case works > mayFail && d.nodes.Size(lastedWithNewer) > 0:
 		return configmap.Worked{Set: stored.Set}
 	default:
 		// Content can crash a pod late, as a release can on probation.
@@ -181,7 +186,7 @@ func (d *draft) settleFallback(r *revision.Revision, stored configmap.Worked) co
 
 // reject goes back to the fallback.
 func (d *draft) reject(stored configmap.Worked) configmap.Worked {
-	const failingPod = failingWithReloaded | failingWithUnknown
+	const failingPod = failingWithNewer | failingWithUnknown
 	next := configmap.Worked{Set: stored.Fallback, Rejected: stored.Set, Since: stored.Since}
 	if len(stored.FailedOn)+d.nodes.Size(failingPod) <= maxFailedOn {
 		next.FailedOn = slices.AppendSeq(slices.Clone(stored.FailedOn), d.nodes.All(failingPod).Names())
