@@ -194,7 +194,11 @@ func (n *Node) fileLeaving(hasWork bool) []work.Action {
 	if len(live) != 1 || !rollout.GivenUp(live[0]) {
 		return nil
 	}
-	if n.sets |= Deferred; live[0].Ready || hasWork || rollout.Frozen() || !n.CanCreate() || n.Goal.Source != view.FromRollcall || n.WouldComeBack(live[0]) {
+	if n.sets |= Deferred; rollout.Installing() {
+		// There is no revision to go back to.
+		return nil
+	}
+	if live[0].Ready || hasWork || rollout.Frozen() || !n.CanCreate() || n.Goal.Source != view.FromRollcall || n.WouldComeBack(live[0]) {
 		return nil
 	}
 	return []work.Action{n.DeleteOutdated(live[0]).UnlessReadyByNow()}
