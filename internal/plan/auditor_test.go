@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
@@ -60,7 +61,7 @@ func (a *auditor) failf(format string, args ...any) {
 }
 
 func (a *auditor) do(line string) error {
-	ds, generation := a.DaemonSet.Generation, a.policyGeneration()
+	limits, generation := a.limits(), a.DaemonSet.Generation
 	if !a.WebhookDown {
 		a.webhookLost = a.Now
 	}
@@ -81,9 +82,13 @@ func (a *auditor) do(line string) error {
 	if a.onlyDeletes() {
 		a.rules.Eligibility = v1alpha1.Eligibility{}
 	}
-	if ds != a.DaemonSet.Generation || generation != a.policyGeneration() {
-		// The budget may be another now.
+	if limits != a.limits() {
 		clear(a.disturbed)
+	} else if generation != a.DaemonSet.Generation {
+		// Nodes that an earlier template left broken count under maxDown. One that has only just lost its pod still uses the budget.
+		maps.DeleteFunc(a.disturbed, func(node string, _ bool) bool {
+			return slices.ContainsFunc(a.podsOn(node), (*cluster.Pod).Live) || !a.Lagging()
+		})
 	}
 	a.mostNodes = max(a.mostNodes, len(a.Nodes))
 	a.checkIncremental()
@@ -96,11 +101,20 @@ func (a *auditor) onlyDeletes() bool { return !a.options.Mode.CreatesPods() && !
 // unscreened reports whether the action under way is the stock controller's, and one that nothing of rollcall's could stop.
 func (a *auditor) unscreened() bool { return a.Guard && a.StockActs && !a.Screens() }
 
-func (a *auditor) policyGeneration() int64 {
-	if a.Policy == nil {
-		return 0
+// limits is what decides how many nodes may be updated at once, and which of them count.
+type limits struct {
+	daemonSet, policy types.UID
+	policyGeneration  int64
+	strategy          cluster.Strategy
+	minReady          time.Duration
+}
+
+func (a *auditor) limits() limits {
+	l := limits{daemonSet: a.DaemonSet.UID, strategy: a.DaemonSet.Strategy, minReady: a.DaemonSet.MinReady}
+	if a.Policy != nil {
+		l.policy, l.policyGeneration = a.Policy.UID, a.Policy.Generation
 	}
-	return a.Policy.Generation
+	return l
 }
 
 // podsOn leaves out terminating orphans, which no DaemonSet adopts.

@@ -71,8 +71,9 @@ func (s *Store) Finished(action work.Action, outcome work.Outcome, message strin
 	if outcome != work.Uncertain {
 		return
 	}
-	if old := e.Pod(); old != nil && e.Available(old) && w.beginsToReplace(old, action, surge) {
-		w.Uncertain = UncertainReplacement{old.UID, now.Add(watchTimeout)}
+	if old := e.Pod(); old != nil && w.beginsToReplace(old, action, surge) {
+		wasAvailable := e.Available(old) || (w.Uncertain.Concerns(old, now) && w.Uncertain.WasAvailable)
+		w.Uncertain = UncertainReplacement{Pod: old.UID, Until: now.Add(watchTimeout), WasAvailable: wasAvailable}
 	}
 }
 
@@ -119,6 +120,9 @@ func (s *Store) Update(e *fleet.Entry, now time.Time) (*Writes, time.Time) {
 	if w.refusedPod != "" && deleted(w.refusedPod) {
 		w.forgetRefusedDeletes()
 	}
+	if expired(w.Uncertain.Until) {
+		w.Uncertain = UncertainReplacement{}
+	}
 
 	next := work.List{Wake: w.Patches.update(e.Node, now)}
 	if w.isSettled() {
@@ -131,6 +135,7 @@ func (s *Store) Update(e *fleet.Entry, now time.Time) (*Writes, time.Time) {
 	for _, d := range w.deleting {
 		next.WakeAt(d.expiry)
 	}
+	next.WakeAt(w.Uncertain.Until)
 	if !w.MayDelete(now) {
 		next.WakeAt(w.refusedDeletes.End(RefusedWrites))
 	}

@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/plan/work"
 )
 
@@ -51,11 +52,23 @@ type pendingDelete struct {
 	expiry time.Time
 }
 
-// UncertainReplacement is an unanswered write that may have begun to replace an available pod, and so counts against the
-// budget until a time. A repeat that is refused does not settle it.
+// UncertainReplacement is an unanswered write that may have begun to replace a pod. It is taken as lost if the watch has not
+// shown it by a time. A repeat that is refused does not settle it.
 type UncertainReplacement struct {
 	Pod   types.UID
 	Until time.Time
+	// WasAvailable is set if the pod was available when the write, or an earlier try of it, was made.
+	WasAvailable bool
+}
+
+// Concerns reports whether the write may have begun to replace a pod.
+func (u UncertainReplacement) Concerns(pod *cluster.Pod, now time.Time) bool {
+	return u.Pod == pod.UID && u.Until.After(now)
+}
+
+// MayBeReplacing reports whether a write of the planner's may have deleted a pod, or begun to replace it, unseen by the watch.
+func (w *Writes) MayBeReplacing(pod *cluster.Pod, now time.Time) bool {
+	return w.Uncertain.Concerns(pod, now) || slices.ContainsFunc(w.deleting, func(d pendingDelete) bool { return d.pod == pod.UID })
 }
 
 // Deleting reports whether the watch is yet to show a deletion.

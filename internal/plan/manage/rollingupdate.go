@@ -35,10 +35,7 @@ func assessUpdate(n *view.Node, hasWork bool) (sets set, due work.List) {
 		sole = present[0]
 	}
 	available := sole != nil && n.Available(sole)
-	uncertain := len(present) == 1 && writes.Uncertain.Pod == present[0].UID && writes.Uncertain.Until.After(ds.Now)
-	if uncertain {
-		due.WakeAt(writes.Uncertain.Until)
-	}
+	uncertain := len(present) == 1 && writes.Uncertain.WasAvailable && writes.Uncertain.Concerns(present[0], ds.Now)
 
 	if ds.Strategy.Surge {
 		if len(present) > 1 || (len(present) == 1 && writes.Creating) || uncertain {

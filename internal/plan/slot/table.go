@@ -6,10 +6,12 @@ package slot
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
+	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/fleet"
 	"rollcall.dev/rollcall/internal/plan/gate"
 	"rollcall.dev/rollcall/internal/plan/index"
@@ -27,7 +29,7 @@ const (
 	Void State = iota
 	// Unused still has its old pod and no new one, so releasing it costs nothing.
 	Unused
-	// Working has begun to replace the pod.
+	// Working has begun to replace the pod, or may have.
 	Working
 	// Completed has done every step, and is to be released.
 	Completed
@@ -153,29 +155,43 @@ func (t *Table) Assess(n Node, gates gate.NodeGates, earlier gate.Record) *Holde
 		h.State, h.Work, h.wait = Releasing, undo.Work, undo.Wait
 	} else if _, held := t.Held(n.Entry); held && n.DaemonSet.Rollout.State != view.Unpaced {
 		t.advance(h, n, gates, earlier)
+		h.awaitWatch()
 	}
 	for i := range h.Work.Actions {
 		h.Work.Actions[i].NeedsSlot = true
 	}
-	if h.needsUndo && h.staysIndefinitely() {
+	if h.needsUndo && h.staysIndefinitely(n.Slot.Since.Time) {
 		h.Work.Add(undo.Work)
 		h.wait = undo.Wait
 	}
 	return h
 }
 
+// awaitWatch keeps a slot from ending, or from counting as unused, while its node may have lost a pod that the watch still shows.
+// Another node would get the slot, and two would be without their daemon.
+func (h *Holder) awaitWatch() {
+	if h.State != Void && h.State != Unused && h.State != Completed {
+		return
+	}
+	if slices.ContainsFunc(h.Pods, func(pod *cluster.Pod) bool { return pod.Live() && h.Writes.MayBeReplacing(pod, h.DaemonSet.Now) }) {
+		h.State, h.Failure = Working, nil
+	}
+}
+
 // staysIndefinitely reports whether a slot may last for any time, and so must keep nothing on its node: in a halt, and while a new
 // daemon that has no deadline does not start.
-func (h *Holder) staysIndefinitely() bool {
+func (h *Holder) staysIndefinitely(since time.Time) bool {
 	ds := h.DaemonSet
 	if h.State != Working || !h.Goal.Staged || oldPodRemains(h.Node) {
 		return h.State == Stuck || (h.State == Stale && ds.Rollout.State == view.Halted)
 	}
-	pod := h.WantedPod()
-	if pod == nil {
+	// Pods that keep failing are each too young for the deadline, which then counts from the slot.
+	if pod := h.WantedPod(); pod != nil {
+		since = pod.Created
+	} else if !slices.ContainsFunc(h.Pods, (*cluster.Pod).Finished) {
 		return h.Writes.CreateRefusals > 0
 	}
-	end := pod.Created.Add(ds.Rules.Rollout.Deadline)
+	end := since.Add(ds.Rules.Rollout.Deadline)
 	if end.After(ds.Now) {
 		h.Work.WakeAt(end)
 	}
