@@ -80,6 +80,8 @@ type Keeper struct {
 type changes struct {
 	// changedAt is the latest sighting among the ConfigMaps that differ from what the template has worked with; zero if none does.
 	changedAt time.Time
+	// mayHaveChangedAt is the earliest time at which one of them may have got its present content.
+	mayHaveChangedAt time.Time
 	// earlier is when those ConfigMaps are known to have held what the template has worked with.
 	earlier period
 	// stableWorked is the stored record of the stable revision, while that has a fallback or rejected copies.
@@ -90,25 +92,28 @@ type changes struct {
 
 func (c *changes) equal(other *changes) bool {
 	a, b := &c.stableWorked, &other.stableWorked
-	return c.changedAt.Equal(other.changedAt) && c.earlier.equal(other.earlier) && c.unchangedSince.Equal(other.unchangedSince) &&
+	return c.changedAt.Equal(other.changedAt) && c.mayHaveChangedAt.Equal(other.mayHaveChangedAt) &&
+		c.earlier.equal(other.earlier) && c.unchangedSince.Equal(other.unchangedSince) &&
 		a.Set == b.Set && a.Rejected == b.Rejected && slices.Equal(a.Changed, b.Changed) && slices.Equal(a.FailedOn, b.FailedOn)
 }
 
 type sighting struct {
 	source configmap.Source
 	at     time.Time
+	// isChange is set if the ConfigMap was seen to hold something else before.
+	isChange bool
 }
 
 // SetInputs takes the ConfigMaps, which the caller must not change afterwards.
 func (k *Keeper) SetInputs(inputs Inputs, now time.Time) {
 	seen := make(map[string]sighting, len(inputs.Sources))
 	for name, source := range inputs.Sources {
-		last := k.seen[name]
+		last, known := k.seen[name]
 		// A write that leaves the content as it is changes nothing for a pod.
 		rewritten := last.source
 		rewritten.Version = source.Version
 		if seen[name] = last; rewritten != source {
-			seen[name] = sighting{source: source, at: now}
+			seen[name] = sighting{source: source, at: now, isChange: known}
 		}
 	}
 	k.inputs, k.seen = inputs, seen

@@ -42,8 +42,8 @@ const (
 	restored
 	// renewed nodes have a pod of the template that was made after its ConfigMaps changed.
 	renewed
-	// unwellSinceFirstChange nodes are unwell, and their pod was made after the first of what may be several changes.
-	unwellSinceFirstChange
+	// unwellMaybeRenewed nodes are unwell, and their pod may have been made with the present content of a changed ConfigMap.
+	unwellMaybeRenewed
 	// lastedWithEarlier nodes have a pod of the template that started with the content before that change, and has worked ever since,
 	// for a soak and a probation at least.
 	lastedWithEarlier
@@ -72,8 +72,15 @@ func (k *Keeper) Update(ds *view.DaemonSet) bool {
 	if current := ds.History.Current; current.PinnedSet() == "" && ds.Rules.Paced() {
 		worked := revision.Lookup(record.Worked, current)
 		for _, name := range worked.Changed {
-			if at := k.seen[name].at; at.After(next.changedAt) {
-				next.changedAt = at
+			seen, from := k.seen[name], worked.Since.Time
+			if seen.at.After(next.changedAt) {
+				next.changedAt = seen.at
+			}
+			if seen.isChange {
+				from = seen.at.Truncate(time.Second)
+			}
+			if next.mayHaveChangedAt.IsZero() || from.Before(next.mayHaveChangedAt) {
+				next.mayHaveChangedAt = from
 			}
 		}
 		if len(worked.Changed) > 0 {
@@ -159,8 +166,8 @@ func (k *Keeper) judge(n *view.Node, pod *cluster.Pod, due *work.List) (in set) 
 	case !n.Works(pod):
 		in = unwell
 	}
-	if in != 0 && !pod.Created.Before(k.earlier.until) {
-		in |= unwellSinceFirstChange
+	if in != 0 && !pod.Created.Before(k.mayHaveChangedAt) {
+		in |= unwellMaybeRenewed
 	}
 	// A pod's time of creation is rounded down, so one that passes this was certainly made after the change.
 	if !pod.Created.Before(k.changedAt) {

@@ -34,7 +34,7 @@ func (d *draft) mayHaveReloaded(r *revision.Revision, name string) bool {
 // doubtsReload reports whether pods have started since the change, and so say more than the running ones; or whether one that may
 // have is unwell, or half of all are.
 func (d *draft) doubtsReload() bool {
-	return d.nodes.Size(renewed|restored|unwellSinceFirstChange) > 0 || 2*d.nodes.Size(unwell) >= d.ds.Fleet.Counts().Desired
+	return d.nodes.Size(renewed|restored|unwellMaybeRenewed) > 0 || 2*d.nodes.Size(unwell) >= d.ds.Fleet.Counts().Desired
 }
 
 // holdsPresent reports whether a stored set has a copy of what a ConfigMap now holds.
@@ -94,7 +94,11 @@ func (k *Keeper) judgeNewer(n *view.Node, pod *cluster.Pod, due *work.List) set 
 		return 0
 	}
 	certain := onCopies || !pod.Created.Before(k.unchangedSince)
-	switch fails := !n.Node.Down() && failsToStart(n, pod, due); {
+	switch fails := failsToStart(n, pod, due); {
+	case n.Node.Down() && !certain && lastedUntilDown(n, pod):
+		return notFailingWithUnknown
+	case n.Node.Down():
+		return 0
 	case fails && slices.Contains(worked.FailedOn, n.Name):
 		return 0
 	case fails && certain:
@@ -103,13 +107,23 @@ func (k *Keeper) judgeNewer(n *view.Node, pod *cluster.Pod, due *work.List) set 
 		return failingWithUnknown
 	case !certain:
 		return notFailingWithUnknown
-	case n.Node.Down() || !hasSoaked(n, pod, due):
+	case !hasSoaked(n, pod, due):
 		return 0
 	case hasLasted(n, pod, due):
 		return workedWithNewer | lastedWithNewer
 	default:
 		return workedWithNewer
 	}
+}
+
+// lastedUntilDown reports whether a pod had run for a soak and a probation, with no restart, when its node went down.
+func lastedUntilDown(n *view.Node, pod *cluster.Pod) bool {
+	rules, until := n.DaemonSet.Rules.Rollout, pod.ReadySince
+	if pod.Ready {
+		// Kubernetes has yet to mark the node's pods as not Ready.
+		until = n.DaemonSet.Now
+	}
+	return pod.Restarts == 0 && pod.Created.Add(rules.Waves[0].FirstSoak+rules.Probation).Before(until)
 }
 
 // judgeFallback returns what a node shows of the fallback, if the other content was rejected for its sake.
