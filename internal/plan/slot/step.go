@@ -181,7 +181,12 @@ func (verify) Undo(Node) Result { return Result{Progress: Done} }
 // cameBackUnpinned reports whether the webhook has missed a node that is to get stable: it has a pod of another revision
 // that is younger than its slot, or that has finished and so waits for the stock controller.
 func cameBackUnpinned(n Node) bool {
+	since := n.Slot.Since.Time
+	if n.Begun {
+		// A pod's time of creation is rounded down. Before anything is done, one of the slot's own second is the pod to be replaced.
+		since = since.Truncate(time.Second)
+	}
 	return n.DaemonSet.StockErrs(n.Goal.Revision) && n.WantedPod() == nil && slices.ContainsFunc(n.Pods, func(pod *cluster.Pod) bool {
-		return !pod.Terminating && !n.Goal.Revision.Runs(pod) && (pod.Finished() || !pod.Created.Before(n.Slot.Since.Truncate(time.Second)))
+		return !pod.Terminating && !n.Goal.Revision.Runs(pod) && (pod.Finished() || !pod.Created.Before(since))
 	})
 }
