@@ -4,10 +4,8 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"rollcall.dev/rollcall/internal/model/configmap"
@@ -60,7 +58,6 @@ func (c *Cluster) syncConfigMaps(result config.Result) {
 	}
 	for _, content := range needs.Copy {
 		if object := configmap.NewCopyObject(c.DaemonSet.Name, content.Source, m.Objects[content.Source]); m.Refused == "" {
-			object.CreationTimestamp = metav1.NewTime(c.Now.Truncate(time.Second))
 			m.Objects[object.Name] = object
 		}
 	}

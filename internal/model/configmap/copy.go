@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -24,8 +23,6 @@ const (
 // Copy is an immutable copy of a ConfigMap.
 type Copy struct {
 	Name string
-	// Created is a time by which the original had the content.
-	Created time.Time
 	// Content is zero if the object is not as rollcall made it. No pod is given such a one.
 	Content
 }
@@ -79,5 +76,5 @@ func NewCopy(object *corev1.ConfigMap) Copy {
 		object.Name != copyName(CopiedFor(object), object.Annotations[sourceUIDAnnotation], content) {
 		content = Content{}
 	}
-	return Copy{Name: object.Name, Created: object.CreationTimestamp.UTC(), Content: content}
+	return Copy{Name: object.Name, Content: content}
 }

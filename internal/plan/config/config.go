@@ -1,5 +1,5 @@
 // Package config decides about the ConfigMaps that a DaemonSet's pods use: which are to be copied, which copies each revision's
-// pods get (record.go, reloaded.go, earlier.go), and what is to be done about a pod that cannot start with what it has (nodes.go).
+// pods get (record.go, reloaded.go), and what is to be done about a pod that cannot start with what it has (nodes.go).
 //
 // The copies that a pod gets follow from the stored record alone, through revision.History, so that the pod webhook agrees.
 package config
@@ -82,8 +82,8 @@ type changes struct {
 	changedAt time.Time
 	// mayHaveChangedAt is the earliest time at which one of them may have got its present content.
 	mayHaveChangedAt time.Time
-	// earlier is when those ConfigMaps are known to have held what the template has worked with.
-	earlier period
+	// firstChangedAt is the earliest time at which they may have begun to differ.
+	firstChangedAt time.Time
 	// stableWorked is the stored record of the stable revision, while that has a fallback or rejected copies.
 	stableWorked configmap.Worked
 	// unchangedSince is since when every ConfigMap is known to have been as it is, while there is a fallback.
@@ -93,7 +93,7 @@ type changes struct {
 func (c *changes) equal(other *changes) bool {
 	a, b := &c.stableWorked, &other.stableWorked
 	return c.changedAt.Equal(other.changedAt) && c.mayHaveChangedAt.Equal(other.mayHaveChangedAt) &&
-		c.earlier.equal(other.earlier) && c.unchangedSince.Equal(other.unchangedSince) &&
+		c.firstChangedAt.Equal(other.firstChangedAt) && c.unchangedSince.Equal(other.unchangedSince) &&
 		a.Set == b.Set && a.Rejected == b.Rejected && slices.Equal(a.Changed, b.Changed) && slices.Equal(a.FailedOn, b.FailedOn)
 }
 

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -29,9 +30,10 @@ type set uint64
 
 const (
 	// trying nodes have a pod of the template that was made or restarted after its ConfigMaps changed, and uses them. On worked ones it has
-	// run for the first wave's soak, and on failing ones it is in trouble.
+	// run for the first wave's soak, on lasted ones for a probation besides, and on failing ones it is in trouble.
 	trying set = 1 << iota
 	worked
+	lasted
 	failing
 	// unwell nodes have a pod of the template that uses the changed ConfigMaps and does not work, whenever it was made, or are
 	// about to get one.
@@ -42,11 +44,10 @@ const (
 	restored
 	// renewed nodes have a pod of the template that was made after its ConfigMaps changed.
 	renewed
-	// unwellMaybeRenewed nodes are unwell, and their pod may have been made with the present content of a changed ConfigMap.
+	// unwellMaybeRenewed nodes are unwell, and their pod may have started with the present content of a changed ConfigMap.
 	unwellMaybeRenewed
-	// lastedWithEarlier nodes have a pod of the template that started with the content before that change, and has worked ever since,
-	// for a soak and a probation at least.
-	lastedWithEarlier
+	// worksFromBefore nodes have a pod of the template that works, and has not been started since its ConfigMaps changed.
+	worksFromBefore
 	// These have a stable pod that was made with content that has a fallback. It has worked with that for the first wave's soak, has
 	// done so for a probation besides, or fails.
 	workedWithNewer
@@ -55,9 +56,9 @@ const (
 	// These have a stable pod that may have been made with that content, or with other: a ConfigMap has changed since.
 	notFailingWithUnknown
 	failingWithUnknown
-	// These are the nodes for which such content was rejected: their pod has worked with the fallback, fails with it too, or has
-	// shown neither.
-	workedWithFallback
+	// These are the nodes for which such content was rejected: their pod has worked with the fallback for a soak and a probation,
+	// fails with it too, or has shown neither.
+	lastedWithFallback
 	failingWithFallback
 	awaitingFallback
 	// stranded nodes have a stable pod that cannot start, while the target is being rolled out.
@@ -84,7 +85,7 @@ func (k *Keeper) Update(ds *view.DaemonSet) bool {
 			}
 		}
 		if len(worked.Changed) > 0 {
-			next.earlier = period{k.lastCopied(record.Sets[worked.Set]), worked.Since.Time}
+			next.firstChangedAt = cmp.Or(k.firstChangedAt, next.mayHaveChangedAt)
 		}
 	}
 	if stable := &next.stableWorked; stable.Fallback != "" && len(stable.Changed) == 0 {
@@ -96,9 +97,14 @@ func (k *Keeper) Update(ds *view.DaemonSet) bool {
 }
 
 // hasWorked reports whether new pods of the template have worked with what a ConfigMap now holds. A soak is enough: the change may
-// have mended the earlier content, which a rollback would bring back for as long as this waits.
-func (k *Keeper) hasWorked(name string) bool {
-	return !k.seen[name].at.After(k.changedAt) && k.nodes.Size(worked) > k.nodes.Size(failing)
+// have mended the earlier content, which a rollback would bring back for as long as this waits. Content that was rejected may have
+// failed after a soak before, and needs a probation too.
+func (k *Keeper) hasWorked(name string, wasRejected bool) bool {
+	proof := worked
+	if wasRejected {
+		proof = lasted
+	}
+	return !k.seen[name].at.After(k.changedAt) && k.nodes.Size(proof) > k.nodes.Size(failing)
 }
 
 // maxSlots has one node try changed ConfigMaps before the other pods on copies are given up for them.
@@ -166,7 +172,7 @@ func (k *Keeper) judge(n *view.Node, pod *cluster.Pod, due *work.List) (in set) 
 	case !n.Works(pod):
 		in = unwell
 	}
-	if in != 0 && !pod.Created.Before(k.mayHaveChangedAt) {
+	if in != 0 && k.mayHaveStartedWithPresent(pod) {
 		in |= unwellMaybeRenewed
 	}
 	// A pod's time of creation is rounded down, so one that passes this was certainly made after the change.
@@ -175,17 +181,25 @@ func (k *Keeper) judge(n *view.Node, pod *cluster.Pod, due *work.List) (in set) 
 	}
 	switch {
 	case in&renewed == 0 && !restartedSince(pod, k.changedAt):
-		if k.earlier.hasStarted(pod) && hasSoaked(n, pod, due) && hasLasted(n, pod, due) {
-			in |= lastedWithEarlier
+		if in&unwell == 0 {
+			in |= worksFromBefore
 		}
 		return in
 	case n.Troubled(pod) || pod.CrashLooping(ds.Now):
 		return in | trying | failing
-	case hasSoaked(n, pod, due):
-		return in | trying | worked
-	default:
+	case !hasSoaked(n, pod, due):
 		return in | trying
+	case hasLasted(n, pod, due):
+		return in | trying | worked | lasted
+	default:
+		return in | trying | worked
 	}
+}
+
+// mayHaveStartedWithPresent reports whether a pod may have been made with the present content of a changed ConfigMap, or was made
+// with an earlier edit and has restarted since the last.
+func (k *Keeper) mayHaveStartedWithPresent(pod *cluster.Pod) bool {
+	return !pod.Created.Before(k.mayHaveChangedAt) || (!pod.Created.Before(k.firstChangedAt) && restartedSince(pod, k.mayHaveChangedAt))
 }
 
 // hasSoaked reports whether a pod has worked for the first wave's soak.

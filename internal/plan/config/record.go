@@ -246,9 +246,10 @@ func (d *draft) keepWorked(r *revision.Revision) {
 // takePresent returns a copy of what a changed ConfigMap now holds, if the current revision is to count as having worked with that.
 // It then also sets the fallback in the next record.
 func (d *draft) takePresent(r *revision.Revision, name string, stored configmap.Worked, next *configmap.Worked) (configmap.Copy, bool) {
-	proved := d.hasWorked(name) || d.neverWorked()
+	wasRejected := d.holdsPresent(stored.Rejected, name)
+	proved := d.hasWorked(name, wasRejected) || d.neverWorked()
 	if !proved {
-		if d.holdsPresent(stored.Rejected, name) || !d.mayHaveReloaded(r, name) {
+		if wasRejected || !d.mayHaveReloaded(r, name) {
 			return configmap.Copy{}, false
 		}
 		if d.waitsUntil(d.changedAt.Add(reloadTime)) || d.doubtsReload() {
@@ -258,7 +259,7 @@ func (d *draft) takePresent(r *revision.Revision, name string, stored configmap.
 	present, exists := d.copyOf(name)
 	switch {
 	case !exists:
-	case proved && (!r.Is(d.memory.StableRevision) || !d.earlierHasLasted() || d.holdsPresent(stored.Rejected, name)):
+	case proved && (!r.Is(d.memory.StableRevision) || d.mayHaveMended() || wasRejected):
 		// Rejected content that is proved after all gets no fallback, or the same pods could have it rejected again without end.
 		next.Fallback, next.Rejected = "", ""
 	case stored.Fallback == "":

@@ -17,6 +17,7 @@ import (
 // started with it, and a rollback must not take that away. A daemon that does not reload them may be unable to start with it.
 // Nothing tells the two apart, so stable gets the new content, and keeps the earlier as a fallback until a new pod has shown which it is.
 // Content that a new pod has worked with for a soak may yet fail later. It has a fallback too, unless it may have mended the earlier.
+// The fallback may fail late as well, since the older pods may never have read it, so a rejection can be taken back for a probation.
 // A node may fail with any content, so a failure counts only until the same node has failed with the fallback too.
 
 // reloadTime is how long running pods must have had the new content. It is far longer than the kubelet takes to deliver that, and
@@ -36,6 +37,9 @@ func (d *draft) mayHaveReloaded(r *revision.Revision, name string) bool {
 func (d *draft) doubtsReload() bool {
 	return d.nodes.Size(renewed|restored|unwellMaybeRenewed) > 0 || 2*d.nodes.Size(unwell) >= d.ds.Fleet.Counts().Desired
 }
+
+// mayHaveMended reports whether too few pods from before the change still work for the earlier content to be worth going back to.
+func (d *draft) mayHaveMended() bool { return d.nodes.Size(worksFromBefore) <= d.nodes.Size(unwell) }
 
 // holdsPresent reports whether a stored set has a copy of what a ConfigMap now holds.
 func (d *draft) holdsPresent(id, name string) bool {
@@ -123,7 +127,8 @@ func lastedUntilDown(n *view.Node, pod *cluster.Pod) bool {
 		// Kubernetes has yet to mark the node's pods as not Ready.
 		until = n.DaemonSet.Now
 	}
-	return pod.Restarts == 0 && pod.Created.Add(rules.Waves[0].FirstSoak+rules.Probation).Before(until)
+	from := until.Add(-rules.Waves[0].FirstSoak - rules.Probation)
+	return pod.Created.Before(from) && !pod.RestartedAfter(from) && !pod.CrashLooping(until)
 }
 
 // judgeFallback returns what a node shows of the fallback, if the other content was rejected for its sake.
@@ -137,8 +142,8 @@ func (k *Keeper) judgeFallback(n *view.Node, due *work.List) set {
 		case !n.DaemonSet.Rollout.Stable.Runs(pod) || pod.ConfigSet() != worked.Set:
 		case failsToStart(n, pod, due):
 			return failingWithFallback
-		case hasSoaked(n, pod, due):
-			return workedWithFallback
+		case hasSoaked(n, pod, due) && hasLasted(n, pod, due):
+			return lastedWithFallback
 		}
 	}
 	return awaitingFallback
@@ -208,10 +213,11 @@ func (d *draft) reject(stored configmap.Worked) configmap.Worked {
 	return next
 }
 
-// settleRejection makes a rejection final once the fallback has helped a node, and takes it back if that helps none.
+// settleRejection makes a rejection final once the fallback has helped a node for a soak and a probation, and takes it back if that
+// helps none.
 func (d *draft) settleRejection(stored configmap.Worked) configmap.Worked {
 	switch {
-	case d.nodes.Size(workedWithFallback) > 0:
+	case d.nodes.Size(lastedWithFallback) > 0:
 		stored.FailedOn = nil
 	case d.nodes.Size(failingWithFallback) > 0 && d.nodes.Size(awaitingFallback) == 0:
 		stored.Set, stored.Fallback, stored.Rejected = stored.Rejected, stored.Set, ""
