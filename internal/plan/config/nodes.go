@@ -61,6 +61,9 @@ const (
 	lastedWithFallback
 	failingWithFallback
 	awaitingFallback
+	// These are the other nodes that have a pod with the fallback, while that rejection is not final.
+	otherFailingWithFallback
+	otherNotFailingWithFallback
 	// stranded nodes have a stable pod that cannot start, while the target is being rolled out.
 	stranded
 )
@@ -245,12 +248,13 @@ func hasOtherConfig(n *view.Node, pod *cluster.Pod) bool {
 }
 
 // replaceForConfig deletes a pod that crashes or cannot start, as it may for the content that it has. It needs no slot, since the
-// node has no daemon to lose. A pod that is merely not Ready may still be doing its job, and stays unless that content is rejected.
+// node has no daemon to lose. A pod that is merely not Ready may still be doing its job, and stays unless that content is given up.
 func (k *Keeper) replaceForConfig(n *view.Node, pod *cluster.Pod) (due work.List) {
 	switch trouble := pod.Trouble; {
 	case pod.Ready || !pod.Bound:
 		return due
 	case k.hasRejected(pod) && failsToStart(n, pod, &due):
+	case k.hasFailedFallback(pod) && failsWithFallback(n, pod, &due):
 	case trouble == nil:
 		if pod.Phase != corev1.PodPending || !hasPassed(pod.Created.Add(volumePatience), n, &due) {
 			return due

@@ -17,7 +17,7 @@ import (
 // started with it, and a rollback must not take that away. A daemon that does not reload them may be unable to start with it.
 // Nothing tells the two apart, so stable gets the new content, and keeps the earlier as a fallback until a new pod has shown which it is.
 // Content that a new pod has worked with for a soak may yet fail later. It has a fallback too, unless it may have mended the earlier.
-// The fallback may fail late as well, since the older pods may never have read it, so a rejection can be taken back for a probation.
+// The fallback may fail late as well, since the older pods may never have read it, so a rejection is not final at once.
 // A node may fail with any content, so a failure counts only until the same node has failed with the fallback too.
 
 // reloadTime is how long running pods must have had the new content. It is far longer than the kubelet takes to deliver that, and
@@ -120,7 +120,7 @@ func (k *Keeper) judgeNewer(n *view.Node, pod *cluster.Pod, due *work.List) set 
 	}
 }
 
-// lastedUntilDown reports whether a pod had run for a soak and a probation, with no restart, when its node went down.
+// lastedUntilDown reports whether a pod had not restarted for a soak and a probation when its node went down.
 func lastedUntilDown(n *view.Node, pod *cluster.Pod) bool {
 	rules, until := n.DaemonSet.Rules.Rollout, pod.ReadySince
 	if pod.Ready {
@@ -134,26 +134,49 @@ func lastedUntilDown(n *view.Node, pod *cluster.Pod) bool {
 // judgeFallback returns what a node shows of the fallback, if the other content was rejected for its sake.
 func (k *Keeper) judgeFallback(n *view.Node, due *work.List) set {
 	worked := &k.stableWorked
-	if worked.Rejected == "" || n.Node == nil || n.Node.Down() || !slices.Contains(worked.FailedOn, n.Name) {
+	if worked.Rejected == "" || len(worked.FailedOn) == 0 || n.Node == nil || n.Node.Down() {
 		return 0
 	}
+	hasFailed := slices.Contains(worked.FailedOn, n.Name)
 	for _, pod := range n.Live() {
-		switch {
-		case !n.DaemonSet.Rollout.Stable.Runs(pod) || pod.ConfigSet() != worked.Set:
-		case failsToStart(n, pod, due):
+		if !n.DaemonSet.Rollout.Stable.Runs(pod) || pod.ConfigSet() != worked.Set {
+			continue
+		}
+		switch fails := failsWithFallback(n, pod, due); {
+		case !hasFailed && fails:
+			return otherFailingWithFallback
+		case !hasFailed:
+			return otherNotFailingWithFallback
+		case fails:
 			return failingWithFallback
 		case hasSoaked(n, pod, due) && hasLasted(n, pod, due):
 			return lastedWithFallback
 		}
 	}
+	if !hasFailed {
+		return 0
+	}
 	return awaitingFallback
+}
+
+// failsWithFallback is failsToStart, but spares a pod that was Ready until after its soak and does not crash: its node may have rebooted.
+func failsWithFallback(n *view.Node, pod *cluster.Pod, due *work.List) bool {
+	if pod.ReadySince.After(pod.Created.Add(n.DaemonSet.Rules.Rollout.Waves[0].FirstSoak)) {
+		return n.Troubled(pod) || pod.CrashLooping(n.DaemonSet.Now)
+	}
+	return failsToStart(n, pod, due)
+}
+
+// hasFailedFallback reports whether a pod has the fallback, after a node has failed with that too.
+func (k *Keeper) hasFailedFallback(pod *cluster.Pod) bool {
+	worked := &k.stableWorked
+	return worked.Fallback != "" && pod.ConfigSet() == worked.Fallback && len(worked.FailedOn) > 0
 }
 
 // keepsFallback reports whether a pod has the fallback on a node that has failed with both. It stays, since the node's trouble may
 // pass, and only that content is known to let a pod start.
 func (k *Keeper) keepsFallback(n *view.Node, pod *cluster.Pod) bool {
-	worked := &k.stableWorked
-	return worked.Fallback != "" && pod.ConfigSet() == worked.Fallback && slices.Contains(worked.FailedOn, n.Name)
+	return k.hasFailedFallback(pod) && slices.Contains(k.stableWorked.FailedOn, n.Name)
 }
 
 // unchangedSinceFor returns since when the ConfigMaps of some copies are known to have been as they are, rounded up to the second as
@@ -214,12 +237,13 @@ func (d *draft) reject(stored configmap.Worked) configmap.Worked {
 }
 
 // settleRejection makes a rejection final once the fallback has helped a node for a soak and a probation, and takes it back if that
-// helps none.
+// helps none. The nodes that had failed may have left, so it is also taken back if most others fail with the fallback.
 func (d *draft) settleRejection(stored configmap.Worked) configmap.Worked {
 	switch {
 	case d.nodes.Size(lastedWithFallback) > 0:
 		stored.FailedOn = nil
-	case d.nodes.Size(failingWithFallback) > 0 && d.nodes.Size(awaitingFallback) == 0:
+	case d.nodes.Size(awaitingFallback) > 0:
+	case d.nodes.Size(failingWithFallback) > 0 || d.nodes.Size(otherFailingWithFallback) > d.nodes.Size(otherNotFailingWithFallback):
 		stored.Set, stored.Fallback, stored.Rejected = stored.Rejected, stored.Set, ""
 	}
 	return stored
