@@ -51,6 +51,10 @@ type Worked struct {
 	Changed []string `json:"changed,omitempty"`
 	// Gone names those that the pods need and that do not exist, whether or not there is a copy.
 	Gone []string `json:"gone,omitempty"`
+	// Lasted is set once a pod that was made with the content of Set has worked for the first wave's soak and a probation.
+	Lasted bool `json:"lasted,omitempty"`
+	// Substitute is set while pods fail with Set, which none has lasted with.
+	Substitute Substitute `json:"substitute,omitzero"`
 	// Fallback is the ID of the copies that pods have started with, while Set has content that no new pod has worked with for long.
 	Fallback string `json:"fallback,omitempty"`
 	// Rejected is the ID of such copies once new pods have failed with them, and Set is the fallback again.
@@ -62,6 +66,23 @@ type Worked struct {
 	Since metav1.Time `json:"since,omitzero"`
 	// Unchanged is set with Fallback while no ConfigMap is Changed.
 	Unchanged Unchanged `json:"unchanged,omitzero"`
+}
+
+// Substitute is later content that some nodes try in the place of what their pods fail with.
+type Substitute struct {
+	// Set is the ID of the copies.
+	Set string `json:"set"`
+	// Nodes names those whose new pods get them, and FailedOn those that have failed with them too.
+	Nodes    []string `json:"nodes,omitempty"`
+	FailedOn []string `json:"failedOn,omitempty"`
+}
+
+// IsFor reports whether a node's new pods get the substitute.
+func (s Substitute) IsFor(node string) bool { return slices.Contains(s.Nodes, node) }
+
+// Equal reports whether the two say the same.
+func (s Substitute) Equal(other Substitute) bool {
+	return s.Set == other.Set && slices.Equal(s.Nodes, other.Nodes) && slices.Equal(s.FailedOn, other.FailedOn)
 }
 
 // Unchanged says since when ConfigMaps have held their present content, so that every pod made since has started with that.

@@ -61,7 +61,7 @@ func Admit(c Creation) Admission {
 	var stable *revision.Revision
 	if HeldAtStable(c.Policy, c.Kept, pod) && !joinsWithTarget(rules, &memory, ds, c.Node, pod) {
 		if rules.Hold(HeldOf(ds, rules, &memory, c.History)); rules.Paced() {
-			stable = c.History.Find(memory.StableRevision)
+			stable = c.History.Find(memory.StableRevision).On(pod.Node)
 		}
 	}
 	if InstallFailed(&memory, pod.Hash()) && !rules.Paced() && ds.Annotations[ReleaseAnnotation] != "true" {

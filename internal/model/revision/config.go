@@ -18,10 +18,24 @@ type Config struct {
 
 	// anySet has a pod count as the revision's whatever set it is pinned to.
 	anySet bool
+	// The nodes of substitute get substituteCopies in the place of Copies.
+	substitute       configmap.Substitute
+	substituteCopies configmap.Set
 }
 
 func (c Config) equal(o Config) bool {
-	return c.Label == o.Label && c.Incomplete == o.Incomplete && c.anySet == o.anySet && maps.Equal(c.Copies, o.Copies)
+	return c.Label == o.Label && c.Incomplete == o.Incomplete && c.anySet == o.anySet && maps.Equal(c.Copies, o.Copies) &&
+		c.substitute.Equal(o.substitute) && maps.Equal(c.substituteCopies, o.substituteCopies)
+}
+
+// On returns the revision, which may be nil, with the copies that its new pods get on a node.
+func (r *Revision) On(node string) *Revision {
+	if r == nil || !r.Config.substitute.IsFor(node) {
+		return r
+	}
+	variant, copies := *r, r.Config.substituteCopies
+	variant.Config.Copies, variant.Config.Label = copies, cluster.RestoredLabel(r.Config.substitute.Set, copies.ID())
+	return &variant
 }
 
 // TemplateHash returns the hash of the revision's template, as the stock controller knows it.
@@ -101,6 +115,7 @@ func (h *History) restore(r Revision) *Revision {
 	r.Config = Config{Copies: copies, Incomplete: slices.ContainsFunc(worked.Gone, func(name string) bool { return copies[name] == "" })}
 	if len(copies) > 0 {
 		r.Config.Label = cluster.RestoredLabel(worked.Set, copies.ID())
+		r.Config.substitute, r.Config.substituteCopies = worked.Substitute, h.Kept.Config.Sets[worked.Substitute.Set].Only(worked.Changed)
 	}
 	return &r
 }

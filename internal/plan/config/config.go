@@ -1,5 +1,6 @@
 // Package config decides about the ConfigMaps that a DaemonSet's pods use: which are to be copied, which copies each revision's
-// pods get (record.go, reloaded.go), and what is to be done about a pod that cannot start with what it has (nodes.go).
+// pods get (record.go), and what is to be done about a pod that cannot start with what it has (nodes.go). Where it is not certain which
+// content stable works with, reloaded.go, fallback.go and substitute.go decide.
 //
 // The copies that a pod gets follow from the stored record alone, through revision.History, so that the pod webhook agrees.
 package config
@@ -82,11 +83,11 @@ type changes struct {
 	changedAt time.Time
 	// mayHaveChangedAt is the earliest time at which one of them may have got its present content.
 	mayHaveChangedAt time.Time
-	// firstChangedAt is the earliest time at which they may have begun to differ.
+	// firstChangedAt is the earliest time at which they may have begun to differ. After a restart it is the stored time, which is no later.
 	firstChangedAt time.Time
-	// stableWorked is the stored record of the stable revision, while that has a fallback or rejected copies.
+	// stableWorked is the stored record of the stable revision.
 	stableWorked configmap.Worked
-	// unchangedSince is since when every ConfigMap is known to have been as it is, while there is a fallback.
+	// unchangedSince is since when every ConfigMap is known to have been as it is, while there is a fallback or no pod has lasted.
 	unchangedSince time.Time
 }
 
@@ -94,7 +95,8 @@ func (c *changes) equal(other *changes) bool {
 	a, b := &c.stableWorked, &other.stableWorked
 	return c.changedAt.Equal(other.changedAt) && c.mayHaveChangedAt.Equal(other.mayHaveChangedAt) &&
 		c.firstChangedAt.Equal(other.firstChangedAt) && c.unchangedSince.Equal(other.unchangedSince) &&
-		a.Set == b.Set && a.Rejected == b.Rejected && slices.Equal(a.Changed, b.Changed) && slices.Equal(a.FailedOn, b.FailedOn)
+		a.Set == b.Set && a.Fallback == b.Fallback && a.Rejected == b.Rejected && a.Lasted == b.Lasted && a.Substitute.Equal(b.Substitute) &&
+		slices.Equal(a.Changed, b.Changed) && slices.Equal(a.FailedOn, b.FailedOn)
 }
 
 type sighting struct {

@@ -64,6 +64,15 @@ const (
 	// These are the other nodes that have a pod with the fallback, while that rejection is not final.
 	otherFailingWithFallback
 	otherNotFailingWithFallback
+	// These have a stable pod that was made with the content that is kept for stable, which no pod is known to have lasted with. It has
+	// worked for a soak and a probation, has copies of that or of its fallback and fails, or has them and does not.
+	lastedWithKept
+	failingWithKept
+	notFailingWithKept
+	// These are the nodes that try a substitute: their pod has worked with it for a soak, fails with it too, or has shown neither.
+	workedWithSubstitute
+	failingWithSubstitute
+	awaitingSubstitute
 	// stranded nodes have a stable pod that cannot start, while the target is being rolled out.
 	stranded
 )
@@ -72,7 +81,10 @@ const (
 // assessed again for that.
 func (k *Keeper) Update(ds *view.DaemonSet) bool {
 	record := &ds.History.Kept.Config
-	next := changes{stableWorked: onTrial(ds)}
+	var next changes
+	if stable := ds.Rollout.KnownStable(); stable != nil && stable.PinnedSet() == "" && ds.Rules.Paced() {
+		next.stableWorked = revision.Lookup(record.Worked, stable)
+	}
 	if current := ds.History.Current; current.PinnedSet() == "" && ds.Rules.Paced() {
 		worked := revision.Lookup(record.Worked, current)
 		for _, name := range worked.Changed {
@@ -91,7 +103,7 @@ func (k *Keeper) Update(ds *view.DaemonSet) bool {
 			next.firstChangedAt = cmp.Or(k.firstChangedAt, next.mayHaveChangedAt)
 		}
 	}
-	if stable := &next.stableWorked; stable.Fallback != "" && len(stable.Changed) == 0 {
+	if stable := &next.stableWorked; (stable.Fallback != "" || !stable.Lasted) && len(stable.Changed) == 0 {
 		next.unchangedSince = k.unchangedSinceFor(record.Sets[stable.Set], stable.Unchanged)
 	}
 	changed := !next.equal(&k.changes)
@@ -131,7 +143,7 @@ func (k *Keeper) Assess(n *view.Node, holdsSlot, hasWork bool) (due work.List) {
 	var in set
 	if live := n.Live(); n.Node != nil && n.DaemonSet.Rollout.State != view.Unpaced && len(live) > 0 {
 		for _, pod := range live {
-			in |= k.judge(n, pod, &due) | k.judgeNewer(n, pod, &due)
+			in |= k.judge(n, pod, &due) | k.judgeNewer(n, pod, &due) | k.judgeKept(n, pod, &due)
 		}
 		switch pod := live[0]; {
 		case len(live) > 1 || hasWork || !n.CanCreate() || n.Node.Down():
@@ -150,7 +162,7 @@ func (k *Keeper) Assess(n *view.Node, holdsSlot, hasWork bool) (due work.List) {
 	} else if n.Node != nil && !k.changedAt.IsZero() && n.CanCreate() && !n.Node.Down() {
 		in = unwell
 	}
-	in |= k.judgeFallback(n, &due)
+	in |= k.judgeFallback(n, &due) | k.judgeSubstitute(n, &due)
 	if in == 0 {
 		k.Remove(n.Name)
 	} else {
@@ -188,7 +200,7 @@ func (k *Keeper) judge(n *view.Node, pod *cluster.Pod, due *work.List) (in set) 
 			in |= worksFromBefore
 		}
 		return in
-	case n.Troubled(pod) || pod.CrashLooping(ds.Now):
+	case isFailing(n, pod):
 		return in | trying | failing
 	case !hasSoaked(n, pod, due):
 		return in | trying
@@ -205,37 +217,9 @@ func (k *Keeper) mayHaveStartedWithPresent(pod *cluster.Pod) bool {
 	return !pod.Created.Before(k.mayHaveChangedAt) || (!pod.Created.Before(k.firstChangedAt) && restartedSince(pod, k.mayHaveChangedAt))
 }
 
-// hasSoaked reports whether a pod has worked for the first wave's soak.
-func hasSoaked(n *view.Node, pod *cluster.Pod, due *work.List) bool {
-	return n.Works(pod) && n.Healthy(pod) && hasPassed(soakEnd(n.DaemonSet, pod), n, due)
-}
-
-// hasLasted reports whether a pod that has soaked has worked for a probation besides.
-func hasLasted(n *view.Node, pod *cluster.Pod, due *work.List) bool {
-	return hasPassed(soakEnd(n.DaemonSet, pod).Add(n.DaemonSet.Rules.Rollout.Probation), n, due)
-}
-
-func soakEnd(ds *view.DaemonSet, pod *cluster.Pod) time.Time {
-	return pod.SteadySince().Add(ds.MinReady + ds.Rules.Rollout.Waves[0].FirstSoak)
-}
-
-// restartedSince reports whether a pod has read its ConfigMaps again since some time, as one does that crashed until they were mended.
-func restartedSince(pod *cluster.Pod, at time.Time) bool {
-	return pod.Restarted != nil && !pod.Restarted.At.Before(at)
-}
-
-// hasPassed reports whether a time has come, and otherwise has the node assessed again then.
-func hasPassed(at time.Time, n *view.Node, due *work.List) bool {
-	if at.After(n.DaemonSet.Now) {
-		due.WakeAt(at)
-		return false
-	}
-	return true
-}
-
 // hasOtherConfig reports whether a new pod on a node would get other copies than its pod has, or none in their place.
 func hasOtherConfig(n *view.Node, pod *cluster.Pod) bool {
-	ds, goal := n.DaemonSet, n.Goal.Revision
+	ds, goal := n.DaemonSet, n.Goal.Revision.On(n.Name)
 	if goal == nil || goal.Config.Label == pod.Labels[cluster.ConfigLabel] || n.Goal.Source != view.FromRollcall || ds.Unscreened {
 		return false
 	}
@@ -253,8 +237,7 @@ func (k *Keeper) replaceForConfig(n *view.Node, pod *cluster.Pod) (due work.List
 	switch trouble := pod.Trouble; {
 	case pod.Ready || !pod.Bound:
 		return due
-	case k.hasRejected(pod) && failsToStart(n, pod, &due):
-	case k.hasFailedFallback(pod) && failsWithFallback(n, pod, &due):
+	case (k.hasRejected(pod) || k.hasFallback(pod) || k.hasSubstitute(pod) || k.stableWorked.Substitute.IsFor(n.Name)) && hasFailed(n, pod, &due):
 	case trouble == nil:
 		if pod.Phase != corev1.PodPending || !hasPassed(pod.Created.Add(volumePatience), n, &due) {
 			return due
@@ -264,7 +247,7 @@ func (k *Keeper) replaceForConfig(n *view.Node, pod *cluster.Pod) (due work.List
 	}
 	if _, next := n.Writes.RepeatedDeletion(); hasPassed(next, n, &due) {
 		action := n.Delete(pod, work.CauseRollback, "it does not run, and its ConfigMaps have changed; the next gets the content that has worked")
-		action.Revision, action.BacksOff = n.Goal.Revision, true
+		action.Revision, action.BacksOff = n.Goal.Revision.On(n.Name), true
 		due.Actions = append(due.Actions, action.UnlessReadyByNow())
 	}
 	return due

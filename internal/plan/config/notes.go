@@ -52,6 +52,8 @@ func (r *Result) Annotate(report status.Report, memory *v1alpha1.Memory) status.
 func (k *Keeper) consequence(ds *view.DaemonSet, gone []string) string {
 	onCopies := k.nodes.Size(restored) > 0
 	switch {
+	case k.nodes.Size(tryingSubstitute) > 0:
+		return ": stable's pods fail with the earlier content, so the later is tried on " + k.nodes.Describe(tryingSubstitute)
 	case ds.Rollout.State != view.Settled:
 		return ": new stable pods get the earlier content from a copy, which does not help a daemon that reads it through the API"
 	case len(gone) > 0 && onCopies:

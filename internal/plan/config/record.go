@@ -208,7 +208,8 @@ func (d *draft) copyOf(source string) (configmap.Copy, bool) {
 // keepWorked records what a revision has worked with, and how its ConfigMaps now differ from that. What it has no copy of is
 // taken as it is now.
 func (d *draft) keepWorked(r *revision.Revision) {
-	stored, uses := d.settleFallback(r, revision.Lookup(d.stored.Worked, r)), usesOf(r)
+	before, uses := revision.Lookup(d.stored.Worked, r), usesOf(r)
+	stored := d.adoptSubstitute(r, d.settleFallback(r, before))
 	earlier, copies := d.stored.Sets[stored.Set], configmap.Set{}
 	worked := configmap.Worked{Fallback: stored.Fallback, Rejected: stored.Rejected, FailedOn: stored.FailedOn, Since: stored.Since}
 	for _, name := range slices.Sorted(maps.Keys(uses)) {
@@ -239,6 +240,8 @@ func (d *draft) keepWorked(r *revision.Revision) {
 		}
 	}
 	if worked.Set = d.add(copies); worked.Set != "" || len(worked.Gone) > 0 {
+		worked.Lasted = worked.Set == before.Set && (before.Lasted || (r.Is(d.memory.StableRevision) && d.nodes.Size(lastedWithKept) > 0))
+		worked.Substitute = d.nextSubstitute(r, worked, stored.Substitute)
 		d.next.Worked[r.TemplateHash()] = d.retainTrial(worked, stored)
 	}
 }

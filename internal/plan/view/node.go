@@ -48,11 +48,12 @@ type Goal struct {
 }
 
 // podRevision returns the revision from which the node's new pod is made.
-func (g *Goal) podRevision() *revision.Revision {
-	if len(g.Tolerated) == 0 {
-		return g.Revision
+func (n *Node) podRevision() *revision.Revision {
+	r := n.Goal.Revision.On(n.Name)
+	if len(n.Goal.Tolerated) == 0 {
+		return r
 	}
-	return g.Revision.Tolerating(g.Tolerated)
+	return r.Tolerating(n.Goal.Tolerated)
 }
 
 // Busy reports whether the node's pods are not yet as the planner last left them, and so must not be acted on.
@@ -148,7 +149,7 @@ func (n *Node) HeldWithoutPod() bool {
 // Create returns the creation of a pod of the node's goal.
 func (n *Node) Create(cause work.Cause, detail string) work.Action {
 	return work.Action{
-		Op: work.Create, Node: n.Name, PodName: cmp.Or(n.Writes.PodName, n.Goal.PodName), Revision: n.Goal.podRevision(),
+		Op: work.Create, Node: n.Name, PodName: cmp.Or(n.Writes.PodName, n.Goal.PodName), Revision: n.podRevision(),
 		Marked: n.DaemonSet.Guarded(), Cause: cause, Detail: detail,
 	}
 }
@@ -166,7 +167,7 @@ func (n *Node) Patch(patch cluster.NodePatch, detail string) work.Action {
 
 // DeleteOutdated returns the deletion of a pod in favour of the node's goal.
 func (n *Node) DeleteOutdated(old *cluster.Pod) work.Action {
-	goal, cause, rollout := n.Goal.podRevision(), work.CauseRollout, &n.DaemonSet.Rollout
+	goal, cause, rollout := n.podRevision(), work.CauseRollout, &n.DaemonSet.Rollout
 	// A first install has no stable revision, but a node may go back to an earlier template.
 	if rollout.IsRollback(old, goal.Hash) || (rollout.Installing() && rollout.State == RollingBack && !rollout.Target.Is(goal.Hash)) {
 		cause = work.CauseRollback

@@ -1,0 +1,133 @@
+package config
+
+import (
+	"maps"
+	"slices"
+
+	"rollcall.dev/rollcall/internal/model/cluster"
+	"rollcall.dev/rollcall/internal/model/configmap"
+	"rollcall.dev/rollcall/internal/model/revision"
+	"rollcall.dev/rollcall/internal/plan/view"
+	"rollcall.dev/rollcall/internal/plan/work"
+)
+
+// What is kept for stable may be content that no pod has lasted with: it was there before the policy, and the running pods never
+// read it. If a rollback's pods fail with that, the only other content is what the ConfigMaps now hold. That may be the very reason
+// for the rollback, so only the nodes that have no daemon to lose try it as a substitute, and none does once a pod has lasted.
+
+const tryingSubstitute = workedWithSubstitute | failingWithSubstitute | awaitingSubstitute
+
+// judgeKept returns what a pod shows of the content that is kept for stable, until one has lasted with it.
+func (k *Keeper) judgeKept(n *view.Node, pod *cluster.Pod, due *work.List) (in set) {
+	worked := &k.stableWorked
+	if worked.Set == "" || worked.Lasted || n.Node.Down() || !n.DaemonSet.Rollout.Stable.Runs(pod) {
+		return 0
+	}
+	onCopies := pod.ConfigSet() == worked.Set
+	onOriginals := !pod.Restored() && len(worked.Changed) == 0 && !pod.Created.Before(k.unchangedSince)
+	if (onCopies || onOriginals) && hasSoaked(n, pod, due) && hasLasted(n, pod, due) {
+		in = lastedWithKept
+	}
+	switch {
+	case !onCopies && !k.hasFallback(pod), worked.Substitute.IsFor(n.Name), n.Goal.Source != view.FromRollcall:
+		return in
+	case !hasFailed(n, pod, due):
+		return in | notFailingWithKept
+	case slices.Contains(worked.Substitute.FailedOn, n.Name):
+		return in
+	default:
+		return in | failingWithKept
+	}
+}
+
+// judgeSubstitute returns what a node shows of the substitute, if it is to try that.
+func (k *Keeper) judgeSubstitute(n *view.Node, due *work.List) set {
+	stable := n.DaemonSet.Rollout.Stable
+	if !k.stableWorked.Substitute.IsFor(n.Name) || n.Node == nil || n.Node.Down() || n.Goal.Revision != stable {
+		return 0
+	}
+	for _, pod := range n.Live() {
+		switch {
+		case !stable.Runs(pod) || !k.hasSubstitute(pod):
+		case hasFailed(n, pod, due):
+			return failingWithSubstitute
+		case hasSoaked(n, pod, due):
+			return workedWithSubstitute
+		}
+	}
+	return awaitingSubstitute
+}
+
+// hasSubstitute reports whether a pod has copies of the substitute.
+func (k *Keeper) hasSubstitute(pod *cluster.Pod) bool {
+	id := k.stableWorked.Substitute.Set
+	return id != "" && pod.ConfigSet() == id
+}
+
+// adoptSubstitute makes the substitute stable's content once it has helped a node, unless most others do without it.
+func (d *draft) adoptSubstitute(r *revision.Revision, stored configmap.Worked) configmap.Worked {
+	works := d.nodes.Size(workedWithSubstitute)
+	if stored.Substitute.Set == "" || !r.Is(d.memory.StableRevision) || works <= d.nodes.Size(failingWithSubstitute) ||
+		works+d.nodes.Size(failingWithKept) <= d.nodes.Size(notFailingWithKept) {
+		return stored
+	}
+	return configmap.Worked{Set: stored.Substitute.Set, Fallback: stored.Set, Since: stored.Since}
+}
+
+// nextSubstitute gives the substitute to the nodes that fail with what is kept, and takes it from those that fail with it too.
+func (d *draft) nextSubstitute(r *revision.Revision, worked configmap.Worked, stored configmap.Substitute) (next configmap.Substitute) {
+	if worked.Lasted || len(worked.Changed) == 0 || !r.Is(d.memory.StableRevision) || d.ds.History.Current.Is(r.Hash) {
+		return next
+	}
+	isOutdated := func(name string) bool { return !slices.Contains(worked.Gone, name) && !d.holdsPresent(stored.Set, name) }
+	switch {
+	case stored.Set == "":
+	case d.nodes.Size(tryingSubstitute) == 0 && slices.ContainsFunc(worked.Changed, isOutdated), !d.retain(stored.Set):
+		return next
+	default:
+		failed := slices.Collect(d.nodes.All(failingWithSubstitute).Names())
+		next = configmap.Substitute{Set: stored.Set, FailedOn: slices.Concat(stored.FailedOn, failed)}
+		next.Nodes = slices.DeleteFunc(slices.Clone(stored.Nodes), func(name string) bool { return slices.Contains(failed, name) })
+	}
+	tried := len(next.Nodes) + len(next.FailedOn)
+	if !d.keptFails(tried) || (next.Set == "" && isUndecided(worked)) {
+		return next
+	}
+	if next.Set == "" {
+		present := d.presentCopies(worked)
+		if id := present.ID(); id == "" || id == worked.Set || id == worked.Rejected {
+			return next
+		}
+		next.Set = d.add(present)
+	}
+	for name := range d.nodes.All(failingWithKept).Names() {
+		if tried++; tried > maxFailedOn {
+			break
+		}
+		next.Nodes = append(next.Nodes, name)
+	}
+	return next
+}
+
+// keptFails reports whether most pods on stable's copies have failed, in or after a rollback. That includes those of the nodes that
+// have since tried the substitute. One node may fail with any content, unless it is the only one.
+func (d *draft) keptFails(tried int) bool {
+	fails := d.nodes.Size(failingWithKept) + tried
+	return d.ds.Rollout.State != view.Advancing && fails >= min(2, d.ds.Fleet.Counts().Desired) && fails > d.nodes.Size(notFailingWithKept)
+}
+
+// presentCopies returns a revision's copies, with the present content for the ConfigMaps that have changed and still exist. It is
+// nil until all of that is copied.
+func (d *draft) presentCopies(worked configmap.Worked) configmap.Set {
+	copies, complete := maps.Clone(d.next.Sets[worked.Set]), true
+	for _, name := range worked.Changed {
+		if !slices.Contains(worked.Gone, name) {
+			present, exists := d.copyOf(name)
+			copies[name], complete = present.Name, complete && exists
+		}
+	}
+	if !complete {
+		return nil
+	}
+	return copies
+}
