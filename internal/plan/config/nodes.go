@@ -65,7 +65,7 @@ const (
 	otherFailingWithFallback
 	otherNotFailingWithFallback
 	// These have a stable pod that was made with the content that is kept for stable, which no pod is known to have lasted with. It has
-	// worked for a soak and a probation, has copies of that or of its fallback and fails, or has them and does not.
+	// worked for a soak and a probation, has copies and fails, or has copies and does not. A pod that keeps the fallback counts too.
 	lastedWithKept
 	failingWithKept
 	notFailingWithKept

@@ -29,7 +29,7 @@ func (k *Keeper) judgeKept(n *view.Node, pod *cluster.Pod, due *work.List) (in s
 		in = lastedWithKept
 	}
 	switch {
-	case !onCopies && !k.hasFallback(pod), worked.Substitute.IsFor(n.Name), n.Goal.Source != view.FromRollcall:
+	case !onCopies && !k.keepsFallback(n, pod), worked.Substitute.IsFor(n.Name), n.Goal.Source != view.FromRollcall:
 		return in
 	case !hasFailed(n, pod, due):
 		return in | notFailingWithKept
@@ -89,8 +89,9 @@ func (d *draft) nextSubstitute(r *revision.Revision, worked configmap.Worked, st
 		next = configmap.Substitute{Set: stored.Set, FailedOn: slices.Concat(stored.FailedOn, failed)}
 		next.Nodes = slices.DeleteFunc(slices.Clone(stored.Nodes), func(name string) bool { return slices.Contains(failed, name) })
 	}
+	// The nodes have been assessed by the stored set, and say nothing of one that has just taken its place.
 	tried := len(next.Nodes) + len(next.FailedOn)
-	if !d.keptFails(tried) || (next.Set == "" && isUndecided(worked)) {
+	if worked.Set != d.stableWorked.Set || !d.keptFails(tried) || (next.Set == "" && isUndecided(worked)) {
 		return next
 	}
 	if next.Set == "" {
