@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/configmap"
 	"rollcall.dev/rollcall/internal/model/revision"
@@ -33,6 +35,46 @@ func TestRandomHistoriesWithConfigMaps(t *testing.T) {
 		s.lines = s.lines[:min(len(s.lines), 50)]
 		t.Fatalf("seed %d: %s\n\ncommands:\n%s\n\n%s", seed, s.readable([]string{fmt.Sprint(err)}), strings.Join(commands, "\n"), s.take())
 	}
+}
+
+// TestRandomHistoriesOfConfigMapsLeaveTheFleetRunning checks the promise: whatever a ConfigMap has held, before the policy or since,
+// a rollback from a release whose content works costs at most one healthy node its daemon.
+func TestRandomHistoriesOfConfigMapsLeaveTheFleetRunning(t *testing.T) {
+	t.Parallel()
+	for seed := *firstSeed; seed < *firstSeed+*histories/2; seed++ {
+		commands, sick := dice{Rand: rand.New(rand.NewPCG(uint64(seed), 2))}.rollbackAfterEdits()
+		s := newScribe()
+		for _, line := range commands {
+			if err := s.do(line); err != nil {
+				t.Fatalf("seed %d: %s: %v", seed, line, err)
+			}
+		}
+		lost := slices.DeleteFunc(s.nodeNames(), func(node string) bool {
+			return sick.Has(node) || slices.ContainsFunc(s.podsOn(node), func(pod *cluster.Pod) bool { return pod.Ready && !pod.CrashLooping(s.Now) })
+		})
+		if s.lines = nil; len(lost) > 1 {
+			t.Fatalf("seed %d: %v have no working daemon\n\n%s\n\n%s", seed, lost, strings.Join(commands, "\n"), s.take())
+		}
+	}
+}
+
+// rollbackAfterEdits returns a history under the default policy, and the nodes whose pods may fail with any content.
+func (d dice) rollbackAfterEdits() (commands []string, sick sets.Set[string]) {
+	commands = []string{
+		"mode " + d.pick("guarded", "replace"), "configmap a good", "apply " + d.pick("config", "config-file") + "=a", "join n1 n2 n3 n4 n5 n6", "wait 10s",
+		"configmap a " + d.pick("good", "slow", "bad"), "policy {rollout: {}}", "wait " + d.pick("1m", "20m"),
+	}
+	sick = sets.New[string]()
+	for i := range d.IntN(6) {
+		joiner, old := fmt.Sprint("n", 7+i), fmt.Sprint("n", 4+d.IntN(3))
+		edit := "configmap a " + d.pick("good", "better", "slow", "bad")
+		event := d.pick(edit, edit, "join "+joiner, "join "+joiner+" behave="+d.pick("crash", "unready"), "pod "+old+" "+d.pick("blip", "delete"), "restart")
+		if strings.Contains(event, "behave") {
+			sick.Insert(joiner)
+		}
+		commands = append(commands, event, "wait "+d.pick("10s", "3m", "15m"))
+	}
+	return append(commands, "configmap a next", "apply image=v2", "wait 4m", "rollback", "wait 40m"), sick
 }
 
 // withConfigMaps adds to a history.

@@ -21,6 +21,7 @@ func TestMain(m *testing.M) { harness.Main(m, &sandbox, harness.Options{}, 8) }
 func stories() map[string]func(*rig) {
 	return map[string]func(*rig){
 		"helm": helmChangesItInPlace, "kustomize": kustomizePrunesIt, "every reference": everyReferenceIsRestored, "rollout": aBadConfigMapAloneCostsOneNode,
+		"unread content": unreadContentDoesNotFailARollback,
 	}
 }
 

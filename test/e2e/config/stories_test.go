@@ -132,6 +132,29 @@ func aBadConfigMapAloneCostsOneNode(r *rig) {
 	r.WaitRolledOut(agent, len(r.Nodes))
 }
 
+func unreadContentDoesNotFailARollback(r *rig) {
+	r.setConfigMap(settings, good)
+	r.CreateDaemonSet(agent, v1, mountSettings, harness.MaxUnavailable("2"))
+	r.WaitRolledOut(agent, len(r.Nodes))
+	r.setConfigMap(settings, bad)
+	r.pace(v1alpha1.ConfigRestore)
+	r.awaitCopies(bad)
+	harness.Output(r.t, sandbox.RollcallCommand(r.t, "pause", "ds/"+agent, "--namespace="+r.Namespace))
+	r.SetImage(agent, v2)
+	r.setConfigMap(settings, better)
+	r.awaitStatus("aware of the change", func(status *v1alpha1.DaemonSetPolicyStatus) bool { return len(status.ChangedConfigMaps) > 0 })
+	harness.Output(r.t, sandbox.RollcallCommand(r.t, "resume", "ds/"+agent, "--namespace="+r.Namespace))
+	r.WaitImages(agent, harness.Everywhere(v2, r.Nodes...))
+	r.awaitPhase(v1alpha1.PhaseStable)
+
+	harness.Output(r.t, sandbox.RollcallCommand(r.t, "rollback", "ds/"+agent, "--namespace="+r.Namespace))
+	r.WaitImages(agent, harness.Everywhere(v1, r.Nodes...))
+	r.awaitStatus("rolled back, with the later content", func(status *v1alpha1.DaemonSetPolicyStatus) bool {
+		return status.Phase == v1alpha1.PhaseRolledBack && len(status.ChangedConfigMaps) == 0
+	})
+	r.awaitCopies(better)
+}
+
 func copiesGoWithTheLastPod(r *rig) {
 	r.setConfigMap(settings, good)
 	r.CreateDaemonSet(agent, v1, mountSettings)
