@@ -248,7 +248,9 @@ func (k kubelets) run(pod *cluster.Pod) (again time.Duration) {
 		c.behavior = "unready"
 		k.c.After(0, func() { k.power(pod.Node, false) })
 	case "unready", "huge":
-		pod.Trouble = &cluster.Trouble{Kind: cluster.ProbeFailing, Container: "agent"}
+		if pod.Trouble = (&cluster.Trouble{Kind: cluster.ProbeFailing, Container: "agent"}); !pod.ReadySince.After(pod.Created) {
+			pod.Trouble.From = pod.Created
+		}
 	case "evict":
 		pod.Phase, pod.Trouble = corev1.PodFailed, &cluster.Trouble{Kind: cluster.Evicted}
 	case "succeed":

@@ -64,8 +64,13 @@ type Worked struct {
 	FailedOn []string `json:"failedOn,omitempty"`
 	// Since is when the ConfigMaps were first seen to differ from what pods have started with.
 	Since metav1.Time `json:"since,omitzero"`
-	// Unchanged is set with Fallback while no ConfigMap is Changed.
+	// Unchanged is set while AwaitsNewPods holds.
 	Unchanged Unchanged `json:"unchanged,omitzero"`
+}
+
+// AwaitsNewPods reports whether the ConfigMaps hold the content of Set, and pods that are made with them have yet to settle it.
+func (w *Worked) AwaitsNewPods() bool {
+	return w.Set != "" && len(w.Changed) == 0 && (w.Fallback != "" || !w.Lasted)
 }
 
 // Substitute is later content that some nodes try in the place of what their pods fail with.

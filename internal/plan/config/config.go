@@ -87,7 +87,7 @@ type changes struct {
 	firstChangedAt time.Time
 	// stableWorked is the stored record of the stable revision.
 	stableWorked configmap.Worked
-	// unchangedSince is since when every ConfigMap is known to have been as it is, while there is a fallback or no pod has lasted.
+	// unchangedSince is since when every ConfigMap is known to have been as it is, while stableWorked awaits new pods.
 	unchangedSince time.Time
 }
 

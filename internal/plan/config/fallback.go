@@ -41,7 +41,7 @@ func (d *draft) retainTrial(worked, stored configmap.Worked) configmap.Worked {
 	if !isOnTrial(worked) {
 		worked.FailedOn = nil
 	}
-	if worked.Fallback != "" && len(worked.Changed) == 0 {
+	if worked.AwaitsNewPods() {
 		copies := d.next.Sets[worked.Set]
 		worked.Unchanged = configmap.Unchanged{Since: metav1.NewTime(d.unchangedSinceFor(copies, stored.Unchanged)), Versions: map[string]string{}}
 		for name := range copies {
@@ -128,7 +128,8 @@ func (k *Keeper) judgeFallback(n *view.Node, due *work.List) set {
 			return otherFailingWithFallback
 		case !failedWithRejected:
 			return otherNotFailingWithFallback
-		case fails:
+		case fails || failsFirstProbes(n, pod):
+			// This node's pod stays as it is, so it needs no patience.
 			return failingWithFallback
 		case hasSoaked(n, pod, due) && hasLasted(n, pod, due):
 			return lastedWithFallback

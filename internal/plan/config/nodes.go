@@ -103,7 +103,7 @@ func (k *Keeper) Update(ds *view.DaemonSet) bool {
 			next.firstChangedAt = cmp.Or(k.firstChangedAt, next.mayHaveChangedAt)
 		}
 	}
-	if stable := &next.stableWorked; (stable.Fallback != "" || !stable.Lasted) && len(stable.Changed) == 0 {
+	if stable := &next.stableWorked; stable.AwaitsNewPods() {
 		next.unchangedSince = k.unchangedSinceFor(record.Sets[stable.Set], stable.Unchanged)
 	}
 	changed := !next.equal(&k.changes)
@@ -200,7 +200,7 @@ func (k *Keeper) judge(n *view.Node, pod *cluster.Pod, due *work.List) (in set) 
 			in |= worksFromBefore
 		}
 		return in
-	case isFailing(n, pod):
+	case n.Troubled(pod) || pod.CrashLooping(ds.Now):
 		return in | trying | failing
 	case !hasSoaked(n, pod, due):
 		return in | trying

@@ -50,10 +50,12 @@ func (r *Result) Annotate(report status.Report, memory *v1alpha1.Memory) status.
 }
 
 func (k *Keeper) consequence(ds *view.DaemonSet, gone []string) string {
-	onCopies := k.nodes.Size(restored) > 0
+	onCopies, failedOn := k.nodes.Size(restored) > 0, k.stableWorked.Substitute.FailedOn
 	switch {
 	case k.nodes.Size(tryingSubstitute) > 0:
 		return ": stable's pods fail with the earlier content, so the later is tried on " + k.nodes.Describe(tryingSubstitute)
+	case len(failedOn) > 0:
+		return ": new stable pods get the earlier content from a copy, since the later has failed too, on " + text.FirstFew(slices.Values(failedOn), len(failedOn))
 	case ds.Rollout.State != view.Settled:
 		return ": new stable pods get the earlier content from a copy, which does not help a daemon that reads it through the API"
 	case len(gone) > 0 && onCopies:

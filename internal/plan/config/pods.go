@@ -9,15 +9,22 @@ import (
 	"rollcall.dev/rollcall/internal/plan/work"
 )
 
-// isFailing reports whether a pod is in trouble, or Ready only between its crashes.
-func isFailing(n *view.Node, pod *cluster.Pod) bool {
-	return n.Troubled(pod) || pod.CrashLooping(n.DaemonSet.Now)
+// hasFailed reports whether a pod crashes or cannot start, or staysUnready. One that only fails its probe may be slow to start, or
+// depend on something that is briefly down.
+func hasFailed(n *view.Node, pod *cluster.Pod, due *work.List) bool {
+	return pod.CrashLooping(n.DaemonSet.Now) || (n.Troubled(pod) && pod.Trouble.Kind != cluster.ProbeFailing) || staysUnready(n, pod, due)
 }
 
-// hasFailed reports whether a pod is failing, or has not been Ready for the deadline. A reboot of its node starts that again.
-func hasFailed(n *view.Node, pod *cluster.Pod, due *work.List) bool {
+// staysUnready reports whether a pod has not been Ready for half the deadline, which leaves the other half for other content. A reboot
+// of its node starts that again.
+func staysUnready(n *view.Node, pod *cluster.Pod, due *work.List) bool {
 	since := slices.MaxFunc([]time.Time{pod.Created, pod.ReadySince, n.Node.ReadySince}, time.Time.Compare)
-	return isFailing(n, pod) || (!pod.Ready && hasPassed(since.Add(n.DaemonSet.Rules.Rollout.Deadline), n, due))
+	return !pod.Ready && hasPassed(since.Add(n.DaemonSet.Rules.Rollout.Deadline/2), n, due)
+}
+
+// failsFirstProbes reports whether a pod's container has failed its probe ever since it started.
+func failsFirstProbes(n *view.Node, pod *cluster.Pod) bool {
+	return n.Troubled(pod) && pod.Trouble.Kind == cluster.ProbeFailing && !pod.Trouble.From.IsZero()
 }
 
 // hasSoaked reports whether a pod has worked for the first wave's soak.

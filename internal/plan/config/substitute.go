@@ -17,6 +17,12 @@ import (
 
 const tryingSubstitute = workedWithSubstitute | failingWithSubstitute | awaitingSubstitute
 
+// lastingRestarts takes a container that crashes at once some minutes, under the kubelet's back-off.
+const lastingRestarts = 5
+
+// enoughHelped is how many nodes show, in a fleet of any size, that the substitute has helped them, and not just a new pod.
+const enoughHelped = 5
+
 // judgeKept returns what a pod shows of the content that is kept for stable, until one has lasted with it.
 func (k *Keeper) judgeKept(n *view.Node, pod *cluster.Pod, due *work.List) (in set) {
 	worked := &k.stableWorked
@@ -31,13 +37,20 @@ func (k *Keeper) judgeKept(n *view.Node, pod *cluster.Pod, due *work.List) (in s
 	switch {
 	case !onCopies && !k.keepsFallback(n, pod), worked.Substitute.IsFor(n.Name), n.Goal.Source != view.FromRollcall:
 		return in
-	case !hasFailed(n, pod, due):
+	case !mayFailForContent(n, pod, due):
 		return in | notFailingWithKept
 	case slices.Contains(worked.Substitute.FailedOn, n.Name):
 		return in
 	default:
 		return in | failingWithKept
 	}
+}
+
+// mayFailForContent reports whether a pod has failed for so long, and in such a way, that its ConfigMaps may be the cause. The harm
+// that led to a rollback can crash its first pods too, and one that was Ready and only fails its probe may still be doing its job.
+func mayFailForContent(n *view.Node, pod *cluster.Pod, due *work.List) bool {
+	lacksKey := pod.Trouble != nil && pod.Trouble.Kind == cluster.ContainerConfig
+	return lacksKey || pod.MostRestarts() >= lastingRestarts || (failsFirstProbes(n, pod) && staysUnready(n, pod, due))
 }
 
 // judgeSubstitute returns what a node shows of the substitute, if it is to try that.
@@ -64,11 +77,13 @@ func (k *Keeper) hasSubstitute(pod *cluster.Pod) bool {
 	return id != "" && pod.ConfigSet() == id
 }
 
-// adoptSubstitute makes the substitute stable's content once it has helped a node, unless most others do without it.
+// adoptSubstitute makes the substitute stable's content once it has helped enough nodes, unless most others do without it.
 func (d *draft) adoptSubstitute(r *revision.Revision, stored configmap.Worked) configmap.Worked {
-	works := d.nodes.Size(workedWithSubstitute)
-	if stored.Substitute.Set == "" || !r.Is(d.memory.StableRevision) || works <= d.nodes.Size(failingWithSubstitute) ||
-		works+d.nodes.Size(failingWithKept) <= d.nodes.Size(notFailingWithKept) {
+	helped := d.nodes.Size(workedWithSubstitute)
+	inNeed := helped + d.nodes.Size(failingWithKept)
+	isEnough := helped >= enoughHelped || 2*inNeed > d.ds.Fleet.Counts().Desired
+	isBetter := helped > d.nodes.Size(failingWithSubstitute) && inNeed > d.nodes.Size(notFailingWithKept)
+	if stored.Substitute.Set == "" || !r.Is(d.memory.StableRevision) || !isEnough || !isBetter {
 		return stored
 	}
 	return configmap.Worked{Set: stored.Substitute.Set, Fallback: stored.Set, Since: stored.Since}
@@ -79,15 +94,20 @@ func (d *draft) nextSubstitute(r *revision.Revision, worked configmap.Worked, st
 	if worked.Lasted || len(worked.Changed) == 0 || !r.Is(d.memory.StableRevision) || d.ds.History.Current.Is(r.Hash) {
 		return next
 	}
-	isOutdated := func(name string) bool { return !slices.Contains(worked.Gone, name) && !d.holdsPresent(stored.Set, name) }
+	isOutdated := func(name string) bool {
+		return !slices.Contains(worked.Gone, name) && !d.holdsPresent(stored.Set, name)
+	}
 	switch {
 	case stored.Set == "":
 	case d.nodes.Size(tryingSubstitute) == 0 && slices.ContainsFunc(worked.Changed, isOutdated), !d.retain(stored.Set):
 		return next
 	default:
-		failed := slices.Collect(d.nodes.All(failingWithSubstitute).Names())
-		next = configmap.Substitute{Set: stored.Set, FailedOn: slices.Concat(stored.FailedOn, failed)}
-		next.Nodes = slices.DeleteFunc(slices.Clone(stored.Nodes), func(name string) bool { return slices.Contains(failed, name) })
+		hasLeft := func(node string) bool { return d.ds.Fleet.Entry(node) == nil }
+		next = configmap.Substitute{
+			Set:      stored.Set,
+			Nodes:    slices.Sorted(d.nodes.All(workedWithSubstitute | awaitingSubstitute).Names()),
+			FailedOn: slices.AppendSeq(slices.DeleteFunc(slices.Clone(stored.FailedOn), hasLeft), d.nodes.All(failingWithSubstitute).Names()),
+		}
 	}
 	// The nodes have been assessed by the stored set, and say nothing of one that has just taken its place.
 	tried := len(next.Nodes) + len(next.FailedOn)
@@ -107,6 +127,7 @@ func (d *draft) nextSubstitute(r *revision.Revision, worked configmap.Worked, st
 		}
 		next.Nodes = append(next.Nodes, name)
 	}
+	slices.Sort(next.Nodes)
 	return next
 }
 
