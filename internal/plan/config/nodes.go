@@ -69,6 +69,8 @@ const (
 	lastedWithKept
 	failingWithKept
 	notFailingWithKept
+	// soakedWithKept nodes have a pod on those copies that has worked for a soak, and still does.
+	soakedWithKept
 	// These are the nodes that try a substitute: their pod has worked with it for a soak, fails with it too, or has shown neither.
 	workedWithSubstitute
 	failingWithSubstitute

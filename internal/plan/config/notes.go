@@ -52,6 +52,8 @@ func (r *Result) Annotate(report status.Report, memory *v1alpha1.Memory) status.
 func (k *Keeper) consequence(ds *view.DaemonSet, gone []string) string {
 	onCopies, failedOn := k.nodes.Size(restored) > 0, k.stableWorked.Substitute.FailedOn
 	switch {
+	case k.nodes.Size(tryingSubstitute) > 0 && k.stableWorked.Lasted:
+		return ": new stable pods get the earlier content from a copy, but the later stays on " + k.nodes.Describe(tryingSubstitute) + " until you delete the pod there"
 	case k.nodes.Size(tryingSubstitute) > 0:
 		return ": stable's pods fail with the earlier content, so the later is tried on " + k.nodes.Describe(tryingSubstitute)
 	case len(failedOn) > 0:

@@ -15,11 +15,15 @@ func hasFailed(n *view.Node, pod *cluster.Pod, due *work.List) bool {
 	return pod.CrashLooping(n.DaemonSet.Now) || (n.Troubled(pod) && pod.Trouble.Kind != cluster.ProbeFailing) || staysUnready(n, pod, due)
 }
 
-// staysUnready reports whether a pod has not been Ready for half the deadline, which leaves the other half for other content. A reboot
-// of its node starts that again.
+// staysUnready reports whether a pod has not been Ready for the deadline, or for half of it if it is in trouble, which leaves the other
+// half for other content. A reboot of its node starts that again.
 func staysUnready(n *view.Node, pod *cluster.Pod, due *work.List) bool {
 	since := slices.MaxFunc([]time.Time{pod.Created, pod.ReadySince, n.Node.ReadySince}, time.Time.Compare)
-	return !pod.Ready && hasPassed(since.Add(n.DaemonSet.Rules.Rollout.Deadline/2), n, due)
+	patience := n.DaemonSet.Rules.Rollout.Deadline
+	if pod.Trouble != nil {
+		patience /= 2
+	}
+	return !pod.Ready && hasPassed(since.Add(patience), n, due)
 }
 
 // failsFirstProbes reports whether a pod's container has failed its probe ever since it started.

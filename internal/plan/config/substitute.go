@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/configmap"
 	"rollcall.dev/rollcall/internal/model/revision"
@@ -37,6 +39,8 @@ func (k *Keeper) judgeKept(n *view.Node, pod *cluster.Pod, due *work.List) (in s
 	switch {
 	case !onCopies && !k.keepsFallback(n, pod), worked.Substitute.IsFor(n.Name), n.Goal.Source != view.FromRollcall:
 		return in
+	case hasSoaked(n, pod, due):
+		return in | notFailingWithKept | soakedWithKept
 	case !mayFailForContent(n, pod, due):
 		return in | notFailingWithKept
 	case slices.Contains(worked.Substitute.FailedOn, n.Name):
@@ -49,14 +53,18 @@ func (k *Keeper) judgeKept(n *view.Node, pod *cluster.Pod, due *work.List) (in s
 // mayFailForContent reports whether a pod has failed for so long, and in such a way, that its ConfigMaps may be the cause. The harm
 // that led to a rollback can crash its first pods too, and one that was Ready and only fails its probe may still be doing its job.
 func mayFailForContent(n *view.Node, pod *cluster.Pod, due *work.List) bool {
-	lacksKey := pod.Trouble != nil && pod.Trouble.Kind == cluster.ContainerConfig
-	return lacksKey || pod.MostRestarts() >= lastingRestarts || (failsFirstProbes(n, pod) && staysUnready(n, pod, due))
+	// A key that is missing shows as trouble if a variable needs it, and not at all if a volume does.
+	mayLackKey := pod.Phase == corev1.PodPending && pod.Bound && (pod.Trouble == nil || pod.Trouble.Kind == cluster.ContainerConfig)
+	return (!pod.Ready && pod.MostRestarts() >= lastingRestarts) || ((mayLackKey || failsFirstProbes(n, pod)) && staysUnready(n, pod, due))
 }
 
 // judgeSubstitute returns what a node shows of the substitute, if it is to try that.
 func (k *Keeper) judgeSubstitute(n *view.Node, due *work.List) set {
 	stable := n.DaemonSet.Rollout.Stable
-	if !k.stableWorked.Substitute.IsFor(n.Name) || n.Node == nil || n.Node.Down() || n.Goal.Revision != stable {
+	// A node that was down has left the list, and is known by its pod when it is back.
+	substitute := &k.stableWorked.Substitute
+	tries := substitute.IsFor(n.Name) || (slices.ContainsFunc(n.Live(), k.hasSubstitute) && !slices.Contains(substitute.FailedOn, n.Name))
+	if !tries || n.Node == nil || n.Node.Down() || n.Goal.Revision != stable {
 		return 0
 	}
 	for _, pod := range n.Live() {
@@ -83,7 +91,9 @@ func (d *draft) adoptSubstitute(r *revision.Revision, stored configmap.Worked) c
 	inNeed := helped + d.nodes.Size(failingWithKept)
 	isEnough := helped >= enoughHelped || 2*inNeed > d.ds.Fleet.Counts().Desired
 	isBetter := helped > d.nodes.Size(failingWithSubstitute) && inNeed > d.nodes.Size(notFailingWithKept)
-	if stored.Substitute.Set == "" || !r.Is(d.memory.StableRevision) || !isEnough || !isBetter {
+	// A pod that works with what is kept will soon have lasted with it, or failed. Nodes that keep joining must not put that off for ever.
+	isEarly := d.nodes.Size(soakedWithKept) > d.nodes.Size(failingWithKept)
+	if stored.Substitute.Set == "" || stored.Lasted || !r.Is(d.memory.StableRevision) || !isEnough || !isBetter || isEarly {
 		return stored
 	}
 	return configmap.Worked{Set: stored.Substitute.Set, Fallback: stored.Set, Since: stored.Since}
@@ -91,7 +101,14 @@ func (d *draft) adoptSubstitute(r *revision.Revision, stored configmap.Worked) c
 
 // nextSubstitute gives the substitute to the nodes that fail with what is kept, and takes it from those that fail with it too.
 func (d *draft) nextSubstitute(r *revision.Revision, worked configmap.Worked, stored configmap.Substitute) (next configmap.Substitute) {
-	if worked.Lasted || len(worked.Changed) == 0 || !r.Is(d.memory.StableRevision) || d.ds.History.Current.Is(r.Hash) {
+	if len(worked.Changed) == 0 || !r.Is(d.memory.StableRevision) || d.ds.History.Current.Is(r.Hash) {
+		return next
+	}
+	if worked.Lasted {
+		// No new pod gets it, but the status names the nodes that still have it.
+		if slices.Contains(d.ds.Fleet.ConfigSets(), stored.Set) {
+			next.Set = stored.Set
+		}
 		return next
 	}
 	isOutdated := func(name string) bool {
@@ -121,14 +138,24 @@ func (d *draft) nextSubstitute(r *revision.Revision, worked configmap.Worked, st
 		}
 		next.Set = d.add(present)
 	}
+	room := min(maxFailedOn-tried, d.mostTrying()-len(next.Nodes))
 	for name := range d.nodes.All(failingWithKept).Names() {
-		if tried++; tried > maxFailedOn {
+		if room--; room < 0 {
 			break
 		}
 		next.Nodes = append(next.Nodes, name)
 	}
 	slices.Sort(next.Nodes)
 	return next
+}
+
+// mostTrying returns how many nodes may have the substitute at once. Until it has helped one, half of those that fail stay as they
+// are: if the cause is an outage, they recover too, and the substitute gets no credit for that.
+func (d *draft) mostTrying() int {
+	if d.nodes.Size(workedWithSubstitute) > 0 {
+		return maxFailedOn
+	}
+	return max(1, min(enoughHelped, d.nodes.Size(failingWithKept|awaitingSubstitute)/2))
 }
 
 // keptFails reports whether most pods on stable's copies have failed, in or after a rollback. That includes those of the nodes that
