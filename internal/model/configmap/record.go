@@ -53,7 +53,7 @@ type Worked struct {
 	Gone []string `json:"gone,omitempty"`
 	// Lasted is set once a pod that was made with the content of Set has worked for the first wave's soak and a probation.
 	Lasted bool `json:"lasted,omitempty"`
-	// Substitute is set while pods fail with Set, which none has lasted with.
+	// Substitute is set once pods have failed with Set before any had lasted with it. After Lasted, it only names copies that pods still use.
 	Substitute Substitute `json:"substitute,omitzero"`
 	// Fallback is the ID of the copies that pods have started with, while Set has content that no new pod has worked with for long.
 	Fallback string `json:"fallback,omitempty"`
@@ -68,7 +68,7 @@ type Worked struct {
 	Unchanged Unchanged `json:"unchanged,omitzero"`
 }
 
-// AwaitsNewPods reports whether the ConfigMaps hold the content of Set, and pods that are made with them have yet to settle it.
+// AwaitsNewPods reports whether the ConfigMaps hold the content of Set, and new pods have yet to show that it lasts.
 func (w *Worked) AwaitsNewPods() bool {
 	return w.Set != "" && len(w.Changed) == 0 && (w.Fallback != "" || !w.Lasted)
 }

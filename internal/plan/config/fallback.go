@@ -18,7 +18,7 @@ import (
 // The fallback may fail late as well, since the older pods may never have read it, so a rejection is not final at once.
 // A node may fail with any content, so a failure counts only until the same node has failed with the fallback too.
 
-// maxFailedOn bounds the record's size. Content that more nodes have failed with stays rejected.
+// maxFailedOn bounds the record's size. Content that more nodes have failed with stays rejected, and no more try a substitute.
 const maxFailedOn = 50
 
 // mayHaveMended reports whether too few pods from before the change still work for the earlier content to be worth going back to.
@@ -129,7 +129,7 @@ func (k *Keeper) judgeFallback(n *view.Node, due *work.List) set {
 		case !failedWithRejected:
 			return otherNotFailingWithFallback
 		case fails || failsFirstProbes(n, pod):
-			// This node's pod stays as it is, so it needs no patience.
+			// A failed probe counts at once here, since this node keeps its pod even if the rejection is taken back.
 			return failingWithFallback
 		case hasSoaked(n, pod, due) && hasLasted(n, pod, due):
 			return lastedWithFallback

@@ -64,9 +64,10 @@ const (
 	// These are the other nodes that have a pod with the fallback, while that rejection is not final.
 	otherFailingWithFallback
 	otherNotFailingWithFallback
-	// These have a stable pod that was made with the content that is kept for stable, which no pod is known to have lasted with. It has
-	// worked for a soak and a probation, has copies and fails, or has copies and does not. A pod that keeps the fallback counts too.
+	// lastedWithKept nodes have a stable pod that was made with the content kept for stable, and has worked for a soak and a probation.
 	lastedWithKept
+	// Until one has, these have a stable pod on copies of that content, or one that keeps the fallback. It fails in a way that the
+	// content may explain, or does not.
 	failingWithKept
 	notFailingWithKept
 	// soakedWithKept nodes have a pod on those copies that has worked for a soak, and still does.

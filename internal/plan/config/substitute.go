@@ -19,10 +19,10 @@ import (
 
 const tryingSubstitute = workedWithSubstitute | failingWithSubstitute | awaitingSubstitute
 
-// lastingRestarts takes a container that crashes at once some minutes, under the kubelet's back-off.
+// lastingRestarts is how many restarts show that a crash loop is not brief. The kubelet's back-off spreads them over minutes.
 const lastingRestarts = 5
 
-// enoughHelped is how many nodes show, in a fleet of any size, that the substitute has helped them, and not just a new pod.
+// enoughHelped is how many nodes must recover with the substitute, in a fleet of any size. On fewer, any new pod may have been the cure.
 const enoughHelped = 5
 
 // judgeKept returns what a pod shows of the content that is kept for stable, until one has lasted with it.
@@ -61,7 +61,7 @@ func mayFailForContent(n *view.Node, pod *cluster.Pod, due *work.List) bool {
 // judgeSubstitute returns what a node shows of the substitute, if it is to try that.
 func (k *Keeper) judgeSubstitute(n *view.Node, due *work.List) set {
 	stable := n.DaemonSet.Rollout.Stable
-	// A node that was down has left the list, and is known by its pod when it is back.
+	// A node that is down drops out of Substitute.Nodes, and is known by its pod when it is back.
 	substitute := &k.stableWorked.Substitute
 	tries := substitute.IsFor(n.Name) || (slices.ContainsFunc(n.Live(), k.hasSubstitute) && !slices.Contains(substitute.FailedOn, n.Name))
 	if !tries || n.Node == nil || n.Node.Down() || n.Goal.Revision != stable {
