@@ -43,3 +43,11 @@ func TestAStoredRecordOfContentOnTrialIsRead(t *testing.T) {
 		t.Error(diff)
 	}
 }
+
+func TestAStoredRecordOfNodesThatAreSentBackIsRead(t *testing.T) {
+	record := revision.NewStored(&readStored[appsv1.ControllerRevision](t, "controllerrevision-kept-config-sent-back.yaml")[0])
+	want := configmap.Substitute{Set: "3c4d5e6f", Nodes: []string{"n2"}, SentBack: []string{"n1", "n2"}}
+	if diff := cmp.Diff(want, revision.KeptOf(types.NamespacedName{Name: "agent"}, []*revision.Stored{record}).Config.Worked["6b5d8f9c7"].Substitute); diff != "" {
+		t.Error(diff)
+	}
+}

@@ -38,7 +38,7 @@ func TestRandomHistoriesWithConfigMaps(t *testing.T) {
 }
 
 // TestRandomHistoriesOfConfigMapsLeaveTheFleetRunning checks the promise: whatever a ConfigMap has held, before the policy or since,
-// a rollback from a release whose content works costs at most one healthy node its daemon.
+// a rollback from a release whose content works leaves every healthy node with a working daemon.
 func TestRandomHistoriesOfConfigMapsLeaveTheFleetRunning(t *testing.T) {
 	t.Parallel()
 	for seed := *firstSeed; seed < *firstSeed+*histories/2; seed++ {
@@ -52,10 +52,49 @@ func TestRandomHistoriesOfConfigMapsLeaveTheFleetRunning(t *testing.T) {
 		lost := slices.DeleteFunc(s.nodeNames(), func(node string) bool {
 			return sick.Has(node) || slices.ContainsFunc(s.podsOn(node), func(pod *cluster.Pod) bool { return pod.Ready && !pod.CrashLooping(s.Now) })
 		})
-		if s.lines = nil; len(lost) > 1 {
+		// A pod that recovers from a blip has worked with whatever it read. The rollback trusts that content, and halts at the first node.
+		mayLose := 0
+		if slices.ContainsFunc(commands, func(line string) bool { return strings.HasSuffix(line, "blip") }) {
+			mayLose = 1
+		}
+		if s.lines = nil; len(lost) > mayLose {
 			t.Fatalf("seed %d: %v have no working daemon\n\n%s\n\n%s", seed, lost, strings.Join(commands, "\n"), s.take())
 		}
 	}
+}
+
+// TestRandomHistoriesOfOutagesEndOnStablesContent checks the promise from the other side: an outage around a rollback does not leave
+// any node with the content that was rolled back.
+func TestRandomHistoriesOfOutagesEndOnStablesContent(t *testing.T) {
+	t.Parallel()
+	for seed := *firstSeed; seed < *firstSeed+*histories/2; seed++ {
+		commands := dice{Rand: rand.New(rand.NewPCG(uint64(seed), 3))}.rollbackInOutage()
+		s := newScribe()
+		for _, line := range commands {
+			if err := s.do(line); err != nil {
+				t.Fatalf("seed %d: %s: %v", seed, line, err)
+			}
+		}
+		wrong := slices.DeleteFunc(s.nodeNames(), func(node string) bool {
+			return slices.ContainsFunc(s.podsOn(node), func(pod *cluster.Pod) bool { return pod.Ready && s.wordRead[pod.UID] == "good(copy)" })
+		})
+		if s.lines = nil; len(wrong) > 0 {
+			t.Fatalf("seed %d: %v do not work with stable's content\n\n%s\n\n%s", seed, wrong, strings.Join(commands, "\n"), s.take())
+		}
+	}
+}
+
+// rollbackInOutage returns a history in which no pod has been made with stable's content before the rollback.
+func (d dice) rollbackInOutage() []string {
+	nodes := []string{"n1", "n2", "n3", "n4", "n5", "n6", "n7", "n8"}[:2+d.IntN(7)]
+	outage := []string{"node all behave=" + d.pick("crash", "unready"), "rollback"}
+	if d.IntN(2) == 0 {
+		outage = []string{"rollback", fmt.Sprintf("wait %ds", 1+d.IntN(300)), outage[0]}
+	}
+	return slices.Concat([]string{
+		"mode " + d.pick("guarded", "replace"), "configmap a good", "apply config-file=a max-unavailable=" + d.pick("1", "2", "100%"),
+		"join " + strings.Join(nodes, " "), "wait 10s", "policy {rollout: {}}", "wait 20m", "configmap a next", "apply image=v2", "wait 4m",
+	}, outage, []string{fmt.Sprintf("wait %ds", 1+d.IntN(2400)), "node all behave=", "wait " + d.pick("1s", "3m"), d.pick("restart", "wait 1s"), "wait 1h"})
 }
 
 // rollbackAfterEdits returns a history under the default policy, and the nodes whose pods may fail with any content.

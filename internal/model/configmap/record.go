@@ -53,7 +53,7 @@ type Worked struct {
 	Gone []string `json:"gone,omitempty"`
 	// Lasted is set once a pod that was made with the content of Set has worked for the first wave's soak and a probation.
 	Lasted bool `json:"lasted,omitempty"`
-	// Substitute is set once pods have failed with Set before any had lasted with it. After Lasted, it only names copies that pods still use.
+	// Substitute is set once pods have failed with Set before any had lasted with it.
 	Substitute Substitute `json:"substitute,omitzero"`
 	// Fallback is the ID of the copies that pods have started with, while Set has content that no new pod has worked with for long.
 	Fallback string `json:"fallback,omitempty"`
@@ -80,14 +80,22 @@ type Substitute struct {
 	// Nodes names those whose new pods get them, and FailedOn those that have failed with them too.
 	Nodes    []string `json:"nodes,omitempty"`
 	FailedOn []string `json:"failedOn,omitempty"`
+	// SentBack names nodes that worked with them, and try Worked.Set again because that has lasted on another. One that fails with
+	// it again is in Nodes too, and stays there.
+	SentBack []string `json:"sentBack,omitempty"`
 }
 
 // IsFor reports whether a node's new pods get the substitute.
 func (s Substitute) IsFor(node string) bool { return slices.Contains(s.Nodes, node) }
 
+// IsTakenFrom reports whether a node is to give up the substitute, although its pod works.
+func (s Substitute) IsTakenFrom(node string) bool {
+	return slices.Contains(s.SentBack, node) && !s.IsFor(node)
+}
+
 // Equal reports whether the two say the same.
 func (s Substitute) Equal(other Substitute) bool {
-	return s.Set == other.Set && slices.Equal(s.Nodes, other.Nodes) && slices.Equal(s.FailedOn, other.FailedOn)
+	return s.Set == other.Set && slices.Equal(s.Nodes, other.Nodes) && slices.Equal(s.FailedOn, other.FailedOn) && slices.Equal(s.SentBack, other.SentBack)
 }
 
 // Unchanged says since when ConfigMaps have held their present content, so that every pod made since has started with that.

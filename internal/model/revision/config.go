@@ -38,6 +38,11 @@ func (r *Revision) On(node string) *Revision {
 	return &variant
 }
 
+// HasNeedlessSubstitute reports whether a pod of the revision, which may be nil, has a substitute that its node is to give up.
+func (r *Revision) HasNeedlessSubstitute(pod *cluster.Pod) bool {
+	return r != nil && r.Config.substitute.IsTakenFrom(pod.Node) && r.Runs(pod) && pod.ConfigSet() == r.Config.substitute.Set
+}
+
 // TemplateHash returns the hash of the revision's template, as the stock controller knows it.
 func (r *Revision) TemplateHash() string { return cluster.TemplateHash(r.Hash) }
 

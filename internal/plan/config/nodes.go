@@ -66,10 +66,12 @@ const (
 	otherNotFailingWithFallback
 	// lastedWithKept nodes have a stable pod that was made with the content kept for stable, and has worked for a soak and a probation.
 	lastedWithKept
-	// Until one has, these have a stable pod on copies of that content, or one that keeps the fallback. It fails in a way that the
-	// content may explain, or does not.
+	// Until one has, or if they are sent back from a substitute, these have a stable pod on copies of that content, or one that keeps the
+	// fallback. It fails in a way that the content may explain, or does not.
 	failingWithKept
 	notFailingWithKept
+	// longFailingWithBoth nodes have failed with the substitute too, and then with those copies for substituteInterval.
+	longFailingWithBoth
 	// soakedWithKept nodes have a pod on those copies that has worked for a soak, and still does.
 	soakedWithKept
 	// These are the nodes that try a substitute: their pod has worked with it for a soak, fails with it too, or has shown neither.
@@ -249,7 +251,11 @@ func (k *Keeper) replaceForConfig(n *view.Node, pod *cluster.Pod) (due work.List
 		return due
 	}
 	if _, next := n.Writes.RepeatedDeletion(); hasPassed(next, n, &due) {
-		action := n.Delete(pod, work.CauseRollback, "it does not run, and its ConfigMaps have changed; the next gets the content that has worked")
+		content := "the content that is kept for its revision"
+		if k.stableWorked.Substitute.IsFor(n.Name) {
+			content = "later content in the place of what is kept for its revision"
+		}
+		action := n.Delete(pod, work.CauseRollback, "it does not run, and its ConfigMaps have changed; the next gets "+content)
 		action.Revision, action.BacksOff = n.Goal.Revision.On(n.Name), true
 		due.Actions = append(due.Actions, action.UnlessReadyByNow())
 	}

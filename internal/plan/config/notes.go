@@ -33,7 +33,7 @@ func (k *Keeper) describe(ds *view.DaemonSet) (changed []string, note string) {
 	note = "; ConfigMap " + changed[0] + " has changed"
 	switch gone := slices.Equal(changed, worked.Gone); {
 	case len(changed) > 1:
-		note = "; ConfigMaps " + text.FirstFew(slices.Values(changed), len(changed)) + " have changed or gone"
+		note = "; ConfigMaps " + firstFew(changed) + " have changed or gone"
 	case gone:
 		note = "; ConfigMap " + changed[0] + " is gone"
 	}
@@ -50,14 +50,16 @@ func (r *Result) Annotate(report status.Report, memory *v1alpha1.Memory) status.
 }
 
 func (k *Keeper) consequence(ds *view.DaemonSet, gone []string) string {
-	onCopies, failedOn := k.nodes.Size(restored) > 0, k.stableWorked.Substitute.FailedOn
+	onCopies, substitute := k.nodes.Size(restored) > 0, &k.stableWorked.Substitute
 	switch {
-	case k.nodes.Size(tryingSubstitute) > 0 && k.stableWorked.Lasted:
-		return ": new stable pods get the earlier content from a copy, but the later stays on " + k.nodes.Describe(tryingSubstitute) + " until you delete the pod there"
+	case k.stableWorked.Lasted && len(substitute.Nodes) > 0:
+		return ": new stable pods get the earlier content from a copy, except on " + firstFew(substitute.Nodes) + ", where it has failed twice and the later has worked"
+	case k.stableWorked.Lasted && k.nodes.Size(tryingSubstitute) > 0:
+		return ": new stable pods get the earlier content from a copy, but the later is still on " + k.nodes.Describe(tryingSubstitute)
 	case k.nodes.Size(tryingSubstitute) > 0:
 		return ": stable's pods fail with the earlier content, so the later is tried on " + k.nodes.Describe(tryingSubstitute)
-	case len(failedOn) > 0:
-		return ": new stable pods get the earlier content from a copy, since the later has failed too, on " + text.FirstFew(slices.Values(failedOn), len(failedOn))
+	case len(substitute.FailedOn) > 0:
+		return ": new stable pods get the earlier content from a copy, since the later has failed too, on " + firstFew(substitute.FailedOn)
 	case ds.Rollout.State != view.Settled:
 		return ": new stable pods get the earlier content from a copy, which does not help a daemon that reads it through the API"
 	case len(gone) > 0 && onCopies:
@@ -72,3 +74,5 @@ func (k *Keeper) consequence(ds *view.DaemonSet, gone []string) string {
 		return ", and new pods have yet to work with that"
 	}
 }
+
+func firstFew(names []string) string { return text.FirstFew(slices.Values(names), len(names)) }

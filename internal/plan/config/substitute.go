@@ -3,6 +3,7 @@ package config
 import (
 	"maps"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -15,7 +16,8 @@ import (
 
 // What is kept for stable may be content that no pod has lasted with: it was there before the policy, and the running pods never
 // read it. If a rollback's pods fail with that, the only other content is what the ConfigMaps now hold. That may be the very reason
-// for the rollback, so only the nodes that have no daemon to lose try it as a substitute, and none does once a pod has lasted.
+// for the rollback, so only the nodes that have no daemon to lose try it as a substitute. Once a pod has lasted with what is
+// kept, the trial is over, and the nodes that have the substitute are sent back.
 
 const tryingSubstitute = workedWithSubstitute | failingWithSubstitute | awaitingSubstitute
 
@@ -25,10 +27,14 @@ const lastingRestarts = 5
 // enoughHelped is how many nodes must recover with the substitute, in a fleet of any size. On fewer, any new pod may have been the cure.
 const enoughHelped = 5
 
-// judgeKept returns what a pod shows of the content that is kept for stable, until one has lasted with it.
+// substituteInterval is how long a fleet that has failed with both contents waits to try the substitute again. An outage may have failed it.
+const substituteInterval = 30 * time.Minute
+
+// judgeKept returns what a pod shows of the content that is kept for stable, while that is in doubt on its node.
 func (k *Keeper) judgeKept(n *view.Node, pod *cluster.Pod, due *work.List) (in set) {
 	worked := &k.stableWorked
-	if worked.Set == "" || worked.Lasted || n.Node.Down() || !n.DaemonSet.Rollout.Stable.Runs(pod) {
+	inDoubt := !worked.Lasted || worked.Substitute.IsTakenFrom(n.Name)
+	if worked.Set == "" || !inDoubt || n.Node.Down() || !n.DaemonSet.Rollout.Stable.Runs(pod) {
 		return 0
 	}
 	onCopies := pod.ConfigSet() == worked.Set
@@ -43,10 +49,12 @@ func (k *Keeper) judgeKept(n *view.Node, pod *cluster.Pod, due *work.List) (in s
 		return in | notFailingWithKept | soakedWithKept
 	case !mayFailForContent(n, pod, due):
 		return in | notFailingWithKept
-	case slices.Contains(worked.Substitute.FailedOn, n.Name):
-		return in
-	default:
+	case !slices.Contains(worked.Substitute.FailedOn, n.Name):
 		return in | failingWithKept
+	case hasPassed(pod.Created.Add(substituteInterval), n, due):
+		return in | longFailingWithBoth
+	default:
+		return in
 	}
 }
 
@@ -99,33 +107,48 @@ func (d *draft) adoptSubstitute(r *revision.Revision, stored configmap.Worked) c
 	return configmap.Worked{Set: stored.Substitute.Set, Fallback: stored.Set, Since: stored.Since}
 }
 
-// nextSubstitute gives the substitute to the nodes that fail with what is kept, and takes it from those that fail with it too.
-func (d *draft) nextSubstitute(r *revision.Revision, worked configmap.Worked, stored configmap.Substitute) (next configmap.Substitute) {
-	if len(worked.Changed) == 0 || !r.Is(d.memory.StableRevision) || d.ds.History.Current.Is(r.Hash) {
-		return next
-	}
-	if worked.Lasted {
-		// No new pod gets it, but the status names the nodes that still have it.
-		if slices.Contains(d.ds.Fleet.ConfigSets(), stored.Set) {
-			next.Set = stored.Set
-		}
-		return next
-	}
-	isOutdated := func(name string) bool {
-		return !slices.Contains(worked.Gone, name) && !d.holdsPresent(stored.Set, name)
-	}
+// nextSubstitute returns which nodes are to have a substitute, and what that is.
+func (d *draft) nextSubstitute(r *revision.Revision, worked configmap.Worked, stored configmap.Substitute) configmap.Substitute {
 	switch {
+	case len(worked.Changed) == 0 || !r.Is(d.memory.StableRevision) || d.ds.History.Current.Is(r.Hash):
+		return configmap.Substitute{}
+	case worked.Lasted:
+		return d.sendBack(stored)
 	case stored.Set == "":
-	case d.nodes.Size(tryingSubstitute) == 0 && slices.ContainsFunc(worked.Changed, isOutdated), !d.retain(stored.Set):
-		return next
+		return d.offerSubstitute(worked, configmap.Substitute{})
+	case d.isOutdated(worked, stored) || !d.retain(stored.Set):
+		return configmap.Substitute{}
 	default:
-		hasLeft := func(node string) bool { return d.ds.Fleet.Entry(node) == nil }
-		next = configmap.Substitute{
-			Set:      stored.Set,
-			Nodes:    slices.Sorted(d.nodes.All(workedWithSubstitute | awaitingSubstitute).Names()),
-			FailedOn: slices.AppendSeq(slices.DeleteFunc(slices.Clone(stored.FailedOn), hasLeft), d.nodes.All(failingWithSubstitute).Names()),
-		}
+		return d.offerSubstitute(worked, d.recordOutcomes(stored))
 	}
+}
+
+// isOutdated reports whether no node tries a substitute, and the ConfigMaps have changed since it was copied.
+func (d *draft) isOutdated(worked configmap.Worked, substitute configmap.Substitute) bool {
+	return d.nodes.Size(tryingSubstitute) == 0 && slices.ContainsFunc(worked.Changed, func(name string) bool {
+		return !slices.Contains(worked.Gone, name) && !d.holdsPresent(substitute.Set, name)
+	})
+}
+
+// recordOutcomes takes the substitute from the nodes that fail with it too. Those may try it again if they are most of the fleet.
+func (d *draft) recordOutcomes(stored configmap.Substitute) configmap.Substitute {
+	failedOn := d.stillInFleet(stored.FailedOn)
+	if 2*d.nodes.Size(longFailingWithBoth) > min(d.ds.Fleet.Counts().Desired, maxFailedOn) && d.nodes.Size(tryingSubstitute) == 0 {
+		failedOn = nil
+	}
+	return configmap.Substitute{
+		Set:      stored.Set,
+		Nodes:    slices.Sorted(d.nodes.All(workedWithSubstitute | awaitingSubstitute).Names()),
+		FailedOn: slices.AppendSeq(failedOn, d.nodes.All(failingWithSubstitute).Names()),
+	}
+}
+
+func (d *draft) stillInFleet(nodes []string) []string {
+	return slices.DeleteFunc(slices.Clone(nodes), func(node string) bool { return d.ds.Fleet.Entry(node) == nil })
+}
+
+// offerSubstitute adds nodes that fail with what is kept to those that try the substitute. The first of them has it copied.
+func (d *draft) offerSubstitute(worked configmap.Worked, next configmap.Substitute) configmap.Substitute {
 	// The nodes have been assessed by the stored set, and say nothing of one that has just taken its place.
 	tried := len(next.Nodes) + len(next.FailedOn)
 	if worked.Set != d.stableWorked.Set || !d.keptFails(tried) || (next.Set == "" && isUndecided(worked)) {
@@ -138,14 +161,30 @@ func (d *draft) nextSubstitute(r *revision.Revision, worked configmap.Worked, st
 		}
 		next.Set = d.add(present)
 	}
-	room := min(maxFailedOn-tried, d.mostTrying()-len(next.Nodes))
-	for name := range d.nodes.All(failingWithKept).Names() {
-		if room--; room < 0 {
-			break
-		}
-		next.Nodes = append(next.Nodes, name)
+	if room := min(maxFailedOn-tried, d.mostTrying()-len(next.Nodes)); room > 0 {
+		next.Nodes = append(next.Nodes, d.nodes.All(failingWithKept).FirstNames(room)...)
+		slices.Sort(next.Nodes)
 	}
-	slices.Sort(next.Nodes)
+	return next
+}
+
+// sendBack ends the trial, since what is kept has lasted. Each node that works with the substitute tries what is kept once more: its
+// first failure may have been an outage. If it fails again, the content does not suit that node, which gets the substitute for good.
+func (d *draft) sendBack(stored configmap.Substitute) configmap.Substitute {
+	next := configmap.Substitute{Set: stored.Set}
+	for _, node := range d.stillInFleet(stored.SentBack) {
+		_, in := d.nodes.Get(node)
+		if stored.IsFor(node) || in&failingWithKept != 0 {
+			next.Nodes = append(next.Nodes, node)
+		}
+		if in&lastedWithKept == 0 {
+			next.SentBack = append(next.SentBack, node)
+		}
+	}
+	next.SentBack = slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(next.SentBack, d.nodes.All(workedWithSubstitute).Names()))))
+	if (len(next.SentBack) == 0 && !slices.Contains(d.ds.Fleet.ConfigSets(), stored.Set)) || !d.retain(stored.Set) {
+		return configmap.Substitute{}
+	}
 	return next
 }
 
@@ -159,10 +198,9 @@ func (d *draft) mostTrying() int {
 }
 
 // keptFails reports whether most pods on stable's copies have failed, in or after a rollback. That includes those of the nodes that
-// have since tried the substitute. One node may fail with any content, unless it is the only one.
+// have since tried the substitute. One is enough, since it may be all that the budget lets a rollback take down.
 func (d *draft) keptFails(tried int) bool {
-	fails := d.nodes.Size(failingWithKept) + tried
-	return d.ds.Rollout.State != view.Advancing && fails >= min(2, d.ds.Fleet.Counts().Desired) && fails > d.nodes.Size(notFailingWithKept)
+	return d.ds.Rollout.State != view.Advancing && d.nodes.Size(failingWithKept)+tried > d.nodes.Size(notFailingWithKept)
 }
 
 // presentCopies returns a revision's copies, with the present content for the ConfigMaps that have changed and still exist. It is

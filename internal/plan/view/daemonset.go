@@ -121,9 +121,14 @@ func (r *Rollout) Installing() bool { return r.Baseline == EmptyBaseline }
 // Frozen reports whether pods of the target are to be left exactly as they are.
 func (r *Rollout) Frozen() bool { return r.State == Starting || r.State == Halted }
 
-// GivenUp reports whether a pod is of a revision, or of an attempt at one, that will not become stable.
+// GivenUp reports whether a pod is of a revision, of an attempt at one, or of ConfigMaps' content that will not become stable.
 func (r *Rollout) GivenUp(pod *cluster.Pod) bool {
-	return slices.Contains(r.Abandoned, pod.Hash()) || r.SpentPods.Has(pod.Name) || (r.State == RollingBack && r.Target.Runs(pod))
+	return slices.Contains(r.Abandoned, pod.Hash()) || r.SpentPods.Has(pod.Name) || (r.State == RollingBack && r.Target.Runs(pod)) || r.leavesSubstitute(pod)
+}
+
+// leavesSubstitute reports whether a rollback has yet to give stable's content to a pod that has only its template.
+func (r *Rollout) leavesSubstitute(pod *cluster.Pod) bool {
+	return r.State == RollingBack && r.Stable.HasNeedlessSubstitute(pod)
 }
 
 // IsTarget reports whether a pod is of the target, and of the present attempt at it.

@@ -83,7 +83,8 @@ func (n *Node) TriesTarget() bool {
 
 // Wants reports whether a pod is one that the node is meant to run.
 func (n *Node) Wants(pod *cluster.Pod) bool {
-	return n.Goal.Revision.Runs(pod) && !n.DaemonSet.Rollout.SpentPods.Has(pod.Name) && !n.leavesCopies(pod)
+	rollout := &n.DaemonSet.Rollout
+	return n.Goal.Revision.Runs(pod) && !rollout.SpentPods.Has(pod.Name) && !n.leavesCopies(pod) && !rollout.leavesSubstitute(pod)
 }
 
 // leavesCopies reports whether a pod is to go back to the ConfigMaps themselves, now that its template is the DaemonSet's again.
@@ -178,6 +179,9 @@ func (n *Node) DeleteOutdated(old *cluster.Pod) work.Action {
 	}
 	if old.Hash() == goal.Hash && n.leavesCopies(old) {
 		action.Cause, action.Detail = work.CauseRollout, "revision "+goal.Hash+" goes back from copies to its ConfigMaps"
+	}
+	if rollout.leavesSubstitute(old) {
+		action.Cause, action.Detail = work.CauseRollback, "revision "+goal.Hash+" gets the earlier content of its ConfigMaps, which has worked on another node"
 	}
 	action.Revision = goal
 	return action
