@@ -91,6 +91,13 @@ func (r *Round) start(n *view.Node) {
 	r.due.WakeAt(r.ds.Now.Add(r.ds.Rules.Rollout.Deadline))
 }
 
+// HoldsSlotHolder reports whether a node that has its slot from an earlier target must not keep it for this one: its pod works, and only
+// waits out minReadySeconds. The slot then ends, and the node pulls first like any other.
+func (r *Round) HoldsSlotHolder(n *view.Node) bool {
+	live := n.Live()
+	return len(live) == 1 && n.Node.Ready && n.Works(live[0]) && r.needsPull(n)
+}
+
 // Holds reports whether a node must wait for its slot for a revision and, if so, whether those behind it must too. They always must
 // until the target is proven, as their order matters.
 func (r *Round) Holds(n *view.Node, goal *revision.Revision) (held, others bool) {
