@@ -116,7 +116,7 @@ func (t *Tracker) file(n *Node, holder *slot.Holder, earlier gate.Record) (due w
 		if n.In(OutdatedUnready) && t.withdrawn(n.Entry) {
 			n.sets = n.sets&^OutdatedUnready | Deferred
 		}
-		n.noteOnStable(excused)
+		due.WakeAt(n.noteOnStable(excused))
 	case n.In(Member):
 		n.sets |= Deferred
 	}

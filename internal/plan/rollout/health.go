@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"rollcall.dev/rollcall/internal/model/cluster"
@@ -105,15 +106,15 @@ func (n *Node) noteBroken() (wake time.Time) {
 	if broken {
 		n.sets |= Broken
 	}
-	if n.In(OutdatedUnready) && (broken || (pod != nil && pod.CrashLooping(ds.Now))) {
+	if n.In(OutdatedUnready) && (broken || (pod != nil && pod.CrashLooping(ds.Now))) && !slices.ContainsFunc(n.Live(), n.Works) {
 		n.sets |= Repairable
 	}
 	return wake
 }
 
 // noteOnStable notes how a node does with a pod of the stable revision. An excuse lasts for as long as its trouble, so that a
-// rollback knows of it.
-func (n *Node) noteOnStable(excused bool) {
+// rollback knows of it. It returns when time alone will change that.
+func (n *Node) noteOnStable(excused bool) (wake time.Time) {
 	since, pod := n.DaemonSet.Rollout.RevertedAt, n.WantedPod()
 	if excused && n.Healthy(pod) && n.Works(pod) {
 		n.sets |= Recovered
@@ -125,6 +126,9 @@ func (n *Node) noteOnStable(excused bool) {
 			n.sets |= Returned
 		}
 	case !excused:
-		n.sets |= ReturnedCrashing
+		if n.sets |= ReturnedCrashing; pod.Restarted != nil && pod.Restarted.LoopsUntil.After(n.DaemonSet.Now) {
+			wake = pod.Restarted.LoopsUntil
+		}
 	}
+	return wake
 }
