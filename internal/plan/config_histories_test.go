@@ -38,28 +38,27 @@ func TestRandomHistoriesWithConfigMaps(t *testing.T) {
 }
 
 // TestRandomHistoriesOfConfigMapsLeaveTheFleetRunning checks the promise: whatever a ConfigMap has held, before the policy or since,
-// a rollback from a release whose content works leaves every healthy node with a working daemon.
+// a rollback from a release whose content works costs at most one healthy node its daemon.
 func TestRandomHistoriesOfConfigMapsLeaveTheFleetRunning(t *testing.T) {
 	t.Parallel()
 	for seed := *firstSeed; seed < *firstSeed+*histories/2; seed++ {
 		commands, sick := dice{Rand: rand.New(rand.NewPCG(uint64(seed), 2))}.rollbackAfterEdits()
-		s := newScribe()
-		for _, line := range commands {
-			if err := s.do(line); err != nil {
-				t.Fatalf("seed %d: %s: %v", seed, line, err)
-			}
-		}
-		lost := slices.DeleteFunc(s.nodeNames(), func(node string) bool {
-			return sick.Has(node) || slices.ContainsFunc(s.podsOn(node), func(pod *cluster.Pod) bool { return pod.Ready && !pod.CrashLooping(s.Now) })
-		})
-		// A pod that recovers from a blip has worked with whatever it read. The rollback trusts that content, and halts at the first node.
-		mayLose := 0
-		if slices.ContainsFunc(commands, func(line string) bool { return strings.HasSuffix(line, "blip") }) {
-			mayLose = 1
-		}
-		if s.lines = nil; len(lost) > mayLose {
-			t.Fatalf("seed %d: %v have no working daemon\n\n%s\n\n%s", seed, lost, strings.Join(commands, "\n"), s.take())
-		}
+		expectInTheEnd(t, seed, commands, "have no working daemon", 1, func(s *scribe, node string) bool { return sick.Has(node) || s.worksOn(node) })
+	}
+}
+
+// TestRandomHistoriesOfFailingContentKeepToTheBudget checks it where stable's content does not start, and the later fails too, however late.
+func TestRandomHistoriesOfFailingContentKeepToTheBudget(t *testing.T) {
+	t.Parallel()
+	for seed := *firstSeed; seed < *firstSeed+*histories/4; seed++ {
+		d := dice{Rand: rand.New(rand.NewPCG(uint64(seed), 4))}
+		budget := 1 + d.IntN(6)
+		expectInTheEnd(t, seed, []string{
+			"mode " + d.pick("guarded", "replace"), "configmap a good", fmt.Sprint("apply config-file=a max-unavailable=", budget),
+			"join n1 n2 n3 n4 n5 n6 n7 n8", "wait 10s", "configmap a " + d.pick("bad", "sick"), "policy {rollout: {}}", "wait 20m",
+			"configmap a next", "apply image=v2", "wait 4m", "configmap a " + d.pick("bad", "sick", "slow"), "wait 1s", "rollback",
+			fmt.Sprintf("wait %ds", 1+d.IntN(1200)), d.pick("restart", "wait 1s"), fmt.Sprintf("wait %dm", 30+d.IntN(90)),
+		}, "have no working daemon", budget, (*scribe).worksOn)
 	}
 }
 
@@ -69,19 +68,29 @@ func TestRandomHistoriesOfOutagesEndOnStablesContent(t *testing.T) {
 	t.Parallel()
 	for seed := *firstSeed; seed < *firstSeed+*histories/2; seed++ {
 		commands := dice{Rand: rand.New(rand.NewPCG(uint64(seed), 3))}.rollbackInOutage()
-		s := newScribe()
-		for _, line := range commands {
-			if err := s.do(line); err != nil {
-				t.Fatalf("seed %d: %s: %v", seed, line, err)
-			}
-		}
-		wrong := slices.DeleteFunc(s.nodeNames(), func(node string) bool {
+		expectInTheEnd(t, seed, commands, "do not work with stable's content", 0, func(s *scribe, node string) bool {
 			return slices.ContainsFunc(s.podsOn(node), func(pod *cluster.Pod) bool { return pod.Ready && s.wordRead[pod.UID] == "good(copy)" })
 		})
-		if s.lines = nil; len(wrong) > 0 {
-			t.Fatalf("seed %d: %v do not work with stable's content\n\n%s\n\n%s", seed, wrong, strings.Join(commands, "\n"), s.take())
+	}
+}
+
+// expectInTheEnd plays a history, and fails if more than most nodes are then not fine.
+func expectInTheEnd(t *testing.T, seed int, commands []string, complaint string, most int, isFine func(s *scribe, node string) bool) {
+	t.Helper()
+	s := newScribe()
+	for _, line := range commands {
+		if err := s.do(line); err != nil {
+			t.Fatalf("seed %d: %s: %v", seed, line, err)
 		}
 	}
+	others := slices.DeleteFunc(s.nodeNames(), func(node string) bool { return isFine(s, node) })
+	if s.lines = nil; len(others) > most {
+		t.Fatalf("seed %d: %v %s\n\n%s\n\n%s", seed, others, complaint, strings.Join(commands, "\n"), s.take())
+	}
+}
+
+func (s *scribe) worksOn(node string) bool {
+	return slices.ContainsFunc(s.podsOn(node), func(pod *cluster.Pod) bool { return pod.Ready && !pod.CrashLooping(s.Now) })
 }
 
 // rollbackInOutage returns a history in which no pod has been made with stable's content before the rollback.

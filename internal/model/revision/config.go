@@ -38,9 +38,18 @@ func (r *Revision) On(node string) *Revision {
 	return &variant
 }
 
+// TriesSubstitute reports whether a pod of the revision, which may be nil, has the substitute that its node is to have.
+func (r *Revision) TriesSubstitute(pod *cluster.Pod) bool {
+	return r != nil && r.Config.substitute.IsFor(pod.Node) && r.hasSubstitute(pod)
+}
+
+func (r *Revision) hasSubstitute(pod *cluster.Pod) bool {
+	return r.Runs(pod) && pod.ConfigSet() == r.Config.substitute.Set
+}
+
 // HasNeedlessSubstitute reports whether a pod of the revision, which may be nil, has a substitute that its node is to give up.
 func (r *Revision) HasNeedlessSubstitute(pod *cluster.Pod) bool {
-	return r != nil && r.Config.substitute.IsTakenFrom(pod.Node) && r.Runs(pod) && pod.ConfigSet() == r.Config.substitute.Set
+	return r != nil && r.Config.substitute.IsTakenFrom(pod.Node) && r.hasSubstitute(pod)
 }
 
 // TemplateHash returns the hash of the revision's template, as the stock controller knows it.

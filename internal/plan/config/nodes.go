@@ -70,14 +70,14 @@ const (
 	// fallback. It fails in a way that the content may explain, or does not.
 	failingWithKept
 	notFailingWithKept
-	// longFailingWithBoth nodes have failed with the substitute too, and then with those copies for substituteInterval.
-	longFailingWithBoth
 	// soakedWithKept nodes have a pod on those copies that has worked for a soak, and still does.
 	soakedWithKept
 	// These are the nodes that try a substitute: their pod has worked with it for a soak, fails with it too, or has shown neither.
 	workedWithSubstitute
 	failingWithSubstitute
 	awaitingSubstitute
+	// lastedWithSubstitute nodes have worked with it for a probation besides.
+	lastedWithSubstitute
 	// stranded nodes have a stable pod that cannot start, while the target is being rolled out.
 	stranded
 )
@@ -242,7 +242,7 @@ func (k *Keeper) replaceForConfig(n *view.Node, pod *cluster.Pod) (due work.List
 	switch trouble := pod.Trouble; {
 	case pod.Ready || !pod.Bound:
 		return due
-	case (k.hasRejected(pod) || k.hasFallback(pod) || k.hasSubstitute(pod) || k.stableWorked.Substitute.IsFor(n.Name)) && hasFailed(n, pod, &due):
+	case (k.hasRejected(pod) || k.hasOtherCopies(pod) || k.stableWorked.Substitute.IsFor(n.Name)) && hasFailed(n, pod, &due):
 	case trouble == nil:
 		if pod.Phase != corev1.PodPending || !hasPassed(pod.Created.Add(volumePatience), n, &due) {
 			return due
@@ -260,6 +260,11 @@ func (k *Keeper) replaceForConfig(n *view.Node, pod *cluster.Pod) (due work.List
 		due.Actions = append(due.Actions, action.UnlessReadyByNow())
 	}
 	return due
+}
+
+// hasOtherCopies reports whether a pod was given copies of other content than is now kept for stable.
+func (k *Keeper) hasOtherCopies(pod *cluster.Pod) bool {
+	return pod.Restored() && k.stableWorked.Set != "" && pod.ConfigSet() != k.stableWorked.Set
 }
 
 // isStranded reports whether a stable pod that has never started lacks something that may have gone with its template. One that

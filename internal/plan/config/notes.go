@@ -53,7 +53,7 @@ func (k *Keeper) consequence(ds *view.DaemonSet, gone []string) string {
 	onCopies, substitute := k.nodes.Size(restored) > 0, &k.stableWorked.Substitute
 	switch {
 	case k.stableWorked.Lasted && len(substitute.Nodes) > 0:
-		return ": new stable pods get the earlier content from a copy, except on " + firstFew(substitute.Nodes) + ", where it has failed twice and the later has worked"
+		return ": new stable pods get the earlier content from a copy, except on " + firstFew(substitute.Nodes) + ", where it has failed twice"
 	case k.stableWorked.Lasted && k.nodes.Size(tryingSubstitute) > 0:
 		return ": new stable pods get the earlier content from a copy, but the later is still on " + k.nodes.Describe(tryingSubstitute)
 	case k.nodes.Size(tryingSubstitute) > 0:

@@ -33,16 +33,12 @@ func failsFirstProbes(n *view.Node, pod *cluster.Pod) bool {
 
 // hasSoaked reports whether a pod has worked for the first wave's soak.
 func hasSoaked(n *view.Node, pod *cluster.Pod, due *work.List) bool {
-	return n.Works(pod) && n.Healthy(pod) && hasPassed(soakEnd(n.DaemonSet, pod), n, due)
+	return n.Works(pod) && n.Healthy(pod) && hasPassed(n.DaemonSet.SoakedAt(pod), n, due)
 }
 
 // hasLasted reports whether a pod that has soaked has worked for a probation besides.
 func hasLasted(n *view.Node, pod *cluster.Pod, due *work.List) bool {
-	return hasPassed(soakEnd(n.DaemonSet, pod).Add(n.DaemonSet.Rules.Rollout.Probation), n, due)
-}
-
-func soakEnd(ds *view.DaemonSet, pod *cluster.Pod) time.Time {
-	return pod.SteadySince().Add(ds.MinReady + ds.Rules.Rollout.Waves[0].FirstSoak)
+	return hasPassed(n.DaemonSet.LastedAt(pod), n, due)
 }
 
 // restartedSince reports whether a pod has read its ConfigMaps again since some time, as one does that crashed until they were mended.

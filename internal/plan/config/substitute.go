@@ -6,6 +6,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"rollcall.dev/rollcall/internal/model/cluster"
 	"rollcall.dev/rollcall/internal/model/configmap"
@@ -27,7 +28,7 @@ const lastingRestarts = 5
 // enoughHelped is how many nodes must recover with the substitute, in a fleet of any size. On fewer, any new pod may have been the cure.
 const enoughHelped = 5
 
-// substituteInterval is how long a fleet that has failed with both contents waits to try the substitute again. An outage may have failed it.
+// substituteInterval is how long a node that has failed with both contents waits to try the substitute again. An outage may have failed it.
 const substituteInterval = 30 * time.Minute
 
 // judgeKept returns what a pod shows of the content that is kept for stable, while that is in doubt on its node.
@@ -49,13 +50,16 @@ func (k *Keeper) judgeKept(n *view.Node, pod *cluster.Pod, due *work.List) (in s
 		return in | notFailingWithKept | soakedWithKept
 	case !mayFailForContent(n, pod, due):
 		return in | notFailingWithKept
-	case !slices.Contains(worked.Substitute.FailedOn, n.Name):
-		return in | failingWithKept
-	case hasPassed(pod.Created.Add(substituteInterval), n, due):
-		return in | longFailingWithBoth
-	default:
+	case slices.Contains(worked.Substitute.FailedOn, n.Name) && !mayTryAgain(n, pod, due):
 		return in
+	default:
+		return in | failingWithKept
 	}
+}
+
+// mayTryAgain reports whether a rollback has waited for long enough since a node went back from the substitute to its present pod.
+func mayTryAgain(n *view.Node, pod *cluster.Pod, due *work.List) bool {
+	return n.DaemonSet.Rollout.State == view.RollingBack && hasPassed(pod.Created.Add(substituteInterval), n, due)
 }
 
 // mayFailForContent reports whether a pod has failed for so long, and in such a way, that its ConfigMaps may be the cause. The harm
@@ -80,7 +84,10 @@ func (k *Keeper) judgeSubstitute(n *view.Node, due *work.List) set {
 		case !stable.Runs(pod) || !k.hasSubstitute(pod):
 		case hasFailed(n, pod, due):
 			return failingWithSubstitute
-		case hasSoaked(n, pod, due):
+		case !hasSoaked(n, pod, due):
+		case hasLasted(n, pod, due):
+			return workedWithSubstitute | lastedWithSubstitute
+		default:
 			return workedWithSubstitute
 		}
 	}
@@ -101,7 +108,9 @@ func (d *draft) adoptSubstitute(r *revision.Revision, stored configmap.Worked) c
 	isBetter := helped > d.nodes.Size(failingWithSubstitute) && inNeed > d.nodes.Size(notFailingWithKept)
 	// A pod that works with what is kept will soon have lasted with it, or failed. Nodes that keep joining must not put that off for ever.
 	isEarly := d.nodes.Size(soakedWithKept) > d.nodes.Size(failingWithKept)
-	if stored.Substitute.Set == "" || stored.Lasted || !r.Is(d.memory.StableRevision) || !isEnough || !isBetter || isEarly {
+	// Pods that work are not given up for content that may yet fail late.
+	isRisky := d.ds.Fleet.Counts().UpdatedAvailable > 0 && d.nodes.Size(lastedWithSubstitute) == 0
+	if stored.Substitute.Set == "" || stored.Lasted || !r.Is(d.memory.StableRevision) || !isEnough || !isBetter || isEarly || isRisky {
 		return stored
 	}
 	return configmap.Worked{Set: stored.Substitute.Set, Fallback: stored.Set, Since: stored.Since}
@@ -130,21 +139,23 @@ func (d *draft) isOutdated(worked configmap.Worked, substitute configmap.Substit
 	})
 }
 
-// recordOutcomes takes the substitute from the nodes that fail with it too. Those may try it again if they are most of the fleet.
+// recordOutcomes takes the substitute from the nodes that fail with it too.
 func (d *draft) recordOutcomes(stored configmap.Substitute) configmap.Substitute {
-	failedOn := d.stillInFleet(stored.FailedOn)
-	if 2*d.nodes.Size(longFailingWithBoth) > min(d.ds.Fleet.Counts().Desired, maxFailedOn) && d.nodes.Size(tryingSubstitute) == 0 {
-		failedOn = nil
-	}
-	return configmap.Substitute{
-		Set:      stored.Set,
-		Nodes:    slices.Sorted(d.nodes.All(workedWithSubstitute | awaitingSubstitute).Names()),
-		FailedOn: slices.AppendSeq(failedOn, d.nodes.All(failingWithSubstitute).Names()),
-	}
+	trying := slices.Sorted(d.nodes.All(workedWithSubstitute | awaitingSubstitute).Names())
+	return configmap.Substitute{Set: stored.Set, Nodes: trying, FailedOn: d.failedWithBoth(stored)}
 }
 
-func (d *draft) stillInFleet(nodes []string) []string {
-	return slices.DeleteFunc(slices.Clone(nodes), func(node string) bool { return d.ds.Fleet.Entry(node) == nil })
+// failedWithBoth names the nodes that have failed with the substitute too, without those that have left or may try it again.
+func (d *draft) failedWithBoth(stored configmap.Substitute) []string {
+	waiting := slices.DeleteFunc(slices.Clone(stored.FailedOn), func(node string) bool {
+		return d.ds.Fleet.Entry(node) == nil || d.isIn(node, failingWithKept|failingWithSubstitute)
+	})
+	return slices.AppendSeq(waiting, d.nodes.All(failingWithSubstitute).Names())
+}
+
+func (k *Keeper) isIn(node string, among set) bool {
+	_, in := k.nodes.Get(node)
+	return in&among != 0
 }
 
 // offerSubstitute adds nodes that fail with what is kept to those that try the substitute. The first of them has it copied.
@@ -162,26 +173,31 @@ func (d *draft) offerSubstitute(worked configmap.Worked, next configmap.Substitu
 		next.Set = d.add(present)
 	}
 	if room := min(maxFailedOn-tried, d.mostTrying()-len(next.Nodes)); room > 0 {
-		next.Nodes = append(next.Nodes, d.nodes.All(failingWithKept).FirstNames(room)...)
+		// Under surge a node may still have its old pod. It then has a daemon, and its new pod is not replaced.
+		hasOnePod := func(n *view.Node) bool { return len(n.Live()) == 1 }
+		next.Nodes = append(next.Nodes, d.nodes.All(failingWithKept).Where(hasOnePod).FirstNames(room)...)
 		slices.Sort(next.Nodes)
 	}
 	return next
 }
 
 // sendBack ends the trial, since what is kept has lasted. Each node that works with the substitute tries what is kept once more: its
-// first failure may have been an outage. If it fails again, the content does not suit that node, which gets the substitute for good.
+// first failure may have been an outage. If it fails again, the content does not suit that node, which has the substitute while that works.
 func (d *draft) sendBack(stored configmap.Substitute) configmap.Substitute {
-	next := configmap.Substitute{Set: stored.Set}
-	for _, node := range d.stillInFleet(stored.SentBack) {
-		_, in := d.nodes.Get(node)
-		if stored.IsFor(node) || in&failingWithKept != 0 {
+	sentBack := sets.New(stored.SentBack...).Insert(slices.Collect(d.nodes.All(workedWithSubstitute).Names())...)
+	failed, next := d.failedWithBoth(stored), configmap.Substitute{Set: stored.Set}
+	for _, node := range sets.List(sentBack) {
+		if d.ds.Fleet.Entry(node) == nil || d.isIn(node, lastedWithKept) {
+			continue
+		}
+		switch next.SentBack = append(next.SentBack, node); {
+		case !slices.Contains(stored.SentBack, node):
+		case slices.Contains(failed, node):
+			next.FailedOn = append(next.FailedOn, node)
+		case stored.IsFor(node) || d.isIn(node, failingWithKept):
 			next.Nodes = append(next.Nodes, node)
 		}
-		if in&lastedWithKept == 0 {
-			next.SentBack = append(next.SentBack, node)
-		}
 	}
-	next.SentBack = slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(next.SentBack, d.nodes.All(workedWithSubstitute).Names()))))
 	if (len(next.SentBack) == 0 && !slices.Contains(d.ds.Fleet.ConfigSets(), stored.Set)) || !d.retain(stored.Set) {
 		return configmap.Substitute{}
 	}
@@ -198,9 +214,10 @@ func (d *draft) mostTrying() int {
 }
 
 // keptFails reports whether most pods on stable's copies have failed, in or after a rollback. That includes those of the nodes that
-// have since tried the substitute. One is enough, since it may be all that the budget lets a rollback take down.
+// have since tried the substitute. One node may fail with any content, unless it is the only one.
 func (d *draft) keptFails(tried int) bool {
-	return d.ds.Rollout.State != view.Advancing && d.nodes.Size(failingWithKept)+tried > d.nodes.Size(notFailingWithKept)
+	fails := d.nodes.Size(failingWithKept) + tried
+	return d.ds.Rollout.State != view.Advancing && fails >= min(2, d.ds.Fleet.Counts().Desired) && fails > d.nodes.Size(notFailingWithKept)
 }
 
 // presentCopies returns a revision's copies, with the present content for the ConfigMaps that have changed and still exist. It is

@@ -121,7 +121,7 @@ func (r *Rollout) Installing() bool { return r.Baseline == EmptyBaseline }
 // Frozen reports whether pods of the target are to be left exactly as they are.
 func (r *Rollout) Frozen() bool { return r.State == Starting || r.State == Halted }
 
-// GivenUp reports whether a pod is of a revision, of an attempt at one, or of ConfigMaps' content that will not become stable.
+// GivenUp reports whether a pod is of a revision, or of an attempt at one, that will not become stable. So is one that leavesSubstitute.
 func (r *Rollout) GivenUp(pod *cluster.Pod) bool {
 	return slices.Contains(r.Abandoned, pod.Hash()) || r.SpentPods.Has(pod.Name) || (r.State == RollingBack && r.Target.Runs(pod)) || r.leavesSubstitute(pod)
 }
@@ -134,4 +134,14 @@ func (r *Rollout) leavesSubstitute(pod *cluster.Pod) bool {
 // IsTarget reports whether a pod is of the target, and of the present attempt at it.
 func (r *Rollout) IsTarget(pod *cluster.Pod) bool {
 	return r.Target.Runs(pod) && !r.SpentPods.Has(pod.Name)
+}
+
+// SoakedAt returns when a pod that stays Ready will have been available for the first wave's soak.
+func (ds *DaemonSet) SoakedAt(pod *cluster.Pod) time.Time {
+	return pod.SteadySince().Add(ds.MinReady + ds.Rules.Rollout.Waves[0].FirstSoak)
+}
+
+// LastedAt returns when it will have been so for a probation besides.
+func (ds *DaemonSet) LastedAt(pod *cluster.Pod) time.Time {
+	return ds.SoakedAt(pod).Add(ds.Rules.Rollout.Probation)
 }

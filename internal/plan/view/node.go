@@ -93,6 +93,11 @@ func (n *Node) leavesCopies(pod *cluster.Pod) bool {
 	return rollout.State == Settled && pod.Restored() && !rollout.Target.Config.Incomplete
 }
 
+// AwaitsSubstitute reports whether a pod has a substitute for the content of stable's ConfigMaps, and has yet to last with it.
+func (n *Node) AwaitsSubstitute(pod *cluster.Pod) bool {
+	return n.Goal.Revision.TriesSubstitute(pod) && n.DaemonSet.LastedAt(pod).After(n.DaemonSet.Now)
+}
+
 // WantedPod returns the first live pod that the node is meant to run, or nil.
 func (n *Node) WantedPod() *cluster.Pod {
 	for _, pod := range n.Pods {
