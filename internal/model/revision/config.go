@@ -38,18 +38,21 @@ func (r *Revision) On(node string) *Revision {
 	return &variant
 }
 
+// HasSubstitute reports whether the revision, which may be nil, has a substitute for any node.
+func (r *Revision) HasSubstitute() bool { return r != nil && len(r.Config.substitute.Nodes) > 0 }
+
 // TriesSubstitute reports whether a pod of the revision, which may be nil, has the substitute that its node is to have.
 func (r *Revision) TriesSubstitute(pod *cluster.Pod) bool {
-	return r != nil && r.Config.substitute.IsFor(pod.Node) && r.hasSubstitute(pod)
+	return r != nil && r.Config.substitute.IsFor(pod.Node) && r.runsWithSubstitute(pod)
 }
 
-func (r *Revision) hasSubstitute(pod *cluster.Pod) bool {
+func (r *Revision) runsWithSubstitute(pod *cluster.Pod) bool {
 	return r.Runs(pod) && pod.ConfigSet() == r.Config.substitute.Set
 }
 
 // HasNeedlessSubstitute reports whether a pod of the revision, which may be nil, has a substitute that its node is to give up.
 func (r *Revision) HasNeedlessSubstitute(pod *cluster.Pod) bool {
-	return r != nil && r.Config.substitute.IsTakenFrom(pod.Node) && r.hasSubstitute(pod)
+	return r != nil && r.Config.substitute.IsTakenFrom(pod.Node) && r.runsWithSubstitute(pod)
 }
 
 // TemplateHash returns the hash of the revision's template, as the stock controller knows it.

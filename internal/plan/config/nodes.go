@@ -151,7 +151,12 @@ func (k *Keeper) Assess(n *view.Node, holdsSlot, hasWork bool) (due work.List) {
 			in |= k.judge(n, pod, &due) | k.judgeNewer(n, pod, &due) | k.judgeKept(n, pod, &due)
 		}
 		switch pod := live[0]; {
-		case len(live) > 1 || hasWork || !n.CanCreate() || n.Node.Down():
+		case hasWork || !n.CanCreate() || n.Node.Down():
+		case len(live) > 1:
+			// Under surge the old pod stays until the new one works, which it may never do with content that stable has given up.
+			if wanted := n.WantedPod(); wanted != nil && k.hasOtherCopies(wanted) && hasOtherConfig(n, wanted) {
+				due.Add(k.replaceForConfig(n, wanted))
+			}
 		case hasOtherConfig(n, pod):
 			if (!holdsSlot || n.Wants(pod)) && !k.keepsFallback(n, pod) {
 				due.Add(k.replaceForConfig(n, pod))

@@ -57,7 +57,11 @@ func (k *Keeper) consequence(ds *view.DaemonSet, gone []string) string {
 	case k.stableWorked.Lasted && k.nodes.Size(tryingSubstitute) > 0:
 		return ": new stable pods get the earlier content from a copy, but the later is still on " + k.nodes.Describe(tryingSubstitute)
 	case k.nodes.Size(tryingSubstitute) > 0:
-		return ": stable's pods fail with the earlier content, so the later is tried on " + k.nodes.Describe(tryingSubstitute)
+		note := ": stable's pods fail with the earlier content, so the later is tried on " + k.nodes.Describe(tryingSubstitute)
+		if ds.Rollout.State == view.RollingBack && k.mayCostWorkingPods(ds) {
+			note += ", which must work with it for a soak and a probation"
+		}
+		return note
 	case len(substitute.FailedOn) > 0:
 		return ": new stable pods get the earlier content from a copy, since the later has failed too, on " + firstFew(substitute.FailedOn)
 	case ds.Rollout.State != view.Settled:

@@ -85,7 +85,7 @@ func (k *Keeper) judgeSubstitute(n *view.Node, due *work.List) set {
 		case hasFailed(n, pod, due):
 			return failingWithSubstitute
 		case !hasSoaked(n, pod, due):
-		case hasLasted(n, pod, due):
+		case hasPassed(n.DaemonSet.SubstituteLastedAt(pod), n, due):
 			return workedWithSubstitute | lastedWithSubstitute
 		default:
 			return workedWithSubstitute
@@ -108,12 +108,15 @@ func (d *draft) adoptSubstitute(r *revision.Revision, stored configmap.Worked) c
 	isBetter := helped > d.nodes.Size(failingWithSubstitute) && inNeed > d.nodes.Size(notFailingWithKept)
 	// A pod that works with what is kept will soon have lasted with it, or failed. Nodes that keep joining must not put that off for ever.
 	isEarly := d.nodes.Size(soakedWithKept) > d.nodes.Size(failingWithKept)
-	// Pods that work are not given up for content that may yet fail late.
-	isRisky := d.ds.Fleet.Counts().UpdatedAvailable > 0 && d.nodes.Size(lastedWithSubstitute) == 0
-	if stored.Substitute.Set == "" || stored.Lasted || !r.Is(d.memory.StableRevision) || !isEnough || !isBetter || isEarly || isRisky {
+	if stored.Substitute.Set == "" || stored.Lasted || !r.Is(d.memory.StableRevision) || !isEnough || !isBetter || isEarly || d.mayCostWorkingPods(d.ds) {
 		return stored
 	}
 	return configmap.Worked{Set: stored.Substitute.Set, Fallback: stored.Set, Since: stored.Since}
+}
+
+// mayCostWorkingPods reports whether pods of the failed release still work, and the substitute may yet fail late.
+func (k *Keeper) mayCostWorkingPods(ds *view.DaemonSet) bool {
+	return ds.Fleet.Counts().UpdatedAvailable > 0 && k.nodes.Size(lastedWithSubstitute) == 0
 }
 
 // nextSubstitute returns which nodes are to have a substitute, and what that is.

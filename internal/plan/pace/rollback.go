@@ -2,6 +2,7 @@ package pace
 
 import (
 	"cmp"
+	"slices"
 
 	"rollcall.dev/rollcall/api/v1alpha1"
 	"rollcall.dev/rollcall/internal/plan/rollout"
@@ -20,6 +21,7 @@ func (d *decision) rollBack(underWay status.Report) status.Report {
 	if halt := d.releaseStuckSlots(); !halt.IsZero() {
 		return halt
 	}
+	d.releaseSlotsAwaitingSubstitute()
 	d.keepToBudget(d.budget())
 	next := rollout.GivenUp
 	if d.next.StableTrial == v1alpha1.TrialFailed && d.slots.Len()+d.nodes.Size(rollout.GivenUpUnready) > 0 {
@@ -44,6 +46,20 @@ func (d *decision) rollBack(underWay status.Report) status.Report {
 	return status.Report{}
 }
 
+// releaseSlotsAwaitingSubstitute frees a slot that only protects working pods for each node whose given-up pod does not work.
+func (d *decision) releaseSlotsAwaitingSubstitute() {
+	needed := d.nodes.Size(rollout.GivenUpUnready) - d.freeSlots(d.budget())
+	if needed <= 0 || d.indexStale || !d.rollout.Stable.HasSubstitute() {
+		return
+	}
+	for _, holder := range d.slots.In(slot.Working) {
+		if needed > 0 && holder.AwaitsSubstitute(holder.WantedPod()) {
+			d.releaseEarly(holder.Name)
+			needed--
+		}
+	}
+}
+
 func (d *decision) notRolledBack() string {
 	if d.ds.History.Kept.Config.IsZero() {
 		return "ConfigMaps and Secrets are not rolled back"
@@ -64,6 +80,8 @@ func (d *decision) recordStableTrial(ended *slot.Holder) {
 	case ended.Goal.Revision != d.rollout.Stable:
 	case ended.Failure != nil:
 		d.next.StableTrial = v1alpha1.TrialFailed
+	case slices.ContainsFunc(ended.Live(), d.rollout.Stable.TriesSubstitute):
+		// The next node gets other content.
 	case ended.State == slot.Completed && d.rollout.State != view.Advancing:
 		d.next.StableTrial = v1alpha1.TrialPassed
 	}

@@ -92,7 +92,7 @@ func (r *Round) start(n *view.Node) {
 }
 
 // HoldsSlotHolder reports whether a node that has its slot from an earlier target must not keep it for this one: its pod works, and only
-// waits out minReadySeconds. The slot then ends, and the node pulls first like any other.
+// waits out minReadySeconds. After those the slot ends, and the node pulls first like any other.
 func (r *Round) HoldsSlotHolder(n *view.Node) bool {
 	live := n.Live()
 	return len(live) == 1 && n.Node.Ready && n.Works(live[0]) && r.needsPull(n)

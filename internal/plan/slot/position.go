@@ -69,7 +69,7 @@ func (h *Holder) replacement() (v1alpha1.SlotStep, v1alpha1.StepWait) {
 	pod := h.WantedPod()
 	old := slices.IndexFunc(h.Pods, func(other *cluster.Pod) bool { return other != pod })
 	switch {
-	case h.Healthy(pod) && h.AwaitsSubstitute(pod):
+	case h.AwaitsSubstitute(pod):
 		return v1alpha1.StepVerify, Waiting(v1alpha1.WaitNewPod, "pod %s to keep working with the later content of its ConfigMaps", pod.Name).Wait
 	case pod != nil && (!h.Healthy(pod) || old < 0):
 		return v1alpha1.StepVerify, Waiting(v1alpha1.WaitNewPod, "pod %s to be available", pod.Name).Wait

@@ -156,9 +156,9 @@ func (verify) Next(n Node) Result {
 	switch {
 	case failed && n.TriesTarget() && !excused:
 		return Result{Progress: Failed}
-	case n.Healthy(pod) && n.AwaitsSubstitute(pod):
+	case n.AwaitsSubstitute(pod):
 		// The next node would get what has failed here, and the substitute may yet fail too.
-		return Result{Work: work.List{Wake: n.DaemonSet.LastedAt(pod)}}
+		return Result{Work: work.List{Wake: n.DaemonSet.SubstituteLastedAt(pod)}}
 	case n.Healthy(pod) && n.HasOnePod() && (failed || n.Gates.State == check.Pass):
 		// An excused node, or one that went back to stable, need only be available.
 		return Result{Progress: Done}

@@ -121,14 +121,16 @@ func (r *Rollout) Installing() bool { return r.Baseline == EmptyBaseline }
 // Frozen reports whether pods of the target are to be left exactly as they are.
 func (r *Rollout) Frozen() bool { return r.State == Starting || r.State == Halted }
 
-// GivenUp reports whether a pod is of a revision, or of an attempt at one, that will not become stable. So is one that leavesSubstitute.
+// GivenUp reports whether a pod is of a revision, or of an attempt at one, that will not become stable, or has content
+// from which a rollback sends its node back.
 func (r *Rollout) GivenUp(pod *cluster.Pod) bool {
 	return slices.Contains(r.Abandoned, pod.Hash()) || r.SpentPods.Has(pod.Name) || (r.State == RollingBack && r.Target.Runs(pod)) || r.leavesSubstitute(pod)
 }
 
-// leavesSubstitute reports whether a rollback has yet to give stable's content to a pod that has only its template.
+// leavesSubstitute reports whether a rollback has yet to give stable's content to a Ready pod that has only its template.
+// One that fails is replaced without a slot.
 func (r *Rollout) leavesSubstitute(pod *cluster.Pod) bool {
-	return r.State == RollingBack && r.Stable.HasNeedlessSubstitute(pod)
+	return r.State == RollingBack && pod.Ready && r.Stable.HasNeedlessSubstitute(pod)
 }
 
 // IsTarget reports whether a pod is of the target, and of the present attempt at it.
@@ -144,4 +146,10 @@ func (ds *DaemonSet) SoakedAt(pod *cluster.Pod) time.Time {
 // LastedAt returns when it will have been so for a probation besides.
 func (ds *DaemonSet) LastedAt(pod *cluster.Pod) time.Time {
 	return ds.SoakedAt(pod).Add(ds.Rules.Rollout.Probation)
+}
+
+// SubstituteLastedAt is LastedAt for a pod that a rollback waits for. Brief unreadiness puts it off by the deadline at most.
+func (ds *DaemonSet) SubstituteLastedAt(pod *cluster.Pod) time.Time {
+	excess := pod.SteadySince().Sub(pod.Created) - ds.Rules.Rollout.Deadline
+	return ds.LastedAt(pod).Add(-max(0, excess))
 }

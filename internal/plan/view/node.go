@@ -93,9 +93,10 @@ func (n *Node) leavesCopies(pod *cluster.Pod) bool {
 	return rollout.State == Settled && pod.Restored() && !rollout.Target.Config.Incomplete
 }
 
-// AwaitsSubstitute reports whether a pod has a substitute for the content of stable's ConfigMaps, and has yet to last with it.
+// AwaitsSubstitute reports whether a rollback waits for a healthy pod to last with a substitute for the content of stable's ConfigMaps.
 func (n *Node) AwaitsSubstitute(pod *cluster.Pod) bool {
-	return n.Goal.Revision.TriesSubstitute(pod) && n.DaemonSet.LastedAt(pod).After(n.DaemonSet.Now)
+	ds := n.DaemonSet
+	return ds.Rollout.State == RollingBack && n.Healthy(pod) && n.Goal.Revision.TriesSubstitute(pod) && ds.SubstituteLastedAt(pod).After(ds.Now)
 }
 
 // WantedPod returns the first live pod that the node is meant to run, or nil.
