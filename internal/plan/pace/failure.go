@@ -66,7 +66,7 @@ func (d *decision) nodeFailure() *v1alpha1.Failure {
 		if passedOver := d.proven() && n.In(rollout.TrialFails|rollout.TrialLacksRoom); !passedOver && !n.In(rollout.Failing|rollout.ShutDown) {
 			continue
 		}
-		if len(holder.Pods) == 0 && holder.Writes.CreateError != "" {
+		if n.In(rollout.Failing) && len(holder.Pods) == 0 && holder.Writes.CreateError != "" {
 			// With no pod to show for it, the node would get stable and then be first in line again.
 			return d.describeFailing()
 		}
