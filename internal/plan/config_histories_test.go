@@ -43,7 +43,7 @@ func TestRandomHistoriesOfConfigMapsLeaveTheFleetRunning(t *testing.T) {
 	t.Parallel()
 	for seed := *firstSeed; seed < *firstSeed+*histories/2; seed++ {
 		commands, sick := dice{Rand: rand.New(rand.NewPCG(uint64(seed), 2))}.rollbackAfterEdits()
-		expectInTheEnd(t, seed, commands, "have no working daemon", 1, func(s *scribe, node string) bool { return sick.Has(node) || s.worksOn(node) })
+		expectInTheEnd(t, seed, commands, "have no working daemon", 1, func(s *scribe, node string) bool { return sick.Has(node) || s.hasWorkingPod(node) })
 	}
 }
 
@@ -58,7 +58,7 @@ func TestRandomHistoriesOfFailingContentKeepToTheBudget(t *testing.T) {
 			"join n1 n2 n3 n4 n5 n6 n7 n8", "wait 10s", "configmap a " + d.pick("bad", "sick"), "policy {rollout: {}}", "wait 20m",
 			"configmap a next", "apply image=v2", "wait 4m", "configmap a " + d.pick("bad", "sick", "slow"), "wait 1s", "rollback",
 			fmt.Sprintf("wait %ds", 1+d.IntN(1200)), d.pick("restart", "wait 1s"), fmt.Sprintf("wait %dm", 30+d.IntN(90)),
-		}, "have no working daemon", budget, (*scribe).worksOn)
+		}, "have no working daemon", budget, (*scribe).hasWorkingPod)
 	}
 }
 
@@ -80,17 +80,13 @@ func expectInTheEnd(t *testing.T, seed int, commands []string, complaint string,
 	s := newScribe()
 	for _, line := range commands {
 		if err := s.do(line); err != nil {
-			t.Fatalf("seed %d: %s: %v", seed, line, err)
+			t.Fatalf("seed %d: %s: %v\n\n%s", seed, line, err, strings.Join(commands, "\n"))
 		}
 	}
 	others := slices.DeleteFunc(s.nodeNames(), func(node string) bool { return isFine(s, node) })
 	if s.lines = nil; len(others) > most {
 		t.Fatalf("seed %d: %v %s\n\n%s\n\n%s", seed, others, complaint, strings.Join(commands, "\n"), s.take())
 	}
-}
-
-func (s *scribe) worksOn(node string) bool {
-	return slices.ContainsFunc(s.podsOn(node), func(pod *cluster.Pod) bool { return pod.Ready && !pod.CrashLooping(s.Now) })
 }
 
 // rollbackInOutage returns a history in which no pod has been made with stable's content before the rollback.

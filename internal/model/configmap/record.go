@@ -80,8 +80,8 @@ type Substitute struct {
 	// Nodes names those whose new pods get them, and FailedOn those that have failed with them too.
 	Nodes    []string `json:"nodes,omitempty"`
 	FailedOn []string `json:"failedOn,omitempty"`
-	// SentBack names nodes that worked with them, and try Worked.Set again because that has lasted on another. One that fails with
-	// it again is in Nodes too, and stays there.
+	// SentBack names nodes that worked with them and try Worked.Set again, since their first failure may have had another cause.
+	// One that fails again is also in Nodes, or in FailedOn if it then fails with these copies too. None is sent back twice.
 	SentBack []string `json:"sentBack,omitempty"`
 }
 

@@ -43,16 +43,17 @@ func (r *Revision) HasSubstitute() bool { return r != nil && len(r.Config.substi
 
 // TriesSubstitute reports whether a pod of the revision, which may be nil, has the substitute that its node is to have.
 func (r *Revision) TriesSubstitute(pod *cluster.Pod) bool {
-	return r != nil && r.Config.substitute.IsFor(pod.Node) && r.runsWithSubstitute(pod)
+	return r.RunsWithSubstitute(pod) && r.Config.substitute.IsFor(pod.Node)
 }
 
-func (r *Revision) runsWithSubstitute(pod *cluster.Pod) bool {
-	return r.Runs(pod) && pod.ConfigSet() == r.Config.substitute.Set
+// RunsWithSubstitute reports whether a pod is of the revision, which may be nil, and has copies of its substitute.
+func (r *Revision) RunsWithSubstitute(pod *cluster.Pod) bool {
+	return r != nil && r.Config.substitute.Set != "" && r.Runs(pod) && pod.ConfigSet() == r.Config.substitute.Set
 }
 
-// HasNeedlessSubstitute reports whether a pod of the revision, which may be nil, has a substitute that its node is to give up.
-func (r *Revision) HasNeedlessSubstitute(pod *cluster.Pod) bool {
-	return r != nil && r.Config.substitute.IsTakenFrom(pod.Node) && r.runsWithSubstitute(pod)
+// LeavesSubstitute reports whether a pod of the revision, which may be nil, has a substitute that its node is to give up.
+func (r *Revision) LeavesSubstitute(pod *cluster.Pod) bool {
+	return r.RunsWithSubstitute(pod) && r.Config.substitute.IsTakenFrom(pod.Node)
 }
 
 // TemplateHash returns the hash of the revision's template, as the stock controller knows it.

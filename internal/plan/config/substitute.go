@@ -75,13 +75,13 @@ func (k *Keeper) judgeSubstitute(n *view.Node, due *work.List) set {
 	stable := n.DaemonSet.Rollout.Stable
 	// A node that is down drops out of Substitute.Nodes, and is known by its pod when it is back.
 	substitute := &k.stableWorked.Substitute
-	tries := substitute.IsFor(n.Name) || (slices.ContainsFunc(n.Live(), k.hasSubstitute) && !slices.Contains(substitute.FailedOn, n.Name))
+	tries := substitute.IsFor(n.Name) || (slices.ContainsFunc(n.Live(), stable.RunsWithSubstitute) && !slices.Contains(substitute.FailedOn, n.Name))
 	if !tries || n.Node == nil || n.Node.Down() || n.Goal.Revision != stable {
 		return 0
 	}
 	for _, pod := range n.Live() {
 		switch {
-		case !stable.Runs(pod) || !k.hasSubstitute(pod):
+		case !stable.RunsWithSubstitute(pod):
 		case hasFailed(n, pod, due):
 			return failingWithSubstitute
 		case !hasSoaked(n, pod, due):
@@ -92,12 +92,6 @@ func (k *Keeper) judgeSubstitute(n *view.Node, due *work.List) set {
 		}
 	}
 	return awaitingSubstitute
-}
-
-// hasSubstitute reports whether a pod has copies of the substitute.
-func (k *Keeper) hasSubstitute(pod *cluster.Pod) bool {
-	id := k.stableWorked.Substitute.Set
-	return id != "" && pod.ConfigSet() == id
 }
 
 // adoptSubstitute makes the substitute stable's content once it has helped enough nodes, unless most others do without it.
@@ -151,9 +145,24 @@ func (d *draft) recordOutcomes(stored configmap.Substitute) configmap.Substitute
 // failedWithBoth names the nodes that have failed with the substitute too, without those that have left or may try it again.
 func (d *draft) failedWithBoth(stored configmap.Substitute) []string {
 	waiting := slices.DeleteFunc(slices.Clone(stored.FailedOn), func(node string) bool {
-		return d.ds.Fleet.Entry(node) == nil || d.isIn(node, failingWithKept|failingWithSubstitute)
+		return d.ds.Fleet.Entry(node) == nil || d.isIn(node, failingWithKept|failingWithSubstitute) || d.substituteWorkedSinceFailure(node)
 	})
 	return slices.AppendSeq(waiting, d.nodes.All(failingWithSubstitute).Names())
+}
+
+// substituteWorkedSinceFailure reports whether a pod works with the substitute that was made after a node went back from it. If an
+// outage failed that node, it is over.
+func (d *draft) substituteWorkedSinceFailure(node string) bool {
+	n, _ := d.nodes.Get(node)
+	stable := d.ds.Rollout.Stable
+	if n == nil || len(n.Live()) != 1 || stable.RunsWithSubstitute(n.Live()[0]) {
+		return false
+	}
+	isNewer := func(pod *cluster.Pod) bool {
+		return stable.RunsWithSubstitute(pod) && pod.Created.After(n.Live()[0].Created)
+	}
+	hasNewer := func(other *view.Node) bool { return slices.ContainsFunc(other.Live(), isNewer) }
+	return d.nodes.All(workedWithSubstitute).Where(hasNewer).First() != nil
 }
 
 func (k *Keeper) isIn(node string, among set) bool {

@@ -130,7 +130,7 @@ func (r *Rollout) GivenUp(pod *cluster.Pod) bool {
 // leavesSubstitute reports whether a rollback has yet to give stable's content to a Ready pod that has only its template.
 // One that fails is replaced without a slot.
 func (r *Rollout) leavesSubstitute(pod *cluster.Pod) bool {
-	return r.State == RollingBack && pod.Ready && r.Stable.HasNeedlessSubstitute(pod)
+	return r.State == RollingBack && pod.Ready && r.Stable.LeavesSubstitute(pod)
 }
 
 // IsTarget reports whether a pod is of the target, and of the present attempt at it.
