@@ -62,7 +62,6 @@ func (p *Planner) refresh() {
 				p.resolved.Reject(missing.Field, missing.Err)
 			}
 		}
-		p.guard.Configure(ds.DaemonSet)
 	}
 	if held := policy.HeldOf(ds.DaemonSet, p.resolved, &p.memory, ds.History); stale.spec || held != ds.Rules.HeldBack {
 		ds.Rules, stale.spec = new(*p.resolved), true

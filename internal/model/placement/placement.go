@@ -43,6 +43,21 @@ func Withheld(outcome Outcome) Verdict {
 	return Verdict{Outcome: outcome, Reasons: []Reason{{Code: firstInstall, Outcome: outcome}}}
 }
 
+// WithoutPolicy returns the outcome of a verdict from Rules.Judge by Kubernetes' rules alone, which are all that the stock controller knows.
+func (v Verdict) WithoutPolicy() Outcome {
+	outcome := Run
+	for _, reason := range v.Reasons {
+		switch {
+		case reason.Code == Cordoned || reason.Code == NotReady || reason.Code == Pressure:
+		case reason.Code == Taint && reason.Taint.Effect == corev1.TaintEffectNoSchedule:
+			outcome = max(outcome, Hold)
+		default:
+			outcome = max(outcome, reason.Outcome)
+		}
+	}
+	return outcome
+}
+
 // Deciding returns the reasons whose outcome is the verdict's.
 func (v Verdict) Deciding() []Reason {
 	return slices.DeleteFunc(slices.Clone(v.Reasons), func(r Reason) bool { return r.Outcome != v.Outcome })

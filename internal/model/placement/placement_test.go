@@ -90,6 +90,10 @@ func TestJudge(t *testing.T) {
 			reasons: []string{"the node is not Ready, and the policy's eligibility.notReady leaves it out"},
 		},
 		"but not the network plugin that it waits for": {spec: "hostNetwork: true", node: noNetwork, eligibility: "notReady: Hold", want: placement.Run},
+		"the policy may remove the pod for a NoSchedule taint": {
+			node: "spec: {taints: [{key: gpu, effect: NoSchedule}]}", eligibility: "noScheduleTaint: Remove", want: placement.Remove,
+			reasons: []string{"taint gpu:NoSchedule is not tolerated"},
+		},
 		"Kubernetes' own taints never remove": {
 			node: "spec: {taints: [{key: node.kubernetes.io/not-ready, effect: NoSchedule}]}", eligibility: "noScheduleTaint: Remove", want: placement.Hold,
 			reasons: []string{"taint node.kubernetes.io/not-ready:NoSchedule is not tolerated"},
@@ -98,13 +102,17 @@ func TestJudge(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			node := parse[corev1.Node](t, tc.node)
 			node.Name = "n1"
-			verdict := placement.NewRules(parse[corev1.PodSpec](t, tc.spec), *parse[v1alpha1.Eligibility](t, tc.eligibility)).Judge(cluster.NewNode(node))
+			spec := parse[corev1.PodSpec](t, tc.spec)
+			verdict := placement.NewRules(spec, *parse[v1alpha1.Eligibility](t, tc.eligibility)).Judge(cluster.NewNode(node))
 			var reasons []string
 			for _, reason := range verdict.Reasons {
 				reasons = append(reasons, reason.Message())
 			}
 			if diff := cmp.Diff(tc.reasons, reasons); diff != "" || verdict.Outcome != tc.want {
 				t.Errorf("outcome %d, want %d; reasons (-want +got):\n%s", verdict.Outcome, tc.want, diff)
+			}
+			if stock := placement.NewRules(spec, v1alpha1.Eligibility{}).Judge(cluster.NewNode(node)); verdict.WithoutPolicy() != stock.Outcome {
+				t.Errorf("without the policy: outcome %d, want %d", verdict.WithoutPolicy(), stock.Outcome)
 			}
 		})
 	}

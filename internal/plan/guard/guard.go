@@ -55,8 +55,6 @@ type Guard struct {
 	// webhookReached is what the latest dry run or pod has shown, and webhookMissing is set if a dry run has shown the opposite.
 	webhookReached, webhookMissing bool
 	marks                          marks
-	// stockPlacement is the template's placement, as the stock controller sees it.
-	stockPlacement *placement.Rules
 }
 
 type record struct {
@@ -72,11 +70,6 @@ type record struct {
 // New returns a guard that knows of no node. Without stockUsers it takes the mode as it is given, and the webhook to work.
 func New(stockUsers []string, schedule *Schedule) *Guard {
 	return &Guard{stockUsers: stockUsers, schedule: schedule, webhookReached: len(stockUsers) == 0}
-}
-
-// Configure takes a new template.
-func (g *Guard) Configure(ds *cluster.DaemonSet) {
-	g.stockPlacement = placement.NewRules(&ds.Template.Typed.Spec, v1alpha1.Eligibility{})
 }
 
 // firstTrials is how many dry runs may be inconclusive, as when their pod has just gone, before the guard counts as missing.
@@ -130,7 +123,7 @@ func (g *Guard) Assess(n *view.Node, holdsSlot bool, due work.List) work.List {
 		in |= g.setsOf(n, pod)
 		next.resisted = next.resisted || (pod.Mark == cluster.Marked && n.Node != nil && stockWouldDelete(n, pod) && !holdsSlot)
 	}
-	if was&lifted != 0 && in&populated == 0 && n.Verdict.Outcome == placement.Run && !n.Node.Down() {
+	if was&lifted != 0 && in&populated == 0 && n.Verdict.WithoutPolicy() == placement.Run && !n.Node.Down() {
 		// The stock controller has yet to make the replacement.
 		if next.liftedUntil = cmp.Or(earlier.liftedUntil, ds.Now.Add(replacementTime)); next.liftedUntil.After(ds.Now) {
 			in |= lifted
@@ -139,7 +132,7 @@ func (g *Guard) Assess(n *view.Node, holdsSlot bool, due work.List) work.List {
 	}
 	if ds.Guarded() && n.Node != nil {
 		var left bool
-		if due, left = g.leaveToStock(n, holdsSlot, due, earlier, next); left {
+		if due, left = withoutStockActions(n, holdsSlot, due, earlier, next); left {
 			in |= leftToStock
 		}
 	}

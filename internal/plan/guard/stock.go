@@ -24,20 +24,20 @@ const (
 // stockWouldDelete reports whether the stock controller wants a pod gone.
 func stockWouldDelete(n *view.Node, pod *cluster.Pod) bool {
 	ds := n.DaemonSet
-	return n.Verdict.Outcome == placement.Remove || (!ds.Strategy.OnDelete && !ds.History.Template().Runs(pod))
+	return n.Verdict.WithoutPolicy() == placement.Remove || (!ds.Strategy.OnDelete && !ds.History.Template().Runs(pod))
 }
 
-// leaveToStock returns a node's work without the actions that the stock controller would repeat or undo, and reports whether
+// withoutStockActions returns a node's work without the actions that the stock controller would repeat or undo, and reports whether
 // there were any.
-func (g *Guard) leaveToStock(n *view.Node, holdsSlot bool, due work.List, earlier, next *record) (_ work.List, left bool) {
-	if len(due.Actions) == 0 || g.stockPlacement.Judge(n.Node).Outcome != placement.Run {
+func withoutStockActions(n *view.Node, holdsSlot bool, due work.List, earlier, next *record) (_ work.List, left bool) {
+	if len(due.Actions) == 0 || n.Verdict.WithoutPolicy() != placement.Run {
 		return due, false
 	}
 	ds, before := n.DaemonSet, len(due.Actions)
 	due.Actions = slices.DeleteFunc(due.Actions, func(action work.Action) bool {
 		switch {
 		case action.Op == work.Delete:
-			return (ds.Unscreened && !n.Goal.KeepsPod && action.Pod.Live()) || (n.WouldComeBack(action.Pod) && (!holdsSlot || n.WantedPod() == nil))
+			return (ds.Unscreened && !n.Goal.KeepsPod) || (n.WouldComeBack(action.Pod) && (!holdsSlot || n.WantedPod() == nil))
 		case action.Cause != work.CauseCoverage:
 			return ds.Unscreened
 		case (holdsSlot || n.Goal.PodName != "") && (!ds.Unscreened || ds.StockErrs(n.Goal.Revision)):

@@ -109,7 +109,7 @@ func clearFinished(n *view.Node) (due work.List) {
 			due.WakeAt(next)
 		case pod.Phase == corev1.PodFailed:
 			action := n.Delete(pod, work.CausePodFailed, pod.Trouble.String())
-			action.BacksOff = n.Goal.Revision.Runs(pod)
+			action.BacksOff = wouldBeRepeated(n, pod)
 			due.Actions = append(due.Actions, action)
 		default:
 			due.Actions = append(due.Actions, n.Delete(pod, work.CausePodSucceeded, pod.Trouble.String()))
@@ -122,5 +122,10 @@ func clearFinished(n *view.Node) (due work.List) {
 // by another revision does not wait, as that may well do better.
 func backsOff(n *view.Node, pod *cluster.Pod) bool {
 	_, next := n.Writes.RepeatedDeletion()
-	return pod.Phase == corev1.PodFailed && n.Goal.Revision.Runs(pod) && next.After(n.DaemonSet.Now)
+	return pod.Phase == corev1.PodFailed && wouldBeRepeated(n, pod) && next.After(n.DaemonSet.Now)
+}
+
+// wouldBeRepeated reports whether the node's next pod is of the same revision as one that has failed.
+func wouldBeRepeated(n *view.Node, pod *cluster.Pod) bool {
+	return n.Goal.Revision.Runs(pod) || n.StockRepeats(pod)
 }

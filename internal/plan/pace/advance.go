@@ -153,7 +153,7 @@ func (d *decision) grantToWave(w *wave.Wave) (given int, stop status.Report) {
 	for _, holder := range d.slots.In(slot.Stale) {
 		if n, _ := d.nodes.Get(holder.Name); n.Wave.Compare(w.ID) > 0 || !n.In(rollout.Member) || (w.OneByOne() && given > 0) || given >= unprovenRoom {
 			d.revertToStable(holder.Node)
-		} else if d.pulls.HoldsSlotHolder(holder.Node) {
+		} else if d.pulls.MustPullFirst(holder.Node) {
 			continue
 		} else if ok, refused := d.checkNewPod(holder.Node, target); ok {
 			d.give(holder.Node, target)

@@ -91,9 +91,9 @@ func (r *Round) start(n *view.Node) {
 	r.due.WakeAt(r.ds.Now.Add(r.ds.Rules.Rollout.Deadline))
 }
 
-// HoldsSlotHolder reports whether a node that has its slot from an earlier target must not keep it for this one: its pod works, and only
-// waits out minReadySeconds. After those the slot ends, and the node pulls first like any other.
-func (r *Round) HoldsSlotHolder(n *view.Node) bool {
+// MustPullFirst reports whether a node that has its slot from an earlier target must not keep it for this one: its pod works, and only
+// waits out minReadySeconds. After those the slot ends, and the node pulls like any other.
+func (r *Round) MustPullFirst(n *view.Node) bool {
 	live := n.Live()
 	return len(live) == 1 && n.Node.Ready && n.Works(live[0]) && r.needsPull(n)
 }

@@ -109,10 +109,16 @@ func (n *Node) WantedPod() *cluster.Pod {
 	return nil
 }
 
+// StockRepeats reports whether the stock controller would give the node another pod of the same template, with no webhook to stop it.
+func (n *Node) StockRepeats(pod *cluster.Pod) bool {
+	ds := n.DaemonSet
+	return ds.Unscreened && ds.History.Template().Runs(pod) && n.Verdict.WithoutPolicy() == placement.Run
+}
+
 // WouldComeBack reports whether deleting a pod of the target, which the node is not to run, would only have the stock controller create it again.
 func (n *Node) WouldComeBack(pod *cluster.Pod) bool {
 	ds := n.DaemonSet
-	if !ds.Unscreened || !ds.StockErrs(n.Goal.Revision) || !pod.Live() || !ds.History.Template().Runs(pod) || n.Verdict.Outcome != placement.Run {
+	if !n.StockRepeats(pod) || !ds.StockErrs(n.Goal.Revision) || !pod.Live() {
 		return false
 	}
 	// Without surge, any pod keeps it from creating one, also one that stays terminating because its node is down.
