@@ -105,7 +105,11 @@ func (d *decision) repairGivenUp() {
 	for _, holder := range d.slots.In(slot.Stale) {
 		d.revertToStable(holder.Node)
 	}
-	d.grant(offer{revision: d.rollout.Stable, nodes: d.ableToRunStable(d.nodes.All(rollout.GivenUpUnready | rollout.BypassedWebhook)), room: d.room(d.budget())})
+	stable, budget := d.rollout.Stable, d.budget()
+	able := d.ableToRunStable(d.nodes.All(rollout.GivenUpUnready | rollout.BypassedWebhook))
+	d.grant(offer{revision: stable, nodes: able.Where(func(n *rollout.Node) bool { return !n.HasHealthyPod() }), room: d.room(budget)})
+	// A healthy pod needs room in the wave's budget too, or keepToBudget would take its slot back.
+	d.grant(offer{revision: stable, nodes: able, room: d.room(min(budget, cmp.Or(d.slotLimit, budget)))})
 }
 
 // updateWave grants slots, unless something holds them back. It returns the report that takes the place of the wave's own.
