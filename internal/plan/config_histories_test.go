@@ -74,6 +74,27 @@ func TestRandomHistoriesOfOutagesEndOnStablesContent(t *testing.T) {
 	}
 }
 
+// TestRandomHistoriesOfOutagesEndOnContentThatWorks checks that outages do not leave a fleet of any size on stable's content if
+// that does not start, and the later does.
+func TestRandomHistoriesOfOutagesEndOnContentThatWorks(t *testing.T) {
+	t.Parallel()
+	for seed := *firstSeed; seed < *firstSeed+*histories/4; seed++ {
+		d := dice{Rand: rand.New(rand.NewPCG(uint64(seed), 5))}
+		join := "join"
+		for i := range []int{2, 3, 6, 9, 60}[d.IntN(5)] {
+			join += fmt.Sprint(" n", i)
+		}
+		commands := []string{
+			"mode " + d.pick("guarded", "replace"), "configmap a good", "apply config-file=a max-unavailable=" + d.pick("60%", "100%"), join,
+			"wait 10s", "configmap a " + d.pick("bad", "sick"), "policy {rollout: {}}", "wait 20m", "configmap a next", "apply image=v2", "wait 8m", "rollback",
+		}
+		for range 1 + d.IntN(2) {
+			commands = append(commands, fmt.Sprintf("wait %ds", 1+d.IntN(900)), "node all behave=crash", "wait "+d.pick("10s", "2m", "20m"), "node all behave=")
+		}
+		expectInTheEnd(t, seed, append(commands, "wait 2h"), "have no working daemon", 0, (*scribe).hasWorkingPod)
+	}
+}
+
 // expectInTheEnd plays a history, and fails if more than most nodes are then not fine.
 func expectInTheEnd(t *testing.T, seed int, commands []string, complaint string, most int, isFine func(s *scribe, node string) bool) {
 	t.Helper()

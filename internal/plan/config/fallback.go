@@ -18,8 +18,11 @@ import (
 // The fallback may fail late as well, since the older pods may never have read it, so a rejection is not final at once.
 // A node may fail with any content, so a failure counts only until the same node has failed with the fallback too.
 
-// maxFailedOn bounds the record's size. Content that more nodes have failed with stays rejected, and no more try a substitute.
+// maxFailedOn bounds the record's size. The nodes that have failed last stand for the rest, and no more try a substitute.
 const maxFailedOn = 50
+
+// retryInterval is how long a node that has failed with two contents waits to try the later again. An outage may have failed it.
+const retryInterval = 30 * time.Minute
 
 // mayHaveMended reports whether too few pods from before the change still work for the earlier content to be worth going back to.
 func (d *draft) mayHaveMended() bool { return d.nodes.Size(worksFromBefore) <= d.nodes.Size(unwell) }
@@ -74,6 +77,12 @@ func (k *Keeper) judgeNewer(n *view.Node, pod *cluster.Pod, due *work.List) set 
 	if worked.Fallback == "" || !n.DaemonSet.Rollout.Stable.Runs(pod) || pod.Created.Before(worked.Since.Time) {
 		return 0
 	}
+	if k.keepsFallback(n, pod) && !n.Node.Down() && mayFailForContent(n, pod, due) {
+		if hasPassed(pod.Created.Add(retryInterval), n, due) {
+			return failingWithBoth | dueToRetryNewer
+		}
+		return failingWithBoth
+	}
 	onCopies := pod.ConfigSet() == worked.Set
 	if !onCopies && (pod.Restored() || len(worked.Changed) > 0) {
 		return 0
@@ -120,7 +129,14 @@ func (k *Keeper) judgeFallback(n *view.Node, due *work.List) set {
 	}
 	failedWithRejected := slices.Contains(worked.FailedOn, n.Name)
 	for _, pod := range n.Live() {
-		if !n.DaemonSet.Rollout.Stable.Runs(pod) || pod.ConfigSet() != worked.Set {
+		if !n.DaemonSet.Rollout.Stable.Runs(pod) {
+			continue
+		}
+		if pod.ConfigSet() != worked.Set {
+			if hasSoaked(n, pod, due) {
+				// It has recovered by itself, and so will not try the fallback.
+				return 0
+			}
 			continue
 		}
 		switch fails := hasFailed(n, pod, due); {
@@ -146,8 +162,8 @@ func (k *Keeper) hasFallback(pod *cluster.Pod) bool {
 	return k.stableWorked.Fallback != "" && pod.ConfigSet() == k.stableWorked.Fallback
 }
 
-// keepsFallback reports whether a pod has the fallback on a node that has failed with both. It stays, since the node's trouble may
-// pass, and only that content is known to let a pod start.
+// keepsFallback reports whether a pod has the fallback on a node that has failed with both. It stays for retryInterval, since the
+// node's trouble may pass, and that content has not been rejected.
 func (k *Keeper) keepsFallback(n *view.Node, pod *cluster.Pod) bool {
 	return k.hasFallback(pod) && slices.Contains(k.stableWorked.FailedOn, n.Name) && !k.stableWorked.Substitute.IsFor(n.Name)
 }
@@ -189,18 +205,28 @@ func (d *draft) settleFallback(r *revision.Revision, stored configmap.Worked) co
 		return configmap.Worked{Set: stored.Set}
 	default:
 		// Content can crash a pod late, as a release can on probation.
-		return stored
+		return d.retryNewer(stored)
 	}
+}
+
+// retryNewer forgets that nodes have failed with the newer content, so that they get it again, and are counted if they fail again.
+// They do not wait for that if half of the fleet is down.
+func (d *draft) retryNewer(stored configmap.Worked) configmap.Worked {
+	retrying := dueToRetryNewer
+	if down := d.nodes.Size(failingWithBoth); down > 1 && 2*down >= d.ds.Fleet.Counts().Desired {
+		retrying = failingWithBoth
+	}
+	stored.FailedOn = slices.DeleteFunc(slices.Clone(stored.FailedOn), func(node string) bool { return d.isIn(node, retrying) })
+	return stored
 }
 
 // reject goes back to the fallback.
 func (d *draft) reject(stored configmap.Worked) configmap.Worked {
-	const failingPod = failingWithNewer | failingWithUnknown
-	next := configmap.Worked{Set: stored.Fallback, Rejected: stored.Set, Since: stored.Since, Substitute: stored.Substitute}
-	if len(stored.FailedOn)+d.nodes.Size(failingPod) <= maxFailedOn {
-		next.FailedOn = slices.AppendSeq(slices.Clone(stored.FailedOn), d.nodes.All(failingPod).Names())
+	failedOn := slices.Concat(stored.FailedOn, d.nodes.All(failingWithNewer|failingWithUnknown).FirstNames(maxFailedOn))
+	return configmap.Worked{
+		Set: stored.Fallback, Rejected: stored.Set, FailedOn: failedOn[max(0, len(failedOn)-maxFailedOn):],
+		Since: stored.Since, Substitute: stored.Substitute,
 	}
-	return next
 }
 
 // settleRejection makes a rejection final once the fallback has helped a node for a soak and a probation, and takes it back if that

@@ -53,6 +53,9 @@ const (
 	workedWithNewer
 	lastedWithNewer
 	failingWithNewer
+	// These have failed with that content, and now fail with the fallback in a way that it may explain. The second have for retryInterval.
+	failingWithBoth
+	dueToRetryNewer
 	// These have a stable pod that may have been made with that content, or with other: a ConfigMap has changed since.
 	notFailingWithUnknown
 	failingWithUnknown

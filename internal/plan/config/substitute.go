@@ -3,7 +3,6 @@ package config
 import (
 	"maps"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -27,9 +26,6 @@ const lastingRestarts = 5
 
 // enoughHelped is how many nodes must recover with the substitute, in a fleet of any size. On fewer, any new pod may have been the cure.
 const enoughHelped = 5
-
-// substituteInterval is how long a node that has failed with both contents waits to try the substitute again. An outage may have failed it.
-const substituteInterval = 30 * time.Minute
 
 // judgeKept returns what a pod shows of the content that is kept for stable, while that is in doubt on its node.
 func (k *Keeper) judgeKept(n *view.Node, pod *cluster.Pod, due *work.List) (in set) {
@@ -59,7 +55,7 @@ func (k *Keeper) judgeKept(n *view.Node, pod *cluster.Pod, due *work.List) (in s
 
 // mayTryAgain reports whether a rollback has waited for long enough since a node went back from the substitute to its present pod.
 func mayTryAgain(n *view.Node, pod *cluster.Pod, due *work.List) bool {
-	return n.DaemonSet.Rollout.State == view.RollingBack && hasPassed(pod.Created.Add(substituteInterval), n, due)
+	return n.DaemonSet.Rollout.State == view.RollingBack && hasPassed(pod.Created.Add(retryInterval), n, due)
 }
 
 // mayFailForContent reports whether a pod has failed for so long, and in such a way, that its ConfigMaps may be the cause. The harm
