@@ -80,10 +80,7 @@ func TestRandomHistoriesOfOutagesEndOnContentThatWorks(t *testing.T) {
 	t.Parallel()
 	for seed := *firstSeed; seed < *firstSeed+*histories/4; seed++ {
 		d := dice{Rand: rand.New(rand.NewPCG(uint64(seed), 5))}
-		join := "join"
-		for i := range []int{2, 3, 6, 9, 60}[d.IntN(5)] {
-			join += fmt.Sprint(" n", i)
-		}
+		join := joinFleetOfAnySize(d)
 		commands := []string{
 			"mode " + d.pick("guarded", "replace"), "configmap a good", "apply config-file=a max-unavailable=" + d.pick("60%", "100%"), join,
 			"wait 10s", "configmap a " + d.pick("bad", "sick"), "policy {rollout: {}}", "wait 20m", "configmap a next", "apply image=v2", "wait 8m", "rollback",
@@ -93,6 +90,34 @@ func TestRandomHistoriesOfOutagesEndOnContentThatWorks(t *testing.T) {
 		}
 		expectInTheEnd(t, seed, append(commands, "wait 2h"), "have no working daemon", 0, (*scribe).hasWorkingPod)
 	}
+}
+
+// TestRandomHistoriesOfLongOutagesEndSoonOnContentThatWorks checks that an outage of any length, while an edit is on trial that may
+// have broken or mended a ConfigMap, costs the fleet only minutes more.
+func TestRandomHistoriesOfLongOutagesEndSoonOnContentThatWorks(t *testing.T) {
+	t.Parallel()
+	for seed := *firstSeed; seed < *firstSeed+*histories/4; seed++ {
+		d := dice{Rand: rand.New(rand.NewPCG(uint64(seed), 6))}
+		join := joinFleetOfAnySize(d)
+		contents := [][]string{{"bad", "mended"}, {"good", "bad"}}[d.IntN(2)]
+		commands := []string{
+			"mode " + d.pick("guarded", "replace"), "configmap a good", "apply config=a max-unavailable=1", join, "wait 10s",
+			"configmap a " + contents[0], "policy {rollout: {}}", "wait 20m", "configmap a " + contents[1], "wait 11m",
+			"configmap a none", "apply image=crash", "wait 1m", "abort", "wait 1m",
+			"node all behave=crash", fmt.Sprintf("wait %ds", 1+d.IntN(4000)), "node all behave=",
+		}
+		// A pod that has just crashed in a loop counts as working once it has run for five minutes.
+		expectInTheEnd(t, seed, append(commands, "wait 5m30s"), "have no working daemon", 0, (*scribe).hasWorkingPod)
+	}
+}
+
+// joinFleetOfAnySize returns the command that adds a few nodes, or more than a record names.
+func joinFleetOfAnySize(d dice) string {
+	join := "join"
+	for i := range []int{2, 3, 6, 9, 60}[d.IntN(5)] {
+		join += fmt.Sprint(" n", i)
+	}
+	return join
 }
 
 // expectInTheEnd plays a history, and fails if more than most nodes are then not fine.

@@ -89,6 +89,8 @@ type changes struct {
 	stableWorked configmap.Worked
 	// unchangedSince is since when every ConfigMap is known to have been as it is, while stableWorked awaits new pods.
 	unchangedSince time.Time
+	// retryingFirst names the nodes that try the newer content again without waiting, since much of the fleet has failed with both.
+	retryingFirst []string
 }
 
 func (c *changes) equal(other *changes) bool {
@@ -96,7 +98,7 @@ func (c *changes) equal(other *changes) bool {
 	return c.changedAt.Equal(other.changedAt) && c.mayHaveChangedAt.Equal(other.mayHaveChangedAt) &&
 		c.firstChangedAt.Equal(other.firstChangedAt) && c.unchangedSince.Equal(other.unchangedSince) &&
 		a.Set == b.Set && a.Fallback == b.Fallback && a.Rejected == b.Rejected && a.Lasted == b.Lasted && a.Substitute.Equal(b.Substitute) &&
-		slices.Equal(a.Changed, b.Changed) && slices.Equal(a.FailedOn, b.FailedOn)
+		slices.Equal(a.Changed, b.Changed) && slices.Equal(a.FailedOn, b.FailedOn) && slices.Equal(c.retryingFirst, other.retryingFirst)
 }
 
 type sighting struct {

@@ -21,9 +21,6 @@ import (
 // maxFailedOn bounds the record's size. The nodes that have failed last stand for the rest, and no more try a substitute.
 const maxFailedOn = 50
 
-// retryInterval is how long a node that has failed with two contents waits to try the later again. An outage may have failed it.
-const retryInterval = 30 * time.Minute
-
 // mayHaveMended reports whether too few pods from before the change still work for the earlier content to be worth going back to.
 func (d *draft) mayHaveMended() bool { return d.nodes.Size(worksFromBefore) <= d.nodes.Size(unwell) }
 
@@ -77,11 +74,8 @@ func (k *Keeper) judgeNewer(n *view.Node, pod *cluster.Pod, due *work.List) set 
 	if worked.Fallback == "" || !n.DaemonSet.Rollout.Stable.Runs(pod) || pod.Created.Before(worked.Since.Time) {
 		return 0
 	}
-	if k.keepsFallback(n, pod) && !n.Node.Down() && mayFailForContent(n, pod, due) {
-		if hasPassed(pod.Created.Add(retryInterval), n, due) {
-			return failingWithBoth | dueToRetryNewer
-		}
-		return failingWithBoth
+	if k.keepsFallback(n, pod) {
+		return judgeAfterBothFailed(n, pod, due)
 	}
 	onCopies := pod.ConfigSet() == worked.Set
 	if !onCopies && (pod.Restored() || len(worked.Changed) > 0) {
@@ -94,7 +88,7 @@ func (k *Keeper) judgeNewer(n *view.Node, pod *cluster.Pod, due *work.List) set 
 	case n.Node.Down():
 		return 0
 	case fails && slices.Contains(worked.FailedOn, n.Name):
-		return 0
+		return failingAgainWithNewer
 	case fails && certain:
 		return failingWithNewer
 	case fails:
@@ -162,12 +156,6 @@ func (k *Keeper) hasFallback(pod *cluster.Pod) bool {
 	return k.stableWorked.Fallback != "" && pod.ConfigSet() == k.stableWorked.Fallback
 }
 
-// keepsFallback reports whether a pod has the fallback on a node that has failed with both. It stays for retryInterval, since the
-// node's trouble may pass, and that content has not been rejected.
-func (k *Keeper) keepsFallback(n *view.Node, pod *cluster.Pod) bool {
-	return k.hasFallback(pod) && slices.Contains(k.stableWorked.FailedOn, n.Name) && !k.stableWorked.Substitute.IsFor(n.Name)
-}
-
 // unchangedSinceFor returns since when the ConfigMaps of some copies are known to have been as they are, rounded up to the second as
 // a record keeps it. The record knows that of the time before the controller started.
 func (k *Keeper) unchangedSinceFor(copies configmap.Set, stored configmap.Unchanged) time.Time {
@@ -189,7 +177,7 @@ func (k *Keeper) hasRejected(pod *cluster.Pod) bool {
 
 // settleFallback drops a revision's fallback, or goes back to it, once new pods have shown which is right.
 func (d *draft) settleFallback(r *revision.Revision, stored configmap.Worked) configmap.Worked {
-	works, fails := d.nodes.Size(workedWithNewer), d.nodes.Size(failingWithNewer)
+	works, fails := d.nodes.Size(workedWithNewer), d.nodes.Size(failingWithNewer)+d.repeatedFailures()
 	// Pods whose content is unknown can have it rejected, but only if most of them fail.
 	mayFail := fails + max(0, d.nodes.Size(failingWithUnknown)-d.nodes.Size(notFailingWithUnknown))
 	switch {
@@ -207,17 +195,6 @@ func (d *draft) settleFallback(r *revision.Revision, stored configmap.Worked) co
 		// Content can crash a pod late, as a release can on probation.
 		return d.retryNewer(stored)
 	}
-}
-
-// retryNewer forgets that nodes have failed with the newer content, so that they get it again, and are counted if they fail again.
-// They do not wait for that if half of the fleet is down.
-func (d *draft) retryNewer(stored configmap.Worked) configmap.Worked {
-	retrying := dueToRetryNewer
-	if down := d.nodes.Size(failingWithBoth); down > 1 && 2*down >= d.ds.Fleet.Counts().Desired {
-		retrying = failingWithBoth
-	}
-	stored.FailedOn = slices.DeleteFunc(slices.Clone(stored.FailedOn), func(node string) bool { return d.isIn(node, retrying) })
-	return stored
 }
 
 // reject goes back to the fallback.

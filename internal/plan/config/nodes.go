@@ -56,6 +56,9 @@ const (
 	// These have failed with that content, and now fail with the fallback in a way that it may explain. The second have for retryInterval.
 	failingWithBoth
 	dueToRetryNewer
+	// These have failed with both too, and have since worked with the fallback for the first wave's soak, or fail with the newer again.
+	recoveredWithFallback
+	failingAgainWithNewer
 	// These have a stable pod that may have been made with that content, or with other: a ConfigMap has changed since.
 	notFailingWithUnknown
 	failingWithUnknown
@@ -114,6 +117,7 @@ func (k *Keeper) Update(ds *view.DaemonSet) bool {
 	if stable := &next.stableWorked; stable.AwaitsNewPods() {
 		next.unchangedSince = k.unchangedSinceFor(record.Sets[stable.Set], stable.Unchanged)
 	}
+	next.retryingFirst = firstToRetry(&next.stableWorked, ds.Fleet.Counts().Desired)
 	changed := !next.equal(&k.changes)
 	k.changes = next
 	return changed
@@ -161,7 +165,8 @@ func (k *Keeper) Assess(n *view.Node, holdsSlot, hasWork bool) (due work.List) {
 				due.Add(k.replaceForConfig(n, wanted))
 			}
 		case hasOtherConfig(n, pod):
-			if (!holdsSlot || n.Wants(pod)) && !k.keepsFallback(n, pod) {
+			retries := in&failingWithBoth != 0 && slices.Contains(k.retryingFirst, n.Name)
+			if (!holdsSlot || n.Wants(pod)) && (!k.keepsFallback(n, pod) || retries) {
 				due.Add(k.replaceForConfig(n, pod))
 			}
 		case holdsSlot || pod.Phase != corev1.PodPending || !n.DaemonSet.Rollout.Stable.Runs(pod):
