@@ -98,16 +98,37 @@ func TestRandomHistoriesOfLongOutagesEndSoonOnContentThatWorks(t *testing.T) {
 	t.Parallel()
 	for seed := *firstSeed; seed < *firstSeed+*histories/4; seed++ {
 		d := dice{Rand: rand.New(rand.NewPCG(uint64(seed), 6))}
-		join := joinFleetOfAnySize(d)
-		contents := [][]string{{"bad", "mended"}, {"good", "bad"}}[d.IntN(2)]
-		commands := []string{
-			"mode " + d.pick("guarded", "replace"), "configmap a good", "apply config=a max-unavailable=1", join, "wait 10s",
-			"configmap a " + contents[0], "policy {rollout: {}}", "wait 20m", "configmap a " + contents[1], "wait 11m",
-			"configmap a none", "apply image=crash", "wait 1m", "abort", "wait 1m",
-			"node all behave=crash", fmt.Sprintf("wait %ds", 1+d.IntN(4000)), "node all behave=",
-		}
+		commands := append(outageDuringTrial(d, joinFleetOfAnySize(d)), "node all behave=")
 		// A pod that has just crashed in a loop counts as working once it has run for five minutes.
 		expectInTheEnd(t, seed, append(commands, "wait 5m30s"), "have no working daemon", 0, (*scribe).hasWorkingPod)
+	}
+}
+
+// TestRandomHistoriesOfOutagesEndOnContentThatWorksWhicheverNodesLeave checks that no node depends on another for its recovery.
+func TestRandomHistoriesOfOutagesEndOnContentThatWorksWhicheverNodesLeave(t *testing.T) {
+	t.Parallel()
+	for seed := *firstSeed; seed < *firstSeed+*histories/4; seed++ {
+		d := dice{Rand: rand.New(rand.NewPCG(uint64(seed), 7))}
+		join := joinFleetOfAnySize(d)
+		commands, nodes := outageDuringTrial(d, join), strings.Fields(join)[1:]
+		slices.Sort(nodes)
+		if d.IntN(2) == 0 {
+			slices.Reverse(nodes)
+		}
+		leave := "leave " + strings.Join(nodes[:1+d.IntN(len(nodes)-1)], " ")
+		commands = append(commands, leave, fmt.Sprintf("wait %ds", 1+d.IntN(300)), "node all behave=", "wait 31m")
+		expectInTheEnd(t, seed, commands, "have no working daemon", 0, (*scribe).hasWorkingPod)
+	}
+}
+
+// outageDuringTrial returns a history that ends in an outage. Either a ConfigMap's last content works, or the one before it.
+func outageDuringTrial(d dice, join string) []string {
+	contents := [][]string{{"bad", "mended"}, {"good", "bad"}}[d.IntN(2)]
+	return []string{
+		"mode " + d.pick("guarded", "replace"), "configmap a good", "apply config=a max-unavailable=1", join, "wait 10s",
+		"configmap a " + contents[0], "policy {rollout: {}}", "wait 20m", "configmap a " + contents[1], "wait 11m",
+		"configmap a none", "apply image=crash", "wait 1m", "abort", "wait 1m",
+		"node all behave=crash", fmt.Sprintf("wait %ds", 1+d.IntN(4000)),
 	}
 }
 

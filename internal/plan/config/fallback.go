@@ -88,7 +88,7 @@ func (k *Keeper) judgeNewer(n *view.Node, pod *cluster.Pod, due *work.List) set 
 	case n.Node.Down():
 		return 0
 	case fails && slices.Contains(worked.FailedOn, n.Name):
-		return failingAgainWithNewer
+		return judgeRepeatedFailure(n, pod, due)
 	case fails && certain:
 		return failingWithNewer
 	case fails:

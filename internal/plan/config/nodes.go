@@ -53,12 +53,15 @@ const (
 	workedWithNewer
 	lastedWithNewer
 	failingWithNewer
-	// These have failed with that content, and now fail with the fallback in a way that it may explain. The second have for retryInterval.
+	// keepingFallback nodes have failed with both that content and the fallback, and still have the fallback. Their pod may since have
+	// worked for the first wave's soak, fail in a way that the fallback may explain, or have done so for retryInterval.
+	keepingFallback
+	recoveredWithFallback
 	failingWithBoth
 	dueToRetryNewer
-	// These have failed with both too, and have since worked with the fallback for the first wave's soak, or fail with the newer again.
-	recoveredWithFallback
+	// These have failed with both too, and fail with the newer again. The second have for retryInterval.
 	failingAgainWithNewer
+	dueToRetryFallback
 	// These have a stable pod that may have been made with that content, or with other: a ConfigMap has changed since.
 	notFailingWithUnknown
 	failingWithUnknown

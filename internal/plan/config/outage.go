@@ -14,9 +14,9 @@ import (
 
 // An outage fails both the newer content and the fallback, and leaves the nodes with the fallback, which may be the one that does not
 // start. So they try the newer again. If much of the fleet is down, a few do so at once while the rest stay as they are: the outage's
-// end then shows which content works, and no pod is replaced until it does.
+// end then shows which content works.
 
-// retryInterval is how long a node that has failed with two contents waits to try the later again.
+// retryInterval is how long a node that has failed with two contents waits to try the other again.
 const retryInterval = 30 * time.Minute
 
 // firstToRetry names the nodes that do not wait for retryInterval. They stay in FailedOn, so that failing again rejects nothing.
@@ -42,36 +42,52 @@ func judgeAfterBothFailed(n *view.Node, pod *cluster.Pod, due *work.List) set {
 	case n.Node.Down():
 		return 0
 	case hasSoaked(n, pod, due):
-		return recoveredWithFallback
+		return keepingFallback | recoveredWithFallback
 	case !mayFailForContent(n, pod, due):
-		return 0
+		return keepingFallback
 	case pod.Phase == corev1.PodPending && pod.Trouble == nil:
 		// A pod that stays in creation is more likely its node's fault. Each retry would reject the newer content for a whole deadline.
-		return failingWithBoth
+		return keepingFallback | failingWithBoth
 	case hasPassed(pod.Created.Add(retryInterval), n, due):
-		return failingWithBoth | dueToRetryNewer
+		return keepingFallback | failingWithBoth | dueToRetryNewer
 	default:
-		return failingWithBoth
+		return keepingFallback | failingWithBoth
 	}
 }
 
-// repeatedFailures returns how many nodes count against the newer content although they have failed with both. They count once the
-// fallback works again, or if too few nodes have it to show that: one that has tried a substitute comes back to the newer content.
+// judgeRepeatedFailure returns what a pod shows that fails with the newer content, on a node that has failed with both.
+func judgeRepeatedFailure(n *view.Node, pod *cluster.Pod, due *work.List) set {
+	if hasPassed(pod.Created.Add(retryInterval), n, due) {
+		return failingAgainWithNewer | dueToRetryFallback
+	}
+	return failingAgainWithNewer
+}
+
+// repeatedFailures returns how many nodes count against the newer content although they have failed with both. They wait for
+// retryInterval, unless the fallback works again, or too few nodes have it to show that: the others may have left, or have tried a
+// substitute and come back to the newer content.
 func (d *draft) repeatedFailures() int {
-	failing, meant := d.nodes.Size(failingAgainWithNewer), len(d.retryingFirst)
-	if d.nodes.Size(recoveredWithFallback) > 0 || (meant > 0 && failing > meant) {
+	failing, first := d.nodes.Size(failingAgainWithNewer), len(d.retryingFirst)
+	if d.nodes.Size(recoveredWithFallback) > 0 || (first > 0 && (failing > first || d.nodes.Size(keepingFallback) == 0)) {
 		return failing
 	}
-	return 0
+	return d.nodes.Size(dueToRetryFallback)
 }
 
 // retryNewer forgets that nodes have failed with the newer content, so that they get it again, and are counted if they fail again.
-// They do not wait for that once it has worked on a node that tried it first.
+// They do not wait for that once it has worked on a node that tried it first. Only nodes that are up can share out the two contents.
 func (d *draft) retryNewer(stored configmap.Worked) configmap.Worked {
 	retrying := dueToRetryNewer
 	if slices.ContainsFunc(d.retryingFirst, func(node string) bool { return d.isIn(node, workedWithNewer) }) {
 		retrying = failingWithBoth
 	}
-	stored.FailedOn = slices.DeleteFunc(slices.Clone(stored.FailedOn), func(node string) bool { return d.isIn(node, retrying) })
+	stored.FailedOn = slices.DeleteFunc(slices.Clone(stored.FailedOn), func(node string) bool {
+		return d.isIn(node, retrying) || (len(d.retryingFirst) > 0 && !d.isUp(node))
+	})
 	return stored
+}
+
+func (d *draft) isUp(node string) bool {
+	entry := d.ds.Fleet.Entry(node)
+	return entry != nil && entry.Node != nil && !entry.Node.Down()
 }
